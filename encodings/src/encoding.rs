@@ -1,0 +1,77 @@
+//! What the encodings of all types have in common.
+
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+
+/// The part of an encoding that does not depend on its type.
+pub trait Encoding: Send {
+    /// The name under which this structure is registered, such as `skiplist`.
+    fn name(&self) -> &'static str;
+
+    /// The number of elements, members or fields; for a string, of bytes.
+    fn len(&self) -> usize;
+
+    /// Whether it holds nothing.
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The memory that it owns, not counting `Self`, in O(1). Each allocation counts as its
+    /// [`allocation_size`](crate::allocation_size).
+    fn heap_bytes(&self) -> usize;
+
+    /// Checks every invariant of the structure. It may be slow.
+    fn validate(&self) -> Result<(), Corrupt>;
+}
+
+/// A write that an encoding refused, having changed nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DoesNotFit {
+    /// The collection has outgrown the encoding, so the value moves straight to the large rung.
+    #[error("too many items for this encoding")]
+    TooMany,
+    /// This item is too long or of the wrong form, so the value moves to the next rung that takes it.
+    #[error("this encoding cannot hold the item")]
+    Item,
+}
+
+/// A broken invariant, in words.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Corrupt(Cow<'static, str>);
+
+impl Corrupt {
+    /// Names what is broken.
+    pub fn new(what: impl Into<Cow<'static, str>>) -> Self {
+        Self(what.into())
+    }
+
+    /// Fails with `what` unless the invariant `holds`.
+    pub fn unless(holds: bool, what: &'static str) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(Self::new(what)) }
+    }
+}
+
+/// A visitor's answer: go on, or stop.
+pub type Flow = ControlFlow<()>;
+
+/// The way that a walk over an ordered collection goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// Towards higher indexes or ranks.
+    Forward,
+    /// Towards lower ones.
+    Backward,
+}
+
+/// The steps in which a lookup's memory is asked for, ahead of the lookup. Each step may read what
+/// the one before it asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PrefetchStage {
+    /// The memory that the member's hash leads to.
+    Bucket,
+    /// The memory that the bucket points at.
+    Entry,
+}

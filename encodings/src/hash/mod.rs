@@ -1,0 +1,50 @@
+//! Hashes: maps from field to value.
+
+use crate::{Cursor, DoesNotFit, Encoding, Flow, Item, PrefetchStage, Rng, Settings};
+
+/// A structure that can hold a hash.
+pub trait HashEncoding: Encoding {
+    /// Shows `visit` the value of `field`, if there is one.
+    fn get(&self, field: &[u8], visit: &mut dyn FnMut(Item<'_>));
+
+    /// Sets a field, and says whether it is new.
+    fn insert(&mut self, field: &[u8], value: &[u8], settings: &Settings) -> Result<bool, DoesNotFit>;
+
+    /// Removes a field, and says whether it was there.
+    fn remove(&mut self, field: &[u8]) -> bool;
+
+    /// Visits each field and its value, until `visit` breaks.
+    fn for_each(&self, visit: &mut dyn FnMut(Item<'_>, Item<'_>) -> Flow) -> Flow;
+
+    /// Visits one field and its value, picked fairly. An empty hash visits nothing.
+    fn random(&self, rng: &mut Rng, visit: &mut dyn FnMut(Item<'_>, Item<'_>));
+
+    /// A copy that shares nothing that can change.
+    fn duplicate(&self) -> Box<dyn HashEncoding>;
+
+    /// Hears that `count` fields are about to be written, and may prepare or refuse.
+    fn reserve(&mut self, _count: usize, _settings: &Settings) -> Result<(), DoesNotFit> {
+        Ok(())
+    }
+
+    /// Visits a few fields and returns where to go on. A field that is present from the first step
+    /// to the last must be visited. The default visits all in one step.
+    fn scan(&self, _cursor: Cursor, visit: &mut dyn FnMut(Item<'_>, Item<'_>)) -> Cursor {
+        let _ = self.for_each(&mut |field, value| {
+            visit(field, value);
+            Flow::Continue(())
+        });
+        Cursor::START
+    }
+
+    /// Whether the steps that led to `cursor` have covered the place of `field`, present or not.
+    ///
+    /// An answer promises that a scan visits each place exactly once, whatever is written between
+    /// its steps. `None` makes no such promise.
+    fn has_passed(&self, _cursor: Cursor, _field: &[u8]) -> Option<bool> {
+        None
+    }
+
+    /// Starts loading the memory that a lookup of `field` will need.
+    fn prefetch(&self, _field: &[u8], _stage: PrefetchStage) {}
+}

@@ -1,0 +1,47 @@
+//! What the configuration tells an encoding.
+
+use crate::HashSeed;
+
+/// How far a small encoding goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The most fields or members.
+    pub entries: usize,
+    /// The longest field, value or member, in bytes.
+    pub value: usize,
+}
+
+/// Passed to each write, since `CONFIG SET` changes these while values live. The defaults are Redis's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Settings {
+    /// `hash-max-listpack-entries` and `hash-max-listpack-value`.
+    pub hash_listpack: Limits,
+    /// `set-max-listpack-entries` and `set-max-listpack-value`.
+    pub set_listpack: Limits,
+    /// `zset-max-listpack-entries` and `zset-max-listpack-value`.
+    pub zset_listpack: Limits,
+    /// `set-max-intset-entries`.
+    pub set_intset_entries: usize,
+    /// `list-max-listpack-size`: a count of elements, or -1 to -5 for 4 to 64 KiB.
+    pub list_listpack_size: i32,
+    /// `list-compress-depth`: how many nodes at each end stay uncompressed; 0 compresses none.
+    pub list_compress_depth: usize,
+    /// Seeds the hashes and the randomness of new values.
+    pub seed: HashSeed,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            hash_listpack: Limits { entries: 512, value: 64 },
+            set_listpack: Limits { entries: 128, value: 64 },
+            zset_listpack: Limits { entries: 128, value: 64 },
+            set_intset_entries: 512,
+            list_listpack_size: -2,
+            list_compress_depth: 0,
+            seed: HashSeed::default(),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Sorted sets: members in the order of their scores, and of their bytes where scores are equal.
+
+use std::ops::Range;
+
+use crate::{Cursor, Direction, DoesNotFit, Encoding, Flow, Item, PrefetchStage, Rng, Settings};
+
+/// A structure that can hold a sorted set. Ranks count from 0, and no score is NaN.
+///
+/// Every range is turned into ranks first, so an encoding needs only one walk and one removal.
+pub trait ZSetEncoding: Encoding {
+    /// The score of `member`.
+    fn score(&self, member: &[u8]) -> Option<f64>;
+
+    /// Adds a member or moves it, and returns the score that it had. A score that compares equal to
+    /// the old one changes nothing.
+    fn insert(&mut self, member: &[u8], score: f64, settings: &Settings) -> Result<Option<f64>, DoesNotFit>;
+
+    /// Removes a member, and says whether it was there.
+    fn remove(&mut self, member: &[u8]) -> bool;
+
+    /// The rank and score of `member`.
+    fn rank(&self, member: &[u8]) -> Option<(usize, f64)>;
+
+    /// How many members score below `score`, or, with `or_equal`, no higher.
+    fn count_below_score(&self, score: f64, or_equal: bool) -> usize;
+
+    /// How many members sort below `member`, or, with `or_equal`, no higher. Where scores differ,
+    /// any count up to the length is right.
+    fn count_below_member(&self, member: &[u8], or_equal: bool) -> usize;
+
+    /// Visits members from rank `start` on, until `visit` breaks. A rank past the end visits nothing.
+    fn walk(&self, start: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>, f64) -> Flow) -> Flow;
+
+    /// Removes the members at `ranks`, which lie within the set.
+    fn remove_range(&mut self, ranks: Range<usize>);
+
+    /// A copy that shares nothing that can change.
+    fn duplicate(&self) -> Box<dyn ZSetEncoding>;
+
+    /// Hears that `count` members are about to be written, and may prepare or refuse.
+    fn reserve(&mut self, _count: usize, _settings: &Settings) -> Result<(), DoesNotFit> {
+        Ok(())
+    }
+
+    /// Adds a new member that sorts after all the others: the step of a bulk build.
+    fn append(&mut self, member: &[u8], score: f64, settings: &Settings) -> Result<(), DoesNotFit> {
+        self.insert(member, score, settings).map(drop)
+    }
+
+    /// Visits one member, picked fairly. An empty set visits nothing.
+    fn random(&self, rng: &mut Rng, visit: &mut dyn FnMut(Item<'_>, f64)) {
+        let _ = self.walk(rng.below(self.len().max(1)), Direction::Forward, &mut |member, score| {
+            visit(member, score);
+            Flow::Break(())
+        });
+    }
+
+    /// As [`HashEncoding::scan`](crate::hash::HashEncoding::scan).
+    fn scan(&self, _cursor: Cursor, visit: &mut dyn FnMut(Item<'_>, f64)) -> Cursor {
+        let _ = self.walk(0, Direction::Forward, &mut |member, score| {
+            visit(member, score);
+            Flow::Continue(())
+        });
+        Cursor::START
+    }
+
+    /// As [`HashEncoding::has_passed`](crate::hash::HashEncoding::has_passed).
+    fn has_passed(&self, _cursor: Cursor, _member: &[u8]) -> Option<bool> {
+        None
+    }
+
+    /// Starts loading the memory that a lookup of `member` will need.
+    fn prefetch(&self, _member: &[u8], _stage: PrefetchStage) {}
+}

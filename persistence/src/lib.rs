@@ -1,0 +1,3 @@
+//! The wire and file formats of Mortise.
+
+pub mod resp;

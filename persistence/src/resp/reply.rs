@@ -1,0 +1,316 @@
+//! Writes replies, in the shape that each protocol version gives them.
+
+use mortise_encodings::Item;
+
+/// The version of RESP that a session speaks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Protocol {
+    /// What a connection speaks until it sends `HELLO 3`.
+    #[default]
+    Resp2,
+    /// Adds maps, sets, doubles, booleans, one null, and pushes.
+    Resp3,
+}
+
+/// The place of an aggregate's header, whose length is known only after its elements are written.
+#[derive(Debug)]
+#[must_use = "the reply has no header until this is resolved"]
+pub struct Deferred(usize);
+
+/// Appends replies to a buffer.
+#[derive(Debug)]
+pub struct ReplyWriter<'a> {
+    output: &'a mut Vec<u8>,
+    protocol: Protocol,
+    /// The buffer's length past which strings are dropped.
+    ceiling: usize,
+    overflowed: bool,
+}
+
+impl<'a> ReplyWriter<'a> {
+    /// A writer that appends to `output`, without limit.
+    #[inline]
+    pub fn new(output: &'a mut Vec<u8>, protocol: Protocol) -> Self {
+        Self { output, protocol, ceiling: usize::MAX, overflowed: false }
+    }
+
+    /// The version being written.
+    #[inline]
+    pub fn protocol(&self) -> Protocol {
+        self.protocol
+    }
+
+    /// Whether the version being written is RESP3.
+    #[inline]
+    pub fn is_resp3(&self) -> bool {
+        self.protocol == Protocol::Resp3
+    }
+
+    /// Changes the version for what follows.
+    pub fn set_protocol(&mut self, protocol: Protocol) {
+        self.protocol = protocol;
+    }
+
+    /// The buffer's length, to [`rewind`](Self::rewind) to.
+    #[inline]
+    pub fn position(&self) -> usize {
+        self.output.len()
+    }
+
+    /// Takes back all that was written after `position`, and forgets an overflow.
+    pub fn rewind(&mut self, position: usize) {
+        self.output.truncate(position);
+        self.overflowed = false;
+    }
+
+    /// Drops any bulk string that would take the buffer past `ceiling` bytes.
+    #[inline]
+    pub fn set_ceiling(&mut self, ceiling: usize) {
+        self.ceiling = ceiling;
+    }
+
+    /// The bytes that may still be written under the ceiling.
+    pub fn room(&self) -> usize {
+        self.ceiling.saturating_sub(self.output.len())
+    }
+
+    /// Whether a string was dropped. The reply is then broken, and the caller must rewind.
+    #[inline]
+    pub fn overflowed(&self) -> bool {
+        self.overflowed
+    }
+
+    /// Bytes that are RESP already.
+    #[inline]
+    pub fn raw(&mut self, resp: &[u8]) {
+        self.output.extend_from_slice(resp);
+    }
+
+    /// `+OK`.
+    #[inline]
+    pub fn ok(&mut self) {
+        self.raw(b"+OK\r\n");
+    }
+
+    /// A status line. Line breaks in it become spaces.
+    pub fn status(&mut self, text: impl AsRef<[u8]>) {
+        self.line(b'+', text.as_ref());
+    }
+
+    /// An error line, which starts with its code. Line breaks in it become spaces.
+    pub fn error(&mut self, text: impl AsRef<[u8]>) {
+        self.line(b'-', text.as_ref());
+    }
+
+    /// An integer.
+    #[inline]
+    pub fn int(&mut self, value: i64) {
+        match usize::try_from(value) {
+            Ok(value) => self.count(value),
+            Err(_) => self.line(b':', itoa::Buffer::new().format(value).as_bytes()),
+        }
+    }
+
+    /// An integer that is a length or a count.
+    #[inline]
+    pub fn count(&mut self, value: usize) {
+        header(self.output, b':', value);
+    }
+
+    /// The integer 1 or 0, in both versions.
+    #[inline]
+    pub fn flag(&mut self, value: bool) {
+        self.count(usize::from(value));
+    }
+
+    /// A boolean; in RESP2, 1 or 0.
+    pub fn boolean(&mut self, value: bool) {
+        match self.protocol {
+            Protocol::Resp2 => self.flag(value),
+            Protocol::Resp3 => self.raw(if value { b"#t\r\n" } else { b"#f\r\n" }),
+        }
+    }
+
+    /// A bulk string.
+    #[inline]
+    pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
+        let bytes = bytes.as_ref();
+        self.bulk_with(bytes.len(), |output| output.extend_from_slice(bytes));
+    }
+
+    /// A bulk string of exactly the `len` bytes that `fill` appends.
+    #[inline]
+    pub fn bulk_with(&mut self, len: usize, fill: impl FnOnce(&mut Vec<u8>)) {
+        if self.output.len() + len > self.ceiling {
+            self.overflowed = true;
+            return;
+        }
+        self.output.reserve(len + LONGEST_HEADER + 2);
+        header(self.output, b'$', len);
+        fill(self.output);
+        self.raw(b"\r\n");
+    }
+
+    /// An item, as a bulk string.
+    #[inline]
+    pub fn item(&mut self, item: Item<'_>) {
+        item.with_bytes(|bytes| self.bulk(bytes));
+    }
+
+    /// A bulk string, or null.
+    pub fn bulk_or_null(&mut self, bytes: Option<impl AsRef<[u8]>>) {
+        match bytes {
+            Some(bytes) => self.bulk(bytes),
+            None => self.null(),
+        }
+    }
+
+    /// A double that is already text; in RESP2, a bulk string.
+    pub fn double_text(&mut self, text: &[u8]) {
+        match self.protocol {
+            Protocol::Resp2 => self.bulk(text),
+            Protocol::Resp3 => self.line(b',', text),
+        }
+    }
+
+    /// Plain text for a person to read; in RESP2, a bulk string.
+    pub fn verbatim(&mut self, text: impl AsRef<[u8]>) {
+        let text = text.as_ref();
+        if !self.is_resp3() {
+            return self.bulk(text);
+        }
+        header(self.output, b'=', text.len() + 4);
+        self.raw(b"txt:");
+        self.raw(text);
+        self.raw(b"\r\n");
+    }
+
+    /// Null, where a string was expected.
+    #[inline]
+    pub fn null(&mut self) {
+        self.raw(if self.is_resp3() { b"_\r\n" } else { b"$-1\r\n" });
+    }
+
+    /// Null, where an array was expected.
+    pub fn null_array(&mut self) {
+        self.raw(if self.is_resp3() { b"_\r\n" } else { b"*-1\r\n" });
+    }
+
+    /// The header of an array of `len` elements.
+    #[inline]
+    pub fn array(&mut self, len: usize) {
+        header(self.output, b'*', len);
+    }
+
+    /// The header of a set; in RESP2, of an array.
+    pub fn set(&mut self, len: usize) {
+        header(self.output, if self.is_resp3() { b'~' } else { b'*' }, len);
+    }
+
+    /// The header of a map of `pairs`; in RESP2, of a flat array.
+    pub fn map(&mut self, pairs: usize) {
+        if self.is_resp3() { header(self.output, b'%', pairs) } else { self.array(pairs * 2) }
+    }
+
+    /// The header of a push; in RESP2, of an array.
+    pub fn push(&mut self, len: usize) {
+        header(self.output, if self.is_resp3() { b'>' } else { b'*' }, len);
+    }
+
+    /// The header of `count` pairs: an array of arrays in RESP3, and a flat one in RESP2.
+    pub fn pairs(&mut self, count: usize) {
+        self.array(if self.is_resp3() { count } else { count * 2 });
+    }
+
+    /// Starts one of the [`pairs`](Self::pairs).
+    pub fn pair(&mut self) {
+        if self.is_resp3() {
+            self.array(2);
+        }
+    }
+
+    /// Leaves a header for later. Inner ones must be resolved before outer ones.
+    pub fn defer(&mut self) -> Deferred {
+        Deferred(self.position())
+    }
+
+    /// Puts what `write` writes, such as `|reply| reply.array(len)`, at the deferred place.
+    pub fn resolve(&mut self, place: Deferred, write: impl FnOnce(&mut Self)) {
+        let end = self.position();
+        write(self);
+        let written = self.position() - end;
+        self.output[place.0..].rotate_right(written);
+    }
+
+    fn line(&mut self, marker: u8, text: &[u8]) {
+        self.output.push(marker);
+        self.output.extend(text.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte }));
+        self.raw(b"\r\n");
+    }
+}
+
+/// A marker, twenty digits and the line's end.
+const LONGEST_HEADER: usize = 23;
+
+/// Nearly every header has one or two digits, and copies of a fixed size need no call.
+#[inline]
+fn header(output: &mut Vec<u8>, marker: u8, value: usize) {
+    let digit = |value: usize| b'0' + value as u8;
+    match value {
+        0..10 => output.extend_from_slice(&[marker, digit(value), b'\r', b'\n']),
+        10..100 => output.extend_from_slice(&[marker, digit(value / 10), digit(value % 10), b'\r', b'\n']),
+        _ => {
+            output.push(marker);
+            output.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+            output.extend_from_slice(b"\r\n");
+        }
+    }
+}
+
+/// Appends a command as clients send it: an array of bulk strings.
+pub fn write_command<W: AsRef<[u8]>>(output: &mut Vec<u8>, words: &[W]) {
+    let mut writer = ReplyWriter::new(output, Protocol::Resp2);
+    writer.array(words.len());
+    words.iter().for_each(|word| writer.bulk(word));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn written(protocol: Protocol, write: impl FnOnce(&mut ReplyWriter<'_>)) -> String {
+        let mut output = Vec::new();
+        write(&mut ReplyWriter::new(&mut output, protocol));
+        String::from_utf8(output).unwrap()
+    }
+
+    #[test]
+    fn a_deferred_header_lands_before_its_elements() {
+        let write = |reply: &mut ReplyWriter<'_>| {
+            reply.ok();
+            let place = reply.defer();
+            reply.bulk("k");
+            reply.int(-100);
+            reply.resolve(place, |reply| reply.map(1));
+        };
+        assert_eq!(written(Protocol::Resp2, write), "+OK\r\n*2\r\n$1\r\nk\r\n:-100\r\n");
+        assert_eq!(written(Protocol::Resp3, write), "+OK\r\n%1\r\n$1\r\nk\r\n:-100\r\n");
+    }
+
+    #[test]
+    fn text_cannot_break_out_of_its_line() {
+        assert_eq!(written(Protocol::Resp2, |reply| reply.error("ERR a\r\n+OK")), "-ERR a  +OK\r\n");
+    }
+
+    #[test]
+    fn a_string_past_the_ceiling_is_dropped_and_reported() {
+        let text = written(Protocol::Resp2, |reply| {
+            reply.set_ceiling(10);
+            reply.bulk("abc");
+            assert!(!reply.overflowed());
+            reply.bulk("abc");
+            assert!(reply.overflowed());
+        });
+        assert_eq!(text, "$3\r\nabc\r\n");
+    }
+}

@@ -1,0 +1,1 @@
+//! The RESP front of Mortise.
