@@ -2,6 +2,7 @@
 
 pub mod hash;
 pub mod list;
+pub mod segmented;
 pub mod set;
 pub mod zset;
 

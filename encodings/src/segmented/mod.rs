@@ -1,0 +1,306 @@
+//! The segmented table: a hash table that never stalls to grow, and never doubles its memory.
+//!
+//! It is extendible hashing: a directory, indexed by the first bits of a hash, leads to segments of a
+//! fixed size. A full segment splits in two by one more bit, and no other segment moves.
+//!
+//! ```text
+//! hash     1 0 | 0 1 1 0 1 0 | . . . . . . | 8 bits
+//!          '-'   '---------'                 '----'
+//!        segment    bucket                     tag
+//!
+//! directory   00 --.
+//!             01 --+--> segment 0*  [bucket][bucket] .. 64 of them
+//!             10 -----> segment 10  [bucket][bucket] ..
+//!             11 -----> segment 11  [bucket][bucket] ..
+//! ```
+//!
+//! A bucket is one cache line of nine tags and nine 48-bit [`Handle`]s, so a lookup costs one miss here
+//! and one at the entry. A handle whose home bucket is full goes to the next with room, and the buckets
+//! that it passes count it; a lookup stops at the first bucket whose count is zero. There are no
+//! tombstones. A table's only segment starts at one bucket and doubles until it has the full size.
+//!
+//! The table neither owns nor reads the entries: its user says what a handle means through [`Entries`].
+//!
+//! # Invariants
+//! - The segments' prefixes cover every hash exactly once, and the directory is as deep as the deepest.
+//! - Segments and home buckets are in the order of the hashes, which is what makes a [`Cursor`] survive
+//!   splits and merges.
+//! - An empty table holds no memory.
+
+mod bucket;
+mod resize;
+mod segment;
+#[cfg(test)]
+mod tests;
+
+use bucket::{LANES, tag_of};
+use segment::Segment;
+
+use crate::{Corrupt, Cursor, Rng, allocation_size, prefetch};
+
+/// 48 bits that stand for an entry: an index, or an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Handle(u64);
+
+impl Handle {
+    /// Panics if `bits` needs more than 48. No address does, unless a program asks the kernel for one.
+    #[inline]
+    pub fn new(bits: usize) -> Self {
+        assert!(bits as u64 >> 48 == 0, "a handle has 48 bits");
+        Self(bits as u64)
+    }
+
+    /// The bits that it was made from.
+    #[inline]
+    pub fn bits(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// What a table needs to know of the entries when it moves their handles.
+pub trait Entries {
+    /// What the user keeps for each group of buckets, or `()`.
+    type Summary: Default;
+
+    /// The hash under which `handle` was inserted.
+    fn hash(&self, handle: Handle) -> u64;
+
+    /// Starts loading what [`hash`](Self::hash) will read.
+    fn prefetch(&self, _handle: Handle) {}
+
+    /// Adds an entry to the summary of a group that the table is rebuilding. At all other times the user
+    /// keeps summaries up to date.
+    fn summarize(&self, _summary: &mut Self::Summary, _handle: Handle) {}
+}
+
+/// Where a handle is, until the table's next insertion or removal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot {
+    segment: u32,
+    bucket: u32,
+    lane: u8,
+}
+
+impl Slot {
+    #[inline]
+    fn new(segment: usize, (bucket, lane): segment::Place) -> Self {
+        Self { segment: segment as u32, bucket: bucket as u32, lane: lane as u8 }
+    }
+
+    /// The group of buckets that it lies in.
+    #[inline]
+    pub fn group(self) -> usize {
+        self.segment as usize
+    }
+}
+
+/// A table of [`Handle`]s, with a summary `S` for each group of buckets.
+#[derive(Default)]
+pub struct Table<S = ()> {
+    /// For each prefix of `depth` bits, an index into `segments`.
+    directory: Box<[u32]>,
+    segments: Vec<Segment<S>>,
+    depth: u8,
+    /// How many segments are as deep as the directory.
+    deepest: usize,
+    len: usize,
+    bucket_bytes: usize,
+}
+
+/// The first `count` bits of `hash`, where `count` may be zero.
+#[inline]
+fn top_bits(hash: u64, count: u8) -> usize {
+    (hash >> 1 >> (63 - count)) as usize
+}
+
+impl<S: Default> Table<S> {
+    /// The number of handles.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it holds no handle.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The table's own memory, without the entries'.
+    pub fn heap_bytes(&self) -> usize {
+        allocation_size(size_of_val(&*self.directory))
+            + allocation_size(self.segments.capacity() * size_of::<Segment<S>>())
+            + self.bucket_bytes
+    }
+
+    /// Finds the handle, among those that may have `hash`, that `is_it` accepts.
+    #[inline]
+    pub fn find(&self, hash: u64, is_it: impl FnMut(Handle) -> bool) -> Option<Slot> {
+        let (index, segment) = self.segment_of(hash)?;
+        segment.find(hash, is_it).map(|place| Slot::new(index, place))
+    }
+
+    /// The handle in `slot`.
+    #[inline]
+    pub fn get(&self, slot: Slot) -> Handle {
+        self.segments[slot.group()].buckets[slot.bucket as usize].handle(slot.lane.into())
+    }
+
+    /// Puts another handle with the same hash in `slot`.
+    #[inline]
+    pub fn replace(&mut self, slot: Slot, handle: Handle) {
+        self.segments[slot.group()].buckets[slot.bucket as usize].set_handle(slot.lane.into(), handle);
+    }
+
+    /// Adds the handle of an entry that is not in the table.
+    #[inline]
+    pub fn insert(&mut self, hash: u64, handle: Handle, entries: &impl Entries<Summary = S>) -> Slot {
+        if self.segment_of(hash).is_none_or(|(_, segment)| segment.is_full()) {
+            self.grow(hash, entries);
+        }
+        self.len += 1;
+        let index = self.segment_index(hash);
+        Slot::new(index, self.segments[index].insert(hash, handle))
+    }
+
+    /// Takes out the handle in `slot`, which was inserted under `hash`. `entries` is not asked about it.
+    pub fn remove(&mut self, slot: Slot, hash: u64, entries: &impl Entries<Summary = S>) -> Handle {
+        let handle = self.get(slot);
+        self.segments[slot.group()].remove(hash, (slot.bucket as usize, slot.lane.into()));
+        self.len -= 1;
+        self.shrink(slot.group(), entries);
+        handle
+    }
+
+    /// Every handle, in no useful order.
+    pub fn handles(&self) -> impl Iterator<Item = Handle> {
+        self.segments.iter().flat_map(Segment::handles)
+    }
+
+    /// A handle, each as likely as any other.
+    pub fn random(&self, rng: &mut Rng) -> Option<Handle> {
+        if self.is_empty() {
+            return None;
+        }
+        loop {
+            let segment = &self.segments[rng.below(self.segments.len())];
+            let (bucket, lane) = (&segment.buckets[rng.below(segment.buckets.len())], rng.below(LANES));
+            if bucket.is_occupied(lane) {
+                return Some(bucket.handle(lane));
+            }
+        }
+    }
+
+    /// Visits the handles whose hashes lie between `cursor` and the end of its bucket, and returns the
+    /// cursor that follows. A whole scan visits each hash exactly once.
+    pub fn scan(
+        &self,
+        cursor: Cursor,
+        entries: &impl Entries<Summary = S>,
+        mut visit: impl FnMut(Handle),
+    ) -> Cursor {
+        let first = cursor.next_hash();
+        let Some((_, segment)) = self.segment_of(first) else { return Cursor::START };
+        let last = first | u64::MAX >> (segment.depth + segment.bucket_bits());
+        segment.probe(segment.home(first), |_, bucket| {
+            bucket.handles().for_each(|handle| entries.prefetch(handle));
+            bucket
+                .handles()
+                .filter(|&handle| (first..=last).contains(&entries.hash(handle)))
+                .for_each(&mut visit);
+            None::<()>
+        });
+        Cursor::at_hash(last.wrapping_add(1))
+    }
+
+    /// Starts loading the home bucket of `hash`, and the next one, where an overflow would be.
+    #[inline]
+    pub fn prefetch_bucket(&self, hash: u64) {
+        if let Some((_, segment)) = self.segment_of(hash) {
+            let home = segment.home(hash);
+            prefetch(segment.buckets.as_ptr().wrapping_add(home));
+            prefetch(segment.buckets.as_ptr().wrapping_add(segment.after(home)));
+        }
+    }
+
+    /// The handle that a lookup of `hash` would try first. It is nearly always the right one, if any is.
+    #[inline]
+    pub fn guess(&self, hash: u64) -> Option<Handle> {
+        let (_, segment) = self.segment_of(hash)?;
+        segment.probe(segment.home(hash), |_, bucket| {
+            bucket.tagged(tag_of(hash)).next().map(|lane| bucket.handle(lane))
+        })
+    }
+
+    /// The number of groups of buckets. An insertion or removal may renumber them.
+    pub fn groups(&self) -> usize {
+        self.segments.len()
+    }
+
+    /// The handles in a group.
+    pub fn group_handles(&self, group: usize) -> impl Iterator<Item = Handle> {
+        self.segments[group].handles()
+    }
+
+    /// The summary of a group.
+    #[inline]
+    pub fn summary(&self, group: usize) -> &S {
+        &self.segments[group].summary
+    }
+
+    /// The summary of a group, to keep it up to date.
+    #[inline]
+    pub fn summary_mut(&mut self, group: usize) -> &mut S {
+        &mut self.segments[group].summary
+    }
+
+    /// A table of the same shape, holding what `copy` makes of each handle: another with the same hash.
+    pub fn clone_with(&self, mut copy: impl FnMut(Handle) -> Handle) -> Self
+    where
+        S: Clone,
+    {
+        let copy_segment = |segment: &Segment<S>| {
+            let mut buckets = segment.buckets.clone();
+            for bucket in &mut buckets {
+                bucket.occupied().for_each(|lane| bucket.set_handle(lane, copy(bucket.handle(lane))));
+            }
+            Segment { buckets, summary: segment.summary.clone(), ..*segment }
+        };
+        Self {
+            directory: self.directory.clone(),
+            segments: self.segments.iter().map(copy_segment).collect(),
+            ..*self
+        }
+    }
+
+    /// Checks every invariant.
+    pub fn validate(&self, entries: &impl Entries<Summary = S>) -> Result<(), Corrupt> {
+        let mut covered = 0;
+        for (index, segment) in self.segments.iter().enumerate() {
+            segment.validate(entries)?;
+            let places = &self.directory[self.span(segment.prefix, segment.depth)];
+            Corrupt::unless(
+                places.iter().all(|&place| place as usize == index),
+                "the directory points astray",
+            )?;
+            covered += places.len();
+        }
+        let sum = |measure: fn(&Segment<S>) -> usize| self.segments.iter().map(measure).sum::<usize>();
+        Corrupt::unless(covered == self.directory.len(), "the segments do not cover the directory")?;
+        Corrupt::unless(self.deepest == self.count_deepest(), "the count of deepest segments is wrong")?;
+        Corrupt::unless(self.is_empty() == (self.deepest == 0), "the directory is deeper than need be")?;
+        Corrupt::unless(self.len == sum(|segment| segment.len as usize), "the table's count is wrong")?;
+        Corrupt::unless(self.bucket_bytes == sum(Segment::heap_bytes), "the table's size is wrong")
+    }
+
+    #[inline]
+    fn segment_index(&self, hash: u64) -> usize {
+        self.directory[top_bits(hash, self.depth)] as usize
+    }
+
+    #[inline]
+    fn segment_of(&self, hash: u64) -> Option<(usize, &Segment<S>)> {
+        let index = *self.directory.get(top_bits(hash, self.depth))? as usize;
+        Some((index, &self.segments[index]))
+    }
+}
