@@ -1,21 +1,51 @@
-//! The data structures of Mortise: one trait for each collection type, and the structures behind it.
+//! The data structures of Mortise: one trait for each type of value, and the structures behind it.
+//!
+//! A value such as [`Hash`](hash::Hash) starts on the first rung of its type's [`Ladder`], and climbs
+//! when a write does not fit. [`Encodings`] holds the ladders.
+//!
+//! ```
+//! use mortise_encodings::{Encodings, hash::Hash};
+//!
+//! let mut encodings = Encodings::default();
+//! encodings.hash.choose_small(&["listpack"])?;
+//! encodings.hash.choose_large("chained")?;
+//!
+//! let mut hash = Hash::new(1, &encodings);
+//! hash.insert(b"short", b"value", &encodings);
+//! assert_eq!(hash.name(), "listpack");
+//! hash.insert(b"long", &[b'x'; 100], &encodings);
+//! assert_eq!(hash.name(), "chained");
+//! # Ok::<(), mortise_encodings::UnknownEncoding>(())
+//! ```
 
+#[cfg(any(test, feature = "conformance"))]
+pub mod conformance;
 pub mod hash;
 pub mod list;
+pub mod listpack;
+pub mod lzf;
 pub mod segmented;
 pub mod set;
+pub mod string;
 pub mod zset;
 
+mod blob;
+mod chained;
+mod choice;
 mod cursor;
 mod encoding;
 mod item;
+mod ladder;
 mod memory;
 mod random;
 mod settings;
+mod table;
 
+pub use choice::Encodings;
 pub use cursor::Cursor;
 pub use encoding::{Corrupt, Direction, DoesNotFit, Encoding, Flow, PrefetchStage};
 pub use item::{IntBuffer, Item, parse_int};
+pub use ladder::{Ladder, Rung, UnknownEncoding};
 pub use memory::{allocation_size, prefetch};
 pub use random::{HashSeed, Rng};
 pub use settings::{Limits, Settings};

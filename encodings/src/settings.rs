@@ -1,6 +1,6 @@
 //! What the configuration tells an encoding.
 
-use crate::HashSeed;
+use crate::{DoesNotFit, HashSeed};
 
 /// How far a small encoding goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,6 +10,20 @@ pub struct Limits {
     pub entries: usize,
     /// The longest field, value or member, in bytes.
     pub value: usize,
+}
+
+impl Limits {
+    /// Whether a collection may have `count` fields or members.
+    #[inline]
+    pub fn admit_count(self, count: usize) -> Result<(), DoesNotFit> {
+        if count <= self.entries { Ok(()) } else { Err(DoesNotFit::TooMany) }
+    }
+
+    /// Whether it may hold `item`.
+    #[inline]
+    pub fn admit_item(self, item: &[u8]) -> Result<(), DoesNotFit> {
+        if item.len() <= self.value { Ok(()) } else { Err(DoesNotFit::Item) }
+    }
 }
 
 /// Passed to each write, since `CONFIG SET` changes these while values live. The defaults are Redis's.

@@ -1,6 +1,22 @@
 //! Hashes: maps from field to value.
 
-use crate::{Cursor, DoesNotFit, Encoding, Flow, Item, PrefetchStage, Rng, Settings};
+mod listpack;
+mod table;
+
+use listpack::ListpackHash;
+use table::TableHash;
+
+use crate::chained::Chained;
+use crate::ladder::{Climber, until_refused, value};
+use crate::{
+    Cursor, DoesNotFit, Encoding, Encodings, Flow, Item, PrefetchStage, Rng, Rung, Settings, segmented,
+};
+
+pub(crate) const RUNGS: &[Rung<Hash>] = &[
+    Rung::small("listpack", |_| Hash(Form::Listpack(ListpackHash::default()))),
+    Rung::large("chained", |settings| Hash::boxed(TableHash::<Chained>::new(settings.seed))),
+    Rung::large("segmented", |settings| Hash::boxed(TableHash::<segmented::Table>::new(settings.seed))),
+];
 
 /// A structure that can hold a hash.
 pub trait HashEncoding: Encoding {
@@ -47,4 +63,53 @@ pub trait HashEncoding: Encoding {
 
     /// Starts loading the memory that a lookup of `field` will need.
     fn prefetch(&self, _field: &[u8], _stage: PrefetchStage) {}
+}
+
+value! {
+    /// A hash, on whichever rung it has reached.
+    Hash: HashEncoding in hash, [Listpack(ListpackHash)]
+}
+
+impl Hash {
+    /// An empty hash that is about to get `count` fields.
+    pub fn new(count: usize, encodings: &Encodings) -> Self {
+        encodings.hash.start(&encodings.settings, |hash| (**hash).reserve(count, &encodings.settings))
+    }
+
+    /// Prepares for `count` fields to be written.
+    pub fn reserve(&mut self, count: usize, Encodings { hash, settings, .. }: &Encodings) {
+        hash.write(self, settings, |hash| (**hash).reserve(count, settings));
+    }
+
+    /// Sets a field, and says whether it is new.
+    #[inline]
+    pub fn insert(
+        &mut self,
+        field: &[u8],
+        value: &[u8],
+        Encodings { hash, settings, .. }: &Encodings,
+    ) -> bool {
+        hash.write(self, settings, |hash| (**hash).insert(field, value, settings))
+    }
+
+    /// What `read` makes of the value of `field`.
+    #[inline]
+    pub fn read<R>(&self, field: &[u8], mut read: impl FnMut(Item<'_>) -> R) -> Option<R> {
+        let mut result = None;
+        self.get(field, &mut |value| result = Some(read(value)));
+        result
+    }
+}
+
+impl Climber for Hash {
+    fn copy_into(&self, empty: &mut Self, settings: &Settings) -> Result<(), DoesNotFit> {
+        (**empty).reserve(self.len(), settings)?;
+        let mut outcome = Ok(());
+        let _ = self.for_each(&mut |field, value| {
+            let write =
+                field.with_bytes(|field| value.with_bytes(|value| (**empty).insert(field, value, settings)));
+            until_refused(&mut outcome, write)
+        });
+        outcome
+    }
 }

@@ -1,8 +1,20 @@
 //! Lists of byte strings.
 
+mod listpack;
+mod quicklist;
+
 use std::ops::Range;
 
-use crate::{Direction, DoesNotFit, Encoding, Flow, Item, Settings};
+use listpack::ListpackList;
+use quicklist::Quicklist;
+
+use crate::ladder::{Climber, until_refused, value};
+use crate::{Direction, DoesNotFit, Encoding, Encodings, Flow, Item, Rung, Settings};
+
+pub(crate) const RUNGS: &[Rung<List>] = &[
+    Rung::small("listpack", |_| List(Form::Listpack(ListpackList::default()))),
+    Rung::large("quicklist", |settings| List::boxed(Quicklist::new(settings))),
+];
 
 /// One end of a list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,5 +64,54 @@ pub trait ListEncoding: Encoding {
     /// Whether the list has shrunk so far that it should move back down its ladder.
     fn has_shrunk(&self, _settings: &Settings) -> bool {
         false
+    }
+}
+
+value! {
+    /// A list, on whichever rung it has reached.
+    List: ListEncoding in list, [Listpack(ListpackList)]
+}
+
+impl List {
+    /// An empty list.
+    pub fn new(encodings: &Encodings) -> Self {
+        encodings.list.start(&encodings.settings, |_| Ok(()))
+    }
+
+    /// Adds an element at one end.
+    #[inline]
+    pub fn push(&mut self, end: End, element: &[u8], Encodings { list, settings, .. }: &Encodings) {
+        list.write(self, settings, |list| (**list).push(end, element, settings));
+    }
+
+    /// Puts `element` at `index`, which is at most the length, and moves the later ones up.
+    pub fn insert(&mut self, index: usize, element: &[u8], Encodings { list, settings, .. }: &Encodings) {
+        list.write(self, settings, |list| (**list).insert(index, element, settings));
+    }
+
+    /// Overwrites the element at `index`, which lies within the list.
+    pub fn replace(&mut self, index: usize, element: &[u8], Encodings { list, settings, .. }: &Encodings) {
+        list.write(self, settings, |list| (**list).replace(index, element, settings));
+    }
+
+    /// Moves a list that has shrunk back down its ladder.
+    #[inline]
+    pub fn settle(&mut self, Encodings { list, settings, .. }: &Encodings) {
+        if self.has_shrunk(settings) && !list.small().is_empty() && !self.is_empty() {
+            *self = list.start(settings, |lower| self.copy_into(lower, settings));
+        }
+    }
+}
+
+impl Climber for List {
+    fn copy_into(&self, empty: &mut Self, settings: &Settings) -> Result<(), DoesNotFit> {
+        let mut outcome = Ok(());
+        let _ = self.walk(0, Direction::Forward, &mut |element| {
+            until_refused(
+                &mut outcome,
+                element.with_bytes(|element| (**empty).push(End::Tail, element, settings)),
+            )
+        });
+        outcome
     }
 }

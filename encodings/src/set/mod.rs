@@ -1,6 +1,25 @@
 //! Sets of byte strings.
 
-use crate::{Cursor, DoesNotFit, Encoding, Flow, Item, PrefetchStage, Rng, Settings};
+mod intset;
+mod listpack;
+mod table;
+
+use intset::Intset;
+use listpack::ListpackSet;
+use table::TableSet;
+
+use crate::chained::Chained;
+use crate::ladder::{Climber, until_refused, value};
+use crate::{
+    Cursor, DoesNotFit, Encoding, Encodings, Flow, Item, PrefetchStage, Rng, Rung, Settings, segmented,
+};
+
+pub(crate) const RUNGS: &[Rung<Set>] = &[
+    Rung::small("intset", |_| Set(Form::Intset(Intset::default()))),
+    Rung::small("listpack", |_| Set(Form::Listpack(ListpackSet::default()))),
+    Rung::large("chained", |settings| Set::boxed(TableSet::<Chained>::new(settings.seed))),
+    Rung::large("segmented", |settings| Set::boxed(TableSet::<segmented::Table>::new(settings.seed))),
+];
 
 /// A structure that can hold a set.
 pub trait SetEncoding: Encoding {
@@ -21,6 +40,11 @@ pub trait SetEncoding: Encoding {
 
     /// A copy that shares nothing that can change.
     fn duplicate(&self) -> Box<dyn SetEncoding>;
+
+    /// Whether `member` is of a form that it holds at all. A new set skips the rungs that say no.
+    fn admits(&self, _member: &[u8]) -> bool {
+        true
+    }
 
     /// Hears that `count` members are about to be written, and may prepare or refuse.
     fn reserve(&mut self, _count: usize, _settings: &Settings) -> Result<(), DoesNotFit> {
@@ -43,4 +67,44 @@ pub trait SetEncoding: Encoding {
 
     /// Starts loading the memory that a lookup of `member` will need.
     fn prefetch(&self, _member: &[u8], _stage: PrefetchStage) {}
+}
+
+value! {
+    /// A set, on whichever rung it has reached.
+    Set: SetEncoding in set, [Intset(Intset), Listpack(ListpackSet)]
+}
+
+impl Set {
+    /// An empty set that is about to get `count` members, starting with `first`.
+    pub fn new(first: &[u8], count: usize, encodings: &Encodings) -> Self {
+        encodings.set.start(&encodings.settings, |set| {
+            if set.admits(first) {
+                (**set).reserve(count, &encodings.settings)
+            } else {
+                Err(DoesNotFit::Item)
+            }
+        })
+    }
+
+    /// Prepares for `count` members to be written.
+    pub fn reserve(&mut self, count: usize, Encodings { set, settings, .. }: &Encodings) {
+        set.write(self, settings, |set| (**set).reserve(count, settings));
+    }
+
+    /// Adds a member, and says whether it is new.
+    #[inline]
+    pub fn insert(&mut self, member: &[u8], Encodings { set, settings, .. }: &Encodings) -> bool {
+        set.write(self, settings, |set| (**set).insert(member, settings))
+    }
+}
+
+impl Climber for Set {
+    fn copy_into(&self, empty: &mut Self, settings: &Settings) -> Result<(), DoesNotFit> {
+        (**empty).reserve(self.len(), settings)?;
+        let mut outcome = Ok(());
+        let _ = self.for_each(&mut |member| {
+            until_refused(&mut outcome, member.with_bytes(|member| (**empty).insert(member, settings)))
+        });
+        outcome
+    }
 }

@@ -1,8 +1,22 @@
 //! Sorted sets: members in the order of their scores, and of their bytes where scores are equal.
 
+mod listpack;
+mod skiplist;
+
 use std::ops::Range;
 
-use crate::{Cursor, Direction, DoesNotFit, Encoding, Flow, Item, PrefetchStage, Rng, Settings};
+use listpack::ListpackZSet;
+use skiplist::Skiplist;
+
+use crate::ladder::{Climber, until_refused, value};
+use crate::{
+    Cursor, Direction, DoesNotFit, Encoding, Encodings, Flow, Item, PrefetchStage, Rng, Rung, Settings,
+};
+
+pub(crate) const RUNGS: &[Rung<ZSet>] = &[
+    Rung::small("listpack", |_| ZSet(Form::Listpack(ListpackZSet::default()))),
+    Rung::large("skiplist", |settings| ZSet::boxed(Skiplist::new(settings.seed))),
+];
 
 /// A structure that can hold a sorted set. Ranks count from 0, and no score is NaN.
 ///
@@ -71,4 +85,48 @@ pub trait ZSetEncoding: Encoding {
 
     /// Starts loading the memory that a lookup of `member` will need.
     fn prefetch(&self, _member: &[u8], _stage: PrefetchStage) {}
+}
+
+value! {
+    /// A sorted set, on whichever rung it has reached.
+    ZSet: ZSetEncoding in zset, [Listpack(ListpackZSet)]
+}
+
+impl ZSet {
+    /// An empty sorted set that is about to get `count` members.
+    pub fn new(count: usize, encodings: &Encodings) -> Self {
+        encodings.zset.start(&encodings.settings, |zset| (**zset).reserve(count, &encodings.settings))
+    }
+
+    /// Prepares for `count` members to be written.
+    pub fn reserve(&mut self, count: usize, Encodings { zset, settings, .. }: &Encodings) {
+        zset.write(self, settings, |zset| (**zset).reserve(count, settings));
+    }
+
+    /// Adds a member or moves it, and returns the score that it had.
+    #[inline]
+    pub fn insert(
+        &mut self,
+        member: &[u8],
+        score: f64,
+        Encodings { zset, settings, .. }: &Encodings,
+    ) -> Option<f64> {
+        zset.write(self, settings, |zset| (**zset).insert(member, score, settings))
+    }
+
+    /// Adds a new member that sorts after all the others.
+    pub fn append(&mut self, member: &[u8], score: f64, Encodings { zset, settings, .. }: &Encodings) {
+        zset.write(self, settings, |zset| (**zset).append(member, score, settings));
+    }
+}
+
+impl Climber for ZSet {
+    fn copy_into(&self, empty: &mut Self, settings: &Settings) -> Result<(), DoesNotFit> {
+        (**empty).reserve(self.len(), settings)?;
+        let mut outcome = Ok(());
+        let _ = self.walk(0, Direction::Forward, &mut |member, score| {
+            until_refused(&mut outcome, member.with_bytes(|member| (**empty).append(member, score, settings)))
+        });
+        outcome
+    }
 }

@@ -1,0 +1,105 @@
+//! Which encodings are in use.
+
+use crate::hash::{self, Hash};
+use crate::list::{self, List};
+use crate::set::{self, Set};
+use crate::string::{self, Text};
+use crate::zset::{self, ZSet};
+use crate::{Ladder, Settings};
+
+/// The ladder of each type, and the settings that their rungs follow.
+///
+/// Cargo features choose the default. Where several apply to one type, a feature that names a challenger
+/// wins over one that names the classic structure, and both win over `classic`.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Encodings {
+    /// The limits of the small rungs, and the seed.
+    pub settings: Settings,
+    /// For strings that are edited in place.
+    pub string: Ladder<Text>,
+    /// For lists.
+    pub list: Ladder<List>,
+    /// For hashes.
+    pub hash: Ladder<Hash>,
+    /// For sets.
+    pub set: Ladder<Set>,
+    /// For sorted sets.
+    pub zset: Ladder<ZSet>,
+}
+
+impl Default for Encodings {
+    fn default() -> Self {
+        let table = |segmented: bool, chained: bool| {
+            if !segmented && (chained || cfg!(feature = "classic")) { "chained" } else { "segmented" }
+        };
+        let hash = table(cfg!(feature = "hash-segmented"), cfg!(feature = "hash-chained"));
+        let set = table(cfg!(feature = "set-segmented"), cfg!(feature = "set-chained"));
+        let listpack: &[&str] = if cfg!(feature = "no-listpack") { &[] } else { &["listpack"] };
+        Self {
+            settings: Settings::default(),
+            string: Ladder::new(string::RUNGS, &[], "raw", "raw"),
+            list: Ladder::new(list::RUNGS, listpack, "quicklist", "quicklist"),
+            hash: Ladder::new(hash::RUNGS, listpack, hash, "hashtable"),
+            set: Ladder::new(set::RUNGS, &[&["intset"], listpack].concat(), set, "hashtable"),
+            zset: Ladder::new(zset::RUNGS, listpack, "skiplist", "skiplist"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_small_rungs() -> Encodings {
+        let mut encodings = Encodings::default();
+        encodings.set.choose_small(&["intset", "listpack"]).unwrap();
+        encodings.list.choose_small(&["listpack"]).unwrap();
+        encodings
+    }
+
+    #[test]
+    fn a_set_climbs_to_the_next_rung_that_takes_all_its_members() {
+        let encodings = with_small_rungs();
+        let name_after = |integers: usize, last: &[u8]| {
+            let mut set = Set::new(b"0", 1, &encodings);
+            (0..integers).for_each(|n| assert!(set.insert(n.to_string().as_bytes(), &encodings)));
+            assert!(set.insert(last, &encodings));
+            assert_eq!(set.len(), integers + 1);
+            set.redis_name(&encodings)
+        };
+        assert_eq!(name_after(511, b"-1"), "intset");
+        assert_eq!(name_after(512, b"-1"), "hashtable");
+        assert_eq!(name_after(127, b"word"), "listpack");
+        assert_eq!(name_after(128, b"word"), "hashtable");
+        assert_eq!(name_after(1, &[b'x'; 65]), "hashtable");
+    }
+
+    #[test]
+    fn a_ladder_works_without_its_small_rungs() {
+        let mut encodings = Encodings::default();
+        encodings.set.choose_small(&[] as &[&str]).unwrap();
+        encodings.set.choose_large("chained").unwrap();
+        assert_eq!(Set::new(b"1", 1, &encodings).name(), "chained");
+    }
+
+    #[test]
+    fn a_list_that_shrinks_to_half_the_limit_climbs_down() {
+        let mut encodings = with_small_rungs();
+        encodings.settings.list_listpack_size = 4;
+        let mut list = List::new(&encodings);
+        (0..5).for_each(|_| list.push(list::End::Tail, b"x", &encodings));
+        for name in ["quicklist", "quicklist", "listpack"] {
+            list.pop(list::End::Tail, &mut |_| {});
+            list.settle(&encodings);
+            assert_eq!(list.name(), name);
+        }
+        assert_eq!(list.len(), 2);
+    }
+
+    #[test]
+    fn a_rung_cannot_be_chosen_for_the_other_size() {
+        let error = Encodings::default().hash.choose_large("listpack").unwrap_err();
+        assert_eq!(error.to_string(), "argument(s) must be one of the following: chained, segmented");
+    }
+}

@@ -1,0 +1,49 @@
+//! An allocator that counts, so that `heap_bytes` is checked against the truth.
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use crate::allocation_size;
+
+thread_local! {
+    static FREED: Cell<usize> = const { Cell::new(0) };
+}
+
+/// The system's allocator, with a count of what each thread frees. The kit needs it to be the global one.
+pub struct CountingAllocator;
+
+// SAFETY: every call is passed on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for CountingAllocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        FREED.set(FREED.get().wrapping_add(allocation_size(layout.size())));
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.dealloc(start, layout) }
+    }
+
+    unsafe fn realloc(&self, start: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.realloc(start, layout, size) }
+    }
+}
+
+/// The memory that dropping `value` gives back.
+pub(super) fn freed_by<T>(value: T) -> usize {
+    let measure = |action: &mut dyn FnMut()| {
+        let before = FREED.get();
+        action();
+        FREED.get().wrapping_sub(before)
+    };
+    let is_counting = measure(&mut || drop(std::hint::black_box(Box::new(0_u8)))) > 0;
+    assert!(
+        is_counting,
+        "the kit needs `#[global_allocator] static A: CountingAllocator = CountingAllocator;`"
+    );
+    let mut value = Some(value);
+    measure(&mut || drop(value.take()))
+}

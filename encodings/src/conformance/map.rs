@@ -1,0 +1,195 @@
+//! Hashes and sets against a `BTreeMap`. A set is a hash whose values are all empty.
+
+use std::collections::BTreeMap;
+use std::ops::{Deref, Range};
+
+use proptest::prelude::*;
+
+use super::scan::Scan;
+use super::{Subject, check, check_fairness, item, numbered, run_of_numbers};
+use crate::hash::Hash;
+use crate::set::Set;
+use crate::{Cursor, DoesNotFit, Encoding, Flow, Item, PrefetchStage, Rng, Rung, Settings};
+
+/// Panics unless the encoding behaves as a hash.
+pub fn check_hash(rung: &Rung<Hash>) {
+    check::<Modelled<Hash>>(rung);
+}
+
+/// Panics unless the encoding behaves as a set.
+pub fn check_set(rung: &Rung<Set>) {
+    check::<Modelled<Set>>(rung);
+}
+
+type Visit<'a> = &'a mut dyn FnMut(Item<'_>, Item<'_>);
+
+trait Map: Clone + Deref<Target: Encoding> {
+    const HAS_VALUES: bool;
+    fn find(&self, key: &[u8]) -> Option<Vec<u8>>;
+    fn put(&mut self, key: &[u8], value: &[u8], settings: &Settings) -> Result<bool, DoesNotFit>;
+    fn delete(&mut self, key: &[u8]) -> bool;
+    fn expect(&mut self, count: usize, settings: &Settings) -> Result<(), DoesNotFit>;
+    fn all(&self, visit: &mut dyn FnMut(Item<'_>, Item<'_>) -> Flow) -> Flow;
+    fn pick(&self, rng: &mut Rng, visit: Visit<'_>);
+    fn step(&self, cursor: Cursor, visit: Visit<'_>) -> Cursor;
+    fn is_behind(&self, cursor: Cursor, key: &[u8]) -> Option<bool>;
+    fn bytes(&self) -> usize;
+}
+
+const NOTHING: Item<'_> = Item::Bytes(b"");
+const STAGES: [PrefetchStage; 2] = [PrefetchStage::Bucket, PrefetchStage::Entry];
+
+#[rustfmt::skip]
+impl Map for Hash {
+    const HAS_VALUES: bool = true;
+    fn find(&self, key: &[u8]) -> Option<Vec<u8>> {
+        STAGES.into_iter().for_each(|stage| self.prefetch(key, stage));
+        self.read(key, |value| value.to_vec())
+    }
+    fn put(&mut self, key: &[u8], value: &[u8], settings: &Settings) -> Result<bool, DoesNotFit> {
+        (**self).insert(key, value, settings)
+    }
+    fn delete(&mut self, key: &[u8]) -> bool { self.remove(key) }
+    fn expect(&mut self, count: usize, settings: &Settings) -> Result<(), DoesNotFit> {
+        (**self).reserve(count, settings)
+    }
+    fn all(&self, visit: &mut dyn FnMut(Item<'_>, Item<'_>) -> Flow) -> Flow { self.for_each(visit) }
+    fn pick(&self, rng: &mut Rng, visit: Visit<'_>) { self.random(rng, visit) }
+    fn step(&self, cursor: Cursor, visit: Visit<'_>) -> Cursor { self.scan(cursor, visit) }
+    fn is_behind(&self, cursor: Cursor, key: &[u8]) -> Option<bool> { self.has_passed(cursor, key) }
+    fn bytes(&self) -> usize { self.memory() }
+}
+
+#[rustfmt::skip]
+impl Map for Set {
+    const HAS_VALUES: bool = false;
+    fn find(&self, key: &[u8]) -> Option<Vec<u8>> {
+        STAGES.into_iter().for_each(|stage| self.prefetch(key, stage));
+        self.contains(key).then(Vec::new)
+    }
+    fn put(&mut self, key: &[u8], _: &[u8], settings: &Settings) -> Result<bool, DoesNotFit> {
+        (**self).insert(key, settings)
+    }
+    fn delete(&mut self, key: &[u8]) -> bool { self.remove(key) }
+    fn expect(&mut self, count: usize, settings: &Settings) -> Result<(), DoesNotFit> {
+        (**self).reserve(count, settings)
+    }
+    fn all(&self, visit: &mut dyn FnMut(Item<'_>, Item<'_>) -> Flow) -> Flow {
+        self.for_each(&mut |key| visit(key, NOTHING))
+    }
+    fn pick(&self, rng: &mut Rng, visit: Visit<'_>) { self.random(rng, &mut |key| visit(key, NOTHING)) }
+    fn step(&self, cursor: Cursor, visit: Visit<'_>) -> Cursor {
+        self.scan(cursor, &mut |key| visit(key, NOTHING))
+    }
+    fn is_behind(&self, cursor: Cursor, key: &[u8]) -> Option<bool> { self.has_passed(cursor, key) }
+    fn bytes(&self) -> usize { self.memory() }
+}
+
+#[derive(Clone, Debug)]
+enum Step {
+    Insert(Vec<u8>, Vec<u8>),
+    Remove(Vec<u8>),
+    InsertMany(Range<u32>),
+    RemoveMany(Range<u32>),
+    Scan(usize),
+    Pick,
+}
+
+struct Modelled<M> {
+    value: M,
+    model: BTreeMap<Vec<u8>, Vec<u8>>,
+    scan: Scan,
+}
+
+impl<M: Map> Modelled<M> {
+    fn insert(&mut self, key: Vec<u8>, value: Vec<u8>, settings: &Settings) -> Result<(), DoesNotFit> {
+        assert_eq!(self.value.find(&key).as_ref(), self.model.get(&key));
+        let is_new = self.value.put(&key, &value, settings)?;
+        assert_eq!(is_new, self.model.insert(key, if M::HAS_VALUES { value } else { Vec::new() }).is_none());
+        Ok(())
+    }
+
+    fn remove(&mut self, key: &[u8]) {
+        assert_eq!(self.value.delete(key), self.model.remove(key).is_some());
+        self.scan.forget(key);
+    }
+}
+
+/// The key of a visited pair, which must be in the model.
+fn checked(model: &BTreeMap<Vec<u8>, Vec<u8>>, key: Item<'_>, value: Item<'_>) -> Vec<u8> {
+    assert_eq!(model.get(&key.to_vec()), Some(&value.to_vec()), "visited {key:?}");
+    key.to_vec()
+}
+
+impl<M: Map> Subject for Modelled<M> {
+    type Value = M;
+    type Step = Step;
+
+    fn steps() -> impl Strategy<Value = Step> {
+        prop_oneof![
+            12 => (item(), item()).prop_map(|(key, value)| Step::Insert(key, value)),
+            6 => item().prop_map(Step::Remove),
+            1 => run_of_numbers().prop_map(Step::InsertMany),
+            2 => run_of_numbers().prop_map(Step::RemoveMany),
+            4 => (1..40_usize).prop_map(Step::Scan),
+            1 => Just(Step::Pick),
+        ]
+    }
+
+    fn new(value: M) -> Self {
+        Self { value, model: BTreeMap::new(), scan: Scan::default() }
+    }
+
+    fn apply(&mut self, step: Step, settings: &Settings) -> Result<(), DoesNotFit> {
+        let Self { value, model, scan } = self;
+        match step {
+            Step::Insert(key, value) => self.insert(key, value, settings)?,
+            Step::Remove(key) => self.remove(&key),
+            Step::InsertMany(mut run) => {
+                value.expect(run.len(), settings)?;
+                run.try_for_each(|number| self.insert(numbered(number), numbered(number % 7), settings))?;
+            }
+            Step::RemoveMany(run) => run.for_each(|number| self.remove(&numbered(number))),
+            Step::Scan(steps) => scan.advance(
+                steps,
+                model.keys(),
+                |cursor, keys| value.step(cursor, &mut |key, value| keys.push(checked(model, key, value))),
+                |cursor, key| value.is_behind(cursor, key),
+            ),
+            Step::Pick => check_fairness(model.keys().cloned().collect(), |rng| {
+                let mut picked = None;
+                value.pick(rng, &mut |key, value| picked = Some(checked(model, key, value)));
+                picked
+            }),
+        }
+        Ok(())
+    }
+
+    fn compare(&self) {
+        let mut pairs = Vec::new();
+        let _ = self.value.all(&mut |key, value| {
+            pairs.push((key.to_vec(), value.to_vec()));
+            Flow::Continue(())
+        });
+        pairs.sort();
+        assert!(pairs.iter().map(|(key, value)| (key, value)).eq(&self.model), "it holds {pairs:?}");
+        assert_eq!(self.value.len(), self.model.len());
+        assert_eq!(self.value.all(&mut |_, _| Flow::Break(())).is_break(), !self.model.is_empty());
+    }
+
+    fn fork(&self) -> Self {
+        Self { model: self.model.clone(), ..Self::new(self.value.clone()) }
+    }
+
+    fn value(&self) -> &M {
+        &self.value
+    }
+
+    fn memory(value: &M) -> usize {
+        value.bytes()
+    }
+
+    fn into_value(self) -> M {
+        self.value
+    }
+}

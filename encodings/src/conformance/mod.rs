@@ -1,0 +1,169 @@
+//! The conformance kit: one suite for every encoding of a type, ours or yours.
+//!
+//! Each check applies seeded random writes to an encoding and to a plain model, and panics with a shrunk
+//! example when they differ. It also calls `validate`, compares `heap_bytes` with what the allocator saw,
+//! and scans while it writes. A small encoding may refuse any write, if it changes nothing.
+//!
+//! ```
+//! use mortise_encodings::conformance::{self, CountingAllocator};
+//!
+//! #[global_allocator]
+//! static ALLOCATOR: CountingAllocator = CountingAllocator;
+//!
+//! # fn main() {
+//! let encodings = mortise_encodings::Encodings::default();
+//! conformance::check_string(encodings.string.large());
+//! # }
+//! ```
+
+mod allocator;
+mod list;
+mod map;
+mod scan;
+mod string;
+#[cfg(test)]
+mod tests;
+mod zset;
+
+use std::fmt::Debug;
+use std::ops::Deref;
+
+pub use allocator::CountingAllocator;
+pub use list::check_list;
+pub use map::{check_hash, check_set};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+pub use string::check_string;
+pub use zset::check_zset;
+
+use crate::{DoesNotFit, Encoding, HashSeed, Limits, Rung, Settings};
+
+/// A value and its model.
+trait Subject: Sized {
+    type Value: Clone + Deref<Target: Encoding>;
+    type Step: Clone + Debug;
+
+    fn steps() -> impl Strategy<Value = Self::Step>;
+    fn new(value: Self::Value) -> Self;
+    /// Takes the step on both sides, or on neither.
+    fn apply(&mut self, step: Self::Step, settings: &Settings) -> Result<(), DoesNotFit>;
+    /// Panics unless the value holds what the model does.
+    fn compare(&self);
+    /// A subject with a copy of the value and of the model.
+    fn fork(&self) -> Self;
+    fn value(&self) -> &Self::Value;
+    fn memory(value: &Self::Value) -> usize;
+    fn into_value(self) -> Self::Value;
+}
+
+fn check<S: Subject>(rung: &Rung<S::Value>) {
+    let config =
+        Config { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let cases = (settings(), prop::collection::vec(S::steps(), 0..150));
+    let outcome = TestRunner::new(config).run(&cases, |(settings, steps)| {
+        run::<S>(rung, &settings, steps);
+        Ok(())
+    });
+    if let Err(failure) = outcome {
+        panic!("{} does not conform: {failure}", rung.name());
+    }
+}
+
+fn run<S: Subject>(rung: &Rung<S::Value>, settings: &Settings, steps: Vec<S::Step>) {
+    let mut subject = S::new(rung.make(settings));
+    assert_eq!(subject.value().name(), rung.name(), "an encoding has the name that it is registered under");
+    let mut copy = subject.fork();
+    for (number, step) in steps.into_iter().enumerate() {
+        let outcome = subject.apply(step, settings);
+        assert!(outcome.is_ok() || !rung.is_large(), "a large encoding takes every write");
+        if outcome.is_err() || number % 8 == 0 {
+            verify(&subject);
+        }
+        if number % 40 == 20 {
+            verify(&copy);
+            copy = subject.fork();
+        }
+    }
+    verify(&copy);
+    verify(&subject);
+    // A copy may share memory with the value, so it goes first.
+    drop(copy);
+    let claimed = S::memory(subject.value());
+    assert_eq!(
+        claimed,
+        allocator::freed_by(subject.into_value()),
+        "heap_bytes is not what the allocator saw"
+    );
+}
+
+fn verify<S: Subject>(subject: &S) {
+    assert_eq!(subject.value().validate(), Ok(()));
+    subject.compare();
+}
+
+fn settings() -> impl Strategy<Value = Settings> {
+    let entries = prop::sample::select(&[0, 5, 128, 600][..]);
+    let list_size = prop::sample::select(&[-2, -1, 1, 4, 128][..]);
+    (entries, prop::sample::select(&[8, 64, 5000][..]), list_size, 0..3_usize, any::<u64>()).prop_map(
+        |(entries, value, list_listpack_size, list_compress_depth, seed)| {
+            let limits = Limits { entries, value };
+            Settings {
+                hash_listpack: limits,
+                set_listpack: limits,
+                zset_listpack: limits,
+                set_intset_entries: entries,
+                list_listpack_size,
+                list_compress_depth,
+                seed: HashSeed(seed),
+            }
+        },
+    )
+}
+
+/// Items that repeat often, and that sit on the edges of the encodings' forms.
+fn item() -> impl Strategy<Value = Vec<u8>> {
+    let near_a_width = (0..64_u32, -1..=1_i64, any::<bool>()).prop_map(|(bits, step, negate)| {
+        (1_i64 << bits).wrapping_add(step).wrapping_mul(if negate { -1 } else { 1 })
+    });
+    let not_quite_integers = prop::sample::select(&["", "-0", "007", "+1", " 1", "9223372036854775808"][..]);
+    let lengths = prop::sample::select(&[9, 63, 64, 65, 254, 255, 256, 4095, 4096, 9000][..]);
+    prop_oneof![
+        6 => (0..30_u32).prop_map(numbered),
+        2 => near_a_width.prop_map(|value| value.to_string().into_bytes()),
+        1 => not_quite_integers.prop_map(|text| text.as_bytes().to_vec()),
+        3 => prop::collection::vec(prop::sample::select(&b"ab\0\xff"[..]), 1..4),
+        1 => lengths.prop_map(|len| vec![b'x'; len]),
+    ]
+}
+
+/// The items of the steps that write many at once.
+fn numbered(number: u32) -> Vec<u8> {
+    number.to_string().into_bytes()
+}
+
+/// A run of [`numbered`] items, now and then long enough to make a table split.
+fn run_of_numbers() -> impl Strategy<Value = std::ops::Range<u32>> {
+    (0..600_u32, prop_oneof![3 => 1..40_u32, 1 => 400..900_u32]).prop_map(|(start, len)| start..start + len)
+}
+
+/// Two places in `0..=len`, in order.
+fn range_within(len: usize, (one, other): (usize, usize)) -> std::ops::Range<usize> {
+    let start = one % (len + 1);
+    start..start + other % (len - start + 1)
+}
+
+/// Panics unless `pick` draws each of a few items about equally often, and nothing else.
+fn check_fairness(items: Vec<Vec<u8>>, mut pick: impl FnMut(&mut crate::Rng) -> Option<Vec<u8>>) {
+    let mut rng = crate::Rng::new(items.len() as u64);
+    if items.is_empty() || items.len() > 12 {
+        return assert_eq!(
+            pick(&mut rng).map(|item| items.contains(&item)),
+            (!items.is_empty()).then_some(true)
+        );
+    }
+    let picks: Vec<_> = (0..items.len() * 100).map(|_| pick(&mut rng)).collect();
+    for item in items {
+        let count = picks.iter().filter(|pick| pick.as_ref() == Some(&item)).count();
+        assert!((45..=160).contains(&count), "an item was picked {count} times where 100 is fair");
+    }
+}

@@ -1,0 +1,319 @@
+//! The quicklist: a sequence of listpacks, of which those far from the ends may be compressed.
+//!
+//! The design is Matt Stancliff's, for Redis. Here the nodes stand in a ring buffer and not in a linked
+//! list, so finding an index reads only their counts, and copies of a list share nodes until they differ.
+//!
+//! ```text
+//! list-compress-depth 1:   [ a b c ] [ LZF ] [ LZF ] [ one long element ] [ LZF ] [ y z ]
+//! ```
+//!
+//! # Invariants
+//! - No node is empty, and their counts add up to the length.
+//! - The first and last `depth` nodes are not compressed.
+
+mod node;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use node::Node;
+
+use super::listpack::{Capacity, remove_equal};
+use super::{End, ListEncoding};
+use crate::listpack::Listpack;
+use crate::{Corrupt, Direction, DoesNotFit, Encoding, Flow, Item, Settings, allocation_size};
+
+/// The most that a listpack adds to an element's own bytes, at the sizes of a node.
+const ENTRY_OVERHEAD: usize = 8;
+
+#[derive(Clone)]
+pub(super) struct Quicklist {
+    nodes: VecDeque<Node>,
+    len: usize,
+    node_bytes: usize,
+    /// The settings as of the last write.
+    capacity: Capacity,
+    depth: usize,
+}
+
+impl Quicklist {
+    pub(super) fn new(settings: &Settings) -> Self {
+        let (capacity, depth) = (Capacity::of(settings), settings.list_compress_depth);
+        Self { nodes: VecDeque::new(), len: 0, node_bytes: 0, capacity, depth }
+    }
+
+    /// The node that holds `index`, and the index within it, found from the nearer end.
+    #[inline]
+    fn locate(&self, index: usize) -> Option<(usize, usize)> {
+        let mut from_tail = self.len.checked_sub(index + 1)?;
+        let mut from_head = index;
+        let reaches =
+            |left: &mut usize, node: &Node| left.checked_sub(node.count()).map(|rest| *left = rest).is_none();
+        if from_head <= from_tail {
+            self.nodes.iter().position(|node| reaches(&mut from_head, node)).map(|place| (place, from_head))
+        } else {
+            let place = self.nodes.iter().rposition(|node| reaches(&mut from_tail, node))?;
+            Some((place, self.nodes[place].count() - 1 - from_tail))
+        }
+    }
+
+    /// Changes a node, and keeps the totals.
+    #[inline]
+    fn change<R>(&mut self, place: usize, change: impl FnOnce(&mut Node) -> R) -> R {
+        let node = &mut self.nodes[place];
+        let (count, bytes) = (node.count(), node.heap_bytes());
+        let result = change(node);
+        self.len = self.len - count + node.count();
+        self.node_bytes = self.node_bytes - bytes + node.heap_bytes();
+        result
+    }
+
+    #[inline]
+    fn edit<R>(&mut self, place: usize, edit: impl FnOnce(&mut Listpack) -> R) -> R {
+        self.change(place, |node| node.edit(edit))
+    }
+
+    fn add_node(&mut self, place: usize, node: Node) {
+        self.len += node.count();
+        self.node_bytes += node.heap_bytes();
+        self.nodes.insert(place, node);
+    }
+
+    fn drop_nodes(&mut self, places: Range<usize>) {
+        for node in self.nodes.drain(places) {
+            self.len -= node.count();
+            self.node_bytes -= node.heap_bytes();
+        }
+        if self.nodes.len() < self.nodes.capacity() / 4 {
+            self.nodes.shrink_to(self.nodes.len() * 2);
+        }
+    }
+
+    #[inline]
+    fn has_room(&self, place: usize, element: &[u8]) -> bool {
+        self.nodes.get(place).is_some_and(|node| {
+            !node.is_plain()
+                && self.capacity.holds(node.count() + 1, node.size() + element.len() + ENTRY_OVERHEAD)
+        })
+    }
+
+    /// Puts `element` before the node at `place`, or after the last.
+    #[inline]
+    fn insert_between(&mut self, place: usize, element: &[u8]) {
+        let item = Item::compact(element);
+        if self.has_room(place.wrapping_sub(1), element) {
+            self.edit(place - 1, |listpack| listpack.push(item));
+        } else if self.has_room(place, element) {
+            self.edit(place, |listpack| listpack.insert(Listpack::FIRST, &[item]));
+        } else if element.len() > self.capacity.bytes {
+            self.add_node(place, Node::plain(element));
+        } else {
+            let mut listpack = Listpack::default();
+            listpack.push(item);
+            self.add_node(place, Node::packed(listpack));
+        }
+    }
+
+    /// Joins the node at `place` to the one before, if they fit in one.
+    fn merge_at(&mut self, place: usize) {
+        let (Some(left), Some(right)) = (self.nodes.get(place.wrapping_sub(1)), self.nodes.get(place)) else {
+            return;
+        };
+        if !left.is_plain()
+            && !right.is_plain()
+            && self.capacity.holds(left.count() + right.count(), left.size() + right.size())
+        {
+            let right = self.edit(place, std::mem::take);
+            self.edit(place - 1, |left| left.append(&right));
+            self.drop_nodes(place..place + 1);
+        }
+    }
+
+    /// Restores the rule of compression, after a change around `place`.
+    #[inline]
+    fn recompress(&mut self, place: usize) {
+        if self.depth == 0 {
+            return;
+        }
+        let count = self.nodes.len();
+        let inner = self.depth.min(count)..count.saturating_sub(self.depth);
+        for outer in (0..inner.start).chain(inner.end..count) {
+            self.change(outer, Node::decompress);
+        }
+        // A change adds at most two nodes, which may push as many others away from an end.
+        let near = |place: usize| place.saturating_sub(2)..place + 3;
+        for place in
+            near(place).chain(near(inner.start)).chain(near(inner.end)).filter(|place| inner.contains(place))
+        {
+            self.change(place, Node::compress);
+        }
+    }
+}
+
+impl Encoding for Quicklist {
+    fn name(&self) -> &'static str {
+        "quicklist"
+    }
+
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    fn heap_bytes(&self) -> usize {
+        allocation_size(self.nodes.capacity() * size_of::<Node>()) + self.node_bytes
+    }
+
+    fn validate(&self) -> Result<(), Corrupt> {
+        self.nodes.iter().try_for_each(Node::validate)?;
+        let mut outer = self.nodes.iter().take(self.depth).chain(self.nodes.iter().rev().take(self.depth));
+        Corrupt::unless(!outer.any(Node::is_compressed), "a node near an end is compressed")?;
+        Corrupt::unless(self.len == self.nodes.iter().map(Node::count).sum(), "the list's length is wrong")?;
+        Corrupt::unless(
+            self.node_bytes == self.nodes.iter().map(Node::heap_bytes).sum(),
+            "the list's size is wrong",
+        )
+    }
+}
+
+impl ListEncoding for Quicklist {
+    fn insert(&mut self, index: usize, element: &[u8], settings: &Settings) -> Result<(), DoesNotFit> {
+        (self.capacity, self.depth) = (Capacity::of(settings), settings.list_compress_depth);
+        let (place, within) = self.locate(index).unwrap_or((self.nodes.len(), 0));
+        if within == 0 {
+            self.insert_between(place, element);
+        } else if self.has_room(place, element) {
+            self.edit(place, |listpack| listpack.insert(listpack.seek(within), &[Item::compact(element)]));
+        } else {
+            let rest = self.edit(place, |listpack| listpack.split_off(within));
+            self.add_node(place + 1, Node::packed(rest));
+            self.insert_between(place + 1, element);
+            self.merge_at(place + 2);
+            self.merge_at(place);
+        }
+        self.recompress(place);
+        Ok(())
+    }
+
+    fn replace(&mut self, index: usize, element: &[u8], settings: &Settings) -> Result<(), DoesNotFit> {
+        let Some((place, within)) = self.locate(index) else { return Ok(()) };
+        let capacity = Capacity::of(settings);
+        let replace_within = |listpack: &mut Listpack| {
+            let old = listpack.span(within..within + 1);
+            let fits = listpack.as_bytes().len() - old.len() + element.len() <= capacity.bytes;
+            fits.then(|| listpack.splice(old, 1, &[Item::compact(element)])).is_some()
+        };
+        if !self.nodes[place].is_plain() && self.edit(place, replace_within) {
+            self.recompress(place);
+            return Ok(());
+        }
+        self.remove_range(index..index + 1);
+        self.insert(index, element, settings)
+    }
+
+    fn remove_range(&mut self, indexes: Range<usize>) {
+        let Some((first, within)) = self.locate(indexes.start).filter(|_| !indexes.is_empty()) else {
+            return;
+        };
+        let (mut place, mut left) = (first, indexes.len());
+        let remove_part = |list: &mut Self, place, indexes: Range<usize>| {
+            list.edit(place, |listpack| listpack.splice(listpack.span(indexes.clone()), indexes.len(), &[]));
+        };
+        if within > 0 {
+            let count = left.min(self.nodes[place].count() - within);
+            remove_part(self, place, within..within + count);
+            (place, left) = (place + 1, left - count);
+        }
+        let whole = self
+            .nodes
+            .range(place..)
+            .map_while(|node| left.checked_sub(node.count()).map(|rest| left = rest))
+            .count();
+        if whole > 0 {
+            self.drop_nodes(place..place + whole);
+        }
+        if left > 0 {
+            remove_part(self, place, 0..left);
+        }
+        self.recompress(first);
+    }
+
+    fn remove_equal(&mut self, element: &[u8], from: End, most: usize) -> usize {
+        let (element, mut removed, mut emptied) = (Item::compact(element), 0, 0);
+        for step in 0..self.nodes.len() {
+            if removed == most {
+                break;
+            }
+            let place = if from == End::Head { step } else { self.nodes.len() - 1 - step };
+            let stop_at_element =
+                &mut |item: Item<'_>| if item == element { Flow::Break(()) } else { Flow::Continue(()) };
+            if self.nodes[place].walk(0, Direction::Forward, stop_at_element).is_continue() {
+                continue;
+            }
+            removed += self.change(place, |node| {
+                if node.is_plain() {
+                    *node = Node::packed(Listpack::default());
+                    return 1;
+                }
+                let was_compressed = node.is_compressed();
+                let count = node.edit(|listpack| remove_equal(listpack, element, from, most - removed));
+                if was_compressed {
+                    node.compress();
+                }
+                count
+            });
+            emptied += usize::from(self.nodes[place].count() == 0);
+        }
+        if emptied > 0 {
+            self.nodes.retain(|node| node.count() > 0);
+            self.node_bytes = self.nodes.iter().map(Node::heap_bytes).sum();
+            self.recompress(0);
+        }
+        removed
+    }
+
+    fn walk(&self, start: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>) -> Flow) -> Flow {
+        let Some((place, within)) = self.locate(start) else { return Flow::Continue(()) };
+        self.nodes[place].walk(within, direction, visit)?;
+        match direction {
+            Direction::Forward => {
+                self.nodes.range(place + 1..).try_for_each(|node| node.walk(0, direction, visit))
+            }
+            Direction::Backward => self
+                .nodes
+                .range(..place)
+                .rev()
+                .try_for_each(|node| node.walk(node.count() - 1, direction, visit)),
+        }
+    }
+
+    fn duplicate(&self) -> Box<dyn ListEncoding> {
+        Box::new(self.clone())
+    }
+
+    /// At half of what a listpack may hold, so that a list near the limit does not go back and forth.
+    fn has_shrunk(&self, settings: &Settings) -> bool {
+        self.nodes.len() == 1
+            && !self.nodes[0].is_plain()
+            && Capacity::of(settings).holds(self.len * 2, self.nodes[0].size() * 2)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inner_nodes_are_compressed_from_whichever_end_they_came() {
+        let settings = Settings { list_listpack_size: 10, list_compress_depth: 2, ..Settings::default() };
+        let mut list = Quicklist::new(&settings);
+        for end in [End::Head, End::Tail].repeat(50) {
+            list.push(end, b"an element that repeats", &settings).unwrap();
+        }
+        list.replace(45, b"another", &settings).unwrap();
+        let inner = 2..list.nodes.len() - 2;
+        assert!(inner.len() >= 6);
+        assert!(
+            list.nodes.iter().enumerate().all(|(place, node)| node.is_compressed() == inner.contains(&place))
+        );
+    }
+}

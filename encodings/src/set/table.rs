@@ -1,0 +1,52 @@
+//! A large set: a table of records that have only a key.
+
+use super::SetEncoding;
+use crate::table::{HandleTable, Records};
+use crate::{Cursor, DoesNotFit, Flow, Item, PrefetchStage, Rng, Settings};
+
+pub(super) type TableSet<T> = Records<T, false>;
+
+impl<T: HandleTable> SetEncoding for TableSet<T> {
+    fn contains(&self, member: &[u8]) -> bool {
+        self.value(member).is_some()
+    }
+
+    fn insert(&mut self, member: &[u8], _: &Settings) -> Result<bool, DoesNotFit> {
+        Ok(self.put(member, &[]))
+    }
+
+    fn remove(&mut self, member: &[u8]) -> bool {
+        self.delete(member)
+    }
+
+    fn for_each(&self, visit: &mut dyn FnMut(Item<'_>) -> Flow) -> Flow {
+        self.visit_all(|member, _| visit(Item::Bytes(member)))
+    }
+
+    fn random(&self, rng: &mut Rng, visit: &mut dyn FnMut(Item<'_>)) {
+        if let Some((member, _)) = self.pick(rng) {
+            visit(Item::Bytes(member));
+        }
+    }
+
+    fn duplicate(&self) -> Box<dyn SetEncoding> {
+        Box::new(self.clone())
+    }
+
+    fn reserve(&mut self, count: usize, _: &Settings) -> Result<(), DoesNotFit> {
+        self.expect(count);
+        Ok(())
+    }
+
+    fn scan(&self, cursor: Cursor, visit: &mut dyn FnMut(Item<'_>)) -> Cursor {
+        self.step(cursor, |member, _| visit(Item::Bytes(member)))
+    }
+
+    fn has_passed(&self, cursor: Cursor, member: &[u8]) -> Option<bool> {
+        Some(self.is_behind(cursor, member))
+    }
+
+    fn prefetch(&self, member: &[u8], stage: PrefetchStage) {
+        self.ask_for(member, stage);
+    }
+}
