@@ -1,6 +1,42 @@
 //! An embeddable, Redis-compatible storage engine.
+//!
+//! An [`Engine`] is a plain value that one thread drives. It knows nothing of sockets.
+//!
+//! ```
+//! use mortise_engine::{Engine, Value};
+//!
+//! let mut engine = Engine::builder().build()?;
+//! engine.execute(&["RPUSH", "queue", "a", "b"]);
+//! assert_eq!(engine.execute(&["LPOP", "queue"]), Value::Bulk(b"a".to_vec()));
+//! # Ok::<(), mortise_engine::OpenError>(())
+//! ```
+//!
+//! A server opens a session for each connection, hands over all the commands that are ready with
+//! [`Engine::serve`], collects what is due to other sessions with [`Engine::deliver`], and calls
+//! [`Engine::tick`] when it was asked to.
 
-#![allow(dead_code, unused_imports)]
-
+mod batch;
+mod clock;
+mod commands;
+mod config;
+mod context;
+mod effects;
+mod engine;
+mod error;
 mod glob;
+mod host;
+mod keyspace;
 mod number;
+mod session;
+mod table;
+
+pub use batch::Turn;
+pub use clock::{Clock, ManualClock};
+pub use config::{Config, ConfigError, Directive, IoBackend, LogLevel};
+pub use engine::{Builder, Engine, OpenError};
+pub use host::{ConnectionInfo, FrontInfo, Host};
+pub use mortise_persistence::resp::Value;
+pub use session::{Delivery, SessionId, SessionState};
+
+/// The version of Redis whose commands the engine follows. Clients choose features by it.
+const REDIS_VERSION: &str = "8.8.0";

@@ -15,6 +15,14 @@ const PLACES: usize = 17;
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) struct LongDouble(X87);
 
+impl std::ops::Neg for LongDouble {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self(-self.0)
+    }
+}
+
 impl LongDouble {
     /// Reads a decimal, hexadecimal or infinite number with nothing around it. One that would round to zero
     /// or to infinity is refused.
@@ -29,6 +37,11 @@ impl LongDouble {
 
     pub(crate) fn from_int(value: i64) -> Self {
         Self(X87::from_i128(value.into()).value)
+    }
+
+    /// The largest that is finite.
+    pub(crate) fn largest() -> Self {
+        Self(X87::largest())
     }
 
     /// The sum, if it is finite.

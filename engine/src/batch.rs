@@ -1,0 +1,150 @@
+//! Runs the ready commands of many sessions, a window at a time, with their cache misses overlapped.
+//!
+//! A lookup among millions of keys misses the cache twice, one miss after the other. So before a window of
+//! commands runs, all their buckets are asked for, then all their entries, then their members. Only hashes
+//! are kept between the stages, so whatever the commands go on to do, a prefetch is at worst wasted.
+
+use mortise_encodings::PrefetchStage;
+use mortise_persistence::resp::{Request, Requests};
+use smallvec::SmallVec;
+
+use crate::context::Context;
+use crate::keyspace::{DbIndex, Entry, Keyspace};
+use crate::table::{Command, Flags};
+use crate::{Engine, Host, SessionId, SessionState};
+
+const WINDOW: usize = 32;
+
+/// The commands that one session has ready, and the buffer for their replies.
+pub struct Turn<'a> {
+    session: SessionId,
+    input: &'a [u8],
+    requests: &'a Requests,
+    next: usize,
+    output: &'a mut Vec<u8>,
+    output_budget: usize,
+    state: SessionState,
+}
+
+impl<'a> Turn<'a> {
+    /// A turn for the `requests`, parsed from `input`, from index `first` on.
+    ///
+    /// It ends early once `output` is `output_budget` bytes long.
+    pub fn new(
+        session: SessionId,
+        input: &'a [u8],
+        requests: &'a Requests,
+        first: usize,
+        output: &'a mut Vec<u8>,
+        output_budget: usize,
+    ) -> Self {
+        Self { session, input, requests, next: first, output, output_budget, state: SessionState::Ready }
+    }
+
+    /// The index of the first request that has not been run.
+    pub fn next_request(&self) -> usize {
+        self.next
+    }
+
+    /// The state in which the turn left its session.
+    pub fn state(&self) -> SessionState {
+        self.state
+    }
+
+    #[inline]
+    fn may_go_on(&self) -> bool {
+        self.next < self.requests.len()
+            && self.state == SessionState::Ready
+            && self.output.len() < self.output_budget
+    }
+}
+
+/// A command in the window.
+struct Planned<'a> {
+    turn: usize,
+    request: Request<'a>,
+    command: Option<&'static Command>,
+    /// Where its first key is expected.
+    key: Option<(DbIndex, u64)>,
+}
+
+impl Engine {
+    /// Runs the commands of each turn, in order, until they end or the turn must.
+    pub fn serve(&mut self, turns: &mut [Turn<'_>], host: &mut dyn Host) {
+        let mut window = SmallVec::<[Planned<'_>; WINDOW]>::new();
+        let mut words = SmallVec::<[&[u8]; 16]>::new();
+        let mut first = 0;
+        while first < turns.len() {
+            self.plan(turns, &mut first, &mut window);
+            if window.len() > 1 {
+                prefetch(&self.keys, &window);
+            }
+            self.read_clock();
+            for run in window.chunk_by(|one, other| one.turn == other.turn) {
+                let turn = &mut turns[run[0].turn];
+                let mut cx = Context::new(&mut self.keys, &mut self.core, turn.session, turn.output, host);
+                for planned in run {
+                    if cx.session().state != SessionState::Ready || cx.reply.position() >= turn.output_budget
+                    {
+                        break;
+                    }
+                    words.clear();
+                    words.extend(planned.request.words());
+                    cx.serve(planned.command, &words);
+                    turn.next += 1;
+                }
+                turn.state = cx.session().state;
+            }
+        }
+    }
+
+    /// Fills the window from the turn at `first` on, and moves `first` past those that are over.
+    fn plan<'a>(
+        &self,
+        turns: &mut [Turn<'a>],
+        first: &mut usize,
+        window: &mut SmallVec<[Planned<'a>; WINDOW]>,
+    ) {
+        window.clear();
+        for (place, turn) in turns.iter_mut().enumerate().skip(*first) {
+            let session = self.core.sessions.get(turn.session);
+            turn.state = session.map_or(SessionState::Dropped, |session| session.state);
+            if let Some(session) = session.filter(|_| turn.may_go_on()) {
+                for index in turn.next..turn.requests.len() {
+                    if window.len() == WINDOW {
+                        return;
+                    }
+                    let request = turn.requests.get(index, turn.input);
+                    let command = request.word(0).and_then(|name| self.core.table.find(name));
+                    let key = command.and_then(|command| request.word(command.first_key()?));
+                    let key = key.map(|key| (session.db, self.keys.hash(key)));
+                    key.inspect(|&(db, hash)| self.keys.database(db).prefetch_bucket(hash));
+                    window.push(Planned { turn: place, request, command, key });
+                }
+            }
+            *first = place + 1;
+        }
+    }
+}
+
+/// The stages after the buckets, which planning has asked for.
+fn prefetch(keys: &Keyspace, window: &[Planned<'_>]) {
+    let mut has_members = false;
+    for planned in window {
+        planned.key.inspect(|&(db, hash)| keys.database(db).prefetch_entry(hash));
+        has_members |= planned.command.is_some_and(|command| command.flags.contains(Flags::BY_MEMBER));
+    }
+    if !has_members {
+        return;
+    }
+    for stage in [PrefetchStage::Bucket, PrefetchStage::Entry] {
+        for planned in window {
+            if let (Some(command), Some((db, hash))) = (planned.command, planned.key)
+                && let Some(member) = command.first_member().and_then(|place| planned.request.word(place))
+                && let Some(object) = keys.database(db).guess(hash).and_then(Entry::object)
+            {
+                object.prefetch(member, stage);
+            }
+        }
+    }
+}

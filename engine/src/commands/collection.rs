@@ -1,0 +1,183 @@
+//! What hashes, sets and sorted sets have in common: rows that can be counted, removed and drawn at random.
+
+use std::collections::HashSet;
+use std::ops::Deref;
+
+use mortise_encodings::hash::Hash;
+use mortise_encodings::set::Set;
+use mortise_encodings::zset::ZSet;
+use mortise_encodings::{Cursor, Encoding, Rng};
+
+use super::prelude::*;
+use crate::keyspace::Typed;
+
+/// A field or member, and what goes with it.
+#[derive(Clone, Copy)]
+pub(super) enum Row<'a> {
+    Member(Item<'a>),
+    Field(Item<'a>, Item<'a>),
+    Scored(Item<'a>, f64),
+}
+
+impl<'a> Row<'a> {
+    pub(super) fn name(self) -> Item<'a> {
+        let (Self::Member(name) | Self::Field(name, _) | Self::Scored(name, _)) = self;
+        name
+    }
+}
+
+pub(super) trait Collection: Typed + Deref<Target: Encoding> {
+    fn rows(&self, visit: &mut dyn FnMut(Row<'_>) -> Flow) -> Flow;
+    fn random_row(&self, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>));
+    fn scan_rows(&self, cursor: Cursor, visit: &mut dyn FnMut(Row<'_>)) -> Cursor;
+    fn remove_row(&mut self, name: &[u8]) -> bool;
+}
+
+impl Collection for Hash {
+    fn rows(&self, visit: &mut dyn FnMut(Row<'_>) -> Flow) -> Flow {
+        self.for_each(&mut |field, value| visit(Row::Field(field, value)))
+    }
+
+    fn random_row(&self, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>)) {
+        self.random(rng, &mut |field, value| visit(Row::Field(field, value)));
+    }
+
+    fn scan_rows(&self, cursor: Cursor, visit: &mut dyn FnMut(Row<'_>)) -> Cursor {
+        self.scan(cursor, &mut |field, value| visit(Row::Field(field, value)))
+    }
+
+    fn remove_row(&mut self, name: &[u8]) -> bool {
+        self.remove(name)
+    }
+}
+
+impl Collection for Set {
+    fn rows(&self, visit: &mut dyn FnMut(Row<'_>) -> Flow) -> Flow {
+        self.for_each(&mut |member| visit(Row::Member(member)))
+    }
+
+    fn random_row(&self, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>)) {
+        self.random(rng, &mut |member| visit(Row::Member(member)));
+    }
+
+    fn scan_rows(&self, cursor: Cursor, visit: &mut dyn FnMut(Row<'_>)) -> Cursor {
+        self.scan(cursor, &mut |member| visit(Row::Member(member)))
+    }
+
+    fn remove_row(&mut self, name: &[u8]) -> bool {
+        self.remove(name)
+    }
+}
+
+impl Collection for ZSet {
+    fn rows(&self, visit: &mut dyn FnMut(Row<'_>) -> Flow) -> Flow {
+        self.walk(0, Direction::Forward, &mut |member, score| visit(Row::Scored(member, score)))
+    }
+
+    fn random_row(&self, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>)) {
+        self.random(rng, &mut |member, score| visit(Row::Scored(member, score)));
+    }
+
+    fn scan_rows(&self, cursor: Cursor, visit: &mut dyn FnMut(Row<'_>)) -> Cursor {
+        self.scan(cursor, &mut |member, score| visit(Row::Scored(member, score)))
+    }
+
+    fn remove_row(&mut self, name: &[u8]) -> bool {
+        self.remove(name)
+    }
+}
+
+/// `LLEN`, `HLEN`, `SCARD` and `ZCARD`.
+pub(super) fn len<T: Typed + Deref<Target: Encoding>>(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    cx.reply.count(cx.keys.get::<T>(args[0])?.map_or(0, |value| value.len()));
+    Ok(())
+}
+
+/// `HDEL`, `SREM` and `ZREM`.
+pub(super) fn remove<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, event: Event) -> Outcome {
+    let mut key = cx.keys.write(args[0]);
+    let removed =
+        key.get_mut::<C>()?.map_or(0, |rows| args[1..].iter().filter(|name| rows.remove_row(name)).count());
+    if removed > 0 {
+        key.changed(event);
+    }
+    cx.reply.count(removed);
+    Ok(())
+}
+
+/// Visits `count` different rows, or all if there are no more. Any choice is as likely as any other.
+pub(super) fn sample(rows: &impl Collection, count: usize, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>)) {
+    // Single draws would repeat too often, or would each walk a listpack.
+    if count >= rows.len() / 8 {
+        let (mut wanted, mut left) = (count, rows.len());
+        let _ = rows.rows(&mut |row| {
+            if rng.below(left) < wanted {
+                visit(row);
+                wanted -= 1;
+            }
+            left -= 1;
+            go_on(wanted > 0)
+        });
+    } else {
+        let mut seen = HashSet::with_capacity(count);
+        while seen.len() < count {
+            rows.random_row(rng, &mut |row| {
+                if seen.insert(row.name().to_vec()) {
+                    visit(row);
+                }
+            });
+        }
+    }
+}
+
+/// `HRANDFIELD`, `SRANDMEMBER` and `ZRANDMEMBER`. `with` is the option that asks for whole rows.
+pub(super) fn random<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, with: Option<&str>) -> Outcome {
+    let Some(count) = args.get(1) else {
+        match cx.keys.get::<C>(args[0])? {
+            Some(rows) => rows.random_row(&mut cx.core.rng, &mut |row| cx.reply.item(row.name())),
+            None => cx.reply.null(),
+        }
+        return Ok(());
+    };
+    let mut options = Options::new(&args[2..]);
+    if with.is_none() {
+        options.end()?;
+    }
+    let (count, is_whole) = (parse::signed_count(count)?, with.is_some_and(|with| options.take(with)));
+    options.end()?;
+    let (may_repeat, count) = (count < 0, count.unsigned_abs() as usize);
+    if is_whole && count > i64::MAX as usize / 2 {
+        return Err(Error::new("ERR value is out of range"));
+    }
+    let Some(rows) = cx.keys.get::<C>(args[0])? else {
+        cx.reply.array(0);
+        return Ok(());
+    };
+    let (reply, count) = (&mut cx.reply, if may_repeat { count } else { count.min(rows.len()) });
+    if count > reply.room() / b"$0\r\n\r\n".len() {
+        return Err(Error::REPLY_TOO_LARGE);
+    }
+    if is_whole {
+        reply.pairs(count)
+    } else {
+        reply.array(count)
+    }
+    let write = |reply: &mut ReplyWriter<'_>, row: Row<'_>| match row {
+        Row::Field(field, value) if is_whole => {
+            reply.pair();
+            reply.item(field);
+            reply.item(value);
+        }
+        Row::Scored(member, score) if is_whole => reply.scored(member, score),
+        _ => reply.item(row.name()),
+    };
+    if may_repeat {
+        for _ in 0..count {
+            rows.random_row(&mut cx.core.rng, &mut |row| write(reply, row));
+            reply.check_room()?;
+        }
+    } else {
+        sample(rows, count, &mut cx.core.rng, &mut |row| write(reply, row));
+    }
+    Ok(())
+}

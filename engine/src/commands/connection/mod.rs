@@ -1,0 +1,127 @@
+//! Commands about the session itself.
+
+mod client;
+
+use mortise_encodings::parse_int;
+use mortise_persistence::resp::Protocol;
+
+use super::prelude::*;
+use super::server;
+use crate::keyspace::DbIndex;
+use crate::{REDIS_VERSION, SessionState};
+
+pub(super) const COMMANDS: &[Command] = commands! { "connection";
+    /// Answers PONG, or with the message.
+    "ping" -1 "[message]" [FAST] [] => ping;
+    /// Answers with the message.
+    "echo" 2 "message" [ANY_TIME FAST] [] => echo;
+    /// Chooses the protocol's version, and describes the server.
+    "hello" -1 "[protover [AUTH username password] [SETNAME clientname]]"
+        [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY] [] => hello;
+    /// Logs in. The only user is `default`, who needs no password.
+    "auth" -2 "[username] password" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY] [] => auth;
+    /// Chooses the database.
+    "select" 2 "index" [ANY_TIME FAST] [] => select;
+    /// Makes the connection as good as new.
+    "reset" 1 "" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY] [] => reset;
+    /// Closes the connection.
+    "quit" -1 "" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY] [] => quit;
+    /// Inspects and changes connections.
+    "client" -2 "" [] [] => server::help, client::SUBCOMMANDS;
+};
+
+fn ping(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    match args {
+        [] => cx.reply.raw(b"+PONG\r\n"),
+        [message] => cx.reply.bulk(message),
+        _ => return Err(cx.arity_error()),
+    }
+    Ok(())
+}
+
+fn echo(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    cx.reply.bulk(args[0]);
+    Ok(())
+}
+
+fn check_user(name: &[u8]) -> Outcome {
+    if name != b"default" {
+        return Err(Error::new("WRONGPASS invalid username-password pair or user is disabled."));
+    }
+    Ok(())
+}
+
+fn auth(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    match args {
+        [user, _] => check_user(user).map(|()| cx.reply.ok()),
+        [_] => Err(Error::new(
+            "ERR AUTH <password> called without any password configured for the default user. \
+             Are you sure your configuration is correct?",
+        )),
+        _ => Err(Error::SYNTAX),
+    }
+}
+
+fn set_protocol(cx: &mut Context<'_>, protocol: Protocol) {
+    cx.session().protocol = protocol;
+    cx.reply.set_protocol(protocol);
+}
+
+fn hello(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let protocol = match args.first().map(|word| parse_int(word)) {
+        None => cx.reply.protocol(),
+        Some(Some(2)) => Protocol::Resp2,
+        Some(Some(3)) => Protocol::Resp3,
+        Some(Some(_)) => return Err(Error::new("NOPROTO unsupported protocol version")),
+        Some(None) => return Err(Error::new("ERR Protocol version is not an integer or out of range")),
+    };
+    let (mut options, mut user, mut name) = (Options::new(args.get(1..).unwrap_or_default()), None, None);
+    while let Some(option) = options.keyword() {
+        match &*option {
+            b"auth" if let Ok(credentials) = options.values(2) => user = Some(credentials[0]),
+            b"setname" if let Ok(word) = options.value() => name = Some(client::name(word)?),
+            _ => return Err(Error::quoting("ERR Syntax error in HELLO option '", option.word, "'")),
+        }
+    }
+    user.map_or(Ok(()), check_user)?;
+    if let Some(name) = name {
+        cx.session().name = name;
+    }
+    set_protocol(cx, protocol);
+    cx.reply.map(8);
+    cx.reply.text_field("server", "redis");
+    cx.reply.text_field("version", REDIS_VERSION);
+    cx.reply.int_field("proto", if protocol == Protocol::Resp3 { 3 } else { 2 });
+    cx.reply.int_field("id", cx.id.number() as i64);
+    cx.reply.text_field("mode", "standalone");
+    cx.reply.text_field("role", "master");
+    cx.reply.bulk("modules");
+    cx.reply.array(0);
+    cx.reply.text_field("mortise_version", env!("CARGO_PKG_VERSION"));
+    Ok(())
+}
+
+fn use_database(cx: &mut Context<'_>, db: DbIndex) {
+    cx.session().db = db;
+    cx.keys.select(db);
+}
+
+fn select(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    use_database(cx, cx.keys.index(parse::int32(args[0])?)?);
+    cx.reply.ok();
+    Ok(())
+}
+
+fn reset(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    use_database(cx, DbIndex::default());
+    set_protocol(cx, Protocol::Resp2);
+    cx.session().name.clear();
+    cx.reply.status("RESET");
+    Ok(())
+}
+
+fn quit(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    cx.session().state = SessionState::Closing;
+    cx.reply.ok();
+    Ok(())
+}

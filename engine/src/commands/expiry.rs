@@ -1,0 +1,194 @@
+//! Deadlines: the commands that set and read them, and the options that other commands take.
+
+use super::prelude::*;
+use crate::effects::Effects;
+use crate::keyspace::Key;
+
+pub(super) const COMMANDS: &[Command] = commands! { "generic";
+    /// Sets a key's time to live, in seconds.
+    "expire" -3 "key seconds [NX|XX|GT|LT]" [WRITE FAST] [UPDATE] => |cx, args| expire(cx, args, Timing::EX);
+    /// Sets a key's time to live, in milliseconds.
+    "pexpire" -3 "key milliseconds [NX|XX|GT|LT]" [WRITE FAST] [UPDATE] => |cx, args| expire(cx, args, Timing::PX);
+    /// Sets a key's deadline, in Unix seconds.
+    "expireat" -3 "key unix-time-seconds [NX|XX|GT|LT]" [WRITE FAST] [UPDATE]
+        => |cx, args| expire(cx, args, Timing::EXAT);
+    /// Sets a key's deadline, in Unix milliseconds.
+    "pexpireat" -3 "key unix-time-milliseconds [NX|XX|GT|LT]" [WRITE FAST] [UPDATE]
+        => |cx, args| expire(cx, args, Timing::PXAT);
+    /// Gives a key's time to live, in seconds.
+    "ttl" 2 "key" [READONLY FAST] [READ] => |cx, args| time_left(cx, args, Timing::EX);
+    /// Gives a key's time to live, in milliseconds.
+    "pttl" 2 "key" [READONLY FAST] [READ] => |cx, args| time_left(cx, args, Timing::PX);
+    /// Gives a key's deadline, in Unix seconds.
+    "expiretime" 2 "key" [READONLY FAST] [READ] => |cx, args| time_left(cx, args, Timing::EXAT);
+    /// Gives a key's deadline, in Unix milliseconds.
+    "pexpiretime" 2 "key" [READONLY FAST] [READ] => |cx, args| time_left(cx, args, Timing::PXAT);
+    /// Takes away a key's deadline.
+    "persist" 2 "key" [WRITE FAST] [UPDATE] => persist;
+};
+
+/// One of the four ways to name a moment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Timing {
+    pub(super) unit_millis: i64,
+    is_relative: bool,
+}
+
+impl Timing {
+    pub(super) const EX: Self = Self { unit_millis: 1000, is_relative: true };
+    pub(super) const PX: Self = Self { unit_millis: 1, is_relative: true };
+    pub(super) const EXAT: Self = Self { unit_millis: 1000, is_relative: false };
+    pub(super) const PXAT: Self = Self { unit_millis: 1, is_relative: false };
+
+    #[inline]
+    pub(super) fn of(keyword: &[u8]) -> Option<Self> {
+        match keyword {
+            b"ex" => Some(Self::EX),
+            b"px" => Some(Self::PX),
+            b"exat" => Some(Self::EXAT),
+            b"pxat" => Some(Self::PXAT),
+            _ => None,
+        }
+    }
+
+    /// The moment from which it counts.
+    #[inline]
+    pub(super) fn origin(self, now: UnixMillis) -> i64 {
+        if self.is_relative { now.0 } else { 0 }
+    }
+
+    #[inline]
+    pub(super) fn deadline(self, amount: i64, now: UnixMillis) -> Option<UnixMillis> {
+        amount.checked_mul(self.unit_millis)?.checked_add(self.origin(now)).map(UnixMillis)
+    }
+}
+
+pub(super) fn invalid_time(command: &str) -> Error {
+    format!("ERR invalid expire time in '{command}' command").into()
+}
+
+/// What a command's options say of the deadline, before the number is read.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Lifetime<'a> {
+    #[default]
+    Unsaid,
+    /// `KEEPTTL`.
+    Keep,
+    /// `PERSIST`.
+    Persist,
+    Until(Timing, &'a [u8]),
+}
+
+impl<'a> Lifetime<'a> {
+    /// Takes an option, which may repeat an earlier one and may not contradict it.
+    #[inline]
+    pub(super) fn choose(&mut self, choice: Self) -> Outcome {
+        match (std::mem::replace(self, choice), choice) {
+            (Self::Until(earlier, _), Self::Until(later, _)) if earlier == later => Ok(()),
+            (earlier, _) if earlier == Self::Unsaid || earlier == choice => Ok(()),
+            _ => Err(Error::SYNTAX),
+        }
+    }
+
+    /// The deadline that it names, if it names one.
+    #[inline]
+    pub(super) fn deadline(self, cx: &Context<'_>) -> Result<Option<UnixMillis>, Error> {
+        let Self::Until(timing, word) = self else { return Ok(None) };
+        let amount = Some(parse::int(word)?).filter(|&amount| amount > 0);
+        amount
+            .and_then(|amount| timing.deadline(amount, cx.keys.now()))
+            .map(Some)
+            .ok_or_else(|| invalid_time(cx.name))
+    }
+}
+
+/// The `NX`, `XX`, `GT` and `LT` of the commands that set a deadline.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Conditions {
+    nx: bool,
+    xx: bool,
+    gt: bool,
+    lt: bool,
+}
+
+impl Conditions {
+    /// Takes a keyword, and says whether it is a condition.
+    pub(super) fn add(&mut self, keyword: &[u8]) -> bool {
+        match keyword {
+            b"nx" => self.nx = true,
+            b"xx" => self.xx = true,
+            b"gt" => self.gt = true,
+            b"lt" => self.lt = true,
+            _ => return false,
+        }
+        true
+    }
+
+    /// Having no deadline counts as having the latest.
+    pub(super) fn allow(self, old: Option<UnixMillis>, new: UnixMillis) -> bool {
+        match old {
+            None => !self.xx && !self.gt,
+            Some(old) => !self.nx && (!self.gt || new > old) && (!self.lt || new < old),
+        }
+    }
+}
+
+/// Gives a key that exists a deadline, or deletes it if that has come.
+pub(super) fn apply(key: &mut Key<'_>, deadline: UnixMillis, effects: &mut Effects) {
+    if deadline <= key.now() {
+        key.remove();
+        key.changed(Event::DEL);
+        effects.replace(&[b"DEL", key.name()]);
+    } else {
+        key.set_deadline(Some(deadline));
+        key.changed(Event::EXPIRE);
+        effects.replace(&[b"PEXPIREAT", key.name(), IntBuffer::default().format(deadline.0)]);
+    }
+}
+
+/// Takes away a key's deadline, and says whether it had one.
+pub(super) fn clear(key: &mut Key<'_>) -> bool {
+    let had_one = key.deadline().is_some();
+    if had_one {
+        key.set_deadline(None);
+        key.changed(Event::PERSIST);
+    }
+    had_one
+}
+
+fn expire(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> Outcome {
+    let mut conditions = Conditions::default();
+    if let Some(word) = args[2..].iter().find(|word| !conditions.add(&Keyword::of(word))) {
+        return Err(Error::quoting("ERR Unsupported option ", word, ""));
+    }
+    if conditions.nx && (conditions.xx || conditions.gt || conditions.lt) {
+        return Err(Error::new("ERR NX and XX, GT or LT options at the same time are not compatible"));
+    }
+    if conditions.gt && conditions.lt {
+        return Err(Error::new("ERR GT and LT options at the same time are not compatible"));
+    }
+    let deadline =
+        timing.deadline(parse::int(args[1])?, cx.keys.now()).ok_or_else(|| invalid_time(cx.name))?;
+    let mut key = cx.keys.write(args[0]);
+    let is_allowed = key.exists() && conditions.allow(key.deadline(), deadline);
+    if is_allowed {
+        apply(&mut key, deadline, &mut cx.core.effects);
+    }
+    cx.reply.flag(is_allowed);
+    Ok(())
+}
+
+fn time_left(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> Outcome {
+    let (origin, unit) = (timing.origin(cx.keys.now()), timing.unit_millis);
+    cx.reply.int(match cx.keys.inspect(args[0]).map(|entry| entry.deadline()) {
+        None => -2,
+        Some(None) => -1,
+        Some(Some(deadline)) => (deadline.0 - origin).saturating_add(unit / 2) / unit,
+    });
+    Ok(())
+}
+
+fn persist(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    cx.reply.flag(clear(&mut cx.keys.write(args[0])));
+    Ok(())
+}

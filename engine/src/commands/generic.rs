@@ -1,0 +1,207 @@
+//! Commands on keys of any type.
+
+use mortise_encodings::Encodings;
+use mortise_encodings::string::Str;
+
+use super::prelude::*;
+use super::{scan, server};
+use crate::glob;
+use crate::keyspace::{Entry, Object, Stored};
+
+pub(super) const COMMANDS: &[Command] = commands! { "generic";
+    /// Deletes keys.
+    "del" -2 "key [key ...]" [WRITE] [REMOVE.all()] => del;
+    /// Deletes keys.
+    "unlink" -2 "key [key ...]" [WRITE FAST] [REMOVE.all()] => del;
+    /// Counts the keys that exist.
+    "exists" -2 "key [key ...]" [READONLY FAST] [INSPECT.all()] => exists;
+    /// Marks keys as just used, and counts those that exist.
+    "touch" -2 "key [key ...]" [READONLY FAST] [INSPECT.all()] => touch;
+    /// Gives the type of a key's value.
+    "type" 2 "key" [READONLY FAST] [INSPECT] => type_of;
+    /// Gives a key another name, in place of any key that has it.
+    "rename" 3 "key newkey" [WRITE] [TAKE, OVERWRITE.at(2)] => |cx, args| rename(cx, args, true).map(|_| cx.reply.ok());
+    /// Gives a key a name that no key has.
+    "renamenx" 3 "key newkey" [WRITE FAST] [TAKE, CREATE.at(2)]
+        => |cx, args| rename(cx, args, false).map(|renamed| cx.reply.flag(renamed));
+    /// Copies a key.
+    "copy" -3 "source destination [DB destination-db] [REPLACE]" [GROWS] [READ, OVERWRITE.at(2)] => copy;
+    /// Moves a key to another database.
+    "move" 3 "key db" [WRITE FAST] [READ_UPDATE] => move_key;
+    /// Gives all keys that match a pattern.
+    "keys" 2 "pattern" [READONLY DANGEROUS] [] => keys;
+    /// Goes through the keys, a few at a time.
+    "scan" -2 "cursor [MATCH pattern] [COUNT count] [TYPE type]" [READONLY] [] => scan::keys;
+    /// Gives a key at random.
+    "randomkey" 1 "" [READONLY] [] => randomkey;
+    /// Tells how a key is kept.
+    "object" -2 "" [] [] => server::help, OBJECT;
+};
+
+const OBJECT: &[Command] = commands! { "generic";
+    /// Gives Redis's name for the encoding of a key's value.
+    "object|encoding" 3 "key" [READONLY] [INSPECT.at(2)] => object_encoding;
+    /// Gives the seconds since a key was last used.
+    "object|idletime" 3 "key" [READONLY] [INSPECT.at(2)] => object_idletime;
+    /// Gives how often a key is used, under an LFU policy.
+    "object|freq" 3 "key" [READONLY] [INSPECT.at(2)] => object_freq;
+    /// Gives the number of references to a key's value, which is always 1.
+    "object|refcount" 3 "key" [READONLY] [INSPECT.at(2)] => object_refcount;
+    /// Lists the subcommands.
+    "object|help" 2 "" [ANY_TIME] [] => server::help;
+};
+
+const SAME_KEY: Error = Error::new("ERR source and destination objects are the same");
+
+fn del(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let mut removed = 0;
+    for name in args {
+        let mut key = cx.keys.write(name);
+        if key.remove() {
+            key.changed(Event::DEL);
+            removed += 1;
+        }
+    }
+    cx.reply.count(removed);
+    Ok(())
+}
+
+fn exists(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    cx.reply.count(args.iter().filter(|key| cx.keys.inspect(key).is_some()).count());
+    Ok(())
+}
+
+fn touch(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    cx.reply.count(args.iter().filter(|key| cx.keys.read(key).is_some()).count());
+    Ok(())
+}
+
+fn type_of(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    cx.reply.status(cx.keys.inspect(args[0]).map_or("none", |entry| entry.value().type_name()));
+    Ok(())
+}
+
+/// Takes a key's value and deadline away, and announces `event`.
+fn take(cx: &mut Context<'_>, name: &[u8], event: &'static str) -> Option<(Object, Option<UnixMillis>)> {
+    let mut key = cx.keys.write(name);
+    let deadline = key.deadline();
+    let value = key.take()?;
+    key.changed(Class::GENERIC.event(event));
+    Some((value, deadline))
+}
+
+fn rename(cx: &mut Context<'_>, args: Args<'_>, may_replace: bool) -> Result<bool, Error> {
+    if !cx.keys.write(args[0]).exists() {
+        return Err(Error::NO_SUCH_KEY);
+    }
+    if args[0] == args[1] || cx.keys.write(args[1]).exists() && !may_replace {
+        return Ok(false);
+    }
+    let (value, deadline) = take(cx, args[0], "rename_from").ok_or(Error::NO_SUCH_KEY)?;
+    let mut key = cx.keys.write(args[1]);
+    key.set(value, deadline);
+    key.changed(Class::GENERIC.event("rename_to"));
+    Ok(true)
+}
+
+fn copy(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (mut options, mut db, mut may_replace) = (Options::new(&args[2..]), cx.keys.selected(), false);
+    while let Some(option) = options.keyword() {
+        match &*option {
+            b"replace" => may_replace = true,
+            b"db" => db = cx.keys.index(parse::int32(options.value()?)?)?,
+            _ => return Err(Error::SYNTAX),
+        }
+    }
+    if db == cx.keys.selected() && args[0] == args[1] {
+        return Err(SAME_KEY);
+    }
+    let has_room = may_replace || !cx.keys.write_in(db, args[1]).exists();
+    let copy = cx.keys.read(args[0]).filter(|_| has_room).map(|entry| (entry.to_object(), entry.deadline()));
+    cx.reply.flag(copy.is_some());
+    if let Some((value, deadline)) = copy {
+        let mut key = cx.keys.write_in(db, args[1]);
+        key.set(value, deadline);
+        key.changed(Class::GENERIC.event("copy_to"));
+    }
+    Ok(())
+}
+
+fn move_key(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let db = cx.keys.index(parse::int32(args[1])?)?;
+    if db == cx.keys.selected() {
+        return Err(SAME_KEY);
+    }
+    let moved = if cx.keys.write_in(db, args[0]).exists() { None } else { take(cx, args[0], "move_from") };
+    cx.reply.flag(moved.is_some());
+    if let Some((value, deadline)) = moved {
+        let mut key = cx.keys.write_in(db, args[0]);
+        key.set(value, deadline);
+        key.changed(Class::GENERIC.event("move_to"));
+    }
+    Ok(())
+}
+
+fn keys(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (header, mut len) = (cx.reply.defer(), 0);
+    for entry in cx.keys.database(cx.keys.selected()).entries() {
+        if !entry.is_due(cx.keys.now()) && (args[0] == b"*" || glob::matches(args[0], entry.key())) {
+            cx.reply.bulk(entry.key());
+            len += 1;
+        }
+    }
+    cx.reply.resolve(header, |reply| reply.array(len));
+    Ok(())
+}
+
+fn randomkey(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    cx.reply.bulk_or_null(cx.keys.random_key(&mut cx.core.rng));
+    Ok(())
+}
+
+/// What Redis would call the encoding. It embeds a string that fits a cache line together with its key.
+fn redis_encoding(entry: Entry<'_>, encodings: &Encodings) -> &'static str {
+    match entry.value() {
+        Stored::Str(Str::Int(_)) => "int",
+        Stored::Str(Str::Bytes(bytes)) if entry.key().len() + bytes.len() <= 41 => "embstr",
+        Stored::Str(_) | Stored::Other(Object::Int(_) | Object::Bytes(_) | Object::Text(_)) => "raw",
+        Stored::Other(Object::List(list)) => list.redis_name(encodings),
+        Stored::Other(Object::Hash(hash)) => hash.redis_name(encodings),
+        Stored::Other(Object::Set(set)) => set.redis_name(encodings),
+        Stored::Other(Object::ZSet(zset)) => zset.redis_name(encodings),
+    }
+}
+
+fn object_encoding(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    cx.reply
+        .bulk_or_null(cx.keys.inspect(args[0]).map(|entry| redis_encoding(entry, &cx.core.config.encodings)));
+    Ok(())
+}
+
+fn object_idletime(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    match cx.keys.inspect(args[0]).map(Entry::evictor_bits) {
+        Some(mark) => cx.reply.int(cx.keys.seconds_since(mark).into()),
+        None => cx.reply.null(),
+    }
+    Ok(())
+}
+
+fn object_freq(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    if cx.keys.inspect(args[0]).is_some() {
+        return Err(Error::new(
+            "ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note that when \
+             switching between policies at runtime LRU and LFU data will take some time to adjust.",
+        ));
+    }
+    cx.reply.null();
+    Ok(())
+}
+
+fn object_refcount(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    if cx.keys.inspect(args[0]).is_some() {
+        cx.reply.int(1)
+    } else {
+        cx.reply.null()
+    }
+    Ok(())
+}

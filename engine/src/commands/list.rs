@@ -1,0 +1,318 @@
+//! Lists.
+
+use mortise_encodings::list::{End, List};
+use smallvec::SmallVec;
+
+use super::prelude::*;
+
+pub(super) const COMMANDS: &[Command] = commands! { "list";
+    /// Adds elements at the head of a list.
+    "lpush" -3 "key element [element ...]" [GROWS FAST] [INSERT] => |cx, args| push(cx, args, End::Head, true);
+    /// Adds elements at the tail of a list.
+    "rpush" -3 "key element [element ...]" [GROWS FAST] [INSERT] => |cx, args| push(cx, args, End::Tail, true);
+    /// Adds elements at the head of a list that exists.
+    "lpushx" -3 "key element [element ...]" [GROWS FAST] [INSERT] => |cx, args| push(cx, args, End::Head, false);
+    /// Adds elements at the tail of a list that exists.
+    "rpushx" -3 "key element [element ...]" [GROWS FAST] [INSERT] => |cx, args| push(cx, args, End::Tail, false);
+    /// Takes elements from the head of a list.
+    "lpop" -2 "key [count]" [WRITE FAST] [TAKE] => |cx, args| pop(cx, args, End::Head);
+    /// Takes elements from the tail of a list.
+    "rpop" -2 "key [count]" [WRITE FAST] [TAKE] => |cx, args| pop(cx, args, End::Tail);
+    /// Takes elements from the first of several lists that has any.
+    "lmpop" -4 "numkeys key [key ...] LEFT|RIGHT [COUNT count]" [WRITE] [TAKE.counted()] => lmpop;
+    /// Moves an element from an end of one list to an end of another.
+    "lmove" 5 "source destination LEFT|RIGHT LEFT|RIGHT" [GROWS] [TAKE, INSERT.at(2)]
+        => |cx, args| lmove(cx, args, end(args[2])?, end(args[3])?);
+    /// Moves the last element of one list to the head of another.
+    "rpoplpush" 3 "source destination" [GROWS] [TAKE, INSERT.at(2)] => |cx, args| lmove(cx, args, End::Tail, End::Head);
+    /// Gives the length of a list.
+    "llen" 2 "key" [READONLY FAST] [INSPECT] => super::collection::len::<List>;
+    /// Gives the element at an index.
+    "lindex" 3 "key index" [READONLY] [READ] => lindex;
+    /// Gives the elements between two indexes.
+    "lrange" 4 "key start stop" [READONLY] [READ] => lrange;
+    /// Finds the indexes of an element.
+    "lpos" -3 "key element [RANK rank] [COUNT num-matches] [MAXLEN len]" [READONLY] [READ] => lpos;
+    /// Overwrites the element at an index.
+    "lset" 4 "key index element" [GROWS] [UPDATE] => lset;
+    /// Puts an element next to another.
+    "linsert" 5 "key BEFORE|AFTER pivot element" [GROWS] [INSERT] => linsert;
+    /// Removes elements that equal one.
+    "lrem" 4 "key count element" [WRITE] [DELETE] => lrem;
+    /// Keeps only the elements between two indexes.
+    "ltrim" 4 "key start stop" [WRITE] [DELETE] => ltrim;
+};
+
+fn end(word: &[u8]) -> Result<End, Error> {
+    match &*Keyword::of(word) {
+        b"left" => Ok(End::Head),
+        b"right" => Ok(End::Tail),
+        _ => Err(Error::SYNTAX),
+    }
+}
+
+fn pushed(end: End) -> Event {
+    Class::LIST.event(if end == End::Head { "lpush" } else { "rpush" })
+}
+
+fn popped(end: End) -> Event {
+    Class::LIST.event(if end == End::Head { "lpop" } else { "rpop" })
+}
+
+/// The place that a client's index means.
+fn place(index: i64, list: &List) -> Option<usize> {
+    usize::try_from(if index < 0 { index + list.len() as i64 } else { index })
+        .ok()
+        .filter(|&place| place < list.len())
+}
+
+/// Shows `visit` each index and element from one end, until it breaks.
+fn walk_from(list: &List, end: End, mut visit: impl FnMut(usize, Item<'_>) -> Flow) {
+    let (mut index, step, direction) = match end {
+        End::Head => (0, 1, Direction::Forward),
+        End::Tail => (list.len().saturating_sub(1), -1, Direction::Backward),
+    };
+    let _ = list.walk(index, direction, &mut |element| {
+        let flow = visit(index, element);
+        index = index.wrapping_add_signed(step);
+        flow
+    });
+}
+
+/// Replies with `count` elements from `start` on.
+fn reply_run(reply: &mut ReplyWriter<'_>, list: &List, start: usize, direction: Direction, count: usize) {
+    let mut left = count;
+    if count > 0 {
+        let _ = list.walk(start, direction, &mut |element| {
+            reply.item(element);
+            left -= 1;
+            go_on(left > 0)
+        });
+    }
+}
+
+fn push(cx: &mut Context<'_>, args: Args<'_>, end: End, may_create: bool) -> Outcome {
+    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(args[0]));
+    if !may_create && !key.exists() {
+        cx.reply.count(0);
+        return Ok(());
+    }
+    let list = key.get_or_create(|| List::new(encodings))?;
+    args[1..].iter().for_each(|element| list.push(end, element, encodings));
+    cx.reply.count(list.len());
+    key.changed(pushed(end));
+    Ok(())
+}
+
+/// Pops one element, or an array of up to `count`. Says whether the list exists; if not, nothing is replied.
+fn pop_from(cx: &mut Context<'_>, name: &[u8], end: End, count: Option<usize>) -> Result<bool, Error> {
+    let mut key = cx.keys.write(name);
+    let Some(list) = key.get_mut::<List>()? else { return Ok(false) };
+    let (len, taken) = (list.len(), count.unwrap_or(1).min(list.len()));
+    count.inspect(|_| cx.reply.array(taken));
+    let (start, direction, indexes) = match end {
+        End::Head => (0, Direction::Forward, 0..taken),
+        End::Tail => (len - 1, Direction::Backward, len - taken..len),
+    };
+    reply_run(&mut cx.reply, list, start, direction, taken);
+    cx.reply.check_room()?;
+    if taken > 0 {
+        list.remove_range(indexes);
+        list.settle(&cx.core.config.encodings);
+        key.changed(popped(end));
+    }
+    Ok(true)
+}
+
+fn pop(cx: &mut Context<'_>, args: Args<'_>, end: End) -> Outcome {
+    if args.len() > 2 {
+        return Err(cx.arity_error());
+    }
+    let count = args.get(1).map(|word| parse::count(word)).transpose()?;
+    match (pop_from(cx, args[0], end, count)?, count) {
+        (true, _) => {}
+        (false, Some(_)) => cx.reply.null_array(),
+        (false, None) => cx.reply.null(),
+    }
+    Ok(())
+}
+
+/// Pops from the first list that exists, and replies with its name too. Says whether there was one.
+fn pop_first(cx: &mut Context<'_>, names: Args<'_>, end: End, count: Option<usize>) -> Result<bool, Error> {
+    let Some(name) = names.iter().find(|name| cx.keys.write(name).exists()) else { return Ok(false) };
+    cx.reply.array(2);
+    cx.reply.bulk(name);
+    pop_from(cx, name, end, count)?;
+    let count = count.unwrap_or(1).to_string();
+    cx.core.effects.replace(&[if end == End::Head { b"LPOP" } else { b"RPOP" }, name, count.as_bytes()]);
+    Ok(true)
+}
+
+fn lmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (names, end, count) = parse::multi_pop(args, end)?;
+    if !pop_first(cx, names, end, Some(count))? {
+        cx.reply.null_array();
+    }
+    Ok(())
+}
+
+fn lmove(cx: &mut Context<'_>, args: Args<'_>, from: End, to: End) -> Outcome {
+    let mut element = SmallVec::<[u8; 128]>::new();
+    match cx.keys.write(args[0]).get::<List>()? {
+        Some(list) => walk_from(list, from, |_, item| {
+            item.with_bytes(|bytes| element.extend_from_slice(bytes));
+            Flow::Break(())
+        }),
+        None => {
+            cx.reply.null();
+            return Ok(());
+        }
+    }
+    cx.reply.bulk(&element);
+    cx.reply.check_room()?;
+    // The push comes first, so that a list which is rotated is never empty, and keeps its deadline.
+    let encodings = &cx.core.config.encodings;
+    let mut destination = cx.keys.write(args[1]);
+    destination.get_or_create(|| List::new(encodings))?.push(to, &element, encodings);
+    destination.changed(pushed(to));
+    drop(destination);
+    let mut source = cx.keys.write(args[0]);
+    if let Some(list) = source.get_mut::<List>()? {
+        // If it went to the end that it came from, its twin is taken.
+        list.pop(from, &mut |_| {});
+        list.settle(encodings);
+        source.changed(popped(from));
+    }
+    Ok(())
+}
+
+fn lindex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    match cx.keys.get::<List>(args[0])? {
+        Some(list) if let Some(index) = place(parse::int(args[1])?, list) => {
+            reply_run(&mut cx.reply, list, index, Direction::Forward, 1)
+        }
+        _ => cx.reply.null(),
+    }
+    Ok(())
+}
+
+fn lrange(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (start, stop) = (parse::int(args[1])?, parse::int(args[2])?);
+    let list = cx.keys.get::<List>(args[0])?;
+    let indexes = parse::index_range(start, stop, list.map_or(0, |list| list.len()));
+    cx.reply.array(indexes.len());
+    list.inspect(|list| reply_run(&mut cx.reply, list, indexes.start, Direction::Forward, indexes.len()));
+    Ok(())
+}
+
+fn lpos(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let unless_zero = |limit: usize| if limit == 0 { usize::MAX } else { limit };
+    let (mut options, mut rank, mut count, mut to_compare) = (Options::new(&args[2..]), 1, None, usize::MAX);
+    while let Some(option) = options.keyword() {
+        match &*option {
+            b"rank" => rank = parse::signed_count(options.value()?)?,
+            b"count" => {
+                count =
+                    Some(unless_zero(parse::at_least(0, options.value()?, "ERR COUNT can't be negative")?))
+            }
+            b"maxlen" => {
+                to_compare =
+                    unless_zero(parse::at_least(0, options.value()?, "ERR MAXLEN can't be negative")?)
+            }
+            _ => return Err(Error::SYNTAX),
+        }
+        if rank == 0 {
+            return Err(Error::new(
+                "ERR RANK can't be zero: use 1 to start from the first match, 2 from the second ... \
+                 or use negative to start from the end of the list",
+            ));
+        }
+    }
+    let (wanted, mut matches, mut indexes) = (Item::compact(args[1]), 0, Vec::new());
+    if let Some(list) = cx.keys.get::<List>(args[0])? {
+        walk_from(list, if rank > 0 { End::Head } else { End::Tail }, |index, element| {
+            if element == wanted {
+                matches += 1;
+                indexes.extend((matches >= rank.abs()).then_some(index));
+            }
+            to_compare -= 1;
+            go_on(to_compare > 0 && indexes.len() < count.unwrap_or(1))
+        });
+    }
+    match count {
+        Some(_) => cx.reply.array(indexes.len()),
+        None if indexes.is_empty() => cx.reply.null(),
+        None => {}
+    }
+    indexes.into_iter().for_each(|index| cx.reply.count(index));
+    Ok(())
+}
+
+fn lset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(args[0]));
+    let list = key.get_mut::<List>()?.ok_or(Error::NO_SUCH_KEY)?;
+    let index = place(parse::int(args[1])?, list).ok_or(Error::new("ERR index out of range"))?;
+    list.replace(index, args[2], encodings);
+    list.settle(encodings);
+    key.changed(Class::LIST.event("lset"));
+    cx.reply.ok();
+    Ok(())
+}
+
+fn linsert(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let offset = match &*Keyword::of(args[1]) {
+        b"before" => 0,
+        b"after" => 1,
+        _ => return Err(Error::SYNTAX),
+    };
+    let mut key = cx.keys.write(args[0]);
+    let Some(list) = key.get_mut::<List>()? else {
+        cx.reply.count(0);
+        return Ok(());
+    };
+    let (pivot, mut found) = (Item::compact(args[2]), None);
+    walk_from(list, End::Head, |index, element| {
+        found = (element == pivot).then_some(index);
+        go_on(found.is_none())
+    });
+    if let Some(index) = found {
+        list.insert(index + offset, args[3], &cx.core.config.encodings);
+        cx.reply.count(list.len());
+        key.changed(Class::LIST.event("linsert"));
+    } else {
+        cx.reply.int(-1);
+    }
+    Ok(())
+}
+
+fn lrem(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (from, most) = match parse::signed_count(args[1])? {
+        0 => (End::Head, usize::MAX),
+        count => (if count > 0 { End::Head } else { End::Tail }, count.unsigned_abs() as usize),
+    };
+    let mut key = cx.keys.write(args[0]);
+    let removed = key.get_mut::<List>()?.map_or(0, |list| {
+        let removed = list.remove_equal(args[2], from, most);
+        list.settle(&cx.core.config.encodings);
+        removed
+    });
+    if removed > 0 {
+        key.changed(Class::LIST.event("lrem"));
+    }
+    cx.reply.count(removed);
+    Ok(())
+}
+
+fn ltrim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (start, stop) = (parse::int(args[1])?, parse::int(args[2])?);
+    let mut key = cx.keys.write(args[0]);
+    if let Some(list) = key.get_mut::<List>()? {
+        let (len, kept) = (list.len(), parse::index_range(start, stop, list.len()));
+        list.remove_range(kept.end..len);
+        list.remove_range(0..kept.start);
+        list.settle(&cx.core.config.encodings);
+        key.changed(Class::LIST.event("ltrim"));
+    }
+    cx.reply.ok();
+    Ok(())
+}

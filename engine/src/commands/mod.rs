@@ -1,0 +1,51 @@
+//! The commands, a module for each family.
+
+mod arguments;
+mod collection;
+mod connection;
+mod expiry;
+mod generic;
+mod hash;
+mod list;
+mod replies;
+mod scan;
+mod server;
+mod set;
+mod string;
+mod zset;
+
+pub(crate) use replies::Replies;
+
+use crate::table::Command;
+
+pub(crate) const FAMILIES: &[&[Command]] = &[
+    string::COMMANDS,
+    list::COMMANDS,
+    hash::COMMANDS,
+    set::COMMANDS,
+    zset::COMMANDS,
+    generic::COMMANDS,
+    expiry::COMMANDS,
+    connection::COMMANDS,
+    server::COMMANDS,
+];
+
+/// What nearly every handler needs.
+mod prelude {
+    pub(super) use mortise_encodings::{Direction, Flow, IntBuffer, Item};
+    pub(super) use mortise_persistence::resp::ReplyWriter;
+
+    pub(super) use super::arguments::{self as parse, Args, Keyword, Options};
+    pub(super) use super::replies::Replies;
+    pub(super) use crate::clock::UnixMillis;
+    pub(super) use crate::context::Context;
+    pub(super) use crate::error::{Error, Outcome};
+    pub(super) use crate::keyspace::{Class, Event};
+    pub(super) use crate::table::{Command, commands};
+
+    /// A visitor's answer.
+    #[inline]
+    pub(super) fn go_on(condition: bool) -> Flow {
+        if condition { Flow::Continue(()) } else { Flow::Break(()) }
+    }
+}

@@ -1,0 +1,147 @@
+//! `INFO`. It has Redis's sections and names, and only those fields that have a true value here.
+
+use std::fmt::{Display, Write};
+
+use mortise_encodings::Ladder;
+
+use crate::REDIS_VERSION;
+use crate::commands::prelude::*;
+
+type Section = fn(&Context<'_>, &mut Report);
+
+const SECTIONS: &[(&str, Section)] = &[
+    ("Server", server),
+    ("Clients", clients),
+    ("Memory", memory),
+    ("Persistence", persistence),
+    ("Stats", stats),
+    ("Replication", replication),
+    ("Cluster", cluster),
+    ("Encodings", encodings),
+    ("Keyspace", keyspace),
+];
+
+#[derive(Default)]
+struct Report(String);
+
+impl Report {
+    fn field(&mut self, name: impl Display, value: impl Display) {
+        let value = value.to_string().replace(['\r', '\n'], " ");
+        _ = write!(self.0, "{name}:{value}\r\n");
+    }
+
+    fn bytes(&mut self, name: &str, bytes: usize) {
+        self.field(name, bytes);
+        let human = match bytes.checked_ilog(1024).unwrap_or(0).min(5) {
+            0 => format!("{bytes}B"),
+            power => format!(
+                "{:.2}{}",
+                bytes as f64 / 1024_f64.powi(power as i32),
+                char::from(b" KMGTP"[power as usize])
+            ),
+        };
+        self.field(format_args!("{name}_human"), human);
+    }
+}
+
+pub(super) fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let is_asked = |name: &str| args.iter().any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
+    let wants_all = args.is_empty() || ["default", "all", "everything"].into_iter().any(is_asked);
+    let sections = SECTIONS.iter().filter(|(name, _)| wants_all || is_asked(name)).map(|(name, fill)| {
+        let mut report = Report(format!("# {name}\r\n"));
+        fill(cx, &mut report);
+        report.0
+    });
+    let text = sections.collect::<Vec<_>>().join("\r\n");
+    cx.reply.verbatim(text);
+    Ok(())
+}
+
+fn server(cx: &Context<'_>, report: &mut Report) {
+    let (front, now) = (cx.host.front(), cx.core.clock.now());
+    let uptime = now.saturating_sub(cx.core.started).as_secs();
+    report.field("redis_version", REDIS_VERSION);
+    report.field("mortise_version", env!("CARGO_PKG_VERSION"));
+    report.field("redis_mode", "standalone");
+    report.field("os", format_args!("{} {}", std::env::consts::OS, std::env::consts::ARCH));
+    report.field("arch_bits", usize::BITS);
+    report.field("multiplexing_api", front.backend);
+    report.field("process_id", std::process::id());
+    report.field("run_id", &cx.core.run_id);
+    report.field("tcp_port", front.port);
+    report.field("server_time_usec", now.as_micros());
+    report.field("uptime_in_seconds", uptime);
+    report.field("uptime_in_days", uptime / 86_400);
+    report.field("executable", std::env::current_exe().unwrap_or_default().display());
+    report.field("config_file", front.config_file.unwrap_or_default().display());
+}
+
+fn clients(cx: &Context<'_>, report: &mut Report) {
+    report.field("connected_clients", cx.core.sessions.iter().len());
+    report.field("maxclients", cx.core.config.maxclients());
+}
+
+fn memory(cx: &Context<'_>, report: &mut Report) {
+    let (dataset, buffers) = (cx.keys.memory(), cx.host.front().buffer_bytes);
+    report.bytes("used_memory", dataset + buffers);
+    report.field("used_memory_dataset", dataset);
+    report.bytes("maxmemory", 0);
+    report.field("maxmemory_policy", "noeviction");
+    report.field("mem_clients_normal", buffers);
+}
+
+fn persistence(_: &Context<'_>, report: &mut Report) {
+    report.field("loading", 0);
+    report.field("rdb_bgsave_in_progress", 0);
+    report.field("aof_enabled", 0);
+    report.field("aof_rewrite_in_progress", 0);
+}
+
+fn stats(cx: &Context<'_>, report: &mut Report) {
+    let (front, stats, counters) = (cx.host.front(), &cx.core.stats, cx.keys.counters());
+    report.field("total_connections_received", stats.sessions_opened);
+    report.field("total_commands_processed", stats.commands);
+    report.field("total_net_input_bytes", front.bytes_in);
+    report.field("total_net_output_bytes", front.bytes_out);
+    report.field("rejected_connections", front.rejected_connections);
+    report.field("expired_keys", counters.expired);
+    report.field("evicted_keys", 0);
+    report.field("keyspace_hits", counters.hits);
+    report.field("keyspace_misses", counters.misses);
+    report.field("total_error_replies", stats.errors);
+}
+
+fn replication(_: &Context<'_>, report: &mut Report) {
+    report.field("role", "master");
+    report.field("connected_slaves", 0);
+}
+
+fn cluster(_: &Context<'_>, report: &mut Report) {
+    report.field("cluster_enabled", 0);
+}
+
+fn encodings(cx: &Context<'_>, report: &mut Report) {
+    fn rungs<V>(ladder: &Ladder<V>) -> String {
+        ladder.small().iter().chain([ladder.large()]).map(|rung| rung.name()).collect::<Vec<_>>().join(",")
+    }
+    let encodings = &cx.core.config.encodings;
+    report.field("string_encodings", rungs(&encodings.string));
+    report.field("list_encodings", rungs(&encodings.list));
+    report.field("hash_encodings", rungs(&encodings.hash));
+    report.field("set_encodings", rungs(&encodings.set));
+    report.field("zset_encodings", rungs(&encodings.zset));
+}
+
+fn keyspace(cx: &Context<'_>, report: &mut Report) {
+    for db in cx.keys.indexes() {
+        let database = cx.keys.database(db);
+        let (keys, expires) = (database.len(), database.volatile_len());
+        let mean_ttl = database.mean_deadline().map_or(0, |mean| (mean.0 - cx.keys.now().0).max(0));
+        if keys > 0 {
+            report.field(
+                format_args!("db{db}"),
+                format_args!("keys={keys},expires={expires},avg_ttl={mean_ttl}"),
+            );
+        }
+    }
+}

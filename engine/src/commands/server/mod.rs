@@ -1,0 +1,82 @@
+//! Commands about whole databases, and about the server.
+
+mod command;
+mod config;
+mod info;
+
+pub(super) use command::help;
+
+use super::prelude::*;
+use crate::SessionState;
+
+pub(super) const COMMANDS: &[Command] = commands! { "server";
+    /// Counts the keys in the database.
+    "dbsize" 1 "" [READONLY FAST KEYSPACE] [] => dbsize;
+    /// Deletes all keys in the database.
+    "flushdb" -1 "[ASYNC|SYNC]" [WRITE KEYSPACE DANGEROUS] [] => |cx, args| flush(cx, args, false);
+    /// Deletes all keys in all databases.
+    "flushall" -1 "[ASYNC|SYNC]" [WRITE KEYSPACE DANGEROUS] [] => |cx, args| flush(cx, args, true);
+    /// Swaps the contents of two databases.
+    "swapdb" 3 "index1 index2" [WRITE FAST KEYSPACE DANGEROUS] [] => swapdb;
+    /// Gives the server's time.
+    "time" 1 "" [ANY_TIME FAST] [] => time;
+    /// Describes the server's state.
+    "info" -1 "[section ...]" [ANY_TIME DANGEROUS] [] => info::info;
+    /// Stops the server.
+    "shutdown" -1 "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]" [ADMIN NOSCRIPT ANY_TIME NO_MULTI ALLOW_BUSY] [] => shutdown;
+    /// Reads and changes directives.
+    "config" -2 "" [] [] => help, config::SUBCOMMANDS;
+    /// Describes all commands.
+    "command" -1 "" [ANY_TIME CONNECTION] [] => command::info, command::SUBCOMMANDS;
+};
+
+fn dbsize(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    cx.reply.count(cx.keys.database(cx.keys.selected()).len());
+    Ok(())
+}
+
+fn flush(cx: &mut Context<'_>, args: Args<'_>, is_all: bool) -> Outcome {
+    let mut options = Options::new(args);
+    let _is_lazy = !options.take("sync") && options.take("async");
+    options.end()?;
+    let selected = cx.keys.selected();
+    cx.keys.indexes().filter(|&db| is_all || db == selected).for_each(|db| cx.keys.flush(db));
+    cx.reply.ok();
+    Ok(())
+}
+
+fn swapdb(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let one = parse::int32(args[0]).map_err(|_| Error::new("ERR invalid first DB index"))?;
+    let other = parse::int32(args[1]).map_err(|_| Error::new("ERR invalid second DB index"))?;
+    cx.keys.swap(cx.keys.index(one)?, cx.keys.index(other)?);
+    cx.reply.ok();
+    Ok(())
+}
+
+fn time(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    let now = cx.core.clock.now();
+    cx.reply.array(2);
+    cx.reply.item(Item::Int(now.as_secs() as i64));
+    cx.reply.item(Item::Int(now.subsec_micros().into()));
+    Ok(())
+}
+
+fn shutdown(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let options: Vec<_> = args.iter().map(|word| Keyword::of(word)).collect();
+    let has = |name: &[u8]| options.iter().any(|option| **option == *name);
+    let is_known =
+        |option: &Keyword<'_>| matches!(&**option, b"save" | b"nosave" | b"now" | b"force" | b"abort");
+    let aborts_and_more = has(b"abort") && options.iter().any(|option| **option != *b"abort");
+    if !options.iter().all(is_known) || has(b"save") && has(b"nosave") || aborts_and_more {
+        return Err(Error::SYNTAX);
+    }
+    if has(b"abort") {
+        return Err(Error::new("ERR No shutdown in progress."));
+    }
+    if has(b"save") && !has(b"force") {
+        return Err(Error::new("ERR SHUTDOWN SAVE is not supported: data is kept in memory only"));
+    }
+    cx.core.is_shutting_down = true;
+    cx.session().state = SessionState::Closing;
+    Ok(())
+}

@@ -1,0 +1,234 @@
+//! Sets.
+
+use mortise_encodings::Encodings;
+use mortise_encodings::set::Set;
+
+use super::collection;
+use super::prelude::*;
+use super::scan::{self, Subject};
+use crate::keyspace::Keyspace;
+
+const SADD: Event = Class::SET.event("sadd");
+const SREM: Event = Class::SET.event("srem");
+
+pub(super) const COMMANDS: &[Command] = commands! { "set";
+    /// Adds members.
+    "sadd" -3 "key member [member ...]" [GROWS FAST BY_MEMBER] [INSERT]
+        => |cx, args| add(cx, args[0], &args[1..]).map(|added| cx.reply.count(added));
+    /// Removes members.
+    "srem" -3 "key member [member ...]" [WRITE FAST BY_MEMBER] [DELETE]
+        => |cx, args| collection::remove::<Set>(cx, args, SREM);
+    /// Moves a member from one set to another.
+    "smove" 4 "source destination member" [WRITE FAST] [TAKE, INSERT.at(2)] => smove;
+    /// Takes members at random.
+    "spop" -2 "key [count]" [WRITE FAST] [TAKE] => spop;
+    /// Tells whether a member is in a set.
+    "sismember" 3 "key member" [READONLY FAST BY_MEMBER] [INSPECT] => reply_memberships;
+    /// Tells which of several members are in a set.
+    "smismember" -3 "key member [member ...]" [READONLY FAST BY_MEMBER] [READ] => smismember;
+    /// Counts the members.
+    "scard" 2 "key" [READONLY FAST] [INSPECT] => collection::len::<Set>;
+    /// Gives all members.
+    "smembers" 2 "key" [READONLY] [READ] => |cx, args| reply_result(cx, args, Operation::Intersection);
+    /// Gives members at random.
+    "srandmember" -2 "key [count]" [READONLY] [READ] => |cx, args| collection::random::<Set>(cx, args, None);
+    /// Goes through the members, a few at a time.
+    "sscan" -3 "key cursor [MATCH pattern] [COUNT count]" [READONLY] [READ]
+        => |cx, args| scan::rows::<Set>(cx, args, Subject::Members);
+    /// Gives the members that are in all the sets.
+    "sinter" -2 "key [key ...]" [READONLY] [READ.all()] => |cx, args| reply_result(cx, args, Operation::Intersection);
+    /// Gives the members that are in any of the sets.
+    "sunion" -2 "key [key ...]" [READONLY] [READ.all()] => |cx, args| reply_result(cx, args, Operation::Union);
+    /// Gives the members of the first set that are in no other.
+    "sdiff" -2 "key [key ...]" [READONLY] [READ.all()] => |cx, args| reply_result(cx, args, Operation::Difference);
+    /// Stores the members that are in all the sets.
+    "sinterstore" -3 "destination key [key ...]" [GROWS] [OVERWRITE, READ.at(2).all()]
+        => |cx, args| store_result(cx, args, Operation::Intersection);
+    /// Stores the members that are in any of the sets.
+    "sunionstore" -3 "destination key [key ...]" [GROWS] [OVERWRITE, READ.at(2).all()]
+        => |cx, args| store_result(cx, args, Operation::Union);
+    /// Stores the members of the first set that are in no other.
+    "sdiffstore" -3 "destination key [key ...]" [GROWS] [OVERWRITE, READ.at(2).all()]
+        => |cx, args| store_result(cx, args, Operation::Difference);
+    /// Counts the members that are in all the sets.
+    "sintercard" -3 "numkeys key [key ...] [LIMIT limit]" [READONLY] [READ.counted()] => sintercard;
+};
+
+fn add(cx: &mut Context<'_>, name: &[u8], members: Args<'_>) -> Result<usize, Error> {
+    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(name));
+    let set = key.get_or_create(|| Set::new(members[0], members.len(), encodings))?;
+    if members.len() > 1 {
+        set.reserve(members.len(), encodings);
+    }
+    let added = members.iter().filter(|member| set.insert(member, encodings)).count();
+    if added > 0 {
+        key.changed(SADD);
+    }
+    Ok(added)
+}
+
+fn smove(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let destination = cx.keys.write(args[1]).get::<Set>().map(drop);
+    let mut source = cx.keys.write(args[0]);
+    let is_member =
+        source.get::<Set>()?.map(|set| destination.map(|()| set.contains(args[2]))).transpose()?
+            == Some(true);
+    cx.reply.flag(is_member);
+    if is_member && args[0] != args[1] {
+        source.get_mut::<Set>()?.map(|set| set.remove(args[2]));
+        source.changed(SREM);
+        drop(source);
+        add(cx, args[1], &args[2..])?;
+    }
+    Ok(())
+}
+
+fn spop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    Options::new(args.get(2..).unwrap_or_default()).end()?;
+    let count = args.get(1).map(|word| parse::count(word)).transpose()?;
+    let (mut key, mut members) = (cx.keys.write(args[0]), Vec::new());
+    let mut set = key.get_mut::<Set>()?;
+    match (&set, count) {
+        (Some(set), Some(count)) => {
+            collection::sample(&**set, count, &mut cx.core.rng, &mut |row| members.push(row.name().to_vec()))
+        }
+        (Some(set), None) => set.random(&mut cx.core.rng, &mut |member| members.push(member.to_vec())),
+        (None, Some(_)) => {}
+        (None, None) => cx.reply.null(),
+    }
+    count.inspect(|_| cx.reply.set(members.len()));
+    members.iter().for_each(|member| cx.reply.bulk(member));
+    cx.reply.check_room()?;
+    if let Some(set) = set.take_if(|_| !members.is_empty()) {
+        members.iter().for_each(|member| _ = set.remove(member));
+        key.changed(Class::SET.event("spop"));
+        cx.core.effects.replace_with_list(&[b"SREM", args[0]], &members);
+    }
+    Ok(())
+}
+
+fn reply_memberships(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let set = cx.keys.get::<Set>(args[0])?;
+    args[1..].iter().for_each(|member| cx.reply.flag(set.is_some_and(|set| set.contains(member))));
+    Ok(())
+}
+
+fn smismember(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    cx.reply.array(args.len() - 1);
+    reply_memberships(cx, args)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Operation {
+    Union,
+    Intersection,
+    Difference,
+}
+
+/// Visits each member of the result once, until `visit` breaks.
+fn combine(
+    keys: &mut Keyspace,
+    names: Args<'_>,
+    operation: Operation,
+    encodings: &Encodings,
+    visit: &mut dyn FnMut(&[u8]) -> Flow,
+) -> Outcome {
+    let operands =
+        keys.read_all(names).into_iter().map(|value| value.map(|value| value.typed::<Set>()).transpose());
+    let operands: Vec<_> = operands.collect::<Result<_, _>>()?;
+    let mut sets: Vec<&Set> = operands.iter().copied().flatten().collect();
+    let mut visit_where = |set: &Set, keeps: &mut dyn FnMut(&[u8]) -> bool| {
+        set.for_each(&mut |member| {
+            member.with_bytes(|member| if keeps(member) { visit(member) } else { Flow::Continue(()) })
+        })
+    };
+    // What the sets before or after have had. A table, since an intset would be slow to fill out of order.
+    let mut seen = encodings.set.large().make(&encodings.settings);
+    let _ = match operation {
+        Operation::Intersection if sets.len() == operands.len() => {
+            sets.sort_by_key(|set| set.len());
+            visit_where(sets[0], &mut |member| sets[1..].iter().all(|set| set.contains(member)))
+        }
+        Operation::Difference if operands[0].is_some() => {
+            // A set is asked about each member, unless reading it once is less work.
+            let (small, large): (Vec<&Set>, _) =
+                sets[1..].iter().partition(|set| set.len() < sets[0].len() / 4);
+            for set in small {
+                let _ = set.for_each(&mut |member| {
+                    member.with_bytes(|member| seen.insert(member, encodings));
+                    Flow::Continue(())
+                });
+            }
+            visit_where(sets[0], &mut |member| {
+                !seen.contains(member) && !large.iter().any(|set| set.contains(member))
+            })
+        }
+        Operation::Union => {
+            sets.iter().try_for_each(|set| visit_where(set, &mut |member| seen.insert(member, encodings)))
+        }
+        _ => Flow::Continue(()),
+    };
+    Ok(())
+}
+
+fn reply_result(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) -> Outcome {
+    let (encodings, reply) = (&cx.core.config.encodings, &mut cx.reply);
+    if operation == Operation::Intersection {
+        let (header, mut len) = (reply.defer(), 0);
+        combine(cx.keys, args, operation, encodings, &mut |member| {
+            reply.bulk(member);
+            len += 1;
+            go_on(!reply.overflowed())
+        })?;
+        reply.resolve(header, |reply| reply.set(len));
+    } else {
+        // Through a set, so that a few integers come in order, as they do from Redis.
+        let result = result_of(cx.keys, args, operation, encodings)?;
+        reply.set(result.len());
+        let _ = result.for_each(&mut |member| {
+            reply.item(member);
+            go_on(!reply.overflowed())
+        });
+    }
+    Ok(())
+}
+
+fn result_of(
+    keys: &mut Keyspace,
+    names: Args<'_>,
+    operation: Operation,
+    encodings: &Encodings,
+) -> Result<Set, Error> {
+    let mut result = Set::new(b"0", 0, encodings);
+    combine(keys, names, operation, encodings, &mut |member| {
+        result.insert(member, encodings);
+        Flow::Continue(())
+    })?;
+    Ok(result)
+}
+
+fn store_result(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) -> Outcome {
+    let result = result_of(cx.keys, &args[1..], operation, &cx.core.config.encodings)?;
+    cx.reply.count(result.len());
+    cx.keys.write(args[0]).set_result(result, Class::SET.event(cx.name));
+    Ok(())
+}
+
+fn sintercard(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let count = parse::at_least(1, args[0], "ERR numkeys should be greater than 0")?;
+    let mut options = Options::new(&args[1..]);
+    let names = options
+        .values(count)
+        .map_err(|_| Error::new("ERR Number of keys can't be greater than number of args"))?;
+    let (mut limit, mut len) = (usize::MAX, 0);
+    while options.take("limit") {
+        limit = parse::cardinality_limit(options.value()?)?;
+    }
+    options.end()?;
+    combine(cx.keys, names, Operation::Intersection, &cx.core.config.encodings, &mut |_| {
+        len += 1;
+        go_on(len < limit)
+    })?;
+    cx.reply.count(len);
+    Ok(())
+}

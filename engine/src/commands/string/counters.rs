@@ -1,0 +1,221 @@
+//! Strings as numbers.
+
+use mortise_encodings::parse_int;
+use mortise_encodings::string::Str;
+
+use crate::commands::expiry::{self, Lifetime, Timing};
+use crate::commands::prelude::*;
+use crate::keyspace::Object;
+use crate::number::LongDouble;
+
+const INCRBY: Event = Class::STRING.event("incrby");
+const INCRBYFLOAT: Event = Class::STRING.event("incrbyfloat");
+
+#[inline]
+pub(super) fn add(cx: &mut Context<'_>, name: &[u8], increment: i64) -> Outcome {
+    let mut key = cx.keys.write(name);
+    let sum = i64::stored(key.string()?)?.checked_add(increment).ok_or(Error::OVERFLOW)?;
+    key.set(Object::Int(sum), key.deadline());
+    key.changed(INCRBY);
+    cx.reply.int(sum);
+    Ok(())
+}
+
+pub(super) fn incrby(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    add(cx, args[0], parse::int(args[1])?)
+}
+
+pub(super) fn decrby(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    add(cx, args[0], parse::int(args[1])?.checked_neg().ok_or(Error::new("ERR decrement would overflow"))?)
+}
+
+pub(super) fn incrbyfloat(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let mut key = cx.keys.write(args[0]);
+    let value =
+        key.string()?.map_or(Some(LongDouble::from_int(0)), |string| LongDouble::parse(&string.to_bytes()));
+    let (value, increment) = value.zip(LongDouble::parse(args[1])).ok_or(Error::NOT_A_FLOAT)?;
+    let sum = value.checked_add(increment).ok_or(Error::NOT_FINITE)?.to_text();
+    key.set_string(&sum, key.deadline());
+    key.changed(INCRBYFLOAT);
+    cx.core.effects.replace(&[b"SET", args[0], &sum, b"KEEPTTL"]);
+    cx.reply.bulk(sum);
+    Ok(())
+}
+
+/// What `INCREX` needs of an integer or a float.
+trait Number: Copy + PartialOrd {
+    const EVENT: Event;
+    /// What a word is said not to be, when it does not parse.
+    const KIND: &'static str;
+
+    fn from_int(value: i64) -> Self;
+    fn extremes() -> (Self, Self);
+    fn parse(word: &[u8]) -> Option<Self>;
+    fn stored(string: Option<Str<'_>>) -> Result<Self, Error>;
+    fn plus(self, other: Self) -> Option<Self>;
+    fn minus(self, other: Self) -> Result<Self, Error>;
+    fn text(self) -> Vec<u8>;
+    fn reply(self, reply: &mut ReplyWriter<'_>);
+}
+
+impl Number for i64 {
+    const EVENT: Event = INCRBY;
+    const KIND: &'static str = "an integer or out of range";
+
+    fn from_int(value: i64) -> Self {
+        value
+    }
+
+    fn extremes() -> (Self, Self) {
+        (Self::MIN, Self::MAX)
+    }
+
+    fn parse(word: &[u8]) -> Option<Self> {
+        parse_int(word)
+    }
+
+    #[inline]
+    fn stored(string: Option<Str<'_>>) -> Result<Self, Error> {
+        string.map_or(Some(0), Str::to_int).ok_or(Error::NOT_AN_INTEGER)
+    }
+
+    fn plus(self, other: Self) -> Option<Self> {
+        self.checked_add(other)
+    }
+
+    fn minus(self, other: Self) -> Result<Self, Error> {
+        self.checked_sub(other).ok_or(Error::new("ERR applied increment would overflow"))
+    }
+
+    fn text(self) -> Vec<u8> {
+        Item::Int(self).to_vec()
+    }
+
+    fn reply(self, reply: &mut ReplyWriter<'_>) {
+        reply.int(self);
+    }
+}
+
+impl Number for LongDouble {
+    const EVENT: Event = INCRBYFLOAT;
+    const KIND: &'static str = "a valid float";
+
+    fn from_int(value: i64) -> Self {
+        Self::from_int(value)
+    }
+
+    fn extremes() -> (Self, Self) {
+        (-Self::largest(), Self::largest())
+    }
+
+    fn parse(word: &[u8]) -> Option<Self> {
+        Self::parse(word)
+    }
+
+    fn stored(string: Option<Str<'_>>) -> Result<Self, Error> {
+        match string.map_or(Some(Self::from_int(0)), |string| Self::parse(&string.to_bytes())) {
+            Some(value) if value.is_infinite() => Err(Error::new("ERR value cannot be Infinity")),
+            value => value.ok_or(Error::NOT_A_FLOAT),
+        }
+    }
+
+    fn plus(self, other: Self) -> Option<Self> {
+        self.checked_add(other)
+    }
+
+    fn minus(self, other: Self) -> Result<Self, Error> {
+        self.checked_add(-other).ok_or(Error::new("ERR applied increment would be Infinity"))
+    }
+
+    fn text(self) -> Vec<u8> {
+        self.to_text()
+    }
+
+    fn reply(self, reply: &mut ReplyWriter<'_>) {
+        reply.double_text(&self.to_text());
+    }
+}
+
+#[derive(Default)]
+struct Increx<'a> {
+    increment: Option<&'a [u8]>,
+    lower: Option<&'a [u8]>,
+    upper: Option<&'a [u8]>,
+    saturates: bool,
+    lifetime: Lifetime<'a>,
+    /// `ENX`: a deadline that the key has already stays.
+    keeps_deadline: bool,
+}
+
+pub(super) fn increx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (mut options, mut increx, mut is_float) = (Options::new(&args[1..]), Increx::default(), false);
+    while let Some(option) = options.keyword() {
+        let is_unsaid = increx.lifetime == Lifetime::Unsaid;
+        match &*option {
+            b"byint" if increx.increment.is_none() => increx.increment = Some(options.value()?),
+            b"byfloat" if increx.increment.is_none() => {
+                (increx.increment, is_float) = (Some(options.value()?), true)
+            }
+            b"lbound" if increx.lower.is_none() => increx.lower = Some(options.value()?),
+            b"ubound" if increx.upper.is_none() => increx.upper = Some(options.value()?),
+            b"saturate" if !increx.saturates => increx.saturates = true,
+            b"enx" if !increx.keeps_deadline && increx.lifetime != Lifetime::Persist => {
+                increx.keeps_deadline = true
+            }
+            b"persist" if is_unsaid && !increx.keeps_deadline => increx.lifetime = Lifetime::Persist,
+            other if is_unsaid && let Some(timing) = Timing::of(other) => {
+                increx.lifetime = Lifetime::Until(timing, options.value()?)
+            }
+            _ => return Err(Error::SYNTAX),
+        }
+    }
+    if !is_float {
+        return increx.run::<i64>(cx, args[0]);
+    }
+    if increx.increment.and_then(LongDouble::parse).is_some_and(LongDouble::is_infinite) {
+        return Err(Error::new("ERR BYFLOAT increment cannot be Infinity"));
+    }
+    increx.run::<LongDouble>(cx, args[0])
+}
+
+impl Increx<'_> {
+    fn run<N: Number>(&self, cx: &mut Context<'_>, name: &[u8]) -> Outcome {
+        let number = |word: Option<&[u8]>, what: &str, default: N| {
+            word.map_or(Some(default), N::parse)
+                .ok_or_else(|| Error::from(format!("ERR {what} is not {}", N::KIND)))
+        };
+        let zero = N::from_int(0);
+        let increment = number(self.increment, "Increment", N::from_int(1))?;
+        let (lower, upper) =
+            (number(self.lower, "LBOUND", N::extremes().0)?, number(self.upper, "UBOUND", N::extremes().1)?);
+        if lower > upper {
+            return Err(Error::new("ERR LBOUND can't be greater than UBOUND"));
+        }
+        if self.keeps_deadline && self.lifetime == Lifetime::Unsaid {
+            return Err(Error::new("ERR ENX flag requires an expiration"));
+        }
+        let deadline = self.lifetime.deadline(cx)?;
+
+        let mut key = cx.keys.write(name);
+        let old = N::stored(key.string()?)?;
+        let new = match old.plus(increment) {
+            Some(sum) if (lower..=upper).contains(&sum) => Some(sum),
+            _ if !self.saturates => None,
+            sum => Some(if sum.map_or(increment < zero, |sum| sum < lower) { lower } else { upper }),
+        };
+        cx.reply.array(2);
+        new.unwrap_or(old).reply(&mut cx.reply);
+        new.unwrap_or(old).minus(old)?.reply(&mut cx.reply);
+        let Some(new) = new else { return Ok(()) };
+
+        key.set_string(&new.text(), key.deadline());
+        key.changed(N::EVENT);
+        cx.core.effects.replace(&[b"SET", name, &new.text(), b"KEEPTTL"]);
+        if let Some(deadline) = deadline.filter(|_| !self.keeps_deadline || key.deadline().is_none()) {
+            expiry::apply(&mut key, deadline, &mut cx.core.effects);
+        } else if self.lifetime == Lifetime::Persist && expiry::clear(&mut key) {
+            cx.core.effects.replace(&[b"PERSIST", name]);
+        }
+        Ok(())
+    }
+}

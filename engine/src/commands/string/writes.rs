@@ -1,0 +1,246 @@
+//! `SET` and its relatives, which replace or delete a whole string.
+
+use mortise_encodings::string::Str;
+
+use super::digest_of;
+use crate::commands::expiry::{Lifetime, Timing};
+use crate::commands::prelude::*;
+use crate::effects::Effects;
+use crate::keyspace::Key;
+
+const SET: Event = Class::STRING.event("set");
+
+/// `IFEQ`, `IFNE`, `IFDEQ` or `IFDNE`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Comparison {
+    wants_equal: bool,
+    by_digest: bool,
+}
+
+impl Comparison {
+    fn of(keyword: &[u8]) -> Option<Self> {
+        let (wants_equal, by_digest) = match keyword {
+            b"ifeq" => (true, false),
+            b"ifne" => (false, false),
+            b"ifdeq" => (true, true),
+            b"ifdne" => (false, true),
+            _ => return None,
+        };
+        Some(Self { wants_equal, by_digest })
+    }
+
+    fn holds(self, string: Option<Str<'_>>, other: &[u8]) -> Result<bool, Error> {
+        let is_equal = match string {
+            None => false,
+            Some(string) if !self.by_digest => string.to_bytes() == other,
+            Some(string) if other.len() == 16 => digest_of(string).as_bytes().eq_ignore_ascii_case(other),
+            Some(_) => return Err(Error::new("ERR must be exactly 16 hexadecimal characters")),
+        };
+        Ok(is_equal == self.wants_equal)
+    }
+}
+
+#[derive(Default)]
+struct SetOptions<'a> {
+    /// `XX` or `NX`.
+    must_exist: Option<bool>,
+    comparison: Option<(Comparison, &'a [u8])>,
+    get: bool,
+    lifetime: Lifetime<'a>,
+}
+
+impl<'a> SetOptions<'a> {
+    fn parse(args: Args<'a>) -> Result<Self, Error> {
+        let (mut options, mut parsed) = (Options::new(args), Self::default());
+        while let Some(option) = options.keyword() {
+            match &*option {
+                b"nx" if parsed.must_exist != Some(true) => parsed.must_exist = Some(false),
+                b"xx" if parsed.must_exist != Some(false) => parsed.must_exist = Some(true),
+                b"get" => parsed.get = true,
+                b"keepttl" => parsed.lifetime.choose(Lifetime::Keep)?,
+                other if let Some(timing) = Timing::of(other) => {
+                    parsed.lifetime.choose(Lifetime::Until(timing, options.value()?))?
+                }
+                other
+                    if let Some(comparison) = Comparison::of(other)
+                        && parsed.must_exist.is_none()
+                        && parsed.comparison.is_none_or(|(earlier, _)| earlier == comparison) =>
+                {
+                    parsed.comparison = Some((comparison, options.value()?));
+                }
+                _ => return Err(Error::SYNTAX),
+            }
+        }
+        Ok(parsed)
+    }
+}
+
+/// Sets a key, and gives the `SET` that repeats that without any condition.
+#[inline]
+fn store(
+    key: &mut Key<'_>,
+    value: &[u8],
+    lifetime: Lifetime<'_>,
+    deadline: Option<UnixMillis>,
+    effects: &mut Effects,
+) {
+    match deadline {
+        None if lifetime == Lifetime::Keep => {
+            key.set_string(value, key.deadline());
+            key.changed(SET);
+            effects.replace(&[b"SET", key.name(), value, b"KEEPTTL"]);
+        }
+        None => {
+            key.set_string(value, None);
+            key.changed(SET);
+            effects.replace(&[b"SET", key.name(), value]);
+        }
+        Some(deadline) if deadline <= key.now() => {
+            if key.remove() {
+                key.changed(Event::DEL);
+                effects.replace(&[b"DEL", key.name()]);
+            }
+        }
+        Some(deadline) => {
+            key.set_string(value, Some(deadline));
+            key.changed(SET);
+            key.changed(Event::EXPIRE);
+            if effects.is_recording() {
+                effects.replace(&[
+                    b"SET",
+                    key.name(),
+                    value,
+                    b"PXAT",
+                    IntBuffer::default().format(deadline.0),
+                ]);
+            }
+        }
+    }
+}
+
+#[inline]
+fn set_with(cx: &mut Context<'_>, name: &[u8], value: &[u8], options: &SetOptions<'_>) -> Outcome {
+    let deadline = options.lifetime.deadline(cx)?;
+    if options.get {
+        cx.reply.string(cx.keys.string(name)?);
+        cx.reply.check_room()?;
+    }
+    let mut key = cx.keys.write(name);
+    let is_allowed = options.must_exist.is_none_or(|must_exist| key.exists() == must_exist)
+        && options
+            .comparison
+            .map_or(Ok(true), |(comparison, other)| comparison.holds(key.string()?, other))?;
+    if is_allowed {
+        store(&mut key, value, options.lifetime, deadline, &mut cx.core.effects);
+    }
+    match (options.get, is_allowed) {
+        (true, _) => {}
+        (false, true) => cx.reply.ok(),
+        (false, false) => cx.reply.null(),
+    }
+    Ok(())
+}
+
+pub(super) fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    if let [name, value] = args {
+        let mut key = cx.keys.write(name);
+        key.set_string(value, None);
+        key.changed(SET);
+        cx.reply.ok();
+        return Ok(());
+    }
+    set_with(cx, args[0], args[1], &SetOptions::parse(&args[2..])?)
+}
+
+pub(super) fn setex(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> Outcome {
+    set_with(
+        cx,
+        args[0],
+        args[2],
+        &SetOptions { lifetime: Lifetime::Until(timing, args[1]), ..SetOptions::default() },
+    )
+}
+
+pub(super) fn getset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    set_with(cx, args[0], args[1], &SetOptions { get: true, ..SetOptions::default() })
+}
+
+fn pairs<'a>(cx: &Context<'_>, args: Args<'a>) -> Result<&'a [[&'a [u8]; 2]], Error> {
+    match args.as_chunks() {
+        (pairs, []) => Ok(pairs),
+        _ => Err(cx.arity_error()),
+    }
+}
+
+fn set_all(cx: &mut Context<'_>, pairs: &[[&[u8]; 2]]) {
+    for pairs in pairs.chunks(32) {
+        cx.keys.prefetch(pairs.iter().map(|[name, _]| *name));
+        for [name, value] in pairs {
+            let mut key = cx.keys.write(name);
+            key.set_string(value, None);
+            key.changed(SET);
+        }
+    }
+}
+
+pub(super) fn mset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    set_all(cx, pairs(cx, args)?);
+    cx.reply.ok();
+    Ok(())
+}
+
+pub(super) fn msetnx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let pairs = pairs(cx, args)?;
+    let are_all_new = pairs.iter().all(|[name, _]| !cx.keys.write(name).exists());
+    if are_all_new {
+        set_all(cx, pairs);
+    }
+    cx.reply.flag(are_all_new);
+    Ok(())
+}
+
+pub(super) fn msetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let count = parse::int32(args[0])
+        .ok()
+        .filter(|&count| count > 0)
+        .ok_or(Error::new("ERR invalid numkeys value"))?;
+    let (words, rest) = args[1..]
+        .split_at_checked(count as usize * 2)
+        .ok_or(Error::new("ERR wrong number of key-value pairs"))?;
+    let (pairs, options) = (pairs(cx, words)?, SetOptions::parse(rest)?);
+    if options.get || options.comparison.is_some() {
+        return Err(Error::SYNTAX);
+    }
+    let deadline = options.lifetime.deadline(cx)?;
+    let is_allowed = options
+        .must_exist
+        .is_none_or(|must_exist| pairs.iter().all(|[name, _]| cx.keys.write(name).exists() == must_exist));
+    for [name, value] in pairs.iter().filter(|_| is_allowed) {
+        store(&mut cx.keys.write(name), value, options.lifetime, deadline, &mut cx.core.effects);
+    }
+    cx.reply.flag(is_allowed);
+    Ok(())
+}
+
+pub(super) fn delex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    if args.len() != 1 && args.len() != 3 {
+        return Err(cx.arity_error());
+    }
+    let mut key = cx.keys.write(args[0]);
+    let mut is_allowed = key.exists();
+    if is_allowed && let [_, keyword, other] = args {
+        let string = key
+            .string()
+            .map_err(|_| Error::new("ERR Key should be of string type if conditions are specified"))?;
+        let comparison = Comparison::of(&Keyword::of(keyword))
+            .ok_or(Error::new("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE"))?;
+        is_allowed = comparison.holds(string, other)?;
+    }
+    if is_allowed {
+        key.remove();
+        key.changed(Event::DEL);
+        cx.core.effects.replace(&[b"DEL", args[0]]);
+    }
+    cx.reply.flag(is_allowed);
+    Ok(())
+}

@@ -1,0 +1,231 @@
+//! Unions, intersections and differences of sorted sets. A plain set counts as one whose scores are all 1.
+
+use std::collections::HashMap;
+
+use mortise_encodings::set::Set;
+use mortise_encodings::zset::ZSet;
+
+use crate::commands::prelude::*;
+use crate::commands::set::Operation;
+use crate::keyspace::{Keyspace, Stored};
+use crate::number::parse_double;
+
+#[derive(Clone, Copy)]
+enum Operand<'a> {
+    Missing,
+    Set(&'a Set),
+    ZSet(&'a ZSet),
+}
+
+impl<'a> Operand<'a> {
+    fn of(value: Option<Stored<'a>>) -> Result<Self, Error> {
+        value.map_or(Ok(Self::Missing), |value| {
+            value.typed().map(Self::ZSet).or_else(|_| value.typed().map(Self::Set))
+        })
+    }
+
+    fn len(self) -> usize {
+        match self {
+            Self::Missing => 0,
+            Self::Set(set) => set.len(),
+            Self::ZSet(zset) => zset.len(),
+        }
+    }
+
+    fn score(self, member: &[u8]) -> Option<f64> {
+        match self {
+            Self::Missing => None,
+            Self::Set(set) => set.contains(member).then_some(1.0),
+            Self::ZSet(zset) => zset.score(member),
+        }
+    }
+
+    fn for_each(self, mut visit: impl FnMut(&[u8], f64) -> Flow) {
+        let mut visit = |member: Item<'_>, score| member.with_bytes(|member| visit(member, score));
+        let _ = match self {
+            Self::Missing => Flow::Continue(()),
+            Self::Set(set) => set.for_each(&mut |member| visit(member, 1.0)),
+            Self::ZSet(zset) => zset.walk(0, Direction::Forward, &mut visit),
+        };
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Aggregate {
+    Sum,
+    Min,
+    Max,
+    /// The sum of the weights.
+    Count,
+}
+
+/// Infinity times zero, and infinity less infinity, count as zero.
+fn or_zero(score: f64) -> f64 {
+    if score.is_nan() { 0.0 } else { score }
+}
+
+impl Aggregate {
+    fn weigh(self, score: f64, weight: f64) -> f64 {
+        if self == Self::Count { weight } else { score * weight }
+    }
+
+    fn fold(self, total: f64, score: f64) -> f64 {
+        match self {
+            Self::Sum | Self::Count => or_zero(total + score),
+            Self::Min if score < total => score,
+            Self::Max if score > total => score,
+            _ => total,
+        }
+    }
+}
+
+/// What becomes of the result, which decides the options.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Use {
+    Reply,
+    Store,
+    Count,
+}
+
+struct Query<'a> {
+    operation: Operation,
+    /// Each with its weight.
+    operands: Vec<(Operand<'a>, f64)>,
+    aggregate: Aggregate,
+    with_scores: bool,
+    limit: usize,
+}
+
+impl<'a> Query<'a> {
+    fn parse(
+        keys: &'a mut Keyspace,
+        command: &str,
+        args: Args<'_>,
+        operation: Operation,
+        purpose: Use,
+    ) -> Result<Self, Error> {
+        let count = usize::try_from(parse::int(args[0])?).ok().filter(|&count| count > 0);
+        let count =
+            count.ok_or_else(|| format!("ERR at least 1 input key is needed for '{command}' command"))?;
+        let mut options = Options::new(&args[1..]);
+        let operands =
+            keys.read_all(options.values(count)?).into_iter().map(|value| Ok((Operand::of(value)?, 1.0)));
+        let operands = operands.collect::<Result<_, Error>>()?;
+        let mut query =
+            Self { operation, operands, aggregate: Aggregate::Sum, with_scores: false, limit: usize::MAX };
+        let is_weighed = operation != Operation::Difference && purpose != Use::Count;
+        while let Some(option) = options.keyword() {
+            match &*option {
+                b"weights" if is_weighed => {
+                    for ((_, weight), word) in query.operands.iter_mut().zip(options.values(count)?) {
+                        *weight = parse_double(word).ok_or(Error::new("ERR weight value is not a float"))?;
+                    }
+                }
+                b"aggregate" if is_weighed => {
+                    query.aggregate = match &*Keyword::of(options.value()?) {
+                        b"sum" => Aggregate::Sum,
+                        b"min" => Aggregate::Min,
+                        b"max" => Aggregate::Max,
+                        b"count" => Aggregate::Count,
+                        _ => return Err(Error::SYNTAX),
+                    };
+                }
+                b"withscores" if purpose == Use::Reply => query.with_scores = true,
+                b"limit" if purpose == Use::Count => {
+                    query.limit = parse::cardinality_limit(options.value()?)?
+                }
+                _ => return Err(Error::SYNTAX),
+            }
+        }
+        // This is also the order in which Redis adds scores up, on which their rounding depends.
+        if operation != Operation::Difference {
+            query.operands.sort_by_key(|(operand, _)| operand.len());
+        }
+        Ok(query)
+    }
+
+    fn intersect(&self, mut visit: impl FnMut(&[u8], f64) -> Flow) {
+        let (aggregate, (first, weight)) = (self.aggregate, self.operands[0]);
+        first.for_each(|member, score| {
+            let total = self.operands[1..].iter().try_fold(
+                or_zero(aggregate.weigh(score, weight)),
+                |total, &(operand, weight)| {
+                    Some(aggregate.fold(total, aggregate.weigh(operand.score(member)?, weight)))
+                },
+            );
+            total.map_or(Flow::Continue(()), |total| visit(member, total))
+        });
+    }
+
+    /// The result, in order.
+    fn rows(&self) -> Vec<(f64, Vec<u8>)> {
+        let mut scores = HashMap::<Vec<u8>, f64>::new();
+        let mut merge = |member: &[u8], score| {
+            match scores.get_mut(member) {
+                Some(total) => *total = self.aggregate.fold(*total, score),
+                None => _ = scores.insert(member.to_vec(), score),
+            }
+            Flow::Continue(())
+        };
+        match self.operation {
+            Operation::Intersection => self.intersect(merge),
+            Operation::Union => {
+                for &(operand, weight) in &self.operands {
+                    operand.for_each(|member, score| {
+                        merge(member, or_zero(self.aggregate.weigh(score, weight)))
+                    });
+                }
+            }
+            Operation::Difference => {
+                self.operands[0].0.for_each(merge);
+                for &(operand, _) in &self.operands[1..] {
+                    if operand.len() > scores.len() {
+                        scores.retain(|member, _| operand.score(member).is_none());
+                    } else {
+                        operand.for_each(|member, _| {
+                            go_on(scores.remove(member).is_none() || !scores.is_empty())
+                        });
+                    }
+                }
+            }
+        }
+        let mut rows: Vec<_> = scores.into_iter().map(|(member, score)| (score, member)).collect();
+        // Adding zero makes the two zeros one.
+        rows.sort_unstable_by(|one, other| {
+            (one.0 + 0.0).total_cmp(&(other.0 + 0.0)).then_with(|| one.1.cmp(&other.1))
+        });
+        rows
+    }
+}
+
+pub(super) fn reply(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) -> Outcome {
+    let query = Query::parse(cx.keys, cx.name, args, operation, Use::Reply)?;
+    let rows = query.rows();
+    if query.with_scores {
+        cx.reply.pairs(rows.len());
+        rows.iter().for_each(|(score, member)| cx.reply.scored(Item::Bytes(member), *score));
+    } else {
+        cx.reply.array(rows.len());
+        rows.iter().for_each(|(_, member)| cx.reply.bulk(member));
+    }
+    Ok(())
+}
+
+pub(super) fn store(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) -> Outcome {
+    let rows = Query::parse(cx.keys, cx.name, &args[1..], operation, Use::Store)?.rows();
+    cx.reply.count(rows.len());
+    cx.keys
+        .write(args[0])
+        .set_result(super::from_sorted(&rows, &cx.core.config.encodings), Class::ZSET.event(cx.name));
+    Ok(())
+}
+
+pub(super) fn zintercard(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (query, mut len) = (Query::parse(cx.keys, cx.name, args, Operation::Intersection, Use::Count)?, 0);
+    query.intersect(|_, _| {
+        len += 1;
+        go_on(len < query.limit)
+    });
+    cx.reply.count(len);
+    Ok(())
+}

@@ -1,0 +1,182 @@
+//! The table of directives.
+
+use super::{Access, Directive, IoBackend, LogLevel, parse};
+
+const ANY_COUNT: std::ops::RangeInclusive<i64> = 0..=i64::MAX;
+const ANY_INT: std::ops::RangeInclusive<i64> = 0..=i32::MAX as i64;
+const A_MEGABYTE_OR_MORE: std::ops::RangeInclusive<i64> = 1 << 20..=i64::MAX;
+
+const IO_BACKENDS: &[(&str, IoBackend)] =
+    &[("auto", IoBackend::Auto), ("io_uring", IoBackend::IoUring), ("epoll", IoBackend::Epoll)];
+
+const LOG_LEVELS: &[(&str, LogLevel)] = &[
+    ("debug", LogLevel::Debug),
+    ("verbose", LogLevel::Verbose),
+    ("notice", LogLevel::Notice),
+    ("warning", LogLevel::Warning),
+    ("nothing", LogLevel::Nothing),
+];
+
+/// The [`Access`] of a directive, by the form of its value and the field that holds it.
+macro_rules! access {
+    (one_of($choices:expr) $($field:ident).+) => {
+        Access {
+            is_list: false,
+            get: |config| parse::name_of(&config.$($field).+, $choices),
+            set: |config, text| parse::one_of(text, $choices).map(|value| config.$($field).+ = value),
+        }
+    };
+    (large() $ladder:ident) => {
+        Access {
+            is_list: false,
+            get: |config| config.encodings.$ladder.large().name().into(),
+            set: |config, text| config.encodings.$ladder.choose_large(text).map_err(|error| error.to_string()),
+        }
+    };
+    (small() $ladder:ident) => {
+        Access {
+            is_list: true,
+            get: |config| config.encodings.$ladder.small().iter().map(|rung| rung.name()).collect::<Vec<_>>().join(" "),
+            set: |config, text| {
+                let names: Vec<_> = text.split_whitespace().collect();
+                config.encodings.$ladder.choose_small(&names).map_err(|error| error.to_string())
+            },
+        }
+    };
+    // A directive of Redis's, of which only one value describes what the engine does.
+    (only($value:literal, $why:literal)) => {
+        Access {
+            is_list: true,
+            get: |_| $value.into(),
+            set: |_, text| if text.eq_ignore_ascii_case($value) { Ok(()) } else { Err(format!("only {:?} is supported: {}", $value, $why)) },
+        }
+    };
+    (custom($access:expr)) => {
+        $access
+    };
+    ($form:ident($range:expr) $($field:ident).+) => {
+        Access {
+            is_list: false,
+            get: |config| config.$($field).+.to_string(),
+            set: |config, text| parse::$form(text, $range).map(|value| config.$($field).+ = value),
+        }
+    };
+}
+
+const LIVE: bool = true;
+const AT_START: bool = false;
+
+macro_rules! directives {
+    ($(
+        #[doc = $help:literal]
+        $name:literal $(| $alias:literal)? $is_live:ident $form:ident($($argument:tt)*) $($field:ident).*;
+    )*) => {
+        &[$(Directive {
+            name: $name,
+            alias: [$(Some($alias),)? None][0],
+            help: $help.trim_ascii(),
+            is_live: $is_live,
+            access: access!($form($($argument)*) $($field).*),
+        }),*]
+    };
+}
+
+const BIND: Access = Access {
+    is_list: true,
+    get: |config| {
+        let words = config
+            .bind()
+            .map(|(address, is_optional)| format!("{}{address}", if is_optional { "-" } else { "" }));
+        words.collect::<Vec<_>>().join(" ")
+    },
+    set: |config, text| parse::addresses(text).map(|addresses| config.bind = addresses),
+};
+
+const DIR: Access = Access {
+    is_list: false,
+    get: |config| config.dir.display().to_string(),
+    set: |config, text| {
+        config.dir = text.into();
+        Ok(())
+    },
+};
+
+pub(super) const DIRECTIVES: &[Directive] = directives! {
+    /// The addresses to listen on. One that starts with `-` is skipped if the machine lacks it.
+    "bind" AT_START custom(BIND);
+    /// The TCP port. With 0, the system picks a free one, which the log names.
+    "port" AT_START integer(0..=65535) port;
+    /// How many connections may wait to be accepted.
+    "tcp-backlog" AT_START integer(ANY_INT) tcp_backlog;
+    /// The idle seconds after which new connections are probed; 0 for never.
+    "tcp-keepalive" LIVE integer(0..=32767) tcp_keepalive;
+    /// The most connections at once.
+    "maxclients" LIVE integer(1..=u32::MAX as i64) maxclients;
+    /// `io_uring`, `epoll`, or `auto` for io_uring where the system allows it.
+    "io-backend" AT_START one_of(IO_BACKENDS) io_backend;
+    /// `debug`, `verbose`, `notice`, `warning` or `nothing`.
+    "loglevel" AT_START one_of(LOG_LEVELS) loglevel;
+    /// The folder for the server's files.
+    "dir" AT_START custom(DIR);
+    /// The number of databases.
+    "databases" AT_START integer(1..=65536) databases;
+
+    /// The longest argument, and the longest string.
+    "proto-max-bulk-len" LIVE memory(A_MEGABYTE_OR_MORE) proto_max_bulk_len;
+    /// A client with more input than this waiting to be run is disconnected.
+    "client-query-buffer-limit" LIVE memory(A_MEGABYTE_OR_MORE) client_query_buffer_limit;
+    /// A command whose reply would be larger gets an error in its place.
+    "max-reply-size" LIVE memory(A_MEGABYTE_OR_MORE) max_reply_size;
+
+    /// The encoding of strings that are edited in place.
+    "string-encoding" AT_START large() string;
+    /// The encoding of large lists.
+    "list-encoding" AT_START large() list;
+    /// The encoding of large hashes.
+    "hash-encoding" AT_START large() hash;
+    /// The encoding of large sets.
+    "set-encoding" AT_START large() set;
+    /// The encoding of large sorted sets.
+    "zset-encoding" AT_START large() zset;
+    /// The encodings that a list tries first, in order; `""` for none.
+    "list-small-encodings" AT_START small() list;
+    /// The encodings that a hash tries first, in order; `""` for none.
+    "hash-small-encodings" AT_START small() hash;
+    /// The encodings that a set tries first, in order; `""` for none.
+    "set-small-encodings" AT_START small() set;
+    /// The encodings that a sorted set tries first, in order; `""` for none.
+    "zset-small-encodings" AT_START small() zset;
+
+    /// The most elements in a list's listpack, or -1 to -5 for a size of 4 to 64 KiB.
+    "list-max-listpack-size" | "list-max-ziplist-size" LIVE
+        integer(i32::MIN as i64..=i32::MAX as i64) encodings.settings.list_listpack_size;
+    /// How many nodes at each end of a quicklist stay uncompressed; 0 compresses none.
+    "list-compress-depth" LIVE integer(ANY_INT) encodings.settings.list_compress_depth;
+    /// The most fields in a hash's listpack.
+    "hash-max-listpack-entries" | "hash-max-ziplist-entries" LIVE
+        integer(ANY_COUNT) encodings.settings.hash_listpack.entries;
+    /// The longest field or value in a hash's listpack.
+    "hash-max-listpack-value" | "hash-max-ziplist-value" LIVE
+        memory(ANY_COUNT) encodings.settings.hash_listpack.value;
+    /// The most members in an intset.
+    "set-max-intset-entries" LIVE integer(ANY_COUNT) encodings.settings.set_intset_entries;
+    /// The most members in a set's listpack.
+    "set-max-listpack-entries" LIVE integer(ANY_COUNT) encodings.settings.set_listpack.entries;
+    /// The longest member in a set's listpack.
+    "set-max-listpack-value" LIVE memory(ANY_COUNT) encodings.settings.set_listpack.value;
+    /// The most members in a sorted set's listpack.
+    "zset-max-listpack-entries" | "zset-max-ziplist-entries" LIVE
+        integer(ANY_COUNT) encodings.settings.zset_listpack.entries;
+    /// The longest member in a sorted set's listpack.
+    "zset-max-listpack-value" | "zset-max-ziplist-value" LIVE
+        memory(ANY_COUNT) encodings.settings.zset_listpack.value;
+
+    /// Only `""`: no snapshots are written.
+    "save" LIVE only("", "data is kept in memory only");
+    /// Only `no`: no log is written.
+    "appendonly" LIVE only("no", "data is kept in memory only");
+    /// Only `0`: memory has no limit.
+    "maxmemory" LIVE only("0", "memory has no limit");
+    /// Only `noeviction`: no key is evicted.
+    "maxmemory-policy" LIVE only("noeviction", "no key is evicted");
+};

@@ -1,0 +1,218 @@
+//! The configuration, and the one table of directives that files, flags and `CONFIG` all go through.
+
+mod directives;
+mod parse;
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use mortise_encodings::Encodings;
+
+/// What waits for sockets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IoBackend {
+    /// io_uring, or epoll where that is refused.
+    Auto,
+    /// io_uring, or else an error.
+    IoUring,
+    /// epoll.
+    Epoll,
+}
+
+/// The least important messages that are logged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LogLevel {
+    /// All of them.
+    Debug,
+    /// Those about single connections.
+    Verbose,
+    /// Those that an operator wants to see.
+    Notice,
+    /// Those about trouble.
+    Warning,
+    /// None.
+    Nothing,
+}
+
+/// The value of every directive. Change one by its name, with [`set`](Self::set).
+///
+/// ```
+/// let mut config = mortise_engine::Config::default();
+/// config.set("hash-encoding", "chained")?;
+/// config.set("proto-max-bulk-len", "1gb")?;
+/// assert_eq!(config.get("proto-max-bulk-len").as_deref(), Some("1073741824"));
+/// # Ok::<(), mortise_engine::ConfigError>(())
+/// ```
+#[derive(Clone)]
+pub struct Config {
+    bind: Vec<(IpAddr, bool)>,
+    port: u16,
+    tcp_backlog: i32,
+    tcp_keepalive: u32,
+    maxclients: usize,
+    io_backend: IoBackend,
+    loglevel: LogLevel,
+    client_query_buffer_limit: usize,
+    pub(crate) dir: PathBuf,
+    pub(crate) databases: usize,
+    pub(crate) proto_max_bulk_len: usize,
+    pub(crate) max_reply_size: usize,
+    pub(crate) encodings: Encodings,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            bind: vec![
+                (std::net::Ipv4Addr::LOCALHOST.into(), false),
+                (std::net::Ipv6Addr::LOCALHOST.into(), true),
+            ],
+            port: 6379,
+            tcp_backlog: 511,
+            tcp_keepalive: 300,
+            maxclients: 10_000,
+            io_backend: IoBackend::Auto,
+            loglevel: LogLevel::Notice,
+            client_query_buffer_limit: 1 << 30,
+            dir: ".".into(),
+            databases: 16,
+            proto_max_bulk_len: 512 << 20,
+            max_reply_size: 2 << 30,
+            encodings: Encodings::default(),
+        }
+    }
+}
+
+/// Why a directive was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// No directive has the name.
+    #[error("there is no such directive")]
+    Unknown,
+    /// The value is wrong, for this reason.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+/// One directive.
+pub struct Directive {
+    name: &'static str,
+    /// The name that older versions of Redis gave it.
+    alias: Option<&'static str>,
+    help: &'static str,
+    is_live: bool,
+    access: Access,
+}
+
+/// How a directive's value is read and written.
+struct Access {
+    is_list: bool,
+    get: fn(&Config) -> String,
+    set: fn(&mut Config, &str) -> Result<(), String>,
+}
+
+impl Directive {
+    /// Every directive.
+    pub fn all() -> &'static [Self] {
+        directives::DIRECTIVES
+    }
+
+    /// The directive that has this name, in any letter case.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        Self::all().iter().find(|directive| directive.names().any(|own| own.eq_ignore_ascii_case(name)))
+    }
+
+    /// Its name, in lower case.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What it does, in a sentence.
+    pub fn help(&self) -> &'static str {
+        self.help
+    }
+
+    /// Whether its value is any number of words, and not just one.
+    pub fn is_list(&self) -> bool {
+        self.access.is_list
+    }
+
+    /// Whether `CONFIG SET` can change it.
+    pub fn is_live(&self) -> bool {
+        self.is_live
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> {
+        [self.name].into_iter().chain(self.alias)
+    }
+
+    pub(crate) fn value(&self, config: &Config) -> String {
+        (self.access.get)(config)
+    }
+}
+
+impl Config {
+    /// Gives a directive a value, as a line of a configuration file does.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), ConfigError> {
+        (Directive::named(name).ok_or(ConfigError::Unknown)?.access.set)(self, value)
+            .map_err(ConfigError::Invalid)
+    }
+
+    /// The value of a directive, as `CONFIG GET` gives it.
+    pub fn get(&self, name: &str) -> Option<String> {
+        Directive::named(name).map(|directive| directive.value(self))
+    }
+
+    /// The encodings, to register one of your own.
+    pub fn encodings_mut(&mut self) -> &mut Encodings {
+        &mut self.encodings
+    }
+
+    /// `bind`: each address, and whether it may be skipped on a machine that lacks it.
+    pub fn bind(&self) -> impl Iterator<Item = (IpAddr, bool)> {
+        self.bind.iter().copied()
+    }
+
+    /// `port`.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// `tcp-backlog`.
+    pub fn tcp_backlog(&self) -> i32 {
+        self.tcp_backlog
+    }
+
+    /// `tcp-keepalive`, unless it is off.
+    pub fn tcp_keepalive(&self) -> Option<std::time::Duration> {
+        (self.tcp_keepalive > 0).then(|| std::time::Duration::from_secs(self.tcp_keepalive.into()))
+    }
+
+    /// `maxclients`.
+    pub fn maxclients(&self) -> usize {
+        self.maxclients
+    }
+
+    /// `io-backend`.
+    pub fn io_backend(&self) -> IoBackend {
+        self.io_backend
+    }
+
+    /// `loglevel`.
+    pub fn loglevel(&self) -> LogLevel {
+        self.loglevel
+    }
+
+    /// `proto-max-bulk-len`.
+    pub fn proto_max_bulk_len(&self) -> usize {
+        self.proto_max_bulk_len
+    }
+
+    /// `client-query-buffer-limit`.
+    pub fn client_query_buffer_limit(&self) -> usize {
+        self.client_query_buffer_limit
+    }
+}

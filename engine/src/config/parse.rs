@@ -1,0 +1,76 @@
+//! The forms that directives' values take. An error is the reason that `CONFIG SET` gives.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::ops::RangeInclusive;
+
+use mortise_encodings::parse_int;
+
+pub(super) fn integer<T: TryFrom<i64>>(text: &str, range: RangeInclusive<i64>) -> Result<T, String> {
+    within(parse_int(text.as_bytes()).ok_or("argument couldn't be parsed into an integer")?.into(), range)
+}
+
+/// A number of bytes. `k`, `m` and `g` are powers of 1000, and `kb`, `mb` and `gb` of 1024.
+pub(super) fn memory<T: TryFrom<i64>>(text: &str, range: RangeInclusive<i64>) -> Result<T, String> {
+    const UNITS: [(&str, i128); 8] = [
+        ("", 1),
+        ("b", 1),
+        ("k", 1000),
+        ("kb", 1 << 10),
+        ("m", 1_000_000),
+        ("mb", 1 << 20),
+        ("g", 1_000_000_000),
+        ("gb", 1 << 30),
+    ];
+    let (digits, unit) =
+        text.split_at(text.find(|symbol: char| !symbol.is_ascii_digit()).unwrap_or(text.len()));
+    match (digits.parse::<u64>(), UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))) {
+        (Ok(number), Some((_, scale))) => within(i128::from(number) * scale, range),
+        _ => Err("argument must be a memory value".into()),
+    }
+}
+
+pub(super) fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
+    choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|&(_, choice)| choice).ok_or_else(
+        || {
+            let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
+            format!("argument(s) must be one of the following: {}", names.join(", "))
+        },
+    )
+}
+
+pub(super) fn name_of<T: PartialEq>(value: &T, choices: &[(&str, T)]) -> String {
+    choices.iter().filter(|(_, choice)| choice == value).map(|&(name, _)| name).collect()
+}
+
+/// Addresses, each with a `-` before it if it is optional. `*` and `::*` are all of the machine's.
+pub(super) fn addresses(text: &str) -> Result<Vec<(IpAddr, bool)>, String> {
+    let address = |word: &str| match word {
+        "*" => Ok(Ipv4Addr::UNSPECIFIED.into()),
+        "::*" => Ok(Ipv6Addr::UNSPECIFIED.into()),
+        _ if word.eq_ignore_ascii_case("localhost") => Ok(Ipv4Addr::LOCALHOST.into()),
+        _ => word.parse().map_err(|_| format!("{word:?} is not an IP address")),
+    };
+    text.split_whitespace()
+        .map(|word| Ok((address(word.trim_start_matches('-'))?, word.starts_with('-'))))
+        .collect()
+}
+
+fn within<T: TryFrom<i64>>(value: i128, range: RangeInclusive<i64>) -> Result<T, String> {
+    let value = i64::try_from(value)
+        .ok()
+        .filter(|value| range.contains(value))
+        .and_then(|value| value.try_into().ok());
+    value.ok_or_else(|| format!("argument must be between {} and {} inclusive", range.start(), range.end()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_takes_units_in_any_case_and_nothing_else() {
+        let bytes = |text| memory::<usize>(text, 0..=i64::MAX).ok();
+        assert_eq!(["7", "2k", "2KB", "1Gb"].map(bytes), [7, 2000, 2048, 1 << 30].map(Some));
+        assert_eq!(["", "gb", "-1", "1.5g", "1 gb", "1tb", "18446744073709551615gb"].map(bytes), [None; 7]);
+    }
+}

@@ -1,0 +1,56 @@
+//! What only the program around the engine knows.
+
+use std::path::PathBuf;
+
+use crate::SessionId;
+
+/// Answers the engine's questions about connections. `()` is a host that has none.
+pub trait Host {
+    /// The connection behind a session.
+    fn connection(&self, _session: SessionId) -> Option<ConnectionInfo> {
+        None
+    }
+
+    /// The facts that `INFO` gives about the network.
+    fn front(&self) -> FrontInfo {
+        FrontInfo::default()
+    }
+}
+
+impl Host for () {}
+
+/// One connection, as `CLIENT LIST` shows it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ConnectionInfo {
+    /// The client's address and port.
+    pub peer: String,
+    /// The address and port that it connected to.
+    pub local: String,
+    /// Its file descriptor.
+    pub fd: i32,
+    /// The bytes of input that have not been run.
+    pub unread: usize,
+    /// The bytes of output that have not been sent.
+    pub unsent: usize,
+}
+
+/// The network side of a server.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct FrontInfo {
+    /// What waits for the sockets, such as `io_uring`.
+    pub backend: &'static str,
+    /// The port that it listens on.
+    pub port: u16,
+    /// The file that it was configured from.
+    pub config_file: Option<PathBuf>,
+    /// The bytes received since it started.
+    pub bytes_in: u64,
+    /// The bytes sent since it started.
+    pub bytes_out: u64,
+    /// The connections refused because of `maxclients`.
+    pub rejected_connections: u64,
+    /// The memory in its connections' buffers.
+    pub buffer_bytes: usize,
+}

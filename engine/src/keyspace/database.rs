@@ -1,0 +1,329 @@
+//! One numbered database: a safe table of entries, with their memory and their deadlines counted.
+//!
+//! Every handle in the table is that of a live entry from this database's slabs, and is there once. So a
+//! shared borrow of the database may read any entry, and an exclusive one may change it.
+#![allow(unsafe_code)]
+
+use mortise_encodings::segmented::{Entries, Handle, Slot, Table};
+use mortise_encodings::string::Str;
+use mortise_encodings::{Cursor, HashSeed, Rng};
+
+use super::entry::{self, Content, Entry, LONGEST_INLINE};
+use super::object::{Object, Stored};
+use super::slab::Slabs;
+use crate::clock::UnixMillis;
+
+/// What is known of the deadlines in a group of buckets, or in a whole database.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Deadlines {
+    /// None is sooner. It may be stale on the early side, until a sweep corrects it.
+    pub(super) earliest: UnixMillis,
+    pub(super) count: usize,
+}
+
+impl Default for Deadlines {
+    fn default() -> Self {
+        Self { earliest: UnixMillis::NEVER, count: 0 }
+    }
+}
+
+impl Deadlines {
+    fn add(&mut self, deadline: UnixMillis) {
+        self.earliest = self.earliest.min(deadline);
+        self.count += 1;
+    }
+
+    fn remove(&mut self) {
+        self.count -= 1;
+    }
+}
+
+/// Reads entries for the table, which asks only about the handles that it holds.
+struct Reader(HashSeed);
+
+impl Entries for Reader {
+    type Summary = Deadlines;
+
+    #[inline]
+    fn hash(&self, handle: Handle) -> u64 {
+        // SAFETY: the table holds only live entries.
+        self.0.hash(unsafe { Entry::of(handle) }.key())
+    }
+
+    #[inline]
+    fn prefetch(&self, handle: Handle) {
+        entry::prefetch(handle);
+    }
+
+    #[inline]
+    fn summarize(&self, deadlines: &mut Deadlines, handle: Handle) {
+        // SAFETY: the table holds only live entries.
+        if let Some(deadline) = unsafe { Entry::of(handle) }.deadline() {
+            deadlines.add(deadline);
+        }
+    }
+}
+
+/// A [`Slot`] that is known to hold an entry. It is good until the next insertion or removal, and only the
+/// keyspace, which never keeps one longer, can get at one.
+#[derive(Clone, Copy)]
+pub(super) struct Found {
+    slot: Slot,
+    hash: u64,
+}
+
+pub(crate) struct Database {
+    table: Table<Deadlines>,
+    slabs: Slabs,
+    seed: HashSeed,
+    /// The memory that the objects own.
+    object_bytes: usize,
+    deadlines: Deadlines,
+    deadline_sum: i128,
+}
+
+impl Database {
+    pub(super) fn new(seed: HashSeed) -> Self {
+        let (table, slabs, deadlines) = Default::default();
+        Self { table, slabs, seed, object_bytes: 0, deadlines, deadline_sum: 0 }
+    }
+
+    /// The number of keys, those that are due but not yet removed included.
+    pub(crate) fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    /// The number of keys that have a deadline.
+    pub(crate) fn volatile_len(&self) -> usize {
+        self.deadlines.count
+    }
+
+    /// The mean of the deadlines.
+    pub(crate) fn mean_deadline(&self) -> Option<UnixMillis> {
+        self.deadline_sum.checked_div(self.deadlines.count as i128).map(|mean| UnixMillis(mean as i64))
+    }
+
+    /// The bytes in the table, the entries and their values.
+    pub(crate) fn memory(&self) -> usize {
+        self.table.heap_bytes() + self.slabs.used() + self.object_bytes
+    }
+
+    /// Every entry, due or not.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.table.handles().map(|handle| self.view(handle))
+    }
+
+    /// One step of a scan, over entries due or not.
+    pub(crate) fn scan<'a>(&'a self, cursor: Cursor, mut visit: impl FnMut(Entry<'a>)) -> Cursor {
+        self.table.scan(cursor, &Reader(self.seed), |handle| visit(self.view(handle)))
+    }
+
+    pub(super) fn random(&self, rng: &mut Rng) -> Option<Entry<'_>> {
+        self.table.random(rng).map(|handle| self.view(handle))
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_bucket(&self, hash: u64) {
+        self.table.prefetch_bucket(hash);
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_entry(&self, hash: u64) {
+        if let Some(handle) = self.table.guess(hash) {
+            entry::prefetch(handle);
+        }
+    }
+
+    /// The entry that most likely has `hash`: good for a prefetch, and for nothing else.
+    #[inline]
+    pub(crate) fn guess(&self, hash: u64) -> Option<Entry<'_>> {
+        self.table.guess(hash).map(|handle| self.view(handle))
+    }
+
+    #[inline]
+    pub(super) fn find(&self, key: &[u8], hash: u64) -> Option<Found> {
+        self.table.find(hash, |handle| self.view(handle).key() == key).map(|slot| Found { slot, hash })
+    }
+
+    #[inline]
+    pub(super) fn entry(&self, found: Found) -> Entry<'_> {
+        self.view(self.table.get(found.slot))
+    }
+
+    #[inline]
+    pub(super) fn set_evictor_bits(&mut self, found: Found, bits: u32) {
+        // SAFETY: the database is borrowed exclusively.
+        unsafe { self.entry(found).set_evictor_bits(bits) }
+    }
+
+    /// The caller reports any change of the object's size to [`resized`](Self::resized).
+    #[inline]
+    pub(super) fn object_mut(&mut self, found: Found) -> Option<&mut Object> {
+        // SAFETY: the database stays borrowed exclusively for as long as the object is.
+        unsafe { self.entry(found).object_mut() }
+    }
+
+    #[inline]
+    pub(super) fn resized(&mut self, before: usize, after: usize) {
+        self.object_bytes = self.object_bytes - before + after;
+    }
+
+    /// Adds a key that is not there.
+    #[inline]
+    pub(super) fn insert(
+        &mut self,
+        key: &[u8],
+        hash: u64,
+        content: Content<'_>,
+        deadline: Option<UnixMillis>,
+    ) -> Found {
+        let handle = Entry::create(&mut self.slabs, key, content, deadline);
+        let found = Found { slot: self.table.insert(hash, handle, &Reader(self.seed)), hash };
+        self.count(found.slot, handle);
+        found
+    }
+
+    /// Replaces a key's value and deadline, and returns the old object, if it had one.
+    #[inline]
+    pub(super) fn overwrite(
+        &mut self,
+        found: Found,
+        content: Content<'_>,
+        deadline: Option<UnixMillis>,
+    ) -> Option<Object> {
+        let handle = self.table.get(found.slot);
+        self.uncount(found.slot, handle);
+        // SAFETY: the database is borrowed exclusively, so `content` does not point into it. The entry is
+        // rewritten as soon as its object is out, and the new handle takes the old one's place.
+        let (old, handle) = unsafe {
+            let entry = Entry::of(handle);
+            (entry.take_object(), entry.rewrite(&mut self.slabs, content, deadline))
+        };
+        self.table.replace(found.slot, handle);
+        self.count(found.slot, handle);
+        old
+    }
+
+    pub(super) fn set_deadline(&mut self, found: Found, deadline: Option<UnixMillis>) {
+        let mut buffer = [0; LONGEST_INLINE];
+        let content = if let Some(object) = self.object_mut(found) {
+            let object = std::mem::replace(object, Object::Int(0));
+            self.resized(object.memory(), 0);
+            Content::Object(object)
+        } else {
+            match self.entry(found).value() {
+                Stored::Str(Str::Bytes(bytes)) => {
+                    buffer[..bytes.len()].copy_from_slice(bytes);
+                    Content::Inline(&buffer[..bytes.len()])
+                }
+                Stored::Str(Str::Int(value)) => Content::Int(value),
+                _ => unreachable!("an entry without an object holds an integer or short text"),
+            }
+        };
+        self.overwrite(found, content, deadline);
+    }
+
+    /// Removes a key, and returns its object, if it had one.
+    pub(super) fn remove(&mut self, found: Found) -> Option<Object> {
+        self.uncount(found.slot, self.table.get(found.slot));
+        let handle = self.table.remove(found.slot, found.hash, &Reader(self.seed));
+        // SAFETY: the handle has left the table.
+        unsafe { destroy(handle, &mut self.slabs) }
+    }
+
+    pub(super) fn earliest_deadline(&self) -> UnixMillis {
+        self.deadlines.earliest
+    }
+
+    pub(super) fn groups(&self) -> usize {
+        self.table.groups()
+    }
+
+    /// Adds the hashes of the keys in `group` that are due to `due`, and corrects the group's earliest
+    /// deadline on the understanding that the caller removes them. Says whether it read any entry.
+    pub(super) fn collect_due(&mut self, group: usize, now: UnixMillis, due: &mut Vec<u64>) -> bool {
+        if !self.table.summary(group).earliest.has_passed(now) {
+            return false;
+        }
+        let timed = || self.table.group_handles(group).filter(|&handle| entry::is_timed(handle));
+        timed().for_each(entry::prefetch);
+        let mut earliest = UnixMillis::NEVER;
+        for entry in timed().map(|handle| self.view(handle)) {
+            match entry.deadline() {
+                Some(deadline) if deadline.has_passed(now) => due.push(self.seed.hash(entry.key())),
+                deadline => earliest = earliest.min(deadline.unwrap_or(UnixMillis::NEVER)),
+            }
+        }
+        self.table.summary_mut(group).earliest = earliest;
+        true
+    }
+
+    /// A key that has `hash` and is due.
+    pub(super) fn find_due(&self, hash: u64, now: UnixMillis) -> Option<Found> {
+        let is_it = |handle| {
+            let entry = self.view(handle);
+            entry.is_due(now) && self.seed.hash(entry.key()) == hash
+        };
+        self.table.find(hash, is_it).map(|slot| Found { slot, hash })
+    }
+
+    /// Corrects the database's earliest deadline from its groups'.
+    pub(super) fn finish_sweep(&mut self) {
+        let earliest = (0..self.groups()).map(|group| self.table.summary(group).earliest).min();
+        self.deadlines.earliest = earliest.unwrap_or(UnixMillis::NEVER);
+    }
+
+    #[inline]
+    fn view(&self, handle: Handle) -> Entry<'_> {
+        // SAFETY: every caller takes `handle` from the table, or has just put it there.
+        unsafe { Entry::of(handle) }
+    }
+
+    #[inline]
+    fn count(&mut self, slot: Slot, handle: Handle) {
+        let entry = self.view(handle);
+        let (deadline, bytes) = (entry.deadline(), entry.object().map_or(0, Object::memory));
+        self.object_bytes += bytes;
+        if let Some(deadline) = deadline {
+            self.table.summary_mut(slot.group()).add(deadline);
+            self.deadlines.add(deadline);
+            self.deadline_sum += i128::from(deadline.0);
+        }
+    }
+
+    #[inline]
+    fn uncount(&mut self, slot: Slot, handle: Handle) {
+        let entry = self.view(handle);
+        let (deadline, bytes) = (entry.deadline(), entry.object().map_or(0, Object::memory));
+        self.object_bytes -= bytes;
+        if let Some(deadline) = deadline {
+            self.table.summary_mut(slot.group()).remove();
+            self.deadlines.remove();
+            self.deadline_sum -= i128::from(deadline.0);
+        }
+    }
+}
+
+/// # Safety
+/// `handle` is that of a live entry from `slabs`, and is not used again.
+unsafe fn destroy(handle: Handle, slabs: &mut Slabs) -> Option<Object> {
+    // SAFETY: by the caller's word.
+    unsafe {
+        let entry = Entry::of(handle);
+        let object = entry.take_object();
+        entry.free(slabs);
+        object
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        for group in 0..self.groups() {
+            self.table.group_handles(group).for_each(entry::prefetch);
+            for handle in self.table.group_handles(group) {
+                // SAFETY: each handle comes up once, and the table is not read again.
+                drop(unsafe { destroy(handle, &mut self.slabs) });
+            }
+        }
+    }
+}

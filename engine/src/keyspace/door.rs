@@ -1,0 +1,261 @@
+//! The one door for writes.
+//!
+//! Every change to a key, expiry included, is made through a [`Key`]. It looks the key up once, keeps the
+//! memory count, removes a collection that has been emptied, and writes the journal.
+
+use mortise_encodings::string::{Str, Text};
+use mortise_encodings::{Encodings, parse_int};
+
+use super::database::{Database, Found};
+use super::entry::{Content, Entry, LONGEST_INLINE};
+use super::object::{Object, Stored, Typed};
+use super::{DbIndex, Event, Ledger};
+use crate::clock::UnixMillis;
+use crate::error::Error;
+
+/// A key that is open for writing, whether or not it exists.
+///
+/// After changing it, a handler says what it did with [`changed`](Self::changed). A command that never says
+/// so has written nothing, and leaves no effect.
+pub(crate) struct Key<'a> {
+    database: &'a mut Database,
+    ledger: &'a mut Ledger,
+    db: DbIndex,
+    name: &'a [u8],
+    hash: u64,
+    found: Option<Found>,
+    /// The size of the object when it was lent out for change.
+    lent_at: Option<usize>,
+    has_changed: bool,
+}
+
+impl<'a> Key<'a> {
+    /// Opens a key, and first removes it if it is due.
+    #[inline]
+    pub(super) fn open(
+        database: &'a mut Database,
+        ledger: &'a mut Ledger,
+        db: DbIndex,
+        name: &'a [u8],
+    ) -> Self {
+        let hash = ledger.seed.hash(name);
+        let found = find_live(database, ledger, db, name, hash);
+        if let Some(found) = found {
+            database.set_evictor_bits(found, ledger.access_mark);
+        }
+        Self { database, ledger, db, name, hash, found, lent_at: None, has_changed: false }
+    }
+
+    #[inline]
+    pub(crate) fn name(&self) -> &'a [u8] {
+        self.name
+    }
+
+    /// The time of the running command.
+    #[inline]
+    pub(crate) fn now(&self) -> UnixMillis {
+        self.ledger.now
+    }
+
+    #[inline]
+    pub(crate) fn exists(&self) -> bool {
+        self.found.is_some()
+    }
+
+    #[inline]
+    pub(crate) fn value(&self) -> Option<Stored<'_>> {
+        self.entry().map(Entry::value)
+    }
+
+    #[inline]
+    pub(crate) fn deadline(&self) -> Option<UnixMillis> {
+        self.entry()?.deadline()
+    }
+
+    /// The key's string, or `WRONGTYPE`.
+    #[inline]
+    pub(crate) fn string(&self) -> Result<Option<Str<'_>>, Error> {
+        self.value().map(Stored::string).transpose()
+    }
+
+    /// The key's `T`, or `WRONGTYPE`.
+    #[inline]
+    pub(crate) fn get<T: Typed>(&self) -> Result<Option<&T>, Error> {
+        self.value().map(Stored::typed).transpose()
+    }
+
+    /// The key's `T` to change, or `WRONGTYPE`. If it is left empty, the key goes.
+    #[inline]
+    pub(crate) fn get_mut<T: Typed>(&mut self) -> Result<Option<&mut T>, Error> {
+        if !self.exists() {
+            return Ok(None);
+        }
+        self.lend().and_then(T::of_mut).map(Some).ok_or(Error::WRONG_TYPE)
+    }
+
+    /// As [`get_mut`](Self::get_mut), with a missing key made first.
+    #[inline]
+    pub(crate) fn get_or_create<T: Typed>(&mut self, create: impl FnOnce() -> T) -> Result<&mut T, Error> {
+        if !self.exists() {
+            self.store(Content::Object(create().into()), None);
+        }
+        self.lend().and_then(T::of_mut).ok_or(Error::WRONG_TYPE)
+    }
+
+    /// The key's string in a form that can be edited in place, or `WRONGTYPE`. A missing key is made empty.
+    pub(crate) fn edit_string(&mut self, encodings: &Encodings) -> Result<&mut Text, Error> {
+        let string = self.string()?.unwrap_or(Str::Bytes(b""));
+        if !matches!(string, Str::Edited(_)) {
+            let text = Text::new(&string.to_bytes(), encodings);
+            self.store(Content::Object(Object::Text(text)), self.deadline());
+        }
+        match self.lend() {
+            Some(Object::Text(text)) => Ok(text),
+            _ => Err(Error::WRONG_TYPE),
+        }
+    }
+
+    /// Makes the key this string, whatever it was. To keep its deadline, pass [`deadline`](Self::deadline).
+    #[inline]
+    pub(crate) fn set_string(&mut self, bytes: &[u8], deadline: Option<UnixMillis>) {
+        let content = match parse_int(bytes) {
+            Some(value) => Content::Int(value),
+            None if bytes.len() <= LONGEST_INLINE => Content::Inline(bytes),
+            None => Content::Object(Object::Bytes(bytes.into())),
+        };
+        self.store(content, deadline);
+    }
+
+    /// Makes the key this value, whatever it was.
+    #[inline]
+    pub(crate) fn set(&mut self, value: impl Into<Object>, deadline: Option<UnixMillis>) {
+        match value.into() {
+            Object::Int(value) => self.store(Content::Int(value), deadline),
+            Object::Bytes(bytes) if bytes.len() <= LONGEST_INLINE => {
+                self.store(Content::Inline(&bytes), deadline)
+            }
+            object => self.store(Content::Object(object), deadline),
+        }
+    }
+
+    /// What the `STORE` commands do: makes the key `result` and announces `event`, or, if the result is
+    /// empty, deletes the key.
+    pub(crate) fn set_result(&mut self, result: impl Into<Object>, event: Event) {
+        let result = result.into();
+        if !result.is_spent() {
+            self.set(result, None);
+            self.changed(event);
+        } else if self.remove() {
+            self.changed(Event::DEL);
+        }
+    }
+
+    /// Sets or clears the deadline of a key that exists.
+    pub(crate) fn set_deadline(&mut self, deadline: Option<UnixMillis>) {
+        self.prepare();
+        if let Some(found) = self.found {
+            self.database.set_deadline(found, deadline);
+        }
+    }
+
+    /// Deletes the key, and says whether it was there.
+    pub(crate) fn remove(&mut self) -> bool {
+        self.prepare();
+        let Some(found) = self.found.take() else { return false };
+        drop(self.database.remove(found));
+        true
+    }
+
+    /// Deletes the key, and hands over its value.
+    pub(crate) fn take(&mut self) -> Option<Object> {
+        self.prepare();
+        let inline = self.entry().filter(|entry| entry.object().is_none()).map(Entry::to_object);
+        self.database.remove(self.found.take()?).or(inline)
+    }
+
+    /// Says what was done to the key.
+    #[inline]
+    pub(crate) fn changed(&mut self, event: Event) {
+        self.has_changed = true;
+        self.ledger.changes += 1;
+        self.ledger.journal.record(self.db, self.name, event);
+    }
+
+    #[inline]
+    fn entry(&self) -> Option<Entry<'_>> {
+        self.found.map(|found| self.database.entry(found))
+    }
+
+    /// Comes before every change: the last moment at which the key is as it was.
+    #[inline]
+    fn prepare(&mut self) {
+        if let Some(before) = self.lent_at.take() {
+            let after = self.entry().and_then(Entry::object).map_or(0, Object::memory);
+            self.database.resized(before, after);
+        }
+    }
+
+    #[inline]
+    fn lend(&mut self) -> Option<&mut Object> {
+        self.prepare();
+        let object = self.database.object_mut(self.found?)?;
+        self.lent_at = Some(object.memory());
+        Some(object)
+    }
+
+    #[inline]
+    fn store(&mut self, content: Content<'_>, deadline: Option<UnixMillis>) {
+        self.prepare();
+        if let Some(found) = self.found {
+            drop(self.database.overwrite(found, content, deadline));
+        } else {
+            let found = self.database.insert(self.name, self.hash, content, deadline);
+            self.database.set_evictor_bits(found, self.ledger.access_mark);
+            self.found = Some(found);
+        }
+    }
+
+    fn close_lent(&mut self) {
+        self.prepare();
+        if self.entry().and_then(Entry::object).is_some_and(Object::is_spent)
+            && self.remove()
+            && self.has_changed
+        {
+            self.changed(Event::DEL);
+        }
+    }
+}
+
+impl Drop for Key<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.lent_at.is_some() {
+            self.close_lent();
+        }
+    }
+}
+
+/// Finds a key, unless it is due, in which case it is removed.
+#[inline]
+pub(super) fn find_live(
+    database: &mut Database,
+    ledger: &mut Ledger,
+    db: DbIndex,
+    name: &[u8],
+    hash: u64,
+) -> Option<Found> {
+    let found = database.find(name, hash)?;
+    if database.entry(found).is_due(ledger.now) {
+        expire(database, ledger, db, found);
+        return None;
+    }
+    Some(found)
+}
+
+/// Removes a key that is due. That is no change by the running command, so it is journalled but not counted.
+#[cold]
+pub(super) fn expire(database: &mut Database, ledger: &mut Ledger, db: DbIndex, found: Found) {
+    ledger.journal.record(db, database.entry(found).key(), Event::EXPIRED);
+    ledger.counters.expired += 1;
+    drop(database.remove(found));
+}

@@ -1,0 +1,347 @@
+//! A key, its deadline and its value, in one piece of memory.
+//!
+//! ```text
+//! 0         4       5         6           7
+//! | evictor | flags | key len | value len | key | deadline, if any | value |   padded to 8 bytes
+//!
+//! flags:  bit 3 snapshot epoch, bit 2 has a deadline, bits 1..0 the value's form
+//! ```
+//!
+//! A 16-byte key with a 16-byte value takes 40 bytes, or 48 with a deadline. A key of 255 bytes or more
+//! has 255 as its length, and its true length in the 8 bytes before it. The value is an integer, up to
+//! 255 bytes of text, or an aligned [`Object`] that owns the rest.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::ptr::{self, NonNull};
+use std::slice;
+
+use mortise_encodings::segmented::Handle;
+use mortise_encodings::string::Str;
+
+use super::object::{Object, Stored};
+use super::slab::{GRAIN, Slabs};
+use crate::clock::UnixMillis;
+
+/// The longest string that is kept inside its entry.
+pub(super) const LONGEST_INLINE: usize = u8::MAX as usize;
+
+const LONG_KEY: u8 = u8::MAX;
+
+const FORM: u8 = 0b11;
+const FORM_INT: u8 = 0;
+const FORM_INLINE: u8 = 1;
+const FORM_OBJECT: u8 = 2;
+const HAS_DEADLINE: u8 = 1 << 2;
+/// Belongs to the key and not to its value, so it survives every rewrite of the entry.
+const EPOCH: u8 = 1 << 3;
+
+/// Set in the handle of an entry that has something to expire, so that a sweep reads no other entry.
+const TIMED: usize = 1;
+
+const _: () = assert!(align_of::<Object>() <= GRAIN);
+
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Header {
+    evictor: u32,
+    flags: u8,
+    key_len: u8,
+    value_len: u8,
+}
+
+/// A value on its way into an entry.
+pub(super) enum Content<'a> {
+    Int(i64),
+    /// At most [`LONGEST_INLINE`] bytes.
+    Inline(&'a [u8]),
+    Object(Object),
+}
+
+/// The offsets within an entry.
+#[derive(Clone, Copy)]
+struct Shape {
+    key: usize,
+    deadline: usize,
+    value: usize,
+    size: usize,
+}
+
+impl Shape {
+    #[inline]
+    fn new(key_len: usize, flags: u8, value_len: u8) -> Self {
+        let key = size_of::<Header>() + if key_len < LONG_KEY.into() { 0 } else { size_of::<usize>() };
+        let deadline = key + key_len;
+        let mut value = deadline + if flags & HAS_DEADLINE == 0 { 0 } else { size_of::<UnixMillis>() };
+        if flags & FORM == FORM_OBJECT {
+            value = value.next_multiple_of(GRAIN);
+        }
+        Self { key, deadline, value, size: (value + usize::from(value_len)).next_multiple_of(GRAIN) }
+    }
+}
+
+/// The flags and the value length of an entry that holds these.
+#[inline]
+fn describe(content: &Content<'_>, deadline: Option<UnixMillis>) -> (u8, u8) {
+    let (form, len) = match content {
+        Content::Int(_) => (FORM_INT, size_of::<i64>()),
+        Content::Inline(bytes) => (FORM_INLINE, bytes.len()),
+        Content::Object(_) => (FORM_OBJECT, size_of::<Object>()),
+    };
+    (
+        form | if deadline.is_some() { HAS_DEADLINE } else { 0 },
+        u8::try_from(len).expect("an inline value is short"),
+    )
+}
+
+/// Whether the entry behind `handle` has something to expire.
+#[inline]
+pub(super) fn is_timed(handle: Handle) -> bool {
+    handle.bits() & TIMED != 0
+}
+
+/// Starts loading an entry's first 64 bytes, which may lie in two cache lines.
+#[inline]
+pub(super) fn prefetch(handle: Handle) {
+    mortise_encodings::prefetch(ptr::without_provenance::<u8>(handle.bits()));
+    mortise_encodings::prefetch(ptr::without_provenance::<u8>(handle.bits() + 56));
+}
+
+/// A view of a live entry.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry<'a> {
+    start: NonNull<u8>,
+    database: PhantomData<&'a Object>,
+}
+
+impl<'a> Entry<'a> {
+    /// # Safety
+    /// `handle` is that of a live entry, which during `'a` is changed only through this view.
+    #[inline]
+    pub(super) unsafe fn of(handle: Handle) -> Self {
+        // SAFETY: a handle is the exposed address of an allocation, with the mark in its low bit.
+        let start =
+            unsafe { NonNull::new_unchecked(ptr::with_exposed_provenance_mut(handle.bits() & !TIMED)) };
+        Self { start, database: PhantomData }
+    }
+
+    /// Allocates an entry. It lives until [`free`](Self::free) or [`rewrite`](Self::rewrite).
+    #[inline]
+    pub(super) fn create(
+        slabs: &mut Slabs,
+        key: &[u8],
+        content: Content<'_>,
+        deadline: Option<UnixMillis>,
+    ) -> Handle {
+        let (flags, value_len) = describe(&content, deadline);
+        let shape = Shape::new(key.len(), flags, value_len);
+        let entry = Entry { start: slabs.allocate(shape.size), database: PhantomData };
+        let key_len = u8::try_from(key.len()).unwrap_or(LONG_KEY);
+        // SAFETY: the cell is new, and has room for all that `shape` lays out.
+        unsafe {
+            entry.write(0, Header { evictor: 0, flags, key_len, value_len });
+            if key_len == LONG_KEY {
+                entry.write(size_of::<Header>(), key.len());
+            }
+            ptr::copy_nonoverlapping(key.as_ptr(), entry.start.add(shape.key).as_ptr(), key.len());
+            entry.fill(shape, content, deadline);
+        }
+        entry.handle()
+    }
+
+    /// The handle under which the table keeps it.
+    #[inline]
+    pub(super) fn handle(self) -> Handle {
+        Handle::new(
+            self.start.as_ptr().expose_provenance() | if self.deadline().is_some() { TIMED } else { 0 },
+        )
+    }
+
+    #[inline]
+    pub(crate) fn key(self) -> &'a [u8] {
+        let shape = self.shape();
+        // SAFETY: the key lies there, and never changes.
+        unsafe { self.bytes(shape.key, shape.deadline - shape.key) }
+    }
+
+    #[inline]
+    pub(crate) fn deadline(self) -> Option<UnixMillis> {
+        // SAFETY: the flag says that a deadline lies there.
+        (self.header().flags & HAS_DEADLINE != 0).then(|| unsafe { self.read(self.shape().deadline) })
+    }
+
+    /// Whether its deadline has passed.
+    #[inline]
+    pub(crate) fn is_due(self, now: UnixMillis) -> bool {
+        self.deadline().is_some_and(|deadline| deadline.has_passed(now))
+    }
+
+    /// A copy of the value.
+    pub(crate) fn to_object(self) -> Object {
+        match (self.object(), self.value()) {
+            (Some(object), _) | (_, Stored::Other(object)) => object.clone(),
+            (None, Stored::Str(Str::Int(value))) => Object::Int(value),
+            (None, Stored::Str(string)) => Object::Bytes(string.to_bytes().into()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn value(self) -> Stored<'a> {
+        let (header, offset) = (self.header(), self.shape().value);
+        // SAFETY: the flags say what lies there.
+        unsafe {
+            match header.flags & FORM {
+                FORM_INT => Stored::Str(Str::Int(self.read(offset))),
+                FORM_INLINE => Stored::Str(Str::Bytes(self.bytes(offset, header.value_len.into()))),
+                _ => self.start.add(offset).cast::<Object>().as_ref().view(),
+            }
+        }
+    }
+
+    /// The value, unless it is a string inside the entry.
+    #[inline]
+    pub(crate) fn object(self) -> Option<&'a Object> {
+        // SAFETY: the object is live, and unchanged during `'a`.
+        self.object_place().map(|object| unsafe { object.as_ref() })
+    }
+
+    /// The 32 bits that belong to the eviction policy.
+    #[inline]
+    pub(crate) fn evictor_bits(self) -> u32 {
+        self.header().evictor
+    }
+
+    /// # Safety
+    /// No other thread reads the entry.
+    #[inline]
+    pub(super) unsafe fn set_evictor_bits(self, bits: u32) {
+        // SAFETY: they start the header, to which no reference is ever made.
+        unsafe { self.write(0, bits) }
+    }
+
+    /// # Safety
+    /// Nothing else refers to the value during `'a`.
+    #[inline]
+    pub(super) unsafe fn object_mut(self) -> Option<&'a mut Object> {
+        // SAFETY: the object is live, and the caller has it alone.
+        self.object_place().map(|mut object| unsafe { object.as_mut() })
+    }
+
+    /// Moves the object out, if there is one.
+    ///
+    /// # Safety
+    /// Nothing refers to the value, and the entry is rewritten or freed before its value is read again.
+    #[inline]
+    pub(super) unsafe fn take_object(self) -> Option<Object> {
+        // SAFETY: the object is live, and this copy becomes its only owner.
+        self.object_place().map(|object| unsafe { object.read() })
+    }
+
+    /// Gives the key another value and deadline, in place if the size stays. The old value is not dropped.
+    ///
+    /// # Safety
+    /// The entry came from `slabs`, nothing refers into it, and only the returned handle is used hereafter.
+    #[inline]
+    pub(super) unsafe fn rewrite(
+        self,
+        slabs: &mut Slabs,
+        content: Content<'_>,
+        deadline: Option<UnixMillis>,
+    ) -> Handle {
+        let (old, (flags, value_len)) = (self.header(), describe(&content, deadline));
+        let shape = Shape::new(self.key().len(), flags, value_len);
+        // SAFETY: `entry` has room for `shape`, and its header and key are as long as the old ones.
+        unsafe {
+            let mut entry = self;
+            if shape.size != self.shape().size {
+                entry.start = slabs.allocate(shape.size);
+                entry.start.copy_from_nonoverlapping(self.start, shape.deadline);
+                self.free(slabs);
+            }
+            entry.write(0, Header { flags: flags | old.flags & EPOCH, value_len, ..old });
+            entry.fill(shape, content, deadline);
+            entry.handle()
+        }
+    }
+
+    /// Frees the entry, but not its object.
+    ///
+    /// # Safety
+    /// The entry came from `slabs`, and is not used again.
+    #[inline]
+    pub(super) unsafe fn free(self, slabs: &mut Slabs) {
+        // SAFETY: the shape's size is what was allocated.
+        unsafe { slabs.free(self.start, self.shape().size) }
+    }
+
+    #[inline]
+    fn header(self) -> Header {
+        // SAFETY: every entry starts with one.
+        unsafe { self.read(0) }
+    }
+
+    #[inline]
+    fn shape(self) -> Shape {
+        let header = self.header();
+        let key_len = match header.key_len {
+            // SAFETY: a long key's length follows the header.
+            LONG_KEY => unsafe { self.read(size_of::<Header>()) },
+            len => len.into(),
+        };
+        Shape::new(key_len, header.flags, header.value_len)
+    }
+
+    #[inline]
+    fn object_place(self) -> Option<NonNull<Object>> {
+        // SAFETY: the value's offset lies within the entry.
+        (self.header().flags & FORM == FORM_OBJECT)
+            .then(|| unsafe { self.start.add(self.shape().value).cast() })
+    }
+
+    /// # Safety
+    /// The entry has room for `shape`, which was made for this content and deadline.
+    #[inline]
+    unsafe fn fill(self, shape: Shape, content: Content<'_>, deadline: Option<UnixMillis>) {
+        // SAFETY: `shape` has a place of the right size for each.
+        unsafe {
+            if let Some(deadline) = deadline {
+                self.write(shape.deadline, deadline);
+            }
+            match content {
+                Content::Int(value) => self.write(shape.value, value),
+                Content::Object(object) => self.write(shape.value, object),
+                Content::Inline(bytes) => {
+                    ptr::copy_nonoverlapping(
+                        bytes.as_ptr(),
+                        self.start.add(shape.value).as_ptr(),
+                        bytes.len(),
+                    );
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// A `T` lies at `offset`.
+    #[inline]
+    unsafe fn read<T: Copy>(self, offset: usize) -> T {
+        // SAFETY: by the caller's word.
+        unsafe { self.start.add(offset).cast().read_unaligned() }
+    }
+
+    /// # Safety
+    /// There is room for a `T` at `offset`, and nothing refers to it.
+    #[inline]
+    unsafe fn write<T>(self, offset: usize, value: T) {
+        // SAFETY: by the caller's word.
+        unsafe { self.start.add(offset).cast().write_unaligned(value) }
+    }
+
+    /// # Safety
+    /// `len` initialised bytes lie at `offset`.
+    #[inline]
+    unsafe fn bytes(self, offset: usize, len: usize) -> &'a [u8] {
+        // SAFETY: by the caller's word.
+        unsafe { slice::from_raw_parts(self.start.add(offset).as_ptr(), len) }
+    }
+}

@@ -1,0 +1,257 @@
+//! The databases, and the only ways to read and change their keys.
+
+mod database;
+mod door;
+mod entry;
+mod journal;
+mod object;
+mod slab;
+mod sweep;
+
+use std::fmt;
+
+pub(crate) use database::Database;
+pub(crate) use door::Key;
+pub(crate) use entry::Entry;
+pub(crate) use journal::{Class, Event, Journal};
+use mortise_encodings::string::Str;
+use mortise_encodings::{HashSeed, Rng};
+pub(crate) use object::{Object, Stored, Typed};
+use smallvec::SmallVec;
+pub(crate) use sweep::Sweep;
+
+use crate::clock::UnixMillis;
+use crate::error::Error;
+
+/// The number of a database that exists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct DbIndex(u32);
+
+impl DbIndex {
+    pub(crate) fn number(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for DbIndex {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What `INFO` tells of the keyspace.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Counters {
+    pub(crate) hits: u64,
+    pub(crate) misses: u64,
+    pub(crate) expired: u64,
+}
+
+/// All that a write needs besides its database.
+struct Ledger {
+    seed: HashSeed,
+    now: UnixMillis,
+    /// What an access leaves in an entry's evictor bits: the time in seconds.
+    access_mark: u32,
+    changes: u64,
+    counters: Counters,
+    journal: Journal,
+}
+
+pub(crate) struct Keyspace {
+    databases: Vec<Database>,
+    /// The database of the running command.
+    selected: DbIndex,
+    ledger: Ledger,
+}
+
+impl Keyspace {
+    pub(crate) fn new(databases: usize, seed: HashSeed) -> Self {
+        let (now, counters, journal) = Default::default();
+        Self {
+            databases: (0..databases).map(|_| Database::new(seed)).collect(),
+            selected: DbIndex(0),
+            ledger: Ledger { seed, now, access_mark: 0, changes: 0, counters, journal },
+        }
+    }
+
+    /// The time of the running command. It stands still until the command ends.
+    #[inline]
+    pub(crate) fn now(&self) -> UnixMillis {
+        self.ledger.now
+    }
+
+    pub(crate) fn set_now(&mut self, now: UnixMillis) {
+        self.ledger.now = now;
+        self.ledger.access_mark = (now.0 / 1000) as u32;
+    }
+
+    #[inline]
+    pub(crate) fn selected(&self) -> DbIndex {
+        self.selected
+    }
+
+    #[inline]
+    pub(crate) fn select(&mut self, db: DbIndex) {
+        self.selected = db;
+    }
+
+    /// The database that a client calls `number`.
+    pub(crate) fn index(&self, number: i32) -> Result<DbIndex, Error> {
+        let index = u32::try_from(number).ok().filter(|&index| (index as usize) < self.databases.len());
+        index.map(DbIndex).ok_or(Error::new("ERR DB index is out of range"))
+    }
+
+    pub(crate) fn indexes(&self) -> impl Iterator<Item = DbIndex> + use<> {
+        (0..self.databases.len() as u32).map(DbIndex)
+    }
+
+    #[inline]
+    pub(crate) fn database(&self, db: DbIndex) -> &Database {
+        &self.databases[db.number()]
+    }
+
+    #[inline]
+    pub(crate) fn hash(&self, key: &[u8]) -> u64 {
+        self.ledger.seed.hash(key)
+    }
+
+    /// Opens a key of the selected database for writing.
+    #[inline]
+    pub(crate) fn write<'a>(&'a mut self, key: &'a [u8]) -> Key<'a> {
+        self.write_in(self.selected, key)
+    }
+
+    /// Opens a key of any database for writing.
+    #[inline]
+    pub(crate) fn write_in<'a>(&'a mut self, db: DbIndex, key: &'a [u8]) -> Key<'a> {
+        Key::open(&mut self.databases[db.number()], &mut self.ledger, db, key)
+    }
+
+    /// Looks a key up for its value, which counts as an access.
+    #[inline]
+    pub(crate) fn read(&mut self, key: &[u8]) -> Option<Entry<'_>> {
+        let found = self.look_up(key)?;
+        let database = &mut self.databases[self.selected.number()];
+        database.set_evictor_bits(found, self.ledger.access_mark);
+        Some(database.entry(found))
+    }
+
+    /// Looks a key up for facts about it, which does not count as an access.
+    pub(crate) fn inspect(&mut self, key: &[u8]) -> Option<Entry<'_>> {
+        self.look_up(key).map(|found| self.database(self.selected).entry(found))
+    }
+
+    /// Reads a string, or fails with `WRONGTYPE`.
+    #[inline]
+    pub(crate) fn string(&mut self, key: &[u8]) -> Result<Option<Str<'_>>, Error> {
+        self.read(key).map(|entry| entry.value().string()).transpose()
+    }
+
+    /// Reads a `T`, or fails with `WRONGTYPE`.
+    #[inline]
+    pub(crate) fn get<T: Typed>(&mut self, key: &[u8]) -> Result<Option<&T>, Error> {
+        self.read(key).map(|entry| entry.value().typed()).transpose()
+    }
+
+    /// Reads several keys, so that their values can be held at once.
+    pub(crate) fn read_all(&mut self, keys: &[&[u8]]) -> Vec<Option<Stored<'_>>> {
+        for key in keys {
+            self.read(key);
+        }
+        keys.iter().map(|key| self.peek(self.selected, key).map(Entry::value)).collect()
+    }
+
+    /// Overlaps the cache misses of a few keys that are about to be looked up.
+    #[inline]
+    pub(crate) fn prefetch<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) {
+        let database = self.database(self.selected);
+        let hashes: SmallVec<[u64; 32]> = keys.map(|key| self.hash(key)).collect();
+        hashes.iter().for_each(|&hash| database.prefetch_bucket(hash));
+        hashes.iter().for_each(|&hash| database.prefetch_entry(hash));
+    }
+
+    /// Finds a key without leaving a trace. One that is due is hidden, and stays.
+    pub(crate) fn peek(&self, db: DbIndex, key: &[u8]) -> Option<Entry<'_>> {
+        let database = self.database(db);
+        let entry = database.entry(database.find(key, self.hash(key))?);
+        (!entry.is_due(self.now())).then_some(entry)
+    }
+
+    /// Removes a key of the selected database if it is due.
+    pub(crate) fn expire_if_due(&mut self, key: &[u8]) {
+        self.find_live(key);
+    }
+
+    /// Any key of the selected database. The due ones that it comes across are removed.
+    pub(crate) fn random_key(&mut self, rng: &mut Rng) -> Option<Vec<u8>> {
+        loop {
+            let key = self.database(self.selected).random(rng)?.key().to_vec();
+            if self.find_live(&key).is_some() {
+                return Some(key);
+            }
+        }
+    }
+
+    /// The seconds since the access that left `mark` in an entry's evictor bits.
+    pub(crate) fn seconds_since(&self, mark: u32) -> u32 {
+        self.ledger.access_mark.saturating_sub(mark)
+    }
+
+    /// Empties a database.
+    pub(crate) fn flush(&mut self, db: DbIndex) {
+        self.databases[db.number()] = Database::new(self.ledger.seed);
+        self.ledger.changes += 1;
+    }
+
+    pub(crate) fn swap(&mut self, one: DbIndex, other: DbIndex) {
+        self.databases.swap(one.number(), other.number());
+        self.ledger.changes += 1;
+    }
+
+    /// A count that rises with every change that a command makes.
+    #[inline]
+    pub(crate) fn changes(&self) -> u64 {
+        self.ledger.changes
+    }
+
+    #[inline]
+    pub(crate) fn journal(&mut self) -> &mut Journal {
+        &mut self.ledger.journal
+    }
+
+    pub(crate) fn counters(&self) -> Counters {
+        self.ledger.counters
+    }
+
+    pub(crate) fn reset_counters(&mut self) {
+        self.ledger.counters = Counters::default();
+    }
+
+    /// The bytes in all databases.
+    pub(crate) fn memory(&self) -> usize {
+        self.databases.iter().map(Database::memory).sum()
+    }
+
+    #[inline]
+    fn find_live(&mut self, key: &[u8]) -> Option<database::Found> {
+        let hash = self.hash(key);
+        door::find_live(
+            &mut self.databases[self.selected.number()],
+            &mut self.ledger,
+            self.selected,
+            key,
+            hash,
+        )
+    }
+
+    #[inline]
+    fn look_up(&mut self, key: &[u8]) -> Option<database::Found> {
+        let found = self.find_live(key);
+        match found {
+            Some(_) => self.ledger.counters.hits += 1,
+            None => self.ledger.counters.misses += 1,
+        }
+        found
+    }
+}

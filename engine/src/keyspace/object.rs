@@ -1,0 +1,140 @@
+//! The values that keys hold.
+
+use mortise_encodings::hash::Hash;
+use mortise_encodings::list::List;
+use mortise_encodings::set::Set;
+use mortise_encodings::string::{Str, Text};
+use mortise_encodings::zset::ZSet;
+use mortise_encodings::{PrefetchStage, allocation_size};
+
+use crate::error::Error;
+
+/// An owned value of any type.
+#[derive(Clone)]
+pub(crate) enum Object {
+    Int(i64),
+    /// A string that was written whole.
+    Bytes(Box<[u8]>),
+    /// A string that has been edited in place.
+    Text(Text),
+    List(List),
+    Hash(Hash),
+    Set(Set),
+    ZSet(ZSet),
+}
+
+/// A view of a value, which hides where a string is kept.
+#[derive(Clone, Copy)]
+pub(crate) enum Stored<'a> {
+    Str(Str<'a>),
+    /// Never a string.
+    Other(&'a Object),
+}
+
+impl Object {
+    #[inline]
+    pub(crate) fn view(&self) -> Stored<'_> {
+        match self {
+            Self::Int(value) => Stored::Str(Str::Int(*value)),
+            Self::Bytes(bytes) => Stored::Str(Str::Bytes(bytes)),
+            Self::Text(text) => Stored::Str(Str::Edited(&**text)),
+            other => Stored::Other(other),
+        }
+    }
+
+    /// The memory that it owns.
+    pub(crate) fn memory(&self) -> usize {
+        match self {
+            Self::Int(_) => 0,
+            Self::Bytes(bytes) => allocation_size(bytes.len()),
+            Self::Text(text) => text.memory(),
+            Self::List(list) => list.memory(),
+            Self::Hash(hash) => hash.memory(),
+            Self::Set(set) => set.memory(),
+            Self::ZSet(zset) => zset.memory(),
+        }
+    }
+
+    /// Whether it is a collection that has lost its last item, and so takes its key with it.
+    pub(super) fn is_spent(&self) -> bool {
+        match self {
+            Self::Int(_) | Self::Bytes(_) | Self::Text(_) => false,
+            Self::List(list) => list.is_empty(),
+            Self::Hash(hash) => hash.is_empty(),
+            Self::Set(set) => set.is_empty(),
+            Self::ZSet(zset) => zset.is_empty(),
+        }
+    }
+
+    /// Starts loading what a lookup of a field or member will need.
+    #[inline]
+    pub(crate) fn prefetch(&self, member: &[u8], stage: PrefetchStage) {
+        match self {
+            Self::Hash(hash) => hash.prefetch(member, stage),
+            Self::Set(set) => set.prefetch(member, stage),
+            Self::ZSet(zset) => zset.prefetch(member, stage),
+            _ => {}
+        }
+    }
+}
+
+impl<'a> Stored<'a> {
+    /// What `TYPE` calls it.
+    pub(crate) fn type_name(self) -> &'static str {
+        match self {
+            Self::Str(_) | Self::Other(Object::Int(_) | Object::Bytes(_) | Object::Text(_)) => "string",
+            Self::Other(Object::List(_)) => "list",
+            Self::Other(Object::Hash(_)) => "hash",
+            Self::Other(Object::Set(_)) => "set",
+            Self::Other(Object::ZSet(_)) => "zset",
+        }
+    }
+
+    /// The value as a string, or `WRONGTYPE`.
+    #[inline]
+    pub(crate) fn string(self) -> Result<Str<'a>, Error> {
+        match self {
+            Self::Str(string) => Ok(string),
+            Self::Other(_) => Err(Error::WRONG_TYPE),
+        }
+    }
+
+    /// The value as a `T`, or `WRONGTYPE`.
+    #[inline]
+    pub(crate) fn typed<T: Typed>(self) -> Result<&'a T, Error> {
+        match self {
+            Self::Other(object) => T::of(object).ok_or(Error::WRONG_TYPE),
+            Self::Str(_) => Err(Error::WRONG_TYPE),
+        }
+    }
+}
+
+/// A type of value other than string, by which handlers ask for a key.
+pub(crate) trait Typed: Into<Object> + 'static {
+    fn of(object: &Object) -> Option<&Self>;
+    fn of_mut(object: &mut Object) -> Option<&mut Self>;
+}
+
+macro_rules! typed {
+    ($($variant:ident($type:ty)),*) => {$(
+        impl From<$type> for Object {
+            fn from(value: $type) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+
+        impl Typed for $type {
+            #[inline]
+            fn of(object: &Object) -> Option<&Self> {
+                if let Object::$variant(value) = object { Some(value) } else { None }
+            }
+
+            #[inline]
+            fn of_mut(object: &mut Object) -> Option<&mut Self> {
+                if let Object::$variant(value) = object { Some(value) } else { None }
+            }
+        }
+    )*};
+}
+
+typed!(List(List), Hash(Hash), Set(Set), ZSet(ZSet));

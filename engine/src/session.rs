@@ -1,0 +1,176 @@
+//! What the engine keeps for each client.
+
+use std::collections::BTreeMap;
+use std::ops::{Index, IndexMut};
+
+use mortise_persistence::resp::Protocol;
+
+use crate::clock::UnixMillis;
+use crate::keyspace::DbIndex;
+use crate::table::Command;
+
+/// Names a session. It is never given to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SessionId {
+    number: u64,
+    index: u32,
+}
+
+impl SessionId {
+    /// A small number that no other open session has, by which a front can keep connections in a `Vec`.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.index as usize
+    }
+
+    /// What `CLIENT ID` answers.
+    pub fn number(self) -> u64 {
+        self.number
+    }
+}
+
+/// Whether a session takes commands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SessionState {
+    /// It does.
+    #[default]
+    Ready,
+    /// Its last command is waiting. The reply will come as a [`Delivery`].
+    Parked,
+    /// It takes no more. Its output should be sent, and then its connection closed.
+    Closing,
+    /// It takes no more, and its connection should be closed at once.
+    Dropped,
+}
+
+/// News for a session that did not come as the reply to one of its turns.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Delivery<'a> {
+    /// Whom it is for.
+    pub session: SessionId,
+    /// Output to send after all earlier output. It may be empty.
+    pub bytes: &'a [u8],
+    /// The state that the session is now in.
+    pub state: SessionState,
+}
+
+pub(crate) struct Session {
+    pub(crate) id: SessionId,
+    pub(crate) state: SessionState,
+    pub(crate) db: DbIndex,
+    pub(crate) protocol: Protocol,
+    pub(crate) name: String,
+    pub(crate) library_name: String,
+    pub(crate) library_version: String,
+    pub(crate) opened: UnixMillis,
+    pub(crate) last_active: UnixMillis,
+    pub(crate) last_command: Option<&'static Command>,
+    pub(crate) commands_run: u64,
+    /// Output that arose outside its turns.
+    pub(crate) outbox: Vec<u8>,
+    /// Whether it is in the list of sessions that have news.
+    is_flagged: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Sessions {
+    slots: Vec<Option<Session>>,
+    vacant: Vec<u32>,
+    by_number: BTreeMap<u64, SessionId>,
+    opened: u64,
+    flagged: Vec<SessionId>,
+}
+
+impl Sessions {
+    pub(crate) fn open(&mut self, now: UnixMillis) -> SessionId {
+        self.opened += 1;
+        let index = self.vacant.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() as u32 - 1
+        });
+        let id = SessionId { number: self.opened, index };
+        self.by_number.insert(id.number, id);
+        self.slots[id.index()] = Some(Session {
+            id,
+            state: SessionState::Ready,
+            db: DbIndex::default(),
+            protocol: Protocol::default(),
+            name: String::new(),
+            library_name: String::new(),
+            library_version: String::new(),
+            opened: now,
+            last_active: now,
+            last_command: None,
+            commands_run: 0,
+            outbox: Vec::new(),
+            is_flagged: false,
+        });
+        id
+    }
+
+    pub(crate) fn close(&mut self, id: SessionId) {
+        if self.by_number.remove(&id.number).is_some() {
+            self.slots[id.index()] = None;
+            self.vacant.push(id.index);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, id: SessionId) -> Option<&Session> {
+        self.slots.get(id.index())?.as_ref().filter(|session| session.id == id)
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self, id: SessionId) -> Option<&mut Session> {
+        self.slots.get_mut(id.index())?.as_mut().filter(|session| session.id == id)
+    }
+
+    /// The session that a client calls `number`.
+    pub(crate) fn numbered(&self, number: i64) -> Option<SessionId> {
+        self.by_number.get(&u64::try_from(number).ok()?).copied()
+    }
+
+    /// The open sessions, oldest first.
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &Session> {
+        self.by_number.values().map(|&id| &self[id])
+    }
+
+    /// A session whose outbox or state is about to change, which the next delivery will report.
+    pub(crate) fn flag(&mut self, id: SessionId) -> &mut Session {
+        if !std::mem::replace(&mut self[id].is_flagged, true) {
+            self.flagged.push(id);
+        }
+        &mut self[id]
+    }
+
+    pub(crate) fn deliver(&mut self, mut deliver: impl FnMut(Delivery<'_>)) {
+        for id in std::mem::take(&mut self.flagged) {
+            if let Some(session) = self.get_mut(id) {
+                session.is_flagged = false;
+                deliver(Delivery {
+                    session: id,
+                    bytes: &std::mem::take(&mut session.outbox),
+                    state: session.state,
+                });
+            }
+        }
+    }
+}
+
+impl Index<SessionId> for Sessions {
+    type Output = Session;
+
+    #[inline]
+    fn index(&self, id: SessionId) -> &Session {
+        self.slots[id.index()].as_ref().expect("the engine keeps no id of a closed session")
+    }
+}
+
+impl IndexMut<SessionId> for Sessions {
+    #[inline]
+    fn index_mut(&mut self, id: SessionId) -> &mut Session {
+        self.slots[id.index()].as_mut().expect("the engine keeps no id of a closed session")
+    }
+}

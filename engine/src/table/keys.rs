@@ -1,0 +1,110 @@
+//! Where a command's keys are among its words, and what it does to them.
+
+use mortise_encodings::parse_int;
+
+bitflags::bitflags! {
+    /// What a command does to a key, under the names that `COMMAND` gives.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Access: u16 {
+        /// Reads it and changes nothing.
+        const RO = 1;
+        /// Reads and changes it.
+        const RW = 1 << 1;
+        /// Overwrites it unread.
+        const OW = 1 << 2;
+        /// Removes it.
+        const RM = 1 << 3;
+        /// Reveals its data.
+        const ACCESS = 1 << 4;
+        const UPDATE = 1 << 5;
+        const INSERT = 1 << 6;
+        const DELETE = 1 << 7;
+        /// The options may make it do less.
+        const VARIABLE_FLAGS = 1 << 8;
+    }
+}
+
+/// How the keys go on from the first word of a [`KeySpec`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Extent {
+    /// This many keys, side by side.
+    Fixed(usize),
+    /// To the end, less this many words.
+    AllBut(usize),
+    /// The first word says how many follow.
+    Counted,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct KeySpec {
+    pub(crate) first: usize,
+    pub(crate) extent: Extent,
+    pub(crate) step: usize,
+    pub(crate) access: Access,
+}
+
+/// The usual specs: one key, the first argument.
+impl KeySpec {
+    pub(crate) const INSPECT: Self = Self::new(&[Access::RO]);
+    pub(crate) const READ: Self = Self::new(&[Access::RO, Access::ACCESS]);
+    pub(crate) const INSERT: Self = Self::new(&[Access::RW, Access::INSERT]);
+    pub(crate) const UPDATE: Self = Self::new(&[Access::RW, Access::UPDATE]);
+    pub(crate) const DELETE: Self = Self::new(&[Access::RW, Access::DELETE]);
+    pub(crate) const READ_UPDATE: Self = Self::new(&[Access::RW, Access::ACCESS, Access::UPDATE]);
+    pub(crate) const TAKE: Self = Self::new(&[Access::RW, Access::ACCESS, Access::DELETE]);
+    pub(crate) const OVERWRITE: Self = Self::new(&[Access::OW, Access::UPDATE]);
+    pub(crate) const CREATE: Self = Self::new(&[Access::OW, Access::INSERT]);
+    pub(crate) const REMOVE: Self = Self::new(&[Access::RM, Access::DELETE]);
+
+    const fn new(mut accesses: &[Access]) -> Self {
+        let mut access = Access::empty();
+        while let [first, rest @ ..] = accesses {
+            (access, accesses) = (access.union(*first), rest);
+        }
+        Self { first: 1, extent: Extent::Fixed(1), step: 1, access }
+    }
+
+    pub(crate) const fn at(self, first: usize) -> Self {
+        Self { first, ..self }
+    }
+
+    pub(crate) const fn extent(self, extent: Extent) -> Self {
+        Self { extent, ..self }
+    }
+
+    /// All the words from the first on.
+    pub(crate) const fn all(self) -> Self {
+        self.extent(Extent::AllBut(0))
+    }
+
+    pub(crate) const fn counted(self) -> Self {
+        self.extent(Extent::Counted)
+    }
+
+    /// Each key is followed by its value.
+    pub(crate) const fn paired(self) -> Self {
+        Self { step: 2, ..self }
+    }
+
+    pub(crate) const fn variable(self) -> Self {
+        Self { access: self.access.union(Access::VARIABLE_FLAGS), ..self }
+    }
+
+    /// Whether the places of the keys depend on the words.
+    pub(crate) fn is_movable(&self) -> bool {
+        self.extent == Extent::Counted
+    }
+
+    /// The places of the keys, or `None` if the words do not hold them.
+    pub(crate) fn places(&self, words: &[&[u8]]) -> Option<impl Iterator<Item = usize> + use<>> {
+        let range = match self.extent {
+            Extent::Fixed(count) => self.first..self.first + count,
+            Extent::AllBut(spare) => self.first..words.len().checked_sub(spare)?,
+            Extent::Counted => {
+                let count = u32::try_from(parse_int(words.get(self.first)?)?).ok()? as usize;
+                self.first + 1..self.first + 1 + count * self.step
+            }
+        };
+        (range.end <= words.len()).then(|| range.step_by(self.step))
+    }
+}

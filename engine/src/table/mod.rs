@@ -1,0 +1,265 @@
+//! The command table. Each family of commands declares its own rows, with [`commands!`].
+
+mod keys;
+
+pub(crate) use keys::{Access, Extent, KeySpec};
+
+use crate::commands::FAMILIES;
+use crate::context::Context;
+use crate::error::{Error, Outcome, until_nul};
+
+/// Gets the words after the command's name. There are as many as its arity promises.
+pub(crate) type Handler = fn(&mut Context<'_>, &[&[u8]]) -> Outcome;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Flags: u32 {
+        const WRITE = 1;
+        const READONLY = 1 << 1;
+        /// It may need more memory.
+        const DENYOOM = 1 << 2;
+        const ADMIN = 1 << 3;
+        const PUBSUB = 1 << 4;
+        const NOSCRIPT = 1 << 5;
+        const BLOCKING = 1 << 6;
+        /// It runs while data is being loaded.
+        const LOADING = 1 << 7;
+        /// It runs on a replica whose data is stale.
+        const STALE = 1 << 8;
+        const SKIP_SLOWLOG = 1 << 9;
+        const FAST = 1 << 10;
+        const NO_AUTH = 1 << 11;
+        const NO_MULTI = 1 << 12;
+        /// It runs while a script is over its time.
+        const ALLOW_BUSY = 1 << 13;
+
+        // `COMMAND` does not list the rest as flags.
+
+        /// In the ACL category `@dangerous`, though it is not for administrators only.
+        const DANGEROUS = 1 << 16;
+        /// In `@keyspace`, though its group is another.
+        const KEYSPACE = 1 << 17;
+        /// In `@connection`, though its group is another.
+        const CONNECTION = 1 << 18;
+        /// It looks up the field or member that is its second argument.
+        const BY_MEMBER = 1 << 19;
+        /// With `BY_MEMBER`: a score comes before the member.
+        const SCORED = 1 << 20;
+
+        /// It needs no data.
+        const ANY_TIME = Self::LOADING.bits() | Self::STALE.bits();
+        /// A write that may need more memory.
+        const GROWS = Self::WRITE.bits() | Self::DENYOOM.bits();
+    }
+}
+
+pub(crate) struct Command {
+    /// In lower case. A subcommand's is `parent|name`.
+    pub(crate) name: &'static str,
+    /// How many words it has, its name included; if negative, at least that many.
+    pub(crate) arity: i32,
+    pub(crate) group: &'static str,
+    pub(crate) syntax: &'static str,
+    pub(crate) summary: &'static str,
+    pub(crate) flags: Flags,
+    pub(crate) keys: &'static [KeySpec],
+    pub(crate) handler: Handler,
+    pub(crate) subcommands: &'static [Command],
+    pub(crate) is_subcommand: bool,
+}
+
+/// Declares the rows of one group of commands:
+///
+/// ```text
+/// /// The summary.
+/// "name" arity "syntax" [FLAGS] [KEY_SPECS] => handler, optional subcommands;
+/// ```
+macro_rules! commands {
+    ($group:literal; $(
+        #[doc = $summary:literal]
+        $name:literal $arity:literal $syntax:literal [$($flag:ident)*]
+        [$($keys:ident $(.$method:ident($($argument:expr)?))*),*] => $handler:expr $(, $subcommands:expr)?;
+    )*) => {
+        &[$($crate::table::Command {
+            name: $name,
+            arity: $arity,
+            group: $group,
+            syntax: $syntax,
+            summary: $summary.trim_ascii(),
+            flags: $crate::table::Flags::empty()$(.union($crate::table::Flags::$flag))*,
+            keys: &[$($crate::table::KeySpec::$keys$(.$method($($argument)?))*),*],
+            handler: $handler,
+            subcommands: [$($subcommands,)? &[]][0],
+            is_subcommand: $crate::table::has_bar($name),
+        }),*]
+    };
+}
+
+pub(crate) use commands;
+
+pub(crate) const fn has_bar(name: &str) -> bool {
+    let mut rest = name.as_bytes();
+    while let [first, others @ ..] = rest {
+        if *first == b'|' {
+            return true;
+        }
+        rest = others;
+    }
+    false
+}
+
+impl Command {
+    /// How many words its name takes.
+    #[inline]
+    pub(crate) fn name_words(&self) -> usize {
+        1 + usize::from(self.is_subcommand)
+    }
+
+    #[inline]
+    pub(crate) fn takes(&self, words: usize) -> bool {
+        let arity = self.arity.unsigned_abs() as usize;
+        words == arity || self.arity < 0 && words > arity
+    }
+
+    /// The place of the first key, if it has a fixed one.
+    #[inline]
+    pub(crate) fn first_key(&self) -> Option<usize> {
+        self.keys.first().filter(|spec| !spec.is_movable()).map(|spec| spec.first)
+    }
+
+    #[inline]
+    pub(crate) fn first_member(&self) -> Option<usize> {
+        self.flags.contains(Flags::BY_MEMBER).then(|| 2 + usize::from(self.flags.contains(Flags::SCORED)))
+    }
+
+    /// The last word of its name.
+    pub(crate) fn short_name(&self) -> &'static str {
+        self.name.rsplit('|').next().unwrap_or(self.name)
+    }
+
+    pub(crate) fn subcommand(&self, name: &[u8]) -> Option<&'static Command> {
+        self.subcommands.iter().find(|command| name.eq_ignore_ascii_case(command.short_name().as_bytes()))
+    }
+
+    /// Its ACL categories, without their `@`.
+    pub(crate) fn categories(&self) -> impl Iterator<Item = &'static str> {
+        let has = |flags| self.flags.intersects(flags);
+        let of_group = match self.group {
+            _ if has(Flags::KEYSPACE) => Some("keyspace"),
+            "server" | "pubsub" => None,
+            _ if !self.subcommands.is_empty() => None,
+            "generic" => Some("keyspace"),
+            "sorted-set" => Some("sortedset"),
+            "transactions" => Some("transaction"),
+            group => Some(group),
+        };
+        let of_flags = [
+            (has(Flags::READONLY), "read"),
+            (has(Flags::WRITE), "write"),
+            (has(Flags::PUBSUB), "pubsub"),
+            (has(Flags::ADMIN), "admin"),
+            (has(Flags::FAST), "fast"),
+            (!has(Flags::FAST), "slow"),
+            (has(Flags::BLOCKING), "blocking"),
+            (has(Flags::ADMIN | Flags::DANGEROUS), "dangerous"),
+            (has(Flags::CONNECTION), "connection"),
+        ];
+        of_group.into_iter().chain(of_flags.into_iter().filter_map(|(applies, name)| applies.then_some(name)))
+    }
+}
+
+/// No command has a longer name.
+const LONGEST_NAME: usize = 24;
+const SLOTS: usize = 2048;
+
+/// Finds commands by name, in any letter case.
+pub(crate) struct Table {
+    slots: Box<[Option<&'static Command>; SLOTS]>,
+}
+
+impl Table {
+    pub(crate) fn new() -> Self {
+        let mut slots = Box::new([None; SLOTS]);
+        for command in Self::all() {
+            let vacant = probe(command.name.as_bytes()).find(|&slot| slots[slot].is_none());
+            slots[vacant.expect("there are more slots than commands")] = Some(command);
+        }
+        Self { slots }
+    }
+
+    /// Every command, without the subcommands.
+    pub(crate) fn all() -> impl Iterator<Item = &'static Command> {
+        FAMILIES.iter().copied().flatten()
+    }
+
+    #[inline]
+    pub(crate) fn find(&self, name: &[u8]) -> Option<&'static Command> {
+        if name.len() > LONGEST_NAME {
+            return None;
+        }
+        let is_it = |command: &&Command| {
+            command.name.len() == name.len()
+                && command.name.bytes().zip(name).all(|(own, byte)| own == byte.to_ascii_lowercase())
+        };
+        probe(name).map_while(|slot| self.slots[slot]).find(is_it)
+    }
+
+    /// The command or subcommand that `words` call, if they are as many as it takes.
+    #[inline]
+    pub(crate) fn resolve(
+        found: Option<&'static Command>,
+        words: &[&[u8]],
+    ) -> Result<&'static Command, Error> {
+        let mut command = found.ok_or_else(|| unknown_command(words))?;
+        if !command.subcommands.is_empty()
+            && let Some(name) = words.get(1)
+        {
+            command = command.subcommand(name).ok_or_else(|| {
+                let advice = format!("'. Try {} HELP.", command.name.to_uppercase());
+                Error::quoting("ERR unknown subcommand '", quoted(name, QUOTED), &advice)
+            })?;
+        }
+        if command.takes(words.len()) { Ok(command) } else { Err(Error::arity(command.name)) }
+    }
+}
+
+#[inline]
+fn probe(name: &[u8]) -> impl Iterator<Item = usize> {
+    let hash =
+        name.iter().fold(0_usize, |hash, &byte| hash.wrapping_mul(33).wrapping_add(usize::from(byte | 0x20)));
+    (0..SLOTS).map(move |step| hash.wrapping_add(step) % SLOTS)
+}
+
+/// How much of a client's words an error quotes.
+const QUOTED: usize = 128;
+
+fn quoted(word: &[u8], most: usize) -> &[u8] {
+    until_nul(&word[..word.len().min(most)])
+}
+
+#[cold]
+fn unknown_command(words: &[&[u8]]) -> Error {
+    let mut arguments = Vec::new();
+    for word in &words[1..] {
+        if arguments.len() >= QUOTED {
+            break;
+        }
+        arguments.extend([b"'", quoted(word, QUOTED - arguments.len()), b"' "].concat());
+    }
+    let link: &[u8] = if words.len() > 1 { b"', with args beginning with: " } else { b"'" };
+    [b"ERR unknown command '", quoted(words[0], QUOTED), link, &arguments].concat().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_command_is_found_by_its_own_name_in_any_case() {
+        let table = Table::new();
+        for command in Table::all() {
+            let found = table.find(command.name.to_uppercase().as_bytes());
+            assert!(found.is_some_and(|found| found.summary == command.summary), "{}", command.name);
+        }
+    }
+}
