@@ -104,7 +104,7 @@ const DIR: Access = Access {
 pub(super) const DIRECTIVES: &[Directive] = directives! {
     /// The addresses to listen on. One that starts with `-` is skipped if the machine lacks it.
     "bind" AT_START custom(BIND);
-    /// The TCP port. With 0, the system picks a free one, which the log names.
+    /// The TCP port; 0 for none.
     "port" AT_START integer(0..=65535) port;
     /// How many connections may wait to be accepted.
     "tcp-backlog" AT_START integer(ANY_INT) tcp_backlog;

@@ -1,0 +1,137 @@
+//! The back end that works everywhere: edge-triggered epoll, and a system call for each read and write.
+
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::{AsRawFd, RawFd};
+use std::time::Duration;
+
+use mio::unix::SourceFd;
+use mio::{Events, Interest, Poll};
+use slab::Slab;
+use socket2::Socket;
+
+use super::{Backend, Event, Outgoing, Token};
+
+const WATCHED: mio::Token = mio::Token(usize::MAX);
+const READ_SIZE: usize = 64 << 10;
+
+struct Peer {
+    socket: Socket,
+    outgoing: Option<Outgoing>,
+    /// Whether it is in the list of sockets to read.
+    is_readable: bool,
+    /// Whether a read must go on to the end of the stream, since no further edge will announce that.
+    has_hung_up: bool,
+}
+
+pub(super) struct Epoll {
+    poll: Poll,
+    events: Events,
+    peers: Slab<Peer>,
+    /// Each gets one read a round, so that a flood on one starves no other.
+    readable: Vec<Token>,
+    writable: Vec<Token>,
+    buffer: Box<[u8]>,
+}
+
+impl Epoll {
+    pub(super) fn new() -> io::Result<Self> {
+        let (peers, readable, writable) = Default::default();
+        let (events, buffer) = (Events::with_capacity(1024), vec![0; READ_SIZE].into());
+        Ok(Self { poll: Poll::new()?, events, peers, readable, writable, buffer })
+    }
+
+    /// Says whether it reported anything.
+    fn write(&mut self, report: &mut dyn FnMut(Event<'_>)) -> bool {
+        let mut has_reported = false;
+        for token in self.writable.drain(..) {
+            let Some(peer) = self.peers.get_mut(token) else { continue };
+            while let Some(mut outgoing) = peer.outgoing.take() {
+                match peer.socket.send_with_flags(outgoing.rest(), libc::MSG_NOSIGNAL) {
+                    Ok(len) if len == outgoing.rest().len() => report(Event::Sent(token, outgoing.buffer)),
+                    Ok(len) => {
+                        outgoing.sent += len;
+                        peer.outgoing = Some(outgoing);
+                        continue;
+                    }
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                        peer.outgoing = Some(outgoing);
+                        break;
+                    }
+                    Err(error) => report(Event::Failed(token, error)),
+                }
+                has_reported = true;
+            }
+        }
+        has_reported
+    }
+
+    fn read(&mut self, report: &mut dyn FnMut(Event<'_>)) {
+        self.readable.retain(|&token| {
+            let peer = &mut self.peers[token];
+            peer.is_readable = false;
+            match peer.socket.read(&mut self.buffer) {
+                Ok(0) => report(Event::Ended(token)),
+                Ok(len) => {
+                    report(Event::Received(token, &self.buffer[..len]));
+                    peer.is_readable = len == READ_SIZE || peer.has_hung_up;
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) => report(Event::Failed(token, error)),
+            }
+            peer.is_readable
+        });
+    }
+}
+
+impl Backend for Epoll {
+    fn name(&self) -> &'static str {
+        "epoll"
+    }
+
+    fn watch(&mut self, fd: RawFd) -> io::Result<()> {
+        self.poll.registry().register(&mut SourceFd(&fd), WATCHED, Interest::READABLE)
+    }
+
+    fn adopt(&mut self, socket: Socket) -> io::Result<Token> {
+        socket.set_nonblocking(true)?;
+        let (token, interest) =
+            (mio::Token(self.peers.vacant_key()), Interest::READABLE | Interest::WRITABLE);
+        self.poll.registry().register(&mut SourceFd(&socket.as_raw_fd()), token, interest)?;
+        Ok(self.peers.insert(Peer { socket, outgoing: None, is_readable: false, has_hung_up: false }))
+    }
+
+    fn send(&mut self, token: Token, buffer: Vec<u8>) {
+        self.peers[token].outgoing = Some(Outgoing { buffer, sent: 0 });
+        self.writable.push(token);
+    }
+
+    fn close(&mut self, token: Token) {
+        if self.peers.remove(token).is_readable {
+            self.readable.retain(|&other| other != token);
+        }
+    }
+
+    fn wait(&mut self, timeout: Duration, report: &mut dyn FnMut(Event<'_>)) -> io::Result<()> {
+        let has_news = self.write(report) || !self.readable.is_empty();
+        match self.poll.poll(&mut self.events, Some(if has_news { Duration::ZERO } else { timeout })) {
+            Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
+            _ => {}
+        }
+        for event in &self.events {
+            let Some(peer) = self.peers.get_mut(event.token().0) else {
+                report(Event::Stirred);
+                continue;
+            };
+            peer.has_hung_up |= event.is_read_closed() || event.is_error();
+            if (event.is_readable() || peer.has_hung_up) && !std::mem::replace(&mut peer.is_readable, true) {
+                self.readable.push(event.token().0);
+            }
+            if peer.outgoing.is_some() {
+                self.writable.push(event.token().0);
+            }
+        }
+        self.write(report);
+        self.read(report);
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! The ring of buffers that the kernel receives into, shared by all sockets.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU16, Ordering};
+
+use io_uring::IoUring;
+use io_uring::types::BufRingEntry;
+
+pub(super) const GROUP: u16 = 0;
+const COUNT: usize = 256;
+const SIZE: usize = 4096;
+
+/// The ring must start on a page, and pages are at most this large.
+#[repr(C, align(65536))]
+struct Memory {
+    ring: [BufRingEntry; COUNT],
+    buffers: [[u8; SIZE]; COUNT],
+}
+
+/// Memory that the kernel writes, so it is reached only through a pointer.
+pub(super) struct Buffers {
+    memory: NonNull<Memory>,
+    tail: u16,
+}
+
+impl Buffers {
+    /// # Safety
+    /// No receive of `ring` is under way when the result is dropped, and none starts later.
+    pub(super) unsafe fn register(ring: &IoUring) -> io::Result<Self> {
+        // SAFETY: all of it is integers, for which zero is a value.
+        let memory = NonNull::from(Box::leak(unsafe { Box::<Memory>::new_zeroed().assume_init() }));
+        let mut buffers = Self { memory, tail: 0 };
+        // SAFETY: the ring starts the memory, has `COUNT` entries, and lives long enough by the caller's word.
+        unsafe {
+            ring.submitter().register_buf_ring_with_flags(memory.as_ptr() as u64, COUNT as u16, GROUP, 0)?
+        };
+        (0..COUNT as u16).for_each(|id| buffers.give(id));
+        Ok(buffers)
+    }
+
+    /// Shows `read` what a completion left in buffer `id`, and gives the buffer back to the kernel.
+    ///
+    /// # Safety
+    /// A completion has named this buffer and length, and this is the only call for it.
+    pub(super) unsafe fn consume(&mut self, id: u16, len: usize, read: impl FnOnce(&[u8])) {
+        // SAFETY: the kernel leaves the buffer alone until it is given back.
+        let buffer = unsafe { &(*self.memory.as_ptr()).buffers[usize::from(id)] };
+        read(&buffer[..len]);
+        self.give(id);
+    }
+
+    fn give(&mut self, id: u16) {
+        let memory = self.memory.as_ptr();
+        // SAFETY: the entry at the tail is ours, since no more than `COUNT` buffers exist. The tail is an
+        // aligned field of the first entry, which the kernel reads atomically.
+        unsafe {
+            let entry = &mut (*memory).ring[usize::from(self.tail) % COUNT];
+            entry.set_addr(&raw mut (*memory).buffers[usize::from(id)] as u64);
+            entry.set_len(SIZE as u32);
+            entry.set_bid(id);
+            self.tail = self.tail.wrapping_add(1);
+            AtomicU16::from_ptr(BufRingEntry::tail(memory.cast()).cast_mut())
+                .store(self.tail, Ordering::Release);
+        }
+    }
+}
+
+impl Drop for Buffers {
+    fn drop(&mut self) {
+        // SAFETY: it came from a box, and the kernel has finished with it.
+        drop(unsafe { Box::from_raw(self.memory.as_ptr()) });
+    }
+}

@@ -1,0 +1,272 @@
+//! The loop: wait for the sockets, hand all that is ready to the engine, and send what comes back.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use mortise_engine::{ConnectionInfo, Engine, SessionId, SessionState};
+use mortise_persistence::resp::{Protocol, ReplyWriter};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use socket2::{Socket, TcpKeepalive};
+
+use crate::backend::{self, Backend, Event, Token};
+use crate::connections::{Buffers, Connection, Connections};
+use crate::listeners;
+
+const ACCEPTS_PER_ROUND: usize = 256;
+
+/// How long to wait before accepting again, after the system has refused, as for lack of descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// How long replies that are already made get to leave at shutdown.
+const FAREWELL: Duration = Duration::from_millis(200);
+
+pub(crate) struct Server {
+    /// It goes first, since it watches descriptors below.
+    backend: Box<dyn Backend>,
+    engine: Engine,
+    connections: Connections,
+    listeners: Vec<TcpListener>,
+    /// Gets a byte for each signal to stop.
+    signals: UnixStream,
+    /// When to look at the listeners and the signals.
+    next_accept: Option<Instant>,
+    /// Kept between rounds for their capacity.
+    running: Vec<(Token, SessionId, Box<Buffers>)>,
+    tokens: Vec<Token>,
+}
+
+impl Server {
+    pub(crate) fn start(engine: Engine, config_file: Option<PathBuf>) -> io::Result<Self> {
+        let config = engine.config();
+        let mut backend = backend::open(config.io_backend())?;
+        let (signals, notifier) = UnixStream::pair()?;
+        signals.set_nonblocking(true)?;
+        for signal in [SIGTERM, SIGINT] {
+            signal_hook::low_level::pipe::register(signal, notifier.try_clone()?)?;
+        }
+        backend.watch(signals.as_raw_fd())?;
+        let wanted = config.maxclients() as u64 + 32;
+        match rlimit::increase_nofile_limit(wanted)? {
+            limit if limit < wanted => {
+                tracing::warn!("only {limit} files may be open, which is too few for maxclients")
+            }
+            _ => {}
+        }
+        let listeners = listeners::bind(config)?;
+        for listener in &listeners {
+            backend.watch(listener.as_raw_fd())?;
+            tracing::info!("listening on {}", listener.local_addr()?);
+        }
+        tracing::info!(
+            "Mortise {} is ready to accept connections, on {}",
+            env!("CARGO_PKG_VERSION"),
+            backend.name()
+        );
+        let mut connections = Connections::default();
+        (connections.front.backend, connections.front.port) = (backend.name(), config.port());
+        connections.front.config_file = config_file;
+        let (next_accept, running, tokens) = Default::default();
+        Ok(Self { backend, engine, connections, listeners, signals, next_accept, running, tokens })
+    }
+
+    pub(crate) fn run(mut self) -> io::Result<()> {
+        let mut timeout = Duration::ZERO;
+        while !self.engine.shutdown_requested() {
+            self.wait(timeout)?;
+            if self.next_accept.take_if(|&mut time| time <= Instant::now()).is_some() {
+                self.accept();
+            }
+            self.serve();
+            timeout = self.engine.tick(&mut self.connections);
+            self.deliver();
+            self.flush();
+            if !self.connections.listed().is_empty() {
+                timeout = Duration::ZERO;
+            } else if let Some(time) = self.next_accept {
+                timeout = timeout.min(time.saturating_duration_since(Instant::now()));
+            }
+        }
+        tracing::info!("shutting down");
+        let started = Instant::now();
+        while started.elapsed() < FAREWELL
+            && self.connections.iter().any(|connection| connection.in_flight > 0)
+        {
+            self.wait(FAREWELL / 10)?;
+            self.flush();
+        }
+        // Freeing every key would only keep the process from ending.
+        std::mem::forget(self.engine);
+        Ok(())
+    }
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        let (connections, limit) = (&mut self.connections, self.engine.config().client_query_buffer_limit());
+        self.backend.wait(timeout, &mut |event| match event {
+            Event::Stirred => _ = self.next_accept.get_or_insert_with(Instant::now),
+            Event::Received(token, bytes) => {
+                connections.front.bytes_in += bytes.len() as u64;
+                if !matches!(connections.attend(token).state, SessionState::Ready | SessionState::Parked) {
+                    return;
+                }
+                let buffers = connections.buffers(token);
+                buffers.receive(bytes);
+                if buffers.unread() > limit {
+                    let connection = connections.get_mut(token);
+                    tracing::warn!(
+                        "closing {}: its input is over client-query-buffer-limit",
+                        connection.info.peer
+                    );
+                    connection.state = SessionState::Dropped;
+                }
+            }
+            Event::Ended(token) => connections.attend(token).has_ended = true,
+            Event::Sent(token, buffer) => {
+                connections.front.bytes_out += buffer.len() as u64;
+                connections.attend(token).in_flight = 0;
+                connections.recycle(buffer);
+            }
+            Event::Failed(token, error) => {
+                let connection = connections.attend(token);
+                tracing::debug!("closing {}: {error}", connection.info.peer);
+                connection.state = SessionState::Dropped;
+            }
+        })
+    }
+
+    fn accept(&mut self) {
+        if self.signals.read(&mut [0; 64]).is_ok_and(|len| len > 0) {
+            self.engine.request_shutdown();
+        }
+        for place in 0..self.listeners.len() {
+            let refusal = (0..ACCEPTS_PER_ROUND).find_map(|_| match self.listeners[place].accept() {
+                Ok((stream, peer)) => {
+                    self.admit(stream, peer.to_string())
+                        .unwrap_or_else(|error| tracing::debug!("closing {peer}: {error}"));
+                    None
+                }
+                Err(error) => Some(error).filter(|error| error.kind() != ErrorKind::ConnectionAborted),
+            });
+            match refusal {
+                None => self.next_accept = Some(Instant::now()),
+                Some(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Some(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    self.next_accept = Some(Instant::now() + ACCEPT_PAUSE);
+                }
+            }
+        }
+    }
+
+    fn admit(&mut self, mut stream: TcpStream, peer: String) -> io::Result<()> {
+        let config = self.engine.config();
+        if self.connections.len() >= config.maxclients() {
+            self.connections.front.rejected_connections += 1;
+            return stream.write_all(b"-ERR max number of clients reached\r\n");
+        }
+        let mut info = ConnectionInfo::default();
+        (info.peer, info.local, info.fd) = (peer, stream.local_addr()?.to_string(), stream.as_raw_fd());
+        let socket = Socket::from(stream);
+        socket.set_tcp_nodelay(true)?;
+        if let Some(idle) = config.tcp_keepalive() {
+            let interval = (idle / 3).max(Duration::from_secs(1));
+            socket.set_tcp_keepalive(
+                &TcpKeepalive::new().with_time(idle).with_interval(interval).with_retries(3),
+            )?;
+        }
+        let token = self.backend.adopt(socket)?;
+        self.connections.insert(token, Connection::new(self.engine.open_session(), info));
+        Ok(())
+    }
+
+    /// Gives the engine one turn of each connection that has commands.
+    fn serve(&mut self) {
+        for place in 0..self.connections.listed().len() {
+            let token = self.connections.listed()[place];
+            let connection = self.connections.get_mut(token);
+            if connection.can_run() {
+                self.running
+                    .extend(connection.buffers.take().map(|buffers| (token, connection.session, buffers)));
+            } else if connection.state == SessionState::Dropped
+                || connection.state == SessionState::Parked && connection.has_ended
+            {
+                // The engine hears first, so that nothing is handed to a client that has left.
+                connection.state = SessionState::Dropped;
+                self.engine.close_session(connection.session);
+            }
+        }
+        if self.running.is_empty() {
+            return;
+        }
+        let max_bulk_len = self.engine.config().proto_max_bulk_len();
+        let mut turns: Vec<_> = self
+            .running
+            .iter_mut()
+            .map(|(_, session, buffers)| buffers.turn(*session, max_bulk_len))
+            .collect();
+        self.engine.serve(&mut turns, &mut self.connections);
+        let outcomes: Vec<_> = turns.into_iter().map(|turn| (turn.next_request(), turn.state())).collect();
+        for ((token, _, mut buffers), (next, state)) in self.running.drain(..).zip(outcomes) {
+            buffers.advance(next);
+            let connection = self.connections.get_mut(token);
+            (connection.buffers, connection.state) = (Some(buffers), state);
+        }
+    }
+
+    fn deliver(&mut self) {
+        let connections = &mut self.connections;
+        self.engine.deliver(|delivery| {
+            let token = connections.token_of(delivery.session);
+            connections.buffers(token).output.extend_from_slice(delivery.bytes);
+            let connection = connections.attend(token);
+            if matches!(connection.state, SessionState::Ready | SessionState::Parked)
+                || delivery.state == SessionState::Dropped
+            {
+                connection.state = delivery.state;
+            }
+        });
+    }
+
+    /// Sends what there is to send, and closes the connections that are over.
+    fn flush(&mut self) {
+        self.connections.take_listed(&mut self.tokens);
+        for token in self.tokens.drain(..) {
+            let connection = self.connections.get_mut(token);
+            if connection.state == SessionState::Ready {
+                if let Some(buffers) = &mut connection.buffers
+                    && let Some(fault) = buffers.fault()
+                {
+                    ReplyWriter::new(&mut buffers.output, Protocol::Resp2).error(format!("ERR {fault}"));
+                    connection.state = SessionState::Closing;
+                } else if connection.has_ended
+                    && !connection.buffers.as_ref().is_some_and(|buffers| buffers.has_commands())
+                {
+                    connection.state = SessionState::Closing;
+                }
+            } else if connection.state == SessionState::Parked && connection.has_ended {
+                connection.state = SessionState::Closing;
+            }
+            if connection.state != SessionState::Dropped
+                && let Some(output) = self.connections.take_output(token)
+            {
+                self.backend.send(token, output);
+            }
+            let connection = self.connections.get_mut(token);
+            match connection.state {
+                SessionState::Ready if connection.can_run() => _ = self.connections.attend(token),
+                SessionState::Ready | SessionState::Parked => {}
+                SessionState::Closing if connection.in_flight > 0 => {
+                    self.engine.close_session(connection.session)
+                }
+                _ => {
+                    self.engine.close_session(connection.session);
+                    self.backend.close(token);
+                    self.connections.remove(token);
+                }
+            }
+        }
+    }
+}
