@@ -56,6 +56,10 @@ trait Number: Copy + PartialOrd {
     fn minus(self, other: Self) -> Result<Self, Error>;
     fn text(self) -> Vec<u8>;
     fn reply(self, reply: &mut ReplyWriter<'_>);
+
+    fn argument(word: &[u8], what: &str) -> Result<Self, Error> {
+        Self::parse(word).ok_or_else(|| format!("ERR {what} is not {}", Self::KIND).into())
+    }
 }
 
 impl Number for i64 {
@@ -152,9 +156,14 @@ pub(super) fn increx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     while let Some(option) = options.keyword() {
         let is_unsaid = increx.lifetime == Lifetime::Unsaid;
         match &*option {
-            b"byint" if increx.increment.is_none() => increx.increment = Some(options.value()?),
+            b"byint" if increx.increment.is_none() => {
+                i64::argument(increx.increment.insert(options.value()?), "Increment")?;
+            }
             b"byfloat" if increx.increment.is_none() => {
-                (increx.increment, is_float) = (Some(options.value()?), true)
+                is_float = true;
+                if LongDouble::argument(increx.increment.insert(options.value()?), "Increment")?.is_infinite() {
+                    return Err(Error::new("ERR BYFLOAT increment cannot be Infinity"));
+                }
             }
             b"lbound" if increx.lower.is_none() => increx.lower = Some(options.value()?),
             b"ubound" if increx.upper.is_none() => increx.upper = Some(options.value()?),
@@ -169,21 +178,12 @@ pub(super) fn increx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             _ => return Err(Error::SYNTAX),
         }
     }
-    if !is_float {
-        return increx.run::<i64>(cx, args[0]);
-    }
-    if increx.increment.and_then(LongDouble::parse).is_some_and(LongDouble::is_infinite) {
-        return Err(Error::new("ERR BYFLOAT increment cannot be Infinity"));
-    }
-    increx.run::<LongDouble>(cx, args[0])
+    if is_float { increx.run::<LongDouble>(cx, args[0]) } else { increx.run::<i64>(cx, args[0]) }
 }
 
 impl Increx<'_> {
     fn run<N: Number>(&self, cx: &mut Context<'_>, name: &[u8]) -> Outcome {
-        let number = |word: Option<&[u8]>, what: &str, default: N| {
-            word.map_or(Some(default), N::parse)
-                .ok_or_else(|| Error::from(format!("ERR {what} is not {}", N::KIND)))
-        };
+        let number = |word: Option<&[u8]>, what, default| word.map_or(Ok(default), |word| N::argument(word, what));
         let zero = N::from_int(0);
         let increment = number(self.increment, "Increment", N::from_int(1))?;
         let (lower, upper) =

@@ -1,0 +1,173 @@
+//! Runs generated commands on an engine and on a reference, and finds the first reply that differs.
+
+use std::io;
+
+use mortise_engine::{Engine, Value};
+
+use crate::generator::Generator;
+use crate::{Words, display};
+
+/// How many commands the reference gets at once.
+const BATCH: usize = 200;
+
+/// Two replies to one command that do not mean the same.
+#[derive(Debug, thiserror::Error)]
+#[error("after {before} commands: {}\n     got {got}\nexpected {expected}", display(.command))]
+pub struct Difference {
+    before: usize,
+    command: Words,
+    got: Value,
+    expected: Value,
+}
+
+/// Why a comparison ended early.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The replies differ.
+    #[error("{0}")]
+    Different(Box<Difference>),
+    /// The reference could not be reached.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Runs at least `count` commands, or until the generator runs dry. `reference` answers a batch of them.
+///
+/// `adjust` is applied to both replies, to hide a difference that is known and allowed.
+pub fn run(
+    generator: &mut Generator,
+    count: usize,
+    engine: &mut Engine,
+    mut reference: impl FnMut(&[Words]) -> io::Result<Vec<Value>>,
+    adjust: fn(&Words, Value) -> Value,
+) -> Result<(), Error> {
+    let (mut before, mut queued) = (0, Vec::new());
+    while before < count {
+        let batch: Vec<_> = generator.take(BATCH).collect();
+        if batch.is_empty() {
+            break;
+        }
+        for (expected, command) in reference(&batch)?.into_iter().zip(batch) {
+            let got = engine.execute(&command);
+            let mean = |reply: &Value| adjust(&command, meaning_within(&queued, &command, reply.clone()));
+            if !agree(&command, &mean(&got), &mean(&expected)) {
+                return Err(Error::Different(Box::new(Difference { before, command, got, expected })));
+            }
+            if got == Value::Status(b"QUEUED".into()) {
+                queued.push(command);
+            } else if ["exec", "discard"].contains(&&*name(&command)) {
+                queued.clear();
+            }
+            before += 1;
+        }
+    }
+    Ok(())
+}
+
+/// Checks that two engines answer alike, whatever their encodings.
+pub fn engines(generator: &mut Generator, count: usize, [one, other]: [&mut Engine; 2]) -> Result<(), Error> {
+    let reference = |batch: &[Words]| Ok(batch.iter().map(|words| other.execute(words)).collect());
+    run(generator, count, one, reference, |command, reply| match &*name(command) {
+        "object" => shape(reply),
+        _ => reply,
+    })
+}
+
+/// Whether a score of zero keeps its sign depends on the encodings that it has passed through.
+fn unsigned_zeros(reply: Value) -> Value {
+    match reply {
+        Value::Bulk(text) if text == b"-0" => Value::Bulk(b"0".into()),
+        Value::Double(text) if text == "-0" => Value::Double("0".into()),
+        Value::Array(items) => Value::Array(items.into_iter().map(unsigned_zeros).collect()),
+        other => other,
+    }
+}
+
+fn name(command: &Words) -> String {
+    String::from_utf8_lossy(&command[0]).to_lowercase()
+}
+
+/// Two clocks are never read at the same moment.
+fn agree(command: &Words, got: &Value, expected: &Value) -> bool {
+    let slack = match name(command).trim_start_matches('h') {
+        "ttl" | "expiretime" => 30,
+        "pttl" | "pexpiretime" => 30_000,
+        _ => return got == expected,
+    };
+    match (got, expected) {
+        (&Value::Int(got @ 0..), &Value::Int(expected @ 0..)) => got.abs_diff(expected) <= slack,
+        (Value::Array(got), Value::Array(expected)) if got.len() == expected.len() => {
+            got.iter().zip(expected).all(|(got, expected)| agree(command, got, expected))
+        }
+        _ => got == expected,
+    }
+}
+
+/// As [`meaning`], for the command that may end a transaction.
+pub(crate) fn meaning_within(queued: &[Words], command: &Words, reply: Value) -> Value {
+    match reply {
+        Value::Array(replies) if name(command) == "exec" && replies.len() == queued.len() => {
+            Value::Array(queued.iter().zip(replies).map(|(command, reply)| meaning(command, reply)).collect())
+        }
+        reply => meaning(command, reply),
+    }
+}
+
+/// A reply without what Redis leaves open: the order of a set, or the luck of a draw.
+pub fn meaning(command: &Words, reply: Value) -> Value {
+    let has = |option: &str| command.iter().skip(3).any(|word| word.eq_ignore_ascii_case(option.as_bytes()));
+    match (&*name(command), reply) {
+        (_, error @ Value::Error(_)) => error,
+        ("keys" | "smembers" | "sinter" | "sunion" | "sdiff" | "hkeys" | "hvals", reply) => sorted(reply, 1),
+        ("hgetall" | "config", reply) => sorted(reply, 2),
+        (name @ ("scan" | "sscan" | "hscan" | "zscan"), Value::Array(parts)) => {
+            let width = if name == "hscan" && !has("novalues") { 2 } else { 1 };
+            Value::Array(parts.into_iter().map(|part| if name == "zscan" { respelt(sorted(part, 2)) } else { sorted(part, width) }).collect())
+        }
+        ("spop" | "srandmember" | "hrandfield" | "zrandmember" | "randomkey" | "time", reply) => shape(reply),
+        ("hello", _) => Value::Null,
+        (name, reply) if name.trim_start_matches('b').starts_with('z') => unsigned_zeros(reply),
+        (_, reply) => reply,
+    }
+}
+
+/// Redis's `ZSCAN` spells a score in two ways, depending on the encoding.
+fn respelt(mut rows: Value) -> Value {
+    if let Value::Array(items) = &mut rows {
+        for item in items.iter_mut().skip(1).step_by(2) {
+            if let Value::Bulk(text) = item && let Ok(score) = String::from_utf8_lossy(text).parse::<f64>() {
+                *text = (score + 0.0).to_string().into();
+            }
+        }
+    }
+    rows
+}
+
+/// Sorts rows of `width` items.
+fn sorted(reply: Value, width: usize) -> Value {
+    let sort = |items: Vec<Value>| {
+        let mut rows: Vec<_> = items.chunks(width).collect();
+        rows.sort_by_cached_key(|row| row[0].to_string());
+        rows.concat()
+    };
+    match reply {
+        Value::Array(items) => Value::Array(sort(items)),
+        Value::Set(items) => Value::Set(sort(items)),
+        Value::Map(mut pairs) => {
+            pairs.sort_by_cached_key(|(key, _)| key.to_string());
+            Value::Map(pairs)
+        }
+        other => other,
+    }
+}
+
+/// Keeps the types and the lengths of the aggregates.
+fn shape(reply: Value) -> Value {
+    match reply {
+        Value::Bulk(_) => Value::Bulk(Vec::new()),
+        Value::Double(_) => Value::Double(String::new()),
+        Value::Array(items) => Value::Array(items.into_iter().map(shape).collect()),
+        Value::Set(items) => Value::Set(items.into_iter().map(shape).collect()),
+        other => other,
+    }
+}

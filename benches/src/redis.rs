@@ -1,0 +1,65 @@
+//! A real Redis, started for the occasion.
+
+use std::io::{self, BufReader, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use mortise_engine::Value;
+use mortise_persistence::resp::write_command;
+
+use crate::Words;
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// A `redis-server` on a free loopback port, and a connection to it. Dropping it ends the process.
+pub struct Redis {
+    connection: BufReader<TcpStream>,
+    _process: Process,
+    _folder: tempfile::TempDir,
+}
+
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+impl Redis {
+    /// Starts `program`, and waits until it listens.
+    pub fn start(program: &Path) -> io::Result<Self> {
+        let (address, folder) =
+            (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?, tempfile::tempdir()?);
+        let mut command = Command::new(program);
+        command
+            .args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", "", "--dir"])
+            .arg(folder.path());
+        let spawned = command.stdout(Stdio::null()).spawn();
+        let mut process = Process(
+            spawned
+                .map_err(|error| io::Error::other(format!("cannot start {}: {error}", program.display())))?,
+        );
+        let started = Instant::now();
+        while process.0.try_wait()?.is_none() && started.elapsed() < PATIENCE {
+            if let Ok(stream) = TcpStream::connect(address) {
+                stream.set_read_timeout(Some(PATIENCE))?;
+                stream.set_nodelay(true)?;
+                return Ok(Self { connection: BufReader::new(stream), _process: process, _folder: folder });
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Err(io::Error::other(format!("{} did not start listening", program.display())))
+    }
+
+    /// Sends commands as one pipeline, and reads one reply for each.
+    pub fn run(&mut self, commands: &[Words]) -> io::Result<Vec<Value>> {
+        let mut bytes = Vec::new();
+        commands.iter().for_each(|words| write_command(&mut bytes, words));
+        self.connection.get_mut().write_all(&bytes)?;
+        commands.iter().map(|_| Value::read(&mut self.connection)).collect()
+    }
+}
