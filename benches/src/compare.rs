@@ -122,7 +122,12 @@ pub fn meaning(command: &Words, reply: Value) -> Value {
         ("hgetall" | "config", reply) => sorted(reply, 2),
         (name @ ("scan" | "sscan" | "hscan" | "zscan"), Value::Array(parts)) => {
             let width = if name == "hscan" && !has("novalues") { 2 } else { 1 };
-            Value::Array(parts.into_iter().map(|part| if name == "zscan" { respelt(sorted(part, 2)) } else { sorted(part, width) }).collect())
+            Value::Array(
+                parts
+                    .into_iter()
+                    .map(|part| if name == "zscan" { respelt(sorted(part, 2)) } else { sorted(part, width) })
+                    .collect(),
+            )
         }
         ("spop" | "srandmember" | "hrandfield" | "zrandmember" | "randomkey" | "time", reply) => shape(reply),
         ("hello", _) => Value::Null,
@@ -135,7 +140,9 @@ pub fn meaning(command: &Words, reply: Value) -> Value {
 fn respelt(mut rows: Value) -> Value {
     if let Value::Array(items) = &mut rows {
         for item in items.iter_mut().skip(1).step_by(2) {
-            if let Value::Bulk(text) = item && let Ok(score) = String::from_utf8_lossy(text).parse::<f64>() {
+            if let Value::Bulk(text) = item
+                && let Ok(score) = String::from_utf8_lossy(text).parse::<f64>()
+            {
                 *text = (score + 0.0).to_string().into();
             }
         }

@@ -14,23 +14,26 @@ pub(crate) struct Sweep {
     db: usize,
     group: usize,
     due: Vec<u64>,
+    /// Whether its removals have merged groups, which renumbers them, so that it may have passed one by.
+    must_repeat: bool,
 }
 
 impl Sweep {
     /// Removes the due keys of about one group. Returns false when the sweep is over; the next step then
-    /// starts another. A group that a merge renumbers may have to wait for that one.
+    /// starts another.
     pub(crate) fn step(&mut self, keyspace: &mut Keyspace) -> bool {
         let Keyspace { databases, ledger, .. } = keyspace;
         let has_work = |db: &usize| databases[*db].earliest_deadline().has_passed(ledger.now);
         let Some(db) = (self.db..databases.len()).find(has_work) else {
             (self.db, self.group) = (0, 0);
-            return false;
+            return std::mem::take(&mut self.must_repeat);
         };
         if db != self.db {
             (self.db, self.group) = (db, 0);
         }
         let database = &mut databases[db];
-        let stop = database.groups().min(self.group + GROUPS_PER_STEP);
+        let groups = database.groups();
+        let stop = groups.min(self.group + GROUPS_PER_STEP);
         let mut has_read_entries = false;
         while self.group < stop && !has_read_entries {
             has_read_entries = database.collect_due(self.group, ledger.now, &mut self.due);
@@ -41,6 +44,7 @@ impl Sweep {
                 door::expire(database, ledger, DbIndex(db as u32), found);
             }
         }
+        self.must_repeat |= database.groups() < groups;
         if self.group >= database.groups() {
             database.finish_sweep();
             (self.db, self.group) = (db + 1, 0);

@@ -161,7 +161,8 @@ pub(super) fn increx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             }
             b"byfloat" if increx.increment.is_none() => {
                 is_float = true;
-                if LongDouble::argument(increx.increment.insert(options.value()?), "Increment")?.is_infinite() {
+                if LongDouble::argument(increx.increment.insert(options.value()?), "Increment")?.is_infinite()
+                {
                     return Err(Error::new("ERR BYFLOAT increment cannot be Infinity"));
                 }
             }
@@ -183,7 +184,8 @@ pub(super) fn increx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 impl Increx<'_> {
     fn run<N: Number>(&self, cx: &mut Context<'_>, name: &[u8]) -> Outcome {
-        let number = |word: Option<&[u8]>, what, default| word.map_or(Ok(default), |word| N::argument(word, what));
+        let number =
+            |word: Option<&[u8]>, what, default| word.map_or(Ok(default), |word| N::argument(word, what));
         let zero = N::from_int(0);
         let increment = number(self.increment, "Increment", N::from_int(1))?;
         let (lower, upper) =

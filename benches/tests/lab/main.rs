@@ -1,0 +1,145 @@
+//! The engine against golden scripts, against itself, and, when asked, against real Redis.
+
+use std::path::Path;
+
+use mortise_bench::generator::Generator;
+use mortise_bench::redis::Redis;
+use mortise_bench::{compare, golden, words};
+use mortise_engine::{Config, Engine, ManualClock, Value};
+
+fn engine(directives: &[(&str, &str)]) -> Engine {
+    let mut config = Config::default();
+    directives.iter().for_each(|(name, value)| config.set(name, value).unwrap());
+    Engine::builder().config(config).seed(1).clock(ManualClock::new(1_800_000_000_000)).build().unwrap()
+}
+
+/// Redis's ladders, whatever the features.
+const REDIS_LADDERS: &[(&str, &str)] = &[
+    ("list-small-encodings", "listpack"),
+    ("hash-small-encodings", "listpack"),
+    ("set-small-encodings", "intset listpack"),
+    ("zset-small-encodings", "listpack"),
+];
+
+fn redis() -> Redis {
+    let program =
+        std::env::var_os("MORTISE_REDIS_SERVER").expect("MORTISE_REDIS_SERVER names redis-server 8.8");
+    Redis::start(program.as_ref()).unwrap()
+}
+
+/// Fails at the first line of any script that `rewrite` changes.
+fn check_scripts(rewrite: impl Fn(&str) -> String) {
+    let paths: Vec<_> = Path::new(env!("CARGO_MANIFEST_DIR")).join("golden").read_dir().unwrap().collect();
+    assert!(!paths.is_empty());
+    for path in paths.into_iter().map(|entry| entry.unwrap().path()) {
+        let script = std::fs::read_to_string(&path).unwrap();
+        let rewritten = rewrite(&script);
+        for ((got, expected), number) in rewritten.lines().zip(script.lines()).zip(1..) {
+            assert_eq!(got, expected, "{}:{number}", path.display());
+        }
+        assert_eq!(rewritten.lines().count(), script.lines().count(), "{}", path.display());
+    }
+}
+
+#[test]
+fn the_engine_gives_the_golden_replies() {
+    check_scripts(|script| {
+        let mut engine = engine(REDIS_LADDERS);
+        golden::rewrite(script, |batch| Ok(batch.iter().map(|words| engine.execute(words)).collect()))
+            .unwrap()
+    });
+}
+
+#[test]
+#[ignore = "needs real Redis"]
+fn redis_gives_the_golden_replies() {
+    check_scripts(|script| {
+        let mut redis = redis();
+        golden::rewrite(script, |batch| redis.run(batch)).unwrap()
+    });
+}
+
+#[test]
+#[ignore = "needs real Redis"]
+fn redis_answers_generated_commands_as_the_engine_does() {
+    let (mut redis, mut engine) = (redis(), Engine::builder().seed(1).build().unwrap());
+    compare::run(&mut Generator::seeded(1), 300_000, &mut engine, |batch| redis.run(batch), |_, reply| reply)
+        .unwrap_or_else(|error| panic!("{error}"));
+}
+
+#[test]
+fn a_wrong_reply_is_reported() {
+    let mut reference = engine(&[("databases", "1")]);
+    let error =
+        compare::engines(&mut Generator::seeded(1), 100_000, [&mut engine(&[]), &mut reference]).unwrap_err();
+    assert!(error.to_string().ends_with("expected -ERR DB index is out of range"), "{error}");
+}
+
+#[test]
+fn the_choice_of_encodings_changes_no_reply() {
+    let chained = [("hash-encoding", "chained"), ("set-encoding", "chained")];
+    let segmented = [("hash-encoding", "segmented"), ("set-encoding", "segmented")];
+    let no_small: Vec<_> = REDIS_LADDERS.iter().map(|&(name, _)| (name, "")).collect();
+    for (seed, one, other) in [(2, &chained[..], &segmented[..]), (3, REDIS_LADDERS, &no_small)] {
+        compare::engines(&mut Generator::seeded(seed), 40_000, [&mut engine(one), &mut engine(other)])
+            .unwrap_or_else(|error| panic!("{error}"));
+    }
+}
+
+/// Every key with its deadline and its value.
+fn contents(engine: &mut Engine) -> Vec<Value> {
+    let session = engine.open_session();
+    let mut run =
+        |command: Vec<Vec<u8>>| compare::meaning(&command, engine.call(session, &command).remove(0));
+    let mut contents = Vec::new();
+    for db in 0..3 {
+        run(words(&format!("SELECT {db}")));
+        let Value::Array(keys) = run(words("KEYS *")) else { panic!() };
+        for key in keys {
+            let Value::Bulk(name) = &key else { panic!() };
+            for read in READS {
+                let mut command = words(read);
+                command.iter_mut().filter(|word| *word == b"key").for_each(|word| word.clone_from(name));
+                contents.push(run(command));
+            }
+            contents.push(key);
+        }
+    }
+    contents
+}
+
+const READS: &[&str] = &[
+    "PEXPIRETIME key",
+    "GET key",
+    "LRANGE key 0 -1",
+    "HGETALL key",
+    "SMEMBERS key",
+    "ZRANGE key 0 -1 WITHSCORES",
+];
+
+#[test]
+fn the_effects_repeat_every_change_at_another_time_and_with_other_luck() {
+    let mut primary = engine(&[]);
+    let mut replica = Engine::builder().seed(2).clock(ManualClock::new(1_700_000_000_000)).build().unwrap();
+    let mut generator = Generator::seeded(4);
+    primary.record_effects(true);
+    for _ in 0..100 {
+        for command in generator.by_ref().take(500).chain([words("DISCARD"), words("SPOP set:0 2")]) {
+            primary.execute(&command);
+        }
+        let effects = primary.take_effects();
+        let mut rest = &effects[..];
+        while let Ok(Value::Array(effect)) = Value::read(&mut rest) {
+            let effect: Vec<_> = effect
+                .into_iter()
+                .map(|word| if let Value::Bulk(word) = word { word } else { panic!() })
+                .collect();
+            let reply = replica.execute(&effect);
+            assert!(!matches!(reply, Value::Error(_)), "{} gave {reply}", mortise_bench::display(&effect));
+        }
+        for (got, expected) in contents(&mut replica).iter().zip(contents(&mut primary)) {
+            assert_eq!(got.to_string(), expected.to_string());
+        }
+        assert_eq!(contents(&mut replica).len(), contents(&mut primary).len());
+    }
+}

@@ -1,0 +1,32 @@
+//! Any bytes parse to the same commands and the same error, however they are cut into pieces.
+#![no_main]
+
+use mortise_persistence::resp::{ProtocolError, Requests, Value};
+
+fn parse(bytes: &[u8], piece_len: usize) -> (Vec<Vec<Vec<u8>>>, Option<ProtocolError>) {
+    let (mut input, mut requests, mut commands) = (Vec::new(), Requests::default(), Vec::new());
+    for piece in bytes.chunks(piece_len) {
+        input.extend_from_slice(piece);
+        loop {
+            let (outcome, is_full) = (requests.parse(&mut input, 1000), requests.is_full());
+            commands.extend(
+                (0..requests.len()).map(|index| requests.get(index, &input).words().map(Vec::from).collect()),
+            );
+            input.drain(..requests.release());
+            match outcome {
+                Err(error) => return (commands, Some(error)),
+                Ok(()) if is_full => {}
+                Ok(()) => break,
+            }
+        }
+    }
+    (commands, None)
+}
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let Some((&piece_len, bytes)) = bytes.split_first() else { return };
+    assert_eq!(parse(bytes, usize::from(piece_len) + 1), parse(bytes, usize::MAX));
+    if let Ok(Some((value, len))) = Value::parse(bytes) {
+        assert_eq!(Value::parse(&bytes[..len]), Ok(Some((value, len))));
+    }
+});

@@ -1,0 +1,108 @@
+//! Starts the real program, and talks to it.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+use mortise_persistence::resp::{Value, write_command};
+
+pub(crate) fn program() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_mortise-server"))
+}
+
+pub(crate) struct Server {
+    pub(crate) process: Child,
+    /// What it logged until it was ready.
+    pub(crate) log: String,
+    port: u16,
+    _output: BufReader<ChildStdout>,
+}
+
+impl Server {
+    pub(crate) fn start(arguments: &[&str]) -> Self {
+        // Another test may take the port in the meantime.
+        let mut attempts = (0..3).map(|_| Self::try_start(arguments));
+        attempts.find_map(|server| server).expect("the server starts")
+    }
+
+    fn try_start(arguments: &[&str]) -> Option<Self> {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut command = program();
+        command.args(arguments).args(["--bind", "127.0.0.1", "--port", &port.to_string()]);
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
+        let (mut output, mut log) = (BufReader::new(process.stdout.take().unwrap()), String::new());
+        while output.read_line(&mut log).unwrap() > 0 && !log.contains("ready to accept") {}
+        Some(Self { process, log, port, _output: output })
+            .filter(|server| server.log.contains("ready to accept"))
+    }
+
+    pub(crate) fn connect(&self) -> Client {
+        let stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        stream.set_write_timeout(Some(Duration::from_secs(60))).unwrap();
+        stream.set_nodelay(true).unwrap();
+        Client(BufReader::new(stream))
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}
+
+/// Runs a test on a server with each back end. Where io_uring is refused, `auto` is epoll too.
+pub(crate) fn on_both_backends(arguments: &[&str], test: impl Fn(Server)) {
+    for backend in ["auto", "epoll"] {
+        test(Server::start(&[arguments, &["--io-backend", backend]].concat()));
+    }
+}
+
+pub(crate) struct Client(BufReader<TcpStream>);
+
+impl Client {
+    pub(crate) fn stream(&mut self) -> &mut TcpStream {
+        self.0.get_mut()
+    }
+
+    pub(crate) fn write(&mut self, bytes: impl AsRef<[u8]>) {
+        self.stream().write_all(bytes.as_ref()).unwrap();
+    }
+
+    pub(crate) fn send(&mut self, line: &str) {
+        let mut bytes = Vec::new();
+        write_command(&mut bytes, &line.split(' ').collect::<Vec<_>>());
+        self.write(bytes);
+    }
+
+    pub(crate) fn read(&mut self) -> Value {
+        Value::read(&mut self.0).unwrap()
+    }
+
+    pub(crate) fn value(&mut self, line: &str) -> Value {
+        self.send(line);
+        self.read()
+    }
+
+    pub(crate) fn run(&mut self, line: &str) -> String {
+        self.value(line).to_string()
+    }
+
+    /// Asks until the reply holds `text`.
+    pub(crate) fn wait_for(&mut self, line: &str, text: &str) {
+        let mut replies =
+            (0..6000).map(|_| self.run(line)).inspect(|_| std::thread::sleep(Duration::from_millis(5)));
+        assert!(replies.any(|reply| reply.contains(text)), "{line} never gave {text}");
+    }
+
+    /// All that comes until the server closes the connection.
+    pub(crate) fn rest(mut self) -> String {
+        let mut bytes = Vec::new();
+        if let Err(error) = self.0.read_to_end(&mut bytes) {
+            assert_eq!(error.kind(), std::io::ErrorKind::ConnectionReset);
+        }
+        String::from_utf8_lossy(&bytes).into()
+    }
+}
