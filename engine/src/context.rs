@@ -9,9 +9,13 @@ use crate::clock::Clock;
 use crate::commands::Replies;
 use crate::effects::Effects;
 use crate::error::Error;
-use crate::keyspace::{Class, Event, Keyspace};
+use crate::followers::blocking::{Blocked, Wait};
+use crate::followers::pubsub::Channels;
+use crate::followers::tracking::Tracker;
+use crate::followers::watch::Watches;
+use crate::keyspace::Keyspace;
 use crate::session::{Session, Sessions};
-use crate::table::{Command, Table};
+use crate::table::{Command, Flags, OwnedCommand, Table};
 use crate::{Config, Host, SessionId, SessionState};
 
 /// What `INFO` counts outside the keyspace.
@@ -28,6 +32,10 @@ pub(crate) struct Core {
     pub(crate) table: Table,
     pub(crate) sessions: Sessions,
     pub(crate) effects: Effects,
+    pub(crate) watches: Watches,
+    pub(crate) blocked: Blocked,
+    pub(crate) channels: Channels,
+    pub(crate) tracker: Tracker,
     pub(crate) stats: Stats,
     pub(crate) clock: Box<dyn Clock>,
     pub(crate) rng: Rng,
@@ -44,6 +52,10 @@ impl Core {
             table: Table::new(),
             sessions: Sessions::default(),
             effects: Effects::default(),
+            watches: Watches::default(),
+            blocked: Blocked::default(),
+            channels: Channels::default(),
+            tracker: Tracker::default(),
             stats: Stats::default(),
             started: clock.now(),
             run_id: (0..5).map(|_| format!("{:08x}", rng.bits() as u32)).collect(),
@@ -53,21 +65,11 @@ impl Core {
         }
     }
 
-    /// Has the journal keep the events that anyone follows.
-    pub(crate) fn choose_events(&self, keys: &mut Keyspace) {
-        keys.journal().follow(if self.effects.is_recording() { Class::EXPIRED } else { Class::empty() });
-    }
-
-    /// Tells those who follow keys what has happened to them.
-    #[inline]
-    pub(crate) fn follow_journal(&mut self, keys: &mut Keyspace) {
-        if !keys.journal().is_empty() {
-            keys.journal().drain(|db, key, event| {
-                if event == Event::EXPIRED {
-                    self.effects.add(db, &[b"DEL", key]);
-                }
-            });
-        }
+    /// Passes the configuration on to the parts that keep a copy of theirs.
+    pub(crate) fn apply_config(&mut self, keys: &mut Keyspace) {
+        self.sessions.output_limits = self.config.output_limits;
+        keys.set_laziness(self.config.laziness);
+        self.choose_events(keys);
     }
 }
 
@@ -81,6 +83,8 @@ pub(crate) struct Context<'a> {
     pub(crate) name: &'static str,
     /// Whether a blocking command may wait.
     pub(crate) may_park: bool,
+    /// What the command that has just run asked to wait for, having replied nothing.
+    pub(crate) wait: Option<Wait>,
 }
 
 impl<'a> Context<'a> {
@@ -98,7 +102,7 @@ impl<'a> Context<'a> {
         keys.select(session.db);
         output.append(&mut session.outbox);
         let reply = ReplyWriter::new(output, session.protocol);
-        Self { keys, core, reply, host, id, name: "", may_park: true }
+        Self { keys, core, reply, host, id, name: "", may_park: true, wait: None }
     }
 
     #[inline]
@@ -109,23 +113,105 @@ impl<'a> Context<'a> {
     /// Answers a command that the session sent. `found` is what the table has for its first word.
     #[inline]
     pub(crate) fn serve(&mut self, found: Option<&'static Command>, words: &[&[u8]]) {
-        self.reply.set_ceiling(self.reply.position().saturating_add(self.core.config.max_reply_size));
-        match Table::resolve(found, words) {
+        self.limit_reply();
+        match Table::resolve(found, words).and_then(|command| self.admit(command)) {
+            Ok(command)
+                if self.session().transaction.is_some() && !command.flags.contains(Flags::NOT_QUEUED) =>
+            {
+                self.queue(command, words)
+            }
             Ok(command) => {
-                let session = self.session();
-                session.last_command = Some(command);
                 self.run(command, words);
-                self.session().commands_run += 1;
+                self.finish(command, words);
             }
-            Err(_) if is_http(words[0]) => {
-                tracing::warn!(
-                    "closing a connection that sent an HTTP request: a web page may be attacking the server"
-                );
-                self.session().state = SessionState::Dropped;
-            }
-            Err(error) => self.fail(&error),
+            Err(error) => self.refuse(found, words, &error),
         }
-        self.core.effects.end_unit();
+    }
+
+    /// Starts counting the next reply against `max-reply-size`.
+    #[inline]
+    pub(crate) fn limit_reply(&mut self) {
+        self.reply.set_ceiling(self.reply.position().saturating_add(self.core.config.max_reply_size));
+    }
+
+    /// Checks that the session is in a state to send `command`.
+    #[inline]
+    fn admit(&mut self, command: &'static Command) -> Result<&'static Command, Error> {
+        let session = self.session();
+        session.last_command = Some(command);
+        if session.transaction.is_some() && command.flags.contains(Flags::NO_MULTI) {
+            return Err(Error::new("ERR Command not allowed inside a transaction"));
+        }
+        if session.only_listens() && !command.flags.contains(Flags::WHILE_SUBSCRIBED) {
+            let allowed =
+                "only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context";
+            return Err(format!("ERR Can't execute '{}': {allowed}", command.name).into());
+        }
+        Ok(command)
+    }
+
+    #[cold]
+    fn refuse(&mut self, found: Option<&Command>, words: &[&[u8]], error: &Error) {
+        let session = &mut self.core.sessions[self.id];
+        if is_http(words[0]) {
+            tracing::warn!(
+                "closing a connection that sent an HTTP request: a web page may be attacking the server"
+            );
+            session.state = SessionState::Dropped;
+        } else if found.is_some_and(|command| command.name == "exec") {
+            session.transaction = None;
+            self.core.watches.clear(session);
+            let cause = error.text().strip_prefix(b"ERR ").unwrap_or(error.text());
+            self.fail(&Error::quoting("EXECABORT Transaction discarded because of: ", cause, ""));
+        } else {
+            session.transaction.iter_mut().for_each(|transaction| transaction.is_cancelled = true);
+            self.fail(error);
+        }
+    }
+
+    fn queue(&mut self, command: &'static Command, words: &[&[u8]]) {
+        let (queued, limit) =
+            (OwnedCommand::new(command, words), self.core.config.client_query_buffer_limit());
+        let transaction = self.session().transaction.get_or_insert_default();
+        transaction.bytes += queued.memory();
+        transaction.queue.push(queued);
+        if transaction.bytes > limit {
+            tracing::warn!(
+                "dropping client {}: its transaction is over client-query-buffer-limit",
+                self.id.number()
+            );
+            self.session().state = SessionState::Dropped;
+        }
+        self.reply.raw(b"+QUEUED\r\n");
+    }
+
+    /// What follows a command that the session sent, once nothing of it is left to run.
+    #[inline]
+    fn finish(&mut self, command: &'static Command, words: &[&[u8]]) {
+        self.core.end_unit();
+        if let Some(wait) = self.wait.take() {
+            self.core.blocked.park(&mut self.core.sessions[self.id], command, words, wait);
+            self.core.choose_events(self.keys);
+        }
+        if self.core.blocked.is_stirred() {
+            self.core.serve_waiters(self.keys, self.host);
+            self.keys.select(self.core.sessions[self.id].db);
+        }
+        let session = &mut self.core.sessions[self.id];
+        session.commands_run += 1;
+        if let Some(tracking) = &mut session.tracking {
+            tracking.has_opted &= command.name.starts_with("client|") || session.transaction.is_some();
+        }
+        if !session.outbox.is_empty() {
+            self.reply.raw(&std::mem::take(&mut session.outbox));
+        }
+    }
+
+    /// Has the session wait. Where nothing may wait, the caller replies as if the time were up.
+    #[must_use]
+    pub(crate) fn wait_for(&mut self, wait: Wait) -> bool {
+        self.wait = self.may_park.then_some(wait);
+        self.may_park
     }
 
     /// Runs a command whose arity is right, and replies with its error if it has one.
@@ -140,10 +226,22 @@ impl<'a> Context<'a> {
             self.fail(&error);
         }
         self.core.stats.commands += 1;
-        self.core.follow_journal(self.keys);
+        self.core.follow_journal(self.keys, Some(self.id));
         if self.core.effects.is_recording() {
-            self.core.effects.end_command(db, words, self.keys.changes() != changes);
+            let has_changed = self.keys.changes() != changes && command.flags.contains(Flags::WRITE);
+            self.core.effects.end_command(db, words, has_changed);
         }
+        if self.session().tracking.is_some() && command.flags.contains(Flags::READONLY) {
+            let Core { tracker, config, sessions, .. } = self.core;
+            tracker.remember(self.id, command.keys_in(words), config.tracking_table_max_keys, sessions);
+        }
+    }
+
+    /// The error of the running subcommand having arguments of no known form.
+    pub(crate) fn subcommand_error(&self) -> Error {
+        let name = self.name.to_uppercase();
+        let (parent, own) = name.split_once('|').unwrap_or_default();
+        format!("ERR unknown subcommand or wrong number of arguments for '{own}'. Try {parent} HELP.").into()
     }
 
     /// The error of the running command having the wrong number of arguments.

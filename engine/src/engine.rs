@@ -9,7 +9,7 @@ use mortise_persistence::resp::Value;
 use crate::clock::{Clock, SystemClock};
 use crate::context::{Context, Core};
 use crate::keyspace::{Keyspace, Sweep};
-use crate::{Config, Delivery, Host, SessionId, SessionState};
+use crate::{Config, Delivery, Host, OutputLimit, SessionId, SessionState};
 
 /// How long one call of [`Engine::tick`] works.
 const SLICE: Duration = Duration::from_micros(200);
@@ -62,8 +62,9 @@ impl Builder {
             None => RandomState::new().hash_one(purpose),
         };
         config.encodings.settings.seed = HashSeed(secret(0));
-        let keys = Keyspace::new(config.databases, config.encodings.settings.seed);
-        let core = Core::new(config, clock.unwrap_or_else(|| Box::new(SystemClock)), Rng::new(secret(1)));
+        let mut keys = Keyspace::new(config.databases, config.encodings.settings.seed);
+        let mut core = Core::new(config, clock.unwrap_or_else(|| Box::new(SystemClock)), Rng::new(secret(1)));
+        core.apply_config(&mut keys);
         Ok(Engine { keys, core, sweep: Sweep::default(), own_session: None })
     }
 }
@@ -91,6 +92,7 @@ impl Engine {
     /// Runs a command, such as `&["GET", "key"]`, in a session that the engine keeps for the purpose.
     ///
     /// Nothing else can happen during the call, so a blocking command answers as if its time were up.
+    /// Only a command's first reply is returned: use [`call`](Self::call) for subscriptions.
     pub fn execute(&mut self, words: &[impl AsRef<[u8]>]) -> Value {
         let is_ready = |&id: &SessionId| self.core.sessions[id].state == SessionState::Ready;
         let session = self.own_session.filter(is_ready).unwrap_or_else(|| {
@@ -98,6 +100,7 @@ impl Engine {
             self.open_session()
         });
         self.own_session = Some(session);
+        self.core.sessions[session].outbox.clear();
         self.run(session, words, false).into_iter().next().unwrap_or(Value::Null)
     }
 
@@ -117,7 +120,15 @@ impl Engine {
     /// Closes a session, and gives up whatever it was waiting for.
     pub fn close_session(&mut self, session: SessionId) {
         self.own_session.take_if(|own| *own == session);
-        self.core.sessions.close(session);
+        if self.core.sessions.get(session).is_some() {
+            self.core.unfollow_all(session);
+            self.core.sessions.close(session);
+        }
+    }
+
+    /// How much unsent output a session's connection may have, which the front enforces.
+    pub fn output_limit(&self, session: SessionId) -> OutputLimit {
+        self.core.sessions.output_limit(session)
     }
 
     /// Hands over what has arisen for sessions outside their turns. Call it after each
@@ -127,17 +138,19 @@ impl Engine {
     }
 
     /// Does a short slice of upkeep, such as removing expired keys. Returns how soon to call it again.
-    pub fn tick(&mut self, _host: &mut dyn Host) -> Duration {
+    pub fn tick(&mut self, host: &mut dyn Host) -> Duration {
         self.read_clock();
-        let started = Instant::now();
-        while self.sweep.step(&mut self.keys) {
-            self.core.follow_journal(&mut self.keys);
-            self.core.effects.end_unit();
-            if started.elapsed() >= SLICE {
-                return Duration::ZERO;
-            }
+        let Self { keys, core, sweep, .. } = self;
+        let (started, mut is_busy) = (Instant::now(), false);
+        while !is_busy && sweep.step(keys) {
+            core.follow_journal(keys, None);
+            core.end_unit();
+            is_busy = started.elapsed() >= SLICE;
         }
-        IDLE_PERIOD
+        core.ring_alarms(keys, host);
+        core.serve_waiters(keys, host);
+        let until_alarm = Duration::from_millis(core.blocked.next_alarm().0.abs_diff(keys.now().0) + 1);
+        if is_busy { Duration::ZERO } else { IDLE_PERIOD.min(until_alarm) }
     }
 
     /// Starts or stops keeping effects for [`take_effects`](Self::take_effects).

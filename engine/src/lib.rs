@@ -23,6 +23,7 @@ mod context;
 mod effects;
 mod engine;
 mod error;
+mod followers;
 mod glob;
 mod host;
 mod keyspace;
@@ -32,7 +33,7 @@ mod table;
 
 pub use batch::Turn;
 pub use clock::{Clock, ManualClock};
-pub use config::{Config, ConfigError, Directive, IoBackend, LogLevel};
+pub use config::{Config, ConfigError, Directive, IoBackend, LogLevel, OutputLimit};
 pub use engine::{Builder, Engine, OpenError};
 pub use host::{ConnectionInfo, FrontInfo, Host};
 pub use mortise_persistence::resp::Value;

@@ -3,9 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
-use mortise_persistence::resp::Protocol;
+use mortise_persistence::resp::{Protocol, ReplyWriter};
 
 use crate::clock::UnixMillis;
+use crate::commands::Transaction;
+use crate::config::{OutputLimit, OutputLimits};
+use crate::followers::blocking::Parked;
+use crate::followers::pubsub::Subscriptions;
+use crate::followers::tracking::Tracking;
+use crate::followers::watch::Watching;
 use crate::keyspace::DbIndex;
 use crate::table::Command;
 
@@ -68,14 +74,28 @@ pub(crate) struct Session {
     pub(crate) last_active: UnixMillis,
     pub(crate) last_command: Option<&'static Command>,
     pub(crate) commands_run: u64,
+    pub(crate) transaction: Option<Transaction>,
+    pub(crate) watching: Watching,
+    pub(crate) parked: Option<Box<Parked>>,
+    pub(crate) subscriptions: Subscriptions,
+    pub(crate) tracking: Option<Box<Tracking>>,
     /// Output that arose outside its turns.
     pub(crate) outbox: Vec<u8>,
     /// Whether it is in the list of sessions that have news.
     is_flagged: bool,
 }
 
+impl Session {
+    /// Whether it speaks RESP2 and has subscriptions, so that replies and messages would be confused.
+    #[inline]
+    pub(crate) fn only_listens(&self) -> bool {
+        !self.subscriptions.is_empty() && self.protocol == Protocol::Resp2
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Sessions {
+    pub(crate) output_limits: OutputLimits,
     slots: Vec<Option<Session>>,
     vacant: Vec<u32>,
     by_number: BTreeMap<u64, SessionId>,
@@ -104,6 +124,11 @@ impl Sessions {
             last_active: now,
             last_command: None,
             commands_run: 0,
+            transaction: None,
+            watching: Watching::default(),
+            parked: None,
+            subscriptions: Subscriptions::default(),
+            tracking: None,
             outbox: Vec::new(),
             is_flagged: false,
         });
@@ -143,6 +168,26 @@ impl Sessions {
             self.flagged.push(id);
         }
         &mut self[id]
+    }
+
+    pub(crate) fn output_limit(&self, id: SessionId) -> OutputLimit {
+        let is_subscriber = self.get(id).is_some_and(|session| !session.subscriptions.is_empty());
+        if is_subscriber { self.output_limits.pubsub } else { self.output_limits.normal }
+    }
+
+    /// Sends something that is no reply to a running command.
+    pub(crate) fn send(&mut self, id: SessionId, write: impl FnOnce(&mut ReplyWriter<'_>)) {
+        let (limit, session) = (self.output_limit(id).hard, self.flag(id));
+        if matches!(session.state, SessionState::Ready | SessionState::Parked) {
+            write(&mut ReplyWriter::new(&mut session.outbox, session.protocol));
+            if (1..=session.outbox.len()).contains(&limit) {
+                tracing::warn!(
+                    "dropping client {}: its output is over client-output-buffer-limit",
+                    id.number
+                );
+                (session.state, session.outbox) = (SessionState::Dropped, Vec::new());
+            }
+        }
     }
 
     pub(crate) fn deliver(&mut self, mut deliver: impl FnMut(Delivery<'_>)) {

@@ -2,7 +2,9 @@
 //!
 //! A connection borrows a set of buffers only while it has bytes in them, so an idle one costs little.
 
-use mortise_engine::{ConnectionInfo, FrontInfo, Host, SessionId, SessionState, Turn};
+use std::time::Instant;
+
+use mortise_engine::{ConnectionInfo, FrontInfo, Host, OutputLimit, SessionId, SessionState, Turn};
 use mortise_persistence::resp::{ProtocolError, Requests};
 
 use crate::backend::Token;
@@ -92,6 +94,8 @@ pub(crate) struct Connection {
     pub(crate) in_flight: usize,
     /// Whether the client has sent all that it will.
     pub(crate) has_ended: bool,
+    /// Since when its unsent output has been over the soft limit.
+    slow_since: Option<Instant>,
     /// Whether it is in the list of connections that need attention.
     is_listed: bool,
 }
@@ -105,8 +109,18 @@ impl Connection {
             buffers: None,
             in_flight: 0,
             has_ended: false,
+            slow_since: None,
             is_listed: false,
         }
+    }
+
+    /// Whether it has more unsent output than it may.
+    pub(crate) fn is_over(&mut self, limit: OutputLimit) -> bool {
+        let unsent = self.in_flight + self.buffers.as_ref().map_or(0, |buffers| buffers.output.len());
+        self.slow_since =
+            (1..=unsent).contains(&limit.soft).then(|| self.slow_since.unwrap_or_else(Instant::now));
+        (1..=unsent).contains(&limit.hard)
+            || self.slow_since.is_some_and(|since| since.elapsed() > limit.patience)
     }
 
     pub(crate) fn can_run(&self) -> bool {

@@ -235,7 +235,13 @@ impl Server {
         self.connections.take_listed(&mut self.tokens);
         for token in self.tokens.drain(..) {
             let connection = self.connections.get_mut(token);
-            if connection.state == SessionState::Ready {
+            if connection.is_over(self.engine.output_limit(connection.session)) {
+                tracing::warn!(
+                    "closing {}: its output is over client-output-buffer-limit",
+                    connection.info.peer
+                );
+                connection.state = SessionState::Dropped;
+            } else if connection.state == SessionState::Ready {
                 if let Some(buffers) = &mut connection.buffers
                     && let Some(fault) = buffers.fault()
                 {

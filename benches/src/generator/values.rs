@@ -100,6 +100,8 @@ pub(super) fn draw(kind: &str, dice: &mut Dice) -> Vec<u8> {
         "unix-seconds" => number(4_000_000_000 + 100 * dice.below(4) as i64),
         "unix-millis" => number(4_000_000_000_000 + 100_000 * dice.below(4) as i64),
 
+        "timeout" => one_of(dice, &["0", "0", "1", "0.25", "-1", "-0.0001", "x", "1e18", "inf"]),
+
         "junk" => one_of(
             dice,
             &["", "junk", "0", "-1", "1.5", "nan", "(", "99999999999999999999", "nx", "count", "withscores"],

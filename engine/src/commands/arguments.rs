@@ -4,6 +4,7 @@ use std::ops::{Deref, Range, RangeInclusive};
 
 use mortise_encodings::parse_int;
 
+use crate::clock::UnixMillis;
 use crate::error::Error;
 use crate::number::parse_double;
 
@@ -59,6 +60,20 @@ pub(super) fn cardinality_limit(word: &[u8]) -> Result<usize, Error> {
 #[inline]
 pub(super) fn double(word: &[u8]) -> Result<f64, Error> {
     parse_double(word).ok_or(Error::NOT_A_FLOAT)
+}
+
+/// The end of a wait of some seconds, where 0 is for ever.
+pub(super) fn timeout(word: &[u8], now: UnixMillis) -> Result<UnixMillis, Error> {
+    let seconds = parse_double(word).ok_or(Error::new("ERR timeout is not a float or out of range"))?;
+    timeout_millis((seconds * 1000.0).ceil() as i64, now)
+}
+
+pub(super) fn timeout_millis(millis: i64, now: UnixMillis) -> Result<UnixMillis, Error> {
+    match millis {
+        ..0 => Err(Error::new("ERR timeout is negative")),
+        0 => Ok(UnixMillis::NEVER),
+        _ => now.0.checked_add(millis).map(UnixMillis).ok_or(Error::new("ERR timeout is out of range")),
+    }
 }
 
 /// The indexes from `start` to `stop` inclusive, where negative ones count from the end.
@@ -151,10 +166,6 @@ impl<'a> Options<'a> {
         let is_next = self.0.first().is_some_and(|word| word.eq_ignore_ascii_case(keyword.as_bytes()));
         self.0 = &self.0[usize::from(is_next)..];
         is_next
-    }
-
-    pub(super) fn rest(self) -> Args<'a> {
-        self.0
     }
 
     /// Fails if any word is left.

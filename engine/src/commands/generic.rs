@@ -10,9 +10,9 @@ use crate::keyspace::{Entry, Object, Stored};
 
 pub(super) const COMMANDS: &[Command] = commands! { "generic";
     /// Deletes keys.
-    "del" -2 "key [key ...]" [WRITE] [REMOVE.all()] => del;
-    /// Deletes keys.
-    "unlink" -2 "key [key ...]" [WRITE FAST] [REMOVE.all()] => del;
+    "del" -2 "key [key ...]" [WRITE] [REMOVE.all()] => |cx, args| del(cx, args, cx.core.config.laziness.user_del);
+    /// Deletes keys, and frees large values on another thread.
+    "unlink" -2 "key [key ...]" [WRITE FAST] [REMOVE.all()] => |cx, args| del(cx, args, true);
     /// Counts the keys that exist.
     "exists" -2 "key [key ...]" [READONLY FAST] [INSPECT.all()] => exists;
     /// Marks keys as just used, and counts those that exist.
@@ -53,11 +53,11 @@ const OBJECT: &[Command] = commands! { "generic";
 
 const SAME_KEY: Error = Error::new("ERR source and destination objects are the same");
 
-fn del(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn del(cx: &mut Context<'_>, args: Args<'_>, is_lazy: bool) -> Outcome {
     let mut removed = 0;
     for name in args {
         let mut key = cx.keys.write(name);
-        if key.remove() {
+        if key.remove_and_free(is_lazy) {
             key.changed(Event::DEL);
             removed += 1;
         }
@@ -98,9 +98,7 @@ fn rename(cx: &mut Context<'_>, args: Args<'_>, may_replace: bool) -> Result<boo
         return Ok(false);
     }
     let (value, deadline) = take(cx, args[0], "rename_from").ok_or(Error::NO_SUCH_KEY)?;
-    let mut key = cx.keys.write(args[1]);
-    key.set(value, deadline);
-    key.changed(Class::GENERIC.event("rename_to"));
+    cx.keys.write(args[1]).replace(value, deadline, Class::GENERIC.event("rename_to"));
     Ok(true)
 }
 
@@ -120,9 +118,7 @@ fn copy(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let copy = cx.keys.read(args[0]).filter(|_| has_room).map(|entry| (entry.to_object(), entry.deadline()));
     cx.reply.flag(copy.is_some());
     if let Some((value, deadline)) = copy {
-        let mut key = cx.keys.write_in(db, args[1]);
-        key.set(value, deadline);
-        key.changed(Class::GENERIC.event("copy_to"));
+        cx.keys.write_in(db, args[1]).replace(value, deadline, Class::GENERIC.event("copy_to"));
     }
     Ok(())
 }
@@ -135,9 +131,7 @@ fn move_key(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let moved = if cx.keys.write_in(db, args[0]).exists() { None } else { take(cx, args[0], "move_from") };
     cx.reply.flag(moved.is_some());
     if let Some((value, deadline)) = moved {
-        let mut key = cx.keys.write_in(db, args[0]);
-        key.set(value, deadline);
-        key.changed(Class::GENERIC.event("move_to"));
+        cx.keys.write_in(db, args[0]).replace(value, deadline, Class::GENERIC.event("move_to"));
     }
     Ok(())
 }

@@ -59,7 +59,7 @@ fn set_fields(cx: &mut Context<'_>, args: Args<'_>) -> Result<usize, Error> {
         hash.reserve(pairs.len(), encodings);
     }
     let added = pairs.iter().filter(|[field, value]| hash.insert(field, value, encodings)).count();
-    key.changed(HSET);
+    key.changed_fields(HSET, pairs.iter().map(|[field, _]| field));
     Ok(added)
 }
 
@@ -69,7 +69,7 @@ fn hsetnx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let is_new = hash.read(args[1], |_| ()).is_none();
     if is_new {
         hash.insert(args[1], args[2], encodings);
-        key.changed(HSET);
+        key.changed_fields(HSET, [args[1]]);
     }
     cx.reply.flag(is_new);
     Ok(())
@@ -85,7 +85,7 @@ fn hincrby(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         .checked_add(increment)
         .ok_or(Error::OVERFLOW)?;
     hash.insert(args[1], IntBuffer::default().format(sum), encodings);
-    key.changed(Class::HASH.event("hincrby"));
+    key.changed_fields(Class::HASH.event("hincrby"), [args[1]]);
     cx.reply.int(sum);
     Ok(())
 }
@@ -103,7 +103,7 @@ fn hincrbyfloat(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let value = value.ok_or(Error::new("ERR hash value is not a float"))?;
     let sum = value.checked_add(increment).ok_or(Error::NOT_FINITE)?.to_text();
     hash.insert(args[1], &sum, encodings);
-    key.changed(Class::HASH.event("hincrbyfloat"));
+    key.changed_fields(Class::HASH.event("hincrbyfloat"), [args[1]]);
     cx.core.effects.replace(&[b"HSET", args[0], args[1], &sum]);
     cx.reply.bulk(sum);
     Ok(())

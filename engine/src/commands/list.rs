@@ -22,9 +22,21 @@ pub(super) const COMMANDS: &[Command] = commands! { "list";
     "lmpop" -4 "numkeys key [key ...] LEFT|RIGHT [COUNT count]" [WRITE] [TAKE.counted()] => lmpop;
     /// Moves an element from an end of one list to an end of another.
     "lmove" 5 "source destination LEFT|RIGHT LEFT|RIGHT" [GROWS] [TAKE, INSERT.at(2)]
-        => |cx, args| lmove(cx, args, end(args[2])?, end(args[3])?);
+        => |cx, args| lmove(cx, args, [end(args[2])?, end(args[3])?], None);
     /// Moves the last element of one list to the head of another.
-    "rpoplpush" 3 "source destination" [GROWS] [TAKE, INSERT.at(2)] => |cx, args| lmove(cx, args, End::Tail, End::Head);
+    "rpoplpush" 3 "source destination" [GROWS] [TAKE, INSERT.at(2)] => |cx, args| lmove(cx, args, [End::Tail, End::Head], None);
+    /// Takes the first element of the first list that has one, or waits for one.
+    "blpop" -3 "key [key ...] timeout" [WRITE BLOCKING] [TAKE.all_but_last()] => |cx, args| bpop(cx, args, End::Head);
+    /// Takes the last element of the first list that has one, or waits for one.
+    "brpop" -3 "key [key ...] timeout" [WRITE BLOCKING] [TAKE.all_but_last()] => |cx, args| bpop(cx, args, End::Tail);
+    /// As LMPOP, or waits until a list has elements.
+    "blmpop" -5 "timeout numkeys key [key ...] LEFT|RIGHT [COUNT count]" [WRITE BLOCKING] [TAKE.at(2).counted()] => blmpop;
+    /// As LMOVE, or waits until the source has an element.
+    "blmove" 6 "source destination LEFT|RIGHT LEFT|RIGHT timeout" [GROWS BLOCKING] [TAKE, INSERT.at(2)]
+        => |cx, args| lmove(cx, args, [end(args[2])?, end(args[3])?], Some(args[4]));
+    /// As RPOPLPUSH, or waits until the source has an element.
+    "brpoplpush" 4 "source destination timeout" [GROWS BLOCKING] [TAKE, INSERT.at(2)]
+        => |cx, args| lmove(cx, args, [End::Tail, End::Head], Some(args[2]));
     /// Gives the length of a list.
     "llen" 2 "key" [READONLY FAST] [INSPECT] => super::collection::len::<List>;
     /// Gives the element at an index.
@@ -156,17 +168,48 @@ fn lmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn lmove(cx: &mut Context<'_>, args: Args<'_>, from: End, to: End) -> Outcome {
+fn pop_or_wait(
+    cx: &mut Context<'_>,
+    names: Args<'_>,
+    end: End,
+    count: Option<usize>,
+    timeout: &[u8],
+) -> Outcome {
+    let deadline = parse::timeout(timeout, cx.keys.now())?;
+    if !pop_first(cx, names, end, count)? && !cx.wait_for(Wait::new(names, Some("list"), deadline)) {
+        cx.reply.null_array();
+    }
+    Ok(())
+}
+
+fn bpop(cx: &mut Context<'_>, args: Args<'_>, end: End) -> Outcome {
+    pop_or_wait(cx, &args[..args.len() - 1], end, None, args[args.len() - 1])
+}
+
+fn blmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (names, end, count) = parse::multi_pop(&args[1..], end)?;
+    pop_or_wait(cx, names, end, Some(count), args[0])
+}
+
+fn lmove(cx: &mut Context<'_>, args: Args<'_>, [from, to]: [End; 2], timeout: Option<&[u8]>) -> Outcome {
+    let deadline = timeout.map(|word| parse::timeout(word, cx.keys.now())).transpose()?;
     let mut element = SmallVec::<[u8; 128]>::new();
-    match cx.keys.write(args[0]).get::<List>()? {
-        Some(list) => walk_from(list, from, |_, item| {
-            item.with_bytes(|bytes| element.extend_from_slice(bytes));
-            Flow::Break(())
-        }),
-        None => {
+    let exists = cx
+        .keys
+        .write(args[0])
+        .get::<List>()?
+        .inspect(|list| {
+            walk_from(list, from, |_, item| {
+                item.with_bytes(|bytes| element.extend_from_slice(bytes));
+                Flow::Break(())
+            });
+        })
+        .is_some();
+    if !exists {
+        if !deadline.is_some_and(|deadline| cx.wait_for(Wait::new(&args[..1], Some("list"), deadline))) {
             cx.reply.null();
-            return Ok(());
         }
+        return Ok(());
     }
     cx.reply.bulk(&element);
     cx.reply.check_room()?;
@@ -183,6 +226,8 @@ fn lmove(cx: &mut Context<'_>, args: Args<'_>, from: End, to: End) -> Outcome {
         list.settle(encodings);
         source.changed(popped(from));
     }
+    let [from, to] = [from, to].map(|end| if end == End::Head { &b"LEFT"[..] } else { b"RIGHT" });
+    cx.core.effects.replace(&[b"LMOVE", args[0], args[1], from, to]);
     Ok(())
 }
 

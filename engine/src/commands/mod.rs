@@ -7,14 +7,17 @@ mod expiry;
 mod generic;
 mod hash;
 mod list;
+mod pubsub;
 mod replies;
 mod scan;
 mod server;
 mod set;
 mod string;
+mod transaction;
 mod zset;
 
 pub(crate) use replies::Replies;
+pub(crate) use transaction::Transaction;
 
 use crate::table::Command;
 
@@ -26,6 +29,8 @@ pub(crate) const FAMILIES: &[&[Command]] = &[
     zset::COMMANDS,
     generic::COMMANDS,
     expiry::COMMANDS,
+    transaction::COMMANDS,
+    pubsub::COMMANDS,
     connection::COMMANDS,
     server::COMMANDS,
 ];
@@ -40,6 +45,7 @@ mod prelude {
     pub(super) use crate::clock::UnixMillis;
     pub(super) use crate::context::Context;
     pub(super) use crate::error::{Error, Outcome};
+    pub(super) use crate::followers::blocking::Wait;
     pub(super) use crate::keyspace::{Class, Event};
     pub(super) use crate::table::{Command, commands};
 

@@ -98,7 +98,7 @@ pub(super) fn keys(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             }
         })
     });
-    due.iter().for_each(|key| cx.keys.expire_if_due(key));
+    due.iter().for_each(|key| cx.keys.expire_if_due(cx.keys.selected(), key));
     Ok(())
 }
 

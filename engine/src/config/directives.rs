@@ -6,6 +6,8 @@ const ANY_COUNT: std::ops::RangeInclusive<i64> = 0..=i64::MAX;
 const ANY_INT: std::ops::RangeInclusive<i64> = 0..=i32::MAX as i64;
 const A_MEGABYTE_OR_MORE: std::ops::RangeInclusive<i64> = 1 << 20..=i64::MAX;
 
+const YES_OR_NO: &[(&str, bool)] = &[("yes", true), ("no", false)];
+
 const IO_BACKENDS: &[(&str, IoBackend)] =
     &[("auto", IoBackend::Auto), ("io_uring", IoBackend::IoUring), ("epoll", IoBackend::Epoll)];
 
@@ -101,6 +103,18 @@ const DIR: Access = Access {
     },
 };
 
+const OUTPUT_LIMITS: Access = Access {
+    is_list: true,
+    get: |config| config.output_limits.to_string(),
+    set: |config, text| config.output_limits.with(text).map(|limits| config.output_limits = limits),
+};
+
+const NOTIFICATIONS: Access = Access {
+    is_list: false,
+    get: |config| config.notifications.to_string(),
+    set: |config, text| text.parse().map(|chosen| config.notifications = chosen).map_err(String::from),
+};
+
 pub(super) const DIRECTIVES: &[Directive] = directives! {
     /// The addresses to listen on. One that starts with `-` is skipped if the machine lacks it.
     "bind" AT_START custom(BIND);
@@ -127,6 +141,21 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
     "client-query-buffer-limit" LIVE memory(A_MEGABYTE_OR_MORE) client_query_buffer_limit;
     /// A command whose reply would be larger gets an error in its place.
     "max-reply-size" LIVE memory(A_MEGABYTE_OR_MORE) max_reply_size;
+    /// `class hard soft seconds`: how much unsent output a `normal` or `pubsub` client may have.
+    "client-output-buffer-limit" LIVE custom(OUTPUT_LIMITS);
+    /// The letters of the keyspace events to publish, and of the channels to publish them on.
+    "notify-keyspace-events" LIVE custom(NOTIFICATIONS);
+    /// The most keys whose readers are remembered for client-side caching; 0 for no limit.
+    "tracking-table-max-keys" LIVE integer(ANY_COUNT) tracking_table_max_keys;
+
+    /// Whether a large value that expires is freed on another thread.
+    "lazyfree-lazy-expire" LIVE one_of(YES_OR_NO) laziness.expire;
+    /// Whether a large value that a command overwrites is freed on another thread.
+    "lazyfree-lazy-server-del" LIVE one_of(YES_OR_NO) laziness.server_del;
+    /// Whether DEL acts as UNLINK.
+    "lazyfree-lazy-user-del" LIVE one_of(YES_OR_NO) laziness.user_del;
+    /// Whether a flush is ASYNC unless it says SYNC.
+    "lazyfree-lazy-user-flush" LIVE one_of(YES_OR_NO) laziness.user_flush;
 
     /// The encoding of strings that are edited in place.
     "string-encoding" AT_START large() string;

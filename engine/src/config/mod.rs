@@ -1,12 +1,18 @@
 //! The configuration, and the one table of directives that files, flags and `CONFIG` all go through.
 
 mod directives;
+mod output_limit;
 mod parse;
 
 use std::net::IpAddr;
 use std::path::PathBuf;
 
 use mortise_encodings::Encodings;
+pub use output_limit::OutputLimit;
+pub(crate) use output_limit::OutputLimits;
+
+use crate::followers::notifications::Notifications;
+use crate::keyspace::Laziness;
 
 /// What waits for sockets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +65,10 @@ pub struct Config {
     pub(crate) databases: usize,
     pub(crate) proto_max_bulk_len: usize,
     pub(crate) max_reply_size: usize,
+    pub(crate) output_limits: OutputLimits,
+    pub(crate) notifications: Notifications,
+    pub(crate) tracking_table_max_keys: usize,
+    pub(crate) laziness: Laziness,
     pub(crate) encodings: Encodings,
 }
 
@@ -80,6 +90,10 @@ impl Default for Config {
             databases: 16,
             proto_max_bulk_len: 512 << 20,
             max_reply_size: 2 << 30,
+            output_limits: OutputLimits::default(),
+            notifications: Notifications::default(),
+            tracking_table_max_keys: 1_000_000,
+            laziness: Laziness::default(),
             encodings: Encodings::default(),
         }
     }

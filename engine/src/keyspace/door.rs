@@ -9,7 +9,7 @@ use mortise_encodings::{Encodings, parse_int};
 use super::database::{Database, Found};
 use super::entry::{Content, Entry, LONGEST_INLINE};
 use super::object::{Object, Stored, Typed};
-use super::{DbIndex, Event, Ledger};
+use super::{Class, DbIndex, Event, Ledger};
 use crate::clock::UnixMillis;
 use crate::error::Error;
 
@@ -143,8 +143,7 @@ impl<'a> Key<'a> {
     pub(crate) fn set_result(&mut self, result: impl Into<Object>, event: Event) {
         let result = result.into();
         if !result.is_spent() {
-            self.set(result, None);
-            self.changed(event);
+            self.replace(result, None, event);
         } else if self.remove() {
             self.changed(Event::DEL);
         }
@@ -160,9 +159,14 @@ impl<'a> Key<'a> {
 
     /// Deletes the key, and says whether it was there.
     pub(crate) fn remove(&mut self) -> bool {
+        self.remove_and_free(self.ledger.lazy_free.when.server_del)
+    }
+
+    /// As [`remove`](Self::remove), saying whether a large value is freed on another thread.
+    pub(crate) fn remove_and_free(&mut self, is_lazy: bool) -> bool {
         self.prepare();
         let Some(found) = self.found.take() else { return false };
-        drop(self.database.remove(found));
+        self.ledger.lazy_free.dispose(self.database.remove(found), is_lazy);
         true
     }
 
@@ -176,9 +180,41 @@ impl<'a> Key<'a> {
     /// Says what was done to the key.
     #[inline]
     pub(crate) fn changed(&mut self, event: Event) {
+        self.changed_fields(event, [] as [&[u8]; 0]);
+    }
+
+    /// Says what was done to some fields of the key's hash.
+    #[inline]
+    pub(crate) fn changed_fields(&mut self, event: Event, fields: impl IntoIterator<Item: AsRef<[u8]>>) {
+        self.changed_quietly();
+        self.ledger.journal.record_fields(self.db, self.name, event, fields);
+    }
+
+    /// Says that something was changed which nobody follows, such as a consumer group.
+    #[inline]
+    pub(crate) fn changed_quietly(&mut self) {
         self.has_changed = true;
         self.ledger.changes += 1;
-        self.ledger.journal.record(self.db, self.name, event);
+    }
+
+    /// Announces, if the key exists, that a value of this type is about to take the place of its own.
+    #[inline]
+    pub(crate) fn replacing_with(&mut self, type_name: &str) -> &mut Self {
+        if self.ledger.journal.follows(Class::OVERWRITTEN | Class::TYPE_CHANGED)
+            && let Some(old) = self.value().map(Stored::type_name)
+        {
+            self.ledger.journal.record(self.db, self.name, Event::OVERWRITTEN);
+            if old != type_name {
+                self.ledger.journal.record(self.db, self.name, Event::TYPE_CHANGED);
+            }
+        }
+        self
+    }
+
+    /// Makes the key a value that was built elsewhere, and announces `event`.
+    pub(crate) fn replace(&mut self, value: Object, deadline: Option<UnixMillis>, event: Event) {
+        self.replacing_with(value.view().type_name()).set(value, deadline);
+        self.changed(event);
     }
 
     #[inline]
@@ -207,11 +243,13 @@ impl<'a> Key<'a> {
     fn store(&mut self, content: Content<'_>, deadline: Option<UnixMillis>) {
         self.prepare();
         if let Some(found) = self.found {
-            drop(self.database.overwrite(found, content, deadline));
+            let old = self.database.overwrite(found, content, deadline);
+            self.ledger.lazy_free.dispose(old, self.ledger.lazy_free.when.server_del);
         } else {
             let found = self.database.insert(self.name, self.hash, content, deadline);
             self.database.set_evictor_bits(found, self.ledger.access_mark);
             self.found = Some(found);
+            self.ledger.journal.record(self.db, self.name, Event::NEW);
         }
     }
 
@@ -257,5 +295,5 @@ pub(super) fn find_live(
 pub(super) fn expire(database: &mut Database, ledger: &mut Ledger, db: DbIndex, found: Found) {
     ledger.journal.record(db, database.entry(found).key(), Event::EXPIRED);
     ledger.counters.expired += 1;
-    drop(database.remove(found));
+    ledger.lazy_free.dispose(database.remove(found), ledger.lazy_free.when.expire);
 }

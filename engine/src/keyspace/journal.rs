@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::DbIndex;
 
 bitflags::bitflags! {
@@ -17,7 +19,19 @@ bitflags::bitflags! {
         const SET = 1 << 3;
         const HASH = 1 << 4;
         const ZSET = 1 << 5;
-        const EXPIRED = 1 << 6;
+        const STREAM = 1 << 6;
+        /// Bloom filters, which are a module in Redis.
+        const MODULE = 1 << 7;
+        const ARRAY = 1 << 8;
+        const EXPIRED = 1 << 9;
+        const EVICTED = 1 << 10;
+        /// All of the above. Every change has an event among them.
+        const CHANGES = (1 << 11) - 1;
+
+        const NEW = 1 << 11;
+        const OVERWRITTEN = 1 << 12;
+        const TYPE_CHANGED = 1 << 13;
+        const KEY_MISS = 1 << 14;
     }
 }
 
@@ -26,11 +40,18 @@ bitflags::bitflags! {
 pub(crate) struct Event {
     pub(crate) class: Class,
     pub(crate) name: &'static str,
+    /// Whether it spoils a `WATCH` and a cached copy.
+    pub(crate) changes_value: bool,
 }
 
 impl Class {
     pub(crate) const fn event(self, name: &'static str) -> Event {
-        Event { class: self, name }
+        Event { class: self, name, changes_value: true }
+    }
+
+    /// An event that is only announced.
+    pub(crate) const fn notice(self, name: &'static str) -> Event {
+        Event { class: self, name, changes_value: false }
     }
 }
 
@@ -39,14 +60,21 @@ impl Event {
     pub(crate) const EXPIRE: Self = Class::GENERIC.event("expire");
     pub(crate) const PERSIST: Self = Class::GENERIC.event("persist");
     pub(crate) const EXPIRED: Self = Class::EXPIRED.event("expired");
+    pub(crate) const FIELDS_EXPIRED: Self = Class::HASH.event("hexpired");
+    pub(super) const NEW: Self = Class::NEW.notice("new");
+    pub(super) const OVERWRITTEN: Self = Class::OVERWRITTEN.notice("overwritten");
+    pub(super) const TYPE_CHANGED: Self = Class::TYPE_CHANGED.notice("type_changed");
+    pub(super) const KEY_MISS: Self = Class::KEY_MISS.notice("keymiss");
 }
 
 #[derive(Default)]
 pub(crate) struct Journal {
     /// The classes that anyone follows. No other event is written down.
     followed: Class,
-    records: Vec<(DbIndex, Range<usize>, Event)>,
-    keys: Vec<u8>,
+    /// Each with the places in `names` of its key and, after that, its fields.
+    records: Vec<(DbIndex, Event, Range<usize>)>,
+    names: Vec<Range<usize>>,
+    bytes: Vec<u8>,
 }
 
 impl Journal {
@@ -55,10 +83,29 @@ impl Journal {
     }
 
     #[inline]
+    pub(super) fn follows(&self, classes: Class) -> bool {
+        self.followed.intersects(classes)
+    }
+
+    #[inline]
     pub(super) fn record(&mut self, db: DbIndex, key: &[u8], event: Event) {
-        if self.followed.intersects(event.class) {
-            self.records.push((db, self.keys.len()..self.keys.len() + key.len(), event));
-            self.keys.extend_from_slice(key);
+        self.record_fields(db, key, event, [] as [&[u8]; 0]);
+    }
+
+    /// Records an event that concerns some of a hash's fields.
+    #[inline]
+    pub(super) fn record_fields(
+        &mut self,
+        db: DbIndex,
+        key: &[u8],
+        event: Event,
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) {
+        if self.follows(event.class) {
+            let first = self.names.len();
+            self.add_name(key);
+            fields.into_iter().for_each(|field| self.add_name(field.as_ref()));
+            self.records.push((db, event, first..self.names.len()));
         }
     }
 
@@ -67,13 +114,22 @@ impl Journal {
         self.records.is_empty()
     }
 
-    /// Hands out the events in order, and forgets them.
-    pub(crate) fn drain(&mut self, mut visit: impl FnMut(DbIndex, &[u8], Event)) {
-        for (db, key, event) in self.records.drain(..) {
-            visit(db, &self.keys[key], event);
+    /// Hands out the events in order, with their keys and fields, and forgets them.
+    pub(crate) fn drain(&mut self, mut visit: impl FnMut(DbIndex, &[u8], Event, &[&[u8]])) {
+        for (db, event, names) in self.records.drain(..) {
+            let names: SmallVec<[_; 4]> =
+                self.names[names].iter().map(|name| &self.bytes[name.clone()]).collect();
+            visit(db, names[0], event, &names[1..]);
         }
-        self.keys.clear();
-        self.keys.shrink_to(64 << 10);
+        self.names.clear();
+        self.bytes.clear();
         self.records.shrink_to(1024);
+        self.names.shrink_to(1024);
+        self.bytes.shrink_to(64 << 10);
+    }
+
+    fn add_name(&mut self, name: &[u8]) {
+        self.names.push(self.bytes.len()..self.bytes.len() + name.len());
+        self.bytes.extend_from_slice(name);
     }
 }

@@ -4,6 +4,7 @@ mod database;
 mod door;
 mod entry;
 mod journal;
+mod lazy_free;
 mod object;
 mod slab;
 mod sweep;
@@ -14,6 +15,8 @@ pub(crate) use database::Database;
 pub(crate) use door::Key;
 pub(crate) use entry::Entry;
 pub(crate) use journal::{Class, Event, Journal};
+pub(crate) use lazy_free::Laziness;
+use lazy_free::LazyFree;
 use mortise_encodings::string::Str;
 use mortise_encodings::{HashSeed, Rng};
 pub(crate) use object::{Object, Stored, Typed};
@@ -56,6 +59,7 @@ struct Ledger {
     changes: u64,
     counters: Counters,
     journal: Journal,
+    lazy_free: LazyFree,
 }
 
 pub(crate) struct Keyspace {
@@ -67,11 +71,11 @@ pub(crate) struct Keyspace {
 
 impl Keyspace {
     pub(crate) fn new(databases: usize, seed: HashSeed) -> Self {
-        let (now, counters, journal) = Default::default();
+        let (now, counters, journal, lazy_free) = Default::default();
         Self {
             databases: (0..databases).map(|_| Database::new(seed)).collect(),
             selected: DbIndex(0),
-            ledger: Ledger { seed, now, access_mark: 0, changes: 0, counters, journal },
+            ledger: Ledger { seed, now, access_mark: 0, changes: 0, counters, journal, lazy_free },
         }
     }
 
@@ -178,9 +182,10 @@ impl Keyspace {
         (!entry.is_due(self.now())).then_some(entry)
     }
 
-    /// Removes a key of the selected database if it is due.
-    pub(crate) fn expire_if_due(&mut self, key: &[u8]) {
-        self.find_live(key);
+    /// Removes a key if it is due.
+    pub(crate) fn expire_if_due(&mut self, db: DbIndex, key: &[u8]) {
+        let hash = self.hash(key);
+        door::find_live(&mut self.databases[db.number()], &mut self.ledger, db, key, hash);
     }
 
     /// Any key of the selected database. The due ones that it comes across are removed.
@@ -198,9 +203,21 @@ impl Keyspace {
         self.ledger.access_mark.saturating_sub(mark)
     }
 
+    pub(crate) fn set_laziness(&mut self, laziness: Laziness) {
+        self.ledger.lazy_free.when = laziness;
+    }
+
+    /// How many values are waiting to be freed on the other thread, and how many have been.
+    pub(crate) fn lazy_free_counts(&self) -> (u64, u64) {
+        self.ledger.lazy_free.counts()
+    }
+
     /// Empties a database.
-    pub(crate) fn flush(&mut self, db: DbIndex) {
-        self.databases[db.number()] = Database::new(self.ledger.seed);
+    pub(crate) fn flush(&mut self, db: DbIndex, is_lazy: bool) {
+        let old = std::mem::replace(&mut self.databases[db.number()], Database::new(self.ledger.seed));
+        if is_lazy && old.len() > 0 {
+            self.ledger.lazy_free.send(Box::new(old));
+        }
         self.ledger.changes += 1;
     }
 
@@ -250,7 +267,10 @@ impl Keyspace {
         let found = self.find_live(key);
         match found {
             Some(_) => self.ledger.counters.hits += 1,
-            None => self.ledger.counters.misses += 1,
+            None => {
+                self.ledger.counters.misses += 1;
+                self.ledger.journal.record(self.selected, key, Event::KEY_MISS);
+            }
         }
         found
     }

@@ -21,6 +21,8 @@ bitflags::bitflags! {
         const DELETE = 1 << 7;
         /// The options may make it do less.
         const VARIABLE_FLAGS = 1 << 8;
+        /// It is a name that belongs to a slot, as a key does.
+        const NOT_KEY = 1 << 9;
     }
 }
 
@@ -33,11 +35,15 @@ pub(crate) enum Extent {
     AllBut(usize),
     /// The first word says how many follow.
     Counted,
+    /// The first half of the words that are left.
+    Half,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct KeySpec {
     pub(crate) first: usize,
+    /// If there is one, it is sought from `first` on, and the keys follow it.
+    pub(crate) keyword: Option<&'static str>,
     pub(crate) extent: Extent,
     pub(crate) step: usize,
     pub(crate) access: Access,
@@ -56,16 +62,27 @@ impl KeySpec {
     pub(crate) const CREATE: Self = Self::new(&[Access::OW, Access::INSERT]);
     pub(crate) const REMOVE: Self = Self::new(&[Access::RM, Access::DELETE]);
 
+    pub(crate) const NOT_KEY: Self = Self::new(&[Access::NOT_KEY]);
+
     const fn new(mut accesses: &[Access]) -> Self {
         let mut access = Access::empty();
         while let [first, rest @ ..] = accesses {
             (access, accesses) = (access.union(*first), rest);
         }
-        Self { first: 1, extent: Extent::Fixed(1), step: 1, access }
+        Self { first: 1, keyword: None, extent: Extent::Fixed(1), step: 1, access }
     }
 
     pub(crate) const fn at(self, first: usize) -> Self {
         Self { first, ..self }
+    }
+
+    pub(crate) const fn after(self, keyword: &'static str) -> Self {
+        Self { keyword: Some(keyword), ..self }
+    }
+
+    /// All the words from the first on, but for a timeout at the end.
+    pub(crate) const fn all_but_last(self) -> Self {
+        self.extent(Extent::AllBut(1))
     }
 
     pub(crate) const fn extent(self, extent: Extent) -> Self {
@@ -92,17 +109,26 @@ impl KeySpec {
 
     /// Whether the places of the keys depend on the words.
     pub(crate) fn is_movable(&self) -> bool {
-        self.extent == Extent::Counted
+        self.extent == Extent::Counted || self.keyword.is_some()
     }
 
     /// The places of the keys, or `None` if the words do not hold them.
     pub(crate) fn places(&self, words: &[&[u8]]) -> Option<impl Iterator<Item = usize> + use<>> {
-        let range = match self.extent {
-            Extent::Fixed(count) => self.first..self.first + count,
-            Extent::AllBut(spare) => self.first..words.len().checked_sub(spare)?,
-            Extent::Counted => {
-                let count = u32::try_from(parse_int(words.get(self.first)?)?).ok()? as usize;
-                self.first + 1..self.first + 1 + count * self.step
+        let is_keyword = |keyword: &str, place: usize| words[place].eq_ignore_ascii_case(keyword.as_bytes());
+        let first = match self.keyword {
+            Some(keyword) => {
+                (self.first..words.len()).find(|&place| is_keyword(keyword, place)).map(|place| place + 1)
+            }
+            None => Some(self.first),
+        };
+        let range = match (first, self.extent) {
+            (None, _) => 0..0,
+            (Some(first), Extent::Fixed(count)) => first..first + count,
+            (Some(first), Extent::AllBut(spare)) => first..words.len().checked_sub(spare)?,
+            (Some(first), Extent::Half) => first..first.midpoint(words.len()),
+            (Some(first), Extent::Counted) => {
+                let count = u32::try_from(parse_int(words.get(first)?)?).ok()? as usize;
+                first + 1..first + 1 + count * self.step
             }
         };
         (range.end <= words.len()).then(|| range.step_by(self.step))

@@ -46,6 +46,13 @@ bitflags::bitflags! {
         /// With `BY_MEMBER`: a score comes before the member.
         const SCORED = 1 << 20;
 
+        /// It runs at once inside `MULTI`.
+        const NOT_QUEUED = 1 << 21;
+        /// It runs in a RESP2 session that has subscriptions.
+        const WHILE_SUBSCRIBED = 1 << 22;
+
+        /// It starts or ends a subscription.
+        const SUBSCRIPTION = Self::PUBSUB.bits() | Self::NOSCRIPT.bits() | Self::ANY_TIME.bits() | Self::WHILE_SUBSCRIBED.bits();
         /// It needs no data.
         const ANY_TIME = Self::LOADING.bits() | Self::STALE.bits();
         /// A write that may need more memory.
@@ -153,18 +160,48 @@ impl Command {
             "transactions" => Some("transaction"),
             group => Some(group),
         };
-        let of_flags = [
+        let is_late = matches!(of_group, Some("connection" | "transaction"));
+        let is_early = of_group == Some("keyspace");
+        let categories = [
+            (is_early, "keyspace"),
             (has(Flags::READONLY), "read"),
             (has(Flags::WRITE), "write"),
+            (!is_early && !is_late, of_group.unwrap_or_default()),
             (has(Flags::PUBSUB), "pubsub"),
             (has(Flags::ADMIN), "admin"),
             (has(Flags::FAST), "fast"),
             (!has(Flags::FAST), "slow"),
             (has(Flags::BLOCKING), "blocking"),
             (has(Flags::ADMIN | Flags::DANGEROUS), "dangerous"),
+            (is_late, of_group.unwrap_or_default()),
             (has(Flags::CONNECTION), "connection"),
         ];
-        of_group.into_iter().chain(of_flags.into_iter().filter_map(|(applies, name)| applies.then_some(name)))
+        categories.into_iter().filter_map(|(applies, name)| (applies && !name.is_empty()).then_some(name))
+    }
+
+    /// The keys among its words.
+    pub(crate) fn keys_in<'a>(&self, words: &'a [&'a [u8]]) -> impl Iterator<Item = &'a [u8]> {
+        self.keys.iter().filter_map(|spec| spec.places(words)).flatten().map(|place| words[place])
+    }
+}
+
+/// A command that runs later than its input lasts.
+pub(crate) struct OwnedCommand {
+    pub(crate) command: &'static Command,
+    pub(crate) words: Vec<Box<[u8]>>,
+}
+
+impl OwnedCommand {
+    pub(crate) fn new(command: &'static Command, words: &[&[u8]]) -> Self {
+        Self { command, words: words.iter().map(|&word| word.into()).collect() }
+    }
+
+    pub(crate) fn words(&self) -> smallvec::SmallVec<[&[u8]; 8]> {
+        self.words.iter().map(|word| &**word).collect()
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        size_of::<Self>() + self.words.iter().map(|word| size_of_val(word) + word.len()).sum::<usize>()
     }
 }
 

@@ -1,6 +1,7 @@
 //! Commands about the session itself.
 
 mod client;
+mod tracking;
 
 use mortise_encodings::parse_int;
 use mortise_persistence::resp::Protocol;
@@ -12,7 +13,7 @@ use crate::{REDIS_VERSION, SessionState};
 
 pub(super) const COMMANDS: &[Command] = commands! { "connection";
     /// Answers PONG, or with the message.
-    "ping" -1 "[message]" [FAST] [] => ping;
+    "ping" -1 "[message]" [FAST WHILE_SUBSCRIBED] [] => ping;
     /// Answers with the message.
     "echo" 2 "message" [ANY_TIME FAST] [] => echo;
     /// Chooses the protocol's version, and describes the server.
@@ -23,15 +24,19 @@ pub(super) const COMMANDS: &[Command] = commands! { "connection";
     /// Chooses the database.
     "select" 2 "index" [ANY_TIME FAST] [] => select;
     /// Makes the connection as good as new.
-    "reset" 1 "" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY] [] => reset;
+    "reset" 1 "" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY NOT_QUEUED WHILE_SUBSCRIBED] [] => reset;
     /// Closes the connection.
-    "quit" -1 "" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY] [] => quit;
+    "quit" -1 "" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY NOT_QUEUED WHILE_SUBSCRIBED] [] => quit;
     /// Inspects and changes connections.
     "client" -2 "" [] [] => server::help, client::SUBCOMMANDS;
 };
 
 fn ping(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     match args {
+        [] | [_] if cx.session().only_listens() => {
+            cx.reply.array(2);
+            cx.reply.text_field("pong", args.concat());
+        }
         [] => cx.reply.raw(b"+PONG\r\n"),
         [message] => cx.reply.bulk(message),
         _ => return Err(cx.arity_error()),
@@ -113,6 +118,8 @@ fn select(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn reset(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    cx.core.unfollow_all(cx.id);
+    cx.session().transaction = None;
     use_database(cx, DbIndex::default());
     set_protocol(cx, Protocol::Resp2);
     cx.session().name.clear();

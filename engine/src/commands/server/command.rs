@@ -108,6 +108,7 @@ fn last_key(spec: &KeySpec) -> Option<i64> {
     match spec.extent {
         Extent::Fixed(count) => Some(count as i64 - 1),
         Extent::AllBut(spare) => Some(-1 - spare as i64),
+        Extent::Half => Some(-1),
         Extent::Counted => None,
     }
 }
@@ -121,7 +122,13 @@ fn write_info(reply: &mut ReplyWriter<'_>, command: &Command) {
     write_names(reply, flags.map(|(name, _)| name).chain(movable).map(str::to_lowercase));
 
     // The first key, the last key and the step: all that clients had before key specs.
-    let fixed = || command.keys.iter().map_while(|spec| Some((spec, last_key(spec)?)));
+    let fixed = || {
+        command
+            .keys
+            .iter()
+            .take_while(|spec| !spec.is_movable())
+            .filter_map(|spec| Some((spec, last_key(spec)?)))
+    };
     let last =
         fixed().last().map_or(0, |(spec, last)| if last < 0 { last } else { spec.first as i64 + last });
     reply.count(fixed().next().map_or(0, |(spec, _)| spec.first));
@@ -141,21 +148,35 @@ fn write_info(reply: &mut ReplyWriter<'_>, command: &Command) {
 }
 
 fn write_spec(reply: &mut ReplyWriter<'_>, spec: &KeySpec) {
-    let write_part = |reply: &mut ReplyWriter<'_>, name: &str, kind: &str, fields: &[(&str, i64)]| {
+    let start_part = |reply: &mut ReplyWriter<'_>, name: &str, kind: &str, fields: usize| {
         reply.bulk(name);
         reply.map(2);
         reply.text_field("type", kind);
         reply.bulk("spec");
-        reply.map(fields.len());
+        reply.map(fields);
+    };
+    let write_part = |reply: &mut ReplyWriter<'_>, name: &str, kind: &str, fields: &[(&str, i64)]| {
+        start_part(reply, name, kind, fields.len());
         fields.iter().for_each(|&(name, value)| reply.int_field(name, value));
     };
     reply.map(3);
     reply.bulk("flags");
     write_access(reply, spec.access);
-    write_part(reply, "begin_search", "index", &[("index", spec.first as i64)]);
+    if let Some(keyword) = spec.keyword {
+        start_part(reply, "begin_search", "keyword", 2);
+        reply.text_field("keyword", keyword);
+        reply.int_field("startfrom", spec.first as i64);
+    } else {
+        write_part(reply, "begin_search", "index", &[("index", spec.first as i64)]);
+    }
     let step = ("keystep", spec.step as i64);
     match last_key(spec) {
-        Some(last) => write_part(reply, "find_keys", "range", &[("lastkey", last), step, ("limit", 0)]),
+        Some(last) => write_part(
+            reply,
+            "find_keys",
+            "range",
+            &[("lastkey", last), step, ("limit", if spec.extent == Extent::Half { 2 } else { 0 })],
+        ),
         None => write_part(reply, "find_keys", "keynum", &[("keynumidx", 0), ("firstkey", 1), step]),
     }
 }
@@ -187,7 +208,7 @@ fn getkeys(cx: &mut Context<'_>, words: Args<'_>, with_access: bool) -> Outcome 
         command = parent.subcommand(name);
     }
     let command = command.ok_or(Error::new("ERR Invalid command specified"))?;
-    if command.keys.is_empty() {
+    if command.keys.iter().all(|spec| spec.access == Access::NOT_KEY) {
         return Err(Error::new("ERR The command has no key arguments"));
     }
     if !command.takes(words.len()) {

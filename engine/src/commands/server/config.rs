@@ -56,6 +56,7 @@ fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             .map_err(|error| failure(name.as_bytes(), &error.to_string()))?;
     }
     cx.core.config = config;
+    cx.core.apply_config(cx.keys);
     cx.reply.ok();
     Ok(())
 }

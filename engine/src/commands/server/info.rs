@@ -6,6 +6,7 @@ use mortise_encodings::Ladder;
 
 use crate::REDIS_VERSION;
 use crate::commands::prelude::*;
+use crate::followers::pubsub::Space;
 
 type Section = fn(&Context<'_>, &mut Report);
 
@@ -79,6 +80,16 @@ fn server(cx: &Context<'_>, report: &mut Report) {
 fn clients(cx: &Context<'_>, report: &mut Report) {
     report.field("connected_clients", cx.core.sessions.iter().len());
     report.field("maxclients", cx.core.config.maxclients());
+    report.field("blocked_clients", cx.core.blocked.len());
+    report.field("tracking_clients", cx.core.tracker.counts()[0]);
+    report.field(
+        "pubsub_clients",
+        cx.core.sessions.iter().filter(|session| !session.subscriptions.is_empty()).count(),
+    );
+    report.field(
+        "watching_clients",
+        cx.core.sessions.iter().filter(|session| !session.watching.keys.is_empty()).count(),
+    );
 }
 
 fn memory(cx: &Context<'_>, report: &mut Report) {
@@ -88,6 +99,8 @@ fn memory(cx: &Context<'_>, report: &mut Report) {
     report.bytes("maxmemory", 0);
     report.field("maxmemory_policy", "noeviction");
     report.field("mem_clients_normal", buffers);
+    report.field("lazyfree_pending_objects", cx.keys.lazy_free_counts().0);
+    report.field("lazyfreed_objects", cx.keys.lazy_free_counts().1);
 }
 
 fn persistence(_: &Context<'_>, report: &mut Report) {
@@ -108,6 +121,11 @@ fn stats(cx: &Context<'_>, report: &mut Report) {
     report.field("evicted_keys", 0);
     report.field("keyspace_hits", counters.hits);
     report.field("keyspace_misses", counters.misses);
+    report.field("pubsub_channels", cx.core.channels.of(Space::Channel).len());
+    report.field("pubsub_patterns", cx.core.channels.of(Space::Pattern).len());
+    report.field("pubsubshard_channels", cx.core.channels.of(Space::Shard).len());
+    report.field("tracking_total_keys", cx.core.tracker.counts()[1]);
+    report.field("tracking_total_prefixes", cx.core.tracker.counts()[2]);
     report.field("total_error_replies", stats.errors);
 }
 

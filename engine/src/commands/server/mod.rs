@@ -37,10 +37,14 @@ fn dbsize(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 
 fn flush(cx: &mut Context<'_>, args: Args<'_>, is_all: bool) -> Outcome {
     let mut options = Options::new(args);
-    let _is_lazy = !options.take("sync") && options.take("async");
+    let is_lazy = !options.take("sync") && (options.take("async") || cx.core.config.laziness.user_flush);
     options.end()?;
     let selected = cx.keys.selected();
-    cx.keys.indexes().filter(|&db| is_all || db == selected).for_each(|db| cx.keys.flush(db));
+    for db in cx.keys.indexes().filter(|&db| is_all || db == selected) {
+        cx.core.before_replacing(cx.keys, db, None);
+        cx.keys.flush(db, is_lazy);
+    }
+    cx.core.tracker.invalidate_all(&mut cx.core.sessions);
     cx.reply.ok();
     Ok(())
 }
@@ -48,7 +52,13 @@ fn flush(cx: &mut Context<'_>, args: Args<'_>, is_all: bool) -> Outcome {
 fn swapdb(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let one = parse::int32(args[0]).map_err(|_| Error::new("ERR invalid first DB index"))?;
     let other = parse::int32(args[1]).map_err(|_| Error::new("ERR invalid second DB index"))?;
-    cx.keys.swap(cx.keys.index(one)?, cx.keys.index(other)?);
+    let (one, other) = (cx.keys.index(one)?, cx.keys.index(other)?);
+    if one != other {
+        cx.core.before_replacing(cx.keys, one, Some(other));
+        cx.core.before_replacing(cx.keys, other, Some(one));
+        cx.core.tracker.invalidate_all(&mut cx.core.sessions);
+        cx.keys.swap(one, other);
+    }
     cx.reply.ok();
     Ok(())
 }

@@ -86,12 +86,13 @@ fn store(
 ) {
     match deadline {
         None if lifetime == Lifetime::Keep => {
-            key.set_string(value, key.deadline());
+            let kept = key.deadline();
+            key.replacing_with("string").set_string(value, kept);
             key.changed(SET);
             effects.replace(&[b"SET", key.name(), value, b"KEEPTTL"]);
         }
         None => {
-            key.set_string(value, None);
+            key.replacing_with("string").set_string(value, None);
             key.changed(SET);
             effects.replace(&[b"SET", key.name(), value]);
         }
@@ -102,7 +103,7 @@ fn store(
             }
         }
         Some(deadline) => {
-            key.set_string(value, Some(deadline));
+            key.replacing_with("string").set_string(value, Some(deadline));
             key.changed(SET);
             key.changed(Event::EXPIRE);
             if effects.is_recording() {
@@ -144,7 +145,7 @@ fn set_with(cx: &mut Context<'_>, name: &[u8], value: &[u8], options: &SetOption
 pub(super) fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if let [name, value] = args {
         let mut key = cx.keys.write(name);
-        key.set_string(value, None);
+        key.replacing_with("string").set_string(value, None);
         key.changed(SET);
         cx.reply.ok();
         return Ok(());
@@ -177,7 +178,7 @@ fn set_all(cx: &mut Context<'_>, pairs: &[[&[u8]; 2]]) {
         cx.keys.prefetch(pairs.iter().map(|[name, _]| *name));
         for [name, value] in pairs {
             let mut key = cx.keys.write(name);
-            key.set_string(value, None);
+            key.replacing_with("string").set_string(value, None);
             key.changed(SET);
         }
     }

@@ -79,6 +79,12 @@ pub(super) const COMMANDS: &[Command] = commands! { "sorted-set";
     "zpopmax" -2 "key [count]" [WRITE FAST] [TAKE] => |cx, args| pop::zpop(cx, args, Side::Max);
     /// Takes members from the first of several sorted sets that has any.
     "zmpop" -4 "numkeys key [key ...] MIN|MAX [COUNT count]" [WRITE] [TAKE.counted()] => pop::zmpop;
+    /// Takes the lowest member of the first sorted set that has one, or waits for one.
+    "bzpopmin" -3 "key [key ...] timeout" [WRITE BLOCKING FAST] [TAKE.all_but_last()] => |cx, args| pop::bzpop(cx, args, Side::Min);
+    /// Takes the highest member of the first sorted set that has one, or waits for one.
+    "bzpopmax" -3 "key [key ...] timeout" [WRITE BLOCKING FAST] [TAKE.all_but_last()] => |cx, args| pop::bzpop(cx, args, Side::Max);
+    /// As ZMPOP, or waits until a sorted set has members.
+    "bzmpop" -5 "timeout numkeys key [key ...] MIN|MAX [COUNT count]" [WRITE BLOCKING] [TAKE.at(2).counted()] => pop::bzmpop;
 
     /// Gives the members that are in any of the sorted sets.
     "zunion" -3 "numkeys key [key ...] [WEIGHTS weight ...] [AGGREGATE SUM|MIN|MAX|COUNT] [WITHSCORES]"

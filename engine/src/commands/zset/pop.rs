@@ -85,3 +85,26 @@ pub(super) fn zmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     Ok(())
 }
+
+fn pop_or_wait(
+    cx: &mut Context<'_>,
+    names: Args<'_>,
+    side: Side,
+    count: Option<usize>,
+    timeout: &[u8],
+) -> Outcome {
+    let deadline = parse::timeout(timeout, cx.keys.now())?;
+    if !pop_first(cx, names, side, count)? && !cx.wait_for(Wait::new(names, Some("zset"), deadline)) {
+        cx.reply.null_array();
+    }
+    Ok(())
+}
+
+pub(super) fn bzpop(cx: &mut Context<'_>, args: Args<'_>, side: Side) -> Outcome {
+    pop_or_wait(cx, &args[..args.len() - 1], side, None, args[args.len() - 1])
+}
+
+pub(super) fn bzmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (names, side, count) = parse::multi_pop(&args[1..], Side::parse)?;
+    pop_or_wait(cx, names, side, Some(count), args[0])
+}

@@ -1,0 +1,81 @@
+//! Transactions.
+
+use super::prelude::*;
+use crate::table::OwnedCommand;
+
+pub(super) const COMMANDS: &[Command] = commands! { "transactions";
+    /// Starts queueing commands.
+    "multi" 1 "" [NOSCRIPT ANY_TIME FAST ALLOW_BUSY NOT_QUEUED] [] => multi;
+    /// Runs the queued commands with nothing in between, unless a watched key has changed.
+    "exec" 1 "" [NOSCRIPT ANY_TIME SKIP_SLOWLOG NOT_QUEUED] [] => exec;
+    /// Drops the queued commands.
+    "discard" 1 "" [NOSCRIPT ANY_TIME FAST ALLOW_BUSY NOT_QUEUED] [] => discard;
+    /// Makes the next transaction depend on keys staying as they are.
+    "watch" -2 "key [key ...]" [NOSCRIPT ANY_TIME FAST ALLOW_BUSY NOT_QUEUED] [INSPECT.all()] => watch;
+    /// Stops watching all keys.
+    "unwatch" 1 "" [NOSCRIPT ANY_TIME FAST ALLOW_BUSY] [] => unwatch;
+};
+
+/// The commands since `MULTI`.
+#[derive(Default)]
+pub(crate) struct Transaction {
+    pub(crate) queue: Vec<OwnedCommand>,
+    /// The memory in the queue.
+    pub(crate) bytes: usize,
+    /// Whether a command could not be queued.
+    pub(crate) is_cancelled: bool,
+}
+
+fn multi(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    if cx.session().transaction.is_some() {
+        return Err(Error::new("ERR MULTI calls can not be nested"));
+    }
+    cx.session().transaction = Some(Transaction::default());
+    cx.reply.ok();
+    Ok(())
+}
+
+fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    let transaction = cx.session().transaction.take().ok_or(Error::new("ERR EXEC without MULTI"))?;
+    // A watched key whose time is up has changed, even if nobody has noticed yet.
+    cx.core.sessions[cx.id].watching.keys.iter().for_each(|(db, key)| cx.keys.expire_if_due(*db, key));
+    cx.core.follow_journal(cx.keys, None);
+    let is_spoilt = cx.session().watching.is_spoilt;
+    cx.core.watches.clear(&mut cx.core.sessions[cx.id]);
+    if transaction.is_cancelled {
+        return Err(Error::new("EXECABORT Transaction discarded because of previous errors."));
+    }
+    if is_spoilt {
+        cx.reply.null_array();
+        return Ok(());
+    }
+    cx.reply.array(transaction.queue.len());
+    let may_park = std::mem::replace(&mut cx.may_park, false);
+    transaction.queue.iter().for_each(|queued| cx.run(queued.command, &queued.words()));
+    cx.may_park = may_park;
+    Ok(())
+}
+
+fn discard(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    cx.session().transaction.take().ok_or(Error::new("ERR DISCARD without MULTI"))?;
+    unwatch(cx, args)
+}
+
+fn watch(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    if cx.session().transaction.is_some() {
+        return Err(Error::new("ERR WATCH inside MULTI is not allowed"));
+    }
+    // A key that is due already must go before the watch starts, so that its going spoils nothing.
+    args.iter().for_each(|key| cx.keys.expire_if_due(cx.keys.selected(), key));
+    cx.core.follow_journal(cx.keys, None);
+    args.iter().for_each(|key| cx.core.watches.add(&mut cx.core.sessions[cx.id], key));
+    cx.core.choose_events(cx.keys);
+    cx.reply.ok();
+    Ok(())
+}
+
+fn unwatch(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    cx.core.watches.clear(&mut cx.core.sessions[cx.id]);
+    cx.reply.ok();
+    Ok(())
+}

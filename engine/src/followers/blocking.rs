@@ -1,0 +1,195 @@
+//! Parked sessions.
+//!
+//! A command that finds nothing to take asks to wait. It is simply run again whenever one of its keys
+//! changes, the longest waiter first, until it replies or its time is up.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use mortise_persistence::resp::ReplyWriter;
+
+use super::registry::KeyRegistry;
+use crate::clock::UnixMillis;
+use crate::context::{Context, Core};
+use crate::keyspace::{DbIndex, Keyspace};
+use crate::session::{Session, Sessions};
+use crate::table::{Command, OwnedCommand};
+use crate::{Host, SessionId, SessionState};
+
+/// What a handler asks to wait for.
+pub(crate) struct Wait {
+    pub(crate) keys: Vec<Box<[u8]>>,
+    /// A key wakes it only while it has this type. With `None`, any change does, deletion too.
+    pub(crate) type_name: Option<&'static str>,
+    pub(crate) deadline: UnixMillis,
+    /// When to run it again even if no key has changed.
+    pub(crate) retry_at: UnixMillis,
+    /// Arguments to run it with, counted from its end, in place of those that it came with.
+    pub(crate) last_words: Vec<Box<[u8]>>,
+}
+
+impl Wait {
+    pub(crate) fn new(keys: &[&[u8]], type_name: Option<&'static str>, deadline: UnixMillis) -> Self {
+        let keys = keys.iter().map(|&key| key.into()).collect();
+        Self { keys, type_name, deadline, retry_at: UnixMillis::NEVER, last_words: Vec::new() }
+    }
+}
+
+/// A session's place in the queues.
+type Ticket = (u64, SessionId);
+
+pub(crate) struct Parked {
+    command: OwnedCommand,
+    wait: Wait,
+    ticket: Ticket,
+}
+
+impl Parked {
+    fn alarm(&self) -> (UnixMillis, Ticket) {
+        (self.wait.deadline.min(self.wait.retry_at), self.ticket)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Blocked {
+    waiters: KeyRegistry<Ticket>,
+    /// Those of the waiters that a missing key wakes.
+    mourners: KeyRegistry<Ticket>,
+    /// One for each parked session.
+    alarms: BTreeSet<(UnixMillis, Ticket)>,
+    /// The keys that have changed and have waiters.
+    stirred: VecDeque<(DbIndex, Box<[u8]>)>,
+    tickets: u64,
+}
+
+impl Blocked {
+    pub(crate) fn len(&self) -> usize {
+        self.alarms.len()
+    }
+
+    #[inline]
+    pub(crate) fn is_stirred(&self) -> bool {
+        !self.stirred.is_empty()
+    }
+
+    pub(crate) fn next_alarm(&self) -> UnixMillis {
+        self.alarms.first().map_or(UnixMillis::NEVER, |&(time, _)| time)
+    }
+
+    pub(crate) fn park(
+        &mut self,
+        session: &mut Session,
+        command: &'static Command,
+        words: &[&[u8]],
+        mut wait: Wait,
+    ) {
+        let mut command = OwnedCommand::new(command, words);
+        command.words.splice(words.len() - wait.last_words.len().., wait.last_words.drain(..));
+        self.tickets += 1;
+        let parked = Parked { command, wait, ticket: (self.tickets, session.id) };
+        for key in &parked.wait.keys {
+            self.waiters.add(session.db, key, parked.ticket);
+            if parked.wait.type_name.is_none() {
+                self.mourners.add(session.db, key, parked.ticket);
+            }
+        }
+        self.alarms.insert(parked.alarm());
+        (session.parked, session.state) = (Some(Box::new(parked)), SessionState::Parked);
+    }
+
+    /// Makes a session ready again, and says whether it was parked.
+    pub(super) fn remove(&mut self, session: &mut Session) -> bool {
+        let Some(parked) = session.parked.take() else { return false };
+        for key in &parked.wait.keys {
+            self.waiters.remove(session.db, key, parked.ticket);
+            self.mourners.remove(session.db, key, parked.ticket);
+        }
+        self.alarms.remove(&parked.alarm());
+        if session.state == SessionState::Parked {
+            session.state = SessionState::Ready;
+        }
+        true
+    }
+
+    /// Ends a session's wait with `reply`, and says whether it was parked.
+    pub(crate) fn release(
+        &mut self,
+        id: SessionId,
+        sessions: &mut Sessions,
+        reply: impl FnOnce(&mut ReplyWriter<'_>),
+    ) -> bool {
+        let was_parked = self.remove(&mut sessions[id]);
+        if was_parked {
+            sessions.send(id, reply);
+        }
+        was_parked
+    }
+
+    pub(super) fn stir(&mut self, db: DbIndex, key: &[u8]) {
+        let is_repeat = self.stirred.back().is_some_and(|last| (last.0, &*last.1) == (db, key));
+        if !is_repeat && self.waiters.of(db).is_some_and(|keys| keys.count(key) > 0) {
+            self.stirred.push_back((db, key.into()));
+        }
+    }
+
+    pub(super) fn stir_all(&mut self, db: DbIndex) {
+        self.stirred.extend(
+            self.waiters.of(db).into_iter().flat_map(|keys| keys.names()).map(|key| (db, key.into())),
+        );
+    }
+}
+
+impl Core {
+    /// Serves the waiters of the keys that have changed, and of those that change in turn.
+    pub(crate) fn serve_waiters(&mut self, keys: &mut Keyspace, host: &mut dyn Host) {
+        while let Some((db, key)) = self.blocked.stirred.pop_front() {
+            let mut last = None;
+            loop {
+                let type_name = keys.peek(db, &key).map(|entry| entry.value().type_name());
+                let queues = if type_name.is_some() { &self.blocked.waiters } else { &self.blocked.mourners };
+                last = queues.of(db).and_then(|queues| queues.next(&key, last));
+                let Some((_, id)) = last else { break };
+                let wanted = self.sessions[id].parked.as_ref().and_then(|parked| parked.wait.type_name);
+                if wanted.is_none() || wanted == type_name {
+                    self.retry(keys, host, id);
+                }
+            }
+        }
+    }
+
+    /// Answers or retries the sessions whose time has come.
+    pub(crate) fn ring_alarms(&mut self, keys: &mut Keyspace, host: &mut dyn Host) {
+        while let Some(&(time, (_, id))) = self.blocked.alarms.first()
+            && time.has_passed(keys.now())
+        {
+            if self.sessions[id].parked.as_ref().is_some_and(|parked| time < parked.wait.deadline) {
+                self.retry(keys, host, id);
+            } else {
+                self.blocked.release(id, &mut self.sessions, |reply| reply.null_array());
+            }
+        }
+    }
+
+    fn retry(&mut self, keys: &mut Keyspace, host: &mut dyn Host, id: SessionId) {
+        if self.sessions[id].state != SessionState::Parked {
+            self.blocked.remove(&mut self.sessions[id]);
+        }
+        let Some(mut parked) = self.sessions[id].parked.take() else { return };
+        let mut output = Vec::new();
+        let mut cx = Context::new(keys, self, id, &mut output, host);
+        cx.limit_reply();
+        cx.run(parked.command.command, &parked.command.words());
+        let again = cx.wait.take();
+        if let Some(wait) = &again {
+            self.blocked.alarms.remove(&parked.alarm());
+            parked.wait.retry_at = wait.retry_at.max(keys.now());
+            self.blocked.alarms.insert(parked.alarm());
+        }
+        let session = self.sessions.flag(id);
+        session.parked = Some(parked);
+        session.outbox.splice(..0, output);
+        if again.is_none() {
+            self.blocked.remove(session);
+        }
+        self.end_unit();
+    }
+}

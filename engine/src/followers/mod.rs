@@ -1,0 +1,77 @@
+//! Those who follow keys: watchers, blocked sessions, subscribers and caching clients.
+//!
+//! After each command the journal is read out to them. No handler knows that they exist.
+
+pub(crate) mod blocking;
+pub(crate) mod notifications;
+pub(crate) mod pubsub;
+mod registry;
+pub(crate) mod tracking;
+pub(crate) mod watch;
+
+use crate::SessionId;
+use crate::context::Core;
+use crate::keyspace::{Class, DbIndex, Event, Keyspace};
+
+impl Core {
+    /// Has the journal keep the events that anyone follows. Call it when that may have become more.
+    pub(crate) fn choose_events(&self, keys: &mut Keyspace) {
+        let mut classes = self.config.notifications.classes();
+        if !self.watches.is_empty() || self.blocked.len() > 0 || self.tracker.is_in_use() {
+            classes |= Class::CHANGES;
+        }
+        if self.effects.is_recording() {
+            classes |= Class::EXPIRED | Class::HASH;
+        }
+        keys.journal().follow(classes);
+    }
+
+    /// Tells the followers what has happened to keys, by the hand of `author` or by itself.
+    #[inline]
+    pub(crate) fn follow_journal(&mut self, keys: &mut Keyspace, author: Option<SessionId>) {
+        if !keys.journal().is_empty() {
+            self.read_journal(keys, author);
+        }
+    }
+
+    fn read_journal(&mut self, keys: &mut Keyspace, author: Option<SessionId>) {
+        keys.journal().drain(|db, key, event, fields| {
+            match event {
+                Event::EXPIRED => self.effects.add(db, &[b"DEL", key]),
+                Event::FIELDS_EXPIRED => self.effects.add(db, &[&[b"HDEL", key], fields].concat()),
+                _ => {}
+            }
+            if event.changes_value {
+                self.watches.spoil(db, key, &mut self.sessions);
+                let is_expiry = event == Event::EXPIRED || event == Event::FIELDS_EXPIRED;
+                self.tracker.invalidate(key, author.filter(|_| !is_expiry), &mut self.sessions);
+            }
+            self.blocked.stir(db, key);
+            self.config.notifications.publish(db, key, event, fields, &self.channels, &mut self.sessions);
+        });
+        self.choose_events(keys);
+    }
+
+    /// Comes before `db` gets the contents of `other`, or is emptied.
+    pub(crate) fn before_replacing(&mut self, keys: &Keyspace, db: DbIndex, other: Option<DbIndex>) {
+        let exists = |key: &[u8]| [db].into_iter().chain(other).any(|db| keys.peek(db, key).is_some());
+        self.watches.spoil_where(db, exists, &mut self.sessions);
+        self.blocked.stir_all(db);
+    }
+
+    /// Comes after a command, transaction or slice of upkeep, which nobody sees half done.
+    #[inline]
+    pub(crate) fn end_unit(&mut self) {
+        self.effects.end_unit();
+        self.tracker.broadcast(&mut self.sessions);
+    }
+
+    /// Stops a session following anything.
+    pub(crate) fn unfollow_all(&mut self, id: SessionId) {
+        let session = &mut self.sessions[id];
+        self.watches.clear(session);
+        self.blocked.remove(session);
+        self.channels.unsubscribe_all(session);
+        self.tracker.stop(session);
+    }
+}

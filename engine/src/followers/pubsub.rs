@@ -1,0 +1,98 @@
+//! Channels, and who listens to them.
+
+use std::collections::BTreeSet;
+
+use super::registry::Registry;
+use crate::session::{Session, Sessions};
+use crate::{SessionId, glob};
+
+/// The three spaces of names that can be subscribed to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Space {
+    Channel,
+    Pattern,
+    Shard,
+}
+
+impl Space {
+    /// What the names of its commands and messages start with.
+    pub(crate) fn prefix(self) -> &'static str {
+        ["", "p", "s"][self as usize]
+    }
+}
+
+/// What one session listens to.
+#[derive(Default)]
+pub(crate) struct Subscriptions([BTreeSet<Box<[u8]>>; 3]);
+
+impl Subscriptions {
+    pub(crate) fn of(&self, space: Space) -> &BTreeSet<Box<[u8]>> {
+        &self.0[space as usize]
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.iter().all(BTreeSet::is_empty)
+    }
+
+    /// The count that a confirmation gives: channels and patterns together, and shard channels apart.
+    pub(crate) fn count(&self, space: Space) -> usize {
+        match space {
+            Space::Shard => self.of(space).len(),
+            _ => self.of(Space::Channel).len() + self.of(Space::Pattern).len(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Channels([Registry<SessionId>; 3]);
+
+impl Channels {
+    pub(crate) fn of(&self, space: Space) -> &Registry<SessionId> {
+        &self.0[space as usize]
+    }
+
+    pub(crate) fn subscribe(&mut self, session: &mut Session, space: Space, name: &[u8]) {
+        if self.0[space as usize].add(name, session.id) {
+            session.subscriptions.0[space as usize].insert(name.into());
+        }
+    }
+
+    pub(crate) fn unsubscribe(&mut self, session: &mut Session, space: Space, name: &[u8]) {
+        self.0[space as usize].remove(name, session.id);
+        session.subscriptions.0[space as usize].remove(name);
+    }
+
+    pub(super) fn unsubscribe_all(&mut self, session: &mut Session) {
+        for (registry, names) in self.0.iter_mut().zip(std::mem::take(&mut session.subscriptions.0)) {
+            names.iter().for_each(|name| registry.remove(name, session.id));
+        }
+    }
+
+    /// Sends a message to a channel or a shard channel, and counts the deliveries.
+    pub(crate) fn publish(
+        &self,
+        space: Space,
+        channel: &[u8],
+        message: &[u8],
+        sessions: &mut Sessions,
+    ) -> usize {
+        let mut count = 0;
+        let mut send = |id, words: &[&[u8]]| {
+            count += 1;
+            sessions.send(id, |reply| {
+                reply.push(words.len());
+                words.iter().for_each(|word| reply.bulk(word));
+            });
+        };
+        let kind: &[u8] = if space == Space::Shard { b"smessage" } else { b"message" };
+        self.of(space).members(channel).for_each(|id| send(id, &[kind, channel, message]));
+        let patterns = self.of(Space::Pattern);
+        for pattern in
+            patterns.names().filter(|pattern| space == Space::Channel && glob::matches(pattern, channel))
+        {
+            patterns.members(pattern).for_each(|id| send(id, &[b"pmessage", pattern, channel, message]));
+        }
+        count
+    }
+}

@@ -1,0 +1,69 @@
+//! Frees large values on another thread, so that no command waits for the allocator.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crossbeam::channel::{self, Sender};
+
+use super::Object;
+
+/// A smaller value is freed sooner than it is handed over.
+const WORTH_SENDING: usize = 16 << 10;
+
+/// The `lazyfree-lazy-*` directives: which removals free on the other thread.
+#[derive(Clone, Copy)]
+pub(crate) struct Laziness {
+    pub(crate) expire: bool,
+    /// A value that a command overwrites or drops in passing.
+    pub(crate) server_del: bool,
+    pub(crate) user_del: bool,
+    pub(crate) user_flush: bool,
+}
+
+impl Default for Laziness {
+    fn default() -> Self {
+        Self { expire: true, server_del: true, user_del: true, user_flush: true }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct LazyFree {
+    pub(crate) when: Laziness,
+    /// The thread starts with the first value, and ends when this is dropped.
+    sender: Option<Sender<Box<dyn Send>>>,
+    sent: u64,
+    freed: Arc<AtomicU64>,
+}
+
+impl LazyFree {
+    /// How many values are waiting, and how many have been freed.
+    pub(crate) fn counts(&self) -> (u64, u64) {
+        let freed = self.freed.load(Ordering::Relaxed);
+        (self.sent - freed, freed)
+    }
+
+    #[inline]
+    pub(super) fn dispose(&mut self, object: Option<Object>, is_lazy: bool) {
+        if let Some(large) = object.filter(|object| is_lazy && object.memory() >= WORTH_SENDING) {
+            self.send(Box::new(large));
+        }
+    }
+
+    #[cold]
+    pub(super) fn send(&mut self, garbage: Box<dyn Send>) {
+        let sender = self.sender.get_or_insert_with(|| {
+            let ((sender, receiver), freed) =
+                (channel::unbounded::<Box<dyn Send>>(), Arc::clone(&self.freed));
+            let work = move || {
+                receiver.into_iter().map(drop).for_each(|()| _ = freed.fetch_add(1, Ordering::Relaxed))
+            };
+            if let Err(error) = std::thread::Builder::new().name("lazy-free".into()).spawn(work) {
+                tracing::warn!(
+                    "large values will be freed in place, since no thread can be started: {error}"
+                );
+            }
+            sender
+        });
+        self.sent += u64::from(sender.send(garbage).is_ok());
+    }
+}
