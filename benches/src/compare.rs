@@ -130,10 +130,56 @@ pub fn meaning(command: &Words, reply: Value) -> Value {
             )
         }
         ("spop" | "srandmember" | "hrandfield" | "zrandmember" | "randomkey" | "time", reply) => shape(reply),
+        ("xinfo", reply) => timeless(reply),
+        ("xpending", Value::Array(rows)) if command.len() > 3 => {
+            Value::Array(rows.into_iter().map(|row| without_time(row, 2)).collect())
+        }
+        (name, reply)
+            if name.starts_with("geo")
+                && !has("asc")
+                && !has("desc")
+                && (name.contains("radius") || name == "geosearch") =>
+        {
+            sorted(reply, 1)
+        }
         ("hello", _) => Value::Null,
         (name, reply) if name.trim_start_matches('b').starts_with('z') => unsigned_zeros(reply),
         (_, reply) => reply,
     }
+}
+
+/// `XINFO` without its times, or the size of its tree.
+fn timeless(reply: Value) -> Value {
+    const OPEN: [&str; 5] = ["radix-tree-nodes", "idle", "inactive", "seen-time", "active-time"];
+    let settle = |name: &Value, value: Value| match (name, value) {
+        (Value::Bulk(name), Value::Int(0..)) if OPEN.iter().any(|open| name == open.as_bytes()) => {
+            Value::Int(0)
+        }
+        (Value::Bulk(name), Value::Array(rows)) if name == b"pending" => {
+            Value::Array(rows.into_iter().map(|row| without_time(without_time(row, 1), 2)).collect())
+        }
+        (_, value) => timeless(value),
+    };
+    match reply {
+        Value::Map(pairs) => {
+            Value::Map(pairs.into_iter().map(|(name, value)| (name.clone(), settle(&name, value))).collect())
+        }
+        Value::Array(items) => {
+            let names = [&Value::Null].into_iter().chain(&items);
+            Value::Array(names.zip(&items).map(|(name, item)| settle(name, item.clone())).collect())
+        }
+        other => other,
+    }
+}
+
+/// A row in which the time at `place` is zero. A count of deliveries at the row's end is kept.
+fn without_time(mut row: Value, place: usize) -> Value {
+    if let Value::Array(items) = &mut row
+        && let Some([Value::Int(time @ 0..), _, ..]) = items.get_mut(place..)
+    {
+        *time = 0;
+    }
+    row
 }
 
 /// Redis's `ZSCAN` spells a score in two ways, depending on the encoding.

@@ -3,6 +3,7 @@
 use crate::hash::{self, Hash};
 use crate::list::{self, List};
 use crate::set::{self, Set};
+use crate::stream::{self, Log};
 use crate::string::{self, Text};
 use crate::zset::{self, ZSet};
 use crate::{Ladder, Settings};
@@ -26,6 +27,8 @@ pub struct Encodings {
     pub set: Ladder<Set>,
     /// For sorted sets.
     pub zset: Ladder<ZSet>,
+    /// For the entries of streams.
+    pub stream: Ladder<Log>,
 }
 
 impl Default for Encodings {
@@ -42,6 +45,7 @@ impl Default for Encodings {
             list: Ladder::new(list::RUNGS, listpack, "quicklist", "quicklist"),
             hash: Ladder::new(hash::RUNGS, listpack, hash, "hashtable"),
             set: Ladder::new(set::RUNGS, &[&["intset"], listpack].concat(), set, "hashtable"),
+            stream: Ladder::new(stream::RUNGS, &[], "radix", "stream"),
             zset: Ladder::new(zset::RUNGS, listpack, "skiplist", "skiplist"),
         }
     }

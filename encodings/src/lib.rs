@@ -26,6 +26,7 @@ pub mod listpack;
 pub mod lzf;
 pub mod segmented;
 pub mod set;
+pub mod stream;
 pub mod string;
 pub mod zset;
 

@@ -42,6 +42,10 @@ pub struct Settings {
     pub list_listpack_size: i32,
     /// `list-compress-depth`: how many nodes at each end stay uncompressed; 0 compresses none.
     pub list_compress_depth: usize,
+    /// `stream-node-max-bytes`; 0 is no limit.
+    pub stream_node_bytes: usize,
+    /// `stream-node-max-entries`; 0 is no limit.
+    pub stream_node_entries: usize,
     /// Seeds the hashes and the randomness of new values.
     pub seed: HashSeed,
 }
@@ -55,6 +59,8 @@ impl Default for Settings {
             set_intset_entries: 512,
             list_listpack_size: -2,
             list_compress_depth: 0,
+            stream_node_bytes: 4096,
+            stream_node_entries: 100,
             seed: HashSeed::default(),
         }
     }

@@ -30,6 +30,7 @@ mod keyspace;
 mod number;
 mod session;
 mod table;
+mod types;
 
 pub use batch::Turn;
 pub use clock::{Clock, ManualClock};

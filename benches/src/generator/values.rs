@@ -42,13 +42,17 @@ const FLOATS: &[&str] = &[
     "Infinity",
     "-0",
 ];
-const TYPED_KEYS: &[&str] = &["string", "counter", "list", "hash", "set", "intset", "zset"];
+const TYPED_KEYS: &[&str] =
+    &["string", "counter", "list", "hash", "set", "intset", "zset", "timed", "bitmap", "stream"];
+/// The commands on these are compared only on data that they made themselves.
+const PRIVATE_KEYS: &[&str] = &["sketch", "places"];
 
 pub(super) fn draw(kind: &str, dice: &mut Dice) -> Vec<u8> {
     let one_of = |dice: &mut Dice, words: &[&str]| dice.pick(words).as_bytes().to_vec();
     let number = |value: i64| value.to_string().into_bytes();
     let around_zero = |dice: &mut Dice, reach: usize| number(dice.below(2 * reach + 1) as i64 - reach as i64);
     match kind {
+        _ if PRIVATE_KEYS.contains(&kind) => format!("{kind}:{}", dice.below(4)).into(),
         "key" => format!("{}:{}", dice.pick(TYPED_KEYS), dice.below(4)).into(),
         _ if TYPED_KEYS.contains(&kind) && dice.one_in(25) => draw("key", dice),
         _ if TYPED_KEYS.contains(&kind) => format!("{kind}:{}", dice.below(4)).into(),
@@ -100,6 +104,31 @@ pub(super) fn draw(kind: &str, dice: &mut Dice) -> Vec<u8> {
         "unix-seconds" => number(4_000_000_000 + 100 * dice.below(4) as i64),
         "unix-millis" => number(4_000_000_000_000 + 100_000 * dice.below(4) as i64),
 
+        "offset" if dice.one_in(20) => one_of(dice, &["-1", "4294967296", "9000", "#1"]),
+        "offset" => number(dice.below(200) as i64),
+        "width" => {
+            format!("{}{}", dice.pick(&["i", "u"]), dice.pick(&[1, 4, 5, 8, 8, 13, 32, 63, 64, 65])).into()
+        }
+        "bytes" => (0..dice.below(40)).map(|_| *dice.pick(&[0, 0, 0xff, 0xff, 0xff, 0x10, 0xa7])).collect(),
+        "element" => number(dice.below(50_000) as i64),
+        "longitude" | "latitude" if dice.one_in(200) => number(181),
+        // Across the date line, or in one region.
+        "longitude" => format!("{}.{:05}", dice.pick(&[12, 13, 13, 179, -179]), dice.below(100_000)).into(),
+        "latitude" => format!("{}.{:05}", dice.pick(&[38, 38, 39, -1, 70]), dice.below(100_000)).into(),
+        "length" => one_of(dice, &["0", "30", "75.5", "200", "200", "1000", "-1"]),
+        "id" if dice.one_in(30) => {
+            one_of(dice, &["0", "0-0", "1-x", "-1", "18446744073709551615-18446744073709551615"])
+        }
+        "id" if dice.one_in(5) => number(dice.below(4) as i64),
+        "id" => format!("{}-{}", 1 + dice.below(2), dice.below(12)).into(),
+        "rising" => format!(
+            "{}-*",
+            if dice.one_in(40) { 2 + dice.below(2) } else { 1 + usize::from(dice.one_in(12)) }
+        )
+        .into(),
+        "edge" if dice.one_in(3) => [b"(", &draw("id", dice)[..]].concat(),
+        "edge" => draw("id", dice),
+        "dollar" => b"$".into(),
         "timeout" => one_of(dice, &["0", "0", "1", "0.25", "-1", "-0.0001", "x", "1e18", "inf"]),
 
         "junk" => one_of(

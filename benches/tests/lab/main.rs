@@ -115,6 +115,10 @@ const READS: &[&str] = &[
     "HGETALL key",
     "SMEMBERS key",
     "ZRANGE key 0 -1 WITHSCORES",
+    "HPEXPIRETIME key FIELDS 4 a b c d",
+    "XRANGE key - +",
+    "XINFO GROUPS key",
+    "XPENDING key g - + 1000",
 ];
 
 #[test]

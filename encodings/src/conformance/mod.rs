@@ -20,6 +20,7 @@ mod allocator;
 mod list;
 mod map;
 mod scan;
+mod stream;
 mod string;
 #[cfg(test)]
 mod tests;
@@ -33,6 +34,7 @@ pub use list::check_list;
 pub use map::{check_hash, check_set};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
+pub use stream::check_stream;
 pub use string::check_string;
 pub use zset::check_zset;
 
@@ -114,6 +116,8 @@ fn settings() -> impl Strategy<Value = Settings> {
                 set_intset_entries: entries,
                 list_listpack_size,
                 list_compress_depth,
+                stream_node_bytes: value * 40,
+                stream_node_entries: entries,
                 seed: HashSeed(seed),
             }
         },

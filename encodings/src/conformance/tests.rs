@@ -32,6 +32,11 @@ fn every_sorted_set_encoding_conforms() {
     Encodings::default().zset.registered().iter().for_each(check_zset);
 }
 
+#[test]
+fn every_stream_encoding_conforms() {
+    Encodings::default().stream.registered().iter().for_each(check_stream);
+}
+
 /// Right in all but its `heap_bytes`.
 #[derive(Clone)]
 struct Boastful(Text);

@@ -16,6 +16,10 @@ pub(super) fn int(word: &[u8]) -> Result<i64, Error> {
     parse_int(word).ok_or(Error::NOT_AN_INTEGER)
 }
 
+pub(super) fn int_or(word: &[u8], error: &'static str) -> Result<i64, Error> {
+    parse_int(word).ok_or(Error::new(error))
+}
+
 /// An integer within `range`, with an error that gives the range.
 pub(super) fn int_within(word: &[u8], range: RangeInclusive<i64>) -> Result<i64, Error> {
     let value = int(word)?;
@@ -166,6 +170,10 @@ impl<'a> Options<'a> {
         let is_next = self.0.first().is_some_and(|word| word.eq_ignore_ascii_case(keyword.as_bytes()));
         self.0 = &self.0[usize::from(is_next)..];
         is_next
+    }
+
+    pub(super) fn rest(self) -> Args<'a> {
+        self.0
     }
 
     /// Fails if any word is left.

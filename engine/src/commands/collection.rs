@@ -93,7 +93,7 @@ pub(super) fn len<T: Typed + Deref<Target: Encoding>>(cx: &mut Context<'_>, args
     Ok(())
 }
 
-/// `HDEL`, `SREM` and `ZREM`.
+/// `SREM` and `ZREM`.
 pub(super) fn remove<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, event: Event) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let removed =

@@ -124,6 +124,10 @@ impl Conditions {
         true
     }
 
+    pub(super) fn count(self) -> usize {
+        [self.nx, self.xx, self.gt, self.lt].into_iter().map(usize::from).sum()
+    }
+
     /// Having no deadline counts as having the latest.
     pub(super) fn allow(self, old: Option<UnixMillis>, new: UnixMillis) -> bool {
         match old {

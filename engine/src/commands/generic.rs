@@ -158,9 +158,15 @@ fn redis_encoding(entry: Entry<'_>, encodings: &Encodings) -> &'static str {
     match entry.value() {
         Stored::Str(Str::Int(_)) => "int",
         Stored::Str(Str::Bytes(bytes)) if entry.key().len() + bytes.len() <= 41 => "embstr",
-        Stored::Str(_) | Stored::Other(Object::Int(_) | Object::Bytes(_) | Object::Text(_)) => "raw",
+        Stored::Str(_)
+        | Stored::Other(Object::Int(_) | Object::Bytes(_) | Object::Text(_) | Object::Bloom(_)) => "raw",
         Stored::Other(Object::List(list)) => list.redis_name(encodings),
         Stored::Other(Object::Hash(hash)) => hash.redis_name(encodings),
+        Stored::Other(Object::TimedHash(timed)) if timed.hash.redis_name(encodings) == "listpack" => {
+            "listpackex"
+        }
+        Stored::Other(Object::TimedHash(timed)) => timed.hash.redis_name(encodings),
+        Stored::Other(Object::Stream(stream)) => stream.log.redis_name(encodings),
         Stored::Other(Object::Set(set)) => set.redis_name(encodings),
         Stored::Other(Object::ZSet(zset)) => zset.redis_name(encodings),
     }

@@ -1,17 +1,23 @@
 //! The commands, a module for each family.
 
 mod arguments;
+mod bitmap;
+mod bloom;
 mod collection;
 mod connection;
 mod expiry;
 mod generic;
+mod geo;
 mod hash;
+mod hyperloglog;
 mod list;
 mod pubsub;
 mod replies;
 mod scan;
 mod server;
 mod set;
+mod sort;
+mod stream;
 mod string;
 mod transaction;
 mod zset;
@@ -27,6 +33,12 @@ pub(crate) const FAMILIES: &[&[Command]] = &[
     hash::COMMANDS,
     set::COMMANDS,
     zset::COMMANDS,
+    stream::COMMANDS,
+    bitmap::COMMANDS,
+    hyperloglog::COMMANDS,
+    geo::COMMANDS,
+    bloom::COMMANDS,
+    sort::COMMANDS,
     generic::COMMANDS,
     expiry::COMMANDS,
     transaction::COMMANDS,

@@ -167,6 +167,8 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
     "set-encoding" AT_START large() set;
     /// The encoding of large sorted sets.
     "zset-encoding" AT_START large() zset;
+    /// The encoding of streams.
+    "stream-encoding" AT_START large() stream;
     /// The encodings that a list tries first, in order; `""` for none.
     "list-small-encodings" AT_START small() list;
     /// The encodings that a hash tries first, in order; `""` for none.
@@ -199,6 +201,16 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
     /// The longest member in a sorted set's listpack.
     "zset-max-listpack-value" | "zset-max-ziplist-value" LIVE
         memory(ANY_COUNT) encodings.settings.zset_listpack.value;
+    /// The size at which a stream starts a new block; 0 for no limit.
+    "stream-node-max-bytes" LIVE memory(ANY_COUNT) encodings.settings.stream_node_bytes;
+    /// The most entries in a stream's block; 0 for no limit.
+    "stream-node-max-entries" LIVE integer(ANY_COUNT) encodings.settings.stream_node_entries;
+    /// The seconds for which a stream remembers a producer's message.
+    "stream-idmp-duration" LIVE integer(1..=86_400) idempotence.seconds;
+    /// How many of each producer's messages a stream remembers.
+    "stream-idmp-maxsize" LIVE integer(1..=10_000) idempotence.messages;
+    /// The size at which a HyperLogLog becomes dense.
+    "hll-sparse-max-bytes" LIVE memory(ANY_COUNT) hll_sparse_max_bytes;
 
     /// Only `""`: no snapshots are written.
     "save" LIVE only("", "data is kept in memory only");

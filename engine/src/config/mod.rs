@@ -13,6 +13,7 @@ pub(crate) use output_limit::OutputLimits;
 
 use crate::followers::notifications::Notifications;
 use crate::keyspace::Laziness;
+use crate::types::stream::Window;
 
 /// What waits for sockets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +70,8 @@ pub struct Config {
     pub(crate) notifications: Notifications,
     pub(crate) tracking_table_max_keys: usize,
     pub(crate) laziness: Laziness,
+    pub(crate) idempotence: Window,
+    pub(crate) hll_sparse_max_bytes: usize,
     pub(crate) encodings: Encodings,
 }
 
@@ -94,6 +97,8 @@ impl Default for Config {
             notifications: Notifications::default(),
             tracking_table_max_keys: 1_000_000,
             laziness: Laziness::default(),
+            idempotence: Window { seconds: 100, messages: 100 },
+            hll_sparse_max_bytes: 3000,
             encodings: Encodings::default(),
         }
     }

@@ -28,9 +28,10 @@ impl Default for Deadlines {
 }
 
 impl Deadlines {
-    fn add(&mut self, deadline: UnixMillis) {
-        self.earliest = self.earliest.min(deadline);
-        self.count += 1;
+    #[inline]
+    fn add(&mut self, next_expiry: UnixMillis, has_deadline: bool) {
+        self.earliest = self.earliest.min(next_expiry);
+        self.count += usize::from(has_deadline);
     }
 
     fn remove(&mut self) {
@@ -58,8 +59,9 @@ impl Entries for Reader {
     #[inline]
     fn summarize(&self, deadlines: &mut Deadlines, handle: Handle) {
         // SAFETY: the table holds only live entries.
-        if let Some(deadline) = unsafe { Entry::of(handle) }.deadline() {
-            deadlines.add(deadline);
+        let entry = unsafe { Entry::of(handle) };
+        if let Some(next) = entry.next_expiry() {
+            deadlines.add(next, entry.deadline().is_some());
         }
     }
 }
@@ -249,7 +251,7 @@ impl Database {
         timed().for_each(entry::prefetch);
         let mut earliest = UnixMillis::NEVER;
         for entry in timed().map(|handle| self.view(handle)) {
-            match entry.deadline() {
+            match entry.next_expiry() {
                 Some(deadline) if deadline.has_passed(now) => due.push(self.seed.hash(entry.key())),
                 deadline => earliest = earliest.min(deadline.unwrap_or(UnixMillis::NEVER)),
             }
@@ -258,11 +260,18 @@ impl Database {
         true
     }
 
-    /// A key that has `hash` and is due.
+    /// Hears that a key's fields have changed, and may now have something that is due sooner.
+    pub(super) fn note_expiry(&mut self, found: Found, next: UnixMillis) {
+        self.table.summary_mut(found.slot.group()).add(next, false);
+        self.deadlines.add(next, false);
+    }
+
+    /// A key that has `hash`, and is due or has a field that is.
     pub(super) fn find_due(&self, hash: u64, now: UnixMillis) -> Option<Found> {
         let is_it = |handle| {
             let entry = self.view(handle);
-            entry.is_due(now) && self.seed.hash(entry.key()) == hash
+            entry.next_expiry().is_some_and(|next| next.has_passed(now))
+                && self.seed.hash(entry.key()) == hash
         };
         self.table.find(hash, is_it).map(|slot| Found { slot, hash })
     }
@@ -283,11 +292,12 @@ impl Database {
     fn count(&mut self, slot: Slot, handle: Handle) {
         let entry = self.view(handle);
         let (deadline, bytes) = (entry.deadline(), entry.object().map_or(0, Object::memory));
+        let next_expiry = entry.next_expiry();
         self.object_bytes += bytes;
-        if let Some(deadline) = deadline {
-            self.table.summary_mut(slot.group()).add(deadline);
-            self.deadlines.add(deadline);
-            self.deadline_sum += i128::from(deadline.0);
+        if let Some(next) = next_expiry {
+            self.table.summary_mut(slot.group()).add(next, deadline.is_some());
+            self.deadlines.add(next, deadline.is_some());
+            self.deadline_sum += deadline.map_or(0, |deadline| i128::from(deadline.0));
         }
     }
 

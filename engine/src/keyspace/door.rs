@@ -3,6 +3,7 @@
 //! Every change to a key, expiry included, is made through a [`Key`]. It looks the key up once, keeps the
 //! memory count, removes a collection that has been emptied, and writes the journal.
 
+use mortise_encodings::hash::Hash;
 use mortise_encodings::string::{Str, Text};
 use mortise_encodings::{Encodings, parse_int};
 
@@ -12,6 +13,7 @@ use super::object::{Object, Stored, Typed};
 use super::{Class, DbIndex, Event, Ledger};
 use crate::clock::UnixMillis;
 use crate::error::Error;
+use crate::types::timed_hash::TimedHash;
 
 /// A key that is open for writing, whether or not it exists.
 ///
@@ -113,6 +115,15 @@ impl<'a> Key<'a> {
             Some(Object::Text(text)) => Ok(text),
             _ => Err(Error::WRONG_TYPE),
         }
+    }
+
+    /// The key's hash in a form whose fields can have deadlines, or `WRONGTYPE`.
+    pub(crate) fn time_fields(&mut self, encodings: &Encodings) -> Result<&mut TimedHash, Error> {
+        if let Some(Object::Hash(hash)) = self.lend() {
+            let timed = TimedHash::new(std::mem::replace(hash, Hash::new(0, encodings)), encodings);
+            self.store(Content::Object(timed.into()), self.deadline());
+        }
+        self.get_mut()?.ok_or(Error::WRONG_TYPE)
     }
 
     /// Makes the key this string, whatever it was. To keep its deadline, pass [`deadline`](Self::deadline).
@@ -225,9 +236,8 @@ impl<'a> Key<'a> {
     /// Comes before every change: the last moment at which the key is as it was.
     #[inline]
     fn prepare(&mut self) {
-        if let Some(before) = self.lent_at.take() {
-            let after = self.entry().and_then(Entry::object).map_or(0, Object::memory);
-            self.database.resized(before, after);
+        if let Some((before, found)) = self.lent_at.take().zip(self.found) {
+            take_back(self.database, found, before);
         }
     }
 
@@ -273,7 +283,18 @@ impl Drop for Key<'_> {
     }
 }
 
-/// Finds a key, unless it is due, in which case it is removed.
+/// Brings the counts up to date after a change to an object that had `before` bytes.
+#[inline]
+fn take_back(database: &mut Database, found: Found, before: usize) {
+    let object = database.entry(found).object();
+    let (after, field_deadline) = (object.map_or(0, Object::memory), object.and_then(Object::field_deadline));
+    database.resized(before, after);
+    if let Some(next) = field_deadline {
+        database.note_expiry(found, next);
+    }
+}
+
+/// Finds a key, once what is due of it has been removed.
 #[inline]
 pub(super) fn find_live(
     database: &mut Database,
@@ -283,17 +304,35 @@ pub(super) fn find_live(
     hash: u64,
 ) -> Option<Found> {
     let found = database.find(name, hash)?;
-    if database.entry(found).is_due(ledger.now) {
-        expire(database, ledger, db, found);
-        return None;
-    }
-    Some(found)
+    let is_due = database.entry(found).next_expiry().is_some_and(|next| next.has_passed(ledger.now));
+    (!is_due || expire(database, ledger, db, found, usize::MAX)).then_some(found)
 }
 
-/// Removes a key that is due. That is no change by the running command, so it is journalled but not counted.
+/// Removes a key that is due, or else up to `most_fields` of its fields that are, and says whether the key is
+/// left. That is no change by the running command, so it is journalled but not counted.
 #[cold]
-pub(super) fn expire(database: &mut Database, ledger: &mut Ledger, db: DbIndex, found: Found) {
-    ledger.journal.record(db, database.entry(found).key(), Event::EXPIRED);
-    ledger.counters.expired += 1;
+pub(super) fn expire(
+    database: &mut Database,
+    ledger: &mut Ledger,
+    db: DbIndex,
+    found: Found,
+    most_fields: usize,
+) -> bool {
+    let mut event = Event::EXPIRED;
+    if database.entry(found).is_due(ledger.now) {
+        ledger.counters.expired += 1;
+    } else if let Some(timed) = database.object_mut(found).and_then(TimedHash::of_mut) {
+        let before = timed.memory();
+        let (fields, is_left) = (timed.remove_due(ledger.now, most_fields), !timed.hash.is_empty());
+        take_back(database, found, before);
+        ledger.counters.expired_fields += fields.len() as u64;
+        ledger.journal.record_fields(db, database.entry(found).key(), Event::FIELDS_EXPIRED, fields);
+        if is_left {
+            return true;
+        }
+        event = Event::DEL;
+    }
+    ledger.journal.record(db, database.entry(found).key(), event);
     ledger.lazy_free.dispose(database.remove(found), ledger.lazy_free.when.expire);
+    false
 }

@@ -153,7 +153,7 @@ impl<'a> Entry<'a> {
     #[inline]
     pub(super) fn handle(self) -> Handle {
         Handle::new(
-            self.start.as_ptr().expose_provenance() | if self.deadline().is_some() { TIMED } else { 0 },
+            self.start.as_ptr().expose_provenance() | if self.next_expiry().is_some() { TIMED } else { 0 },
         )
     }
 
@@ -168,6 +168,15 @@ impl<'a> Entry<'a> {
     pub(crate) fn deadline(self) -> Option<UnixMillis> {
         // SAFETY: the flag says that a deadline lies there.
         (self.header().flags & HAS_DEADLINE != 0).then(|| unsafe { self.read(self.shape().deadline) })
+    }
+
+    /// The earliest of its own deadline and its fields'. `None` only if it can have nothing to expire.
+    #[inline]
+    pub(super) fn next_expiry(self) -> Option<UnixMillis> {
+        match (self.deadline(), self.object().and_then(Object::field_deadline)) {
+            (Some(own), Some(field)) => Some(own.min(field)),
+            (own, field) => own.or(field),
+        }
     }
 
     /// Whether its deadline has passed.

@@ -48,6 +48,7 @@ pub(crate) struct Counters {
     pub(crate) hits: u64,
     pub(crate) misses: u64,
     pub(crate) expired: u64,
+    pub(crate) expired_fields: u64,
 }
 
 /// All that a write needs besides its database.

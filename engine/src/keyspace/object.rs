@@ -7,7 +7,11 @@ use mortise_encodings::string::{Str, Text};
 use mortise_encodings::zset::ZSet;
 use mortise_encodings::{PrefetchStage, allocation_size};
 
+use crate::clock::UnixMillis;
 use crate::error::Error;
+use crate::types::bloom::Bloom;
+use crate::types::stream::Stream;
+use crate::types::timed_hash::TimedHash;
 
 /// An owned value of any type.
 #[derive(Clone)]
@@ -21,6 +25,10 @@ pub(crate) enum Object {
     Hash(Hash),
     Set(Set),
     ZSet(ZSet),
+    /// A hash in which a field has had a deadline.
+    TimedHash(Box<TimedHash>),
+    Stream(Box<Stream>),
+    Bloom(Box<Bloom>),
 }
 
 /// A view of a value, which hides where a string is kept.
@@ -52,18 +60,28 @@ impl Object {
             Self::Hash(hash) => hash.memory(),
             Self::Set(set) => set.memory(),
             Self::ZSet(zset) => zset.memory(),
+            Self::TimedHash(timed) => timed.memory(),
+            Self::Stream(stream) => stream.memory(),
+            Self::Bloom(bloom) => bloom.memory(),
         }
     }
 
     /// Whether it is a collection that has lost its last item, and so takes its key with it.
     pub(super) fn is_spent(&self) -> bool {
         match self {
-            Self::Int(_) | Self::Bytes(_) | Self::Text(_) => false,
+            Self::Int(_) | Self::Bytes(_) | Self::Text(_) | Self::Stream(_) | Self::Bloom(_) => false,
+            Self::TimedHash(timed) => timed.hash.is_empty(),
             Self::List(list) => list.is_empty(),
             Self::Hash(hash) => hash.is_empty(),
             Self::Set(set) => set.is_empty(),
             Self::ZSet(zset) => zset.is_empty(),
         }
+    }
+
+    /// The earliest deadline of a field, if it is of a kind whose fields have them.
+    #[inline]
+    pub(super) fn field_deadline(&self) -> Option<UnixMillis> {
+        TimedHash::of(self).map(TimedHash::earliest)
     }
 
     /// Starts loading what a lookup of a field or member will need.
@@ -84,7 +102,9 @@ impl<'a> Stored<'a> {
         match self {
             Self::Str(_) | Self::Other(Object::Int(_) | Object::Bytes(_) | Object::Text(_)) => "string",
             Self::Other(Object::List(_)) => "list",
-            Self::Other(Object::Hash(_)) => "hash",
+            Self::Other(Object::Hash(_) | Object::TimedHash(_)) => "hash",
+            Self::Other(Object::Stream(_)) => "stream",
+            Self::Other(Object::Bloom(_)) => "MBbloom--",
             Self::Other(Object::Set(_)) => "set",
             Self::Other(Object::ZSet(_)) => "zset",
         }
@@ -137,4 +157,31 @@ macro_rules! typed {
     )*};
 }
 
-typed!(List(List), Hash(Hash), Set(Set), ZSet(ZSet));
+typed!(List(List), Set(Set), ZSet(ZSet), TimedHash(TimedHash), Stream(Stream), Bloom(Bloom));
+
+impl From<Hash> for Object {
+    fn from(hash: Hash) -> Self {
+        Self::Hash(hash)
+    }
+}
+
+/// A hash is one whether or not its fields have deadlines.
+impl Typed for Hash {
+    #[inline]
+    fn of(object: &Object) -> Option<&Self> {
+        if let Object::Hash(hash) = object {
+            Some(hash)
+        } else {
+            TimedHash::of(object).map(|timed| &timed.hash)
+        }
+    }
+
+    #[inline]
+    fn of_mut(object: &mut Object) -> Option<&mut Self> {
+        if let Object::Hash(hash) = object {
+            Some(hash)
+        } else {
+            TimedHash::of_mut(object).map(|timed| &mut timed.hash)
+        }
+    }
+}

@@ -8,13 +8,16 @@ use super::{DbIndex, Keyspace, door};
 /// How many idle groups one step passes over.
 const GROUPS_PER_STEP: usize = 1024;
 
+/// How many due fields one step takes from a hash.
+const FIELDS_PER_STEP: usize = 256;
+
 /// How far a sweep over all databases has come.
 #[derive(Default)]
 pub(crate) struct Sweep {
     db: usize,
     group: usize,
     due: Vec<u64>,
-    /// Whether its removals have merged groups, which renumbers them, so that it may have passed one by.
+    /// Whether it may have left something: in a hash, or in a group that a merge has renumbered.
     must_repeat: bool,
 }
 
@@ -41,7 +44,8 @@ impl Sweep {
         }
         for hash in self.due.drain(..) {
             if let Some(found) = database.find_due(hash, ledger.now) {
-                door::expire(database, ledger, DbIndex(db as u32), found);
+                self.must_repeat |=
+                    door::expire(database, ledger, DbIndex(db as u32), found, FIELDS_PER_STEP);
             }
         }
         self.must_repeat |= database.groups() < groups;

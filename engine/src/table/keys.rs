@@ -57,6 +57,10 @@ impl KeySpec {
     pub(crate) const UPDATE: Self = Self::new(&[Access::RW, Access::UPDATE]);
     pub(crate) const DELETE: Self = Self::new(&[Access::RW, Access::DELETE]);
     pub(crate) const READ_UPDATE: Self = Self::new(&[Access::RW, Access::ACCESS, Access::UPDATE]);
+    pub(crate) const READ_INSERT: Self = Self::new(&[Access::RW, Access::ACCESS, Access::INSERT]);
+    /// It may change how the value is kept, but not what it means.
+    pub(crate) const READ_CACHING: Self = Self::new(&[Access::RW, Access::ACCESS]);
+    pub(crate) const UPDATE_DELETE: Self = Self::new(&[Access::RW, Access::UPDATE, Access::DELETE]);
     pub(crate) const TAKE: Self = Self::new(&[Access::RW, Access::ACCESS, Access::DELETE]);
     pub(crate) const OVERWRITE: Self = Self::new(&[Access::OW, Access::UPDATE]);
     pub(crate) const CREATE: Self = Self::new(&[Access::OW, Access::INSERT]);

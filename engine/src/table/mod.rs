@@ -51,6 +51,8 @@ bitflags::bitflags! {
         /// It runs in a RESP2 session that has subscriptions.
         const WHILE_SUBSCRIBED = 1 << 22;
 
+        /// It is no write, yet may reach replicas.
+        const MAY_REPLICATE = 1 << 23;
         /// It starts or ends a subscription.
         const SUBSCRIPTION = Self::PUBSUB.bits() | Self::NOSCRIPT.bits() | Self::ANY_TIME.bits() | Self::WHILE_SUBSCRIBED.bits();
         /// It needs no data.

@@ -118,6 +118,7 @@ fn stats(cx: &Context<'_>, report: &mut Report) {
     report.field("total_net_output_bytes", front.bytes_out);
     report.field("rejected_connections", front.rejected_connections);
     report.field("expired_keys", counters.expired);
+    report.field("expired_subkeys", counters.expired_fields);
     report.field("evicted_keys", 0);
     report.field("keyspace_hits", counters.hits);
     report.field("keyspace_misses", counters.misses);
@@ -148,6 +149,7 @@ fn encodings(cx: &Context<'_>, report: &mut Report) {
     report.field("hash_encodings", rungs(&encodings.hash));
     report.field("set_encodings", rungs(&encodings.set));
     report.field("zset_encodings", rungs(&encodings.zset));
+    report.field("stream_encodings", rungs(&encodings.stream));
 }
 
 fn keyspace(cx: &Context<'_>, report: &mut Report) {

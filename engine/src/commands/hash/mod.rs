@@ -1,12 +1,16 @@
 //! Hashes.
 
+mod deadlines;
+
 use mortise_encodings::hash::Hash;
 
 use super::collection;
+use super::expiry::Timing;
 use super::prelude::*;
 use super::scan::{self, Subject};
 use crate::number::LongDouble;
 
+const HDEL: Event = Class::HASH.event("hdel");
 const HSET: Event = Class::HASH.event("hset");
 
 pub(super) const COMMANDS: &[Command] = commands! { "hash";
@@ -24,7 +28,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "hash";
     "hincrbyfloat" 4 "key field increment" [GROWS FAST BY_MEMBER] [READ_UPDATE] => hincrbyfloat;
     /// Removes fields.
     "hdel" -3 "key field [field ...]" [WRITE FAST BY_MEMBER] [DELETE]
-        => |cx, args| collection::remove::<Hash>(cx, args, Class::HASH.event("hdel"));
+        => |cx, args| deadlines::remove(&mut cx.keys.write(args[0]), &args[1..], &mut cx.core.effects).map(|count| cx.reply.count(count));
     /// Gives the value of a field.
     "hget" 3 "key field" [READONLY FAST BY_MEMBER] [READ] => reply_values;
     /// Gives the values of several fields.
@@ -49,6 +53,41 @@ pub(super) const COMMANDS: &[Command] = commands! { "hash";
     /// Goes through the fields, a few at a time.
     "hscan" -3 "key cursor [MATCH pattern] [COUNT count] [NOVALUES]" [READONLY] [READ]
         => |cx, args| scan::rows::<Hash>(cx, args, Subject::Fields);
+
+    /// Sets fields' time to live, in seconds.
+    "hexpire" -6 "key seconds [NX|XX|GT|LT] FIELDS numfields field [field ...]" [WRITE FAST] [UPDATE]
+        => |cx, args| deadlines::hexpire(cx, args, Timing::EX);
+    /// Gives fields' time to live, in seconds.
+    "httl" -5 "key FIELDS numfields field [field ...]" [READONLY FAST] [READ]
+        => |cx, args| deadlines::httl(cx, args, Timing::EX);
+    /// Sets fields' time to live, in milliseconds.
+    "hpexpire" -6 "key milliseconds [NX|XX|GT|LT] FIELDS numfields field [field ...]" [WRITE FAST] [UPDATE]
+        => |cx, args| deadlines::hexpire(cx, args, Timing::PX);
+    /// Gives fields' time to live, in milliseconds.
+    "hpttl" -5 "key FIELDS numfields field [field ...]" [READONLY FAST] [READ]
+        => |cx, args| deadlines::httl(cx, args, Timing::PX);
+    /// Sets fields' deadline, in Unix seconds.
+    "hexpireat" -6 "key unix-seconds [NX|XX|GT|LT] FIELDS numfields field [field ...]" [WRITE FAST] [UPDATE]
+        => |cx, args| deadlines::hexpire(cx, args, Timing::EXAT);
+    /// Gives fields' deadline, in Unix seconds.
+    "hexpiretime" -5 "key FIELDS numfields field [field ...]" [READONLY FAST] [READ]
+        => |cx, args| deadlines::httl(cx, args, Timing::EXAT);
+    /// Sets fields' deadline, in Unix milliseconds.
+    "hpexpireat" -6 "key unix-milliseconds [NX|XX|GT|LT] FIELDS numfields field [field ...]" [WRITE FAST] [UPDATE]
+        => |cx, args| deadlines::hexpire(cx, args, Timing::PXAT);
+    /// Gives fields' deadline, in Unix milliseconds.
+    "hpexpiretime" -5 "key FIELDS numfields field [field ...]" [READONLY FAST] [READ]
+        => |cx, args| deadlines::httl(cx, args, Timing::PXAT);
+    /// Takes away fields' deadlines.
+    "hpersist" -5 "key FIELDS numfields field [field ...]" [WRITE FAST] [UPDATE] => deadlines::hpersist;
+    /// Gives the values of fields, and removes them.
+    "hgetdel" -5 "key FIELDS numfields field [field ...]" [WRITE FAST] [TAKE] => deadlines::hgetdel;
+    /// Gives the values of fields, and sets or clears their deadline.
+    "hgetex" -5 "key [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|PERSIST] \
+        FIELDS numfields field [field ...]" [WRITE FAST] [READ_UPDATE] => deadlines::hgetex;
+    /// Sets fields, with one deadline.
+    "hsetex" -6 "key [FNX|FXX] [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|KEEPTTL] \
+        FIELDS numfields field value [field value ...]" [GROWS FAST] [UPDATE] => deadlines::hsetex;
 };
 
 fn set_fields(cx: &mut Context<'_>, args: Args<'_>) -> Result<usize, Error> {
@@ -59,6 +98,7 @@ fn set_fields(cx: &mut Context<'_>, args: Args<'_>) -> Result<usize, Error> {
         hash.reserve(pairs.len(), encodings);
     }
     let added = pairs.iter().filter(|[field, value]| hash.insert(field, value, encodings)).count();
+    deadlines::clear(&mut key, pairs.iter().map(|[field, _]| *field));
     key.changed_fields(HSET, pairs.iter().map(|[field, _]| field));
     Ok(added)
 }
@@ -104,7 +144,7 @@ fn hincrbyfloat(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let sum = value.checked_add(increment).ok_or(Error::NOT_FINITE)?.to_text();
     hash.insert(args[1], &sum, encodings);
     key.changed_fields(Class::HASH.event("hincrbyfloat"), [args[1]]);
-    cx.core.effects.replace(&[b"HSET", args[0], args[1], &sum]);
+    cx.core.effects.replace(&[b"HSETEX", args[0], b"KEEPTTL", b"FIELDS", b"1", args[1], &sum]);
     cx.reply.bulk(sum);
     Ok(())
 }

@@ -1,0 +1,131 @@
+//! Streams against a sorted `Vec`.
+
+use proptest::prelude::*;
+
+use super::{Subject, check, item};
+use crate::stream::{Log, StreamId};
+use crate::{Direction, DoesNotFit, Flow, Rung, Settings};
+
+/// Panics unless the encoding behaves as a stream.
+pub fn check_stream(rung: &Rung<Log>) {
+    check::<Modelled>(rung);
+}
+
+type Entry = (StreamId, Vec<Vec<u8>>);
+
+/// An entry's index, and a small distance from its id.
+type Near = (usize, i8);
+
+#[derive(Clone, Debug)]
+enum Step {
+    /// So many entries, whose ids lie 2 to this power apart.
+    Append(usize, u32, Vec<[Vec<u8>; 2]>),
+    Remove(Near),
+    RemoveFirst(usize),
+    Walk(Near),
+}
+
+#[derive(Clone)]
+struct Modelled {
+    value: Log,
+    model: Vec<Entry>,
+    last: u128,
+}
+
+impl Modelled {
+    fn id(&self, (index, distance): Near) -> StreamId {
+        let id = self.model.get(index % (self.model.len() + 1)).map_or(0, |entry| u128::from(entry.0));
+        id.wrapping_add_signed(distance.into()).into()
+    }
+
+    fn walked(&self, from: StreamId, direction: Direction) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        let _ = self.value.walk(from, direction, &mut |id, words| {
+            entries.push((id, words.iter().map(|word| word.to_vec()).collect()));
+            Flow::Continue(())
+        });
+        entries
+    }
+}
+
+impl Subject for Modelled {
+    type Value = Log;
+    type Step = Step;
+
+    fn steps() -> impl Strategy<Value = Step> {
+        let near = || (any::<usize>(), prop::sample::select(&[0, 0, -1, 1][..]));
+        let pairs = prop::collection::vec(
+            [prop_oneof![4 => Just(b"field".to_vec()), 1 => item()].boxed(), item().boxed()],
+            1..3,
+        );
+        prop_oneof![
+            6 => (1..12_usize, 0..110_u32, pairs).prop_map(|(count, gap, pairs)| Step::Append(count, gap, pairs)),
+            8 => near().prop_map(Step::Remove),
+            1 => any::<usize>().prop_map(Step::RemoveFirst),
+            3 => near().prop_map(Step::Walk),
+        ]
+    }
+
+    fn new(value: Log) -> Self {
+        Self { value, model: Vec::new(), last: 0 }
+    }
+
+    fn apply(&mut self, step: Step, settings: &Settings) -> Result<(), DoesNotFit> {
+        match step {
+            Step::Append(count, gap, pairs) => {
+                for _ in 0..count {
+                    self.last += 1 << gap;
+                    let words: Vec<_> = pairs.iter().flatten().map(Vec::as_slice).collect();
+                    (*self.value).append(self.last.into(), &words, settings)?;
+                    self.model.push((self.last.into(), pairs.concat()));
+                }
+            }
+            Step::Remove(near) => {
+                let (id, len) = (self.id(near), self.model.len());
+                self.model.retain(|entry| entry.0 != id);
+                assert_eq!(self.value.remove(id), self.model.len() < len);
+            }
+            Step::RemoveFirst(count) => {
+                self.value.remove_first(self.model.drain(..count % (self.model.len() + 1)).count())
+            }
+            Step::Walk(near) => {
+                let (from, entries) = (self.id(near), || self.model.iter());
+                assert!(
+                    self.walked(from, Direction::Forward)
+                        .iter()
+                        .eq(entries().filter(|entry| entry.0 >= from))
+                );
+                assert!(
+                    self.walked(from, Direction::Backward)
+                        .iter()
+                        .eq(entries().rev().filter(|entry| entry.0 <= from))
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn compare(&self) {
+        assert_eq!(self.walked(StreamId::MIN, Direction::Forward), self.model);
+        assert_eq!(self.value.len(), self.model.len());
+        let (count, bound) = self.value.first_run().unwrap_or((0, StreamId::MAX));
+        assert_eq!(count, self.model.partition_point(|entry| entry.0 <= bound));
+        assert_eq!(count == 0, self.model.is_empty());
+    }
+
+    fn fork(&self) -> Self {
+        self.clone()
+    }
+
+    fn value(&self) -> &Log {
+        &self.value
+    }
+
+    fn memory(value: &Log) -> usize {
+        value.memory()
+    }
+
+    fn into_value(self) -> Log {
+        self.value
+    }
+}

@@ -1,0 +1,270 @@
+//! Strings as rows of bits.
+
+use std::ops::Range;
+
+use mortise_encodings::parse_int;
+use mortise_encodings::string::Str;
+
+use super::prelude::*;
+use super::string::clamped_range;
+use crate::keyspace::{Object, Stored};
+use crate::types::bits::{self, Operator};
+
+pub(super) const COMMANDS: &[Command] = commands! { "bitmap";
+    /// Gives one bit.
+    "getbit" 3 "key offset" [READONLY FAST] [READ] => getbit;
+    /// Sets or clears one bit, and gives what it was.
+    "setbit" 4 "key offset value" [GROWS] [READ_UPDATE] => setbit;
+    /// Counts the bits that are set.
+    "bitcount" -2 "key [start end [BYTE|BIT]]" [READONLY] [READ] => bitcount;
+    /// Finds the first bit that is set, or clear.
+    "bitpos" -3 "key bit [start [end [BYTE|BIT]]]" [READONLY] [READ] => bitpos;
+    /// Stores a bitwise combination of strings.
+    "bitop" -4 "AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE destkey key [key ...]" [GROWS]
+        [OVERWRITE.at(2), READ.at(3).all()] => bitop;
+    /// Reads and writes integers of any width, at any bit.
+    "bitfield" -2 "key [GET type offset|SET type offset value|INCRBY type offset increment|\
+        OVERFLOW WRAP|SAT|FAIL ...]" [GROWS] [READ_UPDATE.variable()] => |cx, args| bitfield(cx, args, true);
+    /// Reads integers of any width, at any bit.
+    "bitfield_ro" -2 "key [GET type offset ...]" [READONLY FAST] [READ] => |cx, args| bitfield(cx, args, false);
+};
+
+const SETBIT: Event = Class::STRING.event("setbit");
+const NOTHING: Str<'_> = Str::Bytes(b"");
+
+/// The `width` bits that start `scale` times as far as `word` says.
+fn place(cx: &Context<'_>, word: &[u8], scale: usize, width: usize) -> Result<Range<usize>, Error> {
+    let start = parse_int(word).and_then(|offset| usize::try_from(offset).ok()?.checked_mul(scale));
+    let start = start.filter(|start| start / 8 < cx.core.config.proto_max_bulk_len);
+    start
+        .map(|start| start..start + width)
+        .ok_or(Error::new("ERR bit offset is not an integer or out of range"))
+}
+
+fn getbit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let bit = place(cx, args[1], 1, 1)?;
+    cx.reply.flag(bits::get(cx.keys.string(args[0])?.unwrap_or(NOTHING), bit) == 1);
+    Ok(())
+}
+
+fn setbit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let bit = place(cx, args[1], 1, 1)?;
+    let [digit @ (b'0' | b'1')] = *args[2] else {
+        return Err(Error::new("ERR bit is not an integer or out of range"));
+    };
+    let (encodings, mut key, value) =
+        (&cx.core.config.encodings, cx.keys.write(args[0]), u64::from(digit - b'0'));
+    let text = key.edit_string(encodings)?;
+    let old = bits::get(Str::Edited(&**text), bit.clone());
+    if old != value || bit.start / 8 >= text.len() {
+        bits::set(text, bit, value, encodings);
+        key.changed(SETBIT);
+    }
+    cx.reply.flag(old == 1);
+    Ok(())
+}
+
+/// The bits in what a range counts.
+fn unit(word: Option<&&[u8]>) -> Result<usize, Error> {
+    match word.map(|word| Keyword::of(word)).as_deref() {
+        None | Some(b"byte") => Ok(8),
+        Some(b"bit") => Ok(1),
+        _ => Err(Error::SYNTAX),
+    }
+}
+
+fn bitcount(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (start, end) = match args[1..] {
+        [] => (0, -1),
+        [start, end] | [start, end, _] => (parse::int(start)?, parse::int(end)?),
+        _ => return Err(Error::SYNTAX),
+    };
+    let (unit, string) = (unit(args.get(3))?, cx.keys.string(args[0])?.unwrap_or(NOTHING));
+    let range = clamped_range(start, end, string.len() * 8 / unit);
+    cx.reply.count(bits::count(string, range.start * unit..range.end * unit));
+    Ok(())
+}
+
+fn bitpos(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let wanted = match parse::int(args[1])? {
+        bit @ (0 | 1) => bit == 1,
+        _ => return Err(Error::new("ERR The bit argument must be 1 or 0.")),
+    };
+    if args.len() > 5 {
+        return Err(Error::SYNTAX);
+    }
+    let number = |place: usize| args.get(place).map(|word| parse::int(word)).transpose();
+    let (start, unit, end) = (number(2)?.unwrap_or(0), unit(args.get(4))?, number(3)?);
+    let Some(string) = cx.keys.string(args[0])? else {
+        cx.reply.int(-i64::from(wanted));
+        return Ok(());
+    };
+    let len = string.len() * 8 / unit;
+    let range = parse::index_range(start, end.unwrap_or(-1).max(-(len as i64)), len);
+    // With no end given, the string counts as padded with clear bits.
+    let padding = (!wanted && end.is_none() && !range.is_empty()).then_some(len * unit);
+    let found = bits::find(string, range.start * unit..range.end * unit, wanted).or(padding);
+    cx.reply.int(found.map_or(-1, |bit| bit as i64));
+    Ok(())
+}
+
+fn bitop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (name, sources) = (Keyword::of(args[0]), &args[2..]);
+    let operator = match &*name {
+        b"not" if sources.len() > 1 => {
+            return Err(Error::new("ERR BITOP NOT must be called with a single source key."));
+        }
+        b"diff" | b"diff1" | b"andor" if sources.len() < 2 => {
+            let advice = " must be called with at least two source keys.";
+            return Err(Error::quoting("ERR BITOP ", &name.to_ascii_uppercase(), advice));
+        }
+        b"and" => Operator::And,
+        b"or" => Operator::Or,
+        b"xor" => Operator::Xor,
+        b"not" => Operator::Not,
+        b"diff" => Operator::Diff,
+        b"diff1" => Operator::Diff1,
+        b"andor" => Operator::AndOr,
+        b"one" => Operator::One,
+        _ => return Err(Error::SYNTAX),
+    };
+    let strings =
+        cx.keys.read_all(sources).into_iter().map(|value| value.map_or(Ok(NOTHING), Stored::string));
+    let result = bits::combine(operator, &strings.collect::<Result<Vec<_>, _>>()?, &cx.core.config.encodings);
+    cx.reply.count(result.len());
+    let mut key = cx.keys.write(args[1]);
+    if !result.is_empty() {
+        key.replace(Object::Text(result), None, Class::STRING.event("set"));
+    } else if key.remove() {
+        key.changed(Event::DEL);
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+enum Overflow {
+    Wrap,
+    Saturate,
+    Fail,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Action {
+    Get,
+    Set(i64),
+    Add(i64),
+}
+
+/// One step of `BITFIELD`.
+struct Field {
+    bits: Range<usize>,
+    is_signed: bool,
+    action: Action,
+    overflow: Overflow,
+}
+
+impl Field {
+    fn parse_all(cx: &Context<'_>, args: Args<'_>) -> Result<Vec<Self>, Error> {
+        let (mut options, mut fields, mut overflow) = (Options::new(args), Vec::new(), Overflow::Wrap);
+        while let Some(option) = options.keyword() {
+            let words = match &*option {
+                b"get" => options.values(2)?,
+                b"set" | b"incrby" => options.values(3)?,
+                b"overflow" => {
+                    overflow = match &*Keyword::of(options.value()?) {
+                        b"wrap" => Overflow::Wrap,
+                        b"sat" => Overflow::Saturate,
+                        b"fail" => Overflow::Fail,
+                        _ => return Err(Error::new("ERR Invalid OVERFLOW type specified")),
+                    };
+                    continue;
+                }
+                _ => return Err(Error::SYNTAX),
+            };
+            let (is_signed, width) = match words[0]
+                .split_first()
+                .map(|(sign, width)| (sign, parse_int(width)))
+            {
+                Some((b'i', Some(width @ 1..=64))) => (true, width as usize),
+                Some((b'u', Some(width @ 1..=63))) => (false, width as usize),
+                _ => {
+                    return Err(Error::new(
+                        "ERR Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is.",
+                    ));
+                }
+            };
+            let (offset, scale) = words[1].strip_prefix(b"#").map_or((words[1], 1), |index| (index, width));
+            let bits = place(cx, offset, scale, width)?;
+            let action = match &*option {
+                b"get" => Action::Get,
+                b"set" => Action::Set(parse::int(words[2])?),
+                _ => Action::Add(parse::int(words[2])?),
+            };
+            fields.push(Self { bits, is_signed, action, overflow });
+        }
+        Ok(fields)
+    }
+
+    /// The value whose lowest bits are those of `bits`.
+    fn wrap(&self, bits: u64) -> i64 {
+        let spare = 64 - self.bits.len();
+        if self.is_signed { (bits << spare) as i64 >> spare } else { (bits << spare >> spare) as i64 }
+    }
+
+    fn get(&self, string: Str<'_>) -> i64 {
+        self.wrap(bits::get(string, self.bits.clone()))
+    }
+
+    /// The value that the step leaves, unless it overflows and fails.
+    fn after(&self, old: i64) -> Option<i64> {
+        let wanted = match self.action {
+            Action::Get => i128::from(old),
+            Action::Set(value) if self.is_signed => value.into(),
+            Action::Set(value) => (value as u64).into(),
+            Action::Add(increment) => i128::from(old) + i128::from(increment),
+        };
+        let most = (1 << (self.bits.len() - usize::from(self.is_signed))) - 1;
+        let nearest = wanted.clamp(if self.is_signed { -most - 1 } else { 0 }, most);
+        match self.overflow {
+            Overflow::Wrap => Some(self.wrap(wanted as u64)),
+            Overflow::Saturate => Some(nearest as i64),
+            Overflow::Fail => (nearest == wanted).then_some(nearest as i64),
+        }
+    }
+}
+
+fn bitfield(cx: &mut Context<'_>, args: Args<'_>, may_write: bool) -> Outcome {
+    let fields = Field::parse_all(cx, &args[1..])?;
+    cx.reply.array(fields.len());
+    let written = fields.iter().filter(|field| field.action != Action::Get);
+    let Some(len) = written.map(|field| field.bits.end.div_ceil(8)).max() else {
+        let string = cx.keys.string(args[0])?.unwrap_or(NOTHING);
+        fields.iter().for_each(|field| cx.reply.int(field.get(string)));
+        return Ok(());
+    };
+    if !may_write {
+        return Err(Error::new("ERR BITFIELD_RO only supports the GET subcommand"));
+    }
+    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(args[0]));
+    let text = key.edit_string(encodings)?;
+    let mut has_changed = text.len() < len;
+    if has_changed {
+        text.write(len - 1, &[0], encodings);
+    }
+    for field in fields {
+        let old = field.get(Str::Edited(&**text));
+        let Some(new) = field.after(old) else {
+            cx.reply.null();
+            continue;
+        };
+        cx.reply.int(if let Action::Add(_) = field.action { new } else { old });
+        if new != old {
+            bits::set(text, field.bits, new as u64, encodings);
+            has_changed = true;
+        }
+    }
+    if has_changed {
+        key.changed(SETBIT);
+    }
+    Ok(())
+}

@@ -1,0 +1,245 @@
+//! Bloom filters, with the commands and replies of Redis Stack.
+
+use mortise_encodings::parse_int;
+use mortise_encodings::string::Str;
+
+use super::prelude::*;
+use crate::Config;
+use crate::number::parse_double;
+use crate::types::bloom::{Bloom, Plan, Refusal};
+
+pub(super) const COMMANDS: &[Command] = commands! { "bloom";
+    /// Makes an empty filter.
+    "bf.reserve" -4 "key error_rate capacity [EXPANSION expansion] [NONSCALING]" [GROWS FAST] [INSERT] => reserve;
+    /// Adds an item, and says whether it is new.
+    "bf.add" 3 "key item" [GROWS] [INSERT] => |cx, args| add(cx, args[0], &args[1..], Some(DEFAULT)).map(drop);
+    /// Adds items, and says of each whether it is new.
+    "bf.madd" -3 "key item [item ...]" [GROWS] [INSERT] => |cx, args| add_many(cx, args[0], &args[1..], Some(DEFAULT));
+    /// Adds items to a filter, which it makes as told if there is none.
+    "bf.insert" -4 "key [CAPACITY capacity] [ERROR error] [EXPANSION expansion] [NOCREATE] [NONSCALING] \
+        ITEMS item [item ...]" [GROWS] [INSERT] => insert;
+    /// Says whether an item may have been added.
+    "bf.exists" 3 "key item" [READONLY FAST] [READ] => exists;
+    /// Says of each item whether it may have been added.
+    "bf.mexists" -3 "key item [item ...]" [READONLY] [READ] => |cx, args| {
+        cx.reply.array(args.len() - 1);
+        exists(cx, args)
+    };
+    /// Counts the items that were new when they were added.
+    "bf.card" 2 "key" [READONLY FAST] [READ] => card;
+    /// Describes a filter.
+    "bf.info" -2 "key [CAPACITY|SIZE|FILTERS|ITEMS|EXPANSION]" [READONLY FAST] [READ] => info;
+    /// Gives a filter's next chunk, and the iterator that goes with it.
+    "bf.scandump" 3 "key iterator" [READONLY] [READ] => scandump;
+    /// Restores a chunk that BF.SCANDUMP gave.
+    "bf.loadchunk" 4 "key iterator data" [GROWS] [UPDATE] => loadchunk;
+};
+
+const DEFAULT: Plan = Plan { capacity: 100, error_rate: 0.01, expansion: 2 };
+/// A higher error rate is lowered to this.
+const WORST_RATE: f64 = 0.25;
+const LARGEST_CHUNK: usize = 16 << 20;
+const NOT_FOUND: Error = Error::new("ERR not found");
+
+fn error_rate(rate: f64) -> Option<f64> {
+    (rate > 0.0 && rate < 1.0).then_some(rate.min(WORST_RATE))
+}
+
+fn capacity(capacity: i64) -> Option<u64> {
+    (1..=1 << 30).contains(&capacity).then_some(capacity as u64)
+}
+
+fn expansion(expansion: i64) -> Option<u32> {
+    (0..=32768).contains(&expansion).then_some(expansion as u32)
+}
+
+fn create(plan: Plan, config: &Config) -> Result<Bloom, Error> {
+    Bloom::new(plan, config).map_err(|_| {
+        Error::new("ERR Insufficient memory to create filter: it would be larger than proto-max-bulk-len")
+    })
+}
+
+fn reserve(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let error_rate = error_rate(parse_double(args[1]).ok_or(Error::new("ERR bad error rate"))?)
+        .ok_or(Error::new("ERR error rate must be in the range (0.000000, 1.000000)"))?;
+    let capacity = capacity(parse::int_or(args[2], "ERR bad capacity")?)
+        .ok_or(Error::new("ERR capacity must be in the range [1, 1073741824]"))?;
+    let (mut options, mut chosen, mut is_fixed) = (Options::new(&args[3..]), None, false);
+    while let Some(option) = options.keyword() {
+        match &*option {
+            b"nonscaling" => is_fixed = true,
+            b"expansion" => {
+                let word = options.value().map_err(|_| Error::new("ERR no expansion"))?;
+                chosen = Some(parse::int_or(word, "ERR bad expansion")?);
+            }
+            _ => return Err(Error::SYNTAX),
+        }
+    }
+    let expansion = match chosen {
+        None | Some(0) if is_fixed => 0,
+        Some(_) if is_fixed => return Err(Error::new("Nonscaling filters cannot expand")),
+        Some(chosen) => {
+            expansion(chosen).ok_or(Error::new("ERR expansion must be in the range [0, 32768]"))?
+        }
+        None => DEFAULT.expansion,
+    };
+    let mut key = cx.keys.write(args[0]);
+    if key.get::<Bloom>()?.is_some() {
+        return Err(Error::new("ERR item exists"));
+    }
+    key.set(create(Plan { capacity, error_rate, expansion }, &cx.core.config)?, None);
+    key.changed(Class::MODULE.event(cx.name));
+    cx.reply.ok();
+    Ok(())
+}
+
+/// Replies for each item up to the first that is refused, and counts the replies.
+fn add(cx: &mut Context<'_>, name: &[u8], items: Args<'_>, plan: Option<Plan>) -> Result<usize, Error> {
+    let (config, mut key) = (&cx.core.config, cx.keys.write(name));
+    if !key.exists() {
+        key.set(create(plan.ok_or(NOT_FOUND)?, config)?, None);
+    }
+    let bloom = key.get_mut::<Bloom>()?.ok_or(NOT_FOUND)?;
+    let before = bloom.items();
+    let refused = items.iter().position(|item| {
+        let outcome = bloom.insert(item, config);
+        match outcome {
+            Ok(is_new) => cx.reply.boolean(is_new),
+            Err(Refusal::Full) => cx.reply.error("ERR non scaling filter is full"),
+            Err(Refusal::TooLarge) => cx
+                .reply
+                .error("ERR problem inserting into filter: it would be larger than proto-max-bulk-len"),
+        }
+        outcome.is_err()
+    });
+    if bloom.items() > before {
+        key.changed(Class::MODULE.event(cx.name));
+    }
+    Ok(refused.map_or(items.len(), |place| place + 1))
+}
+
+fn add_many(cx: &mut Context<'_>, name: &[u8], items: Args<'_>, plan: Option<Plan>) -> Outcome {
+    let (header, count) = (cx.reply.defer(), add(cx, name, items, plan)?);
+    cx.reply.resolve(header, |reply| reply.array(count));
+    Ok(())
+}
+
+fn insert(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (mut options, mut plan, mut may_create, mut is_fixed) =
+        (Options::new(&args[1..]), DEFAULT, true, false);
+    while let Some(option) = options.keyword() {
+        let mut value = || options.value().map_err(|_| cx.arity_error());
+        match &*option {
+            b"capacity" => {
+                plan.capacity = parse_int(value()?).and_then(capacity).ok_or(Error::new("Bad capacity"))?
+            }
+            b"error" => {
+                plan.error_rate =
+                    parse_double(value()?).and_then(error_rate).ok_or(Error::new("Bad error rate"))?
+            }
+            b"expansion" => {
+                plan.expansion = parse_int(value()?).and_then(expansion).ok_or(Error::new("Bad expansion"))?
+            }
+            b"nocreate" => may_create = false,
+            b"nonscaling" => is_fixed = true,
+            b"items" => break,
+            _ => return Err(Error::new("Unknown argument received")),
+        }
+    }
+    if options.rest().is_empty() {
+        return Err(cx.arity_error());
+    }
+    plan.expansion *= u32::from(!is_fixed);
+    add_many(cx, args[0], options.rest(), may_create.then_some(plan))
+}
+
+/// A key of another type holds no item.
+fn exists(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let bloom = cx.keys.get::<Bloom>(args[0]).ok().flatten();
+    args[1..].iter().for_each(|item| cx.reply.boolean(bloom.is_some_and(|bloom| bloom.contains(item))));
+    Ok(())
+}
+
+fn card(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    cx.reply.count(cx.keys.get::<Bloom>(args[0])?.map_or(0, Bloom::items) as usize);
+    Ok(())
+}
+
+fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    if args.len() > 2 {
+        return Err(cx.arity_error());
+    }
+    let bloom = cx.keys.get::<Bloom>(args[0])?.ok_or(NOT_FOUND)?;
+    let facts = [
+        ("capacity", "Capacity", Some(bloom.layers.iter().map(|layer| layer.capacity as usize).sum())),
+        ("size", "Size", Some(bloom.memory())),
+        ("filters", "Number of filters", Some(bloom.layers.len())),
+        ("items", "Number of items inserted", Some(bloom.items() as usize)),
+        ("expansion", "Expansion rate", Some(bloom.expansion as usize).filter(|&rate| rate > 0)),
+    ];
+    let chosen =
+        args.get(1).map(|word| facts.iter().find(|fact| word.eq_ignore_ascii_case(fact.0.as_bytes())));
+    let facts = chosen
+        .map_or(Some(&facts[..]), |fact| fact.map(std::slice::from_ref))
+        .ok_or(Error::new("Invalid information value"))?;
+    let has_names = chosen.is_none() || cx.reply.is_resp3();
+    if has_names {
+        cx.reply.map(facts.len())
+    } else {
+        cx.reply.array(1)
+    }
+    for &(_, name, value) in facts {
+        if has_names {
+            cx.reply.status(name);
+        }
+        match value {
+            Some(value) => cx.reply.count(value),
+            None => cx.reply.null(),
+        }
+    }
+    Ok(())
+}
+
+/// The header goes with the iterator 1, and any other chunk with one more than the offset of its end.
+fn scandump(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let bloom = cx.keys.get::<Bloom>(args[0])?.ok_or(NOT_FOUND)?;
+    let iterator = parse::int_or(args[1], "Second argument must be numeric")? as usize;
+    let (next, chunk) = match iterator.checked_sub(1).map(|offset| bloom.locate(offset)) {
+        None => (1, bloom.header()),
+        Some(None) => (0, Vec::new()),
+        Some(Some((layer, start))) => {
+            let bits = Str::Edited(&*bloom.layers[layer].bits);
+            let mut chunk = vec![0; LARGEST_CHUNK.min(bits.len() - start)];
+            crate::types::bits::read(bits, start, &mut chunk);
+            (iterator + chunk.len(), chunk)
+        }
+    };
+    cx.reply.array(2);
+    cx.reply.count(next);
+    cx.reply.bulk(chunk);
+    Ok(())
+}
+
+fn loadchunk(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    const BAD_DATA: Error = Error::new("ERR received bad data");
+    let (iterator, chunk) = (parse::int_or(args[1], "ERR Second argument must be numeric")?, args[2]);
+    let (config, mut key) = (&cx.core.config, cx.keys.write(args[0]));
+    if iterator == 1 && !key.exists() {
+        key.set(Bloom::from_header(chunk, config).ok_or(BAD_DATA)?, None);
+    } else {
+        let bloom = key.get_mut::<Bloom>()?.ok_or(NOT_FOUND)?;
+        let offset = usize::try_from(iterator)
+            .ok()
+            .and_then(|end| end.checked_sub(chunk.len() + 1))
+            .ok_or(BAD_DATA)?;
+        let (layer, start) = bloom.locate(offset).ok_or(Error::new("ERR invalid offset - no link found"))?;
+        let bits = &mut bloom.layers[layer].bits;
+        if start + chunk.len() > bits.len() {
+            return Err(Error::new("ERR invalid chunk - Too big for current filter"));
+        }
+        bits.write(start, chunk, &config.encodings);
+    }
+    key.changed(Class::MODULE.event(cx.name));
+    cx.reply.ok();
+    Ok(())
+}

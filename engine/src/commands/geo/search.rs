@@ -1,0 +1,205 @@
+//! `GEOSEARCH`, and the older commands that it replaces.
+
+use mortise_encodings::zset::ZSet;
+
+use super::{distance_text, place_of, point, reply_point, unit};
+use crate::commands::prelude::*;
+use crate::number::parse_double;
+use crate::types::geo::{Point, Shape};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Search,
+    AroundPoint,
+    AroundMember,
+}
+
+#[derive(Default)]
+struct Query<'a> {
+    centre: Option<Point>,
+    /// With the metres in its unit.
+    area: Option<(Shape, f64)>,
+    order: Option<Direction>,
+    count: Option<usize>,
+    /// Whether any `count` places will do, and not only the nearest.
+    takes_any: bool,
+    with_distance: bool,
+    with_score: bool,
+    with_point: bool,
+    destination: Option<&'a [u8]>,
+    stores_distance: bool,
+}
+
+struct Found {
+    member: Vec<u8>,
+    score: f64,
+    /// In the query's unit.
+    distance: f64,
+}
+
+fn length(word: &[u8], name: &str) -> Result<f64, Error> {
+    parse_double(word).ok_or_else(|| format!("ERR need numeric {name}").into())
+}
+
+fn circle(words: Args<'_>) -> Result<(Shape, f64), Error> {
+    let radius = length(words[0], "radius")?;
+    if radius < 0.0 {
+        return Err(Error::new("ERR radius cannot be negative"));
+    }
+    unit(words[1]).map(|unit| (Shape::Circle { radius: radius * unit }, unit))
+}
+
+fn rectangle(words: Args<'_>) -> Result<(Shape, f64), Error> {
+    let (width, height) = (length(words[0], "width")?, length(words[1], "height")?);
+    if width < 0.0 || height < 0.0 {
+        return Err(Error::new("ERR height or width cannot be negative"));
+    }
+    unit(words[2]).map(|unit| (Shape::Box { width: width * unit, height: height * unit }, unit))
+}
+
+/// Where a member is. A key that is missing has no places to find, around any centre.
+fn member(places: Option<&ZSet>, name: &[u8]) -> Result<Option<Point>, Error> {
+    places
+        .map(|_| place_of(places, name).ok_or(Error::new("ERR could not decode requested zset member")))
+        .transpose()
+}
+
+impl<'a> Query<'a> {
+    /// Reads the arguments after the source key. `command` is for the errors.
+    fn parse(
+        mut self,
+        args: Args<'a>,
+        form: Form,
+        may_store: bool,
+        places: Option<&ZSet>,
+        command: &str,
+    ) -> Result<Self, Error> {
+        let (mut options, mut origin) = (Options::new(args), None);
+        match (form, options.values([0, 4, 3][form as usize])?) {
+            (Form::AroundPoint, words) => {
+                (self.centre, self.area) = (Some(point(words)?), Some(circle(&words[2..])?))
+            }
+            (Form::AroundMember, words) if places.is_some() => {
+                (self.centre, self.area) = (member(places, words[0])?, Some(circle(&words[1..])?));
+            }
+            _ => {}
+        }
+        while let Some(option) = options.keyword() {
+            match (&*option, form, self.area) {
+                (b"withdist", ..) => self.with_distance = true,
+                (b"withhash", ..) => self.with_score = true,
+                (b"withcoord", ..) => self.with_point = true,
+                (b"any", ..) => self.takes_any = true,
+                (b"asc", ..) => self.order = Some(Direction::Forward),
+                (b"desc", ..) => self.order = Some(Direction::Backward),
+                (b"count", ..) => {
+                    let count = usize::try_from(options.int()?).ok().filter(|&count| count > 0);
+                    self.count = Some(count.ok_or(Error::new("ERR COUNT must be > 0"))?);
+                }
+                (b"storedist", Form::Search, _) if may_store => self.stores_distance = true,
+                (name @ (b"store" | b"storedist"), Form::AroundPoint | Form::AroundMember, _)
+                    if may_store =>
+                {
+                    (self.destination, self.stores_distance) = (Some(options.value()?), name == b"storedist");
+                }
+                (b"frommember", Form::Search, _) if origin != Some(Form::AroundPoint) => {
+                    (self.centre, origin) = (member(places, options.value()?)?, Some(Form::AroundMember));
+                }
+                (b"fromlonlat", Form::Search, _) if origin != Some(Form::AroundMember) => {
+                    (self.centre, origin) = (Some(point(options.values(2)?)?), Some(Form::AroundPoint));
+                }
+                (b"byradius", Form::Search, None | Some((Shape::Circle { .. }, _))) => {
+                    self.area = Some(circle(options.values(2)?)?)
+                }
+                (b"bybox", Form::Search, None | Some((Shape::Box { .. }, _))) => {
+                    self.area = Some(rectangle(options.values(3)?)?)
+                }
+                _ => return Err(Error::SYNTAX),
+            }
+        }
+        let fault = if self.destination.is_some() && self.details() > 0 {
+            let subject = if form == Form::Search { "GEOSEARCHSTORE" } else { "STORE option in GEORADIUS" };
+            format!("ERR {subject} is not compatible with WITHDIST, WITHHASH and WITHCOORD options")
+        } else if form == Form::Search && origin.is_none() {
+            format!("ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for {command}")
+        } else if form == Form::Search && self.area.is_none() {
+            format!("ERR exactly one of BYRADIUS and BYBOX can be specified for {command}")
+        } else if self.takes_any && self.count.is_none() {
+            "ERR the ANY argument requires COUNT argument".into()
+        } else {
+            return Ok(self);
+        };
+        Err(fault.into())
+    }
+
+    fn details(&self) -> usize {
+        [self.with_distance, self.with_score, self.with_point].map(usize::from).iter().sum()
+    }
+
+    /// Without an order, the places come by score.
+    fn find(&self, places: Option<&ZSet>) -> Vec<Found> {
+        let (Some(places), Some(centre), Some((shape, unit))) = (places, self.centre, self.area) else {
+            return Vec::new();
+        };
+        let (mut found, enough) = (Vec::new(), self.count.filter(|_| self.takes_any).unwrap_or(usize::MAX));
+        for scores in shape.cover(centre) {
+            let first = places.count_below_score(scores.start as f64, false);
+            let _ = places.walk(first, Direction::Forward, &mut |member, score| {
+                let is_wanted = score < scores.end as f64 && found.len() < enough;
+                if is_wanted && let Some(metres) = shape.measure(centre, Point::of(score)) {
+                    found.push(Found { member: member.to_vec(), score, distance: metres / unit });
+                }
+                go_on(is_wanted)
+            });
+        }
+        match self.order.or(self.count.filter(|_| !self.takes_any).map(|_| Direction::Forward)) {
+            Some(Direction::Forward) => found.sort_by(|a, b| a.distance.total_cmp(&b.distance)),
+            Some(Direction::Backward) => found.sort_by(|a, b| b.distance.total_cmp(&a.distance)),
+            None => {}
+        }
+        found.truncate(self.count.unwrap_or(usize::MAX));
+        found
+    }
+
+    fn reply(&self, reply: &mut ReplyWriter<'_>, found: &Found) {
+        if self.details() > 0 {
+            reply.array(1 + self.details());
+        }
+        reply.bulk(&found.member);
+        if self.with_distance {
+            reply.bulk(distance_text(found.distance));
+        }
+        if self.with_score {
+            reply.int(found.score as i64);
+        }
+        if self.with_point {
+            reply_point(reply, Point::of(found.score));
+        }
+    }
+}
+
+pub(super) fn run(cx: &mut Context<'_>, mut args: Args<'_>, form: Form, may_store: bool) -> Outcome {
+    let destination = (form == Form::Search && may_store).then(|| args.split_off_first().copied()).flatten();
+    let places = cx.keys.get::<ZSet>(args[0])?;
+    let query =
+        Query { destination, ..Query::default() }.parse(&args[1..], form, may_store, places, cx.name)?;
+    let found = query.find(places);
+    if let Some(destination) = query.destination {
+        let encodings = &cx.core.config.encodings;
+        let mut result = ZSet::new(found.len(), encodings);
+        for place in &found {
+            result.insert(
+                &place.member,
+                if query.stores_distance { place.distance } else { place.score },
+                encodings,
+            );
+        }
+        let event = if form == Form::Search { "geosearchstore" } else { "georadiusstore" };
+        cx.keys.write(destination).set_result(result, Class::ZSET.event(event));
+        cx.reply.count(found.len());
+    } else {
+        cx.reply.array(found.len());
+        found.iter().for_each(|place| query.reply(&mut cx.reply, place));
+    }
+    Ok(())
+}

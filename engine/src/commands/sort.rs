@@ -1,0 +1,143 @@
+//! `SORT`.
+
+use mortise_encodings::hash::Hash;
+use mortise_encodings::list::{End, List};
+
+use super::prelude::*;
+use crate::keyspace::{Keyspace, Object, Stored};
+use crate::number::parse_range_double;
+
+pub(super) const COMMANDS: &[Command] = commands! { "generic";
+    /// Gives or stores the elements of a list, set or sorted set, in order.
+    "sort" -2 "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA] [STORE destination]"
+        [GROWS DANGEROUS] [READ, OVERWRITE.at(2).after("STORE")] => |cx, args| sort(cx, args, true);
+    /// Gives the elements of a list, set or sorted set, in order.
+    "sort_ro" -2 "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA]"
+        [READONLY DANGEROUS] [READ] => |cx, args| sort(cx, args, false);
+};
+
+#[derive(Default)]
+struct Query<'a> {
+    by: Option<&'a [u8]>,
+    /// Whether a `BY` pattern has no star.
+    keeps_order: bool,
+    gets: Vec<&'a [u8]>,
+    offset: usize,
+    count: Option<usize>,
+    is_descending: bool,
+    is_alphabetic: bool,
+    destination: Option<&'a [u8]>,
+}
+
+impl<'a> Query<'a> {
+    fn parse(args: Args<'a>, may_store: bool) -> Result<Self, Error> {
+        let (mut query, mut options) = (Self::default(), Options::new(args));
+        while let Some(option) = options.keyword() {
+            match &*option {
+                b"asc" => query.is_descending = false,
+                b"desc" => query.is_descending = true,
+                b"alpha" => query.is_alphabetic = true,
+                b"get" => query.gets.push(options.value()?),
+                b"store" if may_store => query.destination = Some(options.value()?),
+                b"by" => query.keeps_order |= !query.by.insert(options.value()?).contains(&b'*'),
+                b"limit" => {
+                    let words = options.values(2)?;
+                    query.offset = parse::int(words[0])?.try_into().unwrap_or(0);
+                    query.count = parse::int(words[1])?.try_into().ok();
+                }
+                _ => return Err(Error::SYNTAX),
+            }
+        }
+        Ok(query)
+    }
+
+    /// Elements of equal weight go by their own bytes.
+    fn sort(&self, keys: &mut Keyspace, elements: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>, Error> {
+        let mut rows = Vec::with_capacity(elements.len());
+        for element in elements {
+            let weight = self.by.and_then(|pattern| look_up(keys, pattern, &element));
+            let number = match self.by.map_or(Some(&element), |_| weight.as_ref()) {
+                Some(text) if !self.is_alphabetic => parse_range_double(text)
+                    .ok_or(Error::new("ERR One or more scores can't be converted into double"))?,
+                _ => 0.0,
+            };
+            rows.push((number + 0.0, weight.filter(|_| self.is_alphabetic), element));
+        }
+        rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| (&a.1, &a.2).cmp(&(&b.1, &b.2))));
+        Ok(rows.into_iter().map(|(.., element)| element).collect())
+    }
+}
+
+/// The string, or with `->field` the field, that a pattern names once its star is replaced.
+fn look_up(keys: &mut Keyspace, pattern: &[u8], element: &[u8]) -> Option<Vec<u8>> {
+    if pattern == b"#" {
+        return Some(element.into());
+    }
+    let star = memchr::memchr(b'*', pattern)?;
+    let (before, after) = (&pattern[..star], &pattern[star + 1..]);
+    match memchr::memmem::find(after, b"->").filter(|arrow| arrow + 2 < after.len()) {
+        Some(arrow) => {
+            let hash = keys.get::<Hash>(&[before, element, &after[..arrow]].concat()).ok()??;
+            hash.read(&after[arrow + 2..], |value| value.to_vec())
+        }
+        None => Some(keys.string(&[before, element, after].concat()).ok()??.to_bytes().into()),
+    }
+}
+
+fn sort(cx: &mut Context<'_>, args: Args<'_>, may_store: bool) -> Outcome {
+    let (mut query, mut elements) = (Query::parse(&args[1..], may_store)?, Vec::new());
+    let mut keep = |element: Item<'_>| {
+        elements.push(element.to_vec());
+        Flow::Continue(())
+    };
+    let _ = match cx.keys.read(args[0]).map(|entry| entry.value()) {
+        Some(Stored::Other(Object::List(list))) => list.walk(0, Direction::Forward, &mut keep),
+        Some(Stored::Other(Object::ZSet(zset))) => {
+            zset.walk(0, Direction::Forward, &mut |member, _| keep(member))
+        }
+        Some(Stored::Other(Object::Set(set))) => {
+            // A set has no order to keep, and what is stored must be the same on a replica.
+            if query.keeps_order {
+                query = Query { by: None, keeps_order: false, is_alphabetic: true, ..query };
+            }
+            set.for_each(&mut keep)
+        }
+        Some(_) => return Err(Error::WRONG_TYPE),
+        None => Flow::Break(()),
+    };
+    if !query.keeps_order {
+        elements = query.sort(cx.keys, elements)?;
+    }
+    if query.is_descending {
+        elements.reverse();
+    }
+    let elements = &elements[query.offset.min(elements.len())..];
+    let elements = &elements[..query.count.unwrap_or(usize::MAX).min(elements.len())];
+    if query.gets.is_empty() {
+        query.gets.push(b"#");
+    }
+    let (len, config) = (elements.len() * query.gets.len(), &cx.core.config);
+    if len > cx.reply.room() / b"$-1\r\n".len() {
+        return Err(Error::REPLY_TOO_LARGE);
+    }
+    let pairs = elements.iter().flat_map(|element| query.gets.iter().map(move |pattern| (pattern, element)));
+    let values = pairs.map(|(pattern, element)| look_up(cx.keys, pattern, element));
+    let Some(destination) = query.destination else {
+        cx.reply.array(len);
+        for value in values {
+            cx.reply.bulk_or_null(value);
+            cx.reply.check_room()?;
+        }
+        return Ok(());
+    };
+    let mut list = List::new(&config.encodings);
+    for value in values {
+        list.push(End::Tail, &value.unwrap_or_default(), &config.encodings);
+        if list.memory() > config.max_reply_size {
+            return Err(Error::new("ERR the result would be larger than max-reply-size"));
+        }
+    }
+    cx.keys.write(destination).set_result(list, Class::LIST.event("sortstore"));
+    cx.reply.count(len);
+    Ok(())
+}

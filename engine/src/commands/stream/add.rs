@@ -1,0 +1,311 @@
+//! Adding and trimming.
+
+use mortise_encodings::stream::StreamId;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+use super::{ids, write_id};
+use crate::commands::prelude::*;
+use crate::effects::Effects;
+use crate::keyspace::Key;
+use crate::types::stream::{References, Stream, Threshold, Trim, Window};
+
+const LARGEST_ENTRY: usize = 1 << 30;
+
+/// The id that `XADD` asks for, as far as it says.
+#[derive(Clone, Copy, Default)]
+struct Wish {
+    ms: Option<u64>,
+    seq: Option<u64>,
+}
+
+impl Wish {
+    fn parse(word: &[u8]) -> Result<Self, Error> {
+        match word.strip_suffix(b"-*") {
+            _ if word == b"*" => Ok(Self::default()),
+            Some(ms) => Ok(Self { ms: Some(ids::number(ms)?), seq: None }),
+            None => ids::exact(word).map(|id| Self { ms: Some(id.ms), seq: Some(id.seq) }),
+        }
+    }
+
+    fn grant(self, last: StreamId, now: UnixMillis) -> Result<StreamId, Error> {
+        let next = last.next().ok_or(Error::new(
+            "ERR The stream has exhausted the last possible ID, unable to add more items",
+        ))?;
+        let Some(ms) = self.ms else { return Ok(next.max(StreamId { ms: now.0 as u64, seq: 0 })) };
+        let id = StreamId { ms, seq: self.seq.unwrap_or(if ms == next.ms { next.seq } else { 0 }) };
+        if id > last {
+            Ok(id)
+        } else {
+            Err(Error::new(
+                "ERR The ID specified in XADD is equal or smaller than the target stream top item",
+            ))
+        }
+    }
+}
+
+/// The options of `XADD` and `XTRIM`.
+#[derive(Default)]
+struct Request<'a> {
+    trim: Option<Trim>,
+    must_exist: bool,
+    /// The producer, and the message's name unless its words are to name it.
+    origin: Option<(&'a [u8], Option<&'a [u8]>)>,
+    wish: Wish,
+    words: Args<'a>,
+}
+
+impl<'a> Request<'a> {
+    fn parse(args: Args<'a>, is_add: bool, block_entries: usize) -> Result<Self, Error> {
+        let syntax = |cause: &str| Error::from(format!("ERR syntax error, {cause}"));
+        let (mut options, mut request) = (Options::new(args), Self::default());
+        let (mut threshold, mut is_approximate, mut limit, mut references) = (None, false, None, None);
+        while let Some(option) = options.keyword() {
+            let left = options.rest().len();
+            match &*option {
+                b"maxlen" | b"minid" if left > 0 => {
+                    if threshold.is_some() {
+                        return Err(syntax("MAXLEN and MINID options at the same time are not compatible"));
+                    }
+                    is_approximate = left > 1 && !options.take("=") && options.take("~");
+                    threshold = Some(match &*option {
+                        b"minid" => Threshold::MinId(ids::exact(options.value()?)?),
+                        _ => Threshold::MaxLen(
+                            options
+                                .int()?
+                                .try_into()
+                                .map_err(|_| Error::new("ERR The MAXLEN argument must be >= 0."))?,
+                        ),
+                    });
+                }
+                b"limit" if left > 0 => {
+                    limit = Some(
+                        usize::try_from(options.int()?)
+                            .map_err(|_| Error::new("ERR The LIMIT argument must be >= 0."))?,
+                    )
+                }
+                other
+                    if references.is_none()
+                        && let Some(rule) = ids::references(other) =>
+                {
+                    references = Some(rule)
+                }
+                _ if !is_add => return Err(Error::SYNTAX),
+                b"nomkstream" => request.must_exist = true,
+                name @ (b"idmp" | b"idmpauto") if left > usize::from(name == b"idmp") => {
+                    let (producer, message) =
+                        (options.value()?, (name == b"idmp").then(|| options.value()).transpose()?);
+                    match (request.origin.replace((producer, message)), producer, message) {
+                        (Some(_), ..) => return Err(syntax("IDMP/IDMPAUTO specified multiple times")),
+                        (_, [], Some(_)) => return Err(syntax("IDMP requires a non-empty producer ID")),
+                        (_, [], None) => return Err(syntax("IDMPAUTO requires a non-empty producer ID")),
+                        (_, _, Some([])) => return Err(syntax("IDMP requires a non-empty idempotent ID")),
+                        _ => {}
+                    }
+                }
+                _ => {
+                    (request.wish, request.words) = (Wish::parse(option.word)?, options.rest());
+                    break;
+                }
+            }
+        }
+        match (threshold, limit) {
+            _ if request.origin.is_some() && request.wish.ms.is_some() => {
+                return Err(syntax("IDMP/IDMPAUTO can be used only with auto-generated IDs"));
+            }
+            (None, Some(1..)) => {
+                return Err(syntax("LIMIT cannot be used without specifying a trimming strategy"));
+            }
+            (None, _) if !is_add => return Err(syntax("XTRIM must be called with a trimming strategy")),
+            (_, Some(_)) if !is_approximate => {
+                return Err(syntax("LIMIT cannot be used without the special ~ option"));
+            }
+            _ => {}
+        }
+        let usual_limit =
+            if block_entries == 0 { 10_000 } else { block_entries.saturating_mul(100).min(1_000_000) };
+        let limit = Some(limit.unwrap_or(usual_limit))
+            .filter(|&limit| is_approximate && limit > 0)
+            .unwrap_or(usize::MAX);
+        request.trim = threshold.map(|threshold| Trim {
+            threshold,
+            is_approximate,
+            limit,
+            references: references.unwrap_or_default(),
+        });
+        Ok(request)
+    }
+}
+
+/// Its effect names the length that is left, since blocks may lie differently elsewhere.
+fn trim(key: &mut Key<'_>, trim: Option<Trim>, effects: &mut Effects) -> Result<usize, Error> {
+    let (Some(stream), Some(trim)) = (key.get_mut::<Stream>()?, trim) else { return Ok(0) };
+    let (removed, left) = (stream.trim(trim), stream.log.len());
+    if removed > 0 {
+        key.changed(Class::STREAM.event("xtrim"));
+        let (mut buffer, head): (_, [&[u8]; 3]) = (IntBuffer::default(), [b"XTRIM", key.name(), b"MAXLEN"]);
+        let left = buffer.format(left as i64);
+        match trim.references {
+            References::Keep => effects.replace_with_list(&head, &[left]),
+            References::Delete => effects.replace_with_list(&head, &[left, b"DELREF"]),
+            References::Respect => effects.replace_with_list(&head, &[left, b"ACKED"]),
+        }
+    }
+    Ok(removed)
+}
+
+pub(super) fn xtrim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let request = Request::parse(&args[1..], false, cx.core.config.encodings.settings.stream_node_entries)?;
+    cx.reply.count(trim(&mut cx.keys.write(args[0]), request.trim, &mut cx.core.effects)?);
+    Ok(())
+}
+
+/// Names a message by its fields and values, whatever their order.
+fn name_by_content(words: Args<'_>) -> [u8; 16] {
+    let hashes = words
+        .as_chunks()
+        .0
+        .iter()
+        .map(|[field, value]| xxh3_128_with_seed(value, xxh3_128_with_seed(field, 0) as u64));
+    hashes.fold(0, u128::wrapping_add).to_le_bytes()
+}
+
+pub(super) fn xadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let request = Request::parse(&args[1..], true, cx.core.config.encodings.settings.stream_node_entries)?;
+    let words = request.words;
+    if words.is_empty() || !words.len().is_multiple_of(2) {
+        return Err(cx.arity_error());
+    }
+    if (request.wish.ms, request.wish.seq) == (Some(0), Some(0)) {
+        return Err(Error::new("ERR The ID specified in XADD must be greater than 0-0"));
+    }
+    // Each word takes a few bytes besides its own.
+    if words.iter().map(|word| word.len() + 2).sum::<usize>() > LARGEST_ENTRY {
+        return Err(Error::new("ERR Elements are too large to be stored"));
+    }
+    let (config, effects, now) = (&cx.core.config, &mut cx.core.effects, cx.keys.now());
+    let mut key = cx.keys.write(args[0]);
+    if request.must_exist && !key.exists() {
+        cx.reply.null();
+        return Ok(());
+    }
+    let stream = key.get_or_create(|| Stream::new(&config.encodings))?;
+    let origin = request.origin.map(|(producer, message)| {
+        (producer, message.map_or_else(|| name_by_content(words).into(), Vec::from))
+    });
+    if let Some(id) =
+        origin.as_ref().and_then(|(producer, message)| stream.idempotence.find(producer, message, now))
+    {
+        stream.idempotence.duplicates += 1;
+        write_id(&mut cx.reply, id);
+        return Ok(());
+    }
+    let id = request.wish.grant(stream.history.last_id, now)?;
+    stream.log.append(id, words, &config.encodings);
+    stream.history.last_id = id;
+    stream.history.entries_added += 1;
+    write_id(&mut cx.reply, id);
+    if effects.is_recording() {
+        effects.replace_with_list(&[b"XADD", args[0], id.to_string().as_bytes()], words);
+    }
+    if let Some((producer, message)) = origin {
+        stream.idempotence.record(producer, &message, id, now, config.idempotence);
+        effects.replace(&[b"XIDMPRECORD", args[0], producer, &message, id.to_string().as_bytes()]);
+    }
+    key.changed(Class::STREAM.event("xadd"));
+    trim(&mut key, request.trim, effects).map(drop)
+}
+
+pub(super) fn xsetid(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let smaller = |than: &str| Error::from(format!("ERR The ID specified in XSETID is smaller than {than}"));
+    let (id, mut options, mut added, mut max_deleted) =
+        (ids::exact(args[1])?, Options::new(&args[2..]), None, StreamId::MIN);
+    while let Some(option) = options.keyword() {
+        match &*option {
+            b"entriesadded" => {
+                added = Some(
+                    u64::try_from(options.int()?)
+                        .map_err(|_| Error::new("ERR entries_added must be positive"))?,
+                )
+            }
+            b"maxdeletedid" => max_deleted = ids::exact(options.value()?)?,
+            _ => return Err(Error::SYNTAX),
+        }
+        if id < max_deleted {
+            return Err(smaller("the provided max_deleted_entry_id"));
+        }
+    }
+    let mut key = cx.keys.write(args[0]);
+    let Stream { log, history, .. } = key.get_mut()?.ok_or(Error::NO_SUCH_KEY)?;
+    if id < history.max_deleted {
+        return Err(smaller("current max_deleted_entry_id"));
+    }
+    if log.nearest(StreamId::MAX, Direction::Backward) > Some(id) {
+        return Err(smaller("the target stream top item"));
+    }
+    if added.is_some_and(|added| added < log.len() as u64) {
+        return Err(Error::new(
+            "ERR The entries_added specified in XSETID is smaller than the target stream length",
+        ));
+    }
+    // A block may still hold removed entries above the new last id, which later ones must not come before.
+    if id < history.last_id {
+        *log = log.rebuilt(&cx.core.config.encodings);
+    }
+    (history.last_id, history.entries_added) = (id, added.unwrap_or(history.entries_added));
+    if max_deleted != StreamId::MIN {
+        history.max_deleted = max_deleted;
+    }
+    key.changed(Class::STREAM.notice("xsetid"));
+    cx.reply.ok();
+    Ok(())
+}
+
+pub(super) fn xcfgset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let mut key = cx.keys.write(args[0]);
+    let idempotence = &mut key.get_mut::<Stream>()?.ok_or(Error::NO_SUCH_KEY)?.idempotence;
+    let (mut options, mut seconds, mut messages) = (Options::new(&args[1..]), None, None);
+    while let Some(option) = options.keyword() {
+        let (slot, name, most, unit) = match &*option {
+            b"idmp-duration" => (&mut seconds, "IDMP-DURATION", 86_400, "seconds"),
+            b"idmp-maxsize" => (&mut messages, "IDMP-MAXSIZE", 10_000, "entries"),
+            _ => return Err(Error::SYNTAX),
+        };
+        let word = options.value()?;
+        if slot.is_some() {
+            return Err(format!("ERR {name} specified multiple times").into());
+        }
+        if !(1..=most).contains(slot.insert(parse::int(word)?)) {
+            return Err(format!("ERR {name} must be between 1 and {most} {unit}").into());
+        }
+    }
+    seconds.or(messages).ok_or(Error::new("ERR At least one parameter must be specified"))?;
+    let old = idempotence.window.unwrap_or(cx.core.config.idempotence);
+    idempotence.set_window(Window {
+        seconds: seconds.unwrap_or(old.seconds),
+        messages: messages.map_or(old.messages, |count| count as usize),
+    });
+    key.changed_quietly();
+    cx.reply.ok();
+    Ok(())
+}
+
+pub(super) fn xidmprecord(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (now, mut key) = (cx.keys.now(), cx.keys.write(args[0]));
+    let id = ids::exact(args[3])?;
+    match (args[1], args[2]) {
+        ([], _) => return Err(Error::new("ERR producer ID must be non-empty")),
+        (_, []) => return Err(Error::new("ERR idempotent ID must be non-empty")),
+        _ => {}
+    }
+    let stream = key.get_mut::<Stream>()?.ok_or(Error::NO_SUCH_KEY)?;
+    if !stream.log.contains(id) {
+        return Err(Error::new("ERR No such message in stream"));
+    }
+    // A primary's window may have moved on sooner than this one, so a newer id is not an error.
+    if stream.idempotence.find(args[1], args[2], now).is_none() {
+        stream.idempotence.record(args[1], args[2], id, now, cx.core.config.idempotence);
+        key.changed_quietly();
+    }
+    cx.reply.ok();
+    Ok(())
+}

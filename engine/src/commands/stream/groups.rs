@@ -1,0 +1,179 @@
+//! `XGROUP`, and what the commands that consumers send have in common.
+
+use mortise_encodings::stream::StreamId;
+
+use super::{ids, no_group, no_key_or_group};
+use crate::commands::prelude::*;
+use crate::commands::server;
+use crate::effects::Effects;
+use crate::keyspace::Key;
+use crate::types::stream::{Group, Stream};
+
+pub(super) const SUBCOMMANDS: &[Command] = commands! { "stream";
+    /// Makes a group that reads after an id.
+    "xgroup|create" -5 "key group id|$ [MKSTREAM] [ENTRIESREAD count]" [GROWS] [INSERT.at(2)] => |cx, args| place(cx, args, true);
+    /// Moves a group to another id.
+    "xgroup|setid" -5 "key group id|$ [ENTRIESREAD count]" [WRITE] [UPDATE.at(2)] => |cx, args| place(cx, args, false);
+    /// Removes a group.
+    "xgroup|destroy" 4 "key group" [WRITE] [DELETE.at(2)] => destroy;
+    /// Adds a consumer to a group.
+    "xgroup|createconsumer" 5 "key group consumer" [GROWS] [INSERT.at(2)] => createconsumer;
+    /// Removes a consumer, and forgets its pending entries.
+    "xgroup|delconsumer" 5 "key group consumer" [WRITE] [DELETE.at(2)] => delconsumer;
+    /// Lists the subcommands.
+    "xgroup|help" 2 "" [ANY_TIME] [] => server::help;
+};
+
+const NO_STREAM: Error = Error::new(
+    "ERR The XGROUP subcommand requires the key to exist. \
+     Note that for CREATE you may want to use the MKSTREAM option to create an empty stream automatically.",
+);
+
+fn group<'k>(key: &'k mut Key<'_>, args: Args<'_>) -> Result<&'k mut Group, Error> {
+    key.get_mut::<Stream>()?
+        .ok_or(NO_STREAM)?
+        .groups
+        .get_mut(args[1])
+        .ok_or_else(|| no_group(args[0], args[1]))
+}
+
+/// `CREATE` and `SETID`.
+fn place(cx: &mut Context<'_>, args: Args<'_>, is_new: bool) -> Outcome {
+    let (mut options, mut may_create, mut entries_read) = (Options::new(&args[3..]), false, None);
+    let misuse = cx.subcommand_error();
+    while let Some(option) = options.keyword() {
+        match &*option {
+            b"mkstream" if is_new => may_create = true,
+            b"entriesread" if let Ok(word) = options.value() => match parse::int(word)? {
+                ..-1 => return Err(Error::new("ERR value for ENTRIESREAD must be positive or -1")),
+                count => entries_read = u64::try_from(count).ok(),
+            },
+            _ => return Err(misuse),
+        }
+    }
+    let mut key = cx.keys.write(args[0]);
+    let history = key
+        .get::<Stream>()?
+        .map(|stream| stream.history)
+        .or(may_create.then(Default::default))
+        .ok_or(NO_STREAM)?;
+    if !is_new {
+        group(&mut key, args)?;
+    }
+    let last_id = match args[2] {
+        _ if args.len() > 6 || !is_new && args.len() > 5 => return Err(misuse),
+        b"$" => history.last_id,
+        word if is_new => ids::exact(word)?,
+        word => ids::bound(word, 0)?,
+    };
+    let groups = &mut key.get_or_create(|| Stream::new(&cx.core.config.encodings))?.groups;
+    if is_new && groups.contains_key(args[1]) {
+        return Err(Error::new("BUSYGROUP Consumer Group name already exists"));
+    }
+    let group = groups.entry(args[1].into()).or_default();
+    (group.last_id, group.entries_read) = (last_id, entries_read.map(|read| read.min(history.entries_added)));
+    key.changed(Class::STREAM.notice(if is_new { "xgroup-create" } else { "xgroup-setid" }));
+    cx.reply.ok();
+    Ok(())
+}
+
+fn destroy(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let mut key = cx.keys.write(args[0]);
+    let existed = key.get_mut::<Stream>()?.ok_or(NO_STREAM)?.groups.remove(args[1]).is_some();
+    if existed {
+        key.changed(Class::STREAM.notice("xgroup-destroy"));
+    }
+    cx.reply.flag(existed);
+    Ok(())
+}
+
+fn createconsumer(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let mut key = cx.keys.write(args[0]);
+    let is_new = !group(&mut key, args)?.consumers().contains_key(args[2]);
+    if is_new {
+        Member { key: args[0], group: args[1], name: args[2] }.greet(&mut key, &mut cx.core.effects)?;
+    }
+    cx.reply.flag(is_new);
+    Ok(())
+}
+
+fn delconsumer(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let mut key = cx.keys.write(args[0]);
+    let pending = group(&mut key, args)?.dismiss(args[2]);
+    pending.inspect(|_| key.changed(Class::STREAM.notice("xgroup-delconsumer")));
+    cx.reply.count(pending.unwrap_or(0));
+    Ok(())
+}
+
+/// A consumer, as a command names it.
+#[derive(Clone, Copy)]
+pub(super) struct Member<'a> {
+    pub(super) key: &'a [u8],
+    pub(super) group: &'a [u8],
+    pub(super) name: &'a [u8],
+}
+
+impl Member<'_> {
+    /// The stream's entries, and the group.
+    pub(super) fn open<'k>(
+        self,
+        key: &'k mut Key<'_>,
+    ) -> Result<(&'k mortise_encodings::stream::Log, &'k mut Group), Error> {
+        let found = key
+            .get_mut::<Stream>()?
+            .and_then(|stream| Some((&stream.log, stream.groups.get_mut(self.group)?)));
+        found.ok_or_else(|| no_key_or_group(self.key, self.group, ""))
+    }
+
+    /// Notes that it has been heard from, which makes it if it is new.
+    pub(super) fn greet(self, key: &mut Key<'_>, effects: &mut Effects) -> Outcome {
+        let now = key.now();
+        if self.open(key)?.1.greet(self.name, now) {
+            key.changed(Class::STREAM.notice("xgroup-createconsumer"));
+            effects.replace(&[b"XGROUP", b"CREATECONSUMER", self.key, self.group, self.name]);
+        }
+        Ok(())
+    }
+
+    /// Makes an entry pending with it.
+    pub(super) fn take(
+        self,
+        group: &mut Group,
+        id: StreamId,
+        delivered: UnixMillis,
+        deliveries: i64,
+        effects: &mut Effects,
+    ) {
+        group.assign(id, Some(self.name), delivered, deliveries);
+        if effects.is_recording() {
+            let rest = format!("0 {id} TIME {} RETRYCOUNT {deliveries} FORCE JUSTID", delivered.0);
+            effects.replace_with_list(
+                &[b"XCLAIM", self.key, self.group, self.name],
+                &rest.split(' ').collect::<Vec<_>>(),
+            );
+        }
+    }
+
+    /// Drops a pending entry that is no longer in the stream.
+    pub(super) fn forget(self, group: &mut Group, id: StreamId, effects: &mut Effects) {
+        if group.acknowledge(id) {
+            effects.replace(&[b"XACK", self.key, self.group, id.to_string().as_bytes()]);
+        }
+    }
+
+    /// Gives the effect that moves its group to where it is.
+    pub(super) fn repeat_place(self, group: &Group, effects: &mut Effects) {
+        if effects.is_recording() {
+            let read = group.entries_read.map_or("-1".into(), |read| read.to_string());
+            effects.replace(&[
+                b"XGROUP",
+                b"SETID",
+                self.key,
+                self.group,
+                group.last_id.to_string().as_bytes(),
+                b"ENTRIESREAD",
+                read.as_bytes(),
+            ]);
+        }
+    }
+}

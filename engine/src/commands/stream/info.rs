@@ -1,0 +1,142 @@
+//! `XINFO`.
+
+use mortise_encodings::stream::StreamId;
+
+use super::{no_group, write_id, write_one, write_range};
+use crate::commands::prelude::*;
+use crate::commands::server;
+use crate::types::stream::{Census, Group, Stream};
+
+pub(super) const SUBCOMMANDS: &[Command] = commands! { "stream";
+    /// Describes a stream.
+    "xinfo|stream" -3 "key [FULL [COUNT count]]" [READONLY] [READ.at(2)] => stream;
+    /// Describes a stream's groups.
+    "xinfo|groups" 3 "key" [READONLY] [READ.at(2)] => groups;
+    /// Describes a group's consumers.
+    "xinfo|consumers" 4 "key group" [READONLY] [READ.at(2)] => consumers;
+    /// Lists the subcommands.
+    "xinfo|help" 2 "" [ANY_TIME] [] => server::help;
+};
+
+fn write_progress(reply: &mut ReplyWriter<'_>, group: &Group, census: Census) {
+    reply.text_field("last-delivered-id", group.last_id.to_string());
+    for (name, value) in
+        [("entries-read", group.entries_read.map(|read| read as i64)), ("lag", census.lag(group))]
+    {
+        reply.bulk(name);
+        match value {
+            Some(value) => reply.int(value),
+            None => reply.null(),
+        }
+    }
+}
+
+fn groups(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (stream, reply) = (cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?, &mut cx.reply);
+    reply.array(stream.groups.len());
+    for (name, group) in &stream.groups {
+        reply.map(6);
+        reply.text_field("name", name);
+        reply.int_field("consumers", group.consumers().len() as i64);
+        reply.int_field("pending", group.pending().len() as i64);
+        write_progress(reply, group, stream.census());
+    }
+    Ok(())
+}
+
+fn consumers(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (now, stream) = (cx.keys.now(), cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?);
+    let group = stream.groups.get(args[1]).ok_or_else(|| no_group(args[0], args[1]))?;
+    cx.reply.array(group.consumers().len());
+    for (name, consumer) in group.consumers() {
+        cx.reply.map(4);
+        cx.reply.text_field("name", name);
+        cx.reply.int_field("pending", consumer.pending.len() as i64);
+        cx.reply.int_field("idle", (now.0 - consumer.seen.0).max(0));
+        cx.reply.int_field("inactive", consumer.active.map_or(-1, |active| (now.0 - active.0).max(0)));
+    }
+    Ok(())
+}
+
+fn stream(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let misuse = cx.subcommand_error();
+    let (stream, reply) = (cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?, &mut cx.reply);
+    let mut options = Options::new(&args[1..]);
+    let most = match (options.take("full"), options.take("count"), options.rest()) {
+        (false, false, []) => None,
+        (true, false, []) => Some(10),
+        (true, true, [count]) => Some(match parse::int(count)? {
+            ..0 => 10,
+            0 => usize::MAX,
+            count => count as usize,
+        }),
+        _ => return Err(misuse),
+    };
+    let Stream { log, history, groups, idempotence } = stream;
+    let (census, window) = (stream.census(), idempotence.window.unwrap_or(cx.core.config.idempotence));
+    reply.map(if most.is_some() { 15 } else { 16 });
+    reply.int_field("length", log.len() as i64);
+    reply.int_field("radix-tree-keys", log.shape().0 as i64);
+    reply.int_field("radix-tree-nodes", log.shape().1 as i64);
+    reply.text_field("last-generated-id", history.last_id.to_string());
+    reply.text_field("max-deleted-entry-id", history.max_deleted.to_string());
+    reply.int_field("entries-added", history.entries_added as i64);
+    reply.text_field("recorded-first-entry-id", census.first_id.to_string());
+    reply.int_field("idmp-duration", window.seconds);
+    reply.int_field("idmp-maxsize", window.messages as i64);
+    reply.int_field("pids-tracked", idempotence.counts().0 as i64);
+    reply.int_field("iids-tracked", idempotence.counts().1 as i64);
+    reply.int_field("iids-added", idempotence.added as i64);
+    reply.int_field("iids-duplicates", idempotence.duplicates as i64);
+    if let Some(most) = most {
+        reply.bulk("entries");
+        write_range(reply, log, [StreamId::MIN, StreamId::MAX], Direction::Forward, most);
+        reply.bulk("groups");
+        reply.array(groups.len());
+        groups.iter().for_each(|(name, group)| write_group(reply, name, group, census, most));
+    } else {
+        reply.int_field("groups", groups.len() as i64);
+        for (name, id) in [
+            ("first-entry", Some(census.first_id)),
+            ("last-entry", log.nearest(StreamId::MAX, Direction::Backward)),
+        ] {
+            reply.bulk(name);
+            if !id.is_some_and(|id| write_one(reply, log, id, 0)) {
+                reply.null();
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write_group(reply: &mut ReplyWriter<'_>, name: &[u8], group: &Group, census: Census, most: usize) {
+    let write_pending =
+        |reply: &mut ReplyWriter<'_>, ids: &mut dyn ExactSizeIterator<Item = &StreamId>, with_owner: bool| {
+            reply.bulk("pending");
+            reply.array(ids.len().min(most));
+            for (&id, pending) in ids.take(most).map(|id| (id, &group.pending()[id])) {
+                reply.array(3 + usize::from(with_owner));
+                write_id(reply, id);
+                with_owner.then(|| reply.bulk(pending.owner.as_deref().unwrap_or_default()));
+                reply.int(pending.delivered.0);
+                reply.int(pending.deliveries);
+            }
+        };
+    let owned: usize = group.consumers().values().map(|consumer| consumer.pending.len()).sum();
+    reply.map(8);
+    reply.text_field("name", name);
+    write_progress(reply, group, census);
+    reply.int_field("pel-count", group.pending().len() as i64);
+    reply.int_field("nacked-count", (group.pending().len() - owned) as i64);
+    write_pending(reply, &mut group.pending().keys(), true);
+    reply.bulk("consumers");
+    reply.array(group.consumers().len());
+    for (name, consumer) in group.consumers() {
+        reply.map(5);
+        reply.text_field("name", name);
+        reply.int_field("seen-time", consumer.seen.0);
+        reply.int_field("active-time", consumer.active.map_or(-1, |active| active.0));
+        reply.int_field("pel-count", consumer.pending.len() as i64);
+        write_pending(reply, &mut consumer.pending.iter(), false);
+    }
+}

@@ -1,0 +1,269 @@
+//! The entries that have been delivered and not acknowledged.
+
+use mortise_encodings::stream::StreamId;
+
+use super::groups::Member;
+use super::{ids, no_key_or_group, write_id, write_one};
+use crate::commands::prelude::*;
+use crate::types::stream::{Group, Stream};
+
+/// The delivery time of an entry that nobody has, which makes it idle enough for any claim.
+const LONG_AGO: UnixMillis = UnixMillis(0);
+
+pub(super) fn xack(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let mut key = cx.keys.write(args[0]);
+    let count = match key.get_mut::<Stream>()?.and_then(|stream| stream.groups.get_mut(args[1])) {
+        Some(group) => ids::all(&args[2..])?.into_iter().filter(|&id| group.acknowledge(id)).count(),
+        None => 0,
+    };
+    if count > 0 {
+        key.changed_quietly();
+    }
+    cx.reply.count(count);
+    Ok(())
+}
+
+pub(super) fn xnack(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let mut key = cx.keys.write(args[0]);
+    let (log, group) = Member { key: args[0], group: args[1], name: b"" }.open(&mut key)?;
+    let recount: fn(i64) -> i64 = match &*Keyword::of(args[2]) {
+        b"silent" => |deliveries| (deliveries - 1).max(0),
+        b"fail" => |deliveries| deliveries,
+        b"fatal" => |_| i64::MAX,
+        _ => return Err(Error::new("ERR mode must be SILENT, FAIL, or FATAL")),
+    };
+    let (mut options, mut words, mut deliveries, mut is_forced) =
+        (Options::new(&args[3..]), None, None, false);
+    while let Some(option) = options.keyword() {
+        match &*option {
+            b"ids" if let Ok(count) = options.value() => {
+                let count = parse::at_least(1, count, "ERR numids must be a positive integer")?;
+                words = Some(
+                    options
+                        .values(count)
+                        .map_err(|_| Error::new("ERR number of IDs doesn't match numids"))?,
+                );
+            }
+            b"retrycount" if let Ok(word) = options.value() => match parse::int(word)? {
+                ..0 => return Err(Error::new("ERR Invalid RETRYCOUNT value, must be >= 0")),
+                count => deliveries = Some(count),
+            },
+            b"force" => is_forced = true,
+            _ => return Err(Error::quoting("ERR Unrecognized XNACK option '", option.word, "'")),
+        }
+    }
+    let mut count = 0;
+    for id in ids::all(words.ok_or(Error::new("ERR syntax error, expected IDS keyword"))?)? {
+        if let Some(old) = group
+            .pending()
+            .get(&id)
+            .map(|pending| pending.deliveries)
+            .or_else(|| (is_forced && log.contains(id)).then_some(0))
+        {
+            group.assign(id, None, LONG_AGO, deliveries.unwrap_or_else(|| recount(old)));
+            count += 1;
+        }
+    }
+    if count > 0 {
+        key.changed_quietly();
+    }
+    cx.reply.count(count);
+    Ok(())
+}
+
+pub(super) fn xpending(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (mut options, mut least_idle, mut query) = (Options::new(&args[2..]), 0, None);
+    if args.len() > 2 {
+        if !(5..=8).contains(&args.len()) {
+            return Err(Error::SYNTAX);
+        }
+        if options.take("idle") {
+            least_idle = options.int()?;
+        }
+        let words = options.values(3)?;
+        query = Some((parse::int(words[2])?.max(0) as usize, ids::start(words[0])?, ids::end(words[1])?));
+    }
+    let (now, reply) = (cx.keys.now(), &mut cx.reply);
+    let group = cx.keys.get::<Stream>(args[0])?.and_then(|stream| stream.groups.get(args[1]));
+    let group = group.ok_or_else(|| no_key_or_group(args[0], args[1], ""))?;
+    let Some((most, first, last)) = query else {
+        write_summary(reply, group);
+        return Ok(());
+    };
+    let ids: Box<dyn Iterator<Item = &StreamId>> = match *options.rest() {
+        [name] => Box::new(
+            group.consumers().get(name).into_iter().flat_map(|consumer| consumer.pending.range(first..)),
+        ),
+        _ => Box::new(group.pending().range(first..).map(|(id, _)| id)),
+    };
+    let rows = ids.take_while(|&&id| id <= last).map(|id| (id, &group.pending()[id]));
+    let rows: Vec<_> = rows
+        .filter(|(_, pending)| least_idle <= 0 || now.0 - pending.delivered.0 >= least_idle)
+        .take(most)
+        .collect();
+    reply.array(rows.len());
+    for (&id, pending) in rows {
+        reply.array(4);
+        write_id(reply, id);
+        reply.bulk(pending.owner.as_deref().unwrap_or_default());
+        reply.int(if pending.owner.is_some() { (now.0 - pending.delivered.0).max(0) } else { -1 });
+        reply.int(pending.deliveries);
+    }
+    Ok(())
+}
+
+fn write_summary(reply: &mut ReplyWriter<'_>, group: &Group) {
+    reply.array(4);
+    reply.count(group.pending().len());
+    for edge in [group.pending().first_key_value(), group.pending().last_key_value()] {
+        reply.bulk_or_null(edge.map(|(id, _)| id.to_string()));
+    }
+    let busy = || group.consumers().iter().filter(|(_, consumer)| !consumer.pending.is_empty());
+    if group.pending().is_empty() {
+        reply.null_array()
+    } else {
+        reply.array(busy().count())
+    }
+    for (name, consumer) in busy() {
+        reply.array(2);
+        reply.bulk(name);
+        reply.bulk(consumer.pending.len().to_string());
+    }
+}
+
+/// How entries are taken over.
+struct Claim<'a> {
+    member: Member<'a>,
+    least_idle: i64,
+    delivered: UnixMillis,
+    deliveries: Option<i64>,
+    is_forced: bool,
+    gives_only_ids: bool,
+}
+
+impl<'a> Claim<'a> {
+    fn new(args: Args<'a>, least_idle: i64, now: UnixMillis) -> Self {
+        let member = Member { key: args[0], group: args[1], name: args[2] };
+        Self { member, least_idle, delivered: now, deliveries: None, is_forced: false, gives_only_ids: false }
+    }
+
+    /// Replies with the claimed entries, which with the deleted ones are at most `most`. Returns the deleted
+    /// ones, and how many of `ids` it looked at.
+    fn run(
+        &self,
+        cx: &mut Context<'_>,
+        ids: &[StreamId],
+        most: usize,
+    ) -> Result<(Vec<StreamId>, usize), Error> {
+        let (now, member, effects) = (cx.keys.now(), self.member, &mut cx.core.effects);
+        let mut key = cx.keys.write(member.key);
+        member.greet(&mut key, effects)?;
+        let (log, group) = member.open(&mut key)?;
+        let (header, mut claimed, mut deleted, mut seen) = (cx.reply.defer(), 0, Vec::new(), 0);
+        while let Some(&id) = ids.get(seen).filter(|_| claimed + deleted.len() < most) {
+            seen += 1;
+            let old = match group.pending().get(&id) {
+                _ if !log.contains(id) => {
+                    member.forget(group, id, effects);
+                    deleted.push(id);
+                    continue;
+                }
+                Some(pending) if self.least_idle <= 0 || now.0 - pending.delivered.0 >= self.least_idle => {
+                    pending.deliveries
+                }
+                None if self.is_forced => 1,
+                _ => continue,
+            };
+            let deliveries = self.deliveries.unwrap_or(old.saturating_add((!self.gives_only_ids).into()));
+            member.take(group, id, self.delivered, deliveries, effects);
+            group.mark_active(member.name, now);
+            if self.gives_only_ids {
+                write_id(&mut cx.reply, id)
+            } else {
+                _ = write_one(&mut cx.reply, log, id, 0)
+            }
+            claimed += 1;
+        }
+        cx.reply.resolve(header, |reply| reply.array(claimed));
+        Ok((deleted, seen))
+    }
+}
+
+pub(super) fn xclaim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (now, mut last_id) = (cx.keys.now(), StreamId::MIN);
+    let mut claim = Claim::new(args, 0, now);
+    claim.member.open(&mut cx.keys.write(args[0]))?;
+    claim.least_idle = parse::int_or(args[3], "ERR Invalid min-idle-time argument for XCLAIM")?;
+    let ids: Vec<_> = args[4..].iter().map_while(|word| ids::exact(word).ok()).collect();
+    let mut options = Options::new(&args[4 + ids.len()..]);
+    while let Some(option) = options.keyword() {
+        let number = |word, name: &str| {
+            parse::int(word)
+                .map_err(|_| Error::from(format!("ERR Invalid {name} option argument for XCLAIM")))
+        };
+        match &*option {
+            b"force" => claim.is_forced = true,
+            b"justid" => claim.gives_only_ids = true,
+            b"idle" if let Ok(word) = options.value() => {
+                claim.delivered.0 = now.0.saturating_sub(number(word, "IDLE")?)
+            }
+            b"time" if let Ok(word) = options.value() => claim.delivered.0 = number(word, "TIME")?,
+            b"retrycount" if let Ok(word) = options.value() => {
+                claim.deliveries = Some(number(word, "RETRYCOUNT")?).filter(|&count| count >= 0)
+            }
+            b"lastid" if let Ok(word) = options.value() => last_id = ids::exact(word)?,
+            _ => return Err(Error::quoting("ERR Unrecognized XCLAIM option '", option.word, "'")),
+        }
+    }
+    if !(LONG_AGO..=now).contains(&claim.delivered) {
+        claim.delivered = now;
+    }
+    claim.run(cx, &ids, usize::MAX)?;
+    let mut key = cx.keys.write(args[0]);
+    let (_, group) = claim.member.open(&mut key)?;
+    if last_id > group.last_id {
+        group.last_id = last_id;
+        claim.member.repeat_place(group, &mut cx.core.effects);
+    }
+    Ok(())
+}
+
+pub(super) fn xautoclaim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    const BAD_COUNT: &str = "ERR COUNT must be > 0";
+    let mut claim = Claim::new(
+        args,
+        parse::int_or(args[3], "ERR Invalid min-idle-time argument for XAUTOCLAIM")?,
+        cx.keys.now(),
+    );
+    let (first, mut options, mut most) = (ids::start(args[4])?, Options::new(&args[5..]), 100);
+    while let Some(option) = options.keyword() {
+        match &*option {
+            b"count" => {
+                most = Some(parse::at_least(1, options.value()?, BAD_COUNT)?)
+                    .filter(|&most| most < 1 << 59)
+                    .ok_or(Error::new(BAD_COUNT))?
+            }
+            b"justid" => claim.gives_only_ids = true,
+            _ => return Err(Error::SYNTAX),
+        }
+    }
+    // It looks at ten times as many entries as it may claim. One more tells where to go on.
+    let mut key = cx.keys.write(args[0]);
+    let ids: Vec<_> = claim
+        .member
+        .open(&mut key)?
+        .1
+        .pending()
+        .range(first..)
+        .map(|(&id, _)| id)
+        .take(most * 10 + 1)
+        .collect();
+    drop(key);
+    cx.reply.array(3);
+    let cursor = cx.reply.defer();
+    let (deleted, seen) = claim.run(cx, &ids[..ids.len().min(most * 10)], most)?;
+    cx.reply.resolve(cursor, |reply| write_id(reply, ids.get(seen).copied().unwrap_or_default()));
+    cx.reply.array(deleted.len());
+    deleted.into_iter().for_each(|id| write_id(&mut cx.reply, id));
+    Ok(())
+}

@@ -1,0 +1,193 @@
+//! A stream: its entries, what it knows of those that are gone, and its consumer groups.
+
+mod group;
+mod idempotence;
+
+use std::collections::BTreeMap;
+
+pub(crate) use group::Group;
+use idempotence::Idempotence;
+pub(crate) use idempotence::Window;
+use mortise_encodings::stream::{Log, StreamId};
+use mortise_encodings::{Direction, Encodings, Flow, allocation_size};
+
+#[derive(Clone)]
+pub(crate) struct Stream {
+    pub(crate) log: Log,
+    pub(crate) history: History,
+    pub(crate) groups: BTreeMap<Box<[u8]>, Group>,
+    pub(crate) idempotence: Idempotence,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct History {
+    pub(crate) last_id: StreamId,
+    /// The highest id that was deleted other than by trimming.
+    pub(crate) max_deleted: StreamId,
+    pub(crate) entries_added: u64,
+}
+
+/// What becomes of the groups' references to an entry that is to go.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum References {
+    #[default]
+    Keep,
+    Delete,
+    /// The entry stays while there are any.
+    Respect,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Threshold {
+    MaxLen(usize),
+    MinId(StreamId),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Trim {
+    pub(crate) threshold: Threshold,
+    pub(crate) is_approximate: bool,
+    /// The most entries to remove.
+    pub(crate) limit: usize,
+    pub(crate) references: References,
+}
+
+impl Stream {
+    pub(crate) fn new(encodings: &Encodings) -> Self {
+        Self {
+            log: Log::new(encodings),
+            history: History::default(),
+            groups: BTreeMap::new(),
+            idempotence: Idempotence::default(),
+        }
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        let groups: usize = self.groups.iter().map(|(name, group)| name.len() + group.memory()).sum();
+        allocation_size(size_of::<Self>()) + self.log.memory() + groups + self.idempotence.memory()
+    }
+
+    pub(crate) fn census(&self) -> Census {
+        let first_id = self.log.nearest(StreamId::MIN, Direction::Forward).unwrap_or_default();
+        Census { history: self.history, first_id, len: self.log.len() as u64 }
+    }
+
+    /// Applies the rule to an entry that is to go, and says whether it may.
+    pub(crate) fn release(&mut self, id: StreamId, references: References) -> bool {
+        match references {
+            References::Keep => {}
+            References::Delete => self.groups.values_mut().for_each(|group| _ = group.acknowledge(id)),
+            References::Respect => {
+                return self
+                    .groups
+                    .values()
+                    .all(|group| id <= group.last_id && !group.pending().contains_key(&id));
+            }
+        }
+        true
+    }
+
+    /// Deletes an entry, and says whether it was there.
+    pub(crate) fn delete(&mut self, id: StreamId) -> bool {
+        let was_there = self.log.remove(id);
+        if was_there {
+            self.history.max_deleted = self.history.max_deleted.max(id);
+        }
+        was_there
+    }
+
+    /// Removes old entries, and counts them.
+    pub(crate) fn trim(&mut self, Trim { threshold, is_approximate, limit, references }: Trim) -> usize {
+        let before = self.log.len();
+        // Whether the first `count` entries, the last of which has `id`, are all past the threshold.
+        let are_old = |len: usize, count: usize, id: StreamId| match threshold {
+            Threshold::MaxLen(most) => len - count >= most,
+            Threshold::MinId(least) => id < least,
+        };
+        if references == References::Keep {
+            while let Some((count, last)) = self.log.first_run()
+                && are_old(self.log.len(), count, last)
+                && before - self.log.len() + count <= limit
+            {
+                self.log.remove_first(count);
+            }
+            if !is_approximate {
+                let mut count = 0;
+                let _ = self.log.walk(StreamId::MIN, Direction::Forward, &mut |id, _| {
+                    let is_old = are_old(self.log.len(), count + 1, id);
+                    count += usize::from(is_old);
+                    if is_old { Flow::Continue(()) } else { Flow::Break(()) }
+                });
+                self.log.remove_first(count);
+            }
+            return before - self.log.len();
+        }
+        // Nothing that a group has yet to read can have been acknowledged.
+        let read_by_all = self
+            .groups
+            .values()
+            .map(|group| group.last_id)
+            .min()
+            .filter(|_| references == References::Respect);
+        let mut from = Some(StreamId::MIN);
+        while let Some(id) = from.and_then(|from| self.log.nearest(from, Direction::Forward))
+            && are_old(self.log.len(), 1, id)
+            && before - self.log.len() < limit
+            && read_by_all.is_none_or(|last| id <= last)
+        {
+            if self.release(id, references) {
+                self.log.remove(id);
+            }
+            from = id.next();
+        }
+        before - self.log.len()
+    }
+}
+
+/// All that is needed to count a stream's entries up to an id, where deletions leave that possible.
+#[derive(Clone, Copy)]
+pub(crate) struct Census {
+    history: History,
+    /// Zero if there is no entry.
+    pub(crate) first_id: StreamId,
+    len: u64,
+}
+
+impl Census {
+    /// How many entries were ever added up to `id`.
+    fn entries_through(self, id: StreamId) -> Option<u64> {
+        let History { last_id, max_deleted, entries_added } = self.history;
+        if entries_added == 0 || id == last_id && id >= max_deleted || self.len == 0 && id <= last_id {
+            return Some(entries_added);
+        }
+        let is_whole = max_deleted == StreamId::MIN || max_deleted < self.first_id;
+        let is_known =
+            is_whole && id <= self.first_id.min(last_id) && (id == StreamId::MIN || id >= max_deleted);
+        is_known.then(|| entries_added - self.len + u64::from(id == self.first_id))
+    }
+
+    fn has_gaps_from(self, id: StreamId) -> bool {
+        self.len > 0 && self.history.max_deleted != StreamId::MIN && id <= self.history.max_deleted
+    }
+
+    /// How many entries a group has yet to read.
+    pub(crate) fn lag(self, group: &Group) -> Option<i64> {
+        if self.len == 0 || group.last_id.max(self.history.max_deleted) < self.first_id {
+            return Some(self.len as i64);
+        }
+        let read = group
+            .entries_read
+            .filter(|_| !self.has_gaps_from(group.last_id))
+            .or_else(|| self.entries_through(group.last_id))?;
+        Some(self.history.entries_added.wrapping_sub(read) as i64)
+    }
+
+    /// Moves a group on to the entry that follows its last.
+    pub(crate) fn advance(self, group: &mut Group, id: StreamId) {
+        let counted = group
+            .entries_read
+            .filter(|_| group.last_id >= self.first_id && !self.has_gaps_from(group.last_id));
+        group.entries_read = counted.map(|read| read + 1).or_else(|| self.entries_through(id));
+        group.last_id = id;
+    }
+}
