@@ -4,6 +4,7 @@ use std::hint::black_box;
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use mortise_encodings::list::End;
+use mortise_encodings::stream::StreamId;
 use mortise_encodings::{Direction, Encodings, Flow, Ladder, Rng, Settings};
 
 #[global_allocator]
@@ -128,5 +129,18 @@ fn sorted_sets(criterion: &mut Criterion) {
     );
 }
 
-criterion_group!(benches, strings, lists, hashes, sets, sorted_sets);
+fn streams(criterion: &mut Criterion) {
+    fn id(index: usize) -> StreamId {
+        StreamId { ms: 1_800_000_000_000 + index as u64, seq: 0 }
+    }
+    race(
+        criterion,
+        "stream",
+        &Encodings::default().stream,
+        |log, item, index, settings| (**log).append(id(index), &[b"field", item], settings).unwrap(),
+        &[("seek", |log, _, index, _| assert!(log.contains(id(index))))],
+    );
+}
+
+criterion_group!(benches, strings, lists, hashes, sets, sorted_sets, streams);
 criterion_main!(benches);

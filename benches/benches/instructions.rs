@@ -50,6 +50,15 @@ fn check(pipeline: Pipeline) {
 #[bench::zadd_small("ZADD zset # member:#", 20, "ZINCRBY zset 3 member:#")]
 #[bench::zadd_large("ZADD zset # member:#", 10_000, "ZADD zset #.5 other:#")]
 #[bench::zrank_large("ZADD zset # member:#", 10_000, "ZRANK zset member:#")]
+#[bench::xadd("XADD stream * field value:#", 10_000, "XADD stream * field value:#")]
+#[bench::setbit("SETBIT bitmap # 1", 10_000, "SETBIT bitmap # 0")]
+#[bench::pfadd("PFADD sketch element:#", 10_000, "PFADD sketch other:#")]
+#[bench::geosearch(
+    "GEOADD places 13.# 38.# place:#",
+    1000,
+    "GEOSEARCH places FROMMEMBER place:# BYRADIUS 1 m"
+)]
+#[bench::bloom_add("BF.ADD filter item:#", 10_000, "BF.ADD filter other:#")]
 fn commands(mut pipeline: Pipeline) -> Pipeline {
     let Pipeline { engine, session, input, output } = &mut pipeline;
     let mut requests = Requests::default();

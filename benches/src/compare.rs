@@ -130,6 +130,7 @@ pub fn meaning(command: &Words, reply: Value) -> Value {
             )
         }
         ("spop" | "srandmember" | "hrandfield" | "zrandmember" | "randomkey" | "time", reply) => shape(reply),
+        ("xreadgroup", reply) if has("claim") => without_idle_times(reply),
         ("xinfo", reply) => timeless(reply),
         ("xpending", Value::Array(rows)) if command.len() > 3 => {
             Value::Array(rows.into_iter().map(|row| without_time(row, 2)).collect())
@@ -150,7 +151,8 @@ pub fn meaning(command: &Words, reply: Value) -> Value {
 
 /// `XINFO` without its times, or the size of its tree.
 fn timeless(reply: Value) -> Value {
-    const OPEN: [&str; 5] = ["radix-tree-nodes", "idle", "inactive", "seen-time", "active-time"];
+    const OPEN: [&str; 6] =
+        ["radix-tree-keys", "radix-tree-nodes", "idle", "inactive", "seen-time", "active-time"];
     let settle = |name: &Value, value: Value| match (name, value) {
         (Value::Bulk(name), Value::Int(0..)) if OPEN.iter().any(|open| name == open.as_bytes()) => {
             Value::Int(0)
@@ -167,6 +169,19 @@ fn timeless(reply: Value) -> Value {
         Value::Array(items) => {
             let names = [&Value::Null].into_iter().chain(&items);
             Value::Array(names.zip(&items).map(|(name, item)| settle(name, item.clone())).collect())
+        }
+        other => other,
+    }
+}
+
+/// The entries that `CLAIM` gives have four parts, of which the third is a time.
+fn without_idle_times(reply: Value) -> Value {
+    match reply {
+        Value::Array(items) => {
+            without_time(Value::Array(items.into_iter().map(without_idle_times).collect()), 2)
+        }
+        Value::Map(pairs) => {
+            Value::Map(pairs.into_iter().map(|(key, rows)| (key, without_idle_times(rows))).collect())
         }
         other => other,
     }

@@ -1,7 +1,7 @@
 //! A real Redis, started for the occasion.
 
 use std::io::{self, BufReader, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -15,7 +15,8 @@ const PATIENCE: Duration = Duration::from_secs(20);
 
 /// A `redis-server` on a free loopback port, and a connection to it. Dropping it ends the process.
 pub struct Redis {
-    connection: BufReader<TcpStream>,
+    connection: Connection,
+    address: SocketAddr,
     _process: Process,
     _folder: tempfile::TempDir,
 }
@@ -45,21 +46,46 @@ impl Redis {
         );
         let started = Instant::now();
         while process.0.try_wait()?.is_none() && started.elapsed() < PATIENCE {
-            if let Ok(stream) = TcpStream::connect(address) {
-                stream.set_read_timeout(Some(PATIENCE))?;
-                stream.set_nodelay(true)?;
-                return Ok(Self { connection: BufReader::new(stream), _process: process, _folder: folder });
+            if let Ok(connection) = Connection::open(address) {
+                return Ok(Self { connection, address, _process: process, _folder: folder });
             }
             std::thread::sleep(Duration::from_millis(10));
         }
         Err(io::Error::other(format!("{} did not start listening", program.display())))
     }
 
+    /// Runs commands on its first connection.
+    pub fn run(&mut self, commands: &[Words]) -> io::Result<Vec<Value>> {
+        self.connection.run(commands)
+    }
+
+    /// Opens another connection.
+    pub fn connect(&self) -> io::Result<Connection> {
+        Connection::open(self.address)
+    }
+}
+
+/// A connection to a server.
+pub struct Connection(BufReader<TcpStream>);
+
+impl Connection {
+    fn open(address: SocketAddr) -> io::Result<Self> {
+        let stream = TcpStream::connect(address)?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_nodelay(true)?;
+        Ok(Self(BufReader::new(stream)))
+    }
+
     /// Sends commands as one pipeline, and reads one reply for each.
     pub fn run(&mut self, commands: &[Words]) -> io::Result<Vec<Value>> {
         let mut bytes = Vec::new();
         commands.iter().for_each(|words| write_command(&mut bytes, words));
-        self.connection.get_mut().write_all(&bytes)?;
-        commands.iter().map(|_| Value::read(&mut self.connection)).collect()
+        self.0.get_mut().write_all(&bytes)?;
+        commands.iter().map(|_| self.read()).collect()
+    }
+
+    /// The next reply or message.
+    pub fn read(&mut self) -> io::Result<Value> {
+        Value::read(&mut self.0)
     }
 }

@@ -26,7 +26,9 @@ impl Error {
 
     /// An error with a client's word in the middle.
     pub(crate) fn quoting(before: &str, word: &[u8], after: &str) -> Self {
-        [before.as_bytes(), until_nul(word), after.as_bytes()].concat().into()
+        let mut text = [before.as_bytes(), until_nul(word), after.as_bytes()].concat();
+        while text.pop_if(|byte| matches!(byte, b'\r' | b'\n')).is_some() {}
+        text.into()
     }
 
     pub(crate) fn arity(command: &str) -> Self {

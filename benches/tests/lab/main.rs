@@ -67,6 +67,42 @@ fn redis_answers_generated_commands_as_the_engine_does() {
         .unwrap_or_else(|error| panic!("{error}"));
 }
 
+/// Notifications arrive between the replies, so both sides are read up to a marker. The manual lists
+/// the events that are left open.
+#[test]
+#[ignore = "needs real Redis"]
+fn redis_announces_the_events_that_the_engine_does() {
+    let (mut redis, mut engine) = (redis(), Engine::builder().seed(1).build().unwrap());
+    let (mut listener, session) = (redis.connect().unwrap(), engine.open_session());
+    let setup = ["CONFIG SET notify-keyspace-events EAnocST", "PSUBSCRIBE __*"].map(words);
+    listener.run(&setup).unwrap();
+    setup.iter().for_each(|command| _ = engine.call(session, command));
+    let mut count = 0;
+    for command in Generator::seeded(5).take(40_000) {
+        engine.execute(&command);
+        redis.run(std::slice::from_ref(&command)).unwrap();
+        let (got, mut expected) = (engine.call(session, &["PING"]), listener.run(&[words("PING")]).unwrap());
+        while expected.last() != got.last() {
+            expected.push(listener.read().unwrap());
+        }
+        count += got.len() - 1;
+        let name = String::from_utf8_lossy(&command[0]).to_lowercase();
+        let is_open = |event: &String| match &*name {
+            "copy" | "rename" => event.contains(":new"),
+            "msetex" | "increx" | "exists" => true,
+            _ => name.contains("expire") && event.contains("__subkey"),
+        };
+        let [got, expected] = [got, expected].map(|events| {
+            let mut events: Vec<_> =
+                events.iter().map(Value::to_string).filter(|event| !is_open(event)).collect();
+            events.sort();
+            events
+        });
+        assert_eq!(got, expected, "{}", mortise_bench::display(&command));
+    }
+    assert!(count > 10_000);
+}
+
 #[test]
 fn a_wrong_reply_is_reported() {
     let mut reference = engine(&[("databases", "1")]);
@@ -130,6 +166,8 @@ fn the_effects_repeat_every_change_at_another_time_and_with_other_luck() {
     for _ in 0..100 {
         for command in generator.by_ref().take(500).chain([words("DISCARD"), words("SPOP set:0 2")]) {
             primary.execute(&command);
+            // Directives are no effects, and this one shows in a value's bytes.
+            primary.execute(&["CONFIG", "SET", "hll-sparse-max-bytes", "3000"]);
         }
         let effects = primary.take_effects();
         let mut rest = &effects[..];

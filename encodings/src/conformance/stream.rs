@@ -29,7 +29,6 @@ enum Step {
 struct Modelled {
     value: Log,
     model: Vec<Entry>,
-    last: u128,
 }
 
 impl Modelled {
@@ -67,17 +66,17 @@ impl Subject for Modelled {
     }
 
     fn new(value: Log) -> Self {
-        Self { value, model: Vec::new(), last: 0 }
+        Self { value, model: Vec::new() }
     }
 
     fn apply(&mut self, step: Step, settings: &Settings) -> Result<(), DoesNotFit> {
         match step {
             Step::Append(count, gap, pairs) => {
                 for _ in 0..count {
-                    self.last += 1 << gap;
+                    let id = self.model.last().map_or(0, |entry| u128::from(entry.0)) + (1 << gap);
                     let words: Vec<_> = pairs.iter().flatten().map(Vec::as_slice).collect();
-                    (*self.value).append(self.last.into(), &words, settings)?;
-                    self.model.push((self.last.into(), pairs.concat()));
+                    (*self.value).append(id.into(), &words, settings)?;
+                    self.model.push((id.into(), pairs.concat()));
                 }
             }
             Step::Remove(near) => {
@@ -108,7 +107,7 @@ impl Subject for Modelled {
     fn compare(&self) {
         assert_eq!(self.walked(StreamId::MIN, Direction::Forward), self.model);
         assert_eq!(self.value.len(), self.model.len());
-        let (count, bound) = self.value.first_run().unwrap_or((0, StreamId::MAX));
+        let (count, bound) = self.value.next_run(StreamId::MIN).unwrap_or((0, StreamId::MAX));
         assert_eq!(count, self.model.partition_point(|entry| entry.0 <= bound));
         assert_eq!(count == 0, self.model.is_empty());
     }

@@ -86,6 +86,17 @@ impl Block {
         self.set_counts(live + 1, removed);
     }
 
+    /// Drops the removed entries.
+    pub(super) fn compact(&mut self) {
+        let mut compact = Self::new(self.first, &[]);
+        let _ = self.walk(self.first, Direction::Forward, &mut |id, items| {
+            let words: Vec<_> = items.iter().map(|item| item.to_vec()).collect();
+            compact.append(id, &words.iter().map(Vec::as_slice).collect::<Vec<_>>());
+            Flow::Continue(())
+        });
+        *self = compact;
+    }
+
     /// Removes up to `most` live entries that `is_doomed` accepts, from the front, and counts them.
     pub(super) fn remove(&mut self, most: usize, is_doomed: impl Fn(StreamId) -> bool) -> usize {
         let rows: Vec<_> = self.live_rows().filter(|row| is_doomed(row.id)).take(most).collect();

@@ -57,7 +57,7 @@ impl fmt::Display for StreamId {
 
 /// A structure that can hold a stream's entries. An entry's words are its fields and values, in turn.
 pub trait StreamEncoding: Encoding {
-    /// Adds an entry whose id is above all that were ever added. It has a field, and at most 1 GiB of words.
+    /// Adds an entry whose id is above all that it holds. It has a field, and at most 1 GiB of words.
     fn append(&mut self, id: StreamId, words: &[&[u8]], settings: &Settings) -> Result<(), DoesNotFit>;
 
     /// Removes an entry, and says whether it was there.
@@ -66,9 +66,10 @@ pub trait StreamEncoding: Encoding {
     /// Removes the first `count` entries, of which there are at least that many.
     fn remove_first(&mut self, count: usize);
 
-    /// The first entries that are cheap to remove together, which is what trimming with `~` goes by: how
-    /// many they are, and an id that none of them is above and every later entry is.
-    fn first_run(&self) -> Option<(usize, StreamId)>;
+    /// The next entries that are cheap to remove together, which is what trimming with `~` goes by: how
+    /// many they are, and an id that none of them is above and every later entry is. `from` is the lowest
+    /// id, or follows the id that ended the run before.
+    fn next_run(&self, from: StreamId) -> Option<(usize, StreamId)>;
 
     /// Visits entries from the id `from` on, until `visit` breaks.
     fn walk(
@@ -98,14 +99,9 @@ impl Log {
         encodings.stream.start(&encodings.settings, |_| Ok(()))
     }
 
-    /// Adds an entry whose id is above all that were ever added.
+    /// Adds an entry whose id is above all that it holds.
     pub fn append(&mut self, id: StreamId, words: &[&[u8]], Encodings { stream, settings, .. }: &Encodings) {
         stream.write(self, settings, |log| (**log).append(id, words, settings));
-    }
-
-    /// The same entries with no trace of removed ones, so that any id above the last may be added.
-    pub fn rebuilt(&self, Encodings { stream, settings, .. }: &Encodings) -> Self {
-        stream.start(settings, |empty| self.copy_into(empty, settings))
     }
 
     /// The id of the first entry from `from` on.

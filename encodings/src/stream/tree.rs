@@ -81,6 +81,14 @@ impl Encoding for BlockTree {
 
 impl StreamEncoding for BlockTree {
     fn append(&mut self, id: StreamId, words: &[&[u8]], settings: &Settings) -> Result<(), DoesNotFit> {
+        // Removed entries keep their place in a block, so one that has higher ids than this must be rewritten.
+        if let Some(first) = self
+            .nearest(StreamId::MAX, Direction::Backward)
+            .filter(|block| block.last >= id)
+            .map(|block| block.first)
+        {
+            self.edit(first, Block::compact);
+        }
         let or_most = |limit: usize| if limit == 0 { LARGEST_BLOCK } else { limit.min(LARGEST_BLOCK) };
         let size: usize = words.iter().map(|word| word.len()).sum();
         let roomy = self.nearest(StreamId::MAX, Direction::Backward).filter(|block| {
@@ -118,8 +126,8 @@ impl StreamEncoding for BlockTree {
         }
     }
 
-    fn first_run(&self) -> Option<(usize, StreamId)> {
-        self.nearest(StreamId::MIN, Direction::Forward).map(|block| (block.counts().0, block.last))
+    fn next_run(&self, from: StreamId) -> Option<(usize, StreamId)> {
+        self.nearest(from, Direction::Forward).map(|block| (block.counts().0, block.last))
     }
 
     fn walk(

@@ -5,7 +5,7 @@ use mortise_encodings::list::{End, List};
 
 use super::prelude::*;
 use crate::keyspace::{Keyspace, Object, Stored};
-use crate::number::parse_range_double;
+use crate::number::parse_double;
 
 pub(super) const COMMANDS: &[Command] = commands! { "generic";
     /// Gives or stores the elements of a list, set or sorted set, in order.
@@ -57,7 +57,7 @@ impl<'a> Query<'a> {
         for element in elements {
             let weight = self.by.and_then(|pattern| look_up(keys, pattern, &element));
             let number = match self.by.map_or(Some(&element), |_| weight.as_ref()) {
-                Some(text) if !self.is_alphabetic => parse_range_double(text)
+                Some(text) if !self.is_alphabetic => parse_double(text)
                     .ok_or(Error::new("ERR One or more scores can't be converted into double"))?,
                 _ => 0.0,
             };

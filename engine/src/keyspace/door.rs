@@ -29,6 +29,8 @@ pub(crate) struct Key<'a> {
     /// The size of the object when it was lent out for change.
     lent_at: Option<usize>,
     has_changed: bool,
+    /// Whether it has been made, and that not yet announced. It may still be left empty.
+    is_new: bool,
 }
 
 impl<'a> Key<'a> {
@@ -45,7 +47,7 @@ impl<'a> Key<'a> {
         if let Some(found) = found {
             database.set_evictor_bits(found, ledger.access_mark);
         }
-        Self { database, ledger, db, name, hash, found, lent_at: None, has_changed: false }
+        Self { database, ledger, db, name, hash, found, lent_at: None, has_changed: false, is_new: false }
     }
 
     #[inline]
@@ -206,6 +208,9 @@ impl<'a> Key<'a> {
     pub(crate) fn changed_quietly(&mut self) {
         self.has_changed = true;
         self.ledger.changes += 1;
+        if std::mem::take(&mut self.is_new) {
+            self.ledger.journal.record(self.db, self.name, Event::NEW);
+        }
     }
 
     /// Announces, if the key exists, that a value of this type is about to take the place of its own.
@@ -259,7 +264,7 @@ impl<'a> Key<'a> {
             let found = self.database.insert(self.name, self.hash, content, deadline);
             self.database.set_evictor_bits(found, self.ledger.access_mark);
             self.found = Some(found);
-            self.ledger.journal.record(self.db, self.name, Event::NEW);
+            self.is_new = true;
         }
     }
 

@@ -221,8 +221,9 @@ mod tests {
             assert!((0..ITEMS).all(|n| bloom.contains(&n.to_le_bytes())));
             let wrong = (ITEMS..ITEMS + TRIALS).filter(|n| bloom.contains(&n.to_le_bytes())).count() as f64;
             let expected = error_rate * f64::from(TRIALS);
+            // Beside the luck of the trials, there is that of how full a small layer gets.
             assert!(
-                (expected / 2.0..expected + 3.0 * expected.sqrt()).contains(&wrong),
+                (expected / 2.0..1.1 * expected + 2.0 * expected.sqrt()).contains(&wrong),
                 "{wrong} for {expected}"
             );
         }

@@ -1,7 +1,9 @@
 //! The engine through its public interface, on a clock that the tests move.
 
+mod coordination;
 mod keyspace;
 mod sessions;
+mod types;
 
 use std::time::Duration;
 
@@ -30,6 +32,19 @@ impl Rig {
     fn call(&mut self, session: SessionId, line: &str) -> String {
         let values = self.engine.call(session, &line.split(' ').collect::<Vec<_>>());
         values.iter().map(Value::to_string).collect::<Vec<_>>().join(" ")
+    }
+
+    /// What has arisen for sessions outside their turns, each with the session's number.
+    fn news(&mut self) -> Vec<String> {
+        let mut news = Vec::new();
+        self.engine.deliver(|delivery| {
+            news.push(format!("{}: {}", delivery.session.number(), values(delivery.bytes)))
+        });
+        news
+    }
+
+    fn sessions<const N: usize>(&mut self) -> [SessionId; N] {
+        [(); N].map(|()| self.engine.open_session())
     }
 
     fn info(&mut self, field: &str) -> String {

@@ -1,5 +1,6 @@
 //! The server, as a process with sockets.
 
+mod clients;
 mod harness;
 mod program;
 mod wire;

@@ -39,9 +39,15 @@ fn only_fields(args: Args<'_>) -> Result<Args<'_>, Error> {
 fn fields_among<'a>(
     args: Args<'a>,
     width: usize,
-    bad_count: &'static str,
+    command: &str,
     mut option: impl FnMut(&[u8], &mut Options<'a>) -> Result<bool, Error>,
 ) -> Result<Args<'a>, Error> {
+    let sets_deadlines = command.contains("expire");
+    let bad_count = if sets_deadlines {
+        "ERR Parameter `numFields` should be greater than 0"
+    } else {
+        "ERR invalid number of fields"
+    };
     let (mut options, mut fields) = (Options::new(args), None);
     while let Some(keyword) = options.keyword() {
         match &*keyword {
@@ -49,8 +55,13 @@ fn fields_among<'a>(
                 return Err(Error::new("ERR FIELDS keyword specified multiple times"));
             }
             b"fields" => {
-                let (Ok(count), Ok(_)) = (options.value(), { options }.value()) else {
-                    return Err(Error::new("ERR FIELDS requires at least numfields and one field argument"));
+                let count = match (options.rest().len(), sets_deadlines) {
+                    (..2, true) => {
+                        return Err(Error::new(
+                            "ERR FIELDS requires at least numfields and one field argument",
+                        ));
+                    }
+                    _ => options.value().map_err(|_| Error::arity(command))?,
                 };
                 let count = parse::at_least(1, count, bad_count)?.saturating_mul(width);
                 fields =
@@ -134,10 +145,7 @@ fn deadline_of(key: &Key<'_>, field: &[u8]) -> Option<UnixMillis> {
 pub(super) fn hexpire(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> Outcome {
     cx.keys.write(args[0]).get::<Hash>()?;
     let (deadline, mut conditions) = (deadline(cx, timing, args[1])?, Conditions::default());
-    let fields =
-        fields_among(&args[2..], 1, "ERR Parameter `numFields` should be greater than 0", |word, _| {
-            Ok(conditions.add(word))
-        })?;
+    let fields = fields_among(&args[2..], 1, cx.name, |word, _| Ok(conditions.add(word)))?;
     if conditions.count() > 1 {
         return Err(Error::new("ERR Multiple condition flags specified"));
     }
@@ -265,12 +273,10 @@ impl Timeout {
     }
 }
 
-const BAD_COUNT: &str = "ERR invalid number of fields";
-
 pub(super) fn hgetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     cx.keys.write(args[0]).get::<Hash>()?;
     let mut timeout = Timeout::default();
-    let fields = fields_among(&args[1..], 1, BAD_COUNT, |keyword, options| {
+    let fields = fields_among(&args[1..], 1, cx.name, |keyword, options| {
         timeout.take(cx, keyword, "PERSIST", options)
     })?;
     let mut key = cx.keys.write(args[0]);
@@ -290,7 +296,7 @@ pub(super) fn hgetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 pub(super) fn hsetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (mut timeout, mut must_exist) = (Timeout::default(), None);
-    let words = fields_among(&args[1..], 2, BAD_COUNT, |keyword, options| match keyword {
+    let words = fields_among(&args[1..], 2, cx.name, |keyword, options| match keyword {
         b"fnx" | b"fxx" if must_exist.replace(keyword == b"fxx").is_none() => Ok(true),
         b"fnx" | b"fxx" => Err(Error::new("ERR Only one of FXX or FNX arguments can be specified")),
         _ => timeout.take(cx, keyword, "KEEPTTL", options),

@@ -208,7 +208,7 @@ pub(super) fn xadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         effects.replace_with_list(&[b"XADD", args[0], id.to_string().as_bytes()], words);
     }
     if let Some((producer, message)) = origin {
-        stream.idempotence.record(producer, &message, id, now, config.idempotence);
+        stream.idempotence.record(producer, &message, id, config.idempotence);
         effects.replace(&[b"XIDMPRECORD", args[0], producer, &message, id.to_string().as_bytes()]);
     }
     key.changed(Class::STREAM.event("xadd"));
@@ -246,10 +246,6 @@ pub(super) fn xsetid(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         return Err(Error::new(
             "ERR The entries_added specified in XSETID is smaller than the target stream length",
         ));
-    }
-    // A block may still hold removed entries above the new last id, which later ones must not come before.
-    if id < history.last_id {
-        *log = log.rebuilt(&cx.core.config.encodings);
     }
     (history.last_id, history.entries_added) = (id, added.unwrap_or(history.entries_added));
     if max_deleted != StreamId::MIN {
@@ -301,10 +297,15 @@ pub(super) fn xidmprecord(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if !stream.log.contains(id) {
         return Err(Error::new("ERR No such message in stream"));
     }
-    // A primary's window may have moved on sooner than this one, so a newer id is not an error.
-    if stream.idempotence.find(args[1], args[2], now).is_none() {
-        stream.idempotence.record(args[1], args[2], id, now, cx.core.config.idempotence);
-        key.changed_quietly();
+    match stream.idempotence.find(args[1], args[2], now) {
+        Some(known) if known == id => {}
+        Some(_) => {
+            return Err(Error::new("ERR IID already exists for this producer with a different stream ID"));
+        }
+        None => {
+            stream.idempotence.record(args[1], args[2], id, cx.core.config.idempotence);
+            key.changed_quietly();
+        }
     }
     cx.reply.ok();
     Ok(())

@@ -91,7 +91,7 @@ pub(super) fn xpending(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         return Ok(());
     };
     let ids: Box<dyn Iterator<Item = &StreamId>> = match *options.rest() {
-        [name] => Box::new(
+        [name, ..] => Box::new(
             group.consumers().get(name).into_iter().flat_map(|consumer| consumer.pending.range(first..)),
         ),
         _ => Box::new(group.pending().range(first..).map(|(id, _)| id)),

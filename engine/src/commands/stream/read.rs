@@ -120,8 +120,11 @@ pub(super) fn xread(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         cx.reply.bulk(name);
         let member = request.reader.map(|reader| Member { key: name, group: reader[0], name: reader[1] });
         let has_answer = match (member, position) {
-            (Some(member), Some(after)) => redeliver(cx, member, after, request.most).map(|()| true)?,
-            (Some(member), None) => deliver(cx, member, &request, &mut retry_at)? > 0,
+            // Redis takes the highest id for `>`.
+            (Some(member), Some(after)) if after != StreamId::MAX => {
+                redeliver(cx, member, after, request.most).map(|()| true)?
+            }
+            (Some(member), _) => deliver(cx, member, &request, &mut retry_at)? > 0,
             (None, _) => {
                 let found = cx
                     .keys

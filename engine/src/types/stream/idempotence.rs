@@ -31,7 +31,7 @@ pub(crate) struct Idempotence {
     /// What `XCFGSET` chose, or else the directives' values when it was first used.
     pub(crate) window: Option<Window>,
     producers: BTreeMap<Name, Producer>,
-    /// When each message came, with its producer and its name, oldest first.
+    /// The time in each message's id, with its producer and its name, oldest first.
     records: BTreeMap<u64, (UnixMillis, Name, Name)>,
     pub(crate) added: u64,
     pub(crate) duplicates: u64,
@@ -68,18 +68,11 @@ impl Idempotence {
     }
 
     /// Remembers a message that is not remembered.
-    pub(crate) fn record(
-        &mut self,
-        producer: &[u8],
-        message: &[u8],
-        id: StreamId,
-        now: UnixMillis,
-        default: Window,
-    ) {
+    pub(crate) fn record(&mut self, producer: &[u8], message: &[u8], id: StreamId, default: Window) {
         let (name, message) = (Name::from(producer), Name::from(message));
         self.added += 1;
         self.bytes += RECORD_BYTES + name.len() + message.len();
-        self.records.insert(self.added, (now, Arc::clone(&name), Arc::clone(&message)));
+        self.records.insert(self.added, (UnixMillis(id.ms as i64), Arc::clone(&name), Arc::clone(&message)));
         let known = self.producers.entry(name).or_default();
         known.ids.insert(message, id);
         known.order.push_back(self.added);

@@ -105,7 +105,7 @@ impl Stream {
             Threshold::MinId(least) => id < least,
         };
         if references == References::Keep {
-            while let Some((count, last)) = self.log.first_run()
+            while let Some((count, last)) = self.log.next_run(StreamId::MIN)
                 && are_old(self.log.len(), count, last)
                 && before - self.log.len() + count <= limit
             {
@@ -130,15 +130,23 @@ impl Stream {
             .min()
             .filter(|_| references == References::Respect);
         let mut from = Some(StreamId::MIN);
-        while let Some(id) = from.and_then(|from| self.log.nearest(from, Direction::Forward))
-            && are_old(self.log.len(), 1, id)
-            && before - self.log.len() < limit
-            && read_by_all.is_none_or(|last| id <= last)
+        while let Some((start, (count, last))) = from.and_then(|from| Some((from, self.log.next_run(from)?)))
+            && before - self.log.len() + count <= limit
         {
-            if self.release(id, references) {
-                self.log.remove(id);
+            let mut ids = Vec::with_capacity(count);
+            let _ = self.log.walk(start, Direction::Forward, &mut |id, _| {
+                ids.push(id);
+                if ids.len() < count { Flow::Continue(()) } else { Flow::Break(()) }
+            });
+            for id in ids {
+                if !are_old(self.log.len(), 1, id) || read_by_all.is_some_and(|read| id > read) {
+                    return before - self.log.len();
+                }
+                if self.release(id, references) {
+                    self.log.remove(id);
+                }
             }
-            from = id.next();
+            from = last.next();
         }
         before - self.log.len()
     }
