@@ -143,10 +143,21 @@ pub fn meaning(command: &Words, reply: Value) -> Value {
         {
             sorted(reply, 1)
         }
+        // Redis's collation stops at a zero byte, so what follows one is in any order.
+        ("sort", Value::Array(items)) if command.iter().any(|word| word.eq_ignore_ascii_case(b"alpha")) => {
+            Value::Array(items.into_iter().map(until_zero).collect())
+        }
         ("hello", _) => Value::Null,
         (name, reply) if name.trim_start_matches('b').starts_with('z') => unsigned_zeros(reply),
         (_, reply) => reply,
     }
+}
+
+fn until_zero(mut item: Value) -> Value {
+    if let Value::Bulk(bytes) = &mut item {
+        bytes.truncate(bytes.iter().take_while(|&&byte| byte != 0).count());
+    }
+    item
 }
 
 /// `XINFO` without its times, or the size of its tree.
