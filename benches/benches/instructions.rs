@@ -63,7 +63,7 @@ fn commands(mut pipeline: Pipeline) -> Pipeline {
     let Pipeline { engine, session, input, output } = &mut pipeline;
     let mut requests = Requests::default();
     requests.parse(input, usize::MAX).unwrap();
-    engine.serve(&mut [Turn::new(*session, input, &requests, 0, output, usize::MAX)], &mut ());
+    engine.reception().serve(&mut [Turn::new(*session, input, &requests, 0, output, usize::MAX)], &mut ());
     pipeline
 }
 

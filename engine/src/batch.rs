@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use crate::context::Context;
 use crate::keyspace::{DbIndex, Entry, Keyspace};
 use crate::table::{Command, Flags};
-use crate::{Engine, Host, SessionId, SessionState};
+use crate::{Host, Reception, SessionId, SessionState};
 
 const WINDOW: usize = 32;
 
@@ -24,6 +24,8 @@ pub struct Turn<'a> {
     output: &'a mut Vec<u8>,
     output_budget: usize,
     state: SessionState,
+    yields_to_scripts: bool,
+    is_at_script: bool,
 }
 
 impl<'a> Turn<'a> {
@@ -38,7 +40,31 @@ impl<'a> Turn<'a> {
         output: &'a mut Vec<u8>,
         output_budget: usize,
     ) -> Self {
-        Self { session, input, requests, next: first, output, output_budget, state: SessionState::Ready }
+        Self {
+            session,
+            input,
+            requests,
+            next: first,
+            output,
+            output_budget,
+            state: SessionState::Ready,
+            yields_to_scripts: false,
+            is_at_script: false,
+        }
+    }
+
+    /// Has the turn end before a command that may run a script.
+    ///
+    /// A script can take long, and meanwhile a front cannot answer the connections whose buffers it has lent
+    /// to other turns. So it gives such a command a turn that is served alone.
+    #[must_use]
+    pub fn until_script(self) -> Self {
+        Self { yields_to_scripts: true, ..self }
+    }
+
+    /// Whether the turn has ended before a script.
+    pub fn is_at_script(&self) -> bool {
+        self.is_at_script
     }
 
     /// The index of the first request that has not been run.
@@ -55,6 +81,7 @@ impl<'a> Turn<'a> {
     fn may_go_on(&self) -> bool {
         self.next < self.requests.len()
             && self.state == SessionState::Ready
+            && !self.is_at_script
             && self.output.len() < self.output_budget
     }
 }
@@ -68,7 +95,7 @@ struct Planned<'a> {
     key: Option<(DbIndex, u64)>,
 }
 
-impl Engine {
+impl Reception<'_> {
     /// Runs the commands of each turn, in order, until they end or the turn must.
     pub fn serve(&mut self, turns: &mut [Turn<'_>], host: &mut dyn Host) {
         let mut window = SmallVec::<[Planned<'_>; WINDOW]>::new();
@@ -77,15 +104,20 @@ impl Engine {
         while first < turns.len() {
             self.plan(turns, &mut first, &mut window);
             if window.len() > 1 {
-                prefetch(&self.keys, &window);
+                prefetch(self.keys, &window);
             }
             self.read_clock();
             for run in window.chunk_by(|one, other| one.turn == other.turn) {
                 let turn = &mut turns[run[0].turn];
-                let mut cx = Context::new(&mut self.keys, &mut self.core, turn.session, turn.output, host);
+                let mut cx = Context::new(self.keys, self.core, turn.session, turn.output, host);
                 for planned in run {
                     if cx.session().state != SessionState::Ready || cx.reply.position() >= turn.output_budget
                     {
+                        break;
+                    }
+                    turn.is_at_script = turn.yields_to_scripts
+                        && planned.command.is_some_and(|command| cx.may_run_script(command));
+                    if turn.is_at_script {
                         break;
                     }
                     words.clear();
@@ -120,6 +152,12 @@ impl Engine {
                     let key = key.map(|key| (session.db, self.keys.hash(key)));
                     key.inspect(|&(db, hash)| self.keys.database(db).prefetch_bucket(hash));
                     window.push(Planned { turn: place, request, command, key });
+                    if turn.yields_to_scripts
+                        && command.is_some_and(|command| command.flags.contains(Flags::SCRIPT))
+                        && session.transaction.is_none()
+                    {
+                        break;
+                    }
                 }
             }
             *first = place + 1;

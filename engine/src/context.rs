@@ -14,6 +14,7 @@ use crate::followers::pubsub::Channels;
 use crate::followers::tracking::Tracker;
 use crate::followers::watch::Watches;
 use crate::keyspace::Keyspace;
+use crate::scripting::Scripts;
 use crate::session::{Session, Sessions};
 use crate::table::{Command, Flags, OwnedCommand, Table};
 use crate::{Config, Host, SessionId, SessionState};
@@ -24,6 +25,7 @@ pub(crate) struct Stats {
     pub(crate) sessions_opened: u64,
     pub(crate) commands: u64,
     pub(crate) errors: u64,
+    pub(crate) evicted_scripts: u64,
 }
 
 /// All of an engine but its keys, so that a handler can hold a value and still reach the rest.
@@ -36,6 +38,7 @@ pub(crate) struct Core {
     pub(crate) blocked: Blocked,
     pub(crate) channels: Channels,
     pub(crate) tracker: Tracker,
+    pub(crate) scripts: Scripts,
     pub(crate) stats: Stats,
     pub(crate) clock: Box<dyn Clock>,
     pub(crate) rng: Rng,
@@ -56,6 +59,7 @@ impl Core {
             blocked: Blocked::default(),
             channels: Channels::default(),
             tracker: Tracker::default(),
+            scripts: Scripts::default(),
             stats: Stats::default(),
             started: clock.now(),
             run_id: (0..5).map(|_| format!("{:08x}", rng.bits() as u32)).collect(),
@@ -114,17 +118,56 @@ impl<'a> Context<'a> {
     #[inline]
     pub(crate) fn serve(&mut self, found: Option<&'static Command>, words: &[&[u8]]) {
         self.limit_reply();
+        if self.core.scripts.busy.is_some() {
+            return self.serve_while_busy(found, words);
+        }
         match Table::resolve(found, words).and_then(|command| self.admit(command)) {
-            Ok(command)
-                if self.session().transaction.is_some() && !command.flags.contains(Flags::NOT_QUEUED) =>
-            {
-                self.queue(command, words)
-            }
+            Ok(command) if self.must_queue(command) => self.queue(command, words),
             Ok(command) => {
                 self.run(command, words);
                 self.finish(command, words);
             }
             Err(error) => self.refuse(found, words, &error),
+        }
+    }
+
+    /// Answers a command while a script holds the engine, whose unit must not end and whose writes nobody may see.
+    #[cold]
+    fn serve_while_busy(&mut self, found: Option<&'static Command>, words: &[&[u8]]) {
+        const MOST_ORDERS: usize = 1024;
+        let Some(busy) = &mut self.core.scripts.busy else { return };
+        if busy.caller == self.id {
+            match &mut busy.orders {
+                Some(orders) if orders.len() < MOST_ORDERS => {
+                    orders.push_back(words.iter().map(|&word| word.into()).collect())
+                }
+                _ => self.session().state = SessionState::Dropped,
+            }
+            return;
+        }
+        let refusal = busy.error();
+        match Table::resolve(found, words).and_then(|command| self.admit(command)) {
+            Ok(command) if !command.flags.contains(Flags::ALLOW_BUSY) => self.refuse(found, words, &refusal),
+            Ok(command) if self.must_queue(command) => self.queue(command, words),
+            Ok(command) => self.run(command, words),
+            Err(error) => self.refuse(found, words, &error),
+        }
+    }
+
+    #[inline]
+    fn must_queue(&mut self, command: &Command) -> bool {
+        self.session().transaction.is_some() && !command.flags.contains(Flags::NOT_QUEUED)
+    }
+
+    /// Whether serving `command` now may run a script.
+    #[inline]
+    pub(crate) fn may_run_script(&mut self, command: &Command) -> bool {
+        let is_script = |command: &Command| command.flags.contains(Flags::SCRIPT);
+        match &self.session().transaction {
+            None => is_script(command),
+            Some(transaction) => {
+                command.name == "exec" && transaction.queue.iter().any(|queued| is_script(queued.command))
+            }
         }
     }
 
@@ -231,7 +274,9 @@ impl<'a> Context<'a> {
             let has_changed = self.keys.changes() != changes && command.flags.contains(Flags::WRITE);
             self.core.effects.end_command(db, words, has_changed);
         }
-        if self.session().tracking.is_some() && command.flags.contains(Flags::READONLY) {
+        if self.session().tracking.is_some()
+            && command.flags & (Flags::READONLY | Flags::SCRIPT) == Flags::READONLY
+        {
             let Core { tracker, config, sessions, .. } = self.core;
             tracker.remember(self.id, command.keys_in(words), config.tracking_table_max_keys, sessions);
         }

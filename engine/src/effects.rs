@@ -7,9 +7,21 @@ use mortise_persistence::resp::write_command;
 
 use crate::keyspace::DbIndex;
 
+bitflags::bitflags! {
+    /// Who reads effects.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct Readers: u8 {
+        const LOG = 1;
+        /// Whoever takes them from the engine.
+        const REPLICAS = 1 << 1;
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Effects {
     is_recording: bool,
+    /// Those whom a script has kept its commands' effects from.
+    excluded: Readers,
     /// What the running command's handler gave in its place.
     replacement: Commands,
     unit: Commands,
@@ -48,6 +60,16 @@ impl Effects {
         (self.is_recording, self.selected) = (is_recording, None);
     }
 
+    /// Says who gets the effects of the commands that follow. Expiry still reaches all.
+    pub(crate) fn choose_readers(&mut self, readers: Readers) {
+        self.excluded = !readers;
+    }
+
+    /// Forgets the effects of the unit that has not ended.
+    pub(crate) fn abandon_unit(&mut self) {
+        (self.unit, self.selected) = Default::default();
+    }
+
     pub(crate) fn take(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.stream)
     }
@@ -78,7 +100,9 @@ impl Effects {
 
     /// Adds the effect of a command that has ended.
     pub(crate) fn end_command(&mut self, db: DbIndex, words: &[&[u8]], has_changed: bool) {
-        if self.replacement.count > 0 {
+        if self.excluded.contains(Readers::REPLICAS) {
+            self.replacement = Commands::default();
+        } else if self.replacement.count > 0 {
             self.select(db);
             self.unit.count += self.replacement.drain_into(&mut self.unit.bytes);
         } else if has_changed {

@@ -9,7 +9,7 @@ use mortise_persistence::resp::Value;
 use crate::clock::{Clock, SystemClock};
 use crate::context::{Context, Core};
 use crate::keyspace::{Keyspace, Sweep};
-use crate::{Config, Delivery, Host, OutputLimit, SessionId, SessionState};
+use crate::{Config, Host, Reception, SessionId, SessionState};
 
 /// How long one call of [`Engine::tick`] works.
 const SLICE: Duration = Duration::from_micros(200);
@@ -113,33 +113,23 @@ impl Engine {
 
     /// Opens a session, as for a new connection.
     pub fn open_session(&mut self) -> SessionId {
-        self.core.stats.sessions_opened += 1;
-        self.core.sessions.open(self.core.clock.now().into())
+        self.reception().open_session()
     }
 
     /// Closes a session, and gives up whatever it was waiting for.
     pub fn close_session(&mut self, session: SessionId) {
         self.own_session.take_if(|own| *own == session);
-        if self.core.sessions.get(session).is_some() {
-            self.core.unfollow_all(session);
-            self.core.sessions.close(session);
-        }
+        self.reception().close_session(session);
     }
 
-    /// How much unsent output a session's connection may have, which the front enforces.
-    pub fn output_limit(&self, session: SessionId) -> OutputLimit {
-        self.core.sessions.output_limit(session)
-    }
-
-    /// Hands over what has arisen for sessions outside their turns. Call it after each
-    /// [`serve`](Self::serve) and [`tick`](Self::tick).
-    pub fn deliver(&mut self, deliver: impl FnMut(Delivery<'_>)) {
-        self.core.sessions.deliver(deliver);
+    /// What a front deals with.
+    pub fn reception(&mut self) -> Reception<'_> {
+        Reception::new(&mut self.keys, &mut self.core)
     }
 
     /// Does a short slice of upkeep, such as removing expired keys. Returns how soon to call it again.
     pub fn tick(&mut self, host: &mut dyn Host) -> Duration {
-        self.read_clock();
+        self.reception().read_clock();
         let Self { keys, core, sweep, .. } = self;
         let (started, mut is_busy) = (Instant::now(), false);
         while !is_busy && sweep.step(keys) {
@@ -165,26 +155,12 @@ impl Engine {
         self.core.effects.take()
     }
 
-    /// Does what `SHUTDOWN` does.
-    pub fn request_shutdown(&mut self) {
-        self.core.is_shutting_down = true;
-    }
-
-    /// Whether the owner has been asked to stop.
-    pub fn shutdown_requested(&self) -> bool {
-        self.core.is_shutting_down
-    }
-
-    pub(crate) fn read_clock(&mut self) {
-        self.keys.set_now(self.core.clock.now().into());
-    }
-
     fn run(&mut self, session: SessionId, words: &[impl AsRef<[u8]>], may_park: bool) -> Vec<Value> {
         let words: Vec<&[u8]> = words.iter().map(AsRef::as_ref).collect();
         let words = if words.is_empty() { &[&b""[..]][..] } else { &words };
         let mut output = Vec::new();
         if self.core.sessions.get(session).is_some_and(|session| session.state == SessionState::Ready) {
-            self.read_clock();
+            self.reception().read_clock();
             let command = self.core.table.find(words[0]);
             let mut host = ();
             let mut cx = Context::new(&mut self.keys, &mut self.core, session, &mut output, &mut host);

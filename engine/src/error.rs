@@ -18,6 +18,8 @@ impl Error {
     pub(crate) const NO_SUCH_KEY: Self = Self::new("ERR no such key");
     pub(crate) const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
     pub(crate) const NOT_FINITE: Self = Self::new("ERR increment would produce NaN or Infinity");
+    pub(crate) const NO_SCRIPT: Self = Self::new("NOSCRIPT No matching script. Please use EVAL.");
+    pub(crate) const NO_FUNCTION: Self = Self::new("ERR Function not found");
     pub(crate) const REPLY_TOO_LARGE: Self = Self::new("ERR the reply would be larger than max-reply-size");
 
     pub(crate) const fn new(text: &'static str) -> Self {

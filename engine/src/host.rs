@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::SessionId;
+use std::time::Duration;
+
+use crate::{Reception, SessionId};
 
 /// Answers the engine's questions about connections. `()` is a host that has none.
 pub trait Host {
@@ -14,6 +16,12 @@ pub trait Host {
     /// The facts that `INFO` gives about the network.
     fn front(&self) -> FrontInfo {
         FrontInfo::default()
+    }
+
+    /// Serves the other connections once, while a script holds the engine. It may wait up to `patience` for
+    /// something to do. Returns false if it has no connections to serve.
+    fn attend(&mut self, _reception: &mut Reception<'_>, _patience: Duration) -> bool {
+        false
     }
 }
 

@@ -12,7 +12,7 @@
 //! ```
 //!
 //! A server opens a session for each connection, hands over all the commands that are ready with
-//! [`Engine::serve`], collects what is due to other sessions with [`Engine::deliver`], and calls
+//! [`Reception::serve`], collects what is due to other sessions with [`Reception::deliver`], and calls
 //! [`Engine::tick`] when it was asked to.
 
 mod batch;
@@ -28,6 +28,8 @@ mod glob;
 mod host;
 mod keyspace;
 mod number;
+mod reception;
+mod scripting;
 mod session;
 mod table;
 mod types;
@@ -38,6 +40,7 @@ pub use config::{Config, ConfigError, Directive, IoBackend, LogLevel, OutputLimi
 pub use engine::{Builder, Engine, OpenError};
 pub use host::{ConnectionInfo, FrontInfo, Host};
 pub use mortise_persistence::resp::Value;
+pub use reception::Reception;
 pub use session::{Delivery, SessionId, SessionState};
 
 /// The version of Redis whose commands the engine follows. Clients choose features by it.

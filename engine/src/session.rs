@@ -13,6 +13,7 @@ use crate::followers::pubsub::Subscriptions;
 use crate::followers::tracking::Tracking;
 use crate::followers::watch::Watching;
 use crate::keyspace::DbIndex;
+use crate::scripting::DebugMode;
 use crate::table::Command;
 
 /// Names a session. It is never given to another.
@@ -79,6 +80,7 @@ pub(crate) struct Session {
     pub(crate) parked: Option<Box<Parked>>,
     pub(crate) subscriptions: Subscriptions,
     pub(crate) tracking: Option<Box<Tracking>>,
+    pub(crate) debug_mode: Option<DebugMode>,
     /// Output that arose outside its turns.
     pub(crate) outbox: Vec<u8>,
     /// Whether it is in the list of sessions that have news.
@@ -129,6 +131,7 @@ impl Sessions {
             parked: None,
             subscriptions: Subscriptions::default(),
             tracking: None,
+            debug_mode: None,
             outbox: Vec::new(),
             is_flagged: false,
         });
@@ -190,9 +193,11 @@ impl Sessions {
         }
     }
 
-    pub(crate) fn deliver(&mut self, mut deliver: impl FnMut(Delivery<'_>)) {
+    pub(crate) fn deliver(&mut self, withheld: Option<SessionId>, mut deliver: impl FnMut(Delivery<'_>)) {
         for id in std::mem::take(&mut self.flagged) {
-            if let Some(session) = self.get_mut(id) {
+            if withheld == Some(id) {
+                self.flagged.push(id);
+            } else if let Some(session) = self.get_mut(id) {
                 session.is_flagged = false;
                 deliver(Delivery {
                     session: id,

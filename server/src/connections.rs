@@ -4,7 +4,7 @@
 
 use std::time::Instant;
 
-use mortise_engine::{ConnectionInfo, FrontInfo, Host, OutputLimit, SessionId, SessionState, Turn};
+use mortise_engine::{ConnectionInfo, FrontInfo, OutputLimit, SessionId, SessionState, Turn};
 use mortise_persistence::resp::{ProtocolError, Requests};
 
 use crate::backend::Token;
@@ -72,6 +72,14 @@ impl Buffers {
             if self.start >= self.unread() {
                 self.input.drain(..std::mem::take(&mut self.start));
             }
+        }
+    }
+
+    /// Takes over the buffers that stood in for these while they were lent: earlier output, and later input.
+    pub(crate) fn absorb(&mut self, meanwhile: Self) {
+        self.output.splice(..0, meanwhile.output);
+        if meanwhile.start < meanwhile.input.len() {
+            self.receive(&meanwhile.input[meanwhile.start..]);
         }
     }
 
@@ -168,6 +176,10 @@ impl Connections {
         self.by_token[token].as_mut().expect("no token of a closed connection is kept")
     }
 
+    pub(crate) fn find(&mut self, token: Token) -> Option<&mut Connection> {
+        self.by_token[token].as_mut()
+    }
+
     pub(crate) fn token_of(&self, session: SessionId) -> Token {
         self.tokens[session.index()]
     }
@@ -223,17 +235,15 @@ impl Connections {
             self.spare_outputs.push(output);
         }
     }
-}
 
-impl Host for Connections {
-    fn connection(&self, session: SessionId) -> Option<ConnectionInfo> {
+    pub(crate) fn describe(&self, session: SessionId) -> Option<ConnectionInfo> {
         let connection = self.by_token[*self.tokens.get(session.index())?].as_ref()?;
         let mut info = connection.info.clone();
         info.unsent += connection.in_flight;
         Some(info)
     }
 
-    fn front(&self) -> FrontInfo {
+    pub(crate) fn summary(&self) -> FrontInfo {
         let lent = self.iter().filter_map(|connection| connection.buffers.as_ref());
         let mut front = self.front.clone();
         front.buffer_bytes =

@@ -47,5 +47,5 @@ fn serve(config: Config, config_file: Option<std::path::PathBuf>) -> Result<(), 
         .log_internal_errors(false)
         .try_init();
     let engine = Engine::builder().config(config).build()?;
-    Ok(server::Server::start(engine, config_file)?.run()?)
+    Ok(server::Server::start(engine.config(), config_file)?.run(engine)?)
 }

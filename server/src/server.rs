@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use mortise_engine::{ConnectionInfo, Engine, SessionId, SessionState};
+use mortise_engine::{Config, ConnectionInfo, Engine, FrontInfo, Host, Reception, SessionId, SessionState};
 use mortise_persistence::resp::{Protocol, ReplyWriter};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use socket2::{Socket, TcpKeepalive};
@@ -27,21 +27,21 @@ const FAREWELL: Duration = Duration::from_millis(200);
 pub(crate) struct Server {
     /// It goes first, since it watches descriptors below.
     backend: Box<dyn Backend>,
-    engine: Engine,
     connections: Connections,
     listeners: Vec<TcpListener>,
     /// Gets a byte for each signal to stop.
     signals: UnixStream,
     /// When to look at the listeners and the signals.
     next_accept: Option<Instant>,
+    /// The connection whose turn is being served alone. Its buffers are lent, and it must stay.
+    alone: Option<Token>,
     /// Kept between rounds for their capacity.
     running: Vec<(Token, SessionId, Box<Buffers>)>,
     tokens: Vec<Token>,
 }
 
 impl Server {
-    pub(crate) fn start(engine: Engine, config_file: Option<PathBuf>) -> io::Result<Self> {
-        let config = engine.config();
+    pub(crate) fn start(config: &Config, config_file: Option<PathBuf>) -> io::Result<Self> {
         let mut backend = backend::open(config.io_backend())?;
         let (signals, notifier) = UnixStream::pair()?;
         signals.set_nonblocking(true)?;
@@ -70,20 +70,15 @@ impl Server {
         (connections.front.backend, connections.front.port) = (backend.name(), config.port());
         connections.front.config_file = config_file;
         let (next_accept, running, tokens) = Default::default();
-        Ok(Self { backend, engine, connections, listeners, signals, next_accept, running, tokens })
+        Ok(Self { backend, alone: None, connections, listeners, signals, next_accept, running, tokens })
     }
 
-    pub(crate) fn run(mut self) -> io::Result<()> {
+    pub(crate) fn run(mut self, mut engine: Engine) -> io::Result<()> {
         let mut timeout = Duration::ZERO;
-        while !self.engine.shutdown_requested() {
-            self.wait(timeout)?;
-            if self.next_accept.take_if(|&mut time| time <= Instant::now()).is_some() {
-                self.accept();
-            }
-            self.serve();
-            timeout = self.engine.tick(&mut self.connections);
-            self.deliver();
-            self.flush();
+        while !engine.reception().shutdown_requested() {
+            self.receive(&mut engine.reception(), timeout)?;
+            timeout = engine.tick(&mut self);
+            self.respond(&mut engine.reception());
             if !self.connections.listed().is_empty() {
                 timeout = Duration::ZERO;
             } else if let Some(time) = self.next_accept {
@@ -95,16 +90,32 @@ impl Server {
         while started.elapsed() < FAREWELL
             && self.connections.iter().any(|connection| connection.in_flight > 0)
         {
-            self.wait(FAREWELL / 10)?;
-            self.flush();
+            self.wait(engine.config(), FAREWELL / 10)?;
+            self.flush(&mut engine.reception());
         }
         // Freeing every key would only keep the process from ending.
-        std::mem::forget(self.engine);
+        std::mem::forget(engine);
         Ok(())
     }
 
-    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        let (connections, limit) = (&mut self.connections, self.engine.config().client_query_buffer_limit());
+    /// The first half of a round: takes what has arrived, and runs it.
+    fn receive(&mut self, engine: &mut Reception<'_>, timeout: Duration) -> io::Result<()> {
+        self.wait(engine.config(), timeout)?;
+        if self.next_accept.take_if(|&mut time| time <= Instant::now()).is_some() {
+            self.accept(engine);
+        }
+        self.serve(engine);
+        Ok(())
+    }
+
+    /// The second half: sends what has come of it.
+    fn respond(&mut self, engine: &mut Reception<'_>) {
+        self.deliver(engine);
+        self.flush(engine);
+    }
+
+    fn wait(&mut self, config: &Config, timeout: Duration) -> io::Result<()> {
+        let (connections, limit) = (&mut self.connections, config.client_query_buffer_limit());
         self.backend.wait(timeout, &mut |event| match event {
             Event::Stirred => _ = self.next_accept.get_or_insert_with(Instant::now),
             Event::Received(token, bytes) => {
@@ -137,14 +148,14 @@ impl Server {
         })
     }
 
-    fn accept(&mut self) {
+    fn accept(&mut self, engine: &mut Reception<'_>) {
         if self.signals.read(&mut [0; 64]).is_ok_and(|len| len > 0) {
-            self.engine.request_shutdown();
+            engine.request_shutdown();
         }
         for place in 0..self.listeners.len() {
             let refusal = (0..ACCEPTS_PER_ROUND).find_map(|_| match self.listeners[place].accept() {
                 Ok((stream, peer)) => {
-                    self.admit(stream, peer.to_string())
+                    self.admit(engine, stream, peer.to_string())
                         .unwrap_or_else(|error| tracing::debug!("closing {peer}: {error}"));
                     None
                 }
@@ -161,8 +172,8 @@ impl Server {
         }
     }
 
-    fn admit(&mut self, mut stream: TcpStream, peer: String) -> io::Result<()> {
-        let config = self.engine.config();
+    fn admit(&mut self, engine: &mut Reception<'_>, mut stream: TcpStream, peer: String) -> io::Result<()> {
+        let config = engine.config();
         if self.connections.len() >= config.maxclients() {
             self.connections.front.rejected_connections += 1;
             return stream.write_all(b"-ERR max number of clients reached\r\n");
@@ -178,15 +189,18 @@ impl Server {
             )?;
         }
         let token = self.backend.adopt(socket)?;
-        self.connections.insert(token, Connection::new(self.engine.open_session(), info));
+        self.connections.insert(token, Connection::new(engine.open_session(), info));
         Ok(())
     }
 
     /// Gives the engine one turn of each connection that has commands.
-    fn serve(&mut self) {
+    fn serve(&mut self, engine: &mut Reception<'_>) {
         for place in 0..self.connections.listed().len() {
             let token = self.connections.listed()[place];
             let connection = self.connections.get_mut(token);
+            if self.alone == Some(token) && !engine.is_debugging() {
+                continue;
+            }
             if connection.can_run() {
                 self.running
                     .extend(connection.buffers.take().map(|buffers| (token, connection.session, buffers)));
@@ -195,30 +209,57 @@ impl Server {
             {
                 // The engine hears first, so that nothing is handed to a client that has left.
                 connection.state = SessionState::Dropped;
-                self.engine.close_session(connection.session);
+                engine.close_session(connection.session);
             }
         }
-        if self.running.is_empty() {
-            return;
-        }
-        let max_bulk_len = self.engine.config().proto_max_bulk_len();
-        let mut turns: Vec<_> = self
-            .running
-            .iter_mut()
-            .map(|(_, session, buffers)| buffers.turn(*session, max_bulk_len))
-            .collect();
-        self.engine.serve(&mut turns, &mut self.connections);
-        let outcomes: Vec<_> = turns.into_iter().map(|turn| (turn.next_request(), turn.state())).collect();
-        for ((token, _, mut buffers), (next, state)) in self.running.drain(..).zip(outcomes) {
+        let (mut running, mut at_scripts) = (std::mem::take(&mut self.running), Vec::new());
+        let (max_bulk_len, is_busy) = (engine.config().proto_max_bulk_len(), self.alone.is_some());
+        let turns = running.iter_mut().map(|(_, session, buffers)| buffers.turn(*session, max_bulk_len));
+        let mut turns: Vec<_> = turns.map(|turn| if is_busy { turn } else { turn.until_script() }).collect();
+        engine.serve(&mut turns, self);
+        let outcomes: Vec<_> =
+            turns.into_iter().map(|turn| (turn.next_request(), turn.state(), turn.is_at_script())).collect();
+        for ((token, session, mut buffers), (next, state, is_at_script)) in running.drain(..).zip(outcomes) {
             buffers.advance(next);
             let connection = self.connections.get_mut(token);
             (connection.buffers, connection.state) = (Some(buffers), state);
+            at_scripts.extend(is_at_script.then_some((token, session)));
+        }
+        self.running = running;
+        at_scripts.into_iter().for_each(|(token, session)| self.serve_alone(engine, token, session));
+    }
+
+    /// Gives a turn to a connection that has a script to run, during which the others may be attended.
+    fn serve_alone(&mut self, engine: &mut Reception<'_>, token: Token, session: SessionId) {
+        // During an earlier script it may have been answered, or have left.
+        let Some(connection) =
+            self.connections.find(token).filter(|found| found.session == session && found.can_run())
+        else {
+            return;
+        };
+        let Some(mut buffers) = connection.buffers.take() else { return };
+        if !buffers.output.is_empty() {
+            std::mem::swap(&mut buffers.output, &mut self.connections.buffers(token).output);
+        }
+        self.alone = Some(token);
+        let mut turns = [buffers.turn(session, engine.config().proto_max_bulk_len())];
+        engine.serve(&mut turns, self);
+        let (next, state) = (turns[0].next_request(), turns[0].state());
+        self.alone = None;
+        buffers.advance(next);
+        let connection = self.connections.attend(token);
+        if let Some(meanwhile) = connection.buffers.take() {
+            buffers.absorb(*meanwhile);
+        }
+        connection.buffers = Some(buffers);
+        if connection.state != SessionState::Dropped {
+            connection.state = state;
         }
     }
 
-    fn deliver(&mut self) {
+    fn deliver(&mut self, engine: &mut Reception<'_>) {
         let connections = &mut self.connections;
-        self.engine.deliver(|delivery| {
+        engine.deliver(|delivery| {
             let token = connections.token_of(delivery.session);
             connections.buffers(token).output.extend_from_slice(delivery.bytes);
             let connection = connections.attend(token);
@@ -231,11 +272,20 @@ impl Server {
     }
 
     /// Sends what there is to send, and closes the connections that are over.
-    fn flush(&mut self) {
+    fn flush(&mut self, engine: &mut Reception<'_>) {
         self.connections.take_listed(&mut self.tokens);
         for token in self.tokens.drain(..) {
             let connection = self.connections.get_mut(token);
-            if connection.is_over(self.engine.output_limit(connection.session)) {
+            if self.alone == Some(token) {
+                if connection.state == SessionState::Dropped || connection.has_ended && engine.is_debugging()
+                {
+                    engine.close_session(connection.session);
+                } else if let Some(output) = self.connections.take_output(token) {
+                    self.backend.send(token, output);
+                }
+                continue;
+            }
+            if connection.is_over(engine.output_limit(connection.session)) {
                 tracing::warn!(
                     "closing {}: its output is over client-output-buffer-limit",
                     connection.info.peer
@@ -264,15 +314,33 @@ impl Server {
             match connection.state {
                 SessionState::Ready if connection.can_run() => _ = self.connections.attend(token),
                 SessionState::Ready | SessionState::Parked => {}
-                SessionState::Closing if connection.in_flight > 0 => {
-                    self.engine.close_session(connection.session)
-                }
+                SessionState::Closing if connection.in_flight > 0 => engine.close_session(connection.session),
                 _ => {
-                    self.engine.close_session(connection.session);
+                    engine.close_session(connection.session);
                     self.backend.close(token);
                     self.connections.remove(token);
                 }
             }
         }
+    }
+}
+
+impl Host for Server {
+    fn connection(&self, session: SessionId) -> Option<ConnectionInfo> {
+        self.connections.describe(session)
+    }
+
+    fn front(&self) -> FrontInfo {
+        self.connections.summary()
+    }
+
+    fn attend(&mut self, engine: &mut Reception<'_>, patience: Duration) -> bool {
+        self.respond(engine);
+        let patience = if self.connections.listed().is_empty() { patience } else { Duration::ZERO };
+        let outcome = self
+            .receive(engine, patience)
+            .inspect_err(|error| tracing::warn!("cannot wait for the sockets: {error}"));
+        self.respond(engine);
+        outcome.is_ok()
     }
 }

@@ -14,6 +14,7 @@ mod list;
 mod pubsub;
 mod replies;
 mod scan;
+mod scripting;
 mod server;
 mod set;
 mod sort;
@@ -43,6 +44,7 @@ pub(crate) const FAMILIES: &[&[Command]] = &[
     expiry::COMMANDS,
     transaction::COMMANDS,
     pubsub::COMMANDS,
+    scripting::COMMANDS,
     connection::COMMANDS,
     server::COMMANDS,
 ];

@@ -19,9 +19,9 @@ pub(super) const COMMANDS: &[Command] = commands! { "pubsub";
     /// Stops listening to shard channels, or to all.
     "sunsubscribe" -1 "[channel ...]" [SUBSCRIPTION] [NOT_KEY.all()] => |cx, args| unsubscribe(cx, args, Space::Shard);
     /// Sends a message to a channel.
-    "publish" 3 "channel message" [PUBSUB ANY_TIME FAST] [] => |cx, args| publish(cx, args, Space::Channel);
+    "publish" 3 "channel message" [PUBSUB ANY_TIME FAST MAY_REPLICATE] [] => |cx, args| publish(cx, args, Space::Channel);
     /// Sends a message to a shard channel.
-    "spublish" 3 "channel message" [PUBSUB ANY_TIME FAST] [NOT_KEY] => |cx, args| publish(cx, args, Space::Shard);
+    "spublish" 3 "channel message" [PUBSUB ANY_TIME FAST MAY_REPLICATE] [NOT_KEY] => |cx, args| publish(cx, args, Space::Shard);
     /// Tells who listens to what.
     "pubsub" -2 "" [] [] => server::help, SUBCOMMANDS;
 };

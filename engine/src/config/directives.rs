@@ -157,6 +157,10 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
     /// Whether a flush is ASYNC unless it says SYNC.
     "lazyfree-lazy-user-flush" LIVE one_of(YES_OR_NO) laziness.user_flush;
 
+    /// The milliseconds after which a script's server answers other clients with BUSY; 0 for never.
+    "busy-reply-threshold" | "lua-time-limit" LIVE integer(ANY_COUNT) busy_reply_threshold;
+    /// The most memory that Lua may use for scripts, and again for functions.
+    "lua-memory-limit" LIVE memory(1 << 20..=2 << 30) lua_memory_limit;
     /// The encoding of strings that are edited in place.
     "string-encoding" AT_START large() string;
     /// The encoding of large lists.

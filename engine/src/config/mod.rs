@@ -72,6 +72,8 @@ pub struct Config {
     pub(crate) laziness: Laziness,
     pub(crate) idempotence: Window,
     pub(crate) hll_sparse_max_bytes: usize,
+    pub(crate) busy_reply_threshold: u64,
+    pub(crate) lua_memory_limit: usize,
     pub(crate) encodings: Encodings,
 }
 
@@ -99,6 +101,8 @@ impl Default for Config {
             laziness: Laziness::default(),
             idempotence: Window { seconds: 100, messages: 100 },
             hll_sparse_max_bytes: 3000,
+            busy_reply_threshold: 5000,
+            lua_memory_limit: 1 << 30,
             encodings: Encodings::default(),
         }
     }

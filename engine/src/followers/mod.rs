@@ -54,6 +54,9 @@ impl Core {
 
     /// Comes before `db` gets the contents of `other`, or is emptied.
     pub(crate) fn before_replacing(&mut self, keys: &Keyspace, db: DbIndex, other: Option<DbIndex>) {
+        if keys.is_rehearsing() {
+            return;
+        }
         let exists = |key: &[u8]| [db].into_iter().chain(other).any(|db| keys.peek(db, key).is_some());
         self.watches.spoil_where(db, exists, &mut self.sessions);
         self.blocked.stir_all(db);

@@ -244,6 +244,9 @@ impl<'a> Key<'a> {
         if let Some((before, found)) = self.lent_at.take().zip(self.found) {
             take_back(self.database, found, before);
         }
+        if let Some(rehearsal) = &mut self.ledger.rehearsal {
+            rehearsal.before_change(self.database, self.db, self.name, self.hash);
+        }
     }
 
     #[inline]
@@ -323,6 +326,10 @@ pub(super) fn expire(
     found: Found,
     most_fields: usize,
 ) -> bool {
+    if let Some(rehearsal) = &mut ledger.rehearsal {
+        let name = database.entry(found).key();
+        rehearsal.before_change(database, db, name, ledger.seed.hash(name));
+    }
     let mut event = Event::EXPIRED;
     if database.entry(found).is_due(ledger.now) {
         ledger.counters.expired += 1;

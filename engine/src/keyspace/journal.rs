@@ -71,6 +71,7 @@ impl Event {
 pub(crate) struct Journal {
     /// The classes that anyone follows. No other event is written down.
     followed: Class,
+    is_muted: bool,
     /// Each with the places in `names` of its key and, after that, its fields.
     records: Vec<(DbIndex, Event, Range<usize>)>,
     names: Vec<Range<usize>>,
@@ -82,9 +83,13 @@ impl Journal {
         self.followed = classes;
     }
 
+    pub(super) fn set_muted(&mut self, is_muted: bool) {
+        self.is_muted = is_muted;
+    }
+
     #[inline]
     pub(super) fn follows(&self, classes: Class) -> bool {
-        self.followed.intersects(classes)
+        self.followed.intersects(classes) && !self.is_muted
     }
 
     #[inline]

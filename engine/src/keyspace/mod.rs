@@ -6,6 +6,7 @@ mod entry;
 mod journal;
 mod lazy_free;
 mod object;
+mod rehearsal;
 mod slab;
 mod sweep;
 
@@ -20,6 +21,7 @@ use lazy_free::LazyFree;
 use mortise_encodings::string::Str;
 use mortise_encodings::{HashSeed, Rng};
 pub(crate) use object::{Object, Stored, Typed};
+use rehearsal::Rehearsal;
 use smallvec::SmallVec;
 pub(crate) use sweep::Sweep;
 
@@ -61,6 +63,7 @@ struct Ledger {
     counters: Counters,
     journal: Journal,
     lazy_free: LazyFree,
+    rehearsal: Option<Box<Rehearsal>>,
 }
 
 pub(crate) struct Keyspace {
@@ -76,7 +79,16 @@ impl Keyspace {
         Self {
             databases: (0..databases).map(|_| Database::new(seed)).collect(),
             selected: DbIndex(0),
-            ledger: Ledger { seed, now, access_mark: 0, changes: 0, counters, journal, lazy_free },
+            ledger: Ledger {
+                seed,
+                now,
+                access_mark: 0,
+                changes: 0,
+                counters,
+                journal,
+                lazy_free,
+                rehearsal: None,
+            },
         }
     }
 
@@ -216,7 +228,9 @@ impl Keyspace {
     /// Empties a database.
     pub(crate) fn flush(&mut self, db: DbIndex, is_lazy: bool) {
         let old = std::mem::replace(&mut self.databases[db.number()], Database::new(self.ledger.seed));
-        if is_lazy && old.len() > 0 {
+        if let Some(rehearsal) = &mut self.ledger.rehearsal {
+            rehearsal.flushed(db, old);
+        } else if is_lazy && old.len() > 0 {
             self.ledger.lazy_free.send(Box::new(old));
         }
         self.ledger.changes += 1;
@@ -224,7 +238,20 @@ impl Keyspace {
 
     pub(crate) fn swap(&mut self, one: DbIndex, other: DbIndex) {
         self.databases.swap(one.number(), other.number());
+        if let Some(rehearsal) = &mut self.ledger.rehearsal {
+            rehearsal.swapped(one, other);
+        }
         self.ledger.changes += 1;
+    }
+
+    /// Counts a change to data that is no key.
+    pub(crate) fn count_change(&mut self) {
+        self.ledger.changes += 1;
+    }
+
+    /// Frees anything on the other thread.
+    pub(crate) fn free_later(&mut self, garbage: Box<dyn Send>) {
+        self.ledger.lazy_free.send(garbage);
     }
 
     /// A count that rises with every change that a command makes.

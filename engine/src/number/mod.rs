@@ -1,9 +1,11 @@
 //! Floating-point numbers as text, read and written as Redis does on x86-64.
 
 mod double;
+mod general;
 mod grisu;
 mod long_double;
 mod numeral;
 
 pub(crate) use double::{DoubleText, parse_double, parse_range_double};
+pub(crate) use general::significant_digits;
 pub(crate) use long_double::LongDouble;

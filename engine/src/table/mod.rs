@@ -26,9 +26,11 @@ bitflags::bitflags! {
         const LOADING = 1 << 7;
         /// It runs on a replica whose data is stale.
         const STALE = 1 << 8;
+        const SKIP_MONITOR = 1 << 14;
         const SKIP_SLOWLOG = 1 << 9;
         const FAST = 1 << 10;
         const NO_AUTH = 1 << 11;
+        const NO_MANDATORY_KEYS = 1 << 15;
         const NO_MULTI = 1 << 12;
         /// It runs while a script is over its time.
         const ALLOW_BUSY = 1 << 13;
@@ -53,6 +55,11 @@ bitflags::bitflags! {
 
         /// It is no write, yet may reach replicas.
         const MAY_REPLICATE = 1 << 23;
+        /// It runs a script, whose own commands say what it reads and writes.
+        const SCRIPT = 1 << 24;
+
+        /// All that the commands which run scripts have in common.
+        const RUNS_SCRIPT = Self::SCRIPT.bits() | Self::NOSCRIPT.bits() | Self::STALE.bits() | Self::SKIP_MONITOR.bits() | Self::NO_MANDATORY_KEYS.bits();
         /// It starts or ends a subscription.
         const SUBSCRIPTION = Self::PUBSUB.bits() | Self::NOSCRIPT.bits() | Self::ANY_TIME.bits() | Self::WHILE_SUBSCRIBED.bits();
         /// It needs no data.
@@ -162,11 +169,11 @@ impl Command {
             "transactions" => Some("transaction"),
             group => Some(group),
         };
-        let is_late = matches!(of_group, Some("connection" | "transaction"));
+        let is_late = matches!(of_group, Some("connection" | "transaction" | "scripting"));
         let is_early = of_group == Some("keyspace");
         let categories = [
             (is_early, "keyspace"),
-            (has(Flags::READONLY), "read"),
+            (has(Flags::READONLY) && !has(Flags::SCRIPT), "read"),
             (has(Flags::WRITE), "write"),
             (!is_early && !is_late, of_group.unwrap_or_default()),
             (has(Flags::PUBSUB), "pubsub"),

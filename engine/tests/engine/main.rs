@@ -2,6 +2,7 @@
 
 mod coordination;
 mod keyspace;
+mod scripts;
 mod sessions;
 mod types;
 
@@ -37,7 +38,7 @@ impl Rig {
     /// What has arisen for sessions outside their turns, each with the session's number.
     fn news(&mut self) -> Vec<String> {
         let mut news = Vec::new();
-        self.engine.deliver(|delivery| {
+        self.engine.reception().deliver(|delivery| {
             news.push(format!("{}: {}", delivery.session.number(), values(delivery.bytes)))
         });
         news

@@ -41,7 +41,7 @@ fn a_turn_ends_at_its_budget_or_when_its_session_closes_and_the_others_go_on() {
             Turn::new(rig.engine.open_session(), &inputs[n], &requests[n], 0, output, budget)
         })
         .collect();
-    rig.engine.serve(&mut turns, &mut ());
+    rig.engine.reception().serve(&mut turns, &mut ());
     let outcomes: Vec<_> = turns.iter().map(|turn| (turn.next_request(), turn.state())).collect();
     assert_eq!(outcomes, [(3, SessionState::Ready), (2, SessionState::Closing), (100, SessionState::Ready)]);
     assert_eq!([values(&outputs[0]), values(&outputs[1])], ["1 2 3", "+PONG +OK"]);

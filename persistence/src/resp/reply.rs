@@ -63,6 +63,11 @@ impl<'a> ReplyWriter<'a> {
         self.overflowed = false;
     }
 
+    /// Takes out all that was written after `position`.
+    pub fn split_off(&mut self, position: usize) -> Vec<u8> {
+        self.output.split_off(position)
+    }
+
     /// Drops any bulk string that would take the buffer past `ceiling` bytes.
     #[inline]
     pub fn set_ceiling(&mut self, ceiling: usize) {
@@ -173,14 +178,27 @@ impl<'a> ReplyWriter<'a> {
         }
     }
 
+    /// An integer of any size that is already text; in RESP2, a bulk string. Line breaks in it become spaces.
+    pub fn big_number(&mut self, digits: &[u8]) {
+        match self.protocol {
+            Protocol::Resp2 => self.bulk_with(digits.len(), |output| output.extend(on_one_line(digits))),
+            Protocol::Resp3 => self.line(b'(', digits),
+        }
+    }
+
     /// Plain text for a person to read; in RESP2, a bulk string.
     pub fn verbatim(&mut self, text: impl AsRef<[u8]>) {
-        let text = text.as_ref();
-        if !self.is_resp3() {
+        self.verbatim_as(*b"txt", text.as_ref());
+    }
+
+    /// Text in a format of three letters, such as `mkd`; in RESP2, a bulk string.
+    pub fn verbatim_as(&mut self, format: [u8; 3], text: &[u8]) {
+        if !self.is_resp3() || text.len() > self.room() {
             return self.bulk(text);
         }
         header(self.output, b'=', text.len() + 4);
-        self.raw(b"txt:");
+        self.raw(&format);
+        self.raw(b":");
         self.raw(text);
         self.raw(b"\r\n");
     }
@@ -244,9 +262,13 @@ impl<'a> ReplyWriter<'a> {
 
     fn line(&mut self, marker: u8, text: &[u8]) {
         self.output.push(marker);
-        self.output.extend(text.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte }));
+        self.output.extend(on_one_line(text));
         self.raw(b"\r\n");
     }
+}
+
+fn on_one_line(text: &[u8]) -> impl Iterator<Item = u8> {
+    text.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte })
 }
 
 /// A marker, twenty digits and the line's end.

@@ -11,11 +11,18 @@ pub(crate) fn program() -> Command {
     Command::new(env!("CARGO_BIN_EXE_mortise-server"))
 }
 
+/// One of the programs that come with real Redis.
+pub(crate) fn redis_program(name: &str) -> Command {
+    let server =
+        std::env::var_os("MORTISE_REDIS_SERVER").expect("MORTISE_REDIS_SERVER names redis-server 8.8");
+    Command::new(std::path::Path::new(&server).with_file_name(name))
+}
+
 pub(crate) struct Server {
     pub(crate) process: Child,
     /// What it logged until it was ready.
     pub(crate) log: String,
-    port: u16,
+    pub(crate) port: u16,
     _output: BufReader<ChildStdout>,
 }
 
@@ -72,8 +79,12 @@ impl Client {
     }
 
     pub(crate) fn send(&mut self, line: &str) {
+        self.send_words(&line.split(' ').collect::<Vec<_>>());
+    }
+
+    pub(crate) fn send_words(&mut self, words: &[&str]) {
         let mut bytes = Vec::new();
-        write_command(&mut bytes, &line.split(' ').collect::<Vec<_>>());
+        write_command(&mut bytes, words);
         self.write(bytes);
     }
 

@@ -120,6 +120,7 @@ fn select(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 fn reset(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     cx.core.unfollow_all(cx.id);
     cx.session().transaction = None;
+    cx.session().debug_mode = None;
     use_database(cx, DbIndex::default());
     set_protocol(cx, Protocol::Resp2);
     cx.session().name.clear();

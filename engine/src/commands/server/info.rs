@@ -96,6 +96,14 @@ fn memory(cx: &Context<'_>, report: &mut Report) {
     let (dataset, buffers) = (cx.keys.memory(), cx.host.front().buffer_bytes);
     report.bytes("used_memory", dataset + buffers);
     report.field("used_memory_dataset", dataset);
+    let (scripts, (of_scripts, of_functions)) = (&cx.core.scripts, cx.core.scripts.memory());
+    report.bytes("used_memory_lua", of_scripts);
+    report.field("used_memory_vm_eval", of_scripts);
+    report.field("number_of_cached_scripts", scripts.cache.as_ref().map_or(0, |cache| cache.len()));
+    report.field("number_of_functions", scripts.library_counts.1);
+    report.field("number_of_libraries", scripts.library_counts.0);
+    report.field("used_memory_vm_functions", of_functions);
+    report.bytes("used_memory_vm_total", of_scripts + of_functions);
     report.bytes("maxmemory", 0);
     report.field("maxmemory_policy", "noeviction");
     report.field("mem_clients_normal", buffers);
@@ -120,6 +128,7 @@ fn stats(cx: &Context<'_>, report: &mut Report) {
     report.field("expired_keys", counters.expired);
     report.field("expired_subkeys", counters.expired_fields);
     report.field("evicted_keys", 0);
+    report.field("evicted_scripts", stats.evicted_scripts);
     report.field("keyspace_hits", counters.hits);
     report.field("keyspace_misses", counters.misses);
     report.field("pubsub_channels", cx.core.channels.of(Space::Channel).len());

@@ -80,6 +80,13 @@ fn shutdown(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if !options.iter().all(is_known) || has(b"save") && has(b"nosave") || aborts_and_more {
         return Err(Error::SYNTAX);
     }
+    if let Some(busy) = &mut cx.core.scripts.busy {
+        if !has(b"nosave") {
+            return Err(busy.error());
+        }
+        busy.is_killed = true;
+        cx.core.effects.abandon_unit();
+    }
     if has(b"abort") {
         return Err(Error::new("ERR No shutdown in progress."));
     }

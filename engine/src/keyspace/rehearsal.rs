@@ -1,0 +1,73 @@
+//! Writes that are taken back, for the debugger. Each key is copied before it first changes.
+
+use std::collections::HashSet;
+
+use super::database::Database;
+use super::{DbIndex, Keyspace, Object};
+use crate::clock::UnixMillis;
+
+enum Step {
+    Key(DbIndex, Box<[u8]>, Option<(Object, Option<UnixMillis>)>),
+    Flush(DbIndex, Database),
+    Swap(DbIndex, DbIndex),
+}
+
+#[derive(Default)]
+pub(super) struct Rehearsal {
+    steps: Vec<Step>,
+    /// The keys that have been copied since whole databases last changed.
+    copied: HashSet<(DbIndex, Box<[u8]>)>,
+    changes_before: u64,
+}
+
+impl Rehearsal {
+    #[cold]
+    pub(super) fn before_change(&mut self, database: &Database, db: DbIndex, name: &[u8], hash: u64) {
+        if self.copied.insert((db, name.into())) {
+            let entry = database.find(name, hash).map(|found| database.entry(found));
+            self.steps.push(Step::Key(
+                db,
+                name.into(),
+                entry.map(|entry| (entry.to_object(), entry.deadline())),
+            ));
+        }
+    }
+
+    pub(super) fn flushed(&mut self, db: DbIndex, old: Database) {
+        self.copied.clear();
+        self.steps.push(Step::Flush(db, old));
+    }
+
+    pub(super) fn swapped(&mut self, one: DbIndex, other: DbIndex) {
+        self.copied.clear();
+        self.steps.push(Step::Swap(one, other));
+    }
+}
+
+impl Keyspace {
+    /// From now on nothing is journalled, and every change can be taken back.
+    pub(crate) fn start_rehearsal(&mut self) {
+        self.ledger.rehearsal =
+            Some(Box::new(Rehearsal { changes_before: self.changes(), ..Rehearsal::default() }));
+        self.ledger.journal.set_muted(true);
+    }
+
+    pub(crate) fn is_rehearsing(&self) -> bool {
+        self.ledger.rehearsal.is_some()
+    }
+
+    /// Takes back all changes since the rehearsal started, if one has.
+    pub(crate) fn end_rehearsal(&mut self) {
+        let Some(rehearsal) = self.ledger.rehearsal.take() else { return };
+        for step in rehearsal.steps.into_iter().rev() {
+            match step {
+                Step::Key(db, name, Some((value, deadline))) => self.write_in(db, &name).set(value, deadline),
+                Step::Key(db, name, None) => _ = self.write_in(db, &name).remove(),
+                Step::Flush(db, old) => self.databases[db.number()] = old,
+                Step::Swap(one, other) => self.swap(one, other),
+            }
+        }
+        self.ledger.changes = rehearsal.changes_before;
+        self.ledger.journal.set_muted(false);
+    }
+}

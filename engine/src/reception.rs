@@ -1,0 +1,82 @@
+//! The engine as a front sees it.
+
+use crate::context::Core;
+use crate::keyspace::Keyspace;
+use crate::{Config, Delivery, OutputLimit, SessionId, SessionState};
+
+/// Opens sessions, runs their commands, and hands out what is due to them.
+///
+/// A front gets one from [`Engine::reception`](crate::Engine::reception), or in [`Host::attend`](crate::Host::attend)
+/// while a script holds the engine. Then most commands are answered with `BUSY`.
+pub struct Reception<'a> {
+    pub(crate) keys: &'a mut Keyspace,
+    pub(crate) core: &'a mut Core,
+}
+
+impl<'a> Reception<'a> {
+    pub(crate) fn new(keys: &'a mut Keyspace, core: &'a mut Core) -> Self {
+        Self { keys, core }
+    }
+
+    /// The configuration, as `CONFIG SET` has left it.
+    pub fn config(&self) -> &Config {
+        &self.core.config
+    }
+
+    /// Opens a session, as for a new connection.
+    pub fn open_session(&mut self) -> SessionId {
+        self.core.stats.sessions_opened += 1;
+        self.core.sessions.open(self.core.clock.now().into())
+    }
+
+    /// Closes a session, and gives up whatever it was waiting for.
+    ///
+    /// The session of a running script is only marked. Close it again when its turn has ended.
+    pub fn close_session(&mut self, session: SessionId) {
+        if self.core.scripts.busy.as_ref().is_some_and(|busy| busy.caller == session) {
+            self.core.sessions[session].state = SessionState::Dropped;
+        } else if self.core.sessions.get(session).is_some() {
+            self.core.unfollow_all(session);
+            self.core.sessions.close(session);
+        }
+    }
+
+    /// Whether the running script is being debugged, so that its session takes commands during its own turn.
+    pub fn is_debugging(&self) -> bool {
+        self.core.scripts.busy.as_ref().is_some_and(|busy| busy.orders.is_some())
+    }
+
+    /// How much unsent output a session's connection may have, which the front enforces.
+    pub fn output_limit(&self, session: SessionId) -> OutputLimit {
+        self.core.sessions.output_limit(session)
+    }
+
+    /// Hands over what has arisen for sessions outside their turns. Call it after each
+    /// [`serve`](Self::serve) and [`tick`](crate::Engine::tick).
+    pub fn deliver(&mut self, deliver: impl FnMut(Delivery<'_>)) {
+        // What the caller of a script is sent must follow the replies that its turn still holds.
+        let withheld =
+            self.core.scripts.busy.as_ref().filter(|_| !self.is_debugging()).map(|busy| busy.caller);
+        self.core.sessions.deliver(withheld, deliver);
+    }
+
+    /// Does what `SHUTDOWN` does. A running script is killed if it has not written, and otherwise waited for.
+    pub fn request_shutdown(&mut self) {
+        self.core.is_shutting_down = true;
+        if let Some(busy) = &mut self.core.scripts.busy {
+            busy.is_killed |= !busy.has_written;
+        }
+    }
+
+    /// Whether the owner has been asked to stop.
+    pub fn shutdown_requested(&self) -> bool {
+        self.core.is_shutting_down
+    }
+
+    /// Time stands still during a script.
+    pub(crate) fn read_clock(&mut self) {
+        if self.core.scripts.busy.is_none() {
+            self.keys.set_now(self.core.clock.now().into());
+        }
+    }
+}

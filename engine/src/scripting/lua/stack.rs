@@ -1,0 +1,453 @@
+//! Lua's values, through operations that cannot raise.
+
+use std::ffi::c_int;
+use std::{ptr, slice};
+
+use mlua_sys::{self as ffi, lua_State};
+
+use super::{Raise, Shared};
+
+/// A place on the stack, from 1.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Slot(c_int);
+
+impl Slot {
+    /// A table that scripts cannot reach.
+    pub(crate) const REGISTRY: Self = Self(ffi::LUA_REGISTRYINDEX);
+
+    /// The place of an argument, from 1.
+    pub(crate) fn argument(place: usize) -> Self {
+        Self(place as c_int)
+    }
+}
+
+/// A value that is kept from the collector until it is [released](Stack::release).
+#[derive(Debug)]
+pub(crate) struct Kept(c_int);
+
+/// What is at a place. Only those that carry their value can be pushed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Val<'a> {
+    Nil,
+    Boolean(bool),
+    Number(f64),
+    String(&'a [u8]),
+    /// `cjson.null`, the only userdata.
+    Null,
+    Table,
+    Function,
+    Thread,
+}
+
+impl Val<'_> {
+    pub(crate) fn type_name(self) -> &'static str {
+        match self {
+            Self::Nil => "nil",
+            Self::Boolean(_) => "boolean",
+            Self::Number(_) => "number",
+            Self::String(_) => "string",
+            Self::Null => "userdata",
+            Self::Table => "table",
+            Self::Function => "function",
+            Self::Thread => "thread",
+        }
+    }
+
+    pub(crate) fn is_true(self) -> bool {
+        !matches!(self, Self::Nil | Self::Boolean(false))
+    }
+}
+
+impl<'a> From<&'a [u8]> for Val<'a> {
+    fn from(bytes: &'a [u8]) -> Self {
+        Self::String(bytes)
+    }
+}
+
+impl<'a> From<&'a str> for Val<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::String(text.as_bytes())
+    }
+}
+
+impl From<f64> for Val<'_> {
+    fn from(number: f64) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl From<bool> for Val<'_> {
+    fn from(truth: bool) -> Self {
+        Self::Boolean(truth)
+    }
+}
+
+/// The stack of one call. Pushing borrows it shared and popping exclusively, so a string outlives its view.
+pub(crate) struct Stack<'a> {
+    pub(super) raw: *mut lua_State,
+    pub(super) shared: &'a Shared,
+    arguments: c_int,
+    /// Nothing at or below this place can be popped.
+    floor: c_int,
+    /// Whether it is that of a native's call, and not a hook's or the state's own.
+    pub(super) is_native: bool,
+}
+
+impl<'a> Stack<'a> {
+    /// # Safety
+    /// `raw` belongs to a [`State`](super::State) that lives, is not strict, and is used by nothing else during `'a`.
+    pub(super) unsafe fn of(raw: *mut lua_State) -> Self {
+        let mut shared = ptr::null_mut();
+        // SAFETY: the allocator's pointer is the state's `Shared`.
+        unsafe {
+            ffi::lua_getallocf(raw, &raw mut shared);
+            let top = ffi::lua_gettop(raw);
+            Self { raw, shared: &*shared.cast(), arguments: top, floor: top, is_native: false }
+        }
+    }
+
+    pub(crate) fn arguments(&self) -> usize {
+        self.arguments as usize
+    }
+
+    /// The argument at `place`, from 1, or nil if there are fewer.
+    pub(crate) fn argument(&self, place: usize) -> Val<'a> {
+        // SAFETY: an argument that is a string stays until the call ends.
+        if (1..=self.arguments()).contains(&place) { unsafe { self.read(place as c_int) } } else { Val::Nil }
+    }
+
+    /// The argument at `place`, if it is a string or a number, which becomes one.
+    pub(crate) fn argument_as_text(&self, place: usize) -> Option<&'a [u8]> {
+        // SAFETY: it is an argument, so the string stays until the call ends.
+        matches!(self.argument(place), Val::String(_) | Val::Number(_))
+            .then(|| unsafe { self.bytes(place as c_int) })
+    }
+
+    /// The number at `slot`, or the one that a string there spells.
+    pub(crate) fn to_number(&self, slot: Slot) -> Option<f64> {
+        let index = self.index(slot);
+        // SAFETY: the index is in use.
+        unsafe { (ffi::lua_isnumber(self.raw, index) != 0).then(|| ffi::lua_tonumber(self.raw, index)) }
+    }
+
+    pub(crate) fn get(&self, slot: Slot) -> Val<'_> {
+        // SAFETY: the index is in use, and stays so while the stack is borrowed.
+        unsafe { self.read(self.index(slot)) }
+    }
+
+    /// What tells a table, function or thread from the others.
+    pub(crate) fn address(&self, slot: Slot) -> usize {
+        // SAFETY: the index is in use.
+        unsafe { ffi::lua_topointer(self.raw, self.index(slot)) }.addr()
+    }
+
+    pub(crate) fn top(&self) -> Slot {
+        // SAFETY: the state lives.
+        Slot(unsafe { ffi::lua_gettop(self.raw) })
+    }
+
+    /// How many values lie above the arguments.
+    pub(crate) fn pushed(&self) -> usize {
+        (self.top().0 - self.arguments) as usize
+    }
+
+    pub(crate) fn push<'v>(&self, value: impl Into<Val<'v>>) -> Result<Slot, Raise> {
+        let value = value.into();
+        self.make_room(if let Val::String(bytes) = value { bytes.len() } else { 0 })?;
+        // SAFETY: there is room.
+        unsafe {
+            match value {
+                Val::Nil => ffi::lua_pushnil(self.raw),
+                Val::Boolean(truth) => ffi::lua_pushboolean(self.raw, truth.into()),
+                Val::Number(number) => ffi::lua_pushnumber(self.raw, number),
+                Val::String(bytes) => _ = ffi::lua_pushlstring(self.raw, bytes.as_ptr().cast(), bytes.len()),
+                Val::Null => ffi::lua_pushlightuserdata(self.raw, ptr::null_mut()),
+                Val::Table | Val::Function | Val::Thread => unreachable!("only copies of these are pushed"),
+            }
+        }
+        Ok(self.top())
+    }
+
+    /// Pushes a new table, with room for an array of `len`.
+    pub(crate) fn push_table(&self, len: usize) -> Result<Slot, Raise> {
+        self.make_room(len.saturating_mul(16))?;
+        // SAFETY: there is room, and the limit on memory keeps `len` small.
+        unsafe { ffi::lua_createtable(self.raw, len as c_int, 0) };
+        Ok(self.top())
+    }
+
+    pub(crate) fn push_copy(&self, slot: Slot) -> Result<Slot, Raise> {
+        self.push_index(self.index(slot))
+    }
+
+    /// Pushes the value that the running native was made with.
+    pub(crate) fn push_upvalue(&self) -> Result<Slot, Raise> {
+        assert!(self.is_native);
+        self.push_index(ffi::lua_upvalueindex(2))
+    }
+
+    pub(crate) fn push_globals(&self) -> Result<Slot, Raise> {
+        self.push_index(ffi::LUA_GLOBALSINDEX)
+    }
+
+    /// Pops a table, which code that is compiled from now on has for its globals.
+    pub(crate) fn replace_globals(&mut self) {
+        self.check_spare(1);
+        self.table(self.top());
+        // SAFETY: it is a table.
+        unsafe { ffi::lua_replace(self.raw, ffi::LUA_GLOBALSINDEX) }
+    }
+
+    /// Pops a value into the place of an argument that is a table.
+    pub(crate) fn replace_table_argument(&mut self, place: usize) {
+        self.check_spare(1);
+        assert!(self.argument(place) == Val::Table);
+        // SAFETY: nothing borrows from a table.
+        unsafe { ffi::lua_replace(self.raw, place as c_int) }
+    }
+
+    pub(crate) fn pop(&mut self, count: usize) {
+        self.check_spare(count);
+        // SAFETY: they are there, and nothing borrows from them.
+        unsafe { ffi::lua_pop(self.raw, count as c_int) }
+    }
+
+    /// Moves the value at the top below the `count` that lie under it.
+    pub(crate) fn sink(&mut self, count: usize) {
+        self.check_spare(count + 1);
+        // SAFETY: they are there, and nothing borrows from them.
+        unsafe { ffi::lua_insert(self.raw, -1 - count as c_int) }
+    }
+
+    /// Pops all that lies above `slot`.
+    pub(crate) fn pop_to(&mut self, slot: Slot) {
+        self.pop((self.top().0 - slot.0) as usize);
+    }
+
+    /// Replaces the key at the top by what `table` has for it.
+    pub(crate) fn look_up(&mut self, table: Slot) -> Slot {
+        self.check_spare(1);
+        // SAFETY: it is a table, and the key is there.
+        unsafe { ffi::lua_rawget(self.raw, self.table(table)) };
+        self.top()
+    }
+
+    /// Pushes a field of a table.
+    pub(crate) fn field(&mut self, table: Slot, name: &str) -> Result<Slot, Raise> {
+        self.push(name).map(|_| self.look_up(table))
+    }
+
+    /// Pushes an element of a table.
+    pub(crate) fn element(&self, table: Slot, place: i32) -> Result<Slot, Raise> {
+        self.make_room(0)?;
+        // SAFETY: it is a table, and there is room.
+        unsafe { ffi::lua_rawgeti_(self.raw, self.table(table), place) };
+        Ok(self.top())
+    }
+
+    /// What `#` gives for a table.
+    pub(crate) fn len(&self, table: Slot) -> usize {
+        // SAFETY: it is a table.
+        unsafe { ffi::lua_objlen(self.raw, self.table(table)) }
+    }
+
+    /// Pops a key and, above it, a value into a table.
+    pub(crate) fn set(&mut self, table: Slot) -> Result<(), Raise> {
+        self.check_spare(2);
+        match self.get(Slot(self.top().0 - 1)) {
+            Val::Nil => self.push("table index is nil").and(Err(Raise::Top)),
+            Val::Number(number) if number.is_nan() => self.push("table index is NaN").and(Err(Raise::Top)),
+            _ => {
+                // SAFETY: it is a table, the key is one that it can have, and the limit on memory comes before
+                // the one on a table's size.
+                unsafe { ffi::lua_rawset(self.raw, self.table(table)) };
+                Ok(())
+            }
+        }
+    }
+
+    /// Pops a value into a field of a table.
+    pub(crate) fn set_field(&mut self, table: Slot, name: &str) -> Result<(), Raise> {
+        self.check_spare(1);
+        self.push(name)?;
+        self.sink(1);
+        self.set(table)
+    }
+
+    /// Gives a table a field.
+    pub(crate) fn put<'v>(
+        &mut self,
+        table: Slot,
+        name: &str,
+        value: impl Into<Val<'v>>,
+    ) -> Result<(), Raise> {
+        self.push(name)?;
+        self.push(value)?;
+        self.set(table)
+    }
+
+    /// Pops a value into an element of a table.
+    pub(crate) fn set_element(&mut self, table: Slot, place: usize) {
+        self.check_spare(1);
+        // SAFETY: as in `set`.
+        unsafe { ffi::lua_rawseti_(self.raw, self.table(table), place as c_int) }
+    }
+
+    /// Pushes a value's metatable, if it has one.
+    pub(crate) fn metatable(&self, slot: Slot) -> Result<Option<Slot>, Raise> {
+        self.make_room(0)?;
+        // SAFETY: the index is in use, and there is room.
+        Ok((unsafe { ffi::lua_getmetatable(self.raw, self.index(slot)) } != 0).then(|| self.top()))
+    }
+
+    /// Pops a table, and makes it the metatable of another.
+    pub(crate) fn set_metatable(&mut self, table: Slot) {
+        self.check_spare(1);
+        self.table(self.top());
+        // SAFETY: both are tables.
+        unsafe { ffi::lua_setmetatable(self.raw, self.table(table)) };
+    }
+
+    /// Shows each key and value of a table, which `visit` must not change. What it pushes is popped.
+    pub(crate) fn for_each<E: From<Raise>>(
+        &mut self,
+        table: Slot,
+        mut visit: impl FnMut(&mut Self, Slot, Slot) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (table, floor, key) = (self.table(table), self.floor, self.push(Val::Nil)?);
+        self.floor = key.0;
+        let outcome = loop {
+            if let Err(raise) = self.make_room(0) {
+                break Err(raise.into());
+            }
+            // SAFETY: the floor has kept the key as the last step left it, and there is room.
+            if unsafe { ffi::lua_next(self.raw, table) } == 0 {
+                break Ok(());
+            }
+            if let Err(error) = visit(self, key, Slot(key.0 + 1)) {
+                break Err(error);
+            }
+            self.pop_to(key);
+        };
+        self.floor = floor;
+        self.pop_to(Slot(key.0 - 1));
+        outcome
+    }
+
+    /// Pops a value, to be pushed again in any later call.
+    pub(crate) fn keep(&mut self) -> Result<Kept, Raise> {
+        self.check_spare(1);
+        self.make_room(0)?;
+        // SAFETY: the value is there, and there is room for the one that it needs meanwhile.
+        Ok(Kept(unsafe { ffi::luaL_ref(self.raw, ffi::LUA_REGISTRYINDEX) }))
+    }
+
+    pub(crate) fn push_kept(&self, kept: &Kept) -> Result<Slot, Raise> {
+        self.element(Slot::REGISTRY, kept.0)
+    }
+
+    pub(crate) fn release(&mut self, kept: Kept) {
+        // SAFETY: there is room for the one value that it needs meanwhile.
+        unsafe {
+            if ffi::lua_checkstack(self.raw, 1) != 0 {
+                ffi::luaL_unref(self.raw, ffi::LUA_REGISTRYINDEX, kept.0);
+            }
+        }
+    }
+
+    /// The bytes that may still be allocated.
+    pub(crate) fn memory_left(&self) -> usize {
+        self.shared.limit.get().saturating_sub(self.shared.used.get())
+    }
+
+    /// Fails unless `bytes` more may be allocated.
+    pub(crate) fn check_memory(&self, bytes: usize) -> Result<(), Raise> {
+        if bytes < self.memory_left() { Ok(()) } else { Err(Raise::Memory) }
+    }
+
+    /// Lifts the limit on memory for a little work that must not fail.
+    pub(crate) fn without_limit<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let limit = self.shared.limit.replace(usize::MAX);
+        let outcome = work(self);
+        self.shared.limit.set(limit);
+        outcome
+    }
+
+    /// Frees all garbage, and undoes what a script has done to the collector.
+    pub(crate) fn collect_garbage(&self) {
+        self.collector(ffi::LUA_GCSETPAUSE, 200);
+        self.collector(ffi::LUA_GCSETSTEPMUL, 200);
+        self.collector(ffi::LUA_GCCOLLECT, 0);
+    }
+
+    pub(super) fn collector(&self, what: c_int, value: c_int) {
+        // SAFETY: nothing has a finalizer, and whatever is borrowed is on the stack.
+        unsafe { ffi::lua_gc(self.raw, what, value) };
+    }
+
+    /// Makes room for one more value, which takes `bytes`.
+    #[inline]
+    pub(super) fn make_room(&self, bytes: usize) -> Result<(), Raise> {
+        self.check_memory(bytes)?;
+        // A native has this room even when its arguments are as many as a stack may hold.
+        if self.is_native && self.pushed() < ffi::LUA_MINSTACK as usize {
+            return Ok(());
+        }
+        // SAFETY: growing fails only for lack of memory, and the allocator is not strict.
+        if unsafe { ffi::lua_checkstack(self.raw, 1) } == 0 {
+            Err(Raise::message("stack overflow"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Panics unless `count` values can be popped.
+    pub(super) fn check_spare(&self, count: usize) {
+        assert!(count <= (self.top().0 - self.floor) as usize);
+    }
+
+    /// Panics unless the slot is in use.
+    pub(super) fn index(&self, Slot(index): Slot) -> c_int {
+        assert!((1..=self.top().0).contains(&index) || index == ffi::LUA_REGISTRYINDEX);
+        index
+    }
+
+    /// Panics unless the slot holds a table.
+    fn table(&self, slot: Slot) -> c_int {
+        assert!(matches!(self.get(slot), Val::Table));
+        slot.0
+    }
+
+    fn push_index(&self, index: c_int) -> Result<Slot, Raise> {
+        self.make_room(0)?;
+        // SAFETY: each caller passes an index that is in use, and there is room.
+        unsafe { ffi::lua_pushvalue(self.raw, index) };
+        Ok(self.top())
+    }
+
+    /// # Safety
+    /// The index is in use, and a string there stays during `'v`.
+    unsafe fn read<'v>(&self, index: c_int) -> Val<'v> {
+        // SAFETY: by the caller's word.
+        unsafe {
+            match ffi::lua_type(self.raw, index) {
+                ffi::LUA_TNIL => Val::Nil,
+                ffi::LUA_TBOOLEAN => Val::Boolean(ffi::lua_toboolean(self.raw, index) != 0),
+                ffi::LUA_TNUMBER => Val::Number(ffi::lua_tonumber(self.raw, index)),
+                ffi::LUA_TSTRING => Val::String(self.bytes(index)),
+                ffi::LUA_TTABLE => Val::Table,
+                ffi::LUA_TFUNCTION => Val::Function,
+                ffi::LUA_TTHREAD => Val::Thread,
+                _ => Val::Null,
+            }
+        }
+    }
+
+    /// # Safety
+    /// There is a string or a number at the index, and it stays during `'v`.
+    unsafe fn bytes<'v>(&self, index: c_int) -> &'v [u8] {
+        let mut len = 0;
+        // SAFETY: by the caller's word.
+        unsafe { slice::from_raw_parts(ffi::lua_tolstring(self.raw, index, &raw mut len).cast(), len) }
+    }
+}

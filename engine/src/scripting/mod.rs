@@ -1,0 +1,68 @@
+//! Lua scripts and functions.
+//!
+//! Scripts and functions each have a [`sandbox`], made when it is first needed. For a [`run`] it is taken out
+//! of the engine, so that the code in it can call back into the rest.
+
+mod api;
+mod arguments;
+mod cache;
+mod convert;
+mod debugger;
+mod flags;
+mod libraries;
+mod lua;
+mod packages;
+mod run;
+mod sandbox;
+
+pub(crate) use cache::Cache;
+pub(crate) use debugger::{DebugMode, debug_script};
+pub(crate) use libraries::Libraries;
+pub(crate) use run::{Busy, Invocation, Kind};
+use sha1::{Digest as _, Sha1};
+
+#[derive(Default)]
+pub(crate) struct Scripts {
+    pub(crate) cache: Option<Box<Cache>>,
+    pub(crate) libraries: Option<Box<Libraries>>,
+    /// How many libraries and functions there are, also while one of them runs.
+    pub(crate) library_counts: (usize, usize),
+    /// The running script, once it keeps other clients waiting.
+    pub(crate) busy: Option<Box<Busy>>,
+    /// The reply to a script's latest command.
+    reply: Vec<u8>,
+    /// What `cjson.encode` keeps between calls.
+    json: Vec<u8>,
+    random: packages::Rand48,
+}
+
+impl Scripts {
+    /// The bytes in the interpreters of scripts and of functions.
+    pub(crate) fn memory(&self) -> (usize, usize) {
+        (
+            self.cache.as_ref().map_or(0, |cache| cache.memory()),
+            self.libraries.as_ref().map_or(0, |libraries| libraries.memory()),
+        )
+    }
+}
+
+/// A SHA-1, in lower-case hexadecimal.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Digest([u8; 40]);
+
+impl Digest {
+    pub(crate) fn of(bytes: &[u8]) -> Self {
+        let mut digits = [0; 40];
+        hex::encode_to_slice(Sha1::digest(bytes), &mut digits).expect("a SHA-1 has twenty bytes");
+        Self(digits)
+    }
+
+    /// The digest that a client names, if the word is as long as one.
+    pub(crate) fn named(word: &[u8]) -> Option<Self> {
+        <[u8; 40]>::try_from(word).ok().map(|digits| Self(digits.map(|digit| digit.to_ascii_lowercase())))
+    }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+}

@@ -1,0 +1,375 @@
+//! One run of a script or function: what it may do to the engine, and how it is stopped.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use mortise_persistence::resp::{Protocol, ReplyWriter};
+
+use super::convert::Replier;
+use super::debugger::{self, Debugger};
+use super::flags::Permissions;
+use super::libraries::Function;
+use super::lua::{Kept, Lua, Raise, Returns, Slot, Val};
+use super::sandbox::{Fixtures, Sandbox};
+use crate::context::{Context, Core};
+use crate::effects::Readers;
+use crate::error::{Error, Outcome};
+use crate::keyspace::Keyspace;
+use crate::table::{Command, Flags};
+use crate::{Host, Reception, SessionId};
+
+/// How long a library's own code may take to register its functions.
+const LOAD_PATIENCE: Duration = Duration::from_millis(500);
+/// A command may take far longer than an instruction, so this many bring a pulse too.
+const CALLS_PER_PULSE: u32 = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Script,
+    Function,
+}
+
+/// What a client has asked to be run.
+#[derive(Clone, Copy)]
+pub(crate) struct Invocation<'a> {
+    pub(crate) kind: Kind,
+    /// The command's name.
+    pub(crate) command: &'static str,
+    /// The script or its name, the number of keys, the keys and the arguments.
+    pub(crate) words: &'a [&'a [u8]],
+    pub(crate) key_count: usize,
+    pub(crate) is_read_only: bool,
+}
+
+/// What other clients can learn of, and do to, a script that keeps them waiting.
+pub(crate) struct Busy {
+    pub(crate) caller: SessionId,
+    pub(crate) kind: Kind,
+    pub(crate) name: Vec<u8>,
+    pub(crate) command: Vec<Vec<u8>>,
+    pub(crate) started: Instant,
+    pub(crate) has_written: bool,
+    pub(crate) is_killed: bool,
+    /// What the caller has sent to the debugger, if that is on.
+    pub(crate) orders: Option<VecDeque<Vec<Vec<u8>>>>,
+}
+
+impl Busy {
+    pub(crate) fn error(&self) -> Error {
+        let word = if self.kind == Kind::Script { "SCRIPT" } else { "FUNCTION" };
+        format!("BUSY Redis is busy running a script. You can only call {word} KILL or SHUTDOWN NOSAVE.")
+            .into()
+    }
+}
+
+pub(super) struct Call<'r> {
+    pub(super) caller: SessionId,
+    /// The script's digest, or the function's name.
+    name: &'r [u8],
+    invocation: Invocation<'r>,
+}
+
+pub(super) struct Run<'r> {
+    pub(super) keys: &'r mut Keyspace,
+    pub(super) core: &'r mut Core,
+    host: &'r mut dyn Host,
+    /// `None` while code is compiled or a library loads.
+    pub(super) call: Option<Call<'r>>,
+    /// The version in which commands answer it.
+    pub(super) protocol: Protocol,
+    /// Who gets its commands' effects.
+    pub(super) readers: Readers,
+    pub(super) debugger: Option<Box<Debugger>>,
+    /// What a loading library has registered.
+    pub(super) registered: Vec<Function>,
+    /// Whether a full collection must follow it.
+    pub(super) must_collect: bool,
+    /// With less memory left than this, a pulse collects. Lua does not when an allocation is refused.
+    low_water: usize,
+    /// Its time counts from the first pulse, which most scripts never reach.
+    pub(super) started: Option<Instant>,
+    calls: u32,
+    has_written: bool,
+    halt: Option<&'static str>,
+    /// The chunk and line of its error.
+    place: Option<(Vec<u8>, usize)>,
+}
+
+impl<'r> Run<'r> {
+    pub(super) fn new(keys: &'r mut Keyspace, core: &'r mut Core, host: &'r mut dyn Host) -> Self {
+        Self {
+            low_water: core.config.lua_memory_limit / 4,
+            keys,
+            core,
+            host,
+            call: None,
+            protocol: Protocol::Resp2,
+            readers: Readers::all(),
+            debugger: None,
+            registered: Vec::new(),
+            must_collect: false,
+            started: None,
+            calls: 0,
+            has_written: false,
+            halt: None,
+            place: None,
+        }
+    }
+
+    /// Lets `work` run Lua code, and clears up after it.
+    pub(super) fn within<T>(
+        &mut self,
+        sandbox: &mut Sandbox,
+        work: impl FnOnce(&mut Lua<'_, '_>, &Fixtures) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        sandbox.state.set_memory_limit(self.core.config.lua_memory_limit);
+        let outcome = sandbox.state.enter(self, |lua| work(lua, &sandbox.fixtures));
+        if self.must_collect
+            || self.halt.is_some()
+            || sandbox.state.memory() > self.core.config.lua_memory_limit / 2
+        {
+            let mut stack = sandbox.state.stack();
+            stack.collect_garbage();
+            stack.start_pulse(false);
+        }
+        outcome
+    }
+
+    /// The command or subcommand that `words` name.
+    pub(super) fn find(&self, words: &[&[u8]]) -> Option<&'static Command> {
+        let command = self.core.table.find(words[0])?;
+        words
+            .get(1)
+            .filter(|_| !command.subcommands.is_empty())
+            .map_or(Some(command), |name| command.subcommand(name))
+    }
+
+    /// Runs a command, and leaves its reply, of at `most` so many bytes, in the scripts' buffer.
+    pub(super) fn call(&mut self, words: &[&[u8]], most: usize) {
+        let mut output = std::mem::take(&mut self.core.scripts.reply);
+        output.clear();
+        let mut reply = ReplyWriter::new(&mut output, self.protocol);
+        match self.admit(words) {
+            // It could not be taken back.
+            Ok((_, command))
+                if self.keys.is_rehearsing()
+                    && command.flags.contains(Flags::PUBSUB | Flags::MAY_REPLICATE) =>
+            {
+                reply.count(0)
+            }
+            Ok((id, command)) => {
+                self.has_written |= command.flags.contains(Flags::WRITE) && !self.keys.is_rehearsing();
+                self.core.effects.choose_readers(if self.keys.is_rehearsing() {
+                    Readers::empty()
+                } else {
+                    self.readers
+                });
+                reply.set_ceiling(self.core.config.max_reply_size.min(most));
+                let (keys, core, host) = (&mut *self.keys, &mut *self.core, &mut *self.host);
+                Context { keys, core, reply, host, id, name: "", may_park: false, wait: None }
+                    .run(command, words);
+                self.core.effects.choose_readers(Readers::all());
+            }
+            Err(error) => {
+                self.core.stats.errors += 1;
+                reply.error(error.text());
+            }
+        }
+        if let Some(debugger) = &mut self.debugger {
+            debugger.show_command(words, &output);
+        }
+        self.core.scripts.reply = output;
+    }
+
+    fn admit(&self, words: &[&[u8]]) -> Result<(SessionId, &'static Command), Error> {
+        let command = self.find(words).ok_or(Error::new("ERR Unknown Redis command called from script"))?;
+        if !command.takes(words.len()) {
+            return Err(Error::new("ERR Wrong number of args calling Redis command from script"));
+        }
+        let call = self.call.as_ref().filter(|_| !command.flags.contains(Flags::NOSCRIPT));
+        let call = call.ok_or(Error::new("ERR This Redis command is not allowed from script"))?;
+        if call.invocation.is_read_only && command.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
+            return Err(Error::new("ERR Write commands are not allowed from read-only scripts."));
+        }
+        Ok((call.caller, command))
+    }
+
+    /// Lets the host answer other clients, after waiting up to `patience` for any. Says whether it has any.
+    pub(super) fn attend(&mut self, patience: Duration) -> bool {
+        let Some(Call { caller, name, invocation }) = self.call else { return false };
+        let busy = self.core.scripts.busy.get_or_insert_with(|| {
+            let words = [invocation.command.as_bytes()].into_iter().chain(invocation.words.iter().copied());
+            Box::new(Busy {
+                caller,
+                kind: invocation.kind,
+                name: name.into(),
+                command: words.map(Into::into).collect(),
+                started: self.started.unwrap_or_else(Instant::now),
+                has_written: false,
+                is_killed: false,
+                orders: self.debugger.is_some().then(VecDeque::new),
+            })
+        });
+        busy.has_written = self.has_written;
+        let selected = self.keys.selected();
+        let has_clients = self.host.attend(&mut Reception::new(self.keys, self.core), patience);
+        self.keys.select(selected);
+        has_clients
+    }
+
+    /// Fails if a client has asked for the run to end.
+    pub(super) fn check_killed(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
+        if lua.run.core.scripts.busy.as_ref().is_some_and(|busy| busy.is_killed) {
+            return Err(halt(lua, "Script killed by user with SCRIPT KILL..."));
+        }
+        Ok(())
+    }
+}
+
+/// Ends the run, whatever the script does about it.
+pub(super) fn halt(lua: &mut Lua<'_, '_>, reason: &'static str) -> Raise {
+    if lua.run.halt.is_none() {
+        _ = note_place(lua);
+        lua.run.halt = Some(reason);
+    }
+    Raise::Halt
+}
+
+/// The error handler: remembers the innermost line of Lua, and passes the error on.
+pub(super) fn note_place(lua: &mut Lua<'_, '_>) -> Returns {
+    lua.run.place = lua.stack.frames().find_map(|frame| Some((frame.source, frame.line?)));
+    Ok(lua.arguments().min(1))
+}
+
+/// Lua has reached a new line or, with `None`, a pulse.
+pub(super) fn on_hook(lua: &mut Lua<'_, '_>, line: Option<usize>) -> Result<(), Raise> {
+    match line {
+        Some(line) => debugger::on_line(lua, line),
+        None => pulse(lua),
+    }
+}
+
+pub(super) fn pulse_now_and_then(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
+    lua.run.calls += 1;
+    if lua.run.calls >= CALLS_PER_PULSE || lua.run.halt.is_some() { pulse(lua) } else { Ok(()) }
+}
+
+/// Looks at the time and the memory.
+pub(super) fn pulse(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
+    if lua.run.halt.is_some() {
+        return Err(Raise::Halt);
+    }
+    if lua.memory_left() < lua.run.low_water {
+        lua.collect_garbage();
+        lua.run.low_water = lua.memory_left() / 4;
+    }
+    let run = &mut *lua.run;
+    run.calls = 0;
+    let elapsed = run.started.get_or_insert_with(Instant::now).elapsed();
+    let Some(call) = &run.call else {
+        return if elapsed > LOAD_PATIENCE { Err(halt(lua, "FUNCTION LOAD timeout")) } else { Ok(()) };
+    };
+    let is_late = (1..=elapsed.as_millis() as u64).contains(&run.core.config.busy_reply_threshold);
+    if is_late && run.core.scripts.busy.is_none() {
+        tracing::warn!(
+            "the script {} is still running after {elapsed:.0?}: other clients now get BUSY",
+            call.name.escape_ascii()
+        );
+    }
+    if is_late || run.debugger.is_some() {
+        run.attend(Duration::ZERO);
+        Run::check_killed(lua)?;
+        debugger::on_pulse(lua, is_late)?;
+    }
+    Ok(())
+}
+
+/// The text of the error that a call has ended with, which is at the top.
+pub(super) fn failure(lua: &mut Lua<'_, '_>, raise: Raise) -> Vec<u8> {
+    if let Some(reason) = lua.run.halt {
+        return format!("ERR {reason}").into();
+    }
+    if !matches!(raise, Raise::Top) {
+        lua.run.must_collect = true;
+        return Error::from(raise).text().into();
+    }
+    let error = lua.top();
+    let text = match lua.get(error) {
+        Val::Table => {
+            let text = lua.field(error, "err").ok().and_then(|field| lua.to_text(field));
+            return text.unwrap_or_else(|| b"ERR unknown error".into());
+        }
+        Val::Boolean(truth) => truth.to_string().into(),
+        other => lua.to_text(error).unwrap_or_else(|| other.type_name().into()),
+    };
+    [b"ERR ", &text[..]].concat()
+}
+
+/// Compiled code, ready to be run.
+#[derive(Clone, Copy)]
+pub(super) struct Program<'a> {
+    pub(super) name: &'a [u8],
+    pub(super) function: &'a Kept,
+    pub(super) permissions: Permissions,
+}
+
+/// Runs a program for a client, and replies with its result.
+pub(super) fn execute(
+    cx: &mut Context<'_>,
+    sandbox: &mut Sandbox,
+    program: Program<'_>,
+    mut invocation: Invocation<'_>,
+    debugger: &mut Option<Box<Debugger>>,
+) -> Outcome {
+    if invocation.is_read_only && program.permissions.declares_writes() {
+        return Err(Error::new("ERR Can not execute a script with write flag using *_ro command."));
+    }
+    invocation.is_read_only |= program.permissions.contains(Permissions::NO_WRITES);
+    let db = cx.keys.selected();
+    let mut run = Run::new(cx.keys, cx.core, cx.host);
+    (run.call, run.debugger) =
+        (Some(Call { caller: cx.id, name: program.name, invocation }), debugger.take());
+    let outcome = run.within(sandbox, |lua, fixtures| {
+        if lua.run.debugger.is_some() {
+            lua.start_pulse(true);
+        }
+        let (globals, handler) = (lua.push_kept(&fixtures.globals)?, lua.push_kept(&fixtures.error_handler)?);
+        lua.push_kept(program.function)?;
+        let (keys, arguments) = invocation.words[2..].split_at(invocation.key_count);
+        for (name, words) in [("KEYS", keys), ("ARGV", arguments)] {
+            push_array(lua, words)?;
+            if invocation.kind == Kind::Script {
+                lua.set_field(globals, name)?;
+            }
+        }
+        let outcome = lua.call(if invocation.kind == Kind::Script { 0 } else { 2 }, Some(handler));
+        // A coroutine that was halted may have let its parent end in peace.
+        if let Some(raise) = outcome.err().or(lua.run.halt.map(|_| Raise::Halt)) {
+            let mut text = crate::error::until_nul(&failure(lua, raise)).to_vec();
+            if let Some((chunk, line)) = &lua.run.place {
+                text.extend(
+                    [b" script: ", program.name, b", on ", chunk, format!(":{line}.").as_bytes()].concat(),
+                );
+            }
+            return Err(text.into());
+        }
+        let (result, protocol) = (lua.top(), lua.run.protocol);
+        Replier { reply: &mut cx.reply, protocol }.value(lua, result, 0)
+    });
+    *debugger = run.debugger;
+    cx.core.scripts.busy = None;
+    cx.core.scripts.reply.clear();
+    cx.core.scripts.reply.shrink_to(64 << 10);
+    cx.session().db = db;
+    cx.keys.select(db);
+    outcome
+}
+
+fn push_array(lua: &mut Lua<'_, '_>, words: &[&[u8]]) -> Result<Slot, Raise> {
+    let table = lua.push_table(words.len())?;
+    words
+        .iter()
+        .zip(1..)
+        .try_for_each(|(&word, place)| lua.push(word).map(|_| lua.set_element(table, place)))
+        .map(|()| table)
+}
