@@ -14,6 +14,7 @@ thread_local! {
 
 /// Runs a script on two arguments, and panics unless it returns 1.
 pub fn check_in_lua(script: &str, (first, second): (&[u8], &[u8])) {
-    let reply = ENGINE.with_borrow_mut(|engine| engine.execute(&[b"EVAL", script.as_bytes(), b"0", first, second]));
+    let reply =
+        ENGINE.with_borrow_mut(|engine| engine.execute(&[b"EVAL", script.as_bytes(), b"0", first, second]));
     assert!(reply == Value::Int(1), "{reply}");
 }

@@ -98,7 +98,8 @@ fn the_debugger_obeys_and_its_writes_are_rolled_back_unless_it_is_told_to_keep_t
 fn the_server_is_free_again_when_a_debugging_client_leaves() {
     on_both_backends(&[], |server| {
         let (mut client, mut other) = (debugging(&server, "YES"), server.connect());
-        ["break 3", "continue"].map(|order| client.run(order));
+        client.run("break 3");
+        client.run("continue");
         assert!(other.run("GET n").starts_with("-BUSY"));
         drop(client);
         other.wait_for("GET n", "41");
