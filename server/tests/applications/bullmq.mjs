@@ -46,7 +46,6 @@ scenario(
     const node = (own, ...children) => ({ name: "sum", queueName: queue.name, data: { own }, children });
     const producer = new FlowProducer({ connection });
     const { job } = await producer.add(node(1, node(20), node(300, node(4000))));
-    await producer.close();
-    assert.equal(await result(job), 4321);
+    assert.equal(await result(job).finally(() => producer.close()), 4321);
   },
 );
