@@ -1,10 +1,11 @@
 //! What the encodings of all types have in common.
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 /// The part of an encoding that does not depend on its type.
-pub trait Encoding: Send {
+pub trait Encoding: Any + Send {
     /// The name under which this structure is registered, such as `skiplist`.
     fn name(&self) -> &'static str;
 

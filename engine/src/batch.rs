@@ -111,7 +111,9 @@ impl Reception<'_> {
                 let turn = &mut turns[run[0].turn];
                 let mut cx = Context::new(self.keys, self.core, turn.session, turn.output, host);
                 for planned in run {
-                    if cx.session().state != SessionState::Ready || cx.reply.position() >= turn.output_budget
+                    if cx.session().state != SessionState::Ready
+                        || cx.session().held.is_full()
+                        || cx.reply.position() >= turn.output_budget
                     {
                         break;
                     }
@@ -128,6 +130,10 @@ impl Reception<'_> {
                 turn.state = cx.session().state;
             }
         }
+        for turn in turns {
+            turn.state =
+                self.core.sessions.get(turn.session).map_or(turn.state, |session| session.outward_state());
+        }
     }
 
     /// Fills the window from the turn at `first` on, and moves `first` past those that are over.
@@ -141,7 +147,7 @@ impl Reception<'_> {
         for (place, turn) in turns.iter_mut().enumerate().skip(*first) {
             let session = self.core.sessions.get(turn.session);
             turn.state = session.map_or(SessionState::Dropped, |session| session.state);
-            if let Some(session) = session.filter(|_| turn.may_go_on()) {
+            if let Some(session) = session.filter(|session| turn.may_go_on() && !session.held.is_full()) {
                 for index in turn.next..turn.requests.len() {
                     if window.len() == WINDOW {
                         return;

@@ -49,6 +49,8 @@ pub(crate) struct UnixMillis(pub(crate) i64);
 
 impl UnixMillis {
     pub(crate) const NEVER: Self = Self(i64::MAX);
+    /// No deadline has passed by then.
+    pub(crate) const DAWN: Self = Self(i64::MIN);
 
     /// Whether this deadline is over. A key still lives during the millisecond of its deadline.
     #[inline]

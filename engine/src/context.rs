@@ -1,5 +1,6 @@
 //! What a handler works with, and the steps around every command.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use mortise_encodings::Rng;
@@ -7,6 +8,8 @@ use mortise_persistence::resp::ReplyWriter;
 
 use crate::clock::Clock;
 use crate::commands::Replies;
+use crate::config::Audience;
+use crate::durability::Durability;
 use crate::effects::Effects;
 use crate::error::Error;
 use crate::followers::blocking::{Blocked, Wait};
@@ -34,6 +37,7 @@ pub(crate) struct Core {
     pub(crate) table: Table,
     pub(crate) sessions: Sessions,
     pub(crate) effects: Effects,
+    pub(crate) durability: Durability,
     pub(crate) watches: Watches,
     pub(crate) blocked: Blocked,
     pub(crate) channels: Channels,
@@ -45,11 +49,13 @@ pub(crate) struct Core {
     pub(crate) started: Duration,
     /// Forty hexadecimal digits that tell this run from any other.
     pub(crate) run_id: String,
-    pub(crate) is_shutting_down: bool,
+    /// Whether the owner has asked for a shutdown that is still to come.
+    pub(crate) must_stop: bool,
+    pub(crate) is_stopped: bool,
 }
 
 impl Core {
-    pub(crate) fn new(config: Config, clock: Box<dyn Clock>, mut rng: Rng) -> Self {
+    pub(crate) fn new(config: Config, clock: Box<dyn Clock>, mut rng: Rng, durability: Durability) -> Self {
         Self {
             config,
             table: Table::new(),
@@ -65,7 +71,9 @@ impl Core {
             run_id: (0..5).map(|_| format!("{:08x}", rng.bits() as u32)).collect(),
             clock,
             rng,
-            is_shutting_down: false,
+            durability,
+            must_stop: false,
+            is_stopped: false,
         }
     }
 
@@ -73,6 +81,7 @@ impl Core {
     pub(crate) fn apply_config(&mut self, keys: &mut Keyspace) {
         self.sessions.output_limits = self.config.output_limits;
         keys.set_laziness(self.config.laziness);
+        self.durability.has_orders = true;
         self.choose_events(keys);
     }
 }
@@ -87,6 +96,8 @@ pub(crate) struct Context<'a> {
     pub(crate) name: &'static str,
     /// Whether a blocking command may wait.
     pub(crate) may_park: bool,
+    /// Whether the running command is part of a transaction, a script or a log.
+    pub(crate) is_nested: bool,
     /// What the command that has just run asked to wait for, having replied nothing.
     pub(crate) wait: Option<Wait>,
 }
@@ -104,9 +115,12 @@ impl<'a> Context<'a> {
         let session = &mut core.sessions[id];
         session.last_active = keys.now();
         keys.select(session.db);
-        output.append(&mut session.outbox);
+        if !session.outbox.is_empty() {
+            core.durability.gate.pass_news(session);
+            output.append(&mut session.outbox);
+        }
         let reply = ReplyWriter::new(output, session.protocol);
-        Self { keys, core, reply, host, id, name: "", may_park: true, wait: None }
+        Self { keys, core, reply, host, id, name: "", may_park: true, is_nested: false, wait: None }
     }
 
     #[inline]
@@ -118,16 +132,31 @@ impl<'a> Context<'a> {
     #[inline]
     pub(crate) fn serve(&mut self, found: Option<&'static Command>, words: &[&[u8]]) {
         self.limit_reply();
+        let start = self.reply.position();
         if self.core.scripts.busy.is_some() {
-            return self.serve_while_busy(found, words);
+            let aside = self.core.durability.gate.set_aside();
+            self.serve_while_busy(found, words);
+            self.pass_reply(start);
+            return self.core.durability.gate.take_up(aside);
         }
         match Table::resolve(found, words).and_then(|command| self.admit(command)) {
             Ok(command) if self.must_queue(command) => self.queue(command, words),
             Ok(command) => {
                 self.run(command, words);
-                self.finish(command, words);
+                self.pass_reply(start);
+                return self.finish(command, words);
             }
             Err(error) => self.refuse(found, words, &error),
+        }
+        self.pass_reply(start);
+    }
+
+    /// Holds back the reply that starts at `start`, if it must wait for the disk.
+    #[inline]
+    pub(crate) fn pass_reply(&mut self, start: usize) {
+        let Core { durability, sessions, .. } = self.core;
+        if durability.gate.is_engaged {
+            durability.gate.pass_reply(&mut sessions[self.id], &mut self.reply, start);
         }
     }
 
@@ -190,7 +219,31 @@ impl<'a> Context<'a> {
                 "only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context";
             return Err(format!("ERR Can't execute '{}': {allowed}", command.name).into());
         }
+        let Core { durability, is_stopped, .. } = &self.core;
+        if durability.refusal.is_some() || durability.loading.is_some() || *is_stopped {
+            self.admit_in_trouble(command)?;
+        }
         Ok(command)
+    }
+
+    #[cold]
+    fn admit_in_trouble(&self, command: &Command) -> Result<(), Error> {
+        let queue = self.core.sessions[self.id].transaction.iter().flat_map(|transaction| &transaction.queue);
+        let mut all = queue.filter(|_| command.name == "exec").map(|queued| queued.command).chain([command]);
+        match &self.core.durability {
+            _ if self.core.is_stopped => Err(Error::new("ERR The server has shut down")),
+            Durability { loading: Some(_), .. }
+                if !all.all(|command| command.flags.contains(Flags::LOADING)) =>
+            {
+                Err(Error::LOADING)
+            }
+            Durability { refusal: Some(refusal), .. }
+                if all.any(|command| command.flags.contains(Flags::WRITE)) =>
+            {
+                Err(refusal.clone())
+            }
+            _ => Ok(()),
+        }
     }
 
     #[cold]
@@ -240,12 +293,16 @@ impl<'a> Context<'a> {
             self.core.serve_waiters(self.keys, self.host);
             self.keys.select(self.core.sessions[self.id].db);
         }
+        if self.core.durability.has_orders {
+            self.core.follow_orders(self.keys);
+        }
         let session = &mut self.core.sessions[self.id];
         session.commands_run += 1;
         if let Some(tracking) = &mut session.tracking {
             tracking.has_opted &= command.name.starts_with("client|") || session.transaction.is_some();
         }
         if !session.outbox.is_empty() {
+            self.core.durability.gate.pass_news(session);
             self.reply.raw(&std::mem::take(&mut session.outbox));
         }
     }
@@ -270,15 +327,28 @@ impl<'a> Context<'a> {
         }
         self.core.stats.commands += 1;
         self.core.follow_journal(self.keys, Some(self.id));
-        if self.core.effects.is_recording() {
+        if self.core.effects.is_recording() || self.core.durability.gate.is_engaged {
             let has_changed = self.keys.changes() != changes && command.flags.contains(Flags::WRITE);
-            self.core.effects.end_command(db, words, has_changed);
+            let is_logged = self.core.effects.end_command(db, words, has_changed);
+            self.core.durability.gate.note(self.keys, command, words, has_changed, is_logged);
         }
         if self.session().tracking.is_some()
             && command.flags & (Flags::READONLY | Flags::SCRIPT) == Flags::READONLY
         {
             let Core { tracker, config, sessions, .. } = self.core;
             tracker.remember(self.id, command.keys_in(words), config.tracking_table_max_keys, sessions);
+        }
+    }
+
+    /// Whether the session is among `audience`. One that has no connection is local.
+    pub(crate) fn is_among(&self, audience: Audience) -> bool {
+        let is_local =
+            |peer: String| peer.parse().is_ok_and(|peer: SocketAddr| peer.ip().to_canonical().is_loopback());
+        match audience {
+            Audience::Local => {
+                self.host.connection(self.id).is_none_or(|connection| is_local(connection.peer))
+            }
+            _ => audience == Audience::Everybody,
         }
     }
 

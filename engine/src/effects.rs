@@ -19,45 +19,62 @@ bitflags::bitflags! {
 
 #[derive(Default)]
 pub(crate) struct Effects {
-    is_recording: bool,
+    recorded: Readers,
     /// Those whom a script has kept its commands' effects from.
     excluded: Readers,
-    /// What the running command's handler gave in its place.
-    replacement: Commands,
-    unit: Commands,
-    stream: Vec<u8>,
-    /// The database that a reader of the stream has selected.
-    selected: Option<DbIndex>,
+    /// What the running command's handler gave in its place, and how many commands that is.
+    replacement: (Vec<u8>, usize),
+    /// One for each reader.
+    streams: [Stream; 2],
 }
 
 #[derive(Default)]
-struct Commands {
+struct Stream {
     bytes: Vec<u8>,
-    count: usize,
+    /// Where the unit that has not ended starts, and how many commands it has.
+    unit: (usize, usize),
+    /// The database that its reader has selected.
+    selected: Option<DbIndex>,
 }
 
-impl Commands {
-    fn push(&mut self, words: &[&[u8]]) {
-        write_command(&mut self.bytes, words);
-        self.count += 1;
+impl Stream {
+    #[inline]
+    fn add(&mut self, db: DbIndex, count: usize, write: impl FnOnce(&mut Vec<u8>)) {
+        if self.selected.replace(db) != Some(db) {
+            write_command(&mut self.bytes, &["SELECT", &db.to_string()]);
+        }
+        write(&mut self.bytes);
+        self.unit.1 += count;
     }
 
-    /// Moves the commands to `output`, and counts them.
-    fn drain_into(&mut self, output: &mut Vec<u8>) -> usize {
-        output.append(&mut self.bytes);
-        self.bytes.shrink_to(64 << 10);
-        std::mem::take(&mut self.count)
+    #[inline]
+    fn end_unit(&mut self) {
+        if let (start, 2..) = self.unit {
+            self.bytes.splice(start..start, *b"*1\r\n$5\r\nMULTI\r\n");
+            write_command(&mut self.bytes, &["EXEC"]);
+        }
+        self.unit = (self.bytes.len(), 0);
     }
 }
 
 impl Effects {
     #[inline]
     pub(crate) fn is_recording(&self) -> bool {
-        self.is_recording
+        !self.recorded.is_empty()
     }
 
-    pub(crate) fn set_recording(&mut self, is_recording: bool) {
-        (self.is_recording, self.selected) = (is_recording, None);
+    pub(crate) fn records(&self, reader: Readers) -> bool {
+        self.recorded.contains(reader)
+    }
+
+    /// Starts or stops keeping effects for a reader, who is taken to have selected no database.
+    pub(crate) fn record(&mut self, reader: Readers, is_recorded: bool) {
+        self.recorded.set(reader, is_recorded);
+        for stream in self.streams(reader) {
+            stream.selected = None;
+            stream.bytes.truncate(stream.unit.0);
+            stream.unit.1 = 0;
+        }
     }
 
     /// Says who gets the effects of the commands that follow. Expiry still reaches all.
@@ -65,67 +82,61 @@ impl Effects {
         self.excluded = !readers;
     }
 
-    /// Forgets the effects of the unit that has not ended.
-    pub(crate) fn abandon_unit(&mut self) {
-        (self.unit, self.selected) = Default::default();
-    }
-
-    pub(crate) fn take(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.stream)
+    /// The units that have ended.
+    pub(crate) fn take(&mut self, reader: Readers) -> Vec<u8> {
+        let Some(stream) = self.streams(reader).find(|stream| stream.unit.0 > 0) else { return Vec::new() };
+        let mut rest = Vec::with_capacity(stream.bytes.len().min(1 << 20) * 9 / 8);
+        rest.extend(stream.bytes.drain(std::mem::take(&mut stream.unit.0)..));
+        std::mem::replace(&mut stream.bytes, rest)
     }
 
     /// Gives a command that stands for the running one. A handler may give several.
     #[inline]
     pub(crate) fn replace(&mut self, words: &[&[u8]]) {
-        if self.is_recording {
-            self.replacement.push(words);
+        if self.is_recording() {
+            write_command(&mut self.replacement.0, words);
+            self.replacement.1 += 1;
         }
     }
 
     /// As [`replace`](Self::replace), with a list of items after the `head`.
     pub(crate) fn replace_with_list(&mut self, head: &[&[u8]], items: &[impl AsRef<[u8]>]) {
-        if self.is_recording {
-            self.replacement
-                .push(&head.iter().copied().chain(items.iter().map(AsRef::as_ref)).collect::<Vec<_>>());
+        if self.is_recording() {
+            self.replace(&head.iter().copied().chain(items.iter().map(AsRef::as_ref)).collect::<Vec<_>>());
         }
     }
 
     /// Adds a change that no command asked for, such as an expiry.
     pub(crate) fn add(&mut self, db: DbIndex, words: &[&[u8]]) {
-        if self.is_recording {
-            self.select(db);
-            self.unit.push(words);
-        }
+        self.streams(self.recorded).for_each(|stream| stream.add(db, 1, |bytes| write_command(bytes, words)));
     }
 
-    /// Adds the effect of a command that has ended.
-    pub(crate) fn end_command(&mut self, db: DbIndex, words: &[&[u8]], has_changed: bool) {
-        if self.excluded.contains(Readers::REPLICAS) {
-            self.replacement = Commands::default();
-        } else if self.replacement.count > 0 {
-            self.select(db);
-            self.unit.count += self.replacement.drain_into(&mut self.unit.bytes);
-        } else if has_changed {
-            self.add(db, words);
+    /// Adds the effect of a command that has ended, and says whether the log got any.
+    #[inline]
+    pub(crate) fn end_command(&mut self, db: DbIndex, words: &[&[u8]], has_changed: bool) -> bool {
+        let (readers, (mut replacement, count)) =
+            (self.recorded - self.excluded, std::mem::take(&mut self.replacement));
+        for stream in self.streams(readers) {
+            if count > 0 {
+                stream.add(db, count, |bytes| bytes.extend_from_slice(&replacement));
+            } else if has_changed {
+                stream.add(db, 1, |bytes| write_command(bytes, words));
+            }
         }
+        replacement.clear();
+        replacement.shrink_to(64 << 10);
+        self.replacement.0 = replacement;
+        readers.contains(Readers::LOG) && (count > 0 || has_changed)
     }
 
     #[inline]
     pub(crate) fn end_unit(&mut self) {
-        match self.unit.count {
-            0 => {}
-            1 => _ = self.unit.drain_into(&mut self.stream),
-            _ => {
-                write_command(&mut self.stream, &["MULTI"]);
-                self.unit.drain_into(&mut self.stream);
-                write_command(&mut self.stream, &["EXEC"]);
-            }
-        }
+        self.streams(self.recorded).for_each(Stream::end_unit);
     }
 
-    fn select(&mut self, db: DbIndex) {
-        if self.selected.replace(db) != Some(db) {
-            write_command(&mut self.unit.bytes, &["SELECT", &db.to_string()]);
-        }
+    #[inline]
+    fn streams(&mut self, readers: Readers) -> impl Iterator<Item = &mut Stream> {
+        let all = [Readers::LOG, Readers::REPLICAS].into_iter().zip(&mut self.streams);
+        all.filter_map(move |(reader, stream)| readers.contains(reader).then_some(stream))
     }
 }

@@ -1,15 +1,16 @@
 //! The engine as its owner sees it.
 
-use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use mortise_encodings::{HashSeed, Rng};
 use mortise_persistence::resp::Value;
 
-use crate::clock::{Clock, SystemClock};
 use crate::context::{Context, Core};
+use crate::durability::Purpose;
+use crate::effects::Readers;
 use crate::keyspace::{Keyspace, Sweep};
-use crate::{Config, Host, Reception, SessionId, SessionState};
+use crate::{Builder, Config, Host, OpenError, Reception, SessionId, SessionState};
 
 /// How long one call of [`Engine::tick`] works.
 const SLICE: Duration = Duration::from_micros(200);
@@ -17,59 +18,9 @@ const SLICE: Duration = Duration::from_micros(200);
 /// How often there is upkeep to look for.
 const IDLE_PERIOD: Duration = Duration::from_millis(100);
 
-/// Why an engine could not be opened.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum OpenError {
-    /// The `dir` directive names no folder that can be used.
-    #[error("cannot use the folder {0:?}: {1}")]
-    Folder(std::path::PathBuf, #[source] std::io::Error),
-}
-
-/// Says what an [`Engine`] is made with.
-#[derive(Default)]
-#[must_use]
-pub struct Builder {
-    config: Config,
-    seed: Option<u64>,
-    clock: Option<Box<dyn Clock>>,
-}
-
-impl Builder {
-    /// Uses this configuration, and not the default.
-    pub fn config(self, config: Config) -> Self {
-        Self { config, ..self }
-    }
-
-    /// Makes every hash and random choice follow from `seed`. Whoever knows it can make keys collide.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed: Some(seed), ..self }
-    }
-
-    /// Takes the time from `clock`, and not from the operating system.
-    pub fn clock(self, clock: impl Clock + 'static) -> Self {
-        Self { clock: Some(Box::new(clock)), ..self }
-    }
-
-    /// Opens the engine.
-    pub fn build(self) -> Result<Engine, OpenError> {
-        let Self { mut config, seed, clock } = self;
-        let folder = config.dir.canonicalize().and_then(|folder| folder.read_dir().map(|_| folder));
-        config.dir = folder.map_err(|cause| OpenError::Folder(config.dir.clone(), cause))?;
-        // Clients see the order of hashes and the random choices, so neither may follow from the other.
-        let secret = |purpose: u8| match seed {
-            Some(seed) => HashSeed(seed).hash(&[purpose]),
-            None => RandomState::new().hash_one(purpose),
-        };
-        config.encodings.settings.seed = HashSeed(secret(0));
-        let mut keys = Keyspace::new(config.databases, config.encodings.settings.seed);
-        let mut core = Core::new(config, clock.unwrap_or_else(|| Box::new(SystemClock)), Rng::new(secret(1)));
-        core.apply_config(&mut keys);
-        Ok(Engine { keys, core, sweep: Sweep::default(), own_session: None })
-    }
-}
-
 /// The databases, the sessions and the commands.
+///
+/// Dropping it is a `SHUTDOWN FORCE`: it syncs the log, and takes a snapshot if there are save points.
 pub struct Engine {
     pub(crate) keys: Keyspace,
     pub(crate) core: Core,
@@ -79,6 +30,10 @@ pub struct Engine {
 }
 
 impl Engine {
+    pub(crate) fn new(keys: Keyspace, core: Core) -> Self {
+        Self { keys, core, sweep: Sweep::default(), own_session: None }
+    }
+
     /// Starts to make an engine.
     pub fn builder() -> Builder {
         Builder::default()
@@ -92,7 +47,8 @@ impl Engine {
     /// Runs a command, such as `&["GET", "key"]`, in a session that the engine keeps for the purpose.
     ///
     /// Nothing else can happen during the call, so a blocking command answers as if its time were up.
-    /// Only a command's first reply is returned: use [`call`](Self::call) for subscriptions.
+    /// It waits for the log as a client would. Only a command's first reply is returned:
+    /// use [`call`](Self::call) for subscriptions.
     pub fn execute(&mut self, words: &[impl AsRef<[u8]>]) -> Value {
         let is_ready = |&id: &SessionId| self.core.sessions[id].state == SessionState::Ready;
         let session = self.own_session.filter(is_ready).unwrap_or_else(|| {
@@ -140,19 +96,43 @@ impl Engine {
         core.ring_alarms(keys, host);
         core.serve_waiters(keys, host);
         let until_alarm = Duration::from_millis(core.blocked.next_alarm().0.abs_diff(keys.now().0) + 1);
-        if is_busy { Duration::ZERO } else { IDLE_PERIOD.min(until_alarm) }
+        let until_disk = core.tend_disk(keys);
+        if std::mem::take(&mut core.must_stop) && !core.is_stopped && core.prepare_to_stop(keys, None).is_ok()
+        {
+            core.stop(keys);
+        }
+        if is_busy || core.blocked.is_stirred() {
+            Duration::ZERO
+        } else {
+            IDLE_PERIOD.min(until_alarm).min(until_disk)
+        }
+    }
+
+    /// Adds what a file holds: a snapshot in either format, a file of commands, or all that a `.manifest` lists.
+    ///
+    /// After an error, what came before the fault may have been added. With [`OpenError::Cut`], all of it has.
+    pub fn import(&mut self, path: impl AsRef<Path>) -> Result<(), OpenError> {
+        self.reception().read_clock();
+        let cut = self.core.import(&mut self.keys, path.as_ref())?;
+        cut.map_or(Ok(()), |cut| Err(OpenError::Cut(cut.path, cut.sound_len)))
+    }
+
+    /// Writes a snapshot to any file, in the format that the directives choose.
+    pub fn export(&mut self, path: impl AsRef<Path>) -> io::Result<()> {
+        self.reception().read_clock();
+        self.core.save_now(&mut self.keys, Purpose::Export(path.as_ref().into()))
     }
 
     /// Starts or stops keeping effects for [`take_effects`](Self::take_effects).
     pub fn record_effects(&mut self, record: bool) {
-        self.core.effects.set_recording(record);
+        self.core.effects.record(Readers::REPLICAS, record);
         self.core.choose_events(&mut self.keys);
     }
 
     /// Commands, in RESP, that repeat every change since the last call. Run on the same data at any
     /// time, they have the same result: `SPOP` comes as `SREM`, and a time to live as a deadline.
     pub fn take_effects(&mut self) -> Vec<u8> {
-        self.core.effects.take()
+        self.core.effects.take(Readers::REPLICAS)
     }
 
     fn run(&mut self, session: SessionId, words: &[impl AsRef<[u8]>], may_park: bool) -> Vec<Value> {
@@ -166,8 +146,33 @@ impl Engine {
             let mut cx = Context::new(&mut self.keys, &mut self.core, session, &mut output, &mut host);
             cx.may_park = may_park;
             cx.serve(command, words);
+            self.wait_until_released(session, &mut output);
         }
         let mut rest = &output[..];
         std::iter::from_fn(|| Value::read(&mut rest).ok()).collect()
+    }
+
+    fn wait_until_released(&mut self, session: SessionId, output: &mut Vec<u8>) {
+        if self.core.durability.gate.is_engaged || self.keys.is_saving() {
+            self.core.exchange_with_disk(&mut self.keys, Duration::ZERO);
+        }
+        while !self.core.sessions[session].held.is_empty() {
+            let Core { durability, sessions, .. } = &mut self.core;
+            output.extend(durability.gate.release(&mut sessions[session].held));
+            if sessions[session].held.is_empty() {
+                return durability.gate.holders.retain(|&holder| holder != session);
+            }
+            self.core.wait_for_disk(&mut self.keys);
+        }
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        if !self.core.is_stopped && !std::thread::panicking() {
+            self.reception().read_clock();
+            _ = self.core.prepare_to_stop(&mut self.keys, None);
+            self.core.stop(&mut self.keys);
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! What only the program around the engine knows.
 
+use std::io;
 use std::path::PathBuf;
 
 use std::time::Duration;
@@ -18,12 +19,22 @@ pub trait Host {
         FrontInfo::default()
     }
 
-    /// Serves the other connections once, while a script holds the engine. It may wait up to `patience` for
+    /// Serves the other connections once, while a script or a load holds the engine. It may wait up to `patience` for
     /// something to do. Returns false if it has no connections to serve.
     fn attend(&mut self, _reception: &mut Reception<'_>, _patience: Duration) -> bool {
         false
     }
+
+    /// Connects to another server for `MIGRATE`. No step, reading and writing included, may take longer than `timeout`.
+    fn dial(&mut self, _host: &str, _port: u16, _timeout: Duration) -> io::Result<Box<dyn Line>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }
+
+/// A connection to another server.
+pub trait Line: io::Read + io::Write {}
+
+impl<T: io::Read + io::Write> Line for T {}
 
 impl Host for () {}
 

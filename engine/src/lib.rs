@@ -16,10 +16,12 @@
 //! [`Engine::tick`] when it was asked to.
 
 mod batch;
+mod builder;
 mod clock;
 mod commands;
 mod config;
 mod context;
+mod durability;
 mod effects;
 mod engine;
 mod error;
@@ -31,15 +33,18 @@ mod number;
 mod reception;
 mod scripting;
 mod session;
+mod snapshot;
 mod table;
 mod types;
 
 pub use batch::Turn;
+pub use builder::{Builder, OpenError};
 pub use clock::{Clock, ManualClock};
 pub use config::{Config, ConfigError, Directive, IoBackend, LogLevel, OutputLimit};
-pub use engine::{Builder, Engine, OpenError};
-pub use host::{ConnectionInfo, FrontInfo, Host};
+pub use engine::Engine;
+pub use host::{ConnectionInfo, FrontInfo, Host, Line};
 pub use mortise_persistence::resp::Value;
+pub use mortise_persistence::{Damage, disk};
 pub use reception::Reception;
 pub use session::{Delivery, SessionId, SessionState};
 

@@ -1,5 +1,7 @@
 //! The engine as a front sees it.
 
+use std::time::Duration;
+
 use crate::context::Core;
 use crate::keyspace::Keyspace;
 use crate::{Config, Delivery, OutputLimit, SessionId, SessionState};
@@ -7,7 +9,7 @@ use crate::{Config, Delivery, OutputLimit, SessionId, SessionState};
 /// Opens sessions, runs their commands, and hands out what is due to them.
 ///
 /// A front gets one from [`Engine::reception`](crate::Engine::reception), or in [`Host::attend`](crate::Host::attend)
-/// while a script holds the engine. Then most commands are answered with `BUSY`.
+/// while a script or a load holds the engine. Then most commands are answered with `BUSY` or `LOADING`.
 pub struct Reception<'a> {
     pub(crate) keys: &'a mut Keyspace,
     pub(crate) core: &'a mut Core,
@@ -57,20 +59,27 @@ impl<'a> Reception<'a> {
         // What the caller of a script is sent must follow the replies that its turn still holds.
         let withheld =
             self.core.scripts.busy.as_ref().filter(|_| !self.is_debugging()).map(|busy| busy.caller);
-        self.core.sessions.deliver(withheld, deliver);
+        self.core.exchange_with_disk(self.keys, Duration::ZERO);
+        self.core.sessions.deliver(&mut self.core.durability.gate, withheld, deliver);
     }
 
-    /// Does what `SHUTDOWN` does. A running script is killed if it has not written, and otherwise waited for.
+    /// Whether a [`tick`](crate::Engine::tick) is due at once, whatever the last one asked for.
+    pub fn has_work(&self) -> bool {
+        self.core.blocked.is_stirred()
+    }
+
+    /// Has the next [`tick`](crate::Engine::tick) do what `SHUTDOWN` does, which fails if the data cannot be saved. A
+    /// running script is killed if it has not written, and otherwise waited for.
     pub fn request_shutdown(&mut self) {
-        self.core.is_shutting_down = true;
+        self.core.must_stop = true;
         if let Some(busy) = &mut self.core.scripts.busy {
             busy.is_killed |= !busy.has_written;
         }
     }
 
-    /// Whether the owner has been asked to stop.
-    pub fn shutdown_requested(&self) -> bool {
-        self.core.is_shutting_down
+    /// Whether the engine has shut down. It then runs no command, and its owner should end.
+    pub fn has_shut_down(&self) -> bool {
+        self.core.is_stopped
     }
 
     /// Time stands still during a script.

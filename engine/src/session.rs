@@ -8,6 +8,7 @@ use mortise_persistence::resp::{Protocol, ReplyWriter};
 use crate::clock::UnixMillis;
 use crate::commands::Transaction;
 use crate::config::{OutputLimit, OutputLimits};
+use crate::durability::{Gate, Held};
 use crate::followers::blocking::Parked;
 use crate::followers::pubsub::Subscriptions;
 use crate::followers::tracking::Tracking;
@@ -45,6 +46,8 @@ pub enum SessionState {
     Ready,
     /// Its last command is waiting. The reply will come as a [`Delivery`].
     Parked,
+    /// Its replies are waiting for the disk, and will come as a [`Delivery`]. Until then it should get no turn.
+    Held,
     /// It takes no more. Its output should be sent, and then its connection closed.
     Closing,
     /// It takes no more, and its connection should be closed at once.
@@ -83,11 +86,22 @@ pub(crate) struct Session {
     pub(crate) debug_mode: Option<DebugMode>,
     /// Output that arose outside its turns.
     pub(crate) outbox: Vec<u8>,
+    pub(crate) held: Held,
     /// Whether it is in the list of sessions that have news.
     is_flagged: bool,
 }
 
 impl Session {
+    /// Its state as a front must see it.
+    #[inline]
+    pub(crate) fn outward_state(&self) -> SessionState {
+        match self.state {
+            SessionState::Ready if self.held.has_replies() => SessionState::Held,
+            SessionState::Closing if !self.held.is_empty() => SessionState::Held,
+            state => state,
+        }
+    }
+
     /// Whether it speaks RESP2 and has subscriptions, so that replies and messages would be confused.
     #[inline]
     pub(crate) fn only_listens(&self) -> bool {
@@ -108,12 +122,22 @@ pub(crate) struct Sessions {
 impl Sessions {
     pub(crate) fn open(&mut self, now: UnixMillis) -> SessionId {
         self.opened += 1;
+        let id = self.insert(self.opened, now);
+        self.by_number.insert(id.number, id);
+        id
+    }
+
+    /// A session of the engine's own, which no client can see or name.
+    pub(crate) fn open_unlisted(&mut self, now: UnixMillis) -> SessionId {
+        self.insert(0, now)
+    }
+
+    fn insert(&mut self, number: u64, now: UnixMillis) -> SessionId {
         let index = self.vacant.pop().unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() as u32 - 1
         });
-        let id = SessionId { number: self.opened, index };
-        self.by_number.insert(id.number, id);
+        let id = SessionId { number, index };
         self.slots[id.index()] = Some(Session {
             id,
             state: SessionState::Ready,
@@ -133,13 +157,15 @@ impl Sessions {
             tracking: None,
             debug_mode: None,
             outbox: Vec::new(),
+            held: Held::default(),
             is_flagged: false,
         });
         id
     }
 
     pub(crate) fn close(&mut self, id: SessionId) {
-        if self.by_number.remove(&id.number).is_some() {
+        if self.get(id).is_some() {
+            self.by_number.remove(&id.number);
             self.slots[id.index()] = None;
             self.vacant.push(id.index);
         }
@@ -183,7 +209,7 @@ impl Sessions {
         let (limit, session) = (self.output_limit(id).hard, self.flag(id));
         if matches!(session.state, SessionState::Ready | SessionState::Parked) {
             write(&mut ReplyWriter::new(&mut session.outbox, session.protocol));
-            if (1..=session.outbox.len()).contains(&limit) {
+            if (1..=session.outbox.len() + session.held.len()).contains(&limit) {
                 tracing::warn!(
                     "dropping client {}: its output is over client-output-buffer-limit",
                     id.number
@@ -193,16 +219,37 @@ impl Sessions {
         }
     }
 
-    pub(crate) fn deliver(&mut self, withheld: Option<SessionId>, mut deliver: impl FnMut(Delivery<'_>)) {
+    pub(crate) fn deliver(
+        &mut self,
+        gate: &mut Gate,
+        withheld: Option<SessionId>,
+        mut deliver: impl FnMut(Delivery<'_>),
+    ) {
+        for id in std::mem::take(&mut gate.holders) {
+            let Some(session) = self.get_mut(id) else { continue };
+            let before = session.outward_state();
+            let bytes = &if withheld == Some(id) { Vec::new() } else { gate.release(&mut session.held) };
+            gate.holders.extend((!session.held.is_empty()).then_some(id));
+            if !bytes.is_empty() || session.outward_state() != before {
+                // A session that is closing must not be closed before its outbox is sent too.
+                let state = if session.is_flagged && before == SessionState::Held {
+                    before
+                } else {
+                    session.outward_state()
+                };
+                deliver(Delivery { session: id, bytes, state });
+            }
+        }
         for id in std::mem::take(&mut self.flagged) {
             if withheld == Some(id) {
                 self.flagged.push(id);
             } else if let Some(session) = self.get_mut(id) {
                 session.is_flagged = false;
+                gate.pass_news(session);
                 deliver(Delivery {
                     session: id,
                     bytes: &std::mem::take(&mut session.outbox),
-                    state: session.state,
+                    state: session.outward_state(),
                 });
             }
         }

@@ -131,6 +131,11 @@ impl Connection {
             || self.slow_since.is_some_and(|since| since.elapsed() > limit.patience)
     }
 
+    /// Whether it may still get to run commands.
+    pub(crate) fn is_open(&self) -> bool {
+        matches!(self.state, SessionState::Ready | SessionState::Parked | SessionState::Held)
+    }
+
     pub(crate) fn can_run(&self) -> bool {
         self.state == SessionState::Ready && self.buffers.as_ref().is_some_and(|buffers| buffers.can_run())
     }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod backend;
+mod bell;
 mod connections;
 mod listeners;
 mod server;
@@ -10,13 +11,14 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use arguments::Request;
-use mortise_engine::{Config, Engine, LogLevel};
+use mortise_engine::{Config, Engine, LogLevel, OpenError};
 use tracing::level_filters::LevelFilter;
 
 /// Does all that the `mortise-server` program does, and returns when it has shut down.
 ///
 /// `arguments` are the program's, without its name, and are applied on top of `config`. A program that has
-/// registered encodings of its own there becomes a server that can use them.
+/// registered encodings of its own there becomes a server that can use them. `dir` starts as the current folder, unless
+/// `config` has another.
 pub fn run(mut config: Config, arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome =
         arguments::apply(&mut config, arguments).map_err(Box::from).and_then(|request| match request {
@@ -46,6 +48,9 @@ fn serve(config: Config, config_file: Option<std::path::PathBuf>) -> Result<(), 
         .with_target(false)
         .log_internal_errors(false)
         .try_init();
-    let engine = Engine::builder().config(config).build()?;
-    Ok(server::Server::start(engine.config(), config_file)?.run(engine)?)
+    let mut server = server::Server::start(&config, config_file)?;
+    match Engine::builder().config(config).waker(server.waker()).build_for(&mut server) {
+        Err(OpenError::Interrupted) => Ok(()),
+        engine => Ok(server.run(engine?)?),
+    }
 }

@@ -1,18 +1,23 @@
 //! The loop: wait for the sockets, hand all that is ready to the engine, and send what comes back.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{TcpListener, TcpStream, ToSocketAddrs};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use mortise_engine::{Config, ConnectionInfo, Engine, FrontInfo, Host, Reception, SessionId, SessionState};
+use mortise_engine::{
+    Config, ConnectionInfo, Engine, FrontInfo, Host, Line, Reception, SessionId, SessionState,
+};
 use mortise_persistence::resp::{Protocol, ReplyWriter};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use socket2::{Socket, TcpKeepalive};
 
 use crate::backend::{self, Backend, Event, Token};
+use crate::bell::Bell;
 use crate::connections::{Buffers, Connection, Connections};
 use crate::listeners;
 
@@ -31,6 +36,7 @@ pub(crate) struct Server {
     listeners: Vec<TcpListener>,
     /// Gets a byte for each signal to stop.
     signals: UnixStream,
+    bell: Arc<Bell>,
     /// When to look at the listeners and the signals.
     next_accept: Option<Instant>,
     /// The connection whose turn is being served alone. Its buffers are lent, and it must stay.
@@ -49,6 +55,10 @@ impl Server {
             signal_hook::low_level::pipe::register(signal, notifier.try_clone()?)?;
         }
         backend.watch(signals.as_raw_fd())?;
+        // Past a limit on the size of files, a write then fails as on a full disk.
+        signal_hook::flag::register(SIGXFSZ, Arc::default())?;
+        let bell = Arc::new(Bell::new()?);
+        backend.watch(bell.as_raw_fd())?;
         let wanted = config.maxclients() as u64 + 32;
         match rlimit::increase_nofile_limit(wanted)? {
             limit if limit < wanted => {
@@ -61,25 +71,26 @@ impl Server {
             backend.watch(listener.as_raw_fd())?;
             tracing::info!("listening on {}", listener.local_addr()?);
         }
-        tracing::info!(
-            "Mortise {} is ready to accept connections, on {}",
-            env!("CARGO_PKG_VERSION"),
-            backend.name()
-        );
         let mut connections = Connections::default();
         (connections.front.backend, connections.front.port) = (backend.name(), config.port());
         connections.front.config_file = config_file;
         let (next_accept, running, tokens) = Default::default();
-        Ok(Self { backend, alone: None, connections, listeners, signals, next_accept, running, tokens })
+        Ok(Self { backend, alone: None, connections, listeners, signals, bell, next_accept, running, tokens })
+    }
+
+    /// Ends the wait for the sockets.
+    pub(crate) fn waker(&self) -> Waker {
+        Arc::clone(&self.bell).into()
     }
 
     pub(crate) fn run(mut self, mut engine: Engine) -> io::Result<()> {
-        let mut timeout = Duration::ZERO;
-        while !engine.reception().shutdown_requested() {
+        let (version, mut timeout) = (env!("CARGO_PKG_VERSION"), Duration::ZERO);
+        tracing::info!("Mortise {version} is ready to accept connections, on {}", self.backend.name());
+        while !engine.reception().has_shut_down() {
             self.receive(&mut engine.reception(), timeout)?;
             timeout = engine.tick(&mut self);
             self.respond(&mut engine.reception());
-            if !self.connections.listed().is_empty() {
+            if !self.connections.listed().is_empty() || engine.reception().has_work() {
                 timeout = Duration::ZERO;
             } else if let Some(time) = self.next_accept {
                 timeout = timeout.min(time.saturating_duration_since(Instant::now()));
@@ -117,10 +128,11 @@ impl Server {
     fn wait(&mut self, config: &Config, timeout: Duration) -> io::Result<()> {
         let (connections, limit) = (&mut self.connections, config.client_query_buffer_limit());
         self.backend.wait(timeout, &mut |event| match event {
-            Event::Stirred => _ = self.next_accept.get_or_insert_with(Instant::now),
+            Event::Stirred(fd) if fd == self.bell.as_raw_fd() => {}
+            Event::Stirred(_) => _ = self.next_accept.get_or_insert_with(Instant::now),
             Event::Received(token, bytes) => {
                 connections.front.bytes_in += bytes.len() as u64;
-                if !matches!(connections.attend(token).state, SessionState::Ready | SessionState::Parked) {
+                if !connections.attend(token).is_open() {
                     return;
                 }
                 let buffers = connections.buffers(token);
@@ -263,9 +275,7 @@ impl Server {
             let token = connections.token_of(delivery.session);
             connections.buffers(token).output.extend_from_slice(delivery.bytes);
             let connection = connections.attend(token);
-            if matches!(connection.state, SessionState::Ready | SessionState::Parked)
-                || delivery.state == SessionState::Dropped
-            {
+            if connection.is_open() || delivery.state == SessionState::Dropped {
                 connection.state = delivery.state;
             }
         });
@@ -313,7 +323,7 @@ impl Server {
             let connection = self.connections.get_mut(token);
             match connection.state {
                 SessionState::Ready if connection.can_run() => _ = self.connections.attend(token),
-                SessionState::Ready | SessionState::Parked => {}
+                SessionState::Ready | SessionState::Parked | SessionState::Held => {}
                 SessionState::Closing if connection.in_flight > 0 => engine.close_session(connection.session),
                 _ => {
                     engine.close_session(connection.session);
@@ -342,5 +352,18 @@ impl Host for Server {
             .inspect_err(|error| tracing::warn!("cannot wait for the sockets: {error}"));
         self.respond(engine);
         outcome.is_ok()
+    }
+
+    fn dial(&mut self, host: &str, port: u16, timeout: Duration) -> io::Result<Box<dyn Line>> {
+        let mut outcome = Err(ErrorKind::NotFound.into());
+        for address in (host, port).to_socket_addrs()? {
+            outcome = outcome.or_else(|_: io::Error| TcpStream::connect_timeout(&address, timeout));
+        }
+        let stream = outcome?;
+        stream
+            .set_nodelay(true)
+            .and(stream.set_read_timeout(Some(timeout)))
+            .and(stream.set_write_timeout(Some(timeout)))?;
+        Ok(Box::new(stream))
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use mortise_bench::generator::Generator;
 use mortise_bench::redis::Redis;
 use mortise_bench::{compare, golden, words};
+use mortise_engine::disk::SimulatedDisk;
 use mortise_engine::{Config, Engine, ManualClock, Value};
 
 fn engine(directives: &[(&str, &str)]) -> Engine {
@@ -183,5 +184,74 @@ fn the_effects_repeat_every_change_at_another_time_and_with_other_luck() {
             assert_eq!(got.to_string(), expected.to_string());
         }
         assert_eq!(contents(&mut replica).len(), contents(&mut primary).len());
+    }
+}
+
+fn on_disk(disk: &SimulatedDisk, directives: &[(&str, &str)]) -> Engine {
+    let mut config = Config::default();
+    let usual = [("dir", "/data"), ("save", ""), ("enable-debug-command", "yes")];
+    usual.iter().chain(directives).for_each(|(name, value)| config.set(name, value).unwrap());
+    Engine::builder()
+        .config(config)
+        .seed(1)
+        .clock(ManualClock::new(1_800_000_000_000))
+        .disk(disk.clone())
+        .build()
+        .unwrap()
+}
+
+fn generate(engine: &mut Engine, generator: &mut Generator, count: usize) {
+    for command in generator.take(count).chain([words("DISCARD")]) {
+        engine.execute(&command);
+        // Directives are not logged, and this one shows in a value's bytes.
+        engine.execute(&["CONFIG", "SET", "hll-sparse-max-bytes", "3000"]);
+    }
+}
+
+fn digest_and_contents(engine: &mut Engine) -> Vec<String> {
+    while engine.tick(&mut ()).is_zero() {}
+    [engine.execute(&["DEBUG", "DIGEST"])]
+        .into_iter()
+        .chain(contents(engine))
+        .map(|value| value.to_string())
+        .collect()
+}
+
+#[test]
+fn a_snapshot_under_generated_commands_holds_its_instant() {
+    let mut generator = Generator::seeded(6);
+    for format in ["rdb", "image"] {
+        let disk = SimulatedDisk::new(0);
+        let mut engine = on_disk(&disk, &[("snapshot-format", format)]);
+        for _ in 0..15 {
+            generate(&mut engine, &mut generator, 500);
+            let expected = digest_and_contents(&mut engine);
+            engine.execute(&["BGSAVE"]);
+            generator
+                .by_ref()
+                .take(300)
+                .filter(|command| !command[0].eq_ignore_ascii_case(b"flushall"))
+                .for_each(|command| _ = engine.execute(&command));
+            while engine.tick(&mut ()).is_zero() {}
+            let mut loaded = on_disk(&disk, &[("dir", "")]);
+            loaded.import("/data/dump.rdb").unwrap();
+            assert_eq!(digest_and_contents(&mut loaded), expected);
+        }
+    }
+}
+
+#[test]
+fn the_log_of_generated_commands_gives_the_same_data() {
+    let (mut disk, mut generator, logged) =
+        (SimulatedDisk::new(0), Generator::seeded(7), [("appendonly", "yes"), ("appendfsync", "always")]);
+    let mut engine = on_disk(&disk, &logged);
+    for round in 0..30 {
+        generate(&mut engine, &mut generator, 300);
+        engine.execute(&[if round % 3 == 0 { "BGREWRITEAOF" } else { "PING" }]);
+        generate(&mut engine, &mut generator, 300);
+        let expected = digest_and_contents(&mut engine);
+        disk = disk.after_power_cut();
+        engine = on_disk(&disk, &logged);
+        assert_eq!(digest_and_contents(&mut engine), expected, "round {round}");
     }
 }

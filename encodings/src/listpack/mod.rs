@@ -219,7 +219,8 @@ impl Listpack {
         tail
     }
 
-    pub(crate) fn append(&mut self, other: &Self) {
+    /// Adds the items of another at the end. Panics past 4 GiB.
+    pub fn append(&mut self, other: &Self) {
         self.append_entries(&other.as_bytes()[HEADER..other.end()], other.len());
     }
 

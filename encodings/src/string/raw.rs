@@ -1,12 +1,14 @@
 //! A string in one allocation, with room to grow.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::StringEncoding;
 use crate::{Corrupt, DoesNotFit, Encoding, Settings, allocation_size};
 
+/// Its clones share the bytes until one is changed.
 #[derive(Clone, Default)]
-pub(super) struct Raw(Vec<u8>);
+pub(super) struct Raw(Arc<Vec<u8>>);
 
 impl Encoding for Raw {
     fn name(&self) -> &'static str {
@@ -18,7 +20,7 @@ impl Encoding for Raw {
     }
 
     fn heap_bytes(&self) -> usize {
-        allocation_size(self.0.capacity())
+        allocation_size(2 * size_of::<usize>() + size_of::<Vec<u8>>()) + allocation_size(self.0.capacity())
     }
 
     /// Any bytes are a string.
@@ -33,13 +35,13 @@ impl StringEncoding for Raw {
     }
 
     fn write(&mut self, offset: usize, bytes: &[u8], _: &Settings) -> Result<(), DoesNotFit> {
-        let end = offset + bytes.len();
-        if end > self.0.len() {
+        let (end, own) = (offset + bytes.len(), Arc::make_mut(&mut self.0));
+        if end > own.len() {
             // The allocator's classes are a quarter apart, which is growth enough to make appends cheap.
-            self.0.reserve_exact(allocation_size(end) - self.0.len());
-            self.0.resize(end, 0);
+            own.reserve_exact(allocation_size(end) - own.len());
+            own.resize(end, 0);
         }
-        self.0[offset..end].copy_from_slice(bytes);
+        own[offset..end].copy_from_slice(bytes);
         Ok(())
     }
 

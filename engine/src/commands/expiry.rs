@@ -139,7 +139,7 @@ impl Conditions {
 
 /// Gives a key that exists a deadline, or deletes it if that has come.
 pub(super) fn apply(key: &mut Key<'_>, deadline: UnixMillis, effects: &mut Effects) {
-    if deadline <= key.now() {
+    if key.is_past(deadline) {
         key.remove();
         key.changed(Event::DEL);
         effects.replace(&[b"DEL", key.name()]);

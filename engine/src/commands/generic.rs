@@ -34,6 +34,10 @@ pub(super) const COMMANDS: &[Command] = commands! { "generic";
     "scan" -2 "cursor [MATCH pattern] [COUNT count] [TYPE type]" [READONLY] [] => scan::keys;
     /// Gives a key at random.
     "randomkey" 1 "" [READONLY] [] => randomkey;
+    /// Waits until replicas have the session's writes, and counts those that do.
+    "wait" 3 "numreplicas timeout" [BLOCKING CONNECTION] [] => server::wait;
+    /// Waits until the session's writes have been synced to the log.
+    "waitaof" 4 "numlocal numreplicas timeout" [BLOCKING CONNECTION] [] => server::waitaof;
     /// Tells how a key is kept.
     "object" -2 "" [] [] => server::help, OBJECT;
 };
@@ -159,7 +163,9 @@ fn redis_encoding(entry: Entry<'_>, encodings: &Encodings) -> &'static str {
         Stored::Str(Str::Int(_)) => "int",
         Stored::Str(Str::Bytes(bytes)) if entry.key().len() + bytes.len() <= 41 => "embstr",
         Stored::Str(_)
-        | Stored::Other(Object::Int(_) | Object::Bytes(_) | Object::Text(_) | Object::Bloom(_)) => "raw",
+        | Stored::Other(
+            Object::Int(_) | Object::Bytes(_) | Object::Shared(_) | Object::Text(_) | Object::Bloom(_),
+        ) => "raw",
         Stored::Other(Object::List(list)) => list.redis_name(encodings),
         Stored::Other(Object::Hash(hash)) => hash.redis_name(encodings),
         Stored::Other(Object::TimedHash(timed)) if timed.hash.redis_name(encodings) == "listpack" => {

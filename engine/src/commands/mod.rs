@@ -21,6 +21,7 @@ mod sort;
 mod stream;
 mod string;
 mod transaction;
+mod transfer;
 mod zset;
 
 pub(crate) use replies::Replies;
@@ -42,6 +43,7 @@ pub(crate) const FAMILIES: &[&[Command]] = &[
     sort::COMMANDS,
     generic::COMMANDS,
     expiry::COMMANDS,
+    transfer::COMMANDS,
     transaction::COMMANDS,
     pubsub::COMMANDS,
     scripting::COMMANDS,

@@ -1,11 +1,14 @@
 //! Scripts and functions.
 
 use mortise_encodings::parse_int;
+use mortise_persistence::rdb::payload::Payload;
 
 use super::prelude::*;
 use super::server::help;
+use super::transfer;
 use crate::glob;
 use crate::scripting::{Cache, DebugMode, Digest, Invocation, Kind, Libraries, debug_script};
+use crate::snapshot::record_library;
 
 pub(super) const COMMANDS: &[Command] = commands! { "scripting";
     /// Runs a Lua script, with nothing in between its commands.
@@ -48,6 +51,10 @@ const FUNCTION: &[Command] = commands! { "scripting";
     "function|delete" 3 "library" [WRITE NOSCRIPT] [] => function_delete;
     /// Removes all libraries.
     "function|flush" -2 "[ASYNC|SYNC]" [WRITE NOSCRIPT] [] => function_flush;
+    /// Gives all libraries in the form that FUNCTION RESTORE takes.
+    "function|dump" 2 "" [NOSCRIPT] [] => function_dump;
+    /// Adds the libraries that FUNCTION DUMP gave: all of them, or none.
+    "function|restore" -3 "payload [FLUSH|APPEND|REPLACE]" [GROWS NOSCRIPT] [] => function_restore;
     /// Describes the libraries.
     "function|list" -2 "[LIBRARYNAME pattern] [WITHCODE]" [NOSCRIPT] [] => function_list;
     /// Describes the running function, and counts the libraries.
@@ -192,6 +199,46 @@ fn function_flush(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         cx.keys.free_later(libraries);
     }
     cx.core.scripts.library_counts = (0, 0);
+    cx.keys.count_change();
+    cx.reply.ok();
+    Ok(())
+}
+
+fn function_dump(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    let all = cx.core.scripts.libraries.iter().flat_map(|libraries| libraries.by_name.values());
+    cx.reply.bulk(transfer::seal(&cx.core.config, |recorder| {
+        all.for_each(|library| record_library(&library.code, recorder))
+    })?);
+    Ok(())
+}
+
+fn function_restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let policy = Keyword::of(args.get(1).copied().unwrap_or(b"append"));
+    if args.len() > 2 {
+        return Err(cx.subcommand_error());
+    }
+    if !matches!(&*policy, b"flush" | b"append" | b"replace") {
+        return Err(Error::new(
+            "ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.",
+        ));
+    }
+    let codes = Payload::open(args[0])
+        .ok_or(transfer::BAD_ENVELOPE)?
+        .libraries()
+        .map_err(|cause| format!("ERR {cause}"))?;
+    let mut restored = Libraries::new();
+    codes.iter().try_for_each(|code| restored.load(cx, code, false).map(drop))?;
+    Libraries::with(cx, |libraries, cx| {
+        for (name, library) in libraries.by_name.iter().filter(|_| *policy != *b"flush") {
+            match (restored.by_name.contains_key(name), &*policy) {
+                (false, _) => _ = restored.load(cx, &library.code, false)?,
+                (true, b"append") => return Err(Error::quoting("ERR Library ", name, " already exists")),
+                _ => {}
+            }
+        }
+        std::mem::swap(libraries, &mut restored);
+        Ok(())
+    })?;
     cx.keys.count_change();
     cx.reply.ok();
     Ok(())

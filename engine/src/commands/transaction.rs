@@ -50,9 +50,10 @@ fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
         return Ok(());
     }
     cx.reply.array(transaction.queue.len());
-    let may_park = std::mem::replace(&mut cx.may_park, false);
+    let outer = (cx.may_park, cx.is_nested);
+    (cx.may_park, cx.is_nested) = (false, true);
     transaction.queue.iter().for_each(|queued| cx.run(queued.command, &queued.words()));
-    cx.may_park = may_park;
+    (cx.may_park, cx.is_nested) = outer;
     Ok(())
 }
 

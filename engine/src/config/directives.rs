@@ -1,6 +1,8 @@
 //! The table of directives.
 
-use super::{Access, Directive, IoBackend, LogLevel, parse};
+use mortise_persistence::rdb::Dialect;
+
+use super::{Access, Audience, Change, Directive, DiskBackend, Fsync, IoBackend, LogLevel, SavePoint, parse};
 
 const ANY_COUNT: std::ops::RangeInclusive<i64> = 0..=i64::MAX;
 const ANY_INT: std::ops::RangeInclusive<i64> = 0..=i32::MAX as i64;
@@ -11,6 +13,14 @@ const YES_OR_NO: &[(&str, bool)] = &[("yes", true), ("no", false)];
 const IO_BACKENDS: &[(&str, IoBackend)] =
     &[("auto", IoBackend::Auto), ("io_uring", IoBackend::IoUring), ("epoll", IoBackend::Epoll)];
 
+const DISK_BACKENDS: &[(&str, DiskBackend)] =
+    &[("auto", DiskBackend::Auto), ("io_uring", DiskBackend::IoUring), ("pwrite", DiskBackend::Plain)];
+const FSYNCS: &[(&str, Fsync)] =
+    &[("everysec", Fsync::EverySecond), ("always", Fsync::Always), ("no", Fsync::Never)];
+const FORMATS: &[(&str, bool)] = &[("rdb", false), ("image", true)];
+const DIALECTS: &[(&str, Dialect)] = &[("redis", Dialect::Redis), ("valkey", Dialect::Valkey)];
+const AUDIENCES: &[(&str, Audience)] =
+    &[("no", Audience::Nobody), ("yes", Audience::Everybody), ("local", Audience::Local)];
 const LOG_LEVELS: &[(&str, LogLevel)] = &[
     ("debug", LogLevel::Debug),
     ("verbose", LogLevel::Verbose),
@@ -65,19 +75,20 @@ macro_rules! access {
     };
 }
 
-const LIVE: bool = true;
-const AT_START: bool = false;
+const LIVE: Change = Change::Live;
+const PROTECTED: Change = Change::Protected;
+const AT_START: Change = Change::AtStart;
 
 macro_rules! directives {
     ($(
         #[doc = $help:literal]
-        $name:literal $(| $alias:literal)? $is_live:ident $form:ident($($argument:tt)*) $($field:ident).*;
+        $name:literal $(| $alias:literal)? $change:ident $form:ident($($argument:tt)*) $($field:ident).*;
     )*) => {
         &[$(Directive {
             name: $name,
             alias: [$(Some($alias),)? None][0],
             help: $help.trim_ascii(),
-            is_live: $is_live,
+            change: $change,
             access: access!($form($($argument)*) $($field).*),
         }),*]
     };
@@ -96,11 +107,21 @@ const BIND: Access = Access {
 
 const DIR: Access = Access {
     is_list: false,
-    get: |config| config.dir.display().to_string(),
+    get: |config| config.files.dir.as_deref().map(|dir| dir.display().to_string()).unwrap_or_default(),
     set: |config, text| {
-        config.dir = text.into();
-        Ok(())
+        let full = |path| {
+            std::fs::canonicalize(path)
+                .or_else(|_| std::path::absolute(path))
+                .map_err(|cause| cause.to_string())
+        };
+        Some(text).filter(|text| !text.is_empty()).map(full).transpose().map(|dir| config.files.dir = dir)
     },
+};
+
+const SAVE: Access = Access {
+    is_list: true,
+    get: |config| config.files.save_points.iter().map(SavePoint::to_string).collect::<Vec<_>>().join(" "),
+    set: |config, text| SavePoint::parse_all(text).map(|points| config.files.save_points = points),
 };
 
 const OUTPUT_LIMITS: Access = Access {
@@ -130,8 +151,10 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
     "io-backend" AT_START one_of(IO_BACKENDS) io_backend;
     /// `debug`, `verbose`, `notice`, `warning` or `nothing`.
     "loglevel" AT_START one_of(LOG_LEVELS) loglevel;
-    /// The folder for the server's files.
-    "dir" AT_START custom(DIR);
+    /// Who may use DEBUG: `no`, `yes`, or `local` for clients on this machine.
+    "enable-debug-command" AT_START one_of(AUDIENCES) debug_command;
+    /// Who may change `dir` and `dbfilename` with CONFIG SET: `no`, `yes` or `local`.
+    "enable-protected-configs" AT_START one_of(AUDIENCES) protected_configs;
     /// The number of databases.
     "databases" AT_START integer(1..=65536) databases;
 
@@ -216,10 +239,36 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
     /// The size at which a HyperLogLog becomes dense.
     "hll-sparse-max-bytes" LIVE memory(ANY_COUNT) hll_sparse_max_bytes;
 
-    /// Only `""`: no snapshots are written.
-    "save" LIVE only("", "data is kept in memory only");
-    /// Only `no`: no log is written.
-    "appendonly" LIVE only("no", "data is kept in memory only");
+    /// The folder for snapshots and the log; `""` for none, so that nothing is read or written.
+    "dir" PROTECTED custom(DIR);
+    /// `io_uring`, `pwrite`, or `auto` for io_uring where the system allows it.
+    "disk-backend" AT_START one_of(DISK_BACKENDS) files.backend;
+    /// The name of the snapshot.
+    "dbfilename" PROTECTED file_name("dbfilename") files.dump_name;
+    /// Pairs of seconds and changes, after both of which a snapshot is taken; `""` for none.
+    "save" LIVE custom(SAVE);
+    /// Whether writes are refused while there are save points and the last snapshot has failed.
+    "stop-writes-on-bgsave-error" LIVE one_of(YES_OR_NO) files.stops_writes_on_error;
+    /// `rdb`, which Redis and Valkey load too, or `image`, which loads faster.
+    "snapshot-format" LIVE one_of(FORMATS) files.is_image;
+    /// `redis` or `valkey`: whose form the deadlines of hash fields take in an RDB and in DUMP.
+    "rdb-dialect" LIVE one_of(DIALECTS) files.dialect;
+    /// Whether long strings in an RDB are compressed.
+    "rdbcompression" LIVE one_of(YES_OR_NO) files.compresses;
+    /// Whether every write is logged.
+    "appendonly" LIVE one_of(YES_OR_NO) files.is_logged;
+    /// When the log is synced: `always` before a write is answered, `everysec`, or `no` to leave it to the system.
+    "appendfsync" LIVE one_of(FSYNCS) files.fsync;
+    /// The folder of the log, inside `dir`.
+    "appenddirname" AT_START file_name("appenddirname") files.log_folder;
+    /// What the names of the log's files start with.
+    "appendfilename" AT_START file_name("appendfilename") files.log_name;
+    /// The growth in percent since its last rewrite at which the log is rewritten; 0 for never.
+    "auto-aof-rewrite-percentage" LIVE integer(ANY_INT) files.rewrite_percentage;
+    /// The size up to which the log is not rewritten by itself.
+    "auto-aof-rewrite-min-size" LIVE memory(ANY_COUNT) files.rewrite_min_size;
+    /// Whether a log that is cut short is loaded up to the cut, and not refused.
+    "aof-load-truncated" LIVE one_of(YES_OR_NO) files.loads_truncated;
     /// Only `0`: memory has no limit.
     "maxmemory" LIVE only("0", "memory has no limit");
     /// Only `noeviction`: no key is evicted.

@@ -1,12 +1,13 @@
 //! The configuration, and the one table of directives that files, flags and `CONFIG` all go through.
 
 mod directives;
+mod files;
 mod output_limit;
 mod parse;
 
 use std::net::IpAddr;
-use std::path::PathBuf;
 
+pub(crate) use files::{DiskBackend, Files, Fsync, SavePoint};
 use mortise_encodings::Encodings;
 pub use output_limit::OutputLimit;
 pub(crate) use output_limit::OutputLimits;
@@ -43,6 +44,15 @@ pub enum LogLevel {
     Nothing,
 }
 
+/// Who may do something dangerous.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Audience {
+    Nobody,
+    /// Clients on this machine.
+    Local,
+    Everybody,
+}
+
 /// The value of every directive. Change one by its name, with [`set`](Self::set).
 ///
 /// ```
@@ -62,7 +72,9 @@ pub struct Config {
     io_backend: IoBackend,
     loglevel: LogLevel,
     client_query_buffer_limit: usize,
-    pub(crate) dir: PathBuf,
+    pub(crate) files: Files,
+    pub(crate) debug_command: Audience,
+    pub(crate) protected_configs: Audience,
     pub(crate) databases: usize,
     pub(crate) proto_max_bulk_len: usize,
     pub(crate) max_reply_size: usize,
@@ -91,7 +103,9 @@ impl Default for Config {
             io_backend: IoBackend::Auto,
             loglevel: LogLevel::Notice,
             client_query_buffer_limit: 1 << 30,
-            dir: ".".into(),
+            files: Files::default(),
+            debug_command: Audience::Nobody,
+            protected_configs: Audience::Nobody,
             databases: 16,
             proto_max_bulk_len: 512 << 20,
             max_reply_size: 2 << 30,
@@ -126,8 +140,17 @@ pub struct Directive {
     /// The name that older versions of Redis gave it.
     alias: Option<&'static str>,
     help: &'static str,
-    is_live: bool,
+    change: Change,
     access: Access,
+}
+
+/// When a directive can be changed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Change {
+    AtStart,
+    /// By those whom `enable-protected-configs` allows.
+    Protected,
+    Live,
 }
 
 /// How a directive's value is read and written.
@@ -165,7 +188,11 @@ impl Directive {
 
     /// Whether `CONFIG SET` can change it.
     pub fn is_live(&self) -> bool {
-        self.is_live
+        self.change != Change::AtStart
+    }
+
+    pub(crate) fn is_protected(&self) -> bool {
+        self.change == Change::Protected
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> {

@@ -42,6 +42,11 @@ pub(super) fn name_of<T: PartialEq>(value: &T, choices: &[(&str, T)]) -> String 
     choices.iter().filter(|(_, choice)| choice == value).map(|&(name, _)| name).collect()
 }
 
+pub(super) fn file_name(text: &str, directive: &str) -> Result<String, String> {
+    let is_name = !matches!(text, "" | "." | "..") && !text.contains(['/', '\\', '\0']);
+    is_name.then(|| text.into()).ok_or_else(|| format!("{directive} can't be a path, just a filename"))
+}
+
 /// Addresses, each with a `-` before it if it is optional. `*` and `::*` are all of the machine's.
 pub(super) fn addresses(text: &str) -> Result<Vec<(IpAddr, bool)>, String> {
     let address = |word: &str| match word {

@@ -15,7 +15,8 @@ use crate::session::{Session, Sessions};
 use crate::table::{Command, OwnedCommand};
 use crate::{Host, SessionId, SessionState};
 
-/// What a handler asks to wait for.
+/// What a handler asks to wait for. With no keys, that is acknowledgements: it is run again when more have come,
+/// and a last time when its time is up.
 pub(crate) struct Wait {
     pub(crate) keys: Vec<Box<[u8]>>,
     /// A key wakes it only while it has this type. With `None`, any change does, deletion too.
@@ -59,6 +60,9 @@ pub(crate) struct Blocked {
     /// The keys that have changed and have waiters.
     stirred: VecDeque<(DbIndex, Box<[u8]>)>,
     tickets: u64,
+    /// The sessions that wait for acknowledgements, and whether more have come.
+    keyless: BTreeSet<Ticket>,
+    has_acknowledgements: bool,
 }
 
 impl Blocked {
@@ -68,7 +72,11 @@ impl Blocked {
 
     #[inline]
     pub(crate) fn is_stirred(&self) -> bool {
-        !self.stirred.is_empty()
+        !self.stirred.is_empty() || self.has_acknowledgements
+    }
+
+    pub(crate) fn stir_acknowledged(&mut self) {
+        self.has_acknowledgements = !self.keyless.is_empty();
     }
 
     pub(crate) fn next_alarm(&self) -> UnixMillis {
@@ -92,6 +100,7 @@ impl Blocked {
                 self.mourners.add(session.db, key, parked.ticket);
             }
         }
+        self.keyless.extend(parked.wait.keys.is_empty().then_some(parked.ticket));
         self.alarms.insert(parked.alarm());
         (session.parked, session.state) = (Some(Box::new(parked)), SessionState::Parked);
     }
@@ -103,6 +112,7 @@ impl Blocked {
             self.waiters.remove(session.db, key, parked.ticket);
             self.mourners.remove(session.db, key, parked.ticket);
         }
+        self.keyless.remove(&parked.ticket);
         self.alarms.remove(&parked.alarm());
         if session.state == SessionState::Parked {
             session.state = SessionState::Ready;
@@ -141,6 +151,9 @@ impl Blocked {
 impl Core {
     /// Serves the waiters of the keys that have changed, and of those that change in turn.
     pub(crate) fn serve_waiters(&mut self, keys: &mut Keyspace, host: &mut dyn Host) {
+        if std::mem::take(&mut self.blocked.has_acknowledgements) {
+            self.blocked.keyless.clone().into_iter().for_each(|(_, id)| self.retry(keys, host, id, true));
+        }
         while let Some((db, key)) = self.blocked.stirred.pop_front() {
             let mut last = None;
             loop {
@@ -150,7 +163,7 @@ impl Core {
                 let Some((_, id)) = last else { break };
                 let wanted = self.sessions[id].parked.as_ref().and_then(|parked| parked.wait.type_name);
                 if wanted.is_none() || wanted == type_name {
-                    self.retry(keys, host, id);
+                    self.retry(keys, host, id, true);
                 }
             }
         }
@@ -161,15 +174,19 @@ impl Core {
         while let Some(&(time, (_, id))) = self.blocked.alarms.first()
             && time.has_passed(keys.now())
         {
-            if self.sessions[id].parked.as_ref().is_some_and(|parked| time < parked.wait.deadline) {
-                self.retry(keys, host, id);
+            let wait = self.sessions[id]
+                .parked
+                .as_ref()
+                .map(|parked| (time < parked.wait.deadline, parked.wait.keys.is_empty()));
+            if let Some((has_time, _)) = wait.filter(|&(has_time, is_keyless)| has_time || is_keyless) {
+                self.retry(keys, host, id, has_time);
             } else {
                 self.blocked.release(id, &mut self.sessions, |reply| reply.null_array());
             }
         }
     }
 
-    fn retry(&mut self, keys: &mut Keyspace, host: &mut dyn Host, id: SessionId) {
+    fn retry(&mut self, keys: &mut Keyspace, host: &mut dyn Host, id: SessionId, may_park: bool) {
         if self.sessions[id].state != SessionState::Parked {
             self.blocked.remove(&mut self.sessions[id]);
         }
@@ -177,7 +194,10 @@ impl Core {
         let mut output = Vec::new();
         let mut cx = Context::new(keys, self, id, &mut output, host);
         cx.limit_reply();
+        cx.may_park = may_park;
+        let start = cx.reply.position();
         cx.run(parked.command.command, &parked.command.words());
+        cx.pass_reply(start);
         let again = cx.wait.take();
         if let Some(wait) = &again {
             self.blocked.alarms.remove(&parked.alarm());

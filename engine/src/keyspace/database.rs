@@ -10,6 +10,7 @@ use mortise_encodings::{Cursor, HashSeed, Rng};
 
 use super::entry::{self, Content, Entry, LONGEST_INLINE};
 use super::object::{Object, Stored};
+use super::saving::Debt;
 use super::slab::Slabs;
 use crate::clock::UnixMillis;
 
@@ -82,12 +83,13 @@ pub(crate) struct Database {
     object_bytes: usize,
     deadlines: Deadlines,
     deadline_sum: i128,
+    pub(super) debt: Debt,
 }
 
 impl Database {
     pub(super) fn new(seed: HashSeed) -> Self {
-        let (table, slabs, deadlines) = Default::default();
-        Self { table, slabs, seed, object_bytes: 0, deadlines, deadline_sum: 0 }
+        let (table, slabs, deadlines, debt) = Default::default();
+        Self { table, slabs, seed, object_bytes: 0, deadlines, deadline_sum: 0, debt }
     }
 
     /// The number of keys, those that are due but not yet removed included.
@@ -147,6 +149,18 @@ impl Database {
         self.table.find(hash, |handle| self.view(handle).key() == key).map(|slot| Found { slot, hash })
     }
 
+    pub(super) fn find_key(&self, key: &[u8]) -> Option<Found> {
+        self.find(key, self.seed.hash(key))
+    }
+
+    /// Changes how an object is kept, but not what it holds.
+    pub(super) fn edit<R>(&mut self, found: Found, edit: impl FnOnce(&mut Object) -> R) -> Option<R> {
+        let object = self.object_mut(found)?;
+        let (before, result, after) = (object.memory(), edit(object), object.memory());
+        self.resized(before, after);
+        Some(result)
+    }
+
     #[inline]
     pub(super) fn entry(&self, found: Found) -> Entry<'_> {
         self.view(self.table.get(found.slot))
@@ -179,7 +193,7 @@ impl Database {
         content: Content<'_>,
         deadline: Option<UnixMillis>,
     ) -> Found {
-        let handle = Entry::create(&mut self.slabs, key, content, deadline);
+        let handle = Entry::create(&mut self.slabs, key, content, deadline, self.debt.epoch);
         let found = Found { slot: self.table.insert(hash, handle, &Reader(self.seed)), hash };
         self.count(found.slot, handle);
         found
@@ -231,6 +245,38 @@ impl Database {
         let handle = self.table.remove(found.slot, found.hash, &Reader(self.seed));
         // SAFETY: the handle has left the table.
         unsafe { destroy(handle, &mut self.slabs) }
+    }
+
+    /// Whether a snapshot is still owed the entry. From now on it is not.
+    #[inline]
+    pub(super) fn settle(&mut self, found: Found) -> bool {
+        self.settle_handle(self.table.get(found.slot))
+    }
+
+    /// Shows `save` the entries of a group that a snapshot is owed, until it returns false. Says whether it never did.
+    pub(super) fn settle_group(&mut self, group: usize, mut save: impl FnMut(Entry<'_>) -> bool) -> bool {
+        const LOOK_AHEAD: usize = 8;
+        let handles: Vec<_> = self.table.group_handles(group).collect();
+        handles.iter().take(2 * LOOK_AHEAD).copied().for_each(entry::prefetch);
+        handles.iter().enumerate().all(|(place, &handle)| {
+            handles.get(place + 2 * LOOK_AHEAD).inspect(|&&far| entry::prefetch(far));
+            handles
+                .get(place + LOOK_AHEAD)
+                .and_then(|&near| self.view(near).object())
+                .inspect(|object| object.prefetch_string());
+            !self.settle_handle(handle) || save(self.view(handle))
+        })
+    }
+
+    #[inline]
+    fn settle_handle(&mut self, handle: Handle) -> bool {
+        let is_owed = self.view(handle).epoch() != self.debt.epoch;
+        if is_owed {
+            // SAFETY: the database is borrowed exclusively.
+            unsafe { self.view(handle).flip_epoch() };
+            self.debt.entries -= 1;
+        }
+        is_owed
     }
 
     pub(super) fn earliest_deadline(&self) -> UnixMillis {

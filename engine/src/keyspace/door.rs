@@ -6,6 +6,7 @@
 use mortise_encodings::hash::Hash;
 use mortise_encodings::string::{Str, Text};
 use mortise_encodings::{Encodings, parse_int};
+use mortise_persistence::records::Usage;
 
 use super::database::{Database, Found};
 use super::entry::{Content, Entry, LONGEST_INLINE};
@@ -13,6 +14,7 @@ use super::object::{Object, Stored, Typed};
 use super::{Class, DbIndex, Event, Ledger};
 use crate::clock::UnixMillis;
 use crate::error::Error;
+use crate::snapshot;
 use crate::types::timed_hash::TimedHash;
 
 /// A key that is open for writing, whether or not it exists.
@@ -34,6 +36,8 @@ pub(crate) struct Key<'a> {
 }
 
 impl<'a> Key<'a> {
+    pub(crate) const LONGEST_INLINE: usize = LONGEST_INLINE;
+
     /// Opens a key, and first removes it if it is due.
     #[inline]
     pub(super) fn open(
@@ -59,6 +63,20 @@ impl<'a> Key<'a> {
     #[inline]
     pub(crate) fn now(&self) -> UnixMillis {
         self.ledger.now
+    }
+
+    /// Whether to give a key this deadline is to delete it.
+    #[inline]
+    pub(crate) fn is_past(&self, deadline: UnixMillis) -> bool {
+        deadline <= self.ledger.horizon
+    }
+
+    /// Makes it look as if the key, which exists, was last used so long ago.
+    pub(crate) fn set_usage(&mut self, usage: Usage) {
+        if let (Some(found), Usage::IdleSeconds(seconds)) = (self.found, usage) {
+            self.database
+                .set_evictor_bits(found, u64::from(self.ledger.access_mark).saturating_sub(seconds) as u32);
+        }
     }
 
     #[inline]
@@ -247,6 +265,9 @@ impl<'a> Key<'a> {
         if let Some(rehearsal) = &mut self.ledger.rehearsal {
             rehearsal.before_change(self.database, self.db, self.name, self.hash);
         }
+        if let Some((saving, found)) = self.ledger.saving.as_mut().zip(self.found) {
+            saving.before_change(self.database, found);
+        }
     }
 
     #[inline]
@@ -260,6 +281,11 @@ impl<'a> Key<'a> {
     #[inline]
     fn store(&mut self, content: Content<'_>, deadline: Option<UnixMillis>) {
         self.prepare();
+        if self.ledger.saving.is_some()
+            && matches!(&content, Content::Object(object) if snapshot::is_captured(object))
+        {
+            self.database.debt.wrapped.push(self.name.into());
+        }
         if let Some(found) = self.found {
             let old = self.database.overwrite(found, content, deadline);
             self.ledger.lazy_free.dispose(old, self.ledger.lazy_free.when.server_del);
@@ -312,7 +338,7 @@ pub(super) fn find_live(
     hash: u64,
 ) -> Option<Found> {
     let found = database.find(name, hash)?;
-    let is_due = database.entry(found).next_expiry().is_some_and(|next| next.has_passed(ledger.now));
+    let is_due = database.entry(found).next_expiry().is_some_and(|next| next.has_passed(ledger.horizon));
     (!is_due || expire(database, ledger, db, found, usize::MAX)).then_some(found)
 }
 
@@ -330,12 +356,15 @@ pub(super) fn expire(
         let name = database.entry(found).key();
         rehearsal.before_change(database, db, name, ledger.seed.hash(name));
     }
+    if let Some(saving) = &mut ledger.saving {
+        saving.before_change(database, found);
+    }
     let mut event = Event::EXPIRED;
-    if database.entry(found).is_due(ledger.now) {
+    if database.entry(found).is_due(ledger.horizon) {
         ledger.counters.expired += 1;
     } else if let Some(timed) = database.object_mut(found).and_then(TimedHash::of_mut) {
         let before = timed.memory();
-        let (fields, is_left) = (timed.remove_due(ledger.now, most_fields), !timed.hash.is_empty());
+        let (fields, is_left) = (timed.remove_due(ledger.horizon, most_fields), !timed.hash.is_empty());
         take_back(database, found, before);
         ledger.counters.expired_fields += fields.len() as u64;
         ledger.journal.record_fields(db, database.entry(found).key(), Event::FIELDS_EXPIRED, fields);

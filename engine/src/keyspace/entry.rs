@@ -132,8 +132,10 @@ impl<'a> Entry<'a> {
         key: &[u8],
         content: Content<'_>,
         deadline: Option<UnixMillis>,
+        epoch: bool,
     ) -> Handle {
         let (flags, value_len) = describe(&content, deadline);
+        let flags = flags | if epoch { EPOCH } else { 0 };
         let shape = Shape::new(key.len(), flags, value_len);
         let entry = Entry { start: slabs.allocate(shape.size), database: PhantomData };
         let key_len = u8::try_from(key.len()).unwrap_or(LONG_KEY);
@@ -218,6 +220,20 @@ impl<'a> Entry<'a> {
     #[inline]
     pub(crate) fn evictor_bits(self) -> u32 {
         self.header().evictor
+    }
+
+    #[inline]
+    pub(super) fn epoch(self) -> bool {
+        self.header().flags & EPOCH != 0
+    }
+
+    /// # Safety
+    /// No other thread reads the entry.
+    #[inline]
+    pub(super) unsafe fn flip_epoch(self) {
+        let header = self.header();
+        // SAFETY: no reference is ever made to the header.
+        unsafe { self.write(0, Header { flags: header.flags ^ EPOCH, ..header }) }
     }
 
     /// # Safety

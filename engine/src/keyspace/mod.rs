@@ -7,6 +7,7 @@ mod journal;
 mod lazy_free;
 mod object;
 mod rehearsal;
+mod saving;
 mod slab;
 mod sweep;
 
@@ -22,6 +23,7 @@ use mortise_encodings::string::Str;
 use mortise_encodings::{HashSeed, Rng};
 pub(crate) use object::{Object, Stored, Typed};
 use rehearsal::Rehearsal;
+use saving::Saving;
 use smallvec::SmallVec;
 pub(crate) use sweep::Sweep;
 
@@ -57,6 +59,9 @@ pub(crate) struct Counters {
 struct Ledger {
     seed: HashSeed,
     now: UnixMillis,
+    /// The time that deadlines are held against. It is `now`, unless nothing may expire.
+    horizon: UnixMillis,
+    is_expiry_suspended: bool,
     /// What an access leaves in an entry's evictor bits: the time in seconds.
     access_mark: u32,
     changes: u64,
@@ -64,6 +69,7 @@ struct Ledger {
     journal: Journal,
     lazy_free: LazyFree,
     rehearsal: Option<Box<Rehearsal>>,
+    saving: Option<Box<Saving>>,
 }
 
 pub(crate) struct Keyspace {
@@ -88,6 +94,9 @@ impl Keyspace {
                 journal,
                 lazy_free,
                 rehearsal: None,
+                saving: None,
+                horizon: now,
+                is_expiry_suspended: false,
             },
         }
     }
@@ -100,7 +109,20 @@ impl Keyspace {
 
     pub(crate) fn set_now(&mut self, now: UnixMillis) {
         self.ledger.now = now;
+        self.ledger.horizon = if self.ledger.is_expiry_suspended { UnixMillis::DAWN } else { now };
         self.ledger.access_mark = (now.0 / 1000) as u32;
+    }
+
+    /// The time that deadlines are held against.
+    #[inline]
+    pub(crate) fn horizon(&self) -> UnixMillis {
+        self.ledger.horizon
+    }
+
+    /// While a log is replayed nothing expires, since its later commands may still need the key.
+    pub(crate) fn suspend_expiry(&mut self, is_suspended: bool) {
+        self.ledger.is_expiry_suspended = is_suspended;
+        self.set_now(self.now());
     }
 
     #[inline]
@@ -192,7 +214,7 @@ impl Keyspace {
     pub(crate) fn peek(&self, db: DbIndex, key: &[u8]) -> Option<Entry<'_>> {
         let database = self.database(db);
         let entry = database.entry(database.find(key, self.hash(key))?);
-        (!entry.is_due(self.now())).then_some(entry)
+        (!entry.is_due(self.horizon())).then_some(entry)
     }
 
     /// Removes a key if it is due.
@@ -230,7 +252,12 @@ impl Keyspace {
         let old = std::mem::replace(&mut self.databases[db.number()], Database::new(self.ledger.seed));
         if let Some(rehearsal) = &mut self.ledger.rehearsal {
             rehearsal.flushed(db, old);
-        } else if is_lazy && old.len() > 0 {
+        } else if let Some(old) = match &mut self.ledger.saving {
+            Some(saving) => saving.inherit(old),
+            None => Some(old),
+        } && is_lazy
+            && old.len() > 0
+        {
             self.ledger.lazy_free.send(Box::new(old));
         }
         self.ledger.changes += 1;

@@ -1,11 +1,13 @@
 //! The values that keys hold.
 
+use std::sync::Arc;
+
 use mortise_encodings::hash::Hash;
 use mortise_encodings::list::List;
 use mortise_encodings::set::Set;
 use mortise_encodings::string::{Str, Text};
 use mortise_encodings::zset::ZSet;
-use mortise_encodings::{PrefetchStage, allocation_size};
+use mortise_encodings::{PrefetchStage, allocation_size, parse_int};
 
 use crate::clock::UnixMillis;
 use crate::error::Error;
@@ -19,6 +21,8 @@ pub(crate) enum Object {
     Int(i64),
     /// A string that was written whole.
     Bytes(Box<[u8]>),
+    /// The same, once a snapshot has shared it.
+    Shared(Arc<Box<[u8]>>),
     /// A string that has been edited in place.
     Text(Text),
     List(List),
@@ -40,11 +44,24 @@ pub(crate) enum Stored<'a> {
 }
 
 impl Object {
+    pub(crate) fn string(bytes: Vec<u8>) -> Self {
+        parse_int(&bytes).map_or_else(|| Self::Bytes(bytes.into()), Self::Int)
+    }
+
+    /// A copy that shares all that it can. Lists, streams and strings share their chunks.
+    pub(super) fn share(&mut self) -> Self {
+        if let Self::Bytes(bytes) = self {
+            *self = Self::Shared(Arc::new(std::mem::take(bytes)));
+        }
+        self.clone()
+    }
+
     #[inline]
     pub(crate) fn view(&self) -> Stored<'_> {
         match self {
             Self::Int(value) => Stored::Str(Str::Int(*value)),
             Self::Bytes(bytes) => Stored::Str(Str::Bytes(bytes)),
+            Self::Shared(bytes) => Stored::Str(Str::Bytes(bytes)),
             Self::Text(text) => Stored::Str(Str::Edited(&**text)),
             other => Stored::Other(other),
         }
@@ -55,6 +72,7 @@ impl Object {
         match self {
             Self::Int(_) => 0,
             Self::Bytes(bytes) => allocation_size(bytes.len()),
+            Self::Shared(bytes) => allocation_size(bytes.len()),
             Self::Text(text) => text.memory(),
             Self::List(list) => list.memory(),
             Self::Hash(hash) => hash.memory(),
@@ -67,9 +85,14 @@ impl Object {
     }
 
     /// Whether it is a collection that has lost its last item, and so takes its key with it.
-    pub(super) fn is_spent(&self) -> bool {
+    pub(crate) fn is_spent(&self) -> bool {
         match self {
-            Self::Int(_) | Self::Bytes(_) | Self::Text(_) | Self::Stream(_) | Self::Bloom(_) => false,
+            Self::Int(_)
+            | Self::Bytes(_)
+            | Self::Shared(_)
+            | Self::Text(_)
+            | Self::Stream(_)
+            | Self::Bloom(_) => false,
             Self::TimedHash(timed) => timed.hash.is_empty(),
             Self::List(list) => list.is_empty(),
             Self::Hash(hash) => hash.is_empty(),
@@ -82,6 +105,14 @@ impl Object {
     #[inline]
     pub(super) fn field_deadline(&self) -> Option<UnixMillis> {
         TimedHash::of(self).map(TimedHash::earliest)
+    }
+
+    /// Starts loading the start of a string that was written whole.
+    #[inline]
+    pub(super) fn prefetch_string(&self) {
+        if let Self::Bytes(bytes) = self {
+            bytes.chunks(64).take(8).for_each(|line| mortise_encodings::prefetch(line.as_ptr()));
+        }
     }
 
     /// Starts loading what a lookup of a field or member will need.
@@ -100,7 +131,10 @@ impl<'a> Stored<'a> {
     /// What `TYPE` calls it.
     pub(crate) fn type_name(self) -> &'static str {
         match self {
-            Self::Str(_) | Self::Other(Object::Int(_) | Object::Bytes(_) | Object::Text(_)) => "string",
+            Self::Str(_)
+            | Self::Other(Object::Int(_) | Object::Bytes(_) | Object::Shared(_) | Object::Text(_)) => {
+                "string"
+            }
             Self::Other(Object::List(_)) => "list",
             Self::Other(Object::Hash(_) | Object::TimedHash(_)) => "hash",
             Self::Other(Object::Stream(_)) => "stream",

@@ -26,7 +26,7 @@ impl Sweep {
     /// starts another.
     pub(crate) fn step(&mut self, keyspace: &mut Keyspace) -> bool {
         let Keyspace { databases, ledger, .. } = keyspace;
-        let has_work = |db: &usize| databases[*db].earliest_deadline().has_passed(ledger.now);
+        let has_work = |db: &usize| databases[*db].earliest_deadline().has_passed(ledger.horizon);
         let Some(db) = (self.db..databases.len()).find(has_work) else {
             (self.db, self.group) = (0, 0);
             return std::mem::take(&mut self.must_repeat);
@@ -39,11 +39,11 @@ impl Sweep {
         let stop = groups.min(self.group + GROUPS_PER_STEP);
         let mut has_read_entries = false;
         while self.group < stop && !has_read_entries {
-            has_read_entries = database.collect_due(self.group, ledger.now, &mut self.due);
+            has_read_entries = database.collect_due(self.group, ledger.horizon, &mut self.due);
             self.group += 1;
         }
         for hash in self.due.drain(..) {
-            if let Some(found) = database.find_due(hash, ledger.now) {
+            if let Some(found) = database.find_due(hash, ledger.horizon) {
                 self.must_repeat |=
                     door::expire(database, ledger, DbIndex(db as u32), found, FIELDS_PER_STEP);
             }

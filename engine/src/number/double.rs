@@ -48,8 +48,15 @@ pub(crate) struct DoubleText {
 
 impl DoubleText {
     pub(crate) fn new(value: f64) -> Self {
-        const LARGEST_INTEGER: f64 = (1u64 << 62) as f64;
+        Self::spell(value, (1u64 << 62) as f64)
+    }
 
+    /// With an exponent where that is shorter, for a whole number too.
+    pub(crate) fn shortest(value: f64) -> Self {
+        Self::spell(value, 0.0)
+    }
+
+    fn spell(value: f64, largest_integer: f64) -> Self {
         let mut text = Self { bytes: [0; 31], len: 0 };
         if value.is_nan() {
             text.push("nan");
@@ -59,7 +66,7 @@ impl DoubleText {
             text.push("-");
         }
         let magnitude = value.abs();
-        if magnitude <= LARGEST_INTEGER && magnitude as i64 as f64 == magnitude {
+        if magnitude <= largest_integer && magnitude as i64 as f64 == magnitude {
             text.push(itoa::Buffer::new().format(magnitude as i64));
         } else if magnitude.is_infinite() {
             text.push("inf");

@@ -166,8 +166,18 @@ impl<'r> Run<'r> {
                 });
                 reply.set_ceiling(self.core.config.max_reply_size.min(most));
                 let (keys, core, host) = (&mut *self.keys, &mut *self.core, &mut *self.host);
-                Context { keys, core, reply, host, id, name: "", may_park: false, wait: None }
-                    .run(command, words);
+                Context {
+                    keys,
+                    core,
+                    reply,
+                    host,
+                    id,
+                    name: "",
+                    may_park: false,
+                    is_nested: true,
+                    wait: None,
+                }
+                .run(command, words);
                 self.core.effects.choose_readers(Readers::all());
             }
             Err(error) => {
@@ -191,7 +201,13 @@ impl<'r> Run<'r> {
         if call.invocation.is_read_only && command.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
             return Err(Error::new("ERR Write commands are not allowed from read-only scripts."));
         }
-        Ok((call.caller, command))
+        // A script that has begun to write goes on, so that it stays whole.
+        match &self.core.durability.refusal {
+            Some(refusal) if command.flags.contains(Flags::WRITE) && !self.has_written => {
+                Err(refusal.clone())
+            }
+            _ => Ok((call.caller, command)),
+        }
     }
 
     /// Lets the host answer other clients, after waiting up to `patience` for any. Says whether it has any.

@@ -148,6 +148,17 @@ impl Command {
         self.flags.contains(Flags::BY_MEMBER).then(|| 2 + usize::from(self.flags.contains(Flags::SCORED)))
     }
 
+    /// Whether its reply may tell of the keyspace.
+    pub(crate) fn reads_data(&self) -> bool {
+        self.flags.intersects(Flags::READONLY | Flags::WRITE) && !self.flags.contains(Flags::SCRIPT)
+    }
+
+    /// Whether a log of Redis's may hold it.
+    pub(crate) fn may_be_logged(&self) -> bool {
+        self.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) && self.name != "migrate"
+            || matches!(self.name, "select" | "ping" | "script|load" | "script|flush")
+    }
+
     /// The last word of its name.
     pub(crate) fn short_name(&self) -> &'static str {
         self.name.rsplit('|').next().unwrap_or(self.name)
@@ -164,6 +175,7 @@ impl Command {
             _ if has(Flags::KEYSPACE) => Some("keyspace"),
             "server" | "pubsub" => None,
             _ if !self.subcommands.is_empty() => None,
+            "generic" if has(Flags::CONNECTION) => None,
             "generic" => Some("keyspace"),
             "sorted-set" => Some("sortedset"),
             "transactions" => Some("transaction"),

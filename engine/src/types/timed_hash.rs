@@ -5,21 +5,30 @@ use mortise_encodings::zset::ZSet;
 use mortise_encodings::{Direction, Encodings, Flow, allocation_size};
 
 use crate::clock::UnixMillis;
+use crate::snapshot::{Captured, Fields};
 
 /// The latest deadline that Redis lets a field have. A score holds it exactly.
 pub(crate) const LATEST: UnixMillis = UnixMillis((1 << 46) - 1);
 
+const LENT: &str = "deadlines that are not here are in the hash's wrapper";
+
 /// Whoever removes or overwrites a field also clears its deadline.
-#[derive(Clone)]
 pub(crate) struct TimedHash {
     pub(crate) hash: Hash,
-    deadlines: ZSet,
+    /// While a snapshot goes over the hash, its wrapper has them, to save each with its field.
+    deadlines: Option<ZSet>,
     earliest: UnixMillis,
+}
+
+impl Clone for TimedHash {
+    fn clone(&self) -> Self {
+        Self { hash: self.hash.clone(), deadlines: Some(self.deadlines().clone()), earliest: self.earliest }
+    }
 }
 
 impl TimedHash {
     pub(crate) fn new(hash: Hash, encodings: &Encodings) -> Self {
-        Self { hash, deadlines: ZSet::new(1, encodings), earliest: UnixMillis::NEVER }
+        Self { hash, deadlines: Some(ZSet::new(1, encodings)), earliest: UnixMillis::NEVER }
     }
 
     #[inline]
@@ -27,18 +36,22 @@ impl TimedHash {
         self.earliest
     }
 
+    pub(crate) fn has_deadlines(&self) -> bool {
+        self.earliest != UnixMillis::NEVER
+    }
+
     pub(crate) fn deadline(&self, field: &[u8]) -> Option<UnixMillis> {
-        self.deadlines.score(field).map(|score| UnixMillis(score as i64))
+        self.deadlines().score(field).map(|score| UnixMillis(score as i64))
     }
 
     pub(crate) fn set_deadline(&mut self, field: &[u8], deadline: UnixMillis, encodings: &Encodings) {
-        self.deadlines.insert(field, deadline.0 as f64, encodings);
+        self.edit(field).insert(field, deadline.0 as f64, encodings);
         self.find_earliest();
     }
 
     /// Says whether the field had one.
     pub(crate) fn clear_deadline(&mut self, field: &[u8]) -> bool {
-        let had_one = self.deadlines.remove(field);
+        let had_one = self.edit(field).remove(field);
         self.find_earliest();
         had_one
     }
@@ -46,28 +59,56 @@ impl TimedHash {
     /// Removes up to `most` fields whose deadlines have passed, and returns them.
     pub(crate) fn remove_due(&mut self, now: UnixMillis, most: usize) -> Vec<Vec<u8>> {
         let mut due = Vec::new();
-        let _ = self.deadlines.walk(0, Direction::Forward, &mut |field, deadline| {
+        let _ = self.deadlines().walk(0, Direction::Forward, &mut |field, deadline| {
             if due.len() == most || !UnixMillis(deadline as i64).has_passed(now) {
                 return Flow::Break(());
             }
             due.push(field.to_vec());
             Flow::Continue(())
         });
-        self.deadlines.remove_range(0..due.len());
         due.iter().for_each(|field| _ = self.hash.remove(field));
+        due.last().inspect(|field| self.edit(field).remove_range(0..due.len()));
         self.find_earliest();
         due
     }
 
     pub(crate) fn memory(&self) -> usize {
-        allocation_size(size_of::<Self>()) + self.hash.memory() + self.deadlines.memory()
+        allocation_size(size_of::<Self>())
+            + self.hash.memory()
+            + self.deadlines.as_ref().map_or(0, ZSet::memory)
+    }
+
+    /// Gives the deadlines, if there are any, to the wrapper that is about to be put around the hash.
+    pub(crate) fn lend_deadlines(&mut self) -> Option<ZSet> {
+        self.deadlines.take_if(|deadlines| !deadlines.is_empty())
+    }
+
+    /// Takes what was in the wrapper.
+    pub(crate) fn take_back(&mut self, hash: Hash, deadlines: Option<ZSet>) {
+        (self.hash, self.deadlines) = (hash, deadlines.or(self.deadlines.take()));
+    }
+
+    fn deadlines(&self) -> &ZSet {
+        self.deadlines
+            .as_ref()
+            .or_else(|| Captured::<Fields>::of(&*self.hash)?.value().deadlines.as_ref())
+            .expect(LENT)
+    }
+
+    /// The deadlines, of which that of `field` is about to change.
+    fn edit(&mut self, field: &[u8]) -> &mut ZSet {
+        self.deadlines
+            .as_mut()
+            .or_else(|| Captured::<Fields>::of_mut(&mut *self.hash)?.edit(field).deadlines.as_mut())
+            .expect(LENT)
     }
 
     fn find_earliest(&mut self) {
-        self.earliest = UnixMillis::NEVER;
-        let _ = self.deadlines.walk(0, Direction::Forward, &mut |_, deadline| {
-            self.earliest = UnixMillis(deadline as i64);
+        let mut earliest = UnixMillis::NEVER;
+        let _ = self.deadlines().walk(0, Direction::Forward, &mut |_, deadline| {
+            earliest = UnixMillis(deadline as i64);
             Flow::Break(())
         });
+        self.earliest = earliest;
     }
 }

@@ -1,14 +1,21 @@
 //! The engine through its public interface, on a clock that the tests move.
 
 mod coordination;
+mod crashes;
+mod files;
+mod instants;
 mod keyspace;
+mod log;
 mod scripts;
 mod sessions;
 mod types;
 
 use std::time::Duration;
 
-use mortise_engine::{Engine, ManualClock, SessionId, Value};
+use mortise_engine::disk::Disk;
+use mortise_engine::{Config, Engine, ManualClock, OpenError, SessionId, Value};
+
+const START: u64 = 1_800_000_000_000;
 
 struct Rig {
     engine: Engine,
@@ -17,8 +24,51 @@ struct Rig {
 
 impl Rig {
     fn new() -> Self {
-        let clock = ManualClock::new(1_800_000_000_000);
+        let clock = ManualClock::new(START);
         Self { engine: Engine::builder().seed(1).clock(clock.clone()).build().unwrap(), clock }
+    }
+
+    /// An engine whose folder is `/data` on `disk`. It has no save points, unless `directives` give some.
+    fn open(disk: &(impl Disk + Clone + 'static), directives: &[(&str, &str)]) -> Result<Self, OpenError> {
+        Self::open_at(disk, directives, START)
+    }
+
+    fn open_at(
+        disk: &(impl Disk + Clone + 'static),
+        directives: &[(&str, &str)],
+        now: u64,
+    ) -> Result<Self, OpenError> {
+        let (mut config, clock) = (Config::default(), ManualClock::new(now));
+        let usual = [("dir", "/data"), ("save", ""), ("enable-debug-command", "yes")];
+        usual.iter().chain(directives).for_each(|(name, value)| config.set(name, value).unwrap());
+        let engine =
+            Engine::builder().config(config).seed(1).clock(clock.clone()).disk(disk.clone()).build()?;
+        Ok(Self { engine, clock })
+    }
+
+    /// Runs commands that are separated by `; `, none of which may fail.
+    fn run_all(&mut self, lines: &str) {
+        for line in lines.split("; ") {
+            let reply = self.value(line);
+            assert!(!matches!(reply, Value::Error(_)), "{line}: {reply}");
+        }
+    }
+
+    fn digest(&mut self) -> String {
+        self.run("DEBUG DIGEST")
+    }
+
+    /// Ticks until no snapshot is running or waiting to.
+    fn finish_saving(&mut self) {
+        for _ in 0..100_000 {
+            self.engine.tick(&mut ());
+            if ["rdb_bgsave_in_progress", "aof_rewrite_in_progress"].map(|field| self.info(field))
+                == ["0", "0"]
+            {
+                return;
+            }
+        }
+        panic!("a snapshot does not end");
     }
 
     fn value(&mut self, line: &str) -> Value {

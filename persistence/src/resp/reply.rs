@@ -63,6 +63,13 @@ impl<'a> ReplyWriter<'a> {
         self.overflowed = false;
     }
 
+    /// Moves all that was written after `position` to the end of `other`.
+    #[inline]
+    pub fn move_to(&mut self, position: usize, other: &mut Vec<u8>) {
+        other.extend_from_slice(&self.output[position..]);
+        self.output.truncate(position);
+    }
+
     /// Takes out all that was written after `position`.
     pub fn split_off(&mut self, position: usize) -> Vec<u8> {
         self.output.split_off(position)

@@ -11,7 +11,8 @@ use socket2::Socket;
 
 use super::{Backend, Event, Outgoing, Token};
 
-const WATCHED: mio::Token = mio::Token(usize::MAX);
+/// The token of a watched descriptor is counted down from here.
+const WATCHED: usize = usize::MAX;
 const READ_SIZE: usize = 64 << 10;
 
 struct Peer {
@@ -89,7 +90,11 @@ impl Backend for Epoll {
     }
 
     fn watch(&mut self, fd: RawFd) -> io::Result<()> {
-        self.poll.registry().register(&mut SourceFd(&fd), WATCHED, Interest::READABLE)
+        self.poll.registry().register(
+            &mut SourceFd(&fd),
+            mio::Token(WATCHED - fd as usize),
+            Interest::READABLE,
+        )
     }
 
     fn adopt(&mut self, socket: Socket) -> io::Result<Token> {
@@ -119,7 +124,7 @@ impl Backend for Epoll {
         }
         for event in &self.events {
             let Some(peer) = self.peers.get_mut(event.token().0) else {
-                report(Event::Stirred);
+                report(Event::Stirred((WATCHED - event.token().0) as RawFd));
                 continue;
             };
             peer.has_hung_up |= event.is_read_closed() || event.is_error();

@@ -14,8 +14,8 @@ use socket2::Socket;
 pub(crate) type Token = usize;
 
 pub(crate) enum Event<'a> {
-    /// One of the watched descriptors has become readable.
-    Stirred,
+    /// A watched descriptor has become readable.
+    Stirred(RawFd),
     Received(Token, &'a [u8]),
     /// The peer will send no more.
     Ended(Token),

@@ -6,6 +6,22 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use mortise_persistence::resp::{Value, write_command};
+use tempfile::TempDir;
+
+/// Redis spells it with a capital.
+const READY: &str = "eady to accept";
+
+pub(crate) fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// What the program says when it refuses to start.
+pub(crate) fn refusal(arguments: &[&str]) -> String {
+    let folder = TempDir::new().unwrap();
+    let output = program().current_dir(&folder).args(arguments).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    String::from_utf8(output.stderr).unwrap()
+}
 
 pub(crate) fn program() -> Command {
     Command::new(env!("CARGO_BIN_EXE_mortise-server"))
@@ -24,32 +40,39 @@ pub(crate) struct Server {
     pub(crate) log: String,
     pub(crate) port: u16,
     _output: BufReader<ChildStdout>,
+    _folder: TempDir,
 }
 
 impl Server {
+    /// It runs in a folder of its own, which is its `dir` unless `arguments` name another.
     pub(crate) fn start(arguments: &[&str]) -> Self {
+        Self::start_with(program, arguments)
+    }
+
+    /// Starts another program that takes the same flags.
+    pub(crate) fn start_with(program: impl Fn() -> Command, arguments: &[&str]) -> Self {
         // Another test may take the port in the meantime.
-        let mut attempts = (0..3).map(|_| Self::try_start(arguments));
+        let mut attempts = (0..3).map(|_| Self::try_start(program(), arguments));
         attempts.find_map(|server| server).expect("the server starts")
     }
 
-    fn try_start(arguments: &[&str]) -> Option<Self> {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut command = program();
-        command.args(arguments).args(["--bind", "127.0.0.1", "--port", &port.to_string()]);
+    fn try_start(mut command: Command, arguments: &[&str]) -> Option<Self> {
+        let (port, folder) = (free_port(), TempDir::new().unwrap());
+        command.current_dir(&folder).args(arguments).args([
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            &port.to_string(),
+        ]);
         let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
         let (mut output, mut log) = (BufReader::new(process.stdout.take().unwrap()), String::new());
-        while output.read_line(&mut log).unwrap() > 0 && !log.contains("ready to accept") {}
-        Some(Self { process, log, port, _output: output })
-            .filter(|server| server.log.contains("ready to accept"))
+        while output.read_line(&mut log).unwrap() > 0 && !log.contains(READY) {}
+        Some(Self { process, log, port, _output: output, _folder: folder })
+            .filter(|server| server.log.contains(READY))
     }
 
     pub(crate) fn connect(&self) -> Client {
-        let stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
-        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-        stream.set_write_timeout(Some(Duration::from_secs(60))).unwrap();
-        stream.set_nodelay(true).unwrap();
-        Client(BufReader::new(stream))
+        Client::await_port(self.port)
     }
 }
 
@@ -70,6 +93,20 @@ pub(crate) fn on_both_backends(arguments: &[&str], test: impl Fn(Server)) {
 pub(crate) struct Client(BufReader<TcpStream>);
 
 impl Client {
+    /// Connects as soon as a server that has been started listens.
+    pub(crate) fn await_port(port: u16) -> Self {
+        let connect = |_| {
+            TcpStream::connect(("127.0.0.1", port))
+                .inspect_err(|_| std::thread::sleep(Duration::from_millis(5)))
+                .ok()
+        };
+        let stream = (0..6000).find_map(connect).expect("the server listens");
+        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        stream.set_write_timeout(Some(Duration::from_secs(60))).unwrap();
+        stream.set_nodelay(true).unwrap();
+        Self(BufReader::new(stream))
+    }
+
     pub(crate) fn stream(&mut self) -> &mut TcpStream {
         self.0.get_mut()
     }
@@ -82,7 +119,7 @@ impl Client {
         self.send_words(&line.split(' ').collect::<Vec<_>>());
     }
 
-    pub(crate) fn send_words(&mut self, words: &[&str]) {
+    pub(crate) fn send_words(&mut self, words: &[impl AsRef<[u8]>]) {
         let mut bytes = Vec::new();
         write_command(&mut bytes, words);
         self.write(bytes);
@@ -99,6 +136,14 @@ impl Client {
 
     pub(crate) fn run(&mut self, line: &str) -> String {
         self.value(line).to_string()
+    }
+
+    /// Runs commands that are separated by `; `, none of which may fail.
+    pub(crate) fn run_all(&mut self, lines: &str) {
+        for line in lines.split("; ") {
+            let reply = self.value(line);
+            assert!(!matches!(reply, Value::Error(_)), "{line}: {reply}");
+        }
     }
 
     /// Asks until the reply holds `text`.

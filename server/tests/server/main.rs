@@ -2,7 +2,9 @@
 
 mod applications;
 mod clients;
+mod durability;
 mod harness;
+mod migration;
 mod program;
 mod scripts;
 mod wire;

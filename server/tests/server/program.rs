@@ -1,12 +1,6 @@
 use std::process::Command;
 
-use crate::harness::{Server, on_both_backends, program};
-
-fn refusal(arguments: &[&str]) -> String {
-    let output = program().args(arguments).output().unwrap();
-    assert_eq!(output.status.code(), Some(1));
-    String::from_utf8(output.stderr).unwrap()
-}
+use crate::harness::{Server, free_port, on_both_backends, program, refusal};
 
 #[test]
 fn sigterm_and_shutdown_end_it_cleanly() {
@@ -54,7 +48,10 @@ fn a_bad_directive_is_named_with_its_place() {
     );
     assert_eq!(refusal(&["--prot", "1"]), "mortise-server: --prot: there is no such directive\n");
     assert_eq!(refusal(&["--port"]), "mortise-server: --port: takes one value, and got 0\n");
-    assert!(refusal(&["--dir", file.path().to_str().unwrap()]).contains("cannot use the folder"));
+    assert!(
+        refusal(&["--port", &free_port().to_string(), "--dir", file.path().to_str().unwrap()])
+            .contains("cannot use the folder")
+    );
 }
 
 #[test]

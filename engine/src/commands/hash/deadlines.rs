@@ -114,7 +114,7 @@ fn apply(
     encodings: &Encodings,
     effects: &mut Effects,
 ) -> Outcome {
-    if deadline <= key.now() {
+    if key.is_past(deadline) {
         remove(key, fields, effects)?;
     } else if !fields.is_empty() {
         let timed = key.time_fields(encodings)?;
@@ -151,7 +151,7 @@ pub(super) fn hexpire(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> O
     }
     let (mut key, mut chosen, mut seen) =
         (cx.keys.write(args[0]), Vec::new(), std::collections::HashSet::new());
-    let is_past = deadline <= key.now();
+    let is_past = key.is_past(deadline);
     cx.reply.array(fields.len());
     for &field in fields {
         // A field that is named again has had its turn.
@@ -283,7 +283,7 @@ pub(super) fn hgetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let found = reply_values(
         &key,
         fields,
-        timeout.deadline.is_some_and(|deadline| deadline <= key.now()),
+        timeout.deadline.is_some_and(|deadline| key.is_past(deadline)),
         &mut cx.reply,
     )?;
     if timeout.is_bare {

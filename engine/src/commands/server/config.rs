@@ -1,6 +1,7 @@
 //! `CONFIG`.
 
 use crate::commands::prelude::*;
+use crate::durability::Folder;
 use crate::{Directive, glob};
 
 pub(super) const SUBCOMMANDS: &[Command] = commands! { "server";
@@ -44,16 +45,32 @@ fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         if !directive.is_live() {
             return Err(failure(name, "can't set immutable config"));
         }
+        if directive.is_protected() && !cx.is_among(cx.core.config.protected_configs) {
+            return Err(failure(name, "can't set protected config"));
+        }
         if names.contains(&directive.name()) {
             return Err(failure(name, "duplicate parameter"));
         }
         names.push(directive.name());
     }
     let mut config = cx.core.config.clone();
-    for (name, [_, value]) in names.into_iter().zip(pairs) {
+    for (name, [_, value]) in names.iter().zip(pairs) {
         config
             .set(name, &String::from_utf8_lossy(value))
             .map_err(|error| failure(name.as_bytes(), &error.to_string()))?;
+    }
+    if let Some(name) = names.iter().find(|&&name| matches!(name, "dir" | "dbfilename" | "appendonly")) {
+        let durability = &mut cx.core.durability;
+        let is_in_use = durability.snapshots.is_running() || durability.snapshots.rewrite.started.is_some();
+        let (old, new) = (&cx.core.config.files, &config.files);
+        if durability.loading.is_some() {
+            return Err(failure(name.as_bytes(), "data is being loaded"));
+        }
+        if new.dir != old.dir && (is_in_use || old.is_logged) || new.dump_name != old.dump_name && is_in_use {
+            return Err(failure(name.as_bytes(), "a snapshot or the log is being written there"));
+        }
+        let folder = Folder::claim(&*durability.disk, new, durability.folder.as_mut());
+        durability.folder = folder.map_err(|error| failure(name.as_bytes(), &error.to_string()))?;
     }
     cx.core.config = config;
     cx.core.apply_config(cx.keys);

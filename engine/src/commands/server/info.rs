@@ -6,6 +6,7 @@ use mortise_encodings::Ladder;
 
 use crate::REDIS_VERSION;
 use crate::commands::prelude::*;
+use crate::durability::{Durability, Loading};
 use crate::followers::pubsub::Space;
 
 type Section = fn(&Context<'_>, &mut Report);
@@ -111,11 +112,47 @@ fn memory(cx: &Context<'_>, report: &mut Report) {
     report.field("lazyfreed_objects", cx.keys.lazy_free_counts().1);
 }
 
-fn persistence(_: &Context<'_>, report: &mut Report) {
-    report.field("loading", 0);
-    report.field("rdb_bgsave_in_progress", 0);
-    report.field("aof_enabled", 0);
-    report.field("aof_rewrite_in_progress", 0);
+fn persistence(cx: &Context<'_>, report: &mut Report) {
+    let (Durability { snapshots, log, loading, .. }, now) = (&cx.core.durability, cx.keys.now());
+    let status = |failure: &Option<String>| if failure.is_none() { "ok" } else { "err" };
+    let seconds_since =
+        |started: Option<UnixMillis>| started.map_or(-1, |started| (now.0 - started.0) / 1000);
+    let (dump, rewrite) = (&snapshots.dump, &snapshots.rewrite);
+    // One that has been asked for may still be waiting for a cancelled one to wind up.
+    let is_saving = dump.started.is_some() || dump.is_wanted && rewrite.started.is_none();
+    report.field("loading", u8::from(loading.is_some()));
+    report.field("disk_backend", cx.core.durability.disk.name());
+    report.field("snapshot_buffer_length", snapshots.queued());
+    report.field("rdb_changes_since_last_save", cx.keys.changes().saturating_sub(snapshots.saved_changes));
+    report.field("rdb_bgsave_in_progress", u8::from(is_saving));
+    report.field("rdb_last_save_time", snapshots.last_save.0 / 1000);
+    report.field("rdb_last_bgsave_status", status(&dump.failure));
+    report.field("rdb_last_bgsave_time_sec", dump.last_seconds.unwrap_or(-1));
+    report.field("rdb_current_bgsave_time_sec", seconds_since(dump.started));
+    report.field("rdb_saves", dump.attempts);
+    let is_logged = cx.core.config.files.is_logged;
+    report.field("aof_enabled", u8::from(is_logged));
+    report.field("aof_rewrite_in_progress", u8::from(rewrite.started.is_some()));
+    report.field("aof_rewrite_scheduled", u8::from(rewrite.is_wanted || is_logged && log.is_missing()));
+    report.field("aof_last_rewrite_time_sec", rewrite.last_seconds.unwrap_or(-1));
+    report.field("aof_current_rewrite_time_sec", seconds_since(rewrite.started));
+    report.field("aof_last_bgrewrite_status", status(&rewrite.failure));
+    report.field("aof_rewrites", rewrite.attempts);
+    report.field("aof_last_write_status", status(&log.failure));
+    if is_logged {
+        report.field("aof_current_size", log.size);
+        report.field("aof_base_size", log.base_size);
+        report.field("aof_buffer_length", log.unwritten());
+    }
+    if let Some(Loading { started, total_bytes, loaded_bytes }) = *loading {
+        report.field("loading_start_time", started.0 / 1000);
+        report.field("loading_total_bytes", total_bytes);
+        report.field("loading_loaded_bytes", loaded_bytes);
+        report.field(
+            "loading_loaded_perc",
+            format_args!("{:.2}", loaded_bytes as f64 * 100.0 / total_bytes.max(1) as f64),
+        );
+    }
 }
 
 fn stats(cx: &Context<'_>, report: &mut Report) {

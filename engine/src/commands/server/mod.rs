@@ -2,12 +2,16 @@
 
 mod command;
 mod config;
+mod debug;
 mod info;
+mod persistence;
 
 pub(super) use command::help;
+pub(super) use persistence::{wait, waitaof};
 
 use super::prelude::*;
 use crate::SessionState;
+use crate::durability::Purpose;
 
 pub(super) const COMMANDS: &[Command] = commands! { "server";
     /// Counts the keys in the database.
@@ -22,6 +26,16 @@ pub(super) const COMMANDS: &[Command] = commands! { "server";
     "time" 1 "" [ANY_TIME FAST] [] => time;
     /// Describes the server's state.
     "info" -1 "[section ...]" [ANY_TIME DANGEROUS] [] => info::info;
+    /// Takes a snapshot, while nothing else runs.
+    "save" 1 "" [ADMIN NOSCRIPT NO_MULTI] [] => persistence::save;
+    /// Starts to take a snapshot.
+    "bgsave" -1 "[SCHEDULE]" [ADMIN NOSCRIPT] [] => persistence::bgsave;
+    /// Starts to rewrite the log.
+    "bgrewriteaof" 1 "" [ADMIN NOSCRIPT] [] => persistence::bgrewriteaof;
+    /// Gives the Unix time of the last snapshot.
+    "lastsave" 1 "" [ANY_TIME FAST DANGEROUS] [] => persistence::lastsave;
+    /// Looks inside the server.
+    "debug" -2 "subcommand [argument ...]" [ADMIN NOSCRIPT ANY_TIME] [] => debug::debug;
     /// Stops the server.
     "shutdown" -1 "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]" [ADMIN NOSCRIPT ANY_TIME NO_MULTI ALLOW_BUSY] [] => shutdown;
     /// Reads and changes directives.
@@ -43,6 +57,14 @@ fn flush(cx: &mut Context<'_>, args: Args<'_>, is_all: bool) -> Outcome {
     for db in cx.keys.indexes().filter(|&db| is_all || db == selected) {
         cx.core.before_replacing(cx.keys, db, None);
         cx.keys.flush(db, is_lazy);
+    }
+    // Where there are save points, the old data must not come back at the next start.
+    if is_all && !cx.keys.is_rehearsing() && cx.core.durability.loading.is_none() {
+        let durability = &mut cx.core.durability;
+        durability.snapshots.cancel(&Purpose::Dump);
+        durability.snapshots.dump.is_wanted =
+            !cx.core.config.files.save_points.is_empty() && durability.folder.is_some();
+        durability.has_orders = true;
     }
     cx.core.tracker.invalidate_all(&mut cx.core.sessions);
     cx.reply.ok();
@@ -80,20 +102,18 @@ fn shutdown(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if !options.iter().all(is_known) || has(b"save") && has(b"nosave") || aborts_and_more {
         return Err(Error::SYNTAX);
     }
-    if let Some(busy) = &mut cx.core.scripts.busy {
-        if !has(b"nosave") {
-            return Err(busy.error());
-        }
-        busy.is_killed = true;
-        cx.core.effects.abandon_unit();
+    if let Some(busy) = cx.core.scripts.busy.as_ref().filter(|_| !has(b"nosave")) {
+        return Err(busy.error());
     }
     if has(b"abort") {
         return Err(Error::new("ERR No shutdown in progress."));
     }
-    if has(b"save") && !has(b"force") {
-        return Err(Error::new("ERR SHUTDOWN SAVE is not supported: data is kept in memory only"));
+    let must_save = (has(b"save") || has(b"nosave")).then_some(has(b"save"));
+    if cx.core.prepare_to_stop(cx.keys, must_save).is_err() && !has(b"force") && !has(b"nosave") {
+        return Err(Error::new("ERR Errors trying to SHUTDOWN. Check logs."));
     }
-    cx.core.is_shutting_down = true;
+    cx.core.scripts.busy.iter_mut().for_each(|busy| busy.is_killed = true);
+    cx.core.stop(cx.keys);
     cx.session().state = SessionState::Closing;
     Ok(())
 }

@@ -7,9 +7,7 @@ use super::{ids, write_id};
 use crate::commands::prelude::*;
 use crate::effects::Effects;
 use crate::keyspace::Key;
-use crate::types::stream::{References, Stream, Threshold, Trim, Window};
-
-const LARGEST_ENTRY: usize = 1 << 30;
+use crate::types::stream::{LARGEST_ENTRY, References, Stream, Threshold, Trim, Window};
 
 /// The id that `XADD` asks for, as far as it says.
 #[derive(Clone, Copy, Default)]

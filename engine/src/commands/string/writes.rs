@@ -96,7 +96,7 @@ fn store(
             key.changed(SET);
             effects.replace(&[b"SET", key.name(), value]);
         }
-        Some(deadline) if deadline <= key.now() => {
+        Some(deadline) if key.is_past(deadline) => {
             if key.remove() {
                 key.changed(Event::DEL);
                 effects.replace(&[b"DEL", key.name()]);

@@ -44,6 +44,14 @@ impl Idempotence {
         (self.producers.len(), self.records.len())
     }
 
+    /// Each producer with its messages, oldest first.
+    pub(crate) fn producers(&self) -> impl Iterator<Item = (&[u8], impl Iterator<Item = (&[u8], StreamId)>)> {
+        self.producers.iter().map(|(name, producer)| {
+            let messages = producer.order.iter().map(|number| &self.records[number].2);
+            (&**name, messages.map(|message| (&**message, producer.ids[message])))
+        })
+    }
+
     /// Another window starts afresh.
     pub(crate) fn set_window(&mut self, window: Window) {
         if self.window != Some(window) {

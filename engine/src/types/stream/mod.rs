@@ -6,10 +6,12 @@ mod idempotence;
 use std::collections::BTreeMap;
 
 pub(crate) use group::Group;
-use idempotence::Idempotence;
-pub(crate) use idempotence::Window;
+pub(crate) use idempotence::{Idempotence, Window};
 use mortise_encodings::stream::{Log, StreamId};
 use mortise_encodings::{Direction, Encodings, Flow, allocation_size};
+
+/// The most bytes in an entry, where each word counts two besides its own.
+pub(crate) const LARGEST_ENTRY: usize = 1 << 30;
 
 #[derive(Clone)]
 pub(crate) struct Stream {

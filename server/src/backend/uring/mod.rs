@@ -147,7 +147,7 @@ impl Backend for Uring {
             let goes_on = cqueue::more(completion.flags());
             if kind == WATCH {
                 self.queued.extend((!goes_on).then(|| watch(token as RawFd)));
-                report(Event::Stirred);
+                report(Event::Stirred(token as RawFd));
                 continue;
             }
             let peer = &mut self.peers[token];

@@ -1,0 +1,121 @@
+//! Opens an engine.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::task::Waker;
+
+use mortise_encodings::{HashSeed, Rng};
+use mortise_persistence::Damage;
+use mortise_persistence::disk::{Disk, SystemDisk};
+
+use crate::clock::{Clock, SystemClock};
+use crate::config::DiskBackend;
+use crate::context::Core;
+use crate::durability::Durability;
+use crate::keyspace::Keyspace;
+use crate::{Config, Engine, Host};
+
+/// Why an engine, or a file, could not be opened.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OpenError {
+    /// The `dir` directive names no folder that can be used.
+    #[error("cannot use the folder {0:?}: {1}")]
+    Folder(PathBuf, #[source] io::Error),
+    /// Something needs a folder, and `dir` is not set.
+    #[error("there is no folder for files: set dir")]
+    NoFolder,
+    /// Another engine has this file.
+    #[error("another server is using {0:?}: give each its own dir")]
+    InUse(PathBuf),
+    /// A file cannot be read or written.
+    #[error("cannot use {0:?}: {1}")]
+    File(PathBuf, #[source] io::Error),
+    /// A file is damaged, or holds what the engine lacks. It has been left as it was.
+    #[error("cannot load {0:?}: {1}")]
+    Damaged(PathBuf, #[source] Damage),
+    /// A log's last file ends in the middle of a command or a transaction, after this many bytes.
+    #[error("{0:?} is cut short after offset {1}")]
+    Cut(PathBuf, usize),
+    /// `disk-backend` asks for io_uring, which the system refuses.
+    #[error("io_uring is not available: {0}")]
+    Backend(#[source] io::Error),
+    /// The engine was shut down while it was loading.
+    #[error("the load was interrupted by a shutdown")]
+    Interrupted,
+}
+
+/// Says what an [`Engine`] is made with.
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    config: Config,
+    seed: Option<u64>,
+    clock: Option<Box<dyn Clock>>,
+    disk: Option<Arc<dyn Disk>>,
+    waker: Option<Waker>,
+}
+
+impl Builder {
+    /// Uses this configuration, and not the default.
+    pub fn config(self, config: Config) -> Self {
+        Self { config, ..self }
+    }
+
+    /// Makes every hash and random choice follow from `seed`. Whoever knows it can make keys collide.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Takes the time from `clock`, and not from the operating system.
+    pub fn clock(self, clock: impl Clock + 'static) -> Self {
+        Self { clock: Some(Box::new(clock)), ..self }
+    }
+
+    /// Keeps its files on `disk`, and not on the one that `disk-backend` chooses.
+    pub fn disk(self, disk: impl Disk + 'static) -> Self {
+        Self { disk: Some(Arc::new(disk)), ..self }
+    }
+
+    /// Has `waker` woken, from another thread, when the disk has done something and a [`tick`](Engine::tick) is due.
+    /// Without one, the engine asks for ticks more often.
+    pub fn waker(self, waker: Waker) -> Self {
+        Self { waker: Some(waker), ..self }
+    }
+
+    /// Opens the engine. If `dir` is set, it recovers what that folder holds.
+    pub fn build(self) -> Result<Engine, OpenError> {
+        self.build_for(&mut ())
+    }
+
+    /// As [`build`](Self::build). During a long load, `host` is asked to [attend](Host::attend) its connections.
+    pub fn build_for(self, host: &mut dyn Host) -> Result<Engine, OpenError> {
+        let Self { mut config, seed, clock, disk, waker } = self;
+        let disk = match (disk, config.files.backend) {
+            (Some(disk), _) => disk,
+            (None, DiskBackend::IoUring) => Arc::new(SystemDisk::io_uring().map_err(OpenError::Backend)?),
+            (None, DiskBackend::Auto) if config.files.dir.is_some() => {
+                Arc::new(SystemDisk::io_uring().unwrap_or(SystemDisk::plain()))
+            }
+            (None, _) => Arc::new(SystemDisk::plain()),
+        };
+        // Clients see the order of hashes and the random choices, so neither may follow from the other.
+        let secret = |purpose: u8| match seed {
+            Some(seed) => HashSeed(seed).hash(&[purpose]),
+            None => RandomState::new().hash_one(purpose),
+        };
+        config.encodings.settings.seed = HashSeed(secret(0));
+        let (mut keys, clock) = (
+            Keyspace::new(config.databases, config.encodings.settings.seed),
+            clock.unwrap_or_else(|| Box::new(SystemClock)),
+        );
+        keys.set_now(clock.now().into());
+        let mut core =
+            Core::new(config, clock, Rng::new(secret(1)), Durability::new(disk, waker, keys.now()));
+        core.apply_config(&mut keys);
+        core.recover(&mut keys, host)?;
+        Ok(Engine::new(keys, core))
+    }
+}

@@ -1,0 +1,99 @@
+//! The directives about snapshots and the log.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use mortise_persistence::rdb::Dialect;
+
+use super::parse;
+
+/// What writes the files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum DiskBackend {
+    Auto,
+    IoUring,
+    Plain,
+}
+
+/// When the log is made to last.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fsync {
+    Always,
+    EverySecond,
+    Never,
+}
+
+/// A snapshot is due when this many seconds and changes have passed since the last.
+#[derive(Clone, Copy)]
+pub(crate) struct SavePoint {
+    pub(crate) seconds: i64,
+    pub(crate) changes: u64,
+}
+
+impl SavePoint {
+    pub(super) fn parse_all(text: &str) -> Result<Vec<Self>, String> {
+        let words: Vec<_> = text.split_whitespace().collect();
+        let point = |&[seconds, changes]: &[&str; 2]| {
+            Some(Self {
+                seconds: parse::integer(seconds, 1..=i64::MAX).ok()?,
+                changes: parse::integer(changes, 0..=i64::MAX).ok()?,
+            })
+        };
+        let (pairs, rest) = words.as_chunks();
+        pairs
+            .iter()
+            .map(point)
+            .collect::<Option<_>>()
+            .filter(|_| rest.is_empty())
+            .ok_or("Invalid save parameters".into())
+    }
+}
+
+impl fmt::Display for SavePoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.seconds, self.changes)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Files {
+    pub(crate) dir: Option<PathBuf>,
+    pub(crate) backend: DiskBackend,
+    pub(crate) dump_name: String,
+    pub(crate) save_points: Vec<SavePoint>,
+    pub(crate) stops_writes_on_error: bool,
+    pub(crate) is_image: bool,
+    pub(crate) dialect: Dialect,
+    pub(crate) compresses: bool,
+    pub(crate) is_logged: bool,
+    pub(crate) log_folder: String,
+    pub(crate) log_name: String,
+    pub(crate) fsync: Fsync,
+    pub(crate) rewrite_percentage: u64,
+    pub(crate) rewrite_min_size: u64,
+    pub(crate) loads_truncated: bool,
+}
+
+impl Default for Files {
+    fn default() -> Self {
+        Self {
+            dir: None,
+            backend: DiskBackend::Auto,
+            dump_name: "dump.rdb".into(),
+            save_points: [(3600, 1), (300, 100), (60, 10_000)]
+                .map(|(seconds, changes)| SavePoint { seconds, changes })
+                .into(),
+            stops_writes_on_error: true,
+            is_image: false,
+            dialect: Dialect::Redis,
+            compresses: true,
+            is_logged: false,
+            log_folder: "appendonlydir".into(),
+            log_name: "appendonly.aof".into(),
+            fsync: Fsync::EverySecond,
+            rewrite_percentage: 100,
+            rewrite_min_size: 64 << 20,
+            loads_truncated: true,
+        }
+    }
+}

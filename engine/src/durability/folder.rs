@@ -1,0 +1,65 @@
+//! The folder that `dir` names, and the locks that keep a second engine off its files.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use mortise_persistence::aof::Layout;
+use mortise_persistence::disk::{Disk, Lock};
+
+use crate::OpenError;
+use crate::config::Files;
+
+pub(crate) struct Folder {
+    pub(super) dump: PathBuf,
+    pub(super) layout: Layout,
+    /// Where Redis kept its log before version 7.
+    pub(super) single_log: PathBuf,
+    locks: Vec<(PathBuf, Lock)>,
+}
+
+impl Folder {
+    /// Locks the files that `files` names. What it needs of the `old` locks it takes over, if it succeeds.
+    pub(crate) fn claim(
+        disk: &dyn Disk,
+        files: &Files,
+        old: Option<&mut Self>,
+    ) -> Result<Option<Self>, OpenError> {
+        let Some(dir) = &files.dir else {
+            return if files.is_logged { Err(OpenError::NoFolder) } else { Ok(None) };
+        };
+        let unusable = |cause: io::Error| OpenError::Folder(dir.clone(), cause);
+        disk.list(dir).map_err(unusable)?;
+        let layout = Layout { folder: dir.join(&files.log_folder), name: files.log_name.clone() };
+        let mut wanted = vec![(dir.join(&files.dump_name), dir.join(format!(".{}.lock", files.dump_name)))];
+        wanted.extend(files.is_logged.then(|| (layout.manifest(), layout.lock())));
+
+        let is_held = |file: &Path| old.iter().any(|old| old.locks.iter().any(|(own, _)| own == file));
+        let mut locks = Vec::new();
+        for (file, path) in wanted.iter().filter(|(file, _)| !is_held(file)) {
+            match disk.lock(path) {
+                Ok(lock) => locks.push((file.clone(), lock)),
+                Err(cause) if cause.kind() == ErrorKind::WouldBlock => {
+                    return Err(OpenError::InUse(file.clone()));
+                }
+                // A folder that takes no lock takes no snapshot either, and can still be loaded from.
+                Err(cause)
+                    if !files.is_logged
+                        && matches!(
+                            cause.kind(),
+                            ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem
+                        )
+                        && files.save_points.is_empty() => {}
+                Err(cause) => return Err(unusable(cause)),
+            }
+        }
+        // A log that has been turned off is still being closed, so its lock stays.
+        let is_needed = |(file, _): &mut (PathBuf, Lock)| *file == layout.manifest() || *file == wanted[0].0;
+        locks.extend(old.into_iter().flat_map(|old| old.locks.extract_if(.., is_needed).collect::<Vec<_>>()));
+        Ok(Some(Self {
+            dump: dir.join(&files.dump_name),
+            single_log: dir.join(&files.log_name),
+            layout,
+            locks,
+        }))
+    }
+}

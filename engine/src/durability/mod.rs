@@ -1,0 +1,156 @@
+//! Snapshots and the log: when they are written, and what their failures mean for commands.
+
+mod folder;
+mod gate;
+mod load;
+mod log;
+mod logger;
+mod recovery;
+mod replay;
+mod saver;
+mod snapshots;
+mod worker;
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+pub(crate) use folder::Folder;
+pub(crate) use gate::{Gate, Held};
+pub(crate) use load::{Loader, Loading};
+pub(crate) use log::LogState;
+use mortise_persistence::disk::Disk;
+pub(crate) use snapshots::{Purpose, Snapshots};
+
+use crate::clock::UnixMillis;
+use crate::context::Core;
+use crate::error::Error;
+use crate::keyspace::Keyspace;
+
+/// How long one wait for the disk lasts, before all else is looked at again.
+const PATIENCE: Duration = Duration::from_millis(2);
+
+pub(crate) struct Durability {
+    pub(crate) disk: Arc<dyn Disk>,
+    waker: Option<Waker>,
+    /// Without one, nothing is written.
+    pub(crate) folder: Option<Folder>,
+    pub(crate) snapshots: Snapshots,
+    pub(crate) log: LogState,
+    pub(crate) gate: Gate,
+    /// What every write is answered with, while the disk fails.
+    pub(crate) refusal: Option<Error>,
+    pub(crate) loading: Option<Loading>,
+    /// Whether a command has asked for something that can start only once its unit has ended.
+    pub(crate) has_orders: bool,
+}
+
+impl Durability {
+    pub(crate) fn new(disk: Arc<dyn Disk>, waker: Option<Waker>, now: UnixMillis) -> Self {
+        let (folder, log, refusal, loading, has_orders) = Default::default();
+        Self {
+            disk,
+            waker,
+            folder,
+            snapshots: Snapshots::new(now),
+            log,
+            gate: Gate::new(),
+            refusal,
+            loading,
+            has_orders,
+        }
+    }
+}
+
+impl Core {
+    /// Hands the log its batch, and takes in what the disk has done. It may be called in the middle of a unit.
+    pub(crate) fn exchange_with_disk(&mut self, keys: &mut Keyspace, patience: Duration) {
+        self.exchange_with_log(keys, patience);
+        self.collect_snapshot(keys, Duration::ZERO);
+        self.update_gate(keys.now());
+    }
+
+    /// Starts and stops what the directives and the commands ask for. No unit is open.
+    pub(crate) fn follow_orders(&mut self, keys: &mut Keyspace) {
+        self.durability.has_orders = false;
+        if self.durability.folder.is_some() && self.durability.loading.is_none() && !self.is_stopped {
+            self.follow_log_directives(keys);
+            self.start_due_snapshot(keys);
+            self.update_gate(keys.now());
+        }
+    }
+
+    /// Does a slice of the work, and returns how soon there is more.
+    pub(crate) fn tend_disk(&mut self, keys: &mut Keyspace) -> Duration {
+        self.exchange_with_disk(keys, Duration::ZERO);
+        self.follow_orders(keys);
+        let Durability { snapshots, gate, waker, .. } = &self.durability;
+        if keys.is_saving() && snapshots.has_room() {
+            keys.continue_saving();
+            Duration::ZERO
+        } else if keys.is_saving()
+            || gate.is_behind
+            || waker.is_none() && (snapshots.is_running() || !gate.holders.is_empty())
+        {
+            PATIENCE / 2
+        } else {
+            Duration::MAX
+        }
+    }
+
+    /// Waits a little for the disk, where nothing else can be done.
+    pub(crate) fn wait_for_disk(&mut self, keys: &mut Keyspace) {
+        if self.durability.snapshots.is_behind() {
+            self.collect_snapshot(keys, PATIENCE);
+        }
+        self.exchange_with_disk(keys, PATIENCE);
+    }
+
+    /// Makes all last that should, before the engine stops. `must_save` overrides the save points.
+    pub(crate) fn prepare_to_stop(
+        &mut self,
+        keys: &mut Keyspace,
+        must_save: Option<bool>,
+    ) -> Result<(), String> {
+        // Data that is half loaded must not replace the files that it comes from.
+        if self.durability.loading.is_some() {
+            return Ok(());
+        }
+        let has_save_points = !self.config.files.save_points.is_empty() && self.durability.folder.is_some();
+        // In the middle of a script, no snapshot can be taken.
+        let logged = self.complete_log(keys, self.scripts.busy.is_none());
+        self.cancel_snapshot(keys);
+        let saved = if must_save.unwrap_or(has_save_points) {
+            self.save_now(keys, Purpose::Dump).map_err(|error| error.to_string())
+        } else {
+            Ok(())
+        };
+        logged.and(saved).inspect_err(|cause| tracing::warn!("data would be lost by stopping now: {cause}"))
+    }
+
+    /// Lets go of the files. From now on no command runs.
+    pub(crate) fn stop(&mut self, keys: &mut Keyspace) {
+        self.is_stopped = true;
+        self.cancel_snapshot(keys);
+        self.close_log(keys);
+        self.durability.folder = None;
+    }
+
+    fn update_gate(&mut self, now: UnixMillis) {
+        let (Durability { snapshots, log, gate, refusal, .. }, files) =
+            (&mut self.durability, &self.config.files);
+        let of_log = log
+            .failure
+            .as_ref()
+            .map(|cause| Error::from(format!("MISCONF Errors writing to the AOF file: {cause}")));
+        let stops_writes = files.stops_writes_on_error && !files.save_points.is_empty();
+        let of_snapshot = snapshots.dump.failure.as_ref().filter(|_| stops_writes).map(|cause| {
+            format!("MISCONF Errors writing the snapshot, so writes are refused under stop-writes-on-bgsave-error: {cause}").into()
+        });
+        *refusal = of_log.clone().or(of_snapshot);
+        gate.is_strict = files.fsync == crate::config::Fsync::Always;
+        gate.is_behind = snapshots.is_behind() || log.is_behind();
+        gate.confirm(log.confirmed(files.fsync, now), of_log);
+        gate.is_engaged = log.is_on() || gate.is_behind || !gate.holders.is_empty();
+    }
+}

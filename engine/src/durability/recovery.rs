@@ -1,0 +1,143 @@
+//! Brings back what a folder holds.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use mortise_persistence::aof::{self, Log};
+use mortise_persistence::{Damage, disk, snapshot};
+
+use super::replay::Cut;
+use super::{Folder, Loader};
+use crate::context::Core;
+use crate::keyspace::Keyspace;
+use crate::{Host, OpenError};
+
+fn in_file(path: &Path) -> impl FnOnce(std::io::Error) -> OpenError {
+    |cause| OpenError::File(path.into(), cause)
+}
+
+impl Core {
+    /// Claims the folder, loads the log or else the snapshot, and gets the log ready for writes.
+    pub(crate) fn recover(&mut self, keys: &mut Keyspace, host: &mut dyn Host) -> Result<(), OpenError> {
+        let disk = Arc::clone(&self.durability.disk);
+        self.durability.folder = Folder::claim(&*disk, &self.config.files, None)?;
+        let Some(Folder { dump, layout, single_log, .. }) = &self.durability.folder else { return Ok(()) };
+        let (dump, layout, single_log, started) =
+            (dump.clone(), layout.clone(), single_log.clone(), Instant::now());
+        let is_logged = self.config.files.is_logged;
+        _ = disk.remove(&disk::temporary(&dump));
+        let exists =
+            |path: &Path| !disk.read(path).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
+
+        if is_logged && exists(&layout.manifest()) {
+            _ = disk.remove(&layout.new_base());
+            let mut loader = Loader::new(keys, self, host);
+            let (manifest, paths) = loader.manifest(&layout.manifest())?;
+            let (cut, size) = loader.log(&paths)?;
+            drop(loader);
+            self.mend(cut)?;
+            let resumed = Log::resume(Arc::clone(&disk), layout.clone(), manifest);
+            resumed.and_then(|log| self.resume_log(keys, log, size)).map_err(in_file(&layout.folder))?;
+        } else if let Some(orphan) =
+            aof::orphan(&*disk, &layout).filter(|_| is_logged && !exists(&dump) && !exists(&single_log))
+        {
+            return Err(OpenError::Damaged(
+                orphan,
+                Damage::new(0, "it holds data, but the log's manifest is missing"),
+            ));
+        } else if is_logged && exists(&single_log) {
+            let (cut, _) = Loader::new(keys, self, host).log(std::slice::from_ref(&single_log))?;
+            self.mend(cut)?;
+            tracing::info!(
+                "the log moves to {:?}, after which {single_log:?} is not read again",
+                layout.folder
+            );
+        } else if exists(&dump) {
+            Loader::new(keys, self, host).dump(&dump)?;
+        }
+        let count: usize = keys.indexes().map(|db| keys.database(db).len()).sum();
+        tracing::info!(
+            "loaded {count} keys in {:.3?}; files are written with {}",
+            started.elapsed(),
+            disk.name()
+        );
+        self.durability.snapshots.saved_changes = keys.changes();
+        self.stats = Default::default();
+        keys.reset_counters();
+        self.complete_log(keys, true)
+            .map_err(|cause| OpenError::File(layout.folder, std::io::Error::other(cause)))
+    }
+
+    /// Takes off a log's end what a crash has left unfinished.
+    fn mend(&self, cut: Option<Cut>) -> Result<(), OpenError> {
+        let Some(Cut { path, sound_len }) = cut else { return Ok(()) };
+        if !self.config.files.loads_truncated {
+            return Err(OpenError::Damaged(
+                path,
+                Damage::new(sound_len, "it is cut short, and aof-load-truncated is no"),
+            ));
+        }
+        let side = aof::cut(&*self.durability.disk, &path, sound_len).map_err(in_file(&path))?;
+        tracing::warn!("{path:?} is cut short: what follows offset {sound_len} has been moved to {side:?}");
+        Ok(())
+    }
+
+    /// Replaces all data by what the snapshot or the log holds. The snapshot is checked before anything goes.
+    pub(crate) fn reload(&mut self, keys: &mut Keyspace, from_log: bool) -> Result<(), OpenError> {
+        let folder = self.durability.folder.as_ref().ok_or(OpenError::NoFolder)?;
+        let path = if from_log { folder.layout.manifest() } else { folder.dump.clone() };
+        self.complete_log(keys, true)
+            .map_err(|cause| OpenError::File(path.clone(), std::io::Error::other(cause)))?;
+        let contents = self.durability.disk.read(&path).map_err(in_file(&path))?;
+        if !from_log {
+            snapshot::read((*contents).as_ref(), |_| (), |_, (), _| Ok(()))
+                .map_err(|damage| OpenError::Damaged(path.clone(), damage))?;
+        }
+        // A rewrite that ended meanwhile would take the log's files away.
+        _ = self.finish_snapshot(keys);
+        while self.durability.snapshots.rewrite.started.is_some() {
+            self.wait_for_disk(keys);
+        }
+        for db in keys.indexes() {
+            self.before_replacing(keys, db, None);
+            keys.flush(db, false);
+        }
+        self.tracker.invalidate_all(&mut self.sessions);
+        (self.scripts.libraries, self.scripts.library_counts) = Default::default();
+        self.unrecorded(keys, |core, keys| {
+            let mut host = ();
+            let mut loader = Loader::new(keys, core, &mut host);
+            if from_log { loader.any(&path).map(drop) } else { loader.dump(&path) }
+        })?;
+        if !from_log {
+            self.durability.snapshots.saved_changes = keys.changes();
+        }
+        Ok(())
+    }
+
+    /// Adds what any file holds, and returns where it is cut, if it is.
+    pub(crate) fn import(&mut self, keys: &mut Keyspace, path: &Path) -> Result<Option<Cut>, OpenError> {
+        let outcome = self.unrecorded(keys, |core, keys| Loader::new(keys, core, &mut ()).any(path));
+        keys.count_change();
+        self.rebase_log(keys).map_err(in_file(path)).and(outcome)
+    }
+
+    /// Has the log catch up with changes that it was not told of.
+    pub(crate) fn rebase_log(&mut self, keys: &mut Keyspace) -> std::io::Result<()> {
+        if self.config.files.is_logged {
+            self.cancel_snapshot(keys);
+            self.close_log(keys);
+        }
+        self.complete_log(keys, true).map_err(std::io::Error::other)
+    }
+
+    fn unrecorded<T>(&mut self, keys: &mut Keyspace, work: impl FnOnce(&mut Self, &mut Keyspace) -> T) -> T {
+        let (effects, selected) = (std::mem::take(&mut self.effects), keys.selected());
+        let outcome = work(self, keys);
+        self.effects = effects;
+        keys.select(selected);
+        self.choose_events(keys);
+        outcome
+    }
+}

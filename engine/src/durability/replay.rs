@@ -1,0 +1,156 @@
+//! Loads a log: its snapshots, and then its commands.
+
+use std::path::{Path, PathBuf};
+
+use mortise_persistence::aof::{self, Commands, Manifest, Scan};
+use mortise_persistence::disk::Contents;
+use mortise_persistence::{Damage, snapshot};
+
+use super::load::{Halt, Loader};
+use crate::OpenError;
+use crate::context::Context;
+use crate::table::Table;
+
+const COMMANDS_PER_PULSE: usize = 1024;
+const MOST_WARNINGS: usize = 10;
+
+/// The errors which show that a command meant more to the server that logged it. Any other may have come there too.
+const FATAL_ERRORS: &[&str] = &[
+    "unknown",
+    "wrong number",
+    "syntax",
+    "DB index",
+    "proto-max-bulk-len",
+    "Bad data format",
+    "payload version",
+    "OOM",
+];
+
+/// A file that ends in the middle of a command or a transaction.
+pub(crate) struct Cut {
+    pub(crate) path: PathBuf,
+    pub(crate) sound_len: usize,
+}
+
+impl Loader<'_> {
+    fn read(&mut self, path: &Path) -> Result<Contents, OpenError> {
+        let contents =
+            self.core.durability.disk.read(path).map_err(|cause| OpenError::File(path.into(), cause))?;
+        self.expect((*contents).as_ref().len());
+        Ok(contents)
+    }
+
+    /// Adds a snapshot, and the commands after it if it was the base of a log.
+    pub(super) fn dump(&mut self, path: &Path) -> Result<(), OpenError> {
+        let contents = self.read(path)?;
+        let bytes = (*contents).as_ref();
+        let len = self.snapshot(bytes).map_err(|halt| halt.in_file(path))?;
+        let has_commands = bytes.get(len) == Some(&b'*');
+        let len = if has_commands {
+            self.commands(bytes, len, path).map_err(|halt| halt.in_file(path))?
+        } else {
+            len
+        };
+        if len < bytes.len() {
+            tracing::warn!("{path:?}: the bytes after offset {len} are no part of the snapshot");
+        }
+        Ok(())
+    }
+
+    pub(super) fn manifest(&self, path: &Path) -> Result<(Manifest, Vec<PathBuf>), OpenError> {
+        let text =
+            self.core.durability.disk.read(path).map_err(|cause| OpenError::File(path.into(), cause))?;
+        let manifest =
+            Manifest::parse((*text).as_ref()).map_err(|damage| OpenError::Damaged(path.into(), damage))?;
+        let paths = manifest.files().map(|name| path.with_file_name(name)).collect();
+        Ok((manifest, paths))
+    }
+
+    /// Adds a snapshot, a file of commands, or all that a manifest lists.
+    pub(crate) fn any(&mut self, path: &Path) -> Result<Option<Cut>, OpenError> {
+        let is_manifest =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("manifest"));
+        self.log(&if is_manifest { self.manifest(path)?.1 } else { vec![path.into()] }).map(|(cut, _)| cut)
+    }
+
+    /// Adds the files of a log. Returns where the last is cut, if it is, and their length.
+    pub(super) fn log(&mut self, paths: &[PathBuf]) -> Result<(Option<Cut>, u64), OpenError> {
+        self.keys.suspend_expiry(true);
+        let all = paths.iter().map(|path| self.read(path)).collect::<Result<Vec<_>, _>>()?;
+        let mut cut = None;
+        for (path, contents) in paths.iter().zip(all) {
+            if let Some(Cut { path, sound_len }) = cut {
+                return Err(OpenError::Damaged(
+                    path,
+                    Damage::new(sound_len, "it is cut short, and is not the log's last file"),
+                ));
+            }
+            let bytes = (*contents).as_ref();
+            let sound_len = self.part(bytes, path).map_err(|halt| halt.in_file(path))?;
+            cut = (sound_len < bytes.len()).then(|| Cut { path: path.clone(), sound_len });
+            self.earlier_bytes += sound_len;
+        }
+        Ok((cut, self.earlier_bytes as u64))
+    }
+
+    /// Returns how much of the file is sound.
+    fn part(&mut self, bytes: &[u8], path: &Path) -> Result<usize, Halt> {
+        let is_base = path.extension().is_some_and(|extension| extension == "rdb");
+        let start = if is_base || snapshot::has_magic(bytes) { self.snapshot(bytes)? } else { 0 };
+        self.commands(bytes, start, path)
+    }
+
+    /// Runs the commands from `start` on, and returns how much of the file is sound.
+    fn commands(&mut self, bytes: &[u8], start: usize, path: &Path) -> Result<usize, Halt> {
+        let Scan { sound_len, damage } = aof::scan(bytes, start, &mut |_| _ = self.pulse(start));
+        damage.map_or(Ok(()), Err)?;
+        self.core.sessions[self.session].db = Default::default();
+        let (mut commands, mut warnings) = (Commands::new(&bytes[start..sound_len]), 0);
+        for count in 1.. {
+            let offset = sound_len - commands.left();
+            let Some(words) = commands.read() else { break };
+            if let Err(error) = self.replay(words) {
+                let error = format!(
+                    "{} fails: {}",
+                    words[0][..words[0].len().min(64)].escape_ascii(),
+                    error.escape_ascii()
+                );
+                if FATAL_ERRORS.iter().any(|fatal| error.contains(fatal)) {
+                    return Err(Damage::new(offset, error).into());
+                }
+                warnings += 1;
+                if warnings <= MOST_WARNINGS {
+                    tracing::warn!("{path:?}: at offset {offset}: {error}");
+                }
+            }
+            if count % COMMANDS_PER_PULSE == 0 {
+                self.pulse(offset)?;
+            }
+        }
+        if warnings > MOST_WARNINGS {
+            tracing::warn!("{path:?}: {warnings} commands failed in all");
+        }
+        Ok(sound_len)
+    }
+
+    /// The scan has seen that every transaction is whole, so its commands just run.
+    fn replay(&mut self, words: &[&[u8]]) -> Result<(), Vec<u8>> {
+        let command =
+            Table::resolve(self.core.table.find(words[0]), words).map_err(|error| error.text().to_vec())?;
+        if matches!(command.name, "multi" | "exec") {
+            return Ok(());
+        }
+        if !command.may_be_logged() {
+            return Err(b"it is unknown in a log".into());
+        }
+        let (mut output, mut host) = (std::mem::take(&mut self.output), ());
+        output.clear();
+        let mut cx = Context::new(self.keys, self.core, self.session, &mut output, &mut host);
+        (cx.may_park, cx.is_nested) = (false, true);
+        cx.limit_reply();
+        cx.run(command, words);
+        self.core.end_unit();
+        self.output = output;
+        self.output.strip_prefix(b"-").map_or(Ok(()), |error| Err(error.trim_ascii_end().into()))
+    }
+}

@@ -1,0 +1,261 @@
+//! Takes snapshots, one at a time, for whatever purpose.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use mortise_persistence::rdb::Dialect;
+use mortise_persistence::snapshot::Format;
+
+use super::PATIENCE;
+use super::saver::{Saver, Target};
+use super::worker::Worker;
+use crate::REDIS_VERSION;
+use crate::clock::UnixMillis;
+use crate::context::Core;
+use crate::keyspace::Keyspace;
+use crate::snapshot::{Outlet, Traffic, record_library};
+
+/// The walk rests while this many bytes are waiting for the disk.
+const WALK_AHEAD: usize = 4 << 20;
+/// Writers wait while this many are.
+const MOST_QUEUED: usize = 16 << 20;
+/// How long after a failure the engine tries again by itself.
+const RETRY_MILLIS: i64 = 1000;
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// The file that `dbfilename` names.
+    Dump,
+    /// The base of the log.
+    Rewrite,
+    Export(PathBuf),
+}
+
+/// What has become of the snapshots for one purpose.
+#[derive(Default)]
+pub(crate) struct Series {
+    /// Whether one has been asked for, and has not started.
+    pub(crate) is_wanted: bool,
+    pub(crate) started: Option<UnixMillis>,
+    pub(crate) attempts: u64,
+    pub(crate) last_seconds: Option<i64>,
+    /// Why the last one failed.
+    pub(crate) failure: Option<String>,
+    /// When the engine may next start one by itself.
+    not_before: UnixMillis,
+}
+
+impl Series {
+    pub(super) fn end(&mut self, now: UnixMillis, failure: Option<String>) {
+        self.last_seconds =
+            self.started.take().map(|started| (now.0 - started.0) / 1000).or(self.last_seconds);
+        self.not_before = if failure.is_some() { UnixMillis(now.0 + RETRY_MILLIS) } else { UnixMillis::DAWN };
+        self.failure = failure;
+    }
+}
+
+struct Running {
+    purpose: Purpose,
+    worker: Worker<Saver>,
+    traffic: Arc<Traffic>,
+    /// The count of changes at its instant.
+    changes: u64,
+}
+
+pub(crate) struct Snapshots {
+    running: Option<Running>,
+    pub(crate) dump: Series,
+    pub(crate) rewrite: Series,
+    pub(crate) last_save: UnixMillis,
+    /// The count of changes that the dump holds.
+    pub(crate) saved_changes: u64,
+}
+
+impl Snapshots {
+    pub(super) fn new(now: UnixMillis) -> Self {
+        Self {
+            running: None,
+            dump: Series::default(),
+            rewrite: Series::default(),
+            last_save: now,
+            saved_changes: 0,
+        }
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
+    /// The bytes that are waiting for the disk.
+    pub(crate) fn queued(&self) -> usize {
+        self.running.as_ref().map_or(0, |running| running.traffic.queued.load(Ordering::Relaxed))
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.queued() < WALK_AHEAD
+    }
+
+    pub(super) fn is_behind(&self) -> bool {
+        self.queued() >= MOST_QUEUED
+    }
+
+    /// Gives up the snapshot for `purpose`, and says whether one was running.
+    pub(crate) fn cancel(&mut self, purpose: &Purpose) -> bool {
+        self.running
+            .iter()
+            .filter(|running| running.purpose == *purpose)
+            .for_each(|running| running.traffic.cancel());
+        self.series(purpose).and_then(|series| series.started.take()).is_some()
+    }
+
+    fn series(&mut self, purpose: &Purpose) -> Option<&mut Series> {
+        match purpose {
+            Purpose::Dump => Some(&mut self.dump),
+            Purpose::Rewrite => Some(&mut self.rewrite),
+            Purpose::Export(_) => None,
+        }
+    }
+}
+
+impl Core {
+    pub(super) fn start_due_snapshot(&mut self, keys: &mut Keyspace) {
+        let (snapshots, files, now) = (&self.durability.snapshots, &self.config.files, keys.now());
+        if snapshots.is_running() || keys.is_saving() || snapshots.rewrite.started.is_some() {
+            return;
+        }
+        let (changes, seconds) =
+            (keys.changes().saturating_sub(snapshots.saved_changes), (now.0 - snapshots.last_save.0) / 1000);
+        let is_at_point = |point: &crate::config::SavePoint| {
+            snapshots.dump.failure.is_some() || changes >= point.changes.max(1) && seconds >= point.seconds
+        };
+        let is_due =
+            |series: &Series, is_needed: bool| series.is_wanted || is_needed && now >= series.not_before;
+        if is_due(&snapshots.rewrite, self.durability.log.needs_rewrite(files)) {
+            _ = self.start_snapshot(keys, Purpose::Rewrite);
+        } else if is_due(&snapshots.dump, files.save_points.iter().any(is_at_point)) {
+            _ = self.start_snapshot(keys, Purpose::Dump);
+        }
+    }
+
+    /// Makes this the instant of a snapshot. None is running.
+    fn start_snapshot(&mut self, keys: &mut Keyspace, purpose: Purpose) -> io::Result<()> {
+        let (traffic, target) = (Arc::<Traffic>::default(), self.target(&purpose, keys.now())?);
+        if let Some(series) = self.durability.snapshots.series(&purpose) {
+            (series.is_wanted, series.started) = (false, Some(keys.now()));
+            series.attempts += 1;
+        }
+        let (saver, durability) = (Saver::new(target, Arc::clone(&traffic)), &self.durability);
+        let started = Worker::start("snapshot", saver, durability.disk.may_block(), durability.waker.clone());
+        let started = started.and_then(|started| {
+            if purpose == Purpose::Rewrite { self.turn_log(keys).map(|()| started) } else { Ok(started) }
+        });
+        let (worker, sender) =
+            started.inspect_err(|error| self.snapshot_failed(&purpose, error, keys.now()))?;
+        let libraries = self.scripts.libraries.iter().flat_map(|libraries| libraries.by_name.values());
+        keys.start_saving(
+            Outlet { sender, traffic: Arc::clone(&traffic) },
+            &self.config.encodings,
+            |recorder| {
+                libraries.for_each(|library| record_library(&library.code, recorder));
+            },
+        );
+        self.durability.snapshots.running =
+            Some(Running { purpose, worker, traffic, changes: keys.changes() });
+        Ok(())
+    }
+
+    fn target(&self, purpose: &Purpose, now: UnixMillis) -> io::Result<Target> {
+        let (files, is_base) = (&self.config.files, *purpose == Purpose::Rewrite);
+        let path = match (purpose, &self.durability.folder) {
+            (Purpose::Export(path), _) => path.clone(),
+            (_, None) => return Err(io::Error::other(crate::OpenError::NoFolder)),
+            (Purpose::Dump, Some(folder)) => folder.dump.clone(),
+            (Purpose::Rewrite, Some(folder)) => folder.layout.new_base(),
+        };
+        let dialect = if is_base { Dialect::Commands } else { files.dialect };
+        let format = if files.is_image && !is_base {
+            Format::Image
+        } else {
+            Format::Rdb { dialect, compresses: files.compresses }
+        };
+        let notes = vec![
+            ("redis-ver", REDIS_VERSION.into()),
+            ("mortise-ver", env!("CARGO_PKG_VERSION").into()),
+            ("ctime", (now.0 / 1000).to_string()),
+            ("aof-base", u8::from(is_base).to_string()),
+        ];
+        Ok(Target { disk: Arc::clone(&self.durability.disk), path, is_published: !is_base, format, notes })
+    }
+
+    /// Takes in the end of the running snapshot, and returns how it went.
+    pub(super) fn collect_snapshot(
+        &mut self,
+        keys: &mut Keyspace,
+        patience: Duration,
+    ) -> Option<io::Result<()>> {
+        let snapshots = &mut self.durability.snapshots;
+        let outcome = snapshots.running.as_mut()?.worker.report(patience)?;
+        let Running { purpose, changes, .. } = snapshots.running.take()?;
+        let is_awaited = snapshots.series(&purpose).is_some_and(|series| series.started.is_some());
+        match (&outcome, &purpose) {
+            (Err(error), _) if is_awaited => self.snapshot_failed(&purpose, error, keys.now()),
+            (Ok(Some(len)), Purpose::Dump) if is_awaited => {
+                tracing::info!("saved a snapshot of {len} bytes");
+                snapshots.dump.end(keys.now(), None);
+                (snapshots.last_save, snapshots.saved_changes) = (keys.now(), changes);
+            }
+            (Ok(Some(len)), Purpose::Rewrite) if is_awaited => self.install_base(*len),
+            _ => {}
+        }
+        Some(outcome.map(drop))
+    }
+
+    pub(super) fn snapshot_failed(&mut self, purpose: &Purpose, error: &io::Error, now: UnixMillis) {
+        let what = if *purpose == Purpose::Rewrite { "rewrite the log" } else { "save a snapshot" };
+        tracing::warn!("cannot {what}: {error}");
+        self.durability
+            .snapshots
+            .series(purpose)
+            .into_iter()
+            .for_each(|series| series.end(now, Some(error.to_string())));
+        if *purpose == Purpose::Rewrite {
+            self.durability.log.abandon_rewrite();
+        }
+    }
+
+    /// Waits until the running snapshot has ended.
+    pub(super) fn finish_snapshot(&mut self, keys: &mut Keyspace) -> io::Result<()> {
+        let mut outcome = Ok(());
+        while keys.is_saving() || self.durability.snapshots.is_running() {
+            let may_walk = keys.is_saving() && self.durability.snapshots.has_room();
+            if may_walk {
+                keys.continue_saving();
+            }
+            outcome = self
+                .collect_snapshot(keys, if may_walk { Duration::ZERO } else { PATIENCE / 4 })
+                .unwrap_or(outcome);
+        }
+        outcome
+    }
+
+    pub(super) fn cancel_snapshot(&mut self, keys: &mut Keyspace) {
+        if self.durability.snapshots.is_running() {
+            self.durability.snapshots.cancel(&Purpose::Dump);
+            if self.durability.snapshots.cancel(&Purpose::Rewrite) {
+                self.durability.log.abandon_rewrite();
+            }
+            _ = self.finish_snapshot(keys);
+        }
+    }
+
+    /// Takes a snapshot while nothing else happens, once any that is running has ended.
+    pub(crate) fn save_now(&mut self, keys: &mut Keyspace, purpose: Purpose) -> io::Result<()> {
+        _ = self.finish_snapshot(keys);
+        let outcome = self.start_snapshot(keys, purpose).and_then(|()| self.finish_snapshot(keys));
+        self.update_gate(keys.now());
+        outcome
+    }
+}

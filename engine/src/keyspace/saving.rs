@@ -1,0 +1,179 @@
+//! Snapshots without fork.
+//!
+//! At the instant, each database flips its epoch, and so owes the snapshot every entry whose bit differs. A walk pays
+//! the debt a slice at a time, and the door pays for an entry just before it changes. The debt belongs to the table and
+//! not to its number, so a swap is free, and a flush hands the table over.
+//!
+//! A small value is copied on the spot. A large one is [wrapped](crate::snapshot::capture) or else shared with the
+//! writer's thread.
+
+use mortise_encodings::Encodings;
+use mortise_persistence::records::{Head, Kind, Recorder};
+
+use super::database::{Database, Found};
+use super::{DbIndex, Entry, Keyspace, Object};
+use crate::snapshot::{self, Label, Outlet, Piece};
+
+/// A value with more memory than this is too slow to copy between two commands.
+const LARGE: usize = 32 << 10;
+/// The work in one slice, and in reaching an entry, as so many bytes copied.
+const SLICE: usize = 192 << 10;
+const ENTRY_COST: usize = 64;
+
+/// What a database owes the running snapshot.
+#[derive(Default)]
+pub(super) struct Debt {
+    /// The bit of the entries that are not owed.
+    pub(super) epoch: bool,
+    pub(super) entries: usize,
+    /// Its number at the instant.
+    db: DbIndex,
+    /// Where the walk is. Groups may be renumbered meanwhile, so it goes round until nothing is owed.
+    group: usize,
+    /// The keys that may hold a wrapped value.
+    pub(super) wrapped: Vec<Box<[u8]>>,
+}
+
+impl Debt {
+    fn is_paid(&self) -> bool {
+        self.entries == 0 && self.wrapped.is_empty()
+    }
+}
+
+/// The running snapshot.
+pub(super) struct Saving {
+    recorder: Recorder<'static>,
+    outlet: Outlet,
+    encodings: Encodings,
+    /// No database before this one owes anything, unless a value has been moved there or they were swapped.
+    db: usize,
+}
+
+fn label(db: DbIndex, entry: Entry<'_>) -> Label<&[u8]> {
+    Label { db, key: entry.key(), deadline: entry.deadline(), usage: None }
+}
+
+impl Saving {
+    /// Comes before an entry changes.
+    #[inline(never)]
+    pub(super) fn before_change(&mut self, database: &mut Database, found: Found) {
+        if database.settle(found) && self.copy_small(database.debt.db, database.entry(found)).is_none() {
+            self.take_large(database, found);
+        }
+    }
+
+    /// Returns the work that it took, unless the value is large.
+    #[inline]
+    fn copy_small(&mut self, db: DbIndex, entry: Entry<'_>) -> Option<usize> {
+        if self.outlet.traffic.is_cancelled() {
+            return Some(ENTRY_COST);
+        }
+        let bytes = Some(entry.object().map_or(0, Object::memory)).filter(|&bytes| bytes <= LARGE)?;
+        snapshot::record(&label(db, entry), entry.value(), &mut self.recorder);
+        let is_string = entry.value().string().is_ok();
+        Some(ENTRY_COST + entry.key().len() + if is_string { bytes } else { 2 * bytes })
+    }
+
+    fn take_large(&mut self, database: &mut Database, found: Found) {
+        let owned = label(database.debt.db, database.entry(found)).to_owned();
+        let label = Label { db: owned.db, key: &*owned.key, deadline: owned.deadline, usage: owned.usage };
+        let shared = database.edit(found, |object| {
+            (!snapshot::capture(object, &label, &self.outlet, &self.encodings)).then(|| object.share())
+        });
+        match shared.flatten() {
+            Some(value) => {
+                self.outlet.hand_over(move |recorder| snapshot::record(&owned, value.view(), recorder))
+            }
+            None => database.debt.wrapped.push(owned.key),
+        }
+    }
+
+    /// Takes a database that is being flushed, or gives it back if it owes nothing.
+    pub(super) fn inherit(&mut self, mut database: Database) -> Option<Database> {
+        if database.debt.entries == 0 {
+            return Some(database);
+        }
+        let db = database.debt.db;
+        self.outlet.hand_over(move |recorder| {
+            for group in 0..database.groups() {
+                database.settle_group(group, |entry| {
+                    snapshot::record(&label(db, entry), entry.value(), recorder);
+                    true
+                });
+            }
+        });
+        None
+    }
+
+    fn walk(&mut self, database: &mut Database, budget: &mut usize) {
+        if let Some(name) = database.debt.wrapped.pop() {
+            let is_left = database.find_key(&name).and_then(|found| {
+                database.edit(found, |object| {
+                    snapshot::advance(object, budget);
+                    snapshot::is_captured(object)
+                })
+            });
+            database.debt.wrapped.extend(is_left.filter(|&is_left| is_left).map(|_| name));
+            return *budget = budget.saturating_sub(ENTRY_COST);
+        }
+        let (db, group, mut large) = (database.debt.db, database.debt.group % database.groups(), None);
+        *budget = budget.saturating_sub(16 * ENTRY_COST);
+        let is_done = database.settle_group(group, |entry| {
+            let work = self.copy_small(db, entry);
+            large = work.is_none().then(|| entry.key().to_vec());
+            *budget = budget.saturating_sub(work.unwrap_or(LARGE));
+            *budget > 0 && work.is_some()
+        });
+        database.debt.group = group + usize::from(is_done);
+        if let Some(found) = large.and_then(|name| database.find_key(&name)) {
+            self.take_large(database, found);
+        }
+    }
+}
+
+impl Keyspace {
+    pub(crate) fn is_saving(&self) -> bool {
+        self.ledger.saving.is_some()
+    }
+
+    /// Makes this the instant of a snapshot. The walk of the last one is over. `first` records what is in no database.
+    pub(crate) fn start_saving(
+        &mut self,
+        outlet: Outlet,
+        encodings: &Encodings,
+        first: impl FnOnce(&mut Recorder<'_>),
+    ) {
+        let mut recorder = outlet.recorder();
+        first(&mut recorder);
+        for (db, database) in
+            self.indexes().zip(&mut self.databases).filter(|(_, database)| database.len() > 0)
+        {
+            database.debt =
+                Debt { epoch: !database.debt.epoch, entries: database.len(), db, ..Debt::default() };
+            recorder.begin(Head {
+                db: db.number() as u16,
+                count: database.len() as u64,
+                ..Head::keyless(Kind::Census)
+            });
+            recorder.row([mortise_encodings::Item::Int(database.volatile_len() as i64)]);
+            recorder.end();
+        }
+        recorder.flush();
+        self.ledger.saving = Some(Box::new(Saving { recorder, outlet, encodings: encodings.clone(), db: 0 }));
+    }
+
+    /// Does a slice of the walk, if one is running. That of a cancelled snapshot only flips the bits.
+    pub(crate) fn continue_saving(&mut self) {
+        let (Some(saving), mut budget) = (&mut self.ledger.saving, SLICE) else { return };
+        while budget > 0 {
+            let mut round = (saving.db..self.databases.len()).chain(0..saving.db);
+            let Some(db) = round.find(|&db| !self.databases[db].debt.is_paid()) else {
+                saving.recorder.flush();
+                saving.outlet.send(Piece::End);
+                return self.ledger.saving = None;
+            };
+            saving.db = db;
+            saving.walk(&mut self.databases[db], &mut budget);
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Builds a value from its records, in the encodings that are in use. Nothing in a record is trusted.
+
+use mortise_encodings::hash::Hash;
+use mortise_encodings::list::{End, List};
+use mortise_encodings::set::Set;
+use mortise_encodings::stream::{Log, StreamId};
+use mortise_encodings::string::Text;
+use mortise_encodings::zset::ZSet;
+use mortise_encodings::{Corrupt, Encodings, IntBuffer, Item, PrefetchStage, prefetch};
+use mortise_persistence::rdb::StreamState;
+use mortise_persistence::records::{Head, Kind, Words};
+
+use super::stream;
+use crate::clock::UnixMillis;
+use crate::keyspace::Object;
+use crate::types::bloom::{Bloom, Layer};
+use crate::types::stream::LARGEST_ENTRY;
+use crate::types::timed_hash::{LATEST, TimedHash};
+
+/// No count is believed so far as to reserve room for more rows than this.
+const MOST_RESERVED: u64 = 1 << 22;
+const ROWS_PER_PULSE: usize = 1 << 14;
+const LOOK_AHEAD: usize = 8;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Rules<'a> {
+    pub(crate) encodings: &'a Encodings,
+    /// A field whose deadline has passed by then is left out.
+    pub(crate) horizon: UnixMillis,
+}
+
+/// A value of which more rows may come.
+pub(crate) enum Assembly {
+    String(Vec<u8>),
+    List(List),
+    /// Its first member decides where it starts.
+    Set(Option<Set>, usize),
+    Hash(Hash),
+    TimedHash(TimedHash),
+    ZSet(Unsorted),
+    Stream(Log, Option<StreamId>, Box<StreamState>),
+    Bloom(Vec<Layer>, [u32; 2]),
+}
+
+fn distinct(is_new: bool) -> Result<(), Corrupt> {
+    Corrupt::unless(is_new, "a field or member is there twice")
+}
+
+impl Assembly {
+    /// Takes from `words` what comes before the rows.
+    pub(crate) fn new(
+        head: Head<'_>,
+        words: &mut Words<'_>,
+        Rules { encodings, .. }: Rules<'_>,
+    ) -> Result<Self, Corrupt> {
+        let count = head.count.min(MOST_RESERVED) as usize;
+        Ok(match head.kind {
+            Kind::String => Self::String(Vec::with_capacity(count)),
+            Kind::List => Self::List(List::new(encodings)),
+            Kind::Set => Self::Set(None, count),
+            Kind::Hash => Self::Hash(Hash::new(count, encodings)),
+            Kind::TimedHash => Self::TimedHash(TimedHash::new(Hash::new(count, encodings), encodings)),
+            Kind::ZSet => Self::ZSet(Unsorted::default()),
+            Kind::Stream => {
+                Self::Stream(Log::new(encodings), None, StreamState::from_bytes(words.bytes()?)?.into())
+            }
+            Kind::Bloom => {
+                let (_items, options, expansion) = (words.int()?, words.int()?, words.int()?);
+                Self::Bloom(Vec::new(), [options as u32, expansion as u32])
+            }
+            Kind::Library | Kind::Census => return Err(Corrupt::new("a record is no value")),
+        })
+    }
+
+    pub(crate) fn add(&mut self, mut words: Words<'_>, rules: Rules<'_>) -> Result<(), Corrupt> {
+        while !words.is_empty() {
+            self.add_row(&mut words, rules)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add_row(
+        &mut self,
+        words: &mut Words<'_>,
+        Rules { encodings, horizon }: Rules<'_>,
+    ) -> Result<(), Corrupt> {
+        let (mut one, mut other) = <(IntBuffer, IntBuffer)>::default();
+        match self {
+            Self::String(bytes) => bytes.extend_from_slice(words.item()?.bytes(&mut one)),
+            Self::List(list) => list.push(End::Tail, words.item()?.bytes(&mut one), encodings),
+            Self::Set(set, count) => {
+                let member = words.item()?.bytes(&mut one);
+                distinct(
+                    set.get_or_insert_with(|| Set::new(member, *count, encodings)).insert(member, encodings),
+                )?;
+            }
+            Self::Hash(hash) => distinct(hash.insert(
+                words.item()?.bytes(&mut one),
+                words.item()?.bytes(&mut other),
+                encodings,
+            ))?,
+            Self::TimedHash(timed) => {
+                let (field, value) = (words.item()?.bytes(&mut one), words.item()?.bytes(&mut other));
+                let deadline = Some(UnixMillis(words.int()?)).filter(|deadline| deadline.0 != 0);
+                let is_in_range = deadline.is_none_or(|deadline| deadline.0 > 0 && deadline <= LATEST);
+                Corrupt::unless(is_in_range, "a field's deadline is out of range")?;
+                if deadline.is_none_or(|deadline| !deadline.has_passed(horizon)) {
+                    distinct(timed.hash.insert(field, value, encodings))?;
+                    deadline.inspect(|&deadline| timed.set_deadline(field, deadline, encodings));
+                }
+            }
+            Self::ZSet(unsorted) => {
+                unsorted.push(words.item()?.bytes(&mut one), f64::from_bits(words.int()? as u64))?
+            }
+            Self::Stream(log, last, _) => {
+                let id = StreamId { ms: words.int()? as u64, seq: words.int()? as u64 };
+                let entry = (0..words.int()?)
+                    .map(|_| words.item().map(Item::to_vec))
+                    .collect::<Result<Vec<_>, _>>()?;
+                Corrupt::unless(last.replace(id) < Some(id), "a stream's entries are out of order")?;
+                let is_sound = !entry.is_empty()
+                    && entry.len() % 2 == 0
+                    && entry.iter().map(|word| word.len() + 2).sum::<usize>() <= LARGEST_ENTRY;
+                Corrupt::unless(is_sound, "a stream's entry is empty or too large")?;
+                log.append(id, &entry.iter().map(Vec::as_slice).collect::<Vec<_>>(), encodings);
+            }
+            Self::Bloom(layers, _) => {
+                let mut number = || words.int().map(|number| number as u64);
+                let (capacity, error_rate, probes, _, items) =
+                    (number()?, f64::from_bits(number()?), number()? as u32, number()?, number()?);
+                layers.push(Layer {
+                    bits: Text::new(words.bytes()?, encodings),
+                    items,
+                    capacity,
+                    error_rate,
+                    probes,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// The value, unless it is an empty collection. If that takes long, `pulse` is called now and then.
+    pub(crate) fn finish(self, rules: Rules<'_>, pulse: &mut dyn FnMut()) -> Result<Option<Object>, Corrupt> {
+        let object = match self {
+            Self::String(bytes) => Object::string(bytes),
+            Self::List(list) => list.into(),
+            Self::Set(None, _) => return Ok(None),
+            Self::Set(Some(set), _) => set.into(),
+            Self::Hash(hash) => hash.into(),
+            Self::TimedHash(timed) => timed.into(),
+            Self::ZSet(unsorted) => unsorted.sort(rules.encodings, pulse)?.into(),
+            Self::Stream(log, _, state) => stream::assemble(log, *state)?.into(),
+            Self::Bloom(layers, [options, expansion]) => Bloom::assemble(layers, options, expansion)
+                .ok_or(Corrupt::new("a Bloom filter is malformed or has options that are not supported"))?
+                .into(),
+        };
+        Ok(Some(object).filter(|object| !object.is_spent()))
+    }
+}
+
+/// The members of a sorted set. Sorting them first and appending is several times faster than inserting each.
+#[derive(Default)]
+pub(crate) struct Unsorted {
+    /// Each with the range of its member in `bytes`.
+    rows: Vec<(f64, usize, usize)>,
+    bytes: Vec<u8>,
+}
+
+impl Unsorted {
+    #[inline]
+    fn push(&mut self, member: &[u8], score: f64) -> Result<(), Corrupt> {
+        self.rows.push((score, self.bytes.len(), self.bytes.len() + member.len()));
+        self.bytes.extend_from_slice(member);
+        Corrupt::unless(!score.is_nan(), "a score is no number")
+    }
+
+    fn sort(self, encodings: &Encodings, pulse: &mut dyn FnMut()) -> Result<ZSet, Corrupt> {
+        let Self { mut rows, bytes } = self;
+        let member = |&(_, start, end): &(f64, usize, usize)| &bytes[start..end];
+        // Adding zero makes the two zeros one.
+        rows.sort_unstable_by(|one, other| {
+            (one.0 + 0.0).total_cmp(&(other.0 + 0.0)).then_with(|| member(one).cmp(member(other)))
+        });
+        let mut zset = ZSet::new(rows.len(), encodings);
+        for (place, row) in rows.iter().enumerate() {
+            rows.get(place + 2 * LOOK_AHEAD).inspect(|far| prefetch(member(far).as_ptr()));
+            rows.get(place + LOOK_AHEAD).inspect(|near| zset.prefetch(member(near), PrefetchStage::Bucket));
+            distinct(zset.score(member(row)).is_none())?;
+            zset.append(member(row), row.0, encodings);
+            if (place + 1) % ROWS_PER_PULSE == 0 {
+                pulse();
+            }
+        }
+        Ok(zset)
+    }
+}

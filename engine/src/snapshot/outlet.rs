@@ -1,0 +1,83 @@
+//! The way from the keyspace to the thread that writes a snapshot.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+
+use crossbeam::channel::Sender;
+use mortise_persistence::records::{Chunk, Recorder};
+
+/// Takes the chunks that work on the writer's thread makes.
+pub(crate) type Sink<'a> = &'a mut (dyn FnMut(Chunk) + Send);
+
+pub(crate) enum Piece {
+    Chunk(Chunk),
+    /// It owns what it will record, so the engine does not wait for it.
+    Work(Box<dyn FnOnce(Sink<'_>) + Send>),
+    /// The keyspace owes no more. The snapshot is whole once every outlet has been dropped too.
+    End,
+}
+
+/// What both ends know.
+#[derive(Default)]
+pub(crate) struct Traffic {
+    /// The bytes in chunks that are waiting.
+    pub(crate) queued: AtomicUsize,
+    is_cancelled: AtomicBool,
+    lanes: AtomicU32,
+}
+
+impl Traffic {
+    pub(crate) fn cancel(&self) {
+        self.is_cancelled.store(true, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Ordering::Relaxed)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Outlet {
+    pub(crate) sender: Sender<Piece>,
+    pub(crate) traffic: Arc<Traffic>,
+}
+
+impl Outlet {
+    pub(crate) fn send(&self, piece: Piece) {
+        // The writer outlives every outlet, unless it has panicked, which its owner finds out.
+        _ = self.sender.send(piece);
+    }
+
+    /// A recorder with a lane of its own.
+    pub(crate) fn recorder(&self) -> Recorder<'static> {
+        let outlet = self.clone();
+        Recorder::new(self.lane(), move |chunk: Chunk| {
+            outlet.traffic.queued.fetch_add(chunk.heap_bytes(), Ordering::Relaxed);
+            outlet.send(Piece::Chunk(chunk));
+        })
+    }
+
+    /// Has the writer's thread record something.
+    pub(crate) fn hand_over(&self, work: impl FnOnce(&mut Recorder<'_>) + Send + 'static) {
+        self.hand_over_lane(Recorder::new(self.lane(), drop), work);
+    }
+
+    /// Has the writer's thread go on where `recorder` is.
+    pub(crate) fn hand_over_lane(
+        &self,
+        recorder: Recorder<'static>,
+        work: impl FnOnce(&mut Recorder<'_>) + Send + 'static,
+    ) {
+        let recorder = recorder.redirect(drop);
+        self.send(Piece::Work(Box::new(|sink| {
+            let mut recorder = recorder.redirect(sink);
+            work(&mut recorder);
+            recorder.flush();
+        })));
+    }
+
+    fn lane(&self) -> u32 {
+        self.traffic.lanes.fetch_add(1, Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,126 @@
+//! A stream's groups and producers, to and from the state that a record holds.
+
+use mortise_encodings::stream::{Log, StreamId};
+use mortise_encodings::{Corrupt, Direction};
+use mortise_persistence::rdb::{ConsumerState, GroupState, IdempotenceState, PendingState, StreamState};
+
+use crate::clock::UnixMillis;
+use crate::types::stream::{Group, History, Idempotence, Stream, Window};
+
+pub(super) fn state_of(stream: &Stream) -> StreamState {
+    let History { last_id, max_deleted, entries_added } = stream.history;
+    let idempotence = &stream.idempotence;
+    StreamState {
+        len: stream.log.len() as u64,
+        first_id: stream.census().first_id,
+        last_id,
+        max_deleted,
+        entries_added,
+        groups: stream.groups.iter().map(|(name, group)| group_state(name, group)).collect(),
+        idempotence: idempotence.window.map(|window| IdempotenceState {
+            seconds: window.seconds as u64,
+            messages: window.messages as u64,
+            producers: idempotence
+                .producers()
+                .map(|(name, messages)| (name.into(), messages.map(|(name, id)| (name.into(), id)).collect()))
+                .collect(),
+            added: idempotence.added,
+            duplicates: idempotence.duplicates,
+        }),
+    }
+}
+
+fn group_state(name: &[u8], group: &Group) -> GroupState {
+    let pending = group.pending().iter().map(|(&id, pending)| PendingState {
+        id,
+        delivered: pending.delivered.0,
+        deliveries: pending.deliveries as u64,
+    });
+    let consumers = group.consumers().iter().map(|(name, consumer)| ConsumerState {
+        name: name.to_vec(),
+        seen: consumer.seen.0,
+        active: consumer.active.map(|time| time.0),
+        pending: consumer.pending.iter().copied().collect(),
+    });
+    GroupState {
+        name: name.into(),
+        last_id: group.last_id,
+        entries_read: group.entries_read,
+        pending: pending.collect(),
+        consumers: consumers.collect(),
+        released: group.by_age().map(|(_, id)| id).filter(|id| group.pending()[id].owner.is_none()).collect(),
+    }
+}
+
+/// A count that commands can go on adding to.
+fn count(number: u64) -> Result<u64, Corrupt> {
+    Corrupt::unless(i64::try_from(number).is_ok(), "a stream's count is out of range").map(|()| number)
+}
+
+pub(super) fn assemble(log: Log, state: StreamState) -> Result<Stream, Corrupt> {
+    let StreamState { len, last_id, max_deleted, .. } = state;
+    Corrupt::unless(len == log.len() as u64, "a stream's length is wrong")?;
+    Corrupt::unless(
+        log.nearest(StreamId::MAX, Direction::Backward) <= Some(last_id),
+        "a stream's entry is past its last id",
+    )?;
+    let mut stream = Stream {
+        log,
+        history: History { last_id, max_deleted, entries_added: count(state.entries_added)?.max(len) },
+        groups: Default::default(),
+        idempotence: state.idempotence.map(idempotence).transpose()?.unwrap_or_default(),
+    };
+    for state in state.groups {
+        let earlier = stream.groups.insert(state.name[..].into(), group(state)?);
+        Corrupt::unless(earlier.is_none(), "a stream has a group twice")?;
+    }
+    Ok(stream)
+}
+
+fn group(mut state: GroupState) -> Result<Group, Corrupt> {
+    const UNMATCHED: &str = "a group's pending entries do not match its consumers'";
+    let (mut group, time) = (Group::default(), |millis: i64| UnixMillis(millis.max(0)));
+    (group.last_id, group.entries_read) = (state.last_id, state.entries_read.map(count).transpose()?);
+    let mut owners = Vec::new();
+    for consumer in &state.consumers {
+        Corrupt::unless(group.greet(&consumer.name, time(consumer.seen)), "a group has a consumer twice")?;
+        consumer.active.inspect(|&active| group.mark_active(&consumer.name, time(active)));
+        owners.extend(consumer.pending.iter().map(|&id| (id, Some(&consumer.name[..]))));
+    }
+    owners.sort_unstable();
+    state.pending.sort_unstable_by_key(|pending| pending.id);
+    for (id, owner) in state.released.iter().map(|&id| (id, None)).chain(owners) {
+        let place = state
+            .pending
+            .binary_search_by_key(&id, |pending| pending.id)
+            .ok()
+            .filter(|_| !group.pending().contains_key(&id));
+        let pending = &state.pending[place.ok_or(Corrupt::new(UNMATCHED))?];
+        group.assign(id, owner, time(pending.delivered), count(pending.deliveries)? as i64);
+    }
+    Corrupt::unless(group.pending().len() == state.pending.len(), UNMATCHED).map(|()| group)
+}
+
+fn idempotence(state: IdempotenceState) -> Result<Idempotence, Corrupt> {
+    let is_in_range = (1..=86_400).contains(&state.seconds) && (1..=10_000).contains(&state.messages);
+    Corrupt::unless(is_in_range, "a stream's window of idempotence is out of range")?;
+    let (mut idempotence, window) =
+        (Idempotence::default(), Window { seconds: state.seconds as i64, messages: state.messages as usize });
+    idempotence.set_window(window);
+    let all = state
+        .producers
+        .iter()
+        .flat_map(|(producer, messages)| messages.iter().map(move |(message, id)| (*id, producer, message)));
+    let mut all: Vec<_> = all.collect();
+    all.sort_by_key(|&(id, ..)| id);
+    for (id, producer, message) in all {
+        Corrupt::unless(
+            idempotence.find(producer, message, UnixMillis(0)).is_none(),
+            "a stream remembers a message twice",
+        )?;
+        idempotence.record(producer, message, id, window);
+    }
+    (idempotence.added, idempotence.duplicates) =
+        (count(state.added)?.max(idempotence.added), count(state.duplicates)?);
+    Ok(idempotence)
+}

@@ -1,0 +1,249 @@
+//! Snapshots as files, and payloads.
+
+use std::path::Path;
+
+use mortise_engine::disk::{Disk, Fault, SimulatedDisk};
+use mortise_engine::{Config, Engine, OpenError, Value};
+
+use crate::{Rig, START};
+
+const DUMP: &str = "/data/dump.rdb";
+
+/// One of everything that a file can hold. The fixtures hold it too, so it never changes.
+const EVERYTHING: &str = "SET text hello; SET number -70000 PXAT 4000000000000; SETRANGE zeros 300 x; RPUSH list a 1 b; \
+    SADD integers 1 2 3; SADD set a b; ZADD zset 1.5 a -inf b 1e15 c; HSET hash a 1; \
+    HSET timed a 1 b 2; HPEXPIREAT timed 4000000000000 FIELDS 1 a; BF.RESERVE bloom 0.1 2; BF.MADD bloom a b c d; \
+    XADD stream 1-1 a 1; XADD stream 1-2 b 2 c 3; XADD stream 2-0 a 4; XDEL stream 1-2; XGROUP CREATE stream group 0; \
+    XREADGROUP GROUP group alice STREAMS stream >; XNACK stream group FAIL IDS 1 2-0; XADD stream IDMP producer once * a 5; \
+    SELECT 3; PFADD visitors a b; SELECT 0";
+
+const LIBRARY: &str = "#!lua name=library\nredis.register_function('seven', function() return 7 end)";
+
+pub(crate) fn put(disk: &SimulatedDisk, path: &str, bytes: &[u8]) {
+    disk.create(path.as_ref()).unwrap().commit(bytes, 0).unwrap().unwrap();
+}
+
+pub(crate) fn contents(disk: &SimulatedDisk, path: &str) -> Vec<u8> {
+    (*disk.read(path.as_ref()).unwrap()).as_ref().into()
+}
+
+fn with_everything(disk: &SimulatedDisk, directives: &[(&str, &str)]) -> Rig {
+    let mut rig = Rig::open(disk, directives).unwrap();
+    rig.run_all(EVERYTHING);
+    rig.engine.execute(&["FUNCTION", "LOAD", LIBRARY]);
+    rig
+}
+
+fn all_of(rig: &mut Rig) -> [String; 9] {
+    let reads = [
+        "DEBUG DIGEST",
+        "PEXPIRETIME number",
+        "HPEXPIRETIME timed FIELDS 2 a b",
+        "BF.SCANDUMP bloom 0",
+        "BF.MEXISTS bloom a b c d",
+        "XPENDING stream group - + 9",
+        "XINFO GROUPS stream",
+        "XADD stream IDMP producer once * a 5",
+        "FCALL seven 0",
+    ];
+    reads.map(|line| rig.run(line))
+}
+
+const FORMATS: [(&str, &str); 3] =
+    [("rdb-dialect", "redis"), ("rdb-dialect", "valkey"), ("snapshot-format", "image")];
+
+#[test]
+fn everything_comes_back_from_each_format_and_from_the_log() {
+    for directive in FORMATS {
+        let mut rig = with_everything(&SimulatedDisk::new(0), &[directive, ("appendonly", "yes")]);
+        let expected = all_of(&mut rig);
+        for line in ["DEBUG LOADAOF", "DEBUG RELOAD", "BGREWRITEAOF; DEBUG LOADAOF"] {
+            rig.run_all(line);
+            assert_eq!(all_of(&mut rig), expected, "{directive:?}: {line}");
+        }
+    }
+}
+
+/// Every later release must open these as they are.
+#[test]
+fn the_files_of_earlier_releases_open() {
+    let expected = all_of(&mut with_everything(&SimulatedDisk::new(0), &[]));
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    for name in ["redis.rdb", "valkey.rdb", "version-1.image", "log/appendonly.aof.manifest"] {
+        let mut rig = Rig::open(&mortise_engine::disk::SystemDisk::plain(), &[("dir", "")]).unwrap();
+        rig.engine.import(fixtures.join(name)).unwrap();
+        assert_eq!(all_of(&mut rig), expected, "{name}");
+    }
+}
+
+#[test]
+fn the_version_is_the_lowest_that_holds_the_data() {
+    let disk = SimulatedDisk::new(0);
+    let mut rig = Rig::open(&disk, &[]).unwrap();
+    for (lines, header) in [
+        ("XADD stream * a 1; HSETEX hash EX 9 FIELDS 1 a 1; HPERSIST hash FIELDS 1 a", "REDIS0011"),
+        ("HEXPIRE hash 9 FIELDS 1 a", "REDIS0012"),
+        ("CONFIG SET rdb-dialect valkey", "VALKEY080"),
+        ("DEL hash; XADD stream IDMP producer once * a 1", "REDIS0014"),
+    ] {
+        rig.run_all(&format!("{lines}; SAVE"));
+        assert!(contents(&disk, DUMP).starts_with(header.as_bytes()), "{lines}");
+    }
+}
+
+#[test]
+fn a_snapshot_that_is_cut_or_changed_anywhere_is_refused() {
+    for directive in [FORMATS[0], FORMATS[2]] {
+        let disk = SimulatedDisk::new(0);
+        with_everything(&disk, &[directive]).run_all("SAVE");
+        let bytes = contents(&disk, DUMP);
+        for place in 0..bytes.len() {
+            let mut changed = bytes.clone();
+            changed[place] ^= 1 << (place % 8);
+            for file in [&bytes[..place], &changed] {
+                put(&disk, DUMP, file);
+                // A version from before checksums is told from one with them by a single bit.
+                let is_unchecked = file.starts_with(b"REDIS0004");
+                assert!(
+                    matches!(Rig::open(&disk, &[]), Err(OpenError::Damaged(..))) || is_unchecked,
+                    "{directive:?} at {place}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn what_the_engine_lacks_stops_the_load_with_its_name_and_key() {
+    let vector_set = b"\x07\x01k\x81\xbd\xe7\x2d\xa2\xbb\x1e\xb4\x00";
+    for (body, cause) in [
+        (&b"\x1c\x01k"[..], "at offset 9: key \"k\": it holds an array, which Mortise does not support"),
+        (vector_set, "key \"k\": it holds a vector set"),
+        (
+            b"\x07\x02a\n\x81\x45\xe2\x52\x38\xdf\x91\x2c\x03",
+            "key \"a\\n\": it holds a value of the module type ReJSON-RL, version 3",
+        ),
+        (b"\xfe\x10\x00\x01k\x01v", "it has database 16, so the directive databases must be higher"),
+        (b"\x00\x01k\x01v\x00\x01k\x01w", "key \"k\": it is there twice"),
+    ] {
+        let disk = SimulatedDisk::new(0);
+        put(&disk, DUMP, &[b"REDIS0014", body, b"\xff\0\0\0\0\0\0\0\0"].concat());
+        let error = Rig::open(&disk, &[]).err().unwrap().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn marks_of_use_slot_info_and_deadlines_in_the_past_are_read() {
+    let disk = SimulatedDisk::new(0);
+    put(&disk, DUMP, b"REDIS0012\xf4\x05\x02\x00\xf8\x2a\x00\x01a\xc0\x07\xf9\x09\x00\x01b\x01v\xfd\x01\0\0\0\x00\x01c\x01v\xff\0\0\0\0\0\0\0\0");
+    let mut rig = Rig::open(&disk, &[]).unwrap();
+    assert_eq!(
+        ["OBJECT IDLETIME a", "MGET a b", "DBSIZE"].map(|line| rig.run(line)),
+        ["42", "[\"7\", \"v\"]", "2"]
+    );
+}
+
+fn restore(rig: &mut Rig, body: &[u8], version: &[u8]) -> Value {
+    let mut payload = [body, version].concat();
+    payload.extend(crc_fast::checksum(crc_fast::CrcAlgorithm::Crc64Redis, &payload).to_le_bytes());
+    rig.engine.execute(&[&b"RESTORE"[..], b"copy", b"0", &payload, b"REPLACE"])
+}
+
+#[test]
+fn a_payload_with_a_right_checksum_and_a_broken_inside_gets_an_error_or_a_sound_value() {
+    let mut rig = with_everything(&SimulatedDisk::new(0), &[]);
+    let huge = |code: u8| [&[code, 0x81][..], &(1_u64 << 40).to_be_bytes(), b"\x01a"].concat();
+    let twice = b"\x05\x02\x01a\0\0\0\0\0\0\0\0\x01a\0\0\0\0\0\0\xf0\x3f".to_vec();
+    for body in [0, 1, 2, 4, 5, 18, 21].map(huge).into_iter().chain([
+        twice,
+        b"\x02\x00".into(),
+        b"\x00\xc3\x01\x81\0\0\x01\0\0\0\0\0\0".into(),
+    ]) {
+        assert!(
+            restore(&mut rig, &body, &[11, 0]).to_string().starts_with("-ERR Bad data format: "),
+            "{body:?}"
+        );
+    }
+    for name in ["zeros", "list", "set", "zset", "timed", "bloom", "stream"] {
+        let Value::Bulk(payload) = rig.value(&format!("DUMP {name}")) else { panic!() };
+        let (body, version) = payload[..payload.len() - 8].split_at(payload.len() - 10);
+        for (place, byte) in
+            (0..body.len()).flat_map(|place| [0, 1, 0x3f, 0x81, 0xff].map(|byte| (place, byte)))
+        {
+            let mut changed = body.to_vec();
+            changed[place] = byte;
+            if restore(&mut rig, &changed, version).to_string() == "+OK" {
+                _ = [
+                    "XINFO STREAM copy FULL",
+                    "XAUTOCLAIM copy group bob 0 0",
+                    "XADD copy * a 1",
+                    "BF.ADD copy e",
+                ]
+                .map(|line| rig.run(line));
+                let Value::Bulk(again) = rig.value("DUMP copy") else { continue };
+                assert_eq!(
+                    rig.engine.execute(&[&b"RESTORE"[..], b"copy", b"0", &again, b"REPLACE"]).to_string(),
+                    "+OK"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn libraries_are_restored_all_or_not_at_all() {
+    let mut rig = with_everything(&SimulatedDisk::new(0), &[]);
+    let Value::Bulk(payload) = rig.value("FUNCTION DUMP") else { panic!() };
+    let restore = |rig: &mut Rig, policy: &str| {
+        rig.engine.execute(&[&b"FUNCTION"[..], b"RESTORE", &payload, policy.as_bytes()]).to_string()
+    };
+    assert_eq!(
+        [restore(&mut rig, "APPEND"), restore(&mut rig, "REPLACE")],
+        ["-ERR Library library already exists", "+OK"]
+    );
+    rig.run_all("FUNCTION FLUSH");
+    rig.engine.execute(&["FUNCTION", "LOAD", &LIBRARY.replace("=library", "=other").replace('7', "8")]);
+    assert_eq!(
+        [restore(&mut rig, "REPLACE"), rig.run("FCALL seven 0")],
+        ["-ERR Function seven already exists", "8"]
+    );
+    assert_eq!([restore(&mut rig, "FLUSH"), rig.run("FCALL seven 0")], ["+OK", "7"]);
+}
+
+#[test]
+fn save_points_start_a_snapshot_and_a_failed_one_stops_writes_until_it_succeeds() {
+    let disk = SimulatedDisk::new(0);
+    let mut rig = Rig::open(&disk, &[("save", "10 2")]).unwrap();
+    let after = |rig: &mut Rig, lines: &str, millis| {
+        rig.run_all(lines);
+        rig.advance(millis);
+        rig.finish_saving();
+        rig.info("rdb_changes_since_last_save")
+    };
+    assert_eq!([after(&mut rig, "SET a 1", 10_000), after(&mut rig, "SET b 1", 0)], ["1", "0"]);
+    assert_eq!(rig.run("LASTSAVE"), (START / 1000 + 10).to_string());
+    disk.fail_after(0, Fault::Full);
+    assert_eq!([after(&mut rig, "MSET c 1 d 1", 9000), after(&mut rig, "PING", 1000)], ["2", "2"]);
+    assert!(rig.run("SET e 1").starts_with("-MISCONF Errors writing the snapshot"));
+    disk.heal();
+    assert_eq!([after(&mut rig, "GET a", 1000), after(&mut rig, "SET e 1", 0)], ["0", "1"]);
+    drop(rig);
+    assert_eq!(Rig::open(&disk, &[]).unwrap().run("DBSIZE"), "5");
+}
+
+#[test]
+fn two_engines_cannot_share_files_and_one_without_a_folder_has_none() {
+    let disk = SimulatedDisk::new(0);
+    let _first = Rig::open(&disk, &[("appendonly", "yes")]).unwrap();
+    assert!(matches!(Rig::open(&disk, &[]), Err(OpenError::InUse(_))));
+    let mut second = Rig::open(&disk, &[("dbfilename", "other.rdb")]).unwrap();
+    assert!(second.run("CONFIG SET appendonly yes").contains("another server is using"));
+    assert!(second.run("CONFIG SET dbfilename third.rdb").ends_with("can't set protected config"));
+
+    assert_eq!(Rig::new().run("BGSAVE"), "-ERR there is no folder for files: set dir");
+    assert!(Rig::new().run("DEBUG DIGEST").starts_with("-ERR DEBUG command not allowed"));
+    let mut config = Config::default();
+    config.set("appendonly", "yes").unwrap();
+    assert!(matches!(Engine::builder().config(config).build(), Err(OpenError::NoFolder)));
+}

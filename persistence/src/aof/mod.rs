@@ -1,0 +1,54 @@
+//! The log, in Redis's multi-part layout: a folder with a base, files of commands, and a manifest that lists them.
+//!
+//! Each commit ends with an annotation, a line that Redis and Valkey skip:
+//!
+//! ```text
+//! #MT:1:<length>:<xxh3>      the checksum, in hexadecimal, of that many bytes before the line
+//! #MT:1:closed               whatever follows was written by another program
+//! ```
+
+mod log;
+mod manifest;
+mod scan;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+pub use log::{Failure, Log};
+pub use manifest::{Layout, Manifest};
+pub use scan::{Commands, Scan, scan};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::disk::{self, Disk};
+
+const ANNOTATION: &str = "#MT:1:";
+const CLOSED: &str = "closed";
+
+/// Appends the annotation of the bytes from `start` on.
+pub(crate) fn annotate(bytes: &mut Vec<u8>, start: usize) {
+    let (len, checksum) = (bytes.len() - start, xxh3_64(&bytes[start..]));
+    _ = write!(bytes, "{ANNOTATION}{len}:{checksum:016x}\r\n");
+}
+
+/// A file of the log that has commands, for when its manifest is missing.
+pub fn orphan(disk: &dyn Disk, layout: &Layout) -> Option<PathBuf> {
+    let has_commands = |path: &PathBuf| {
+        disk.read(path).is_ok_and(|contents| Commands::new((*contents).as_ref()).read().is_some())
+    };
+    let parts = disk.list(&layout.folder).ok()?.into_iter().filter(|name| layout.number_in(name).is_some());
+    parts.map(|name| layout.folder.join(name)).find(has_commands)
+}
+
+/// Cuts a file down to `len` bytes, once the rest is safe in a new file beside it. Returns that file.
+pub fn cut(disk: &dyn Disk, path: &Path, len: usize) -> io::Result<PathBuf> {
+    let names = disk.list(disk::folder_of(path))?;
+    let mut side = path.with_added_extension(format!("cut-{len}"));
+    while names.iter().any(|name| side.ends_with(name)) {
+        side.add_extension("again");
+    }
+    disk::replace(disk, &side, (*disk.read(path)?).as_ref().get(len..).unwrap_or_default())?;
+    let mut file = disk.open(path)?;
+    file.set_len(len as u64).and_then(|()| file.sync()).map(|()| side)
+}

@@ -1,0 +1,91 @@
+//! The image: chunks as they are in memory, so that loading parses nothing. All is little-endian.
+//!
+//! ```text
+//! file:    | "MORTISE\n" | version: u64 | the file's length: u64 | frame ... |
+//! frame:   | checksum: u64 | index length: u64 | words' length: u64 | index | words | zeros up to a multiple of 8 |
+//! ```
+//!
+//! The index is the chunk's spans, archived by rkyv. The checksum is the xxh3 of the rest of the frame, seeded with the
+//! frame's offset, so a frame that has moved is damaged too.
+
+use std::io;
+use std::ops::Range;
+
+use rkyv::rancor;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::Damage;
+use crate::disk::File;
+use crate::output::Output;
+use crate::records::{Chunk, Records, Span};
+
+pub(crate) const MAGIC: &[u8; 8] = b"MORTISE\n";
+const VERSION: u64 = 1;
+/// Three words, both of the file and of a frame.
+const HEADER_LEN: usize = 24;
+
+pub(crate) struct Writer {
+    output: Output,
+    len: u64,
+}
+
+impl Writer {
+    pub(crate) fn new(file: Box<dyn File>) -> Self {
+        Self { output: Output::new(file, HEADER_LEN as u64), len: HEADER_LEN as u64 }
+    }
+
+    pub(crate) fn write(&mut self, chunk: &Chunk) -> io::Result<()> {
+        let index = rkyv::to_bytes::<rancor::BoxedError>(&chunk.spans).map_err(io::Error::other)?;
+        let (start, bytes) = (self.output.bytes.len(), &mut self.output.bytes);
+        bytes.extend([0, index.len() as u64, chunk.words.len() as u64].map(u64::to_le_bytes).as_flattened());
+        bytes.extend_from_slice(&index);
+        bytes.extend_from_slice(&chunk.words);
+        bytes.resize(bytes.len().next_multiple_of(8), 0);
+        let checksum = xxh3_64_with_seed(&bytes[start + 8..], self.len);
+        bytes[start..][..8].copy_from_slice(&checksum.to_le_bytes());
+        self.len += (bytes.len() - start) as u64;
+        if self.output.is_full() { self.output.flush() } else { Ok(()) }
+    }
+
+    pub(crate) fn finish(self) -> io::Result<u64> {
+        self.output.finish([*MAGIC, VERSION.to_le_bytes(), self.len.to_le_bytes()].as_flattened())
+    }
+}
+
+fn header(bytes: &[u8]) -> Option<[u64; 3]> {
+    bytes.as_chunks().0.first_chunk().map(|words| words.map(u64::from_le_bytes))
+}
+
+/// Where each frame lies.
+pub(crate) fn frames(bytes: &[u8]) -> Result<Vec<Range<usize>>, Damage> {
+    let [_, version, len] = header(bytes).ok_or_else(|| Damage::new(0, "the header is cut short"))?;
+    if version != VERSION {
+        return Err(Damage::new(8, format!("version {version} of the image format is unknown")));
+    }
+    if len != bytes.len() as u64 {
+        return Err(Damage::new(bytes.len().min(len as usize), format!("the file should have {len} bytes")));
+    }
+    let (mut frames, mut at) = (Vec::new(), HEADER_LEN);
+    while at < bytes.len() {
+        let end = header(&bytes[at..])
+            .and_then(|[_, index, words]| {
+                index.checked_add(words)?.checked_add((at + HEADER_LEN) as u64)?.checked_next_multiple_of(8)
+            })
+            .filter(|&end| end <= len)
+            .ok_or_else(|| Damage::new(at, "a frame runs past the end"))?;
+        frames.push(std::mem::replace(&mut at, end as usize)..at);
+    }
+    Ok(frames)
+}
+
+/// Checks one of the [`frames`], and reads it in place.
+pub(crate) fn open(bytes: &[u8], frame: Range<usize>) -> Result<Records<'_>, Damage> {
+    let (at, frame) = (frame.start, &bytes[frame]);
+    let [_, index_len, words_len] = header(frame)
+        .filter(|&[checksum, ..]| checksum == xxh3_64_with_seed(&frame[8..], at as u64))
+        .ok_or_else(|| Damage::new(at, "a frame's checksum does not match it"))?;
+    let (index, words) = frame[HEADER_LEN..].split_at(index_len as usize);
+    let spans = rkyv::access::<rkyv::Archived<Vec<Span>>, rancor::Failure>(index)
+        .map_err(|_| Damage::new(at, "a frame's index is malformed"))?;
+    Ok(Records::new(spans, &words[..words_len as usize]))
+}

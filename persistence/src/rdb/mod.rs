@@ -1,0 +1,108 @@
+//! RDB, Redis's snapshot format, and the payloads of `DUMP` that are cut from it.
+//!
+//! ```text
+//! file:      | "REDIS0011" | opcode or key ... | ff | CRC-64 |
+//! key:       | deadline and usage, if any | type | name | value |
+//! payload:   | type | value | version: u16 | CRC-64 |
+//! ```
+
+mod encoder;
+mod input;
+mod legacy;
+mod lengths;
+pub mod payload;
+mod reader;
+mod spool;
+mod stream;
+mod values;
+mod writer;
+
+pub use encoder::Dialect;
+pub(crate) use reader::read;
+pub use stream::{ConsumerState, GroupState, IdempotenceState, PendingState, StreamState};
+pub(crate) use writer::Writer;
+
+const REDIS_MAGIC: &str = "REDIS";
+const VALKEY_MAGIC: &str = "VALKEY";
+const HEADER_LEN: usize = 9;
+
+/// What both Redis and Valkey load.
+const COMMON_VERSION: u16 = 11;
+const FIELD_DEADLINES_VERSION: u16 = 12;
+const NEWEST_VERSION: u16 = 14;
+const VALKEY_VERSION: u16 = 80;
+
+/// RedisBloom's name for a filter, and the version of its layout.
+const BLOOM_MODULE: (&[u8; 9], u64) = (b"MBbloom--", 4);
+const MODULE_ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+
+/// The byte before a key.
+mod types {
+    pub(super) const STRING: u8 = 0;
+    pub(super) const LIST: u8 = 1;
+    pub(super) const SET: u8 = 2;
+    pub(super) const ZSET_TEXT: u8 = 3;
+    pub(super) const HASH: u8 = 4;
+    pub(super) const ZSET: u8 = 5;
+    pub(super) const OLD_MODULE: u8 = 6;
+    pub(super) const MODULE: u8 = 7;
+    pub(super) const HASH_ZIPMAP: u8 = 9;
+    pub(super) const LIST_ZIPLIST: u8 = 10;
+    pub(super) const SET_INTSET: u8 = 11;
+    pub(super) const ZSET_ZIPLIST: u8 = 12;
+    pub(super) const HASH_ZIPLIST: u8 = 13;
+    pub(super) const LIST_ZIPLISTS: u8 = 14;
+    pub(super) const STREAM_1: u8 = 15;
+    pub(super) const HASH_LISTPACK: u8 = 16;
+    pub(super) const ZSET_LISTPACK: u8 = 17;
+    pub(super) const LIST_LISTPACKS: u8 = 18;
+    /// With the counts that a group's lag needs.
+    pub(super) const STREAM_2: u8 = 19;
+    pub(super) const SET_LISTPACK: u8 = 20;
+    /// With the time at which each consumer last got an entry.
+    pub(super) const STREAM_3: u8 = 21;
+    /// Valkey's hash with deadlines. In Redis's files, the layout of a release candidate.
+    pub(super) const TIMED_HASH_EARLY: u8 = 22;
+    pub(super) const TIMED_LISTPACK_EARLY: u8 = 23;
+    pub(super) const TIMED_HASH: u8 = 24;
+    pub(super) const TIMED_LISTPACK: u8 = 25;
+    /// With idempotent producers.
+    pub(super) const STREAM_4: u8 = 26;
+    /// With pending entries that no consumer has.
+    pub(super) const STREAM_5: u8 = 27;
+    pub(super) const ARRAY: u8 = 28;
+}
+
+mod opcodes {
+    pub(super) const KEY_METADATA: u8 = 243;
+    pub(super) const SLOT_INFO: u8 = 244;
+    pub(super) const LIBRARY: u8 = 245;
+    pub(super) const EARLY_FUNCTION: u8 = 246;
+    pub(super) const MODULE_DATA: u8 = 247;
+    pub(super) const IDLE: u8 = 248;
+    pub(super) const FREQUENCY: u8 = 249;
+    pub(super) const NOTE: u8 = 250;
+    pub(super) const CENSUS: u8 = 251;
+    pub(super) const DEADLINE: u8 = 252;
+    pub(super) const DEADLINE_SECONDS: u8 = 253;
+    pub(super) const SELECT: u8 = 254;
+    pub(super) const END: u8 = 255;
+}
+
+/// The tag before each field of a module's value.
+mod fields {
+    pub(super) const END: u64 = 0;
+    pub(super) const UNSIGNED: u64 = 2;
+    pub(super) const DOUBLE: u64 = 4;
+    pub(super) const STRING: u64 = 5;
+}
+
+const CRC: crc_fast::CrcAlgorithm = crc_fast::CrcAlgorithm::Crc64Redis;
+
+pub(crate) fn has_magic(bytes: &[u8]) -> bool {
+    [REDIS_MAGIC, VALKEY_MAGIC].iter().any(|magic| bytes.starts_with(magic.as_bytes()))
+}
+
+fn is_known(version: u16) -> bool {
+    (1..=NEWEST_VERSION).contains(&version) || version == VALKEY_VERSION
+}

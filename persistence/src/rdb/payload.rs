@@ -1,0 +1,74 @@
+//! What `DUMP` and `FUNCTION DUMP` give, and `RESTORE` takes.
+
+use mortise_encodings::Corrupt;
+
+use super::encoder::{Dialect, Encoder};
+use super::input::Input;
+use super::{CRC, is_known, opcodes, values};
+use crate::records::{Head, Kind, Recorder};
+
+/// The payload of what `record` records: one value, or any number of libraries.
+pub fn write(
+    dialect: Dialect,
+    compresses: bool,
+    record: impl FnOnce(&mut Recorder<'_>),
+) -> Result<Vec<u8>, Corrupt> {
+    let (mut encoder, mut bytes, mut open, mut outcome) =
+        (Encoder::new(dialect, compresses), Vec::new(), None, Ok(()));
+    let mut recorder = Recorder::new(0, |chunk| {
+        let written = chunk.records().try_for_each(|record| {
+            let mut record = record?;
+            if let Some(head) = record.head {
+                open = Some((encoder.begin(head, &mut record, None, &mut bytes)?, bytes.len()));
+            }
+            open.iter_mut().try_for_each(|(value, _)| encoder.rows(value, record.words, &mut bytes))?;
+            if let Some((value, rows_at)) = open.take_if(|_| record.is_last) {
+                let late = encoder.end(value, &mut bytes)?;
+                bytes.splice(rows_at..rows_at, late);
+            }
+            Ok(())
+        });
+        outcome = outcome.clone().and(written);
+    });
+    record(&mut recorder);
+    recorder.flush();
+    drop(recorder);
+    bytes.extend(encoder.version.to_le_bytes());
+    bytes.extend(crc_fast::checksum(CRC, &bytes).to_le_bytes());
+    outcome.map(|()| bytes)
+}
+
+/// A payload whose version is known and whose checksum is right.
+pub struct Payload<'a> {
+    body: &'a [u8],
+    version: u16,
+}
+
+impl<'a> Payload<'a> {
+    pub fn open(bytes: &'a [u8]) -> Option<Self> {
+        let (checked, crc) = bytes.split_last_chunk()?;
+        let (body, version) = checked.split_last_chunk()?;
+        let version = u16::from_le_bytes(*version);
+        (is_known(version) && u64::from_le_bytes(*crc) == crc_fast::checksum(CRC, checked))
+            .then_some(Self { body, version })
+    }
+
+    /// Records its value, under no key.
+    pub fn read_value(&self, recorder: &mut Recorder<'_>) -> Result<(), Corrupt> {
+        let mut input = Input(self.body);
+        let code = input.byte()?;
+        values::read(&mut input, (code, self.version), Head::keyless(Kind::String), recorder)?;
+        recorder.flush();
+        Corrupt::unless(input.0.is_empty(), "bytes follow the value")
+    }
+
+    /// The code of each of its libraries.
+    pub fn libraries(&self) -> Result<Vec<Vec<u8>>, Corrupt> {
+        let (mut input, mut libraries) = (Input(self.body), Vec::new());
+        while !input.0.is_empty() {
+            Corrupt::unless(input.byte()? == opcodes::LIBRARY, "given type is not a function")?;
+            libraries.push(input.bytes()?.into());
+        }
+        Ok(libraries)
+    }
+}

@@ -1,0 +1,121 @@
+//! Snapshots in either format.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::mpsc::sync_channel;
+use std::thread;
+
+use crate::disk::Disk;
+use crate::rdb::{self, Dialect};
+use crate::records::{Chunk, Recorder, Records};
+use crate::{Damage, image};
+
+/// How many chunks a thread may be ahead of the one that takes them.
+const AHEAD: usize = 8;
+const MOST_THREADS: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Rdb { dialect: Dialect, compresses: bool },
+    Image,
+}
+
+pub struct Writer(Form);
+
+enum Form {
+    Rdb(Box<rdb::Writer>),
+    Image(image::Writer),
+}
+
+impl Writer {
+    /// `notes` tell of the server. Only an RDB has a place for them.
+    pub fn create(
+        disk: Arc<dyn Disk>,
+        path: &Path,
+        format: Format,
+        notes: &[(&str, String)],
+    ) -> io::Result<Self> {
+        Ok(Self(match format {
+            Format::Rdb { dialect, compresses } => {
+                Form::Rdb(rdb::Writer::create(disk, path, dialect, compresses, notes)?.into())
+            }
+            Format::Image => Form::Image(image::Writer::new(disk.create(path)?)),
+        }))
+    }
+
+    pub fn write(&mut self, chunk: &Chunk) -> io::Result<()> {
+        match &mut self.0 {
+            Form::Rdb(writer) => writer.write(chunk),
+            Form::Image(writer) => writer.write(chunk),
+        }
+    }
+
+    /// Ends the file and syncs it. Returns its length.
+    pub fn finish(self) -> io::Result<u64> {
+        match self.0 {
+            Form::Rdb(writer) => writer.finish(),
+            Form::Image(writer) => writer.finish(),
+        }
+    }
+}
+
+/// Whether `bytes` start as a snapshot does.
+pub fn has_magic(bytes: &[u8]) -> bool {
+    rdb::has_magic(bytes) || bytes.starts_with(image::MAGIC)
+}
+
+/// Reads the snapshot at the start of `bytes`, and returns its length.
+///
+/// Other threads check each chunk and `prepare` it. This one is given them to `take` in order, each with about its
+/// offset. Damage may come to light only after all have been taken.
+pub fn read<T: Send, E: From<Damage>>(
+    bytes: &[u8],
+    prepare: impl Fn(Records<'_>) -> T + Sync,
+    mut take: impl FnMut(Records<'_>, T, usize) -> Result<(), E>,
+) -> Result<usize, E> {
+    let prepare = &prepare;
+    if bytes.starts_with(image::MAGIC) {
+        let frames = &image::frames(bytes)?;
+        let threads =
+            thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(frames.len());
+        return thread::scope(|scope| {
+            let start = |first| {
+                let (sender, receiver) = sync_channel(AHEAD);
+                let own = frames.iter().skip(first).step_by(threads);
+                let mut opened = own.map(|frame| {
+                    image::open(bytes, frame.clone()).map(|records| (records, prepare(records), frame.start))
+                });
+                scope.spawn(move || opened.try_for_each(|frame| sender.send(frame).ok()));
+                receiver
+            };
+            let receivers: Vec<_> = (0..threads).map(start).collect();
+            for frame in receivers.iter().cycle().map_while(|receiver| receiver.recv().ok()) {
+                let (records, prepared, offset) = frame?;
+                take(records, prepared, offset)?;
+            }
+            Ok(bytes.len())
+        });
+    }
+    if !rdb::has_magic(bytes) {
+        let cause = if bytes.is_empty() { "the file is empty" } else { "it is neither an RDB nor an image" };
+        return Err(Damage::new(0, cause).into());
+    }
+    let (offset, is_unwanted) = (&AtomicUsize::new(0), &AtomicBool::new(false));
+    thread::scope(|scope| {
+        let (sender, receiver) = sync_channel(AHEAD);
+        let parser = scope.spawn(move || {
+            let mut recorder = Recorder::new(0, move |chunk: Chunk| {
+                if sender.send((prepare(chunk.records()), chunk, offset.load(Ordering::Relaxed))).is_err() {
+                    is_unwanted.store(true, Ordering::Relaxed);
+                }
+            });
+            rdb::read(bytes, &mut recorder, offset, is_unwanted)
+        });
+        receiver
+            .into_iter()
+            .try_for_each(|(prepared, chunk, offset)| take(chunk.records(), prepared, offset))?;
+        Ok(parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+    })
+}
