@@ -38,7 +38,8 @@ impl Redis {
         let mut command = Command::new(program);
         command
             .args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", "", "--dir"])
-            .arg(folder.path());
+            .arg(folder.path())
+            .args(["--enable-debug-command", "yes"]);
         let spawned = command.stdout(Stdio::null()).spawn();
         let mut process = Process(
             spawned

@@ -340,6 +340,11 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Whether the running command comes from a log.
+    pub(crate) fn is_replaying(&self) -> bool {
+        self.core.durability.loading.is_some() && self.is_nested
+    }
+
     /// Whether the session is among `audience`. One that has no connection is local.
     pub(crate) fn is_among(&self, audience: Audience) -> bool {
         let is_local =

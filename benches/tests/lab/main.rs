@@ -1,11 +1,12 @@
 //! The engine against golden scripts, against itself, and, when asked, against real Redis.
 
+mod files;
+
 use std::path::Path;
 
 use mortise_bench::generator::Generator;
 use mortise_bench::redis::Redis;
-use mortise_bench::{compare, golden, words};
-use mortise_engine::disk::SimulatedDisk;
+use mortise_bench::{Words, compare, golden, words};
 use mortise_engine::{Config, Engine, ManualClock, Value};
 
 fn engine(directives: &[(&str, &str)]) -> Engine {
@@ -123,15 +124,27 @@ fn the_choice_of_encodings_changes_no_reply() {
     }
 }
 
+/// The next commands, after which no transaction is open. So the next lot may start in the middle of one, where
+/// `SHUTDOWN` would run.
+fn some(generator: &mut Generator, count: usize) -> impl Iterator<Item = Words> {
+    generator.take(count).filter(|command| command[0] != b"SHUTDOWN").chain([words("DISCARD")])
+}
+
 /// Every key with its deadline and its value.
 fn contents(engine: &mut Engine) -> Vec<Value> {
     let session = engine.open_session();
-    let mut run =
-        |command: Vec<Vec<u8>>| compare::meaning(&command, engine.call(session, &command).remove(0));
+    contents_by(|command| engine.call(session, command).remove(0))
+}
+
+fn contents_by(mut call: impl FnMut(&Words) -> Value) -> Vec<Value> {
+    let mut run = |command: Words| compare::meaning(&command, call(&command));
     let mut contents = Vec::new();
     for db in 0..3 {
         run(words(&format!("SELECT {db}")));
-        let Value::Array(keys) = run(words("KEYS *")) else { panic!() };
+        let keys = match run(words("KEYS *")) {
+            Value::Array(keys) => keys,
+            other => panic!("{other}"),
+        };
         for key in keys {
             let Value::Bulk(name) = &key else { panic!() };
             for read in READS {
@@ -165,7 +178,7 @@ fn the_effects_repeat_every_change_at_another_time_and_with_other_luck() {
     let mut generator = Generator::seeded(4);
     primary.record_effects(true);
     for _ in 0..100 {
-        for command in generator.by_ref().take(500).chain([words("DISCARD"), words("SPOP set:0 2")]) {
+        for command in some(&mut generator, 500).chain([words("SPOP set:0 2")]) {
             primary.execute(&command);
             // Directives are no effects, and this one shows in a value's bytes.
             primary.execute(&["CONFIG", "SET", "hll-sparse-max-bytes", "3000"]);
@@ -184,74 +197,5 @@ fn the_effects_repeat_every_change_at_another_time_and_with_other_luck() {
             assert_eq!(got.to_string(), expected.to_string());
         }
         assert_eq!(contents(&mut replica).len(), contents(&mut primary).len());
-    }
-}
-
-fn on_disk(disk: &SimulatedDisk, directives: &[(&str, &str)]) -> Engine {
-    let mut config = Config::default();
-    let usual = [("dir", "/data"), ("save", ""), ("enable-debug-command", "yes")];
-    usual.iter().chain(directives).for_each(|(name, value)| config.set(name, value).unwrap());
-    Engine::builder()
-        .config(config)
-        .seed(1)
-        .clock(ManualClock::new(1_800_000_000_000))
-        .disk(disk.clone())
-        .build()
-        .unwrap()
-}
-
-fn generate(engine: &mut Engine, generator: &mut Generator, count: usize) {
-    for command in generator.take(count).chain([words("DISCARD")]) {
-        engine.execute(&command);
-        // Directives are not logged, and this one shows in a value's bytes.
-        engine.execute(&["CONFIG", "SET", "hll-sparse-max-bytes", "3000"]);
-    }
-}
-
-fn digest_and_contents(engine: &mut Engine) -> Vec<String> {
-    while engine.tick(&mut ()).is_zero() {}
-    [engine.execute(&["DEBUG", "DIGEST"])]
-        .into_iter()
-        .chain(contents(engine))
-        .map(|value| value.to_string())
-        .collect()
-}
-
-#[test]
-fn a_snapshot_under_generated_commands_holds_its_instant() {
-    let mut generator = Generator::seeded(6);
-    for format in ["rdb", "image"] {
-        let disk = SimulatedDisk::new(0);
-        let mut engine = on_disk(&disk, &[("snapshot-format", format)]);
-        for _ in 0..15 {
-            generate(&mut engine, &mut generator, 500);
-            let expected = digest_and_contents(&mut engine);
-            engine.execute(&["BGSAVE"]);
-            generator
-                .by_ref()
-                .take(300)
-                .filter(|command| !command[0].eq_ignore_ascii_case(b"flushall"))
-                .for_each(|command| _ = engine.execute(&command));
-            while engine.tick(&mut ()).is_zero() {}
-            let mut loaded = on_disk(&disk, &[("dir", "")]);
-            loaded.import("/data/dump.rdb").unwrap();
-            assert_eq!(digest_and_contents(&mut loaded), expected);
-        }
-    }
-}
-
-#[test]
-fn the_log_of_generated_commands_gives_the_same_data() {
-    let (mut disk, mut generator, logged) =
-        (SimulatedDisk::new(0), Generator::seeded(7), [("appendonly", "yes"), ("appendfsync", "always")]);
-    let mut engine = on_disk(&disk, &logged);
-    for round in 0..30 {
-        generate(&mut engine, &mut generator, 300);
-        engine.execute(&[if round % 3 == 0 { "BGREWRITEAOF" } else { "PING" }]);
-        generate(&mut engine, &mut generator, 300);
-        let expected = digest_and_contents(&mut engine);
-        disk = disk.after_power_cut();
-        engine = on_disk(&disk, &logged);
-        assert_eq!(digest_and_contents(&mut engine), expected, "round {round}");
     }
 }

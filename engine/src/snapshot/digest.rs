@@ -7,6 +7,7 @@ use std::fmt;
 use mortise_encodings::hash::Hash;
 use mortise_encodings::stream::StreamId;
 use mortise_encodings::{Direction, Flow, Item};
+use mortise_persistence::rdb::Dialect;
 use sha1::{Digest, Sha1};
 
 use crate::keyspace::{Entry, Keyspace, Object, Stored, Typed};
@@ -17,18 +18,18 @@ use crate::types::timed_hash::TimedHash;
 pub(crate) struct Fingerprint([u8; 20]);
 
 impl Fingerprint {
-    pub(crate) fn of_all(keys: &Keyspace) -> Self {
+    pub(crate) fn of_all(keys: &Keyspace, dialect: Dialect) -> Self {
         let mut all = Self::default();
         for db in keys.indexes().filter(|&db| keys.database(db).len() > 0) {
             all.chain((db.number() as u32).to_be_bytes());
             for entry in keys.database(db).entries() {
-                all.combine(Self::default().chain(entry.key()).add_value(entry).0);
+                all.combine(Self::default().chain(entry.key()).add_value(entry, dialect).0);
             }
         }
         all
     }
 
-    pub(crate) fn add_value(&mut self, entry: Entry<'_>) -> &mut Self {
+    pub(crate) fn add_value(&mut self, entry: Entry<'_>, dialect: Dialect) -> &mut Self {
         let types = ["string", "list", "set", "zset", "hash", "MBbloom--", "stream"];
         self.chain(
             (types.iter().take_while(|&&name| name != entry.value().type_name()).count() as u32)
@@ -36,13 +37,13 @@ impl Fingerprint {
         );
         match entry.value() {
             Stored::Str(string) => _ = self.chain(string.to_bytes()),
-            Stored::Other(object) => _ = self.add_rows(object),
+            Stored::Other(object) => _ = self.add_rows(object, dialect),
         }
         if entry.deadline().is_some() { self.combine("!!expire!!") } else { self }
     }
 
-    /// As in Redis, a stream's groups and a Bloom filter's bits do not count.
-    fn add_rows(&mut self, object: &Object) -> Flow {
+    /// As in Redis, a stream's groups and a Bloom filter's bits do not count. In Valkey, nor do fields' deadlines.
+    fn add_rows(&mut self, object: &Object, dialect: Dialect) -> Flow {
         let go_on = |_: &mut Self| Flow::Continue(());
         match object {
             Object::List(list) => {
@@ -66,6 +67,7 @@ impl Fingerprint {
             _ if let Some(hash) = Hash::of(object) => hash.for_each(&mut |field, value| {
                 let mut row = *Self::default().chain_item(field).chain_item(value);
                 if TimedHash::of(object)
+                    .filter(|_| dialect != Dialect::Valkey)
                     .is_some_and(|timed| field.with_bytes(|field| timed.deadline(field)).is_some())
                 {
                     row.combine("!!hexpire!!");

@@ -71,6 +71,6 @@ fn features_choose_the_default_encodings() {
 
 #[test]
 fn a_directive_that_cannot_be_honoured_is_refused() {
-    let reply = Rig::new().run("CONFIG SET appendonly yes");
-    assert!(reply.ends_with("data is kept in memory only"), "{reply}");
+    let reply = Rig::new().run("CONFIG SET maxmemory 1gb");
+    assert!(reply.ends_with("memory has no limit"), "{reply}");
 }

@@ -41,6 +41,8 @@ fn start(program: impl Fn() -> Command, folder: &TempDir, reach: Reach, flags: &
 /// Every type, small and large.
 fn fill(client: &mut Client, reach: Reach, round: usize) {
     let long = "compressible".repeat(9);
+    // Redis 6 spells scores in a way of its own, which shows in its digest.
+    let score = |n: f64| if reach == Reach::Redis6 { n / 4.0 } else { (n / 7.0).powi(9) };
     for (size, count) in [("small", 3), ("large", 700)] {
         let all = |row: &dyn Fn(i64) -> String| (0..count).map(row).collect::<Vec<_>>().join(" ");
         let (key, words, pairs) = (
@@ -50,12 +52,12 @@ fn fill(client: &mut Client, reach: Reach, round: usize) {
         );
         client.run_all(&format!(
             "SET string:{key} {} PXAT {FAR}; SET number:{key} {}; RPUSH list:{key} {words} {words}; SADD set:{key} {words}; \
-             SADD integers:{key} {}; HSET hash:{key} {pairs}; ZADD zset:{key} -inf low 1e15 whole 1e300 high {}; \
+             SADD integers:{key} {}; HSET hash:{key} {pairs}; ZADD zset:{key} -inf low {}; \
              PFADD visitors:{key} {words}; SPOP set:{key}; HINCRBYFLOAT hash:{key} f1 0.5",
             long.repeat(count as usize),
             count * count * count * count,
             all(&|n| (n * n * n).to_string()),
-            all(&|n| format!("{} m{n}", n as f64 / 7.0)),
+            all(&|n| format!("{} m{n}", score(n as f64))),
         ));
         (1..=count / 3 + 2).for_each(|n| {
             client.run_all(&format!("XADD stream:{key} {n}-{} f{} {n} g {long}", 9 - n % 9, n % 2))
@@ -125,7 +127,10 @@ fn copy_by_payloads(from: &mut Client, to: &mut Client, reach: Reach) {
 type Side<'a> = (&'a dyn Fn() -> Command, Reach, &'a str);
 
 /// Returns the folder that the source has written. Each side has its program, its reach and its flags.
-fn migrate((source, source_reach, flags): Side<'_>, (target, target_reach, _): Side<'_>) -> TempDir {
+fn migrate(
+    (source, source_reach, flags): Side<'_>,
+    (target, target_reach, target_flags): Side<'_>,
+) -> TempDir {
     let (folder, reach) =
         (TempDir::new().unwrap(), if source_reach < target_reach { source_reach } else { target_reach });
     let (mut server, mut from) = start(source, &folder, source_reach, &format!("--appendonly yes {flags}"));
@@ -136,14 +141,18 @@ fn migrate((source, source_reach, flags): Side<'_>, (target, target_reach, _): S
     let expected = contents(&mut from, reach);
 
     let empty = TempDir::new().unwrap();
-    let (_target, mut to) = start(target, &empty, target_reach, "");
+    let (_target, mut to) = start(target, &empty, target_reach, target_flags);
     copy_by_payloads(&mut from, &mut to, reach);
     assert_eq!(contents(&mut to, reach), expected, "from payloads");
 
     from.send("SHUTDOWN SAVE");
     assert!(server.process.wait().unwrap().success());
     for flags in ["--appendonly no", "--appendonly yes"] {
-        assert_eq!(contents(&mut start(target, &folder, target_reach, flags).1, reach), expected, "{flags}");
+        assert_eq!(
+            contents(&mut start(target, &folder, target_reach, &format!("{flags} {target_flags}")).1, reach),
+            expected,
+            "{flags}"
+        );
     }
     folder
 }
@@ -161,7 +170,8 @@ fn what_each_peer_writes_loads_here() {
         ("valkey-9.1.0", Reach::FieldDeadlines, "--aof-use-rdb-preamble no"),
     ] {
         println!("from {name} {flags}");
-        migrate((&peer(name), reach, flags), (&program, Reach::Redis8, ""));
+        let dialect = if name.starts_with("valkey") { "--rdb-dialect valkey" } else { "" };
+        migrate((&peer(name), reach, flags), (&program, Reach::Redis8, dialect));
     }
 }
 

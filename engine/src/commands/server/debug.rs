@@ -23,18 +23,19 @@ pub(super) fn debug(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
              for connections from this machine.",
         ));
     }
+    let dialect = cx.core.config.files.dialect;
     match (&*Keyword::of(args[0]), &args[1..]) {
         (b"help", []) => {
             cx.reply.array(HELP.len());
             HELP.iter().for_each(|line| cx.reply.status(line));
         }
-        (b"digest", []) => cx.reply.status(Fingerprint::of_all(cx.keys).to_string()),
+        (b"digest", []) => cx.reply.status(Fingerprint::of_all(cx.keys, dialect).to_string()),
         (b"digest-value", names) => {
             cx.reply.array(names.len());
             for entry in names.iter().map(|name| cx.keys.peek(cx.keys.selected(), name)) {
                 cx.reply.status(
                     entry
-                        .map(|entry| *Fingerprint::default().add_value(entry))
+                        .map(|entry| *Fingerprint::default().add_value(entry, dialect))
                         .unwrap_or_default()
                         .to_string(),
                 );

@@ -53,7 +53,8 @@ struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    fn parse(args: Args<'a>, is_add: bool, block_entries: usize) -> Result<Self, Error> {
+    fn parse(cx: &Context<'_>, args: Args<'a>, is_add: bool) -> Result<Self, Error> {
+        let block_entries = cx.core.config.encodings.settings.stream_node_entries;
         let syntax = |cause: &str| Error::from(format!("ERR syntax error, {cause}"));
         let (mut options, mut request) = (Options::new(args), Self::default());
         let (mut threshold, mut is_approximate, mut limit, mut references) = (None, false, None, None);
@@ -107,6 +108,8 @@ impl<'a> Request<'a> {
             }
         }
         match (threshold, limit) {
+            // Redis logs the id that it chose and an exact threshold, beside the options that it was given.
+            _ if cx.is_replaying() => {}
             _ if request.origin.is_some() && request.wish.ms.is_some() => {
                 return Err(syntax("IDMP/IDMPAUTO can be used only with auto-generated IDs"));
             }
@@ -152,7 +155,7 @@ fn trim(key: &mut Key<'_>, trim: Option<Trim>, effects: &mut Effects) -> Result<
 }
 
 pub(super) fn xtrim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let request = Request::parse(&args[1..], false, cx.core.config.encodings.settings.stream_node_entries)?;
+    let request = Request::parse(cx, &args[1..], false)?;
     cx.reply.count(trim(&mut cx.keys.write(args[0]), request.trim, &mut cx.core.effects)?);
     Ok(())
 }
@@ -168,7 +171,7 @@ fn name_by_content(words: Args<'_>) -> [u8; 16] {
 }
 
 pub(super) fn xadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let request = Request::parse(&args[1..], true, cx.core.config.encodings.settings.stream_node_entries)?;
+    let request = Request::parse(cx, &args[1..], true)?;
     let words = request.words;
     if words.is_empty() || !words.len().is_multiple_of(2) {
         return Err(cx.arity_error());
@@ -187,15 +190,19 @@ pub(super) fn xadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         return Ok(());
     }
     let stream = key.get_or_create(|| Stream::new(&config.encodings))?;
-    let origin = request.origin.map(|(producer, message)| {
+    let mut origin = request.origin.map(|(producer, message)| {
         (producer, message.map_or_else(|| name_by_content(words).into(), Vec::from))
     });
     if let Some(id) =
         origin.as_ref().and_then(|(producer, message)| stream.idempotence.find(producer, message, now))
     {
-        stream.idempotence.duplicates += 1;
-        write_id(&mut cx.reply, id);
-        return Ok(());
+        // A logged entry was no duplicate then, whatever is remembered now.
+        if request.wish.ms.is_none() {
+            stream.idempotence.duplicates += 1;
+            write_id(&mut cx.reply, id);
+            return Ok(());
+        }
+        origin = None;
     }
     let id = request.wish.grant(stream.history.last_id, now)?;
     stream.log.append(id, words, &config.encodings);
