@@ -240,7 +240,7 @@ impl<'a> Records<'a> {
         Self { spans, words, at: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, span: Span) -> Option<Record<'a>> {
         let end = span.end.to_native() as usize;
         let mut words = Words(self.words.get(std::mem::replace(&mut self.at, end)..end)?);
@@ -263,14 +263,10 @@ impl<'a> Records<'a> {
 impl<'a> Iterator for Records<'a> {
     type Item = Result<Record<'a>, Corrupt>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let span = *self.spans.split_off_first()?;
         Some(self.read(span).ok_or_else(broken))
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.spans.len(), Some(self.spans.len()))
     }
 }
 

@@ -28,12 +28,14 @@
 //! - An empty table holds no memory.
 
 mod bucket;
+mod bulk;
 mod resize;
 mod segment;
 #[cfg(test)]
 mod tests;
 
 use bucket::{LANES, tag_of};
+pub use bulk::Piles;
 use segment::Segment;
 
 use crate::{Corrupt, Cursor, Rng, allocation_size, prefetch};

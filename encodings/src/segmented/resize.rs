@@ -7,7 +7,7 @@ use super::segment::Segment;
 use super::{Entries, Table, top_bits};
 
 /// The buckets of a segment: 4 KiB, whose few hundred handles move in microseconds.
-const SEGMENT_BUCKETS: usize = 64;
+pub(super) const SEGMENT_BUCKETS: usize = 64;
 
 /// Two buddies merge when they would fill 40% of one segment, well short of its next split.
 const MERGE_AT: u32 = (SEGMENT_BUCKETS * LANES * 2 / 5) as u32;
@@ -138,7 +138,7 @@ impl<S: Default> Table<S> {
         self.point_at(index);
     }
 
-    fn point_at(&mut self, index: usize) {
+    pub(super) fn point_at(&mut self, index: usize) {
         let span = self.span(self.segments[index].prefix, self.segments[index].depth);
         self.directory[span].fill(index as u32);
     }

@@ -45,9 +45,15 @@ impl<S: Default> Segment<S> {
         self.buckets.len() * LANES
     }
 
-    /// Past 85%, the runs of full buckets grow long.
+    /// How many handles so many buckets take. Past 85%, the runs of full buckets grow long.
+    #[inline]
+    pub(super) fn room(buckets: usize) -> usize {
+        (buckets * LANES * 85).div_ceil(100)
+    }
+
+    #[inline]
     pub(super) fn is_full(&self) -> bool {
-        self.len as usize * 100 >= self.slots() * 85
+        self.len as usize >= Self::room(self.buckets.len())
     }
 
     pub(super) fn heap_bytes(&self) -> usize {

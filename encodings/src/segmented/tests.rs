@@ -117,3 +117,17 @@ fn a_copy_holds_the_mapped_handles() {
         (TOP_BIT..TOP_BIT + 2000).collect()
     );
 }
+
+#[test]
+fn piles_make_a_sound_table_and_leave_the_hashes_that_repeat() {
+    let twins = Numbers(|number| HashSeed(1).hash(&(number % 150_000).to_le_bytes()));
+    let (mut table, mut piles) = (Table::default(), Piles::default());
+    (0..150_010).for_each(|number| piles.push(twins.0(number), Handle::new(number)));
+    table.take_piles(&mut piles, &twins);
+    table.validate(&twins).unwrap();
+    let left: Vec<_> = piles.drain().map(|(_, handle)| handle.bits()).collect();
+    assert_eq!((table.len(), left.len()), (150_000, 10));
+    assert_eq!((0..table.groups()).map(|group| table.summary(group)).sum::<usize>(), 150_000);
+    (0..150_010).filter(|number| !left.contains(number)).for_each(|number| twins.remove(&mut table, number));
+    assert_eq!(table.heap_bytes(), 0);
+}

@@ -4,21 +4,19 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use mortise_encodings::{Corrupt, HashSeed, Item};
+use mortise_encodings::{Corrupt, Item};
 use mortise_persistence::records::{Head, Kind, Record, Records};
 use mortise_persistence::{Damage, in_key, snapshot};
 
 use crate::clock::UnixMillis;
 use crate::context::{Context, Core};
-use crate::keyspace::{DbIndex, Key, Keyspace, Object};
+use crate::keyspace::{DbIndex, Keyspace, LONGEST_INLINE, Object};
 use crate::scripting::Libraries;
 use crate::snapshot::{Assembly, Label, OwnedLabel, Rules};
 use crate::{Host, OpenError, Reception, SessionId};
 
 const ATTEND_PERIOD: Duration = Duration::from_millis(10);
 const REPORT_PERIOD: Duration = Duration::from_secs(2);
-/// How many keys ahead their buckets are asked for.
-const LOOK_AHEAD: usize = 12;
 
 /// How far a load has come.
 #[derive(Clone, Copy)]
@@ -65,17 +63,13 @@ pub(crate) struct Loader<'a> {
     reported: Instant,
 }
 
-/// What other threads have done for a chunk: the hash of each key, and each value that is whole and needs memory.
-#[derive(Default)]
-struct Prepared {
-    hashes: Vec<(u16, u64)>,
-    values: Vec<(usize, Result<Option<Object>, Corrupt>)>,
-}
+/// What other threads have made of a chunk: each value that is whole and needs memory of its own, by its place.
+type Prepared = Vec<(usize, Result<Option<Object>, Corrupt>)>;
 
 /// A string that goes into its entry.
 #[inline]
 fn short_string<'a>(head: &Head<'_>, mut record: Record<'a>) -> Option<Item<'a>> {
-    let is_short = head.kind == Kind::String && head.count <= Key::LONGEST_INLINE as u64 && record.is_last;
+    let is_short = head.kind == Kind::String && head.count <= LONGEST_INLINE as u64 && record.is_last;
     is_short.then(|| record.words.item().ok()).flatten().filter(|_| record.words.is_empty())
 }
 
@@ -84,21 +78,13 @@ fn begin(head: Head<'_>, mut record: Record<'_>, rules: Rules<'_>) -> Result<Ass
     assembly.add(record.words, rules).map(|()| assembly)
 }
 
-fn prepare(records: Records<'_>, seed: HashSeed, rules: Rules<'_>) -> Prepared {
-    let mut prepared = Prepared { hashes: Vec::with_capacity(records.size_hint().0), values: Vec::new() };
-    for (place, record) in records.map_while(Result::ok).enumerate() {
-        prepared.hashes.push(record.head.map_or((0, 0), |head| (head.db, seed.hash(head.key))));
-        if let Some(head) =
-            record.head.filter(|head| record.is_last && !matches!(head.kind, Kind::Library | Kind::Census))
-            && short_string(&head, record).is_none()
-        {
-            prepared.values.push((
-                place,
-                begin(head, record, rules).and_then(|assembly| assembly.finish(rules, &mut || {})),
-            ));
-        }
-    }
-    prepared
+fn prepare(records: Records<'_>, rules: Rules<'_>) -> Prepared {
+    let build = |(place, record): (_, Record<'_>)| {
+        let is_value = |head: &Head<'_>| record.is_last && !matches!(head.kind, Kind::Library | Kind::Census);
+        let head = record.head.filter(|head| is_value(head) && short_string(head, record).is_none())?;
+        Some((place, begin(head, record, rules).and_then(|assembly| assembly.finish(rules, &mut || {}))))
+    };
+    records.map_while(Result::ok).enumerate().filter_map(build).collect()
 }
 
 impl<'a> Loader<'a> {
@@ -144,13 +130,15 @@ impl<'a> Loader<'a> {
         let rules = Rules { encodings: &encodings, horizon: self.keys.horizon() };
         let len = snapshot::read(
             bytes,
-            |records| prepare(records, encodings.settings.seed, rules),
+            |records| prepare(records, rules),
             |records, prepared, offset| {
                 self.take_chunk(records, prepared, rules, offset)
                     .map_err(|cause| Damage::new(offset, cause))?;
                 self.pulse(offset)
             },
-        )?;
+        );
+        let (admitted, len) = (self.keys.admit_staged(), len?);
+        admitted.map_err(|key| Damage::new(len, in_key(&key, Corrupt::new("it is there twice"))))?;
         if self.open.is_empty() { Ok(len) } else { Err(Damage::new(len, "a value has no end").into()) }
     }
 
@@ -161,13 +149,8 @@ impl<'a> Loader<'a> {
         rules: Rules<'_>,
         offset: usize,
     ) -> Result<(), Corrupt> {
-        let mut values = prepared.values.into_iter().peekable();
+        let mut values = prepared.into_iter().peekable();
         for (place, record) in records.enumerate() {
-            if let Some((Ok(db), hash)) =
-                prepared.hashes.get(place + LOOK_AHEAD).map(|&(db, hash)| (self.keys.index(db.into()), hash))
-            {
-                self.keys.database(db).prefetch_bucket(hash);
-            }
             let mut record = record?;
             let Some(head) = record.head else {
                 let (label, mut assembly) =
@@ -188,7 +171,7 @@ impl<'a> Loader<'a> {
                 usage: head.usage,
             };
             if let Some(string) = short_string(&head, record) {
-                self.place(&label, |key| string.with_bytes(|bytes| key.set_string(bytes, label.deadline)))?;
+                self.keys.stage_string(&label, string);
             } else if let Some((_, value)) = values.next_if(|(own, _)| *own == place) {
                 self.insert(&label, value)?;
             } else if head.kind == Kind::Library {
@@ -217,24 +200,7 @@ impl<'a> Loader<'a> {
         value: Result<Option<Object>, Corrupt>,
     ) -> Result<(), Corrupt> {
         let value = value.map_err(|cause| in_key(label.key.as_ref(), cause))?;
-        value.map_or(Ok(()), |value| self.place(label, |key| key.set(value, label.deadline)))
-    }
-
-    #[inline]
-    fn place(
-        &mut self,
-        label: &Label<impl AsRef<[u8]>>,
-        set: impl FnOnce(&mut Key<'_>),
-    ) -> Result<(), Corrupt> {
-        if label.deadline.is_some_and(|deadline| deadline.has_passed(self.keys.horizon())) {
-            return Ok(());
-        }
-        let mut key = self.keys.write_in(label.db, label.key.as_ref());
-        if key.exists() {
-            return Err(in_key(key.name(), Corrupt::new("it is there twice")));
-        }
-        set(&mut key);
-        label.usage.inspect(|&usage| key.set_usage(usage));
+        value.into_iter().for_each(|value| self.keys.stage(label, value));
         Ok(())
     }
 

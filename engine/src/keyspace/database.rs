@@ -4,7 +4,7 @@
 //! shared borrow of the database may read any entry, and an exclusive one may change it.
 #![allow(unsafe_code)]
 
-use mortise_encodings::segmented::{Entries, Handle, Slot, Table};
+use mortise_encodings::segmented::{Entries, Handle, Piles, Slot, Table};
 use mortise_encodings::string::Str;
 use mortise_encodings::{Cursor, HashSeed, Rng};
 
@@ -61,7 +61,9 @@ impl Entries for Reader {
     fn summarize(&self, deadlines: &mut Deadlines, handle: Handle) {
         // SAFETY: the table holds only live entries.
         let entry = unsafe { Entry::of(handle) };
-        if let Some(next) = entry.next_expiry() {
+        if entry::is_timed(handle)
+            && let Some(next) = entry.next_expiry()
+        {
             deadlines.add(next, entry.deadline().is_some());
         }
     }
@@ -77,6 +79,8 @@ pub(super) struct Found {
 
 pub(crate) struct Database {
     table: Table<Deadlines>,
+    /// Entries that have been loaded, and cannot be found yet.
+    staged: Piles,
     slabs: Slabs,
     seed: HashSeed,
     /// The memory that the objects own.
@@ -88,8 +92,8 @@ pub(crate) struct Database {
 
 impl Database {
     pub(super) fn new(seed: HashSeed) -> Self {
-        let (table, slabs, deadlines, debt) = Default::default();
-        Self { table, slabs, seed, object_bytes: 0, deadlines, deadline_sum: 0, debt }
+        let (table, staged, slabs, deadlines, debt) = Default::default();
+        Self { table, staged, slabs, seed, object_bytes: 0, deadlines, deadline_sum: 0, debt }
     }
 
     /// The number of keys, those that are due but not yet removed included.
@@ -197,6 +201,39 @@ impl Database {
         let found = Found { slot: self.table.insert(hash, handle, &Reader(self.seed)), hash };
         self.count(found.slot, handle);
         found
+    }
+
+    /// Makes an entry that can be found only after [`admit_staged`](Self::admit_staged).
+    #[inline]
+    pub(super) fn stage(
+        &mut self,
+        key: &[u8],
+        hash: u64,
+        content: Content<'_>,
+        deadline: Option<UnixMillis>,
+        evictor_bits: u32,
+    ) {
+        let handle = Entry::create(&mut self.slabs, key, content, deadline, self.debt.epoch);
+        // SAFETY: the database is borrowed exclusively.
+        unsafe { self.view(handle).set_evictor_bits(evictor_bits) };
+        self.count_in_all(handle);
+        self.staged.push(hash, handle);
+    }
+
+    /// Puts the staged entries in the table. One whose key is there already is dropped, and its key returned.
+    pub(super) fn admit_staged(&mut self) -> Option<Vec<u8>> {
+        let (reader, mut repeated) = (Reader(self.seed), None);
+        self.table.take_piles(&mut self.staged, &reader);
+        for (hash, handle) in self.staged.drain() {
+            let is_repeated = self.find(self.view(handle).key(), hash).is_some();
+            let slot = self.table.insert(hash, handle, &reader);
+            reader.summarize(self.table.summary_mut(slot.group()), handle);
+            if is_repeated {
+                repeated = Some(self.view(handle).key().to_vec());
+                self.remove(Found { slot, hash });
+            }
+        }
+        repeated
     }
 
     /// Replaces a key's value and deadline, and returns the old object, if it had one.
@@ -330,18 +367,22 @@ impl Database {
 
     #[inline]
     fn view(&self, handle: Handle) -> Entry<'_> {
-        // SAFETY: every caller takes `handle` from the table, or has just put it there.
+        // SAFETY: every caller takes `handle` from the table or the staged entries, or has just made it.
         unsafe { Entry::of(handle) }
     }
 
     #[inline]
     fn count(&mut self, slot: Slot, handle: Handle) {
+        self.count_in_all(handle);
+        Reader(self.seed).summarize(self.table.summary_mut(slot.group()), handle);
+    }
+
+    #[inline]
+    fn count_in_all(&mut self, handle: Handle) {
         let entry = self.view(handle);
-        let (deadline, bytes) = (entry.deadline(), entry.object().map_or(0, Object::memory));
-        let next_expiry = entry.next_expiry();
-        self.object_bytes += bytes;
+        let (deadline, next_expiry) = (entry.deadline(), entry.next_expiry());
+        self.object_bytes += entry.object().map_or(0, Object::memory);
         if let Some(next) = next_expiry {
-            self.table.summary_mut(slot.group()).add(next, deadline.is_some());
             self.deadlines.add(next, deadline.is_some());
             self.deadline_sum += deadline.map_or(0, |deadline| i128::from(deadline.0));
         }
@@ -374,6 +415,7 @@ unsafe fn destroy(handle: Handle, slabs: &mut Slabs) -> Option<Object> {
 
 impl Drop for Database {
     fn drop(&mut self) {
+        self.admit_staged();
         for group in 0..self.groups() {
             self.table.group_handles(group).for_each(entry::prefetch);
             for handle in self.table.group_handles(group) {

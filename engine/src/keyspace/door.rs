@@ -3,13 +3,13 @@
 //! Every change to a key, expiry included, is made through a [`Key`]. It looks the key up once, keeps the
 //! memory count, removes a collection that has been emptied, and writes the journal.
 
+use mortise_encodings::Encodings;
 use mortise_encodings::hash::Hash;
 use mortise_encodings::string::{Str, Text};
-use mortise_encodings::{Encodings, parse_int};
 use mortise_persistence::records::Usage;
 
 use super::database::{Database, Found};
-use super::entry::{Content, Entry, LONGEST_INLINE};
+use super::entry::{Content, Entry};
 use super::object::{Object, Stored, Typed};
 use super::{Class, DbIndex, Event, Ledger};
 use crate::clock::UnixMillis;
@@ -36,8 +36,6 @@ pub(crate) struct Key<'a> {
 }
 
 impl<'a> Key<'a> {
-    pub(crate) const LONGEST_INLINE: usize = LONGEST_INLINE;
-
     /// Opens a key, and first removes it if it is due.
     #[inline]
     pub(super) fn open(
@@ -73,10 +71,8 @@ impl<'a> Key<'a> {
 
     /// Makes it look as if the key, which exists, was last used so long ago.
     pub(crate) fn set_usage(&mut self, usage: Usage) {
-        if let (Some(found), Usage::IdleSeconds(seconds)) = (self.found, usage) {
-            self.database
-                .set_evictor_bits(found, u64::from(self.ledger.access_mark).saturating_sub(seconds) as u32);
-        }
+        self.found
+            .inspect(|&found| self.database.set_evictor_bits(found, self.ledger.evictor_bits(Some(usage))));
     }
 
     #[inline]
@@ -149,24 +145,13 @@ impl<'a> Key<'a> {
     /// Makes the key this string, whatever it was. To keep its deadline, pass [`deadline`](Self::deadline).
     #[inline]
     pub(crate) fn set_string(&mut self, bytes: &[u8], deadline: Option<UnixMillis>) {
-        let content = match parse_int(bytes) {
-            Some(value) => Content::Int(value),
-            None if bytes.len() <= LONGEST_INLINE => Content::Inline(bytes),
-            None => Content::Object(Object::Bytes(bytes.into())),
-        };
-        self.store(content, deadline);
+        self.store(Content::string(bytes), deadline);
     }
 
     /// Makes the key this value, whatever it was.
     #[inline]
     pub(crate) fn set(&mut self, value: impl Into<Object>, deadline: Option<UnixMillis>) {
-        match value.into() {
-            Object::Int(value) => self.store(Content::Int(value), deadline),
-            Object::Bytes(bytes) if bytes.len() <= LONGEST_INLINE => {
-                self.store(Content::Inline(&bytes), deadline)
-            }
-            object => self.store(Content::Object(object), deadline),
-        }
+        Content::with(value.into(), |content| self.store(content, deadline));
     }
 
     /// What the `STORE` commands do: makes the key `result` and announces `event`, or, if the result is

@@ -16,6 +16,7 @@ use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::slice;
 
+use mortise_encodings::parse_int;
 use mortise_encodings::segmented::Handle;
 use mortise_encodings::string::Str;
 
@@ -24,7 +25,7 @@ use super::slab::{GRAIN, Slabs};
 use crate::clock::UnixMillis;
 
 /// The longest string that is kept inside its entry.
-pub(super) const LONGEST_INLINE: usize = u8::MAX as usize;
+pub(crate) const LONGEST_INLINE: usize = u8::MAX as usize;
 
 const LONG_KEY: u8 = u8::MAX;
 
@@ -56,6 +57,27 @@ pub(super) enum Content<'a> {
     /// At most [`LONGEST_INLINE`] bytes.
     Inline(&'a [u8]),
     Object(Object),
+}
+
+impl<'a> Content<'a> {
+    #[inline]
+    pub(super) fn string(bytes: &'a [u8]) -> Self {
+        match parse_int(bytes) {
+            Some(value) => Self::Int(value),
+            None if bytes.len() <= LONGEST_INLINE => Self::Inline(bytes),
+            None => Self::Object(Object::Bytes(bytes.into())),
+        }
+    }
+
+    /// Shows `store` a value in the form that an entry keeps it in.
+    #[inline]
+    pub(super) fn with(value: Object, store: impl FnOnce(Content<'_>)) {
+        match value {
+            Object::Int(value) => store(Content::Int(value)),
+            Object::Bytes(bytes) if bytes.len() <= LONGEST_INLINE => store(Content::Inline(&bytes)),
+            object => store(Content::Object(object)),
+        }
+    }
 }
 
 /// The offsets within an entry.

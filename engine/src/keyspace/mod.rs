@@ -9,18 +9,20 @@ mod object;
 mod rehearsal;
 mod saving;
 mod slab;
+mod staging;
 mod sweep;
 
 use std::fmt;
 
 pub(crate) use database::Database;
 pub(crate) use door::Key;
-pub(crate) use entry::Entry;
+pub(crate) use entry::{Entry, LONGEST_INLINE};
 pub(crate) use journal::{Class, Event, Journal};
 pub(crate) use lazy_free::Laziness;
 use lazy_free::LazyFree;
 use mortise_encodings::string::Str;
 use mortise_encodings::{HashSeed, Rng};
+use mortise_persistence::records::Usage;
 pub(crate) use object::{Object, Stored, Typed};
 use rehearsal::Rehearsal;
 use saving::Saving;
@@ -70,6 +72,17 @@ struct Ledger {
     lazy_free: LazyFree,
     rehearsal: Option<Box<Rehearsal>>,
     saving: Option<Box<Saving>>,
+}
+
+impl Ledger {
+    /// The evictor's bits of a key that was last used as a file or a payload says.
+    #[inline]
+    fn evictor_bits(&self, usage: Option<Usage>) -> u32 {
+        match usage {
+            Some(Usage::IdleSeconds(seconds)) => u64::from(self.access_mark).saturating_sub(seconds) as u32,
+            _ => self.access_mark,
+        }
+    }
 }
 
 pub(crate) struct Keyspace {

@@ -185,8 +185,10 @@ impl Unsorted {
         });
         let mut zset = ZSet::new(rows.len(), encodings);
         for (place, row) in rows.iter().enumerate() {
-            rows.get(place + 2 * LOOK_AHEAD).inspect(|far| prefetch(member(far).as_ptr()));
-            rows.get(place + LOOK_AHEAD).inspect(|near| zset.prefetch(member(near), PrefetchStage::Bucket));
+            rows.get(place + 3 * LOOK_AHEAD).inspect(|far| prefetch(member(far).as_ptr()));
+            for (distance, stage) in [(2, PrefetchStage::Bucket), (1, PrefetchStage::Entry)] {
+                rows.get(place + distance * LOOK_AHEAD).inspect(|near| zset.prefetch(member(near), stage));
+            }
             distinct(zset.score(member(row)).is_none())?;
             zset.append(member(row), row.0, encodings);
             if (place + 1) % ROWS_PER_PULSE == 0 {

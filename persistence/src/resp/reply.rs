@@ -282,7 +282,7 @@ fn on_one_line(text: &[u8]) -> impl Iterator<Item = u8> {
 const LONGEST_HEADER: usize = 23;
 
 /// Nearly every header has one or two digits, and copies of a fixed size need no call.
-#[inline]
+#[inline(always)]
 fn header(output: &mut Vec<u8>, marker: u8, value: usize) {
     let digit = |value: usize| b'0' + value as u8;
     match value {
@@ -298,9 +298,12 @@ fn header(output: &mut Vec<u8>, marker: u8, value: usize) {
 
 /// Appends a command as clients send it: an array of bulk strings.
 pub fn write_command<W: AsRef<[u8]>>(output: &mut Vec<u8>, words: &[W]) {
-    let mut writer = ReplyWriter::new(output, Protocol::Resp2);
-    writer.array(words.len());
-    words.iter().for_each(|word| writer.bulk(word));
+    header(output, b'*', words.len());
+    for word in words.iter().map(AsRef::as_ref) {
+        header(output, b'$', word.len());
+        output.extend_from_slice(word);
+        output.extend_from_slice(b"\r\n");
+    }
 }
 
 #[cfg(test)]

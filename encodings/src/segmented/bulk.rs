@@ -1,0 +1,102 @@
+//! Builds a table from all its handles at once.
+//!
+//! Inserting millions of handles misses the cache for each, and again whenever its segment splits. Here they are dealt
+//! into piles by the first bits of their hashes, and each pile is small enough to be put in order inside the cache.
+
+use super::resize::SEGMENT_BUCKETS;
+use super::segment::Segment;
+use super::{Entries, Handle, Table, top_bits};
+
+const PILE_BITS: u8 = 8;
+/// With fewer handles, the piles would make more segments than are needed.
+const FEWEST: usize = 400 << PILE_BITS;
+
+/// Handles, with their hashes, on their way into a table.
+#[derive(Default)]
+pub struct Piles {
+    piles: Vec<Vec<(u64, Handle)>>,
+    len: usize,
+}
+
+impl Piles {
+    /// Adds a handle.
+    #[inline]
+    pub fn push(&mut self, hash: u64, handle: Handle) {
+        if self.len == 0 {
+            self.piles.resize_with(1 << PILE_BITS, Vec::new);
+        }
+        self.piles[top_bits(hash, PILE_BITS)].push((hash, handle));
+        self.len += 1;
+    }
+
+    /// Gives out every handle, with its hash.
+    pub fn drain(&mut self) -> impl Iterator<Item = (u64, Handle)> + use<> {
+        std::mem::take(self).piles.into_iter().flatten()
+    }
+}
+
+impl<S: Default> Table<S> {
+    /// Takes from `piles` as many as it can in bulk: none, unless the table is empty and they are many. It leaves
+    /// a handle whose hash it has taken already, so that the caller can compare the entries.
+    pub fn take_piles(&mut self, piles: &mut Piles, entries: &impl Entries<Summary = S>) {
+        if !self.is_empty() || piles.len < FEWEST {
+            return;
+        }
+        let mut spare = Vec::new();
+        for (prefix, mut pile) in std::mem::take(piles).piles.into_iter().enumerate() {
+            spare.clear();
+            spare.extend_from_slice(&pile);
+            self.build(prefix as u32, PILE_BITS, [&mut pile, &mut spare], piles, entries);
+        }
+        self.depth = self.segments.iter().map(|segment| segment.depth).max().unwrap_or(0);
+        self.directory = vec![0; 1 << self.depth].into();
+        self.deepest = self.count_deepest();
+        (0..self.segments.len()).for_each(|index| self.point_at(index));
+    }
+
+    /// Makes the segments of a prefix from `pile`. `spare` is as long.
+    fn build(
+        &mut self,
+        prefix: u32,
+        depth: u8,
+        [pile, spare]: [&mut [(u64, Handle)]; 2],
+        left: &mut Piles,
+        entries: &impl Entries<Summary = S>,
+    ) {
+        const DEEPEST: u8 = 28;
+        if pile.len() > Segment::<S>::room(SEGMENT_BUCKETS)
+            && depth < DEEPEST
+            && pile.iter().any(|(hash, _)| *hash != pile[0].0)
+        {
+            let (mut low, mut high) = (0, pile.len());
+            for &pair in &*pile {
+                let bit = top_bits(pair.0, depth + 1) & 1;
+                high -= bit;
+                spare[if bit == 0 { low } else { high }] = pair;
+                low += 1 - bit;
+            }
+            let (halves, spares) = (spare.split_at_mut(low), pile.split_at_mut(low));
+            self.build(prefix << 1, depth + 1, [halves.0, spares.0], left, entries);
+            return self.build(prefix << 1 | 1, depth + 1, [halves.1, spares.1], left, entries);
+        }
+        // The segment first holds places in the pile, so that hashes can be compared without reading an entry.
+        let mut segment = Segment::new(prefix, depth, SEGMENT_BUCKETS);
+        for (place, &(hash, handle)) in pile.iter().enumerate() {
+            if segment.is_full() || segment.find(hash, |other| pile[other.bits()].0 == hash).is_some() {
+                left.push(hash, handle);
+            } else {
+                segment.insert(hash, Handle::new(place));
+            }
+        }
+        for bucket in &mut segment.buckets {
+            for lane in bucket.occupied() {
+                let handle = pile[bucket.handle(lane).bits()].1;
+                bucket.set_handle(lane, handle);
+                entries.summarize(&mut segment.summary, handle);
+            }
+        }
+        self.len += segment.len as usize;
+        self.bucket_bytes += segment.heap_bytes();
+        self.segments.push(segment);
+    }
+}

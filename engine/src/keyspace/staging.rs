@@ -1,0 +1,40 @@
+//! Adds the keys of a snapshot in bulk. Nobody is told of them, since nobody can look before the load has ended.
+
+use mortise_encodings::Item;
+
+use super::entry::Content;
+use super::{Keyspace, Object};
+use crate::snapshot::Label;
+
+impl Keyspace {
+    #[inline]
+    pub(crate) fn stage_string(&mut self, label: &Label<impl AsRef<[u8]>>, string: Item<'_>) {
+        match string {
+            Item::Int(value) => self.stage_content(label, Content::Int(value)),
+            Item::Bytes(bytes) => self.stage_content(label, Content::string(bytes)),
+        }
+    }
+
+    pub(crate) fn stage(&mut self, label: &Label<impl AsRef<[u8]>>, value: Object) {
+        Content::with(value, |content| self.stage_content(label, content));
+    }
+
+    /// Lets the keys that have been staged be found. If one was there already, it names one such.
+    pub(crate) fn admit_staged(&mut self) -> Result<(), Vec<u8>> {
+        self.databases.iter_mut().filter_map(|database| database.admit_staged()).last().map_or(Ok(()), Err)
+    }
+
+    #[inline]
+    fn stage_content(&mut self, label: &Label<impl AsRef<[u8]>>, content: Content<'_>) {
+        let (key, bits) = (label.key.as_ref(), self.ledger.evictor_bits(label.usage));
+        if label.deadline.is_none_or(|deadline| !deadline.has_passed(self.ledger.horizon)) {
+            self.databases[label.db.number()].stage(
+                key,
+                self.ledger.seed.hash(key),
+                content,
+                label.deadline,
+                bits,
+            );
+        }
+    }
+}
