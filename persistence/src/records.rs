@@ -193,7 +193,7 @@ impl<'a> Recorder<'a> {
         self.chunk.spans.push(Span { end: (self.chunk.words.len() as u64).into(), flags, ..self.open });
     }
 
-    #[inline]
+    #[inline(always)]
     fn word(&mut self, word: Item<'_>) {
         match word {
             Item::Bytes(bytes) => {

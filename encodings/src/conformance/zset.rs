@@ -19,6 +19,8 @@ enum Step {
     Insert(Vec<u8>, f64),
     InsertMany(Range<u32>, f64),
     Append(Vec<u8>),
+    /// Empties it, and fills it again in bulk.
+    Refill,
     Remove(Vec<u8>),
     RemoveRange(usize, usize),
     Count(f64, Vec<u8>, bool),
@@ -85,17 +87,18 @@ impl Subject for Modelled {
 
     fn steps() -> impl Strategy<Value = Step> {
         prop_oneof![
-            24 => (item(), score()).prop_map(|(member, score)| Step::Insert(member, score)),
-            1 => (run_of_numbers(), score()).prop_map(|(run, score)| Step::InsertMany(run, score)),
-            2 => item().prop_map(Step::Append),
-            8 => item().prop_map(Step::Remove),
-            3 => any::<(usize, usize)>().prop_map(|(one, other)| Step::RemoveRange(one, other)),
-            8 => (score(), item(), any::<bool>()).prop_map(|(score, member, or_equal)| Step::Count(score, member, or_equal)),
-            6 => any::<usize>().prop_map(Step::Walk),
-            2 => Just(Step::Level),
-            6 => (1..40_usize).prop_map(Step::Scan),
-            1 => Just(Step::Pick),
-        ]
+                    24 => (item(), score()).prop_map(|(member, score)| Step::Insert(member, score)),
+                    1 => (run_of_numbers(), score()).prop_map(|(run, score)| Step::InsertMany(run, score)),
+                    2 => item().prop_map(Step::Append),
+        1 => Just(Step::Refill),
+                    8 => item().prop_map(Step::Remove),
+                    3 => any::<(usize, usize)>().prop_map(|(one, other)| Step::RemoveRange(one, other)),
+                    8 => (score(), item(), any::<bool>()).prop_map(|(score, member, or_equal)| Step::Count(score, member, or_equal)),
+                    6 => any::<usize>().prop_map(Step::Walk),
+                    2 => Just(Step::Level),
+                    6 => (1..40_usize).prop_map(Step::Scan),
+                    1 => Just(Step::Pick),
+                ]
     }
 
     fn new(value: ZSet) -> Self {
@@ -118,6 +121,14 @@ impl Subject for Modelled {
                     (**value).append(&row.1, row.0, settings)?;
                     model.push(row);
                 }
+            }
+            Step::Refill => {
+                value.remove_range(0..model.len());
+                model.iter().for_each(|(_, member)| scan.forget(member));
+                let outcome =
+                    value.fill(&mut model.iter().map(|(score, member)| (&member[..], *score)), settings);
+                model.truncate(value.len());
+                assert_ne!(outcome, Ok(false), "members that differ were taken for the same");
             }
             Step::Remove(member) => {
                 let rank = self.rank(&member);

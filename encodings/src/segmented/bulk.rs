@@ -8,6 +8,8 @@ use super::segment::Segment;
 use super::{Entries, Handle, Table, top_bits};
 
 const PILE_BITS: u8 = 8;
+/// So few stay in one pile.
+const MOST_IN_ONE: usize = 4096;
 /// With fewer handles, the piles would make more segments than are needed.
 const FEWEST: usize = 400 << PILE_BITS;
 
@@ -23,10 +25,21 @@ impl Piles {
     #[inline]
     pub fn push(&mut self, hash: u64, handle: Handle) {
         if self.len == 0 {
-            self.piles.resize_with(1 << PILE_BITS, Vec::new);
+            self.piles = vec![Vec::new()];
+        } else if self.len == MOST_IN_ONE {
+            let all = std::mem::replace(&mut self.piles, vec![Vec::new(); 1 << PILE_BITS]);
+            all.into_iter().flatten().for_each(|pair| self.piles[top_bits(pair.0, PILE_BITS)].push(pair));
         }
-        self.piles[top_bits(hash, PILE_BITS)].push((hash, handle));
+        self.piles[if self.len < MOST_IN_ONE { 0 } else { top_bits(hash, PILE_BITS) }].push((hash, handle));
         self.len += 1;
+    }
+
+    /// Gives out every handle, in the order of the hashes.
+    pub(crate) fn drain_in_order(&mut self) -> impl Iterator<Item = (u64, Handle)> + use<> {
+        std::mem::take(self).piles.into_iter().flat_map(|mut pile| {
+            pile.sort_unstable_by_key(|&(hash, _)| hash);
+            pile
+        })
     }
 
     /// Gives out every handle, with its hash.

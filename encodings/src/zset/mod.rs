@@ -61,6 +61,22 @@ pub trait ZSetEncoding: Encoding {
         self.insert(member, score, settings).map(drop)
     }
 
+    /// Fills a set that is empty with `rows`, which are in order, and says whether their members all differ. If they
+    /// do not, it is only dropped. The default appends each.
+    fn fill(
+        &mut self,
+        rows: &mut dyn Iterator<Item = (&[u8], f64)>,
+        settings: &Settings,
+    ) -> Result<bool, DoesNotFit> {
+        for (member, score) in rows {
+            if self.score(member).is_some() {
+                return Ok(false);
+            }
+            self.append(member, score, settings)?;
+        }
+        Ok(true)
+    }
+
     /// Visits one member, picked fairly. An empty set visits nothing.
     fn random(&self, rng: &mut Rng, visit: &mut dyn FnMut(Item<'_>, f64)) {
         let _ = self.walk(rng.below(self.len().max(1)), Direction::Forward, &mut |member, score| {
@@ -96,6 +112,19 @@ impl ZSet {
     /// An empty sorted set that is about to get `count` members.
     pub fn new(count: usize, encodings: &Encodings) -> Self {
         encodings.zset.start(&encodings.settings, |zset| (**zset).reserve(count, &encodings.settings))
+    }
+
+    /// The sorted set of `rows`, which are in order, unless a member is there twice.
+    pub fn from_sorted<'a>(
+        rows: impl ExactSizeIterator<Item = (&'a [u8], f64)> + Clone,
+        encodings: &Encodings,
+    ) -> Option<Self> {
+        let (settings, mut is_distinct) = (&encodings.settings, false);
+        let zset = encodings.zset.start(settings, |zset| {
+            (**zset).reserve(rows.len(), settings)?;
+            zset.fill(&mut rows.clone(), settings).map(|outcome| is_distinct = outcome)
+        });
+        is_distinct.then_some(zset)
     }
 
     /// Prepares for `count` members to be written.

@@ -86,8 +86,12 @@ impl Service for Saver {
                     self.write(&chunk);
                     self.traffic.queued.fetch_sub(chunk.heap_bytes(), Ordering::Relaxed);
                 }
-                Piece::Work(_) if self.traffic.is_cancelled() => {}
-                Piece::Work(work) => work(&mut |chunk| self.write(&chunk)),
+                Piece::Work(weight, work) => {
+                    if !self.traffic.is_cancelled() {
+                        work(&mut |chunk| self.write(&chunk));
+                    }
+                    self.traffic.queued.fetch_sub(weight, Ordering::Relaxed);
+                }
                 Piece::End => self.has_all = true,
             }
         }

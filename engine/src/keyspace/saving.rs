@@ -17,7 +17,7 @@ use crate::snapshot::{self, Label, Outlet, Piece};
 /// A value with more memory than this is too slow to copy between two commands.
 const LARGE: usize = 32 << 10;
 /// The work in one slice, and in reaching an entry, as so many bytes copied.
-const SLICE: usize = 192 << 10;
+const SLICE: usize = 32 << 10;
 const ENTRY_COST: usize = 64;
 
 /// What a database owes the running snapshot.
@@ -81,9 +81,9 @@ impl Saving {
             (!snapshot::capture(object, &label, &self.outlet, &self.encodings)).then(|| object.share())
         });
         match shared.flatten() {
-            Some(value) => {
-                self.outlet.hand_over(move |recorder| snapshot::record(&owned, value.view(), recorder))
-            }
+            Some(value) => self
+                .outlet
+                .hand_over(value.memory(), move |recorder| snapshot::record(&owned, value.view(), recorder)),
             None => database.debt.wrapped.push(owned.key),
         }
     }
@@ -94,7 +94,7 @@ impl Saving {
             return Some(database);
         }
         let db = database.debt.db;
-        self.outlet.hand_over(move |recorder| {
+        self.outlet.hand_over(database.memory(), move |recorder| {
             for group in 0..database.groups() {
                 database.settle_group(group, |entry| {
                     snapshot::record(&label(db, entry), entry.value(), recorder);

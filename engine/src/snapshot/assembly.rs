@@ -5,12 +5,12 @@ use mortise_encodings::list::{End, List};
 use mortise_encodings::set::Set;
 use mortise_encodings::stream::{Log, StreamId};
 use mortise_encodings::string::Text;
-use mortise_encodings::zset::ZSet;
-use mortise_encodings::{Corrupt, Encodings, IntBuffer, Item, PrefetchStage, prefetch};
+use mortise_encodings::{Corrupt, Encodings, IntBuffer, Item};
 use mortise_persistence::rdb::StreamState;
 use mortise_persistence::records::{Head, Kind, Words};
 
 use super::stream;
+use super::unsorted::Unsorted;
 use crate::clock::UnixMillis;
 use crate::keyspace::Object;
 use crate::types::bloom::{Bloom, Layer};
@@ -19,8 +19,6 @@ use crate::types::timed_hash::{LATEST, TimedHash};
 
 /// No count is believed so far as to reserve room for more rows than this.
 const MOST_RESERVED: u64 = 1 << 22;
-const ROWS_PER_PULSE: usize = 1 << 14;
-const LOOK_AHEAD: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Rules<'a> {
@@ -60,7 +58,7 @@ impl Assembly {
             Kind::Set => Self::Set(None, count),
             Kind::Hash => Self::Hash(Hash::new(count, encodings)),
             Kind::TimedHash => Self::TimedHash(TimedHash::new(Hash::new(count, encodings), encodings)),
-            Kind::ZSet => Self::ZSet(Unsorted::default()),
+            Kind::ZSet => Self::ZSet(Unsorted::new(count)),
             Kind::Stream => {
                 Self::Stream(Log::new(encodings), None, StreamState::from_bytes(words.bytes()?)?.into())
             }
@@ -157,44 +155,5 @@ impl Assembly {
                 .into(),
         };
         Ok(Some(object).filter(|object| !object.is_spent()))
-    }
-}
-
-/// The members of a sorted set. Sorting them first and appending is several times faster than inserting each.
-#[derive(Default)]
-pub(crate) struct Unsorted {
-    /// Each with the range of its member in `bytes`.
-    rows: Vec<(f64, usize, usize)>,
-    bytes: Vec<u8>,
-}
-
-impl Unsorted {
-    #[inline]
-    fn push(&mut self, member: &[u8], score: f64) -> Result<(), Corrupt> {
-        self.rows.push((score, self.bytes.len(), self.bytes.len() + member.len()));
-        self.bytes.extend_from_slice(member);
-        Corrupt::unless(!score.is_nan(), "a score is no number")
-    }
-
-    fn sort(self, encodings: &Encodings, pulse: &mut dyn FnMut()) -> Result<ZSet, Corrupt> {
-        let Self { mut rows, bytes } = self;
-        let member = |&(_, start, end): &(f64, usize, usize)| &bytes[start..end];
-        // Adding zero makes the two zeros one.
-        rows.sort_unstable_by(|one, other| {
-            (one.0 + 0.0).total_cmp(&(other.0 + 0.0)).then_with(|| member(one).cmp(member(other)))
-        });
-        let mut zset = ZSet::new(rows.len(), encodings);
-        for (place, row) in rows.iter().enumerate() {
-            rows.get(place + 3 * LOOK_AHEAD).inspect(|far| prefetch(member(far).as_ptr()));
-            for (distance, stage) in [(2, PrefetchStage::Bucket), (1, PrefetchStage::Entry)] {
-                rows.get(place + distance * LOOK_AHEAD).inspect(|near| zset.prefetch(member(near), stage));
-            }
-            distinct(zset.score(member(row)).is_none())?;
-            zset.append(member(row), row.0, encodings);
-            if (place + 1) % ROWS_PER_PULSE == 0 {
-                pulse();
-            }
-        }
-        Ok(zset)
     }
 }

@@ -188,7 +188,7 @@ impl<M: Members> Captured<M> {
         };
         let (Progress { value, marks, .. }, _, outlet) = self.0.take_if(is_over)?;
         if !marks.is_empty() {
-            outlet.hand_over(|_| drop(marks));
+            outlet.hand_over(0, |_| drop(marks));
         }
         Some(value)
     }
@@ -205,7 +205,7 @@ impl<M: Members> Captured<M> {
 impl<M: Members> Drop for Captured<M> {
     fn drop(&mut self) {
         if let Some((mut progress, recorder, outlet)) = self.0.take() {
-            outlet.hand_over_lane(recorder, move |recorder| {
+            outlet.hand_over_lane(recorder, progress.value.memory(), move |recorder| {
                 _ = progress.advance(recorder, &mut { usize::MAX })
             });
         }

@@ -6,6 +6,7 @@ mod digest;
 mod outlet;
 mod record;
 mod stream;
+mod unsorted;
 
 pub(crate) use assembly::{Assembly, Rules};
 pub(crate) use capture::{Captured, Fields, advance, capture, is_captured};

@@ -6,13 +6,16 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use crossbeam::channel::Sender;
 use mortise_persistence::records::{Chunk, Recorder};
 
+/// Work counts as no more bytes than this, so that one huge value does not hold up every writer.
+const HEAVIEST_WORK: usize = 1 << 20;
+
 /// Takes the chunks that work on the writer's thread makes.
 pub(crate) type Sink<'a> = &'a mut (dyn FnMut(Chunk) + Send);
 
 pub(crate) enum Piece {
     Chunk(Chunk),
-    /// It owns what it will record, so the engine does not wait for it.
-    Work(Box<dyn FnOnce(Sink<'_>) + Send>),
+    /// It owns what it will record, so the engine does not wait for it. It counts as so many bytes.
+    Work(usize, Box<dyn FnOnce(Sink<'_>) + Send>),
     /// The keyspace owes no more. The snapshot is whole once every outlet has been dropped too.
     End,
 }
@@ -20,7 +23,7 @@ pub(crate) enum Piece {
 /// What both ends know.
 #[derive(Default)]
 pub(crate) struct Traffic {
-    /// The bytes in chunks that are waiting.
+    /// The bytes that are waiting.
     pub(crate) queued: AtomicUsize,
     is_cancelled: AtomicBool,
     lanes: AtomicU32,
@@ -58,23 +61,28 @@ impl Outlet {
         })
     }
 
-    /// Has the writer's thread record something.
-    pub(crate) fn hand_over(&self, work: impl FnOnce(&mut Recorder<'_>) + Send + 'static) {
-        self.hand_over_lane(Recorder::new(self.lane(), drop), work);
+    /// Has the writer's thread record something that keeps `bytes` of memory until then.
+    pub(crate) fn hand_over(&self, bytes: usize, work: impl FnOnce(&mut Recorder<'_>) + Send + 'static) {
+        self.hand_over_lane(Recorder::new(self.lane(), drop), bytes, work);
     }
 
     /// Has the writer's thread go on where `recorder` is.
     pub(crate) fn hand_over_lane(
         &self,
         recorder: Recorder<'static>,
+        bytes: usize,
         work: impl FnOnce(&mut Recorder<'_>) + Send + 'static,
     ) {
-        let recorder = recorder.redirect(drop);
-        self.send(Piece::Work(Box::new(|sink| {
-            let mut recorder = recorder.redirect(sink);
-            work(&mut recorder);
-            recorder.flush();
-        })));
+        let (recorder, weight) = (recorder.redirect(drop), bytes.min(HEAVIEST_WORK));
+        self.traffic.queued.fetch_add(weight, Ordering::Relaxed);
+        self.send(Piece::Work(
+            weight,
+            Box::new(|sink| {
+                let mut recorder = recorder.redirect(sink);
+                work(&mut recorder);
+                recorder.flush();
+            }),
+        ));
     }
 
     fn lane(&self) -> u32 {

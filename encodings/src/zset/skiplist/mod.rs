@@ -23,7 +23,7 @@ use node::Node;
 
 use super::ZSetEncoding;
 use crate::chained::Chained;
-use crate::segmented::{Entries, Handle};
+use crate::segmented::{Entries, Handle, Piles};
 use crate::table::HandleTable;
 use crate::{
     Corrupt, Cursor, Direction, DoesNotFit, Encoding, Flow, HashSeed, Item, PrefetchStage, Rng, Settings,
@@ -134,10 +134,15 @@ impl Skiplist {
         }
     }
 
-    fn add(&mut self, hash: u64, member: &[u8], score: f64, path: &Path) {
+    fn new_node(&mut self, member: &[u8], score: f64) -> Node {
         let height = 1 + (self.rng.bits().trailing_zeros() as usize / 2).min(TALLEST - 1);
         let node = Node::new(height as u8, member, score);
         self.node_bytes += node.heap_bytes();
+        node
+    }
+
+    fn add(&mut self, hash: u64, member: &[u8], score: f64, path: &Path) {
+        let node = self.new_node(member, score);
         self.link(node, path, self.len());
         self.index.insert(hash, node.handle(), &self.reader);
     }
@@ -276,6 +281,38 @@ impl ZSetEncoding for Skiplist {
     fn append(&mut self, member: &[u8], score: f64, _: &Settings) -> Result<(), DoesNotFit> {
         self.push(member, score);
         Ok(())
+    }
+
+    /// Links the nodes in one pass, and then fills the index in the order of the hashes, which is that of its memory.
+    fn fill(
+        &mut self,
+        rows: &mut dyn Iterator<Item = (&[u8], f64)>,
+        _: &Settings,
+    ) -> Result<bool, DoesNotFit> {
+        let (mut tails, mut piles, mut len): (Path, _, _) = ([(self.head, 0); TALLEST], Piles::default(), 0);
+        for (member, score) in rows {
+            let node = self.new_node(member, score);
+            node.previous().set((len > 0).then_some(tails[0].0));
+            len += 1;
+            for (level, tail) in tails[..node.levels().len()].iter_mut().enumerate() {
+                let (last, passed) = std::mem::replace(tail, (node, len));
+                last.levels()[level].next.set(Some(node));
+                last.levels()[level].span.set(len - passed);
+            }
+            self.height = self.height.max(node.levels().len());
+            piles.push(self.reader.0.hash(member), node.handle());
+        }
+        tails[..self.height]
+            .iter()
+            .enumerate()
+            .for_each(|(level, (last, passed))| last.levels()[level].span.set(len - passed));
+        let mut last_hash = None;
+        Ok(piles.drain_in_order().all(|(hash, handle)| {
+            let is_new =
+                last_hash.replace(hash) != Some(hash) || self.find(hash, node_of(handle).member()).is_none();
+            self.index.insert(hash, handle, &self.reader);
+            is_new
+        }))
     }
 
     fn scan(&self, cursor: Cursor, visit: &mut dyn FnMut(Item<'_>, f64)) -> Cursor {
