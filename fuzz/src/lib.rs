@@ -24,10 +24,18 @@ pub fn check_in_lua(script: &str, (first, second): (&[u8], &[u8])) {
 fn engine_with(bytes: &[u8]) -> Engine {
     let (disk, mut config) = (SimulatedDisk::new(0), Config::default());
     disk.create("/file".as_ref()).unwrap().write_at(bytes, 0).unwrap();
-    for (name, value) in [("enable-debug-command", "yes"), ("proto-max-bulk-len", "1mb"), ("lua-memory-limit", "64mb")] {
+    for (name, value) in
+        [("enable-debug-command", "yes"), ("proto-max-bulk-len", "1mb"), ("lua-memory-limit", "64mb")]
+    {
         config.set(name, value).unwrap();
     }
-    Engine::builder().config(config).seed(1).clock(ManualClock::new(1_800_000_000_000)).disk(disk).build().unwrap()
+    Engine::builder()
+        .config(config)
+        .seed(1)
+        .clock(ManualClock::new(1_800_000_000_000))
+        .disk(disk)
+        .build()
+        .unwrap()
 }
 
 /// Whatever loads must be saved, and come back the same.
@@ -43,7 +51,9 @@ pub fn check_payload(payload: &[u8]) {
     let mut engine = engine_with(b"");
     engine.execute(&[&b"FUNCTION"[..], b"RESTORE", payload]);
     if !matches!(engine.execute(&[&b"RESTORE"[..], b"key", b"0", payload]), Value::Error(_)) {
-        for line in ["XINFO STREAM key FULL", "XAUTOCLAIM key group bob 0 0", "XADD key * a 1", "BF.ADD key a"] {
+        for line in
+            ["XINFO STREAM key FULL", "XAUTOCLAIM key group bob 0 0", "XADD key * a 1", "BF.ADD key a"]
+        {
             engine.execute(&line.split(' ').collect::<Vec<_>>());
         }
         check_round_trip(&mut engine);

@@ -57,6 +57,8 @@ pub(crate) struct Loader<'a> {
     pub(super) output: Vec<u8>,
     /// The bytes in the files before the one that is being loaded.
     pub(super) earlier_bytes: usize,
+    /// Where the last commit of ours starts in the last file of commands.
+    pub(super) last_commit: Option<usize>,
     /// The large values that have begun, by their lanes.
     open: HashMap<u32, (OwnedLabel, Assembly)>,
     attended: Instant,
@@ -98,6 +100,7 @@ impl<'a> Loader<'a> {
             session,
             output: Vec::new(),
             earlier_bytes: 0,
+            last_commit: None,
             open: HashMap::new(),
             attended: now,
             reported: now,

@@ -34,14 +34,12 @@ impl Core {
             _ = disk.remove(&layout.new_base());
             let mut loader = Loader::new(keys, self, host);
             let (manifest, paths) = loader.manifest(&layout.manifest())?;
-            let (cut, size) = loader.log(&paths)?;
+            let ((cut, size), last_commit) = (loader.log(&paths)?, loader.last_commit);
             drop(loader);
             self.mend(cut)?;
-            let resumed = Log::resume(Arc::clone(&disk), layout.clone(), manifest);
+            let resumed = Log::resume(Arc::clone(&disk), layout.clone(), manifest, last_commit);
             resumed.and_then(|log| self.resume_log(keys, log, size)).map_err(in_file(&layout.folder))?;
-        } else if let Some(orphan) =
-            aof::orphan(&*disk, &layout).filter(|_| is_logged && !exists(&dump) && !exists(&single_log))
-        {
+        } else if let Some(orphan) = aof::orphan(&*disk, &layout).filter(|_| is_logged) {
             return Err(OpenError::Damaged(
                 orphan,
                 Damage::new(0, "it holds data, but the log's manifest is missing"),
@@ -106,6 +104,8 @@ impl Core {
         self.tracker.invalidate_all(&mut self.sessions);
         (self.scripts.libraries, self.scripts.library_counts) = Default::default();
         self.unrecorded(keys, |core, keys| {
+            // A key that is due must go by the usual way, which tells the log.
+            keys.suspend_expiry(true);
             let mut host = ();
             let mut loader = Loader::new(keys, core, &mut host);
             if from_log { loader.any(&path).map(drop) } else { loader.dump(&path) }

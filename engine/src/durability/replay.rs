@@ -102,8 +102,9 @@ impl Loader<'_> {
 
     /// Runs the commands from `start` on, and returns how much of the file is sound.
     fn commands(&mut self, bytes: &[u8], start: usize, path: &Path) -> Result<usize, Halt> {
-        let Scan { sound_len, damage } = aof::scan(bytes, start, &mut |_| _ = self.pulse(start));
+        let Scan { sound_len, damage, last_commit } = aof::scan(bytes, start, &mut |_| _ = self.pulse(start));
         damage.map_or(Ok(()), Err)?;
+        self.last_commit = last_commit;
         self.core.sessions[self.session].db = Default::default();
         let (mut commands, mut warnings) = (Commands::new(&bytes[start..sound_len]), 0);
         for count in 1.. {

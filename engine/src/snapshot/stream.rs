@@ -52,9 +52,9 @@ fn group_state(name: &[u8], group: &Group) -> GroupState {
     }
 }
 
-/// A count that commands can go on adding to.
-fn count(number: u64) -> Result<u64, Corrupt> {
-    Corrupt::unless(i64::try_from(number).is_ok(), "a stream's count is out of range").map(|()| number)
+/// A count that commands can go on adding to. They cannot reach the limit, so a snapshot of ours keeps its counts.
+fn count(number: u64) -> u64 {
+    number.min(3 << 62)
 }
 
 pub(super) fn assemble(log: Log, state: StreamState) -> Result<Stream, Corrupt> {
@@ -66,7 +66,7 @@ pub(super) fn assemble(log: Log, state: StreamState) -> Result<Stream, Corrupt> 
     )?;
     let mut stream = Stream {
         log,
-        history: History { last_id, max_deleted, entries_added: count(state.entries_added)?.max(len) },
+        history: History { last_id, max_deleted, entries_added: count(state.entries_added).max(len) },
         groups: Default::default(),
         idempotence: state.idempotence.map(idempotence).transpose()?.unwrap_or_default(),
     };
@@ -80,7 +80,7 @@ pub(super) fn assemble(log: Log, state: StreamState) -> Result<Stream, Corrupt> 
 fn group(mut state: GroupState) -> Result<Group, Corrupt> {
     const UNMATCHED: &str = "a group's pending entries do not match its consumers'";
     let (mut group, time) = (Group::default(), |millis: i64| UnixMillis(millis.max(0)));
-    (group.last_id, group.entries_read) = (state.last_id, state.entries_read.map(count).transpose()?);
+    (group.last_id, group.entries_read) = (state.last_id, state.entries_read.map(count));
     let mut owners = Vec::new();
     for consumer in &state.consumers {
         Corrupt::unless(group.greet(&consumer.name, time(consumer.seen)), "a group has a consumer twice")?;
@@ -96,7 +96,7 @@ fn group(mut state: GroupState) -> Result<Group, Corrupt> {
             .ok()
             .filter(|_| !group.pending().contains_key(&id));
         let pending = &state.pending[place.ok_or(Corrupt::new(UNMATCHED))?];
-        group.assign(id, owner, time(pending.delivered), count(pending.deliveries)? as i64);
+        group.assign(id, owner, time(pending.delivered), pending.deliveries.try_into().unwrap_or(i64::MAX));
     }
     Corrupt::unless(group.pending().len() == state.pending.len(), UNMATCHED).map(|()| group)
 }
@@ -121,6 +121,6 @@ fn idempotence(state: IdempotenceState) -> Result<Idempotence, Corrupt> {
         idempotence.record(producer, message, id, window);
     }
     (idempotence.added, idempotence.duplicates) =
-        (count(state.added)?.max(idempotence.added), count(state.duplicates)?);
+        (count(state.added).max(idempotence.added), count(state.duplicates));
     Ok(idempotence)
 }

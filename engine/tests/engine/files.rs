@@ -247,3 +247,20 @@ fn two_engines_cannot_share_files_and_one_without_a_folder_has_none() {
     config.set("appendonly", "yes").unwrap();
     assert!(matches!(Engine::builder().config(config).build(), Err(OpenError::NoFolder)));
 }
+
+#[test]
+fn values_at_the_edge_of_what_commands_can_make_come_back() {
+    let mut rig = Rig::open(&SimulatedDisk::new(0), &[]).unwrap();
+    rig.run_all(&format!(
+        "XADD stream 1-1 a 1; XSETID stream 1-1 ENTRIESADDED {most}; XGROUP CREATE stream group $ ENTRIESREAD {most}; \
+         XADD stream 2-1 a 1; XREADGROUP GROUP group alice STREAMS stream >; XCLAIM stream group bob 0 2-1 RETRYCOUNT {most}; \
+         XCLAIM stream group alice 0 2-1; BF.RESERVE loose 0.99 100000 NONSCALING; BF.RESERVE tight 1e-300 1; BF.MADD tight a b c",
+        most = i64::MAX
+    ));
+    let reads = |rig: &mut Rig| {
+        ["XINFO STREAM stream FULL", "BF.INFO loose", "BF.INFO tight"].map(|line| rig.run(line))
+    };
+    let expected = reads(&mut rig);
+    rig.run_all("DEBUG RELOAD");
+    assert_eq!(reads(&mut rig), expected);
+}

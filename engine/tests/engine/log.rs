@@ -313,3 +313,45 @@ fn a_log_that_has_grown_is_rewritten_and_one_can_be_written_without_appendonly()
     drop(rig);
     assert_eq!(Rig::open(&disk, LOGGED).unwrap().run("GET n"), "\"501\"");
 }
+
+#[test]
+fn what_a_cut_has_left_of_a_commit_is_checked_from_then_on() {
+    let (disk, bytes) = logged(&format!("SET a {}", "x".repeat(100)));
+    put(&disk, INCREMENT, &bytes[..bytes.len() - 5]);
+    Rig::open(&disk, LOGGED).unwrap().run_all("SET b 1");
+    put(
+        &disk,
+        INCREMENT,
+        String::from_utf8(contents(&disk, INCREMENT)).unwrap().replace("$100", "$900").as_bytes(),
+    );
+    assert!(matches!(Rig::open(&disk, LOGGED), Err(OpenError::Damaged(..))));
+}
+
+#[test]
+fn a_base_that_has_lost_its_end_or_its_manifest_is_refused() {
+    const BASE: &str = "/data/appendonlydir/appendonly.aof.2.base.rdb";
+    let disk = SimulatedDisk::new(0);
+    let mut rig = Rig::open(&disk, LOGGED).unwrap();
+    rig.run_all("SAVE; HSETEX hash EX 100 FIELDS 1 a 1; BGREWRITEAOF");
+    rig.finish_saving();
+    drop(rig);
+    let bytes = contents(&disk, BASE);
+    for len in 0..bytes.len() {
+        put(&disk, BASE, &bytes[..len]);
+        assert!(matches!(Rig::open(&disk, LOGGED), Err(OpenError::Damaged(..))), "{len}");
+    }
+    disk.remove("/data/appendonlydir/appendonly.aof.manifest".as_ref()).unwrap();
+    assert!(Rig::open(&disk, LOGGED).err().unwrap().to_string().ends_with("the log's manifest is missing"));
+}
+
+#[test]
+fn the_log_hears_of_keys_that_are_due_at_a_reload() {
+    let disk = SimulatedDisk::new(0);
+    let mut rig = Rig::open(&disk, &[LOGGED[0], ("enable-protected-configs", "yes")]).unwrap();
+    rig.run_all("SET a 7 PX 10");
+    rig.advance(11);
+    rig.run_all("DEBUG RELOAD; INCR a; MULTI; CONFIG SET appendonly no; CONFIG SET dir /other; CONFIG SET appendonly yes");
+    assert!(rig.run("EXEC").contains("the log is being written there"));
+    drop(rig);
+    assert_eq!(Rig::open_at(&disk, LOGGED, START + 11).unwrap().run("GET a"), "\"1\"");
+}

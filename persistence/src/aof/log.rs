@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::manifest::{Layout, Manifest, Part};
-use super::{ANNOTATION, CLOSED, annotate};
+use super::{ANNOTATION, CLOSED, annotate, annotation};
 use crate::disk::{self, Disk, File};
 
 #[derive(Debug, thiserror::Error)]
@@ -37,9 +37,7 @@ pub struct Log {
 
 /// The empty commit that tells a reader to expect annotations.
 fn opening() -> Vec<u8> {
-    let mut bytes = Vec::new();
-    annotate(&mut bytes, 0);
-    bytes
+    annotation(&[])
 }
 
 /// A file whose number is above those of all that are there, listed or not.
@@ -83,17 +81,28 @@ impl Log {
         })
     }
 
-    /// Goes on with a log that has been loaded.
-    pub fn resume(disk: Arc<dyn Disk>, layout: Layout, mut manifest: Manifest) -> io::Result<Self> {
+    /// Goes on with a log that has been loaded. What a crash has left of its `last_commit` is annotated first.
+    pub fn resume(
+        disk: Arc<dyn Disk>,
+        layout: Layout,
+        mut manifest: Manifest,
+        mut last_commit: Option<usize>,
+    ) -> io::Result<Self> {
         if manifest.increments.is_empty() {
+            last_commit = None;
             manifest.increments.push(new_increment(&*disk, &layout, &manifest)?.0);
             disk::replace(&*disk, &layout.manifest(), manifest.to_string().as_bytes())?;
         }
         let path = layout.folder.join(manifest.files().last().unwrap_or_default());
-        let (len, mut file) = ((*disk.read(&path)?).as_ref().len() as u64, disk.open(&path)?);
+        let (contents, mut file) = (disk.read(&path)?, disk.open(&path)?);
+        let bytes = (*contents).as_ref();
+        let (len, unwritten) = (
+            bytes.len() as u64,
+            annotation(last_commit.and_then(|start| bytes.get(start..)).unwrap_or_default()),
+        );
         // A process that was killed may have left bytes and names that do not last yet.
         file.sync().and_then(|()| disk.sync_folder(&layout.folder))?;
-        Ok(Self { disk, layout, manifest, is_listed: true, file, len, unwritten: opening(), is_synced: true })
+        Ok(Self { disk, layout, manifest, is_listed: true, file, len, unwritten, is_synced: true })
     }
 
     /// Adds a commit of whole commands and transactions, for the next [`flush`](Self::flush). Returns its length.
@@ -127,6 +136,7 @@ impl Log {
         let (part, file) = new_increment(&*self.disk, &self.layout, &self.manifest)?;
         let mut manifest = self.manifest.clone();
         manifest.increments.push(part);
+        self.draft(&manifest)?;
         self.list(manifest)?;
         (self.file, self.len) = (file, opening().len() as u64);
         Ok(())
@@ -136,16 +146,26 @@ impl Log {
     pub fn install(&mut self) -> Result<(), Failure> {
         self.flush(true)?;
         let base = next_part(&*self.disk, &self.layout, &self.manifest, "base.rdb")?;
-        disk::publish(&*self.disk, &self.layout.new_base(), &self.layout.folder.join(&base.name))?;
-        self.list(Manifest {
-            base: Some(base),
-            increments: self.manifest.increments.last().into_iter().cloned().collect(),
-        })
+        let (path, increments) = (
+            self.layout.folder.join(&base.name),
+            self.manifest.increments.last().into_iter().cloned().collect(),
+        );
+        let manifest = Manifest { base: Some(base), increments };
+        // The draft comes first, so that after a crash a first base is not taken for one that has lost its manifest.
+        self.draft(&manifest).and_then(|()| self.disk.sync_folder(&self.layout.folder))?;
+        disk::publish(&*self.disk, &self.layout.new_base(), &path)?;
+        self.list(manifest)
     }
 
+    fn draft(&self, manifest: &Manifest) -> io::Result<()> {
+        self.disk
+            .create(&disk::temporary(&self.layout.manifest()))?
+            .commit(manifest.to_string().as_bytes(), 0)?
+    }
+
+    /// Puts a manifest that has been drafted in force.
     fn list(&mut self, manifest: Manifest) -> Result<(), Failure> {
         let path = self.layout.manifest();
-        self.disk.create(&disk::temporary(&path))?.commit(manifest.to_string().as_bytes(), 0)??;
         disk::publish(&*self.disk, &disk::temporary(&path), &path).map_err(Failure::Lasting)?;
         (self.manifest, self.is_listed) = (manifest, true);
         Ok(())

@@ -13,7 +13,7 @@ mod scan;
 #[cfg(test)]
 mod tests;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 pub use log::{Failure, Log};
@@ -28,17 +28,21 @@ const CLOSED: &str = "closed";
 
 /// Appends the annotation of the bytes from `start` on.
 pub(crate) fn annotate(bytes: &mut Vec<u8>, start: usize) {
-    let (len, checksum) = (bytes.len() - start, xxh3_64(&bytes[start..]));
-    _ = write!(bytes, "{ANNOTATION}{len}:{checksum:016x}\r\n");
+    let line = annotation(&bytes[start..]);
+    bytes.extend(line);
 }
 
-/// A file of the log that has commands, for when its manifest is missing.
+fn annotation(commit: &[u8]) -> Vec<u8> {
+    format!("{ANNOTATION}{}:{:016x}\r\n", commit.len(), xxh3_64(commit)).into()
+}
+
+/// A base that has lost its manifest. One whose first manifest was still to be published has not.
 pub fn orphan(disk: &dyn Disk, layout: &Layout) -> Option<PathBuf> {
-    let has_commands = |path: &PathBuf| {
-        disk.read(path).is_ok_and(|contents| Commands::new((*contents).as_ref()).read().is_some())
-    };
-    let parts = disk.list(&layout.folder).ok()?.into_iter().filter(|name| layout.number_in(name).is_some());
-    parts.map(|name| layout.folder.join(name)).find(has_commands)
+    let names = disk.list(&layout.folder).ok()?;
+    let is_unfinished = names.iter().any(|name| disk::temporary(&layout.manifest()).ends_with(name));
+    let is_base =
+        |name: &&String| layout.number_in(name).is_some() && name.contains(".base.") || **name == layout.name;
+    names.iter().find(is_base).filter(|_| !is_unfinished).map(|name| layout.folder.join(name))
 }
 
 /// Cuts a file down to `len` bytes, once the rest is safe in a new file beside it. Returns that file.

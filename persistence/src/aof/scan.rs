@@ -20,6 +20,8 @@ pub struct Scan {
     pub sound_len: usize,
     /// What is wrong after that, unless the file only ends too soon.
     pub damage: Option<Damage>,
+    /// Where the commands start that still lack their annotation, if this program wrote the end of the file.
+    pub last_commit: Option<usize>,
 }
 
 enum Stop {
@@ -133,7 +135,7 @@ pub fn scan(file: &[u8], start: usize, progress: &mut dyn FnMut(usize)) -> Scan 
         if let Some((offset, cause)) = cause {
             // The fault may lie anywhere in its commit.
             let sound_len = sound_len.min(if commit.is_some() { checked } else { offset });
-            return Scan { sound_len, damage: Some(Damage::new(offset, cause)) };
+            return Scan { sound_len, damage: Some(Damage::new(offset, cause)), last_commit: commit };
         }
         if !is_in_transaction {
             sound_len = bytes.len() - rest.len();
@@ -143,7 +145,7 @@ pub fn scan(file: &[u8], start: usize, progress: &mut dyn FnMut(usize)) -> Scan 
             progress(at);
         }
     }
-    Scan { sound_len, damage: None }
+    Scan { sound_len, damage: None, last_commit: commit }
 }
 
 /// Whether the annotation of the commit that starts at `first` lies after `from`.
@@ -159,8 +161,13 @@ fn has_ended(bytes: &[u8], first: usize, from: usize) -> bool {
 fn ends_with_commands(bytes: &[u8]) -> bool {
     const MOST_TRIES: usize = 16;
     memmem::rfind_iter(bytes, b"\r\n*").take(MOST_TRIES).any(|at| {
-        let mut rest = &bytes[at + 2..];
-        line(&mut rest, &mut Vec::new()).is_ok() && matches!(rest, [] | [b'#' | b'*', ..])
+        let (mut rest, mut words) = (&bytes[at + 2..], Vec::new());
+        while line(&mut rest, &mut words).is_ok() {
+            if rest.is_empty() {
+                return true;
+            }
+        }
+        false
     })
 }
 

@@ -35,11 +35,8 @@ fn a_file_cut_anywhere_keeps_every_whole_command_and_transaction() {
         for (len, zeros) in (0..=bytes.len()).flat_map(|len| [(len, 0), (len, 1), (len, 4096)]) {
             let sound_len = *ends.iter().rfind(|&&end| end <= len).unwrap();
             let file = [&bytes[..len], &vec![0; zeros]].concat();
-            assert_eq!(
-                scan(&file, 0, &mut drop),
-                Scan { sound_len, damage: None },
-                "{len} and {zeros} zeros"
-            );
+            let found = scan(&file, 0, &mut drop);
+            assert_eq!((found.sound_len, found.damage), (sound_len, None), "{len} and {zeros} zeros");
         }
     }
 }
@@ -55,7 +52,7 @@ fn no_changed_byte_changes_the_commands_unnoticed() {
         let mut file = bytes.clone();
         file[place] = byte;
         match scan(&file, 0, &mut drop) {
-            Scan { sound_len, damage: None } => {
+            Scan { sound_len, damage: None, .. } => {
                 assert_eq!(commands(&file[..sound_len]), commands(&bytes), "{byte} at {place}")
             }
             Scan { sound_len, .. } => {
@@ -70,6 +67,13 @@ fn a_wrong_length_in_a_file_without_annotations_is_no_cut() {
     let (bytes, ends) = sample(false);
     let file = String::from_utf8(bytes).unwrap().replace("$14\r\n", "$914\r\n");
     assert_eq!(scan(file.as_bytes(), 0, &mut drop).damage.unwrap().offset(), ends[1]);
+}
+
+#[test]
+fn a_cut_in_a_value_that_holds_commands_is_a_cut_without_annotations_too() {
+    let mut bytes = Vec::new();
+    write_command(&mut bytes, &["SET", "key", &"*1\r\n$4\r\nPING\r\n".repeat(3)]);
+    assert_eq!(scan(&bytes[..bytes.len() - 8], 0, &mut drop).damage, None);
 }
 
 #[test]

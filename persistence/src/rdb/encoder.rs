@@ -30,7 +30,7 @@ pub enum Dialect {
 }
 
 pub(super) struct Encoder {
-    dialect: Dialect,
+    pub(super) dialect: Dialect,
     compresses: bool,
     /// The lowest version that holds all that has been written.
     pub(super) version: u16,

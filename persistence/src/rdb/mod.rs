@@ -25,6 +25,8 @@ pub(crate) use writer::Writer;
 const REDIS_MAGIC: &str = "REDIS";
 const VALKEY_MAGIC: &str = "VALKEY";
 const HEADER_LEN: usize = 9;
+/// The first note of a log's base says how many bytes of commands follow its end, so that their loss is noticed.
+const TAIL_NOTE: &[u8] = b"mortise-tail";
 
 /// What both Redis and Valkey load.
 const COMMON_VERSION: u16 = 11;

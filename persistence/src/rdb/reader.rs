@@ -7,7 +7,7 @@ use mortise_encodings::{Corrupt, Item};
 use super::input::Input;
 use super::opcodes::*;
 use super::values::{self, lacking};
-use super::{CRC, HEADER_LEN, REDIS_MAGIC, VALKEY_MAGIC, VALKEY_VERSION, is_known};
+use super::{CRC, HEADER_LEN, REDIS_MAGIC, TAIL_NOTE, VALKEY_MAGIC, VALKEY_VERSION, is_known};
 use crate::Damage;
 use crate::records::{Head, Kind, Recorder, Usage};
 
@@ -23,7 +23,7 @@ pub(crate) fn read(
 ) -> Result<usize, Damage> {
     let mut input = Input(bytes);
     let version = version(&mut input).map_err(|cause| Damage::new(0, cause))?;
-    let mut head = Head::keyless(Kind::String);
+    let (mut head, tail_len) = (Head::keyless(Kind::String), tail_len(Input(input.0)).unwrap_or(0));
     loop {
         let at = bytes.len() - input.0.len();
         offset.store(at, Ordering::Relaxed);
@@ -41,8 +41,16 @@ pub(crate) fn read(
             return Err(Damage::new(end, "the checksum does not match the bytes before it"));
         }
     }
+    if input.0.len() < tail_len {
+        return Err(Damage::new(bytes.len(), "the commands that end the base are cut short"));
+    }
     recorder.flush();
     Ok(bytes.len() - input.0.len())
+}
+
+fn tail_len(mut input: Input<'_>) -> Option<usize> {
+    let is_stated = input.byte().ok()? == NOTE && input.bytes().ok()? == TAIL_NOTE;
+    str::from_utf8(&input.bytes().ok().filter(|_| is_stated)?).ok()?.parse().ok()
 }
 
 fn version(input: &mut Input<'_>) -> Result<u16, Corrupt> {

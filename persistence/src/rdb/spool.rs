@@ -17,6 +17,12 @@ pub(super) struct Backlog {
     pub(super) bytes: Vec<u8>,
 }
 
+impl Backlog {
+    pub(super) fn len(&self) -> u64 {
+        self.spooled.iter().map(|range| range.end - range.start).sum::<u64>() + self.bytes.len() as u64
+    }
+}
+
 pub(super) struct Spool {
     disk: Arc<dyn Disk>,
     path: PathBuf,

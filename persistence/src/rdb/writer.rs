@@ -13,7 +13,7 @@ use mortise_encodings::Corrupt;
 use super::encoder::{Dialect, Encoder, Value};
 use super::lengths::put_bytes;
 use super::spool::{Backlog, Spool};
-use super::{CRC, HEADER_LEN, REDIS_MAGIC, VALKEY_MAGIC, VALKEY_VERSION, opcodes};
+use super::{COMMON_VERSION, CRC, REDIS_MAGIC, TAIL_NOTE, VALKEY_MAGIC, VALKEY_VERSION, opcodes};
 use crate::disk::Disk;
 use crate::output::Output;
 use crate::records::{Chunk, Kind, Record};
@@ -68,7 +68,7 @@ impl Writer {
         compresses: bool,
         notes: &[(&str, String)],
     ) -> io::Result<Self> {
-        let mut output = Output::new(disk.create(path)?, HEADER_LEN as u64);
+        let mut output = Output::new(disk.create(path)?, header(COMMON_VERSION, dialect, 0).len() as u64);
         for (name, value) in notes {
             output.bytes.push(opcodes::NOTE);
             put_bytes(&mut output.bytes, name.as_bytes());
@@ -168,21 +168,32 @@ impl Writer {
         Corrupt::unless(self.lead.is_none() && self.open.is_empty(), "a value has no end")
             .map_err(invalid)?;
         self.output.write(&[opcodes::END]).and_then(|()| self.output.flush())?;
-        let header = match self.encoder.version {
-            VALKEY_VERSION => format!("{VALKEY_MAGIC}{VALKEY_VERSION:03}"),
-            version => format!("{REDIS_MAGIC}{version:04}"),
-        };
+        let header = header(self.encoder.version, self.encoder.dialect, self.commands.len());
         let Checked { crc, .. } = &self.output;
         let crc = crc_fast::checksum_combine(
             CRC,
-            crc_fast::checksum(CRC, header.as_bytes()),
+            crc_fast::checksum(CRC, &header),
             crc.finalize(),
             crc.get_amount(),
         );
         self.output.write(&crc.to_le_bytes())?;
         self.spool.drain(self.commands, |bytes| self.output.write(bytes))?;
-        self.output.output.finish(header.as_bytes())
+        self.output.output.finish(&header)
     }
+}
+
+/// What is known only at the end. Its length depends on the dialect alone.
+fn header(version: u16, dialect: Dialect, tail_len: u64) -> Vec<u8> {
+    let mut bytes = Vec::from(match version {
+        VALKEY_VERSION => format!("{VALKEY_MAGIC}{VALKEY_VERSION:03}"),
+        _ => format!("{REDIS_MAGIC}{version:04}"),
+    });
+    if dialect == Dialect::Commands {
+        bytes.push(opcodes::NOTE);
+        put_bytes(&mut bytes, TAIL_NOTE);
+        put_bytes(&mut bytes, format!("{tail_len:020}").as_bytes());
+    }
+    bytes
 }
 
 #[cold]

@@ -66,7 +66,9 @@ fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         if durability.loading.is_some() {
             return Err(failure(name.as_bytes(), "data is being loaded"));
         }
-        if new.dir != old.dir && (is_in_use || old.is_logged) || new.dump_name != old.dump_name && is_in_use {
+        if new.dir != old.dir && (is_in_use || old.is_logged || !durability.log.is_missing())
+            || new.dump_name != old.dump_name && is_in_use
+        {
             return Err(failure(name.as_bytes(), "a snapshot or the log is being written there"));
         }
         let folder = Folder::claim(&*durability.disk, new, durability.folder.as_mut());

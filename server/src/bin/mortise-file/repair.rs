@@ -44,7 +44,7 @@ pub(crate) fn repair(file: &Path) -> Outcome<String> {
     for (place, path) in paths.iter().enumerate() {
         let contents = read(path)?;
         let bytes = (*contents).as_ref();
-        let Scan { sound_len, damage } =
+        let Scan { sound_len, damage, .. } =
             scan(bytes).map_err(|damage| format!("{path:?}: {damage}; a snapshot cannot be repaired"))?;
         if sound_len == bytes.len() {
             continue;
