@@ -17,6 +17,7 @@ use crate::table::{Command, Flags};
 /// A session's turn ends once this much of its output is held.
 const MOST_HELD: usize = 64 << 10;
 
+#[derive(Default)]
 pub(crate) struct Gate {
     /// Whether there is anything for it to do.
     pub(crate) is_engaged: bool,
@@ -79,33 +80,7 @@ impl Held {
 
 impl Gate {
     pub(super) fn new() -> Self {
-        let (
-            is_engaged,
-            is_strict,
-            is_behind,
-            confirmed,
-            failure,
-            last_write,
-            last_sweeping,
-            changed,
-            seen,
-            has_written,
-            holders,
-        ) = Default::default();
-        Self {
-            is_engaged,
-            is_strict,
-            is_behind,
-            open: 1,
-            confirmed,
-            failure,
-            last_write,
-            last_sweeping,
-            changed,
-            seen,
-            has_written,
-            holders,
-        }
+        Self { open: 1, ..Self::default() }
     }
 
     pub(super) fn confirm(&mut self, batch: u64, failure: Option<Error>) {
