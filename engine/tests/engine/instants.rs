@@ -102,9 +102,10 @@ fn every_encoding_saves_its_instant_under_random_commands() {
         let (mut rig, mut twin) =
             (Rig::open(&disk, directives).unwrap(), Rig::open(&SimulatedDisk::new(0), directives).unwrap());
         [&mut rig, &mut twin].into_iter().for_each(fill);
-        let expected = contents(&mut rig);
-        twin.run("SELECT 1");
-        rig.run_all("BGSAVE");
+        // Valkey's digest leaves out more, so its dialect is for the snapshot alone.
+        twin.run_all("CONFIG SET rdb-dialect redis");
+        let expected = contents(&mut twin);
+        rig.run_all("BGSAVE; CONFIG SET rdb-dialect redis");
         while rig.info("rdb_bgsave_in_progress") == "1" {
             for _ in 0..rng.below(120) {
                 let line = random_command(&mut rng);
