@@ -212,7 +212,7 @@ impl<'a> Context<'a> {
         let session = self.session();
         session.last_command = Some(command);
         if session.transaction.is_some() && command.flags.contains(Flags::NO_MULTI) {
-            return Err(Error::new("ERR Command not allowed inside a transaction"));
+            return Err(Error::NOT_IN_TRANSACTION);
         }
         if session.only_listens() && !command.flags.contains(Flags::WHILE_SUBSCRIBED) {
             let allowed =

@@ -13,6 +13,7 @@ impl Error {
     pub(crate) const WRONG_TYPE: Self =
         Self::new("WRONGTYPE Operation against a key holding the wrong kind of value");
     pub(crate) const SYNTAX: Self = Self::new("ERR syntax error");
+    pub(crate) const NOT_IN_TRANSACTION: Self = Self::new("ERR Command not allowed inside a transaction");
     pub(crate) const NOT_AN_INTEGER: Self = Self::new("ERR value is not an integer or out of range");
     pub(crate) const NOT_A_FLOAT: Self = Self::new("ERR value is not a valid float");
     pub(crate) const NO_SUCH_KEY: Self = Self::new("ERR no such key");

@@ -66,6 +66,11 @@ pub fn has_magic(bytes: &[u8]) -> bool {
     rdb::has_magic(bytes) || bytes.starts_with(image::MAGIC)
 }
 
+/// Checks the snapshot at the start of `bytes` without building its values, and returns its length.
+pub fn check(bytes: &[u8]) -> Result<usize, Damage> {
+    read(bytes, |_| (), |_, (), _| Ok(()))
+}
+
 /// Reads the snapshot at the start of `bytes`, and returns its length.
 ///
 /// Other threads check each chunk and `prepare` it. This one is given them to `take` in order, each with about its

@@ -137,12 +137,18 @@ impl Conditions {
     }
 }
 
+/// Deletes a key if it exists, and records the command as a plain `DEL`.
+pub(super) fn delete(key: &mut Key<'_>, effects: &mut Effects) {
+    if key.remove() {
+        key.changed(Event::DEL);
+        effects.replace(&[b"DEL", key.name()]);
+    }
+}
+
 /// Gives a key that exists a deadline, or deletes it if that has come.
 pub(super) fn apply(key: &mut Key<'_>, deadline: UnixMillis, effects: &mut Effects) {
     if key.is_past(deadline) {
-        key.remove();
-        key.changed(Event::DEL);
-        effects.replace(&[b"DEL", key.name()]);
+        delete(key, effects);
     } else {
         key.set_deadline(Some(deadline));
         key.changed(Event::EXPIRE);

@@ -8,6 +8,7 @@ use mortise_persistence::rdb::payload::{self, Payload};
 use mortise_persistence::records::{Recorder, Usage};
 use mortise_persistence::resp::{Value, write_command};
 
+use super::expiry;
 use super::prelude::*;
 use crate::Config;
 use crate::keyspace::{Object, Stored};
@@ -102,10 +103,7 @@ fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     cx.reply.ok();
     if deadline.is_some_and(|deadline| key.is_past(deadline)) {
-        if key.remove() {
-            key.changed(Event::DEL);
-            cx.core.effects.replace(&[b"DEL", args[0]]);
-        }
+        expiry::delete(&mut key, &mut cx.core.effects);
         return Ok(());
     }
     key.replace(value, deadline, Class::GENERIC.event("restore"));
@@ -192,11 +190,7 @@ fn migrate(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     for (name, _) in
         names.into_iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_ok() && !migration.keeps_keys)
     {
-        let mut key = cx.keys.write(name);
-        if key.remove() {
-            key.changed(Event::DEL);
-            cx.core.effects.replace(&[b"DEL", name]);
-        }
+        expiry::delete(&mut cx.keys.write(name), &mut cx.core.effects);
     }
     outcomes.into_iter().collect::<Outcome>().map(|()| cx.reply.ok())
 }

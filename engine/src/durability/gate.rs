@@ -124,7 +124,7 @@ impl Gate {
 
     /// Takes the reply that starts at `start`, if it must wait.
     pub(crate) fn pass_reply(&mut self, session: &mut Session, reply: &mut ReplyWriter<'_>, start: usize) {
-        let (seen, has_written) = (std::mem::take(&mut self.seen), std::mem::take(&mut self.has_written));
+        let (seen, has_written) = self.set_aside();
         if has_written {
             session.held.last_write = session.held.last_write.max(seen);
             session.held.is_slowed = self.is_behind;
@@ -136,7 +136,7 @@ impl Gate {
         }
     }
 
-    /// Takes out what is known of the running script, so that another session can be answered meanwhile.
+    /// Takes out what is known of the running command: at its end, or to answer another session during a script.
     pub(crate) fn set_aside(&mut self) -> (u64, bool) {
         (std::mem::take(&mut self.seen), std::mem::take(&mut self.has_written))
     }

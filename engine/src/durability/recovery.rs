@@ -13,7 +13,7 @@ use crate::context::Core;
 use crate::keyspace::Keyspace;
 use crate::{Host, OpenError};
 
-fn in_file(path: &Path) -> impl FnOnce(std::io::Error) -> OpenError {
+pub(super) fn in_file(path: &Path) -> impl FnOnce(std::io::Error) -> OpenError {
     |cause| OpenError::File(path.into(), cause)
 }
 
@@ -39,7 +39,7 @@ impl Core {
             self.mend(cut)?;
             let resumed = Log::resume(Arc::clone(&disk), layout.clone(), manifest, last_commit);
             resumed.and_then(|log| self.resume_log(keys, log, size)).map_err(in_file(&layout.folder))?;
-        } else if let Some(orphan) = aof::orphan(&*disk, &layout).filter(|_| is_logged) {
+        } else if is_logged && let Some(orphan) = aof::orphan(&*disk, &layout) {
             return Err(OpenError::Damaged(
                 orphan,
                 Damage::new(0, "it holds data, but the log's manifest is missing"),
@@ -89,7 +89,7 @@ impl Core {
             .map_err(|cause| OpenError::File(path.clone(), std::io::Error::other(cause)))?;
         let contents = self.durability.disk.read(&path).map_err(in_file(&path))?;
         if !from_log {
-            snapshot::read((*contents).as_ref(), |_| (), |_, (), _| Ok(()))
+            snapshot::check((*contents).as_ref())
                 .map_err(|damage| OpenError::Damaged(path.clone(), damage))?;
         }
         // A rewrite that ended meanwhile would take the log's files away.

@@ -7,6 +7,7 @@ use mortise_persistence::disk::Contents;
 use mortise_persistence::{Damage, snapshot};
 
 use super::load::{Halt, Loader};
+use super::recovery::in_file;
 use crate::OpenError;
 use crate::context::Context;
 use crate::table::Table;
@@ -34,8 +35,7 @@ pub(crate) struct Cut {
 
 impl Loader<'_> {
     fn read(&mut self, path: &Path) -> Result<Contents, OpenError> {
-        let contents =
-            self.core.durability.disk.read(path).map_err(|cause| OpenError::File(path.into(), cause))?;
+        let contents = self.core.durability.disk.read(path).map_err(in_file(path))?;
         self.expect((*contents).as_ref().len());
         Ok(contents)
     }
@@ -58,19 +58,17 @@ impl Loader<'_> {
     }
 
     pub(super) fn manifest(&self, path: &Path) -> Result<(Manifest, Vec<PathBuf>), OpenError> {
-        let text =
-            self.core.durability.disk.read(path).map_err(|cause| OpenError::File(path.into(), cause))?;
+        let text = self.core.durability.disk.read(path).map_err(in_file(path))?;
         let manifest =
             Manifest::parse((*text).as_ref()).map_err(|damage| OpenError::Damaged(path.into(), damage))?;
-        let paths = manifest.files().map(|name| path.with_file_name(name)).collect();
+        let paths = manifest.paths(path);
         Ok((manifest, paths))
     }
 
     /// Adds a snapshot, a file of commands, or all that a manifest lists.
     pub(crate) fn any(&mut self, path: &Path) -> Result<Option<Cut>, OpenError> {
-        let is_manifest =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("manifest"));
-        self.log(&if is_manifest { self.manifest(path)?.1 } else { vec![path.into()] }).map(|(cut, _)| cut)
+        self.log(&if Manifest::is_at(path) { self.manifest(path)?.1 } else { vec![path.into()] })
+            .map(|(cut, _)| cut)
     }
 
     /// Adds the files of a log. Returns where the last is cut, if it is, and their length.

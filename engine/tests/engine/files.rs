@@ -102,10 +102,8 @@ fn a_snapshot_that_is_cut_or_changed_anywhere_is_refused() {
             changed[place] ^= 1 << (place % 8);
             for file in [&bytes[..place], &changed] {
                 put(&disk, DUMP, file);
-                // A version from before checksums is told from one with them by a single bit.
-                let is_unchecked = file.starts_with(b"REDIS0004");
                 assert!(
-                    matches!(Rig::open(&disk, &[]), Err(OpenError::Damaged(..))) || is_unchecked,
+                    matches!(Rig::open(&disk, &[]), Err(OpenError::Damaged(..))),
                     "{directive:?} at {place}"
                 );
             }

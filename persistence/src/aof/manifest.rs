@@ -107,8 +107,14 @@ impl Manifest {
         Ok(())
     }
 
-    pub fn has_base(&self) -> bool {
-        self.base.is_some()
+    /// Whether a file's name is that of a manifest.
+    pub fn is_at(path: &Path) -> bool {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("manifest"))
+    }
+
+    /// Where the files are, given where the manifest is.
+    pub fn paths(&self, own: &Path) -> Vec<PathBuf> {
+        self.files().map(|name| own.with_file_name(name)).collect()
     }
 
     /// The names of the files, in the order in which they are loaded.

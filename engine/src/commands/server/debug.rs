@@ -64,7 +64,7 @@ fn reload(cx: &mut Context<'_>, must_save: bool, from_log: bool) -> Outcome {
         return Err(Error::LOADING);
     }
     if cx.is_nested {
-        return Err(Error::new("ERR Command not allowed inside a transaction"));
+        return Err(Error::NOT_IN_TRANSACTION);
     }
     let failed = |cause: &dyn std::error::Error| Error::from(format!("ERR {cause}"));
     if must_save {

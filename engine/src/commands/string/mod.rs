@@ -94,11 +94,7 @@ fn mget(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 fn getdel(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     cx.reply.string(cx.keys.string(args[0])?);
     cx.reply.check_room()?;
-    let mut key = cx.keys.write(args[0]);
-    if key.remove() {
-        key.changed(Event::DEL);
-        cx.core.effects.replace(&[b"DEL", args[0]]);
-    }
+    expiry::delete(&mut cx.keys.write(args[0]), &mut cx.core.effects);
     Ok(())
 }
 

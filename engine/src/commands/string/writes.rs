@@ -3,7 +3,7 @@
 use mortise_encodings::string::Str;
 
 use super::digest_of;
-use crate::commands::expiry::{Lifetime, Timing};
+use crate::commands::expiry::{self, Lifetime, Timing};
 use crate::commands::prelude::*;
 use crate::effects::Effects;
 use crate::keyspace::Key;
@@ -96,12 +96,7 @@ fn store(
             key.changed(SET);
             effects.replace(&[b"SET", key.name(), value]);
         }
-        Some(deadline) if key.is_past(deadline) => {
-            if key.remove() {
-                key.changed(Event::DEL);
-                effects.replace(&[b"DEL", key.name()]);
-            }
-        }
+        Some(deadline) if key.is_past(deadline) => expiry::delete(key, effects),
         Some(deadline) => {
             key.replacing_with("string").set_string(value, Some(deadline));
             key.changed(SET);
@@ -238,9 +233,7 @@ pub(super) fn delex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         is_allowed = comparison.holds(string, other)?;
     }
     if is_allowed {
-        key.remove();
-        key.changed(Event::DEL);
-        cx.core.effects.replace(&[b"DEL", args[0]]);
+        expiry::delete(&mut key, &mut cx.core.effects);
     }
     cx.reply.flag(is_allowed);
     Ok(())

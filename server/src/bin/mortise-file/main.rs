@@ -10,6 +10,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use mortise_engine::{Config, Engine};
+use mortise_persistence::aof::Manifest;
 
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
@@ -43,14 +44,10 @@ type Outcome<T> = Result<T, Box<dyn Error>>;
 fn locate(path: &Path) -> Outcome<PathBuf> {
     let Ok(entries) = path.read_dir() else { return Ok(path.into()) };
     let paths = entries.map(|entry| Ok(entry?.path())).collect::<Outcome<Vec<_>>>()?;
-    let manifests: Vec<_> = paths.into_iter().filter(|path| is_manifest(path)).collect();
+    let manifests: Vec<_> = paths.into_iter().filter(|path| Manifest::is_at(path)).collect();
     <[_; 1]>::try_from(manifests)
         .map(|[only]| only)
         .map_err(|all| format!("{path:?} holds {} manifests, and not one", all.len()).into())
-}
-
-fn is_manifest(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("manifest"))
 }
 
 fn load(file: &Path, directives: &[(&str, &str)]) -> Outcome<Engine> {

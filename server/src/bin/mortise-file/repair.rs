@@ -7,7 +7,7 @@ use mortise_persistence::aof::{self, Manifest, Scan};
 use mortise_persistence::disk::{Disk, Lock, SystemDisk};
 use mortise_persistence::{Damage, snapshot};
 
-use crate::{Outcome, is_manifest};
+use crate::Outcome;
 
 /// Takes the lock of the server that would use this file, if it has ever been used by one.
 fn lock(disk: &SystemDisk, file: &Path) -> Outcome<Option<Lock>> {
@@ -23,11 +23,7 @@ fn lock(disk: &SystemDisk, file: &Path) -> Outcome<Option<Lock>> {
 }
 
 fn scan(bytes: &[u8]) -> Result<Scan, Damage> {
-    let start = if snapshot::has_magic(bytes) {
-        snapshot::read(bytes, |_| (), |_, (), _| Ok::<_, Damage>(()))?
-    } else {
-        0
-    };
+    let start = if snapshot::has_magic(bytes) { snapshot::check(bytes)? } else { 0 };
     Ok(aof::scan(bytes, start, &mut drop))
 }
 
@@ -36,10 +32,10 @@ pub(crate) fn repair(file: &Path) -> Outcome<String> {
     let (_lock, read) =
         (lock(&disk, file)?, |path: &Path| disk.read(path).map_err(|cause| format!("{path:?}: {cause}")));
     let mut paths: Vec<PathBuf> = vec![file.into()];
-    if is_manifest(file) {
+    if Manifest::is_at(file) {
         let manifest =
             Manifest::parse((*read(file)?).as_ref()).map_err(|damage| format!("{file:?}: {damage}"))?;
-        paths = manifest.files().map(|name| file.with_file_name(name)).collect();
+        paths = manifest.paths(file);
     }
     for (place, path) in paths.iter().enumerate() {
         let contents = read(path)?;
