@@ -1,23 +1,40 @@
-//! Whether a session may send a command now, and what it is told if not.
+//! The checks that a command passes before it runs, and what its sender is told if one fails.
+//!
+//! | Source | Checks |
+//! |---|---|
+//! | Client | ACL, the session's mode, slot, loading, read-only or stale replica, memory, disk, replicas |
+//! | Retry | The same, for a command that waits for keys. One that waits for acknowledgements changes nothing |
+//! | Transaction | ACL. `EXEC` has passed the others for all of its commands |
+//! | Script | What the script has declared, ACL and slot. Memory, disk and replicas, until its first write |
+//! | AOF, primary | Only that it is a command which is ever propagated |
+//!
+//! A pause fails no command, and only delays it: see [`Context::must_pause`].
 
 use crate::SessionState;
-use crate::access::no_permission;
-use crate::cluster::is_detour;
+use crate::cluster::{ScriptSlot, is_detour};
 use crate::context::{Context, Core};
 use crate::durability::Durability;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind, Outcome};
 use crate::replication::Phase;
+use crate::source::Source;
 use crate::table::{Command, Flags};
+
+pub(crate) const NOT_FROM_SCRIPT: Error = Error::new("ERR This Redis command is not allowed from script");
+
+/// What decides on the commands of a running script.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ScriptRules {
+    pub(crate) is_read_only: bool,
+    /// Whether it started with memory over the limit, and has not declared that it may write all the same.
+    pub(crate) lacks_memory: bool,
+    pub(crate) has_written: bool,
+    pub(crate) slot: ScriptSlot,
+}
 
 impl Core {
     #[inline(always)]
     fn refuses_writes(&self) -> bool {
         self.durability.refusal.is_some() || self.replication.lacks_replicas || self.replication.is_replica()
-    }
-
-    /// Whether the running command has been carried out before, and comes from a log or a primary.
-    pub(crate) fn obeys(&self) -> bool {
-        self.durability.loading.is_some() || self.replication.upstream.is_applying
     }
 
     fn is_read_only(&self) -> bool {
@@ -29,14 +46,12 @@ impl Core {
         !self.config.replication.serves_stale
             && self.replication.is_replica()
             && self.replication.upstream.phase != Phase::Up
-            && !self.obeys()
     }
 
     /// Fails on a read-only replica, and while a write could not be made to last: the disk fails, or too few replicas
     /// keep up.
     pub(crate) fn check_writable(&self) -> Result<(), Error> {
         match &self.durability.refusal {
-            _ if self.obeys() => Ok(()),
             _ if self.is_read_only() => Err(Error::READ_ONLY),
             Some(refusal) => Err(refusal.clone()),
             None if self.replication.lacks_replicas => Err(Error::NO_REPLICAS),
@@ -46,15 +61,34 @@ impl Core {
 }
 
 impl Context<'_> {
-    /// Checks that the session is in a state to send `command`.
+    /// Checks that `command` may run now.
     #[inline(always)]
-    pub(crate) fn admit(
-        &mut self,
-        command: &'static Command,
-        words: &[&[u8]],
-    ) -> Result<&'static Command, Error> {
+    pub(crate) fn admit(&mut self, command: &'static Command, words: &[&[u8]]) -> Outcome {
+        if self.source == Source::Client {
+            self.admit_from_client(command, words)
+        } else {
+            self.admit_from_elsewhere(command, words)
+        }
+    }
+
+    #[inline(never)]
+    fn admit_from_elsewhere(&mut self, command: &'static Command, words: &[&[u8]]) -> Outcome {
+        match self.source {
+            Source::Retry if !command.keys.is_empty() => {
+                self.authorize(command, words)?;
+                self.route_with_care(command, words)?;
+                self.check_server_state(command, words)
+            }
+            Source::Script => self.admit_from_script(command, words),
+            source if source.is_replay() => self.admit_replayed(command),
+            _ => self.authorize(command, words),
+        }
+    }
+
+    #[inline(always)]
+    fn admit_from_client(&mut self, command: &'static Command, words: &[&[u8]]) -> Outcome {
         self.session().last_command = Some(command);
-        self.authorize(command, words, no_permission)?;
+        self.authorize(command, words)?;
         let session = self.session();
         if session.transaction.is_some() && command.flags.contains(Flags::NO_MULTI) {
             return Err(Error::NOT_IN_TRANSACTION);
@@ -62,23 +96,71 @@ impl Context<'_> {
         if session.only_listens() && !command.flags.contains(Flags::WHILE_SUBSCRIBED) {
             return Err(not_while_subscribed(command));
         }
-        if session.is_replica && !matches!(command.name, "replconf" | "ping") {
+        if session.is_replica && !command.flags.contains(Flags::FROM_REPLICA) {
             return Err(self.drop_talkative_replica(command));
         }
         if self.core.cluster.is_some() {
             self.route(command, words)?;
         }
+        self.check_server_state(command, words)?;
+        match &self.core.scripts.busy {
+            Some(busy) if !command.flags.contains(Flags::ALLOW_BUSY) => Err(busy.error()),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn admit_replayed(&self, command: &Command) -> Outcome {
+        match self.source {
+            _ if command.may_be_replayed() => Ok(()),
+            Source::Primary(_) => Err(Error::of(ErrorKind::Unsupported, "it has no place in the stream")),
+            _ => Err(Error::of(ErrorKind::Unsupported, "it is unknown in a log")),
+        }
+    }
+
+    fn admit_from_script(&mut self, command: &Command, words: &[&[u8]]) -> Outcome {
+        let (flags, mut rules) = (command.flags, self.script);
+        let may_debug = self.core.switches.scripts_may_debug && flags.contains(Flags::DEBUG);
+        if flags.contains(Flags::NOSCRIPT) && !may_debug {
+            return Err(NOT_FROM_SCRIPT);
+        }
+        if rules.is_read_only && flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
+            return Err(Error::new("ERR Write commands are not allowed from read-only scripts."));
+        }
+        if !self.is_replayed() {
+            // A script that has begun to write goes on, so that it stays whole.
+            if rules.lacks_memory && flags.contains(Flags::DENYOOM) && !rules.has_written {
+                return Err(Error::OUT_OF_MEMORY);
+            }
+            if flags.contains(Flags::WRITE) && !rules.has_written {
+                self.core.check_writable()?;
+            }
+            if self.core.is_stale() && !flags.contains(Flags::STALE) {
+                return Err(Error::new("ERR Can not execute the command on a stale replica"));
+            }
+            self.authorize(command, words)?;
+            if self.core.cluster.is_some() {
+                self.route_in_script(command, words, &mut rules.slot)?;
+            }
+        }
+        rules.has_written |= flags.contains(Flags::WRITE) && !self.keys.is_rehearsing();
+        self.script = rules;
+        Ok(())
+    }
+
+    /// Fails if the server is loading, has stopped, is out of memory or cannot take writes, and the command minds that.
+    #[inline(always)]
+    fn check_server_state(&self, command: &Command, words: &[&[u8]]) -> Outcome {
         let Core { durability, is_stopped, limit, .. } = &self.core;
         if self.core.refuses_writes() || limit.is_exceeded || durability.loading.is_some() || *is_stopped {
-            self.admit_in_trouble(command, words)?;
+            return self.admit_in_trouble(command, words);
         }
-        Ok(command)
+        Ok(())
     }
 
     #[cold]
     fn admit_in_trouble(&self, command: &Command, words: &[&[u8]]) -> Result<(), Error> {
         let queue = self.core.sessions[self.id].transaction.iter().flat_map(|transaction| &transaction.queue);
-        let queue = queue.filter(|_| command.name == "exec");
+        let queue = queue.filter(|_| command.flags.contains(Flags::EXEC));
         let all = queue.clone().map(|queued| queued.command).chain([command]);
         let all_have = |flag| all.clone().all(|command| command.flags.contains(flag));
         let writes = all.clone().any(|command| command.flags.contains(Flags::WRITE));
@@ -113,32 +195,36 @@ impl Context<'_> {
         Error::new("ERR A replica can send only REPLCONF and PING")
     }
 
+    /// Replies with the error for which a command is not run, and returns it.
     #[cold]
-    pub(crate) fn refuse(&mut self, found: Option<&Command>, words: &[&[u8]], error: &Error) {
+    pub(crate) fn refuse(&mut self, words: &[&[u8]], mut error: Error) -> Error {
+        let command = self.core.table.called_by(words);
         let session = &mut self.core.sessions[self.id];
-        if is_http(words[0]) {
-            tracing::warn!(
-                "closing a connection that sent an HTTP request: a web page may be attacking the server"
-            );
-            session.state = SessionState::Dropped;
-        } else if found.is_some_and(|command| command.name == "exec") {
-            session.transaction = None;
-            self.core.watches.clear(session);
-            let cause = error.text().strip_prefix(b"ERR ").unwrap_or(error.text());
-            let abort = Error::quoting("EXECABORT Transaction discarded because of: ", cause, "");
-            self.reject(found, if is_detour(error) { error } else { &abort });
-        } else {
-            session.transaction.iter_mut().for_each(|transaction| transaction.is_cancelled = true);
-            self.reject(self.core.table.called_by(words), error);
+        if self.source == Source::Client {
+            if is_http(words[0]) {
+                tracing::warn!(
+                    "closing a connection that sent an HTTP request: a web page may be attacking the server"
+                );
+                session.state = SessionState::Dropped;
+                return error;
+            }
+            if command.is_some_and(|command| command.flags.contains(Flags::EXEC)) {
+                session.transaction = None;
+                self.core.watches.clear(session);
+                if !is_detour(&error) {
+                    let cause = error.text().strip_prefix(b"ERR ").unwrap_or(error.text());
+                    error = Error::quoting("EXECABORT Transaction discarded because of: ", cause, "");
+                }
+            } else if let Some(transaction) = &mut session.transaction {
+                transaction.is_cancelled = true;
+            }
         }
-    }
-
-    /// Replies with the error for which a command is not run.
-    #[cold]
-    pub(crate) fn reject(&mut self, command: Option<&Command>, error: &Error) {
-        command.inspect(|command| self.core.stats.of_mut(command).rejected += 1);
+        if let Some(command) = command {
+            self.core.stats.of_mut(command).rejected += 1;
+        }
         self.core.stats.count_error(error.text());
         self.reply.error(error.text());
+        error
     }
 }
 

@@ -2,9 +2,36 @@
 
 use std::borrow::Cow;
 
-/// An error reply: its code, a space, and its words. They are bytes, because some quote the client.
+/// An error reply. Its text is bytes, because some errors quote the client. Code decides by the kind, never by the text.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Error(Cow<'static, [u8]>);
+pub(crate) struct Error {
+    kind: ErrorKind,
+    text: Cow<'static, [u8]>,
+}
+
+/// Why a command has failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ErrorKind {
+    /// The data or the session does not allow it, as with `WRONGTYPE`. Any server would answer the same.
+    Failed,
+    /// This server lacks the command, an option of it, or the database that it names.
+    Unsupported,
+    /// A subcommand's arguments have no known form.
+    SubcommandSyntax,
+    /// A string, a reply or the memory would pass a limit.
+    Limit,
+    /// A serialized value or a library cannot be loaded.
+    BadPayload,
+    /// The client must ask another node of the cluster, or ask again later.
+    Redirect,
+}
+
+impl ErrorKind {
+    /// Whether the cause lies in this server, so that the command may have succeeded on the one that wrote it down.
+    pub(crate) fn is_local(self) -> bool {
+        self != Self::Failed
+    }
+}
 
 /// How a handler ends. On an error, whatever it had replied is taken back.
 pub(crate) type Outcome = Result<(), Error>;
@@ -12,10 +39,10 @@ pub(crate) type Outcome = Result<(), Error>;
 impl Error {
     pub(crate) const WRONG_TYPE: Self =
         Self::new("WRONGTYPE Operation against a key holding the wrong kind of value");
-    pub(crate) const SYNTAX: Self = Self::new("ERR syntax error");
-    /// A subcommand's arguments have no known form. The reply goes on with its name, as the client spelt it.
+    pub(crate) const SYNTAX: Self = Self::of(ErrorKind::Unsupported, "ERR syntax error");
+    /// The reply goes on with the subcommand's name, as the client spelt it.
     pub(crate) const SUBCOMMAND_SYNTAX: Self =
-        Self::new("ERR unknown subcommand or wrong number of arguments for '");
+        Self::of(ErrorKind::SubcommandSyntax, "ERR unknown subcommand or wrong number of arguments for '");
     pub(crate) const NOT_IN_TRANSACTION: Self = Self::new("ERR Command not allowed inside a transaction");
     pub(crate) const NOT_AN_INTEGER: Self = Self::new("ERR value is not an integer or out of range");
     pub(crate) const NOT_A_FLOAT: Self = Self::new("ERR value is not a valid float");
@@ -30,11 +57,28 @@ impl Error {
     pub(crate) const LOADING: Self = Self::new("LOADING Redis is loading the dataset in memory");
     pub(crate) const NO_FUNCTION: Self = Self::new("ERR Function not found");
     pub(crate) const OUT_OF_MEMORY: Self =
-        Self::new("OOM command not allowed when used memory > 'maxmemory'.");
-    pub(crate) const REPLY_TOO_LARGE: Self = Self::new("ERR the reply would be larger than max-reply-size");
+        Self::of(ErrorKind::Limit, "OOM command not allowed when used memory > 'maxmemory'.");
+    pub(crate) const REPLY_TOO_LARGE: Self =
+        Self::of(ErrorKind::Limit, "ERR the reply would be larger than max-reply-size");
+    pub(crate) const STRING_TOO_LONG: Self =
+        Self::of(ErrorKind::Limit, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
 
     pub(crate) const fn new(text: &'static str) -> Self {
-        Self(Cow::Borrowed(text.as_bytes()))
+        Self::of(ErrorKind::Failed, text)
+    }
+
+    pub(crate) const fn of(kind: ErrorKind, text: &'static str) -> Self {
+        Self { kind, text: Cow::Borrowed(text.as_bytes()) }
+    }
+
+    #[must_use]
+    pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// The error for an option or a subcommand that this server lacks, with that word in the middle.
+    pub(crate) fn unsupported(before: &str, word: &[u8], after: &str) -> Self {
+        Self::quoting(before, word, after).with_kind(ErrorKind::Unsupported)
     }
 
     /// An error with a client's word in the middle.
@@ -45,11 +89,15 @@ impl Error {
     }
 
     pub(crate) fn arity(command: &str) -> Self {
-        format!("ERR wrong number of arguments for '{command}' command").into()
+        Self::unsupported("ERR wrong number of arguments for '", command.as_bytes(), "' command")
+    }
+
+    pub(crate) fn kind(&self) -> ErrorKind {
+        self.kind
     }
 
     pub(crate) fn text(&self) -> &[u8] {
-        &self.0
+        &self.text
     }
 }
 
@@ -61,7 +109,7 @@ impl From<String> for Error {
 
 impl From<Vec<u8>> for Error {
     fn from(text: Vec<u8>) -> Self {
-        Self(Cow::Owned(text))
+        Self { kind: ErrorKind::Failed, text: Cow::Owned(text) }
     }
 }
 

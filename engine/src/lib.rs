@@ -28,6 +28,7 @@ mod cluster;
 mod commands;
 mod config;
 mod context;
+mod dispatch;
 mod durability;
 mod effects;
 mod engine;
@@ -45,8 +46,10 @@ mod replication;
 mod scripting;
 mod session;
 mod snapshot;
+mod source;
 mod stats;
 mod supervision;
+mod system;
 mod table;
 mod types;
 

@@ -56,24 +56,30 @@ impl Context<'_> {
     /// Parks the session if its next command must wait for the end of a pause, and says whether it did.
     #[cold]
     pub(crate) fn pauses_before(&mut self, found: Option<&'static Command>, words: &[&[u8]]) -> bool {
-        let Core { pause, sessions, scripts, .. } = self.core;
-        let Ok(command) = Table::resolve(found, words) else { return false };
+        let must_wait = Table::resolve(found, words).is_ok_and(|command| self.must_pause(command, words));
+        if must_wait {
+            self.session().state = SessionState::Parked;
+            self.core.pause.waiting.push(self.id);
+        }
+        must_wait
+    }
+
+    /// Whether a command must wait for the end of a pause.
+    pub(crate) fn must_pause(&self, command: &Command, words: &[&[u8]]) -> bool {
+        let Core { pause, sessions, scripts, .. } = &*self.core;
+        let session = &sessions[self.id];
+        if !pause.is_on() || scripts.busy.is_some() || session.is_replica {
+            return false;
+        }
         let may_write = |command: &Command, script: Option<&[u8]>| {
             command.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
                 && !scripts.declares_no_writes(command, script)
         };
-        let session = &mut sessions[self.id];
         let mut queue = session.transaction.iter().flat_map(|transaction| &transaction.queue);
-        let must_wait = pause.ends.is_some_and(|(all, _)| all != UnixMillis::DAWN)
+        pause.ends.is_some_and(|(all, _)| all != UnixMillis::DAWN)
             || may_write(command, words.get(1).copied())
-            || command.name == "exec"
-                && queue.any(|queued| may_write(queued.command, queued.words.get(1).map(|word| &**word)));
-        let must_wait = must_wait && scripts.busy.is_none() && !session.is_replica;
-        if must_wait {
-            session.state = SessionState::Parked;
-            pause.waiting.push(self.id);
-        }
-        must_wait
+            || command.flags.contains(Flags::EXEC)
+                && queue.any(|queued| may_write(queued.command, queued.words.get(1).map(|word| &**word)))
     }
 }
 
@@ -97,6 +103,7 @@ impl Core {
         keys.keep_due_keys(
             (self.pause.is_on() || self.replication.is_replica()).then_some(&self.config.encodings),
         );
+        self.blocked.wake_paused();
         for id in std::mem::take(&mut self.pause.waiting) {
             if self.sessions[id].state == SessionState::Parked {
                 self.sessions.flag(id).state = SessionState::Ready;

@@ -13,6 +13,7 @@ pub fn open(
     directives: &[(&str, &str)],
 ) -> Result<Engine, OpenError> {
     let mut config = Config::default();
+    config.set_machine_memory(1 << 20);
     let usual =
         [("enable-debug-command", "yes"), ("proto-max-bulk-len", "1mb"), ("lua-memory-limit", "64mb")];
     usual.iter().chain(directives).for_each(|(name, value)| config.set(name, value).unwrap());

@@ -16,10 +16,11 @@ pub(crate) use absent::is_absent;
 use log::{Log, Offence};
 pub(crate) use user::{BadRule, User};
 
-use crate::context::{Context, Core, Origin};
+use crate::context::{Context, Core};
 use crate::error::Error;
 use crate::followers::pubsub::Space;
 use crate::session::Session;
+use crate::source::Source;
 use crate::table::{Command, Flags, Table};
 use crate::{Config, SessionId};
 
@@ -273,24 +274,14 @@ impl Context<'_> {
         Err(Error::new("WRONGPASS invalid username-password pair or user is disabled."))
     }
 
-    /// Checks that the session may make a call. `word` puts a denial and its explanation into an error.
+    /// Checks that the session may make a call.
     #[inline(always)]
-    pub(crate) fn authorize(
-        &mut self,
-        command: &Command,
-        words: &[&[u8]],
-        word: fn(Reason, &[u8]) -> Vec<u8>,
-    ) -> Result<(), Error> {
-        if self.session().clearance == Clearance::Full { Ok(()) } else { self.vet(command, words, word) }
+    pub(crate) fn authorize(&mut self, command: &Command, words: &[&[u8]]) -> Result<(), Error> {
+        if self.session().clearance == Clearance::Full { Ok(()) } else { self.vet(command, words) }
     }
 
     #[inline(never)]
-    fn vet(
-        &mut self,
-        command: &Command,
-        words: &[&[u8]],
-        word: fn(Reason, &[u8]) -> Vec<u8>,
-    ) -> Result<(), Error> {
+    fn vet(&mut self, command: &Command, words: &[&[u8]]) -> Result<(), Error> {
         let session = &self.core.sessions[self.id];
         match (session.clearance, &session.user) {
             (_, None) => Ok(()),
@@ -301,16 +292,16 @@ impl Context<'_> {
                 let Err(denial) = user.check(command, words) else { return Ok(()) };
                 let (user, explanation) = (Arc::clone(user), denial.explain(user, false));
                 self.note_denial(denial.reason, denial.object, &user.name);
-                Err(word(denial.reason, &explanation).into())
+                Err(denial_error(self.source, denial.reason, &explanation))
             }
         }
     }
 
     #[cold]
     fn note_denial(&mut self, reason: Reason, object: &[u8], user: &[u8]) {
-        let context = match self.origin {
-            Origin::Script => "lua",
-            _ if self.is_nested || self.core.sessions[self.id].transaction.is_some() => "multi",
+        let context = match self.source {
+            Source::Script => "lua",
+            _ if self.source.is_nested() || self.core.sessions[self.id].transaction.is_some() => "multi",
             _ => "toplevel",
         };
         let client = self.describe(&self.core.sessions[self.id]);
@@ -320,7 +311,22 @@ impl Context<'_> {
     }
 }
 
-/// The wording of a denial to a client.
-pub(crate) fn no_permission(_: Reason, explanation: &[u8]) -> Vec<u8> {
-    [b"NOPERM ", explanation].concat()
+/// The error for a denial, as it is worded for a command from `source`.
+fn denial_error(source: Source, reason: Reason, explanation: &[u8]) -> Error {
+    match source {
+        Source::Script => [b"ERR ACL failure in script: ", explanation].concat().into(),
+        Source::Transaction => {
+            let what = match reason {
+                Reason::Key => "touch the specified keys",
+                Reason::Channel => "access one of the channels used as arguments",
+                _ => "execute the command or subcommand",
+            };
+            format!(
+                "NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. This \
+                 command is no longer allowed for the following reason: no permission to {what}"
+            )
+            .into()
+        }
+        _ => [b"NOPERM ", explanation].concat().into(),
+    }
 }

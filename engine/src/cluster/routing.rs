@@ -2,7 +2,7 @@
 
 use super::{Cluster, Endpoint, Machine, Node, NodeId, Slot};
 use crate::context::{Context, Core};
-use crate::error::{Error, Outcome};
+use crate::error::{Error, ErrorKind, Outcome};
 use crate::keyspace::{DbIndex, Keyspace};
 use crate::session::Session;
 use crate::table::{Access, Command, Flags};
@@ -17,8 +17,9 @@ pub(crate) enum Asking {
 }
 
 /// The slots that a script may go on to use.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) enum ScriptSlot {
+    #[default]
     Any,
     /// That of the first key that it uses.
     First,
@@ -40,9 +41,7 @@ enum Detour {
 
 /// Whether an error sends its client elsewhere, or has it wait for the cluster.
 pub(crate) fn is_detour(error: &Error) -> bool {
-    ["MOVED ", "ASK ", "TRYAGAIN ", "CROSSSLOT ", "CLUSTERDOWN "]
-        .iter()
-        .any(|code| error.text().starts_with(code.as_bytes()))
+    error.kind() == ErrorKind::Redirect
 }
 
 /// What matters of a command, or of all those of a transaction.
@@ -59,7 +58,7 @@ struct Demand<'a> {
 impl<'a> Demand<'a> {
     fn add(&mut self, core: &Core, command: &Command, words: &[&'a [u8]]) {
         // A client may leave any channels, wherever they are by now.
-        for (place, access) in command.accesses(words).filter(|_| command.name != "sunsubscribe") {
+        for (place, access) in command.accesses(words).filter(|_| !command.flags.contains(Flags::ANY_SLOT)) {
             if access.contains(Access::NOT_KEY) {
                 self.channels.push(words[place])
             } else {
@@ -73,7 +72,7 @@ impl<'a> Demand<'a> {
     }
 
     fn of(core: &Core, command: &Command, words: &[&'a [u8]]) -> Self {
-        let mut demand = Self { is_migration: command.name == "migrate", ..Self::default() };
+        let mut demand = Self { is_migration: command.flags.contains(Flags::MIGRATES), ..Self::default() };
         demand.add(core, command, words);
         demand
     }
@@ -95,7 +94,7 @@ impl Machine {
             let node = &self.nodes[&id];
             format!("{code} {slot} {}:{}", self.endpoint(node), self.port_of(node, session.is_tls)).into()
         };
-        match detour {
+        let error = match detour {
             Detour::CrossSlot => Error::new("CROSSSLOT Keys in request don't hash to the same slot"),
             Detour::Unserved => Error::new("CLUSTERDOWN Hash slot not served"),
             Detour::Down => Error::new("CLUSTERDOWN The cluster is down"),
@@ -103,7 +102,8 @@ impl Machine {
             Detour::TryAgain => Error::new("TRYAGAIN Multiple keys request during rehashing of slot"),
             Detour::Moved(slot, id) => redirect("MOVED", slot, id),
             Detour::Ask(slot, id) => redirect("ASK", slot, id),
-        }
+        };
+        error.with_kind(ErrorKind::Redirect)
     }
 
     /// Checks a demand for a slot. `is_here` tells whether a key exists.
@@ -175,13 +175,16 @@ impl Context<'_> {
         }
     }
 
+    /// The same, with the session's `ASKING` left as it is.
     #[inline(never)]
-    fn route_with_care(&self, command: &Command, words: &[&[u8]]) -> Outcome {
+    pub(crate) fn route_with_care(&self, command: &Command, words: &[&[u8]]) -> Outcome {
         let (Some(cluster), session) = (&self.core.cluster, &self.core.sessions[self.id]) else {
             return Ok(());
         };
         let mut demand = Demand::of(self.core, command, words);
-        if let Some(transaction) = session.transaction.as_ref().filter(|_| command.name == "exec") {
+        if let Some(transaction) =
+            session.transaction.as_ref().filter(|_| command.flags.contains(Flags::EXEC))
+        {
             transaction
                 .queue
                 .iter()
@@ -200,7 +203,7 @@ impl Context<'_> {
         words: &[&[u8]],
         allowed: &mut ScriptSlot,
     ) -> Outcome {
-        let Some(cluster) = self.core.cluster.as_ref().filter(|_| !self.core.obeys()) else { return Ok(()) };
+        let Some(cluster) = &self.core.cluster else { return Ok(()) };
         let (demand, name) = (Demand::of(self.core, command, words), command.name);
         let attempt = match (cluster.route(&demand, &self.core.sessions[self.id], self.keys), *allowed) {
             (Ok(Some(slot)), ScriptSlot::First) => {

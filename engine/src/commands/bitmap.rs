@@ -35,10 +35,9 @@ const NOTHING: Str<'_> = Str::Bytes(b"");
 /// The `width` bits that start `scale` times as far as `word` says.
 fn place(cx: &Context<'_>, word: &[u8], scale: usize, width: usize) -> Result<Range<usize>, Error> {
     let start = parse_int(word).and_then(|offset| usize::try_from(offset).ok()?.checked_mul(scale));
-    let start = start.filter(|start| start / 8 < cx.core.config.proto_max_bulk_len);
-    start
-        .map(|start| start..start + width)
-        .ok_or(Error::new("ERR bit offset is not an integer or out of range"))
+    let start = start.filter(|start| start / 8 < cx.limits().string_len);
+    let bits = start.and_then(|start| Some(start..start.checked_add(width)?));
+    bits.ok_or(Error::of(ErrorKind::Limit, "ERR bit offset is not an integer or out of range"))
 }
 
 fn getbit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {

@@ -169,7 +169,7 @@ pub(super) fn clear(key: &mut Key<'_>) -> bool {
 fn expire(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> Outcome {
     let mut conditions = Conditions::default();
     if let Some(word) = args[2..].iter().find(|word| !conditions.add(&Keyword::of(word))) {
-        return Err(Error::quoting("ERR Unsupported option ", word, ""));
+        return Err(Error::unsupported("ERR Unsupported option ", word, ""));
     }
     if conditions.nx && (conditions.xx || conditions.gt || conditions.lt) {
         return Err(Error::new("ERR NX and XX, GT or LT options at the same time are not compatible"));

@@ -61,7 +61,7 @@ fn union(cx: &mut Context<'_>, keys: Args<'_>) -> Result<(Registers, bool), Erro
 
 fn pfcount(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let count = if let [name] = args {
-        let may_cache = !cx.core.replication.is_replica() || cx.core.obeys();
+        let may_cache = !cx.core.replication.is_replica() || cx.is_replayed();
         let sketch = Sketch::of(cx.keys.string(name)?)?;
         if let Some(count) = sketch.cached_count() {
             count
@@ -112,7 +112,7 @@ fn pfdebug(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             cx.reply.array(registers.ranks().len());
             registers.ranks().iter().for_each(|&rank| cx.reply.count(rank.into()));
         }
-        _ => return Err(Error::quoting("ERR Unknown PFDEBUG subcommand '", args[0], "'")),
+        _ => return Err(Error::unsupported("ERR Unknown PFDEBUG subcommand '", args[0], "'")),
     }
     if !sketch.is_dense() && matches!(&*subcommand, b"todense" | b"getreg") {
         let dense = sketch.to_dense()?;

@@ -62,7 +62,7 @@ mod prelude {
     pub(super) use super::replies::Replies;
     pub(super) use crate::clock::UnixMillis;
     pub(super) use crate::context::Context;
-    pub(super) use crate::error::{Error, Outcome};
+    pub(super) use crate::error::{Error, ErrorKind, Outcome};
     pub(super) use crate::followers::blocking::Wait;
     pub(super) use crate::keyspace::{Class, Event};
     pub(super) use crate::table::{Command, commands};

@@ -17,7 +17,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "pubsub";
     /// Stops listening to patterns, or to all.
     "punsubscribe" -1 "[pattern ...]" [SUBSCRIPTION] [] => |cx, args| unsubscribe(cx, args, Space::Pattern);
     /// Stops listening to shard channels, or to all.
-    "sunsubscribe" -1 "[channel ...]" [SUBSCRIPTION] [NOT_KEY.all()] => |cx, args| unsubscribe(cx, args, Space::Shard);
+    "sunsubscribe" -1 "[channel ...]" [SUBSCRIPTION ANY_SLOT] [NOT_KEY.all()] => |cx, args| unsubscribe(cx, args, Space::Shard);
     /// Sends a message to a channel.
     "publish" 3 "channel message" [PUBSUB ANY_TIME FAST MAY_REPLICATE] [] => |cx, args| publish(cx, args, Space::Channel);
     /// Sends a message to a shard channel.

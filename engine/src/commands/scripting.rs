@@ -9,6 +9,7 @@ use super::transfer;
 use crate::glob;
 use crate::scripting::{Cache, DebugMode, Digest, Invocation, Kind, Libraries, debug_script};
 use crate::snapshot::record_library;
+use crate::table::Flags;
 
 pub(super) const COMMANDS: &[Command] = commands! { "scripting";
     /// Runs a Lua script, with nothing in between its commands.
@@ -16,13 +17,13 @@ pub(super) const COMMANDS: &[Command] = commands! { "scripting";
     /// Runs a Lua script that does not write.
     "eval_ro" -3 "script numkeys [key ...] [arg ...]" [RUNS_SCRIPT READONLY] [READ.at(2).counted()] => eval;
     /// Runs a script that the server already has.
-    "evalsha" -3 "sha1 numkeys [key ...] [arg ...]" [RUNS_SCRIPT MAY_REPLICATE] [READ_UPDATE.at(2).counted()] => evalsha;
+    "evalsha" -3 "sha1 numkeys [key ...] [arg ...]" [RUNS_SCRIPT BY_DIGEST MAY_REPLICATE] [READ_UPDATE.at(2).counted()] => evalsha;
     /// Runs a script that the server already has, and that does not write.
-    "evalsha_ro" -3 "sha1 numkeys [key ...] [arg ...]" [RUNS_SCRIPT READONLY] [READ.at(2).counted()] => evalsha;
+    "evalsha_ro" -3 "sha1 numkeys [key ...] [arg ...]" [RUNS_SCRIPT BY_DIGEST READONLY] [READ.at(2).counted()] => evalsha;
     /// Runs a function of a library.
-    "fcall" -3 "function numkeys [key ...] [arg ...]" [RUNS_SCRIPT MAY_REPLICATE] [READ_UPDATE.at(2).counted()] => fcall;
+    "fcall" -3 "function numkeys [key ...] [arg ...]" [RUNS_SCRIPT FUNCTION MAY_REPLICATE] [READ_UPDATE.at(2).counted()] => fcall;
     /// Runs a function that does not write.
-    "fcall_ro" -3 "function numkeys [key ...] [arg ...]" [RUNS_SCRIPT READONLY] [READ.at(2).counted()] => fcall;
+    "fcall_ro" -3 "function numkeys [key ...] [arg ...]" [RUNS_SCRIPT FUNCTION READONLY] [READ.at(2).counted()] => fcall;
     /// Manages scripts.
     "script" -2 "" [] [] => help, SCRIPT;
     /// Manages libraries of functions.
@@ -31,11 +32,11 @@ pub(super) const COMMANDS: &[Command] = commands! { "scripting";
 
 const SCRIPT: &[Command] = commands! { "scripting";
     /// Keeps a script for EVALSHA, and gives its digest.
-    "script|load" 3 "script" [NOSCRIPT STALE] [] => script_load;
+    "script|load" 3 "script" [NOSCRIPT STALE REPLAYED] [] => script_load;
     /// Says which of the scripts the server has.
     "script|exists" -3 "sha1 [sha1 ...]" [NOSCRIPT] [] => script_exists;
     /// Forgets all scripts.
-    "script|flush" -2 "[ASYNC|SYNC]" [NOSCRIPT] [] => script_flush;
+    "script|flush" -2 "[ASYNC|SYNC]" [NOSCRIPT REPLAYED] [] => script_flush;
     /// Ends the running script, unless it has written.
     "script|kill" 2 "" [NOSCRIPT ALLOW_BUSY] [] => |cx, _| kill(cx, Kind::Script);
     /// Has the next script run in the debugger. Its writes are rolled back, unless SYNC is given.
@@ -76,7 +77,13 @@ fn invocation<'a>(
     if key_count > words.len() - 2 {
         return Err(Error::new("ERR Number of keys can't be greater than number of args"));
     }
-    Ok(Invocation { kind, command: cx.name, words, key_count, is_read_only: cx.name.ends_with("_ro") })
+    Ok(Invocation {
+        kind,
+        command: cx.name,
+        words,
+        key_count,
+        is_read_only: cx.flags.contains(Flags::READONLY),
+    })
 }
 
 fn eval(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -172,7 +179,7 @@ fn kill(cx: &mut Context<'_>, kind: Kind) -> Outcome {
 fn function_load(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (code, options) = args.split_last().ok_or(Error::SYNTAX)?;
     if let Some(unknown) = options.iter().find(|option| !option.eq_ignore_ascii_case(b"replace")) {
-        return Err(Error::quoting("ERR Unknown option given: ", unknown, ""));
+        return Err(Error::unsupported("ERR Unknown option given: ", unknown, ""));
     }
     let name = Libraries::with(cx, |libraries, cx| libraries.load(cx, code, !options.is_empty()))?;
     cx.keys.count_change();
@@ -226,7 +233,7 @@ fn function_restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let codes = Payload::open(args[0])
         .ok_or(transfer::BAD_ENVELOPE)?
         .libraries()
-        .map_err(|cause| format!("ERR {cause}"))?;
+        .map_err(|cause| Error::from(format!("ERR {cause}")).with_kind(ErrorKind::BadPayload))?;
     let mut restored = Libraries::new();
     codes.iter().try_for_each(|code| restored.load(cx, code, false).map(drop))?;
     Libraries::with(cx, |libraries, cx| {

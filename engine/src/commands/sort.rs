@@ -11,10 +11,10 @@ use crate::number::parse_double;
 pub(super) const COMMANDS: &[Command] = commands! { "generic";
     /// Gives or stores the elements of a list, set or sorted set, in order.
     "sort" -2 "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA] [STORE destination]"
-        [GROWS DANGEROUS] [READ, OVERWRITE.at(2).after("STORE")] => |cx, args| sort(cx, args, true);
+        [GROWS DANGEROUS SORTS] [READ, OVERWRITE.at(2).after("STORE")] => |cx, args| sort(cx, args, true);
     /// Gives the elements of a list, set or sorted set, in order.
     "sort_ro" -2 "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA]"
-        [READONLY DANGEROUS] [READ] => |cx, args| sort(cx, args, false);
+        [READONLY DANGEROUS SORTS] [READ] => |cx, args| sort(cx, args, false);
 };
 
 #[derive(Default)]
@@ -118,7 +118,7 @@ fn check_patterns(cx: &Context<'_>, args: Args<'_>, query: &Query<'_>) -> Outcom
 
 fn sort(cx: &mut Context<'_>, args: Args<'_>, may_store: bool) -> Outcome {
     let (mut query, mut elements) = (Query::parse(&args[1..], may_store)?, Vec::new());
-    if cx.core.cluster.is_some() {
+    if cx.core.cluster.is_some() && !cx.is_replayed() {
         check_slots(args[0], &query)?;
     }
     check_patterns(cx, args, &query)?;
@@ -153,7 +153,8 @@ fn sort(cx: &mut Context<'_>, args: Args<'_>, may_store: bool) -> Outcome {
         query.gets.push(b"#");
     }
     let (len, config) = (elements.len() * query.gets.len(), &cx.core.config);
-    if len > cx.reply.room() / b"$-1\r\n".len() {
+    let most = if query.destination.is_some() { cx.limits().reply_len } else { cx.reply.room() };
+    if len > most / b"$-1\r\n".len() {
         return Err(Error::REPLY_TOO_LARGE);
     }
     let pairs = elements.iter().flat_map(|element| query.gets.iter().map(move |pattern| (pattern, element)));
@@ -169,8 +170,8 @@ fn sort(cx: &mut Context<'_>, args: Args<'_>, may_store: bool) -> Outcome {
     let mut list = List::new(&config.encodings);
     for value in values {
         list.push(End::Tail, &value.unwrap_or_default(), &config.encodings);
-        if list.memory() > config.max_reply_size {
-            return Err(Error::new("ERR the result would be larger than max-reply-size"));
+        if list.memory() > most {
+            return Err(Error::of(ErrorKind::Limit, "ERR the result would be larger than max-reply-size"));
         }
     }
     cx.keys.write(destination).count_elements(list.len()).set_result(list, Class::LIST.event("sortstore"));

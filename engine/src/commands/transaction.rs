@@ -1,14 +1,14 @@
 //! Transactions.
 
 use super::prelude::*;
-use crate::access::Reason;
+use crate::source::Source;
 use crate::table::OwnedCommand;
 
 pub(super) const COMMANDS: &[Command] = commands! { "transactions";
     /// Starts queueing commands.
-    "multi" 1 "" [NOSCRIPT ANY_TIME FAST ALLOW_BUSY NOT_QUEUED] [] => multi;
+    "multi" 1 "" [NOSCRIPT ANY_TIME FAST ALLOW_BUSY NOT_QUEUED MULTI] [] => multi;
     /// Runs the queued commands with nothing in between, unless a watched key has changed.
-    "exec" 1 "" [NOSCRIPT ANY_TIME SKIP_SLOWLOG NOT_QUEUED] [] => exec;
+    "exec" 1 "" [NOSCRIPT ANY_TIME SKIP_SLOWLOG NOT_QUEUED EXEC] [] => exec;
     /// Drops the queued commands.
     "discard" 1 "" [NOSCRIPT ANY_TIME FAST ALLOW_BUSY NOT_QUEUED] [] => discard;
     /// Makes the next transaction depend on keys staying as they are.
@@ -53,30 +53,16 @@ fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
         return Ok(());
     }
     cx.reply.array(transaction.queue.len());
-    let outer = (cx.may_park, cx.is_nested);
-    (cx.may_park, cx.is_nested) = (false, true);
+    let (source, may_park) = (cx.source, cx.may_park);
+    cx.source = Source::Transaction;
+    cx.may_park = false;
     for queued in &transaction.queue {
-        let words = queued.words();
-        match cx.authorize(queued.command, &words, no_longer_allowed) {
-            Ok(()) => cx.run(queued.command, &words),
-            Err(error) => cx.reject(Some(queued.command), &error),
-        }
+        // The error is in the reply, and the other commands still run.
+        _ = cx.dispatch(Ok(queued.command), &queued.words());
     }
-    (cx.may_park, cx.is_nested) = outer;
+    cx.source = source;
+    cx.may_park = may_park;
     Ok(())
-}
-
-fn no_longer_allowed(reason: Reason, _: &[u8]) -> Vec<u8> {
-    let what = match reason {
-        Reason::Key => "touch the specified keys",
-        Reason::Channel => "access one of the channels used as arguments",
-        _ => "execute the command or subcommand",
-    };
-    format!(
-        "NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. This command is \
-         no longer allowed for the following reason: no permission to {what}"
-    )
-    .into()
 }
 
 fn discard(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {

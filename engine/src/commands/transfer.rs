@@ -24,10 +24,11 @@ pub(super) const COMMANDS: &[Command] = commands! { "generic";
         [GROWS ASKING DANGEROUS] [OVERWRITE] => restore;
     /// Moves keys to another server, and waits until it has them.
     "migrate" -6 "host port key|\"\" db timeout [COPY] [REPLACE] [AUTH password | AUTH2 user password] [KEYS key ...]"
-        [WRITE DANGEROUS] [TAKE.at(3), TAKE.at(6).after("KEYS").all()] => migrate;
+        [WRITE DANGEROUS MIGRATES] [TAKE.at(3), TAKE.at(6).after("KEYS").all()] => migrate;
 };
 
-pub(super) const BAD_ENVELOPE: Error = Error::new("ERR DUMP payload version or checksum are wrong");
+pub(super) const BAD_ENVELOPE: Error =
+    Error::of(ErrorKind::BadPayload, "ERR DUMP payload version or checksum are wrong");
 
 /// The payload of what `record` records.
 pub(super) fn seal(config: &Config, record: impl FnOnce(&mut Recorder<'_>)) -> Result<Vec<u8>, Error> {
@@ -88,6 +89,7 @@ fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             _ => return Err(Error::SYNTAX),
         }
     }
+    let limits = cx.limits();
     let mut key = cx.keys.write(args[0]);
     if key.exists() && !may_replace {
         return Err(Error::new("BUSYKEY Target key name already exists."));
@@ -99,10 +101,11 @@ fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     };
     // Fields that are due go by the usual way, which logs it.
     let rules = Rules { encodings: &cx.core.config.encodings, horizon: UnixMillis::DAWN };
-    let value = value_of(&Payload::open(args[2]).ok_or(BAD_ENVELOPE)?, rules)
-        .map_err(|cause| format!("ERR Bad data format: {cause}"))?;
-    if value.view().string().is_ok_and(|string| string.len() > cx.core.config.proto_max_bulk_len) {
-        return Err(Error::new("ERR string exceeds maximum allowed size (proto-max-bulk-len)"));
+    let value = value_of(&Payload::open(args[2]).ok_or(BAD_ENVELOPE)?, rules).map_err(|cause| {
+        Error::from(format!("ERR Bad data format: {cause}")).with_kind(ErrorKind::BadPayload)
+    })?;
+    if value.view().string().is_ok_and(|string| string.len() > limits.string_len) {
+        return Err(Error::STRING_TOO_LONG);
     }
     cx.reply.ok();
     if deadline.is_some_and(|deadline| key.is_past(deadline)) {

@@ -100,6 +100,7 @@ pub struct Config {
     pub(crate) databases: usize,
     pub(crate) proto_max_bulk_len: usize,
     pub(crate) max_reply_size: usize,
+    pub(crate) machine_memory: usize,
     pub(crate) output_limits: OutputLimits,
     pub(crate) notifications: Notifications,
     pub(crate) tracking_table_max_keys: usize,
@@ -142,6 +143,7 @@ impl Default for Config {
             databases: 16,
             proto_max_bulk_len: 512 << 20,
             max_reply_size: 2 << 30,
+            machine_memory: crate::system::machine_memory(),
             output_limits: OutputLimits::default(),
             notifications: Notifications::default(),
             tracking_table_max_keys: 1_000_000,
@@ -339,6 +341,12 @@ impl Config {
     /// Tells the engine of the program's global allocator.
     pub fn set_allocator(&mut self, allocator: &'static dyn Allocator) {
         self.memory.allocator = Some(allocator);
+    }
+
+    /// Has the engine take the machine's memory to be this much. No value in a file or a primary's stream may be larger.
+    #[doc(hidden)]
+    pub fn set_machine_memory(&mut self, bytes: usize) {
+        self.machine_memory = bytes;
     }
 
     /// `maxmemory`, unless there is no limit.

@@ -116,7 +116,7 @@ impl Gate {
             let of_keys = hashes()
                 .filter_map(|hash| self.changed.get(&hash).copied())
                 .fold(self.last_sweeping, u64::max);
-            let may_read_any = command.keys.is_empty() || command.name.starts_with("sort");
+            let may_read_any = command.keys.is_empty() || command.flags.contains(Flags::SORTS);
             self.seen =
                 self.seen.max(if may_read_any && self.failure.is_none() { self.last_write } else { of_keys });
         }

@@ -10,22 +10,12 @@ use super::load::{Halt, Loader};
 use super::recovery::in_file;
 use crate::OpenError;
 use crate::context::Context;
-use crate::table::Table;
+use crate::error::Outcome;
+use crate::source::{Source, Writer};
+use crate::table::{Flags, Table};
 
 const COMMANDS_PER_PULSE: usize = 1024;
 const MOST_WARNINGS: usize = 10;
-
-/// The errors which show that a command meant more to the server that logged it. Any other may have come there too.
-const FATAL_ERRORS: &[&str] = &[
-    "unknown",
-    "wrong number",
-    "syntax",
-    "DB index",
-    "proto-max-bulk-len",
-    "Bad data format",
-    "payload version",
-    "OOM",
-];
 
 /// A file that ends in the middle of a command or a transaction.
 pub(crate) struct Cut {
@@ -103,18 +93,17 @@ impl Loader<'_> {
         let Scan { sound_len, damage, last_commit } = aof::scan(bytes, start, &mut |_| _ = self.pulse(start));
         damage.map_or(Ok(()), Err)?;
         self.last_commit = last_commit;
+        let writer = if last_commit.is_some() { Writer::Mortise } else { Writer::Peer };
         self.core.sessions[self.session].db = Default::default();
         let (mut commands, mut warnings) = (Commands::new(&bytes[start..sound_len]), 0);
         for count in 1.. {
             let offset = sound_len - commands.left();
             let Some(words) = commands.read() else { break };
-            if let Err(error) = self.replay(words) {
-                let error = format!(
-                    "{} fails: {}",
-                    words[0][..words[0].len().min(64)].escape_ascii(),
-                    error.escape_ascii()
-                );
-                if FATAL_ERRORS.iter().any(|fatal| error.contains(fatal)) {
+            if let Err(cause) = self.replay(words, writer) {
+                let name = &words[0][..words[0].len().min(64)];
+                let error = format!("{} fails: {}", name.escape_ascii(), cause.text().escape_ascii());
+                // To go on would lose what the command did on the server that logged it.
+                if cause.kind().is_local() {
                     return Err(Damage::new(offset, error).into());
                 }
                 warnings += 1;
@@ -133,23 +122,18 @@ impl Loader<'_> {
     }
 
     /// The scan has seen that every transaction is whole, so its commands just run.
-    fn replay(&mut self, words: &[&[u8]]) -> Result<(), Vec<u8>> {
-        let command = Table::resolve(self.core.table.find_logged(words[0]), words)
-            .map_err(|error| error.text().to_vec())?;
-        if matches!(command.name, "multi" | "exec") {
+    fn replay(&mut self, words: &[&[u8]], writer: Writer) -> Outcome {
+        let command = Table::resolve(self.core.table.find_logged(words[0]), words)?;
+        if command.flags.intersects(Flags::MULTI | Flags::EXEC) {
             return Ok(());
         }
-        if !command.may_be_logged() {
-            return Err(b"it is unknown in a log".into());
-        }
-        let (mut output, mut host) = (std::mem::take(&mut self.output), ());
-        output.clear();
-        let mut cx = Context::new(self.keys, self.core, self.session, &mut output, &mut host);
-        (cx.may_park, cx.is_nested) = (false, true);
+        self.output.clear();
+        let mut host = ();
+        let mut cx = Context::new(self.keys, self.core, self.session, &mut self.output, &mut host)
+            .with_source(Source::Aof(writer));
         cx.limit_reply();
-        cx.run(command, words);
+        let outcome = cx.dispatch(Ok(command), words);
         self.core.end_unit();
-        self.output = output;
-        self.output.strip_prefix(b"-").map_or(Ok(()), |error| Err(error.trim_ascii_end().into()))
+        outcome
     }
 }

@@ -6,12 +6,12 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use super::registry::KeyRegistry;
-use crate::access::no_permission;
 use crate::clock::UnixMillis;
-use crate::context::{Context, Core, Origin};
+use crate::context::{Context, Core};
 use crate::error::Error;
 use crate::keyspace::{DbIndex, Keyspace};
 use crate::session::Session;
+use crate::source::Source;
 use crate::table::{Command, OwnedCommand};
 use crate::{Host, SessionId, SessionState};
 
@@ -68,6 +68,9 @@ pub(crate) struct Blocked {
     /// The sessions that wait for acknowledgements, and whether more have come.
     keyless: BTreeSet<Ticket>,
     has_acknowledgements: bool,
+    /// The sessions that were woken during a pause, and whether that has changed since.
+    paused: BTreeSet<Ticket>,
+    has_pause_changed: bool,
 }
 
 impl Blocked {
@@ -91,7 +94,11 @@ impl Blocked {
 
     #[inline]
     pub(crate) fn is_stirred(&self) -> bool {
-        !self.stirred.is_empty() || self.has_acknowledgements
+        !self.stirred.is_empty() || self.has_acknowledgements || self.has_pause_changed
+    }
+
+    pub(crate) fn wake_paused(&mut self) {
+        self.has_pause_changed = !self.paused.is_empty();
     }
 
     pub(crate) fn stir_acknowledged(&mut self) {
@@ -132,6 +139,7 @@ impl Blocked {
             self.mourners.remove(session.db, key, parked.ticket);
         }
         self.keyless.remove(&parked.ticket);
+        self.paused.remove(&parked.ticket);
         self.alarms.remove(&parked.alarm());
         if session.state == SessionState::Parked {
             session.state = SessionState::Ready;
@@ -174,6 +182,15 @@ impl Core {
 
     /// Serves the waiters of the keys that have changed, and of those that change in turn.
     pub(crate) fn serve_waiters(&mut self, keys: &mut Keyspace, host: &mut dyn Host) {
+        // Half of the data may be missing.
+        if self.durability.loading.is_some() {
+            return;
+        }
+        if std::mem::take(&mut self.blocked.has_pause_changed) {
+            for (_, id) in std::mem::take(&mut self.blocked.paused) {
+                self.retry_if_ready(keys, host, id);
+            }
+        }
         if std::mem::take(&mut self.blocked.has_acknowledgements) {
             self.blocked.keyless.clone().into_iter().for_each(|(_, id)| self.retry(keys, host, id, true));
         }
@@ -209,32 +226,48 @@ impl Core {
         }
     }
 
+    /// Retries a session, unless all of its keys still lack the type that it waits for.
+    fn retry_if_ready(&mut self, keys: &mut Keyspace, host: &mut dyn Host, id: SessionId) {
+        let session = &self.sessions[id];
+        let Some(Parked { wait, .. }) = session.parked.as_deref() else { return };
+        let type_of = |key| keys.peek(session.db, key).map(|entry| entry.value().type_name());
+        if wait.type_name.is_none() || wait.keys.iter().any(|key| type_of(key) == wait.type_name) {
+            self.retry(keys, host, id, true);
+        }
+    }
+
     fn retry(&mut self, keys: &mut Keyspace, host: &mut dyn Host, id: SessionId, may_park: bool) {
         if self.sessions[id].state != SessionState::Parked {
             self.blocked.remove(&mut self.sessions[id]);
         }
         let Some(mut parked) = self.sessions[id].parked.take() else { return };
         let mut output = Vec::new();
-        let mut cx = Context::new(keys, self, id, &mut output, host);
-        cx.limit_reply();
-        (cx.may_park, cx.origin) = (may_park, Origin::Retry);
-        let (start, command, words) = (cx.reply.position(), parked.command.command, parked.command.words());
-        match cx.authorize(command, &words, no_permission) {
-            Ok(()) => cx.run(command, &words),
-            Err(error) => cx.reject(Some(command), &error),
-        }
+        let mut cx = Context::new(keys, self, id, &mut output, host).with_source(Source::Retry);
+        cx.may_park = may_park;
+        let (command, words) = (parked.command.command, parked.command.words());
+        let is_paused = !parked.wait.keys.is_empty() && cx.must_pause(command, &words);
+        let retry_at = if is_paused {
+            cx.core.blocked.paused.insert(parked.ticket);
+            Some(UnixMillis::NEVER)
+        } else {
+            // It cannot be put off for a later round, since the next waiter would overtake it.
+            _ = cx.make_room(Some(command), &words);
+            cx.limit_reply();
+            let start = cx.reply.position();
+            _ = cx.dispatch(Ok(command), &words);
+            cx.pass_reply(start, Some(command));
+            cx.wait.take().map(|wait| wait.retry_at)
+        };
         drop(words);
-        cx.pass_reply(start, Some(command));
-        let again = cx.wait.take();
-        if let Some(wait) = &again {
+        if let Some(retry_at) = retry_at {
             self.blocked.alarms.remove(&parked.alarm());
-            parked.wait.retry_at = wait.retry_at.max(keys.now());
+            parked.wait.retry_at = retry_at.max(keys.now());
             self.blocked.alarms.insert(parked.alarm());
         }
         let session = self.sessions.flag(id);
         session.parked = Some(parked);
         session.outbox.splice(..0, output);
-        if again.is_none() {
+        if retry_at.is_none() {
             self.blocked.remove(session);
         }
         self.end_unit();

@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use mortise_persistence::resp::quote_word;
 
-use crate::context::{Context, Origin};
+use crate::context::Context;
+use crate::source::Source;
 use crate::stats::redact;
 use crate::table::{Command, Flags};
 
@@ -12,11 +13,11 @@ impl Context<'_> {
     /// Shows the monitors a command, unless it is an administrator's or they have seen it.
     #[cold]
     pub(crate) fn show_monitors(&mut self, command: &Command, words: &[&[u8]]) {
-        if command.flags.contains(Flags::ADMIN) || self.origin == Origin::Retry || self.is_replaying() {
+        if command.flags.contains(Flags::ADMIN) || self.source == Source::Retry || self.is_loading() {
             return;
         }
         let source = match self.connection(self.id) {
-            _ if self.origin == Origin::Script => "lua".into(),
+            _ if self.source == Source::Script => "lua".into(),
             connection if connection.is_unix => format!("unix:{}", connection.peer.trim_end_matches(":0")),
             connection => connection.peer,
         };

@@ -46,7 +46,7 @@ pub(crate) use sweep::Sweep;
 use veil::Veil;
 
 use crate::clock::UnixMillis;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::eviction::{Choice, Usage};
 
 /// The number of a database that exists.
@@ -176,7 +176,7 @@ impl Keyspace {
     /// The database that a client calls `number`.
     pub(crate) fn index(&self, number: i32) -> Result<DbIndex, Error> {
         let index = u32::try_from(number).ok().filter(|&index| (index as usize) < self.databases.len());
-        index.map(DbIndex).ok_or(Error::new("ERR DB index is out of range"))
+        index.map(DbIndex).ok_or(Error::of(ErrorKind::Unsupported, "ERR DB index is out of range"))
     }
 
     pub(crate) fn indexes(&self) -> impl Iterator<Item = DbIndex> + use<> {

@@ -10,7 +10,7 @@ use crate::Host;
 use crate::context::{Context, Core};
 use crate::eviction::Scope;
 use crate::keyspace::{Attempt, Keyspace};
-use crate::table::Command;
+use crate::table::{Command, Flags};
 
 /// The attempts to evict that a round may make, and that each write adds to those.
 const ALLOWANCE: usize = 256;
@@ -132,7 +132,7 @@ impl Context<'_> {
             return true;
         }
         let may_grow = command.is_some_and(|command| match &core.sessions[self.id].transaction {
-            Some(transaction) if command.name == "exec" => transaction.may_grow,
+            Some(transaction) if command.flags.contains(Flags::EXEC) => transaction.may_grow,
             _ => command.may_grow(),
         });
         let may_run = !(may_grow && core.packing.is_behind()) && core.make_room(self.keys, may_grow);

@@ -15,7 +15,8 @@ use crate::SessionId;
 use crate::clock::UnixMillis;
 use crate::context::{Context, Core};
 use crate::keyspace::Keyspace;
-use crate::table::{Command, OwnedCommand, Table};
+use crate::source::{Source, Writer};
+use crate::table::{Command, Flags, OwnedCommand, Table};
 
 /// How many keys are prefetched at once.
 const WINDOW: usize = 32;
@@ -53,21 +54,16 @@ impl Context<'_> {
             .table
             .find_logged(words[0])
             .ok_or_else(|| cannot_apply(words, b"no such command here"))?;
-        let command =
-            Table::resolve(Some(found), words).map_err(|error| cannot_apply(words, error.text()))?;
-        let is_allowed = command.may_be_logged() || matches!(command.name, "multi" | "exec" | "replconf");
-        is_allowed.then_some(command).ok_or_else(|| cannot_apply(words, b"it has no place in the stream"))
+        Table::resolve(Some(found), words).map_err(|error| cannot_apply(words, error.text()))
     }
 
     fn run_for_primary(&mut self, command: &'static Command, words: &[&[u8]]) -> Result<(), String> {
         self.reply.rewind(0);
-        self.run(command, words);
+        self.limit_reply();
+        let outcome = self.dispatch(Ok(command), words);
         let session = self.session();
         (session.last_command, session.commands_run) = (Some(command), session.commands_run + 1);
-        self.reply
-            .since(0)
-            .strip_prefix(b"-")
-            .map_or(Ok(()), |error| Err(cannot_apply(words, error.trim_ascii_end())))
+        outcome.map_err(|error| cannot_apply(words, error.text()))
     }
 }
 
@@ -84,7 +80,6 @@ impl Core {
         }
         keys.unveil();
         keys.suspend_expiry(true);
-        self.replication.upstream.is_applying = true;
         let outcome = loop {
             let parsed = follower.requests.parse(&mut channel.input, usize::MAX);
             let (outcome, is_full) =
@@ -98,7 +93,6 @@ impl Core {
         self.durability.gate.set_aside();
         self.replication.db = self.sessions[follower.session].db;
         let upstream = &mut self.replication.upstream;
-        upstream.is_applying = false;
         upstream.unapplied =
             channel.input.len() + follower.transaction.as_ref().map_or(0, |(_, bytes)| bytes.len());
         if channel.input.len() < 1 << 20 {
@@ -121,8 +115,8 @@ impl Core {
         let (Follower { session, requests, transaction, replies, is_report_due, .. }, mut host) =
             (follower, ());
         *replies = Vec::with_capacity(64);
-        let mut cx = Context::new(keys, self, *session, replies, &mut host);
-        (cx.may_park, cx.is_nested) = (false, true);
+        let mut cx =
+            Context::new(keys, self, *session, replies, &mut host).with_source(Source::Primary(Writer::Peer));
         let (mut words, mut start) = (SmallVec::<[&[u8]; 16]>::new(), 0);
         for index in 0..requests.len() {
             if index % WINDOW == 0 {
@@ -136,20 +130,24 @@ impl Core {
             words.clear();
             words.extend(request.words());
             let command = cx.find_for_primary(&words)?;
-            match (command.name, &mut *transaction) {
-                ("replconf", _) => *is_report_due = true,
-                ("multi", None) => *transaction = Some(Default::default()),
-                ("multi", Some(_)) | ("exec", None) => {
+            match (command.flags & (Flags::ASKS_FOR_ACK | Flags::MULTI | Flags::EXEC), &mut *transaction) {
+                (Flags::ASKS_FOR_ACK, _) => *is_report_due = true,
+                (Flags::MULTI, None) => *transaction = Some(Default::default()),
+                (Flags::MULTI, Some(_)) | (Flags::EXEC, None) => {
                     return Err(cannot_apply(&words, b"it is out of place"));
                 }
-                ("exec", Some((queue, earlier))) => {
+                (Flags::EXEC, Some((queue, earlier))) => {
                     queue
                         .iter()
                         .try_for_each(|queued| cx.run_for_primary(queued.command, &queued.words()))?;
                     cx.core.replication.backlog.append(earlier);
                     *transaction = None;
                 }
-                (_, Some((queue, _))) => queue.push(OwnedCommand::new(command, &words)),
+                (_, Some((queue, _))) => {
+                    // Checked now, so that no part of the transaction runs.
+                    cx.admit_replayed(command).map_err(|error| cannot_apply(&words, error.text()))?;
+                    queue.push(OwnedCommand::new(command, &words));
+                }
                 (_, None) => cx.run_for_primary(command, &words)?,
             }
             if let Some((_, earlier)) = transaction {

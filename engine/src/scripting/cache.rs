@@ -22,7 +22,7 @@ pub(super) struct Script {
 impl Script {
     pub(super) fn compile(cx: &mut Context<'_>, sandbox: &mut Sandbox, body: &[u8]) -> Result<Self, Error> {
         let (permissions, code) = Permissions::of_script(body)?;
-        Run::new(cx.keys, cx.core, cx.host).within(sandbox, |lua, _| {
+        Run::new(cx.keys, cx.core, cx.host, cx.root).within(sandbox, |lua, _| {
             match lua.compile(code, b"@user_script") {
                 Ok(()) => Ok(Self { function: lua.keep()?, permissions, last_use: 0 }),
                 Err(Raise::Top) => Err(Error::quoting(

@@ -10,7 +10,7 @@ use super::lua::{Kept, Lua, Raise, Returns, Slot, Stack, Val};
 use super::run::{self, Invocation, Kind, Program, Run};
 use super::sandbox::{Sandbox, define, read_from};
 use crate::context::Context;
-use crate::error::{Error, Outcome};
+use crate::error::{Error, ErrorKind, Outcome};
 
 const BAD_NAME: &str = "Library names can only contain letters, numbers, or underscores(_) and must be at least one character long";
 
@@ -65,11 +65,11 @@ impl Libraries {
         code: &[u8],
         may_replace: bool,
     ) -> Result<Vec<u8>, Error> {
-        let (name, body) = metadata(code)?;
+        let (name, body) = metadata(code).map_err(|error| error.with_kind(ErrorKind::BadPayload))?;
         if self.by_name.contains_key(&name) && !may_replace {
             return Err(Error::quoting("ERR Library '", &name, "' already exists"));
         }
-        let mut run = Run::new(cx.keys, cx.core, cx.host);
+        let mut run = Run::new(cx.keys, cx.core, cx.host, cx.root);
         let outcome = run.within(&mut self.sandbox, |lua, fixtures| {
             let (globals, usual, loading) = (
                 lua.push_globals()?,
@@ -93,7 +93,7 @@ impl Libraries {
         });
         if let Err(error) = outcome {
             self.release(functions);
-            return Err(error);
+            return Err(error.with_kind(ErrorKind::BadPayload));
         }
         self.delete(&name);
         self.sandbox.state.stack().collect_some(COLLECTED_PER_LOAD);

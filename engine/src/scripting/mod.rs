@@ -42,11 +42,13 @@ pub(crate) struct Scripts {
 impl Scripts {
     /// What the `script` that a command runs has declared.
     fn declared(&self, command: &Command, script: Option<&[u8]>) -> Option<Permissions> {
-        match command.name.trim_end_matches("_ro") {
-            "eval" => Permissions::of_script(script?).ok().map(|(permissions, _)| permissions),
-            "evalsha" => self.cache.as_ref()?.permissions(&Digest::named(script?)?),
-            "fcall" => self.libraries.as_ref()?.permissions(script?),
-            _ => None,
+        let script = script.filter(|_| command.flags.contains(Flags::SCRIPT))?;
+        if command.flags.contains(Flags::FUNCTION) {
+            self.libraries.as_ref()?.permissions(script)
+        } else if command.flags.contains(Flags::BY_DIGEST) {
+            self.cache.as_ref()?.permissions(&Digest::named(script)?)
+        } else {
+            Permissions::of_script(script).ok().map(|(permissions, _)| permissions)
         }
     }
 

@@ -11,11 +11,13 @@ use super::flags::Permissions;
 use super::libraries::Function;
 use super::lua::{Kept, Lua, Raise, Returns, Slot, Val};
 use super::sandbox::{Fixtures, Sandbox};
+use crate::admission::{NOT_FROM_SCRIPT, ScriptRules};
 use crate::cluster::{self, ScriptSlot};
-use crate::context::{Context, Core, Origin};
+use crate::context::{Context, Core};
 use crate::effects::Readers;
 use crate::error::{Error, Outcome};
 use crate::keyspace::Keyspace;
+use crate::source::{Limits, Source};
 use crate::table::{Command, Flags};
 use crate::{Host, Reception, SessionId};
 
@@ -23,8 +25,6 @@ use crate::{Host, Reception, SessionId};
 const LOAD_PATIENCE: Duration = Duration::from_millis(500);
 /// A command may take far longer than an instruction, so this many bring a pulse too.
 const CALLS_PER_PULSE: u32 = 8;
-
-const NOT_ALLOWED: Error = Error::new("ERR This Redis command is not allowed from script");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -70,15 +70,16 @@ pub(super) struct Call<'r> {
     /// The script's digest, or the function's name.
     name: &'r [u8],
     invocation: Invocation<'r>,
-    /// Whether it started with memory over the limit, and has not declared that it may write all the same.
-    lacks_memory: bool,
-    slot: ScriptSlot,
+    rules: ScriptRules,
 }
 
 pub(super) struct Run<'r> {
     pub(super) keys: &'r mut Keyspace,
     pub(super) core: &'r mut Core,
     host: &'r mut dyn Host,
+    /// The source of the command that has started it.
+    source: Source,
+    limits: Limits,
     /// `None` while code is compiled or a library loads.
     pub(super) call: Option<Call<'r>>,
     /// The version in which commands answer it.
@@ -95,16 +96,23 @@ pub(super) struct Run<'r> {
     /// Its time counts from the first pulse, which most scripts never reach.
     pub(super) started: Option<Instant>,
     calls: u32,
-    has_written: bool,
     halt: Option<&'static str>,
     /// The chunk and line of its error.
     place: Option<(Vec<u8>, usize)>,
 }
 
 impl<'r> Run<'r> {
-    pub(super) fn new(keys: &'r mut Keyspace, core: &'r mut Core, host: &'r mut dyn Host) -> Self {
+    pub(super) fn new(
+        keys: &'r mut Keyspace,
+        core: &'r mut Core,
+        host: &'r mut dyn Host,
+        source: Source,
+    ) -> Self {
+        let limits = source.limits(&core.config);
         Self {
-            low_water: core.config.lua_memory_limit / 4,
+            low_water: limits.lua_memory / 4,
+            source,
+            limits,
             keys,
             core,
             host,
@@ -116,7 +124,6 @@ impl<'r> Run<'r> {
             must_collect: false,
             started: None,
             calls: 0,
-            has_written: false,
             halt: None,
             place: None,
         }
@@ -128,12 +135,9 @@ impl<'r> Run<'r> {
         sandbox: &mut Sandbox,
         work: impl FnOnce(&mut Lua<'_, '_>, &Fixtures) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        sandbox.state.set_memory_limit(self.core.config.lua_memory_limit);
+        sandbox.state.set_memory_limit(self.limits.lua_memory);
         let outcome = sandbox.state.enter(self, |lua| work(lua, &sandbox.fixtures));
-        if self.must_collect
-            || self.halt.is_some()
-            || sandbox.state.memory() > self.core.config.lua_memory_limit / 2
-        {
+        if self.must_collect || self.halt.is_some() || sandbox.state.memory() > self.limits.lua_memory / 2 {
             let mut stack = sandbox.state.stack();
             stack.collect_garbage();
             stack.start_pulse(false);
@@ -146,79 +150,46 @@ impl<'r> Run<'r> {
         let mut output = std::mem::take(&mut self.core.scripts.reply);
         output.clear();
         let mut reply = ReplyWriter::new(&mut output, self.protocol);
-        reply.set_ceiling(self.core.config.max_reply_size.min(most));
-        let admitted = self.admit(words);
-        let Some(Call { caller: id, slot, .. }) = &mut self.call else {
-            reply.error(NOT_ALLOWED.text());
+        reply.set_ceiling(self.limits.reply_len.min(most));
+        let resolved = self.resolve(words);
+        let Some(Call { caller, rules, .. }) = &mut self.call else {
+            reply.error(NOT_FROM_SCRIPT.text());
             return self.core.scripts.reply = output;
         };
-        let mut cx = Context::with_reply(self.keys, self.core, *id, reply, self.host);
-        (cx.may_park, cx.is_nested, cx.origin) = (false, true, Origin::Script);
-        let in_script = |_, explanation: &[u8]| [b"ERR ACL failure in script: ", explanation].concat();
-        let admitted = admitted.and_then(|command| {
-            cx.authorize(command, words, in_script)?;
-            if cx.core.cluster.is_some() {
-                cx.route_in_script(command, words, slot)?;
-            }
-            Ok(command)
-        });
-        match admitted {
-            // It could not be taken back.
-            Ok(command)
-                if cx.keys.is_rehearsing()
-                    && command.flags.contains(Flags::PUBSUB | Flags::MAY_REPLICATE) =>
-            {
-                cx.reply.count(0)
-            }
-            Ok(command) => {
-                self.has_written |= command.flags.contains(Flags::WRITE) && !cx.keys.is_rehearsing();
-                cx.core.effects.choose_readers(if cx.keys.is_rehearsing() {
-                    Readers::empty()
-                } else {
-                    self.readers
-                });
-                cx.run(command, words);
-                cx.core.effects.choose_readers(Readers::all());
-            }
-            Err(error) => cx.reject(cx.core.table.called_by(words), &error),
+        let mut cx = Context::with_reply(self.keys, self.core, *caller, Source::Script, reply, self.host);
+        cx.root = self.source;
+        cx.script = *rules;
+        let is_rolled_back = cx.keys.is_rehearsing();
+        let publishes = resolved
+            .as_ref()
+            .is_ok_and(|command| command.flags.contains(Flags::PUBSUB | Flags::MAY_REPLICATE));
+        if is_rolled_back && publishes {
+            // A message could not be taken back.
+            cx.reply.count(0);
+        } else {
+            cx.core.effects.choose_readers(if is_rolled_back { Readers::empty() } else { self.readers });
+            // The script finds an error in the reply.
+            _ = cx.dispatch(resolved, words);
+            cx.core.effects.choose_readers(Readers::all());
         }
+        *rules = cx.script;
         if let Some(debugger) = &mut self.debugger {
             debugger.show_command(words, &output);
         }
         self.core.scripts.reply = output;
     }
 
-    fn admit(&self, words: &[&[u8]]) -> Result<&'static Command, Error> {
-        let command = self
-            .core
-            .table
-            .called_by(words)
-            .ok_or(Error::new("ERR Unknown Redis command called from script"))?;
-        if !command.takes(words.len()) {
-            return Err(Error::new("ERR Wrong number of args calling Redis command from script"));
+    fn resolve(&self, words: &[&[u8]]) -> Result<&'static Command, Error> {
+        match self.core.table.called_by(words) {
+            None => Err(Error::new("ERR Unknown Redis command called from script")),
+            Some(command) if command.takes(words.len()) => Ok(command),
+            Some(_) => Err(Error::new("ERR Wrong number of args calling Redis command from script")),
         }
-        let is_allowed = !command.flags.contains(Flags::NOSCRIPT)
-            || self.core.switches.scripts_may_debug && command.name == "debug";
-        let call = self.call.as_ref().filter(|_| is_allowed).ok_or(NOT_ALLOWED)?;
-        if call.invocation.is_read_only && command.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
-            return Err(Error::new("ERR Write commands are not allowed from read-only scripts."));
-        }
-        // A script that has begun to write goes on, so that it stays whole.
-        if call.lacks_memory && command.flags.contains(Flags::DENYOOM) && !self.has_written {
-            return Err(Error::OUT_OF_MEMORY);
-        }
-        if command.flags.contains(Flags::WRITE) && !self.has_written {
-            self.core.check_writable()?;
-        }
-        if self.core.is_stale() && !command.flags.contains(Flags::STALE) {
-            return Err(Error::new("ERR Can not execute the command on a stale replica"));
-        }
-        Ok(command)
     }
 
     /// Lets the host answer other clients, after waiting up to `patience` for any. Says whether it has any.
     pub(super) fn attend(&mut self, patience: Duration) -> bool {
-        let Some(Call { caller, name, invocation, .. }) = self.call else { return false };
+        let Some(Call { caller, name, invocation, rules }) = self.call else { return false };
         let busy = self.core.scripts.busy.get_or_insert_with(|| {
             let words = [invocation.command.as_bytes()].into_iter().chain(invocation.words.iter().copied());
             Box::new(Busy {
@@ -232,7 +203,7 @@ impl<'r> Run<'r> {
                 orders: self.debugger.is_some().then(VecDeque::new),
             })
         });
-        busy.has_written = self.has_written;
+        busy.has_written = rules.has_written;
         let (selected, left_no_trace) = (self.keys.selected(), self.keys.leave_no_trace(false));
         let has_clients = self.host.attend(&mut Reception::new(self.keys, self.core), patience);
         self.keys.select(selected);
@@ -290,7 +261,9 @@ pub(super) fn pulse(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
     run.calls = 0;
     let elapsed = run.started.get_or_insert_with(Instant::now).elapsed();
     let Some(call) = &run.call else {
-        return if elapsed > LOAD_PATIENCE { Err(halt(lua, "FUNCTION LOAD timeout")) } else { Ok(()) };
+        // A library that a server has accepted before is loaded, however slow this one is.
+        let is_late = elapsed > LOAD_PATIENCE && !run.source.is_replay();
+        return if is_late { Err(halt(lua, "FUNCTION LOAD timeout")) } else { Ok(()) };
     };
     let is_late = (1..=elapsed.as_millis() as u64).contains(&run.core.config.busy_reply_threshold);
     if is_late && run.core.scripts.busy.is_none() {
@@ -341,13 +314,11 @@ pub(super) fn execute(
     cx: &mut Context<'_>,
     sandbox: &mut Sandbox,
     program: Program<'_>,
-    mut invocation: Invocation<'_>,
+    invocation: Invocation<'_>,
     debugger: &mut Option<Box<Debugger>>,
 ) -> Outcome {
-    let lacks_memory = cx.core.limit.is_exceeded
-        && !cx.is_replaying()
-        && !program.permissions.contains(Permissions::ALLOW_OOM);
-    let is_routed = cx.core.cluster.is_some() && !cx.core.obeys();
+    let lacks_memory = cx.core.limit.is_exceeded && !program.permissions.contains(Permissions::ALLOW_OOM);
+    let is_routed = cx.core.cluster.is_some() && !cx.is_replayed();
     if is_routed && program.permissions.contains(Permissions::NO_CLUSTER) {
         return Err(Error::new("ERR Can not run script on cluster, 'no-cluster' flag is set."));
     }
@@ -359,17 +330,18 @@ pub(super) fn execute(
     if invocation.is_read_only && program.permissions.declares_writes() {
         return Err(Error::new("ERR Can not execute a script with write flag using *_ro command."));
     }
-    if program.permissions.declares_writes() {
+    if program.permissions.declares_writes() && !cx.is_replayed() {
         cx.core.check_writable()?;
     }
-    if cx.core.is_stale() && !program.permissions.contains(Permissions::ALLOW_STALE) {
+    if cx.core.is_stale() && !cx.is_replayed() && !program.permissions.contains(Permissions::ALLOW_STALE) {
         return Err(Error::STALE);
     }
-    invocation.is_read_only |= program.permissions.contains(Permissions::NO_WRITES);
+    let is_read_only = invocation.is_read_only || program.permissions.contains(Permissions::NO_WRITES);
+    let rules = ScriptRules { is_read_only, lacks_memory, has_written: false, slot };
     let db = cx.keys.selected();
-    let mut run = Run::new(cx.keys, cx.core, cx.host);
+    let mut run = Run::new(cx.keys, cx.core, cx.host, cx.root);
     (run.call, run.debugger) =
-        (Some(Call { caller: cx.id, name: program.name, invocation, lacks_memory, slot }), debugger.take());
+        (Some(Call { caller: cx.id, name: program.name, invocation, rules }), debugger.take());
     let outcome = run.within(sandbox, |lua, fixtures| {
         if lua.run.debugger.is_some() {
             lua.start_pulse(true);

@@ -2,7 +2,7 @@
 
 use super::Command;
 use crate::commands::FAMILIES;
-use crate::error::{Error, until_nul};
+use crate::error::{Error, ErrorKind, until_nul};
 
 /// The numbers of commands and subcommands are below this.
 pub(crate) const MOST_COMMANDS: usize = 512;
@@ -157,7 +157,7 @@ impl Table {
         {
             command = command.subcommand(name).ok_or_else(|| {
                 let advice = format!("'. Try {} HELP.", command.name.to_uppercase());
-                Error::quoting("ERR unknown subcommand '", quoted(name, QUOTED), &advice)
+                Error::unsupported("ERR unknown subcommand '", quoted(name, QUOTED), &advice)
             })?;
         }
         if command.takes(words.len()) { Ok(command) } else { Err(Error::arity(command.name)) }
@@ -207,7 +207,8 @@ fn unknown_command(words: &[&[u8]]) -> Error {
         arguments.extend([b"'", quoted(word, QUOTED - arguments.len()), b"' "].concat());
     }
     let link: &[u8] = if words.len() > 1 { b"', with args beginning with: " } else { b"'" };
-    [b"ERR unknown command '", quoted(words[0], QUOTED), link, &arguments].concat().into()
+    let text = [b"ERR unknown command '", quoted(words[0], QUOTED), link, &arguments].concat();
+    Error::from(text).with_kind(ErrorKind::Unsupported)
 }
 
 #[cfg(test)]

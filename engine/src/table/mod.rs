@@ -14,7 +14,7 @@ pub(crate) type Handler = fn(&mut Context<'_>, &[&[u8]]) -> Outcome;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(crate) struct Flags: u32 {
+    pub(crate) struct Flags: u64 {
         const WRITE = 1;
         const READONLY = 1 << 1;
         /// It may need more memory.
@@ -60,6 +60,30 @@ bitflags::bitflags! {
         const MAY_REPLICATE = 1 << 23;
         /// It runs a script, whose own commands say what it reads and writes.
         const SCRIPT = 1 << 24;
+        /// With `SCRIPT`: its first argument is a script's digest, or a function's name, and not a script.
+        const BY_DIGEST = 1 << 26;
+        const FUNCTION = 1 << 27;
+
+        /// It begins a transaction.
+        const MULTI = 1 << 28;
+        /// It runs the queued commands.
+        const EXEC = 1 << 29;
+        /// It changes no key, yet an AOF or a primary's stream may hold it.
+        const REPLAYED = 1 << 30;
+        /// A replica may send it on the connection that carries the stream.
+        const FROM_REPLICA = 1 << 31;
+        /// In a primary's stream, it asks for an acknowledgement.
+        const ASKS_FOR_ACK = 1 << 32;
+        /// It sends keys to another server.
+        const MIGRATES = 1 << 33;
+        /// It sorts a list, a set or a sorted set, and its patterns may read keys that it does not name.
+        const SORTS = 1 << 34;
+        /// Any node of a cluster serves it, whatever channels it names.
+        const ANY_SLOT = 1 << 35;
+        /// Scripts may call it once `DEBUG` has allowed that.
+        const DEBUG = 1 << 36;
+        /// In the ACL category `@admin`, though `MONITOR` shows it.
+        const ADMIN_CATEGORY = 1 << 37;
 
         /// All that the commands which run scripts have in common.
         const RUNS_SCRIPT = Self::SCRIPT.bits() | Self::NOSCRIPT.bits() | Self::STALE.bits() | Self::SKIP_MONITOR.bits() | Self::NO_MANDATORY_KEYS.bits();
@@ -173,10 +197,10 @@ impl Command {
         self.flags.intersects(Flags::READONLY | Flags::WRITE) && !self.flags.contains(Flags::SCRIPT)
     }
 
-    /// Whether a log of Redis's may hold it.
-    pub(crate) fn may_be_logged(&self) -> bool {
-        self.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) && self.name != "migrate"
-            || matches!(self.name, "select" | "ping" | "script|load" | "script|flush")
+    /// Whether an AOF or a primary's stream may hold it.
+    pub(crate) fn may_be_replayed(&self) -> bool {
+        self.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE | Flags::REPLAYED)
+            && !self.flags.contains(Flags::MIGRATES)
     }
 
     /// Its words, with the name that it has wherever it is not renamed.
@@ -198,7 +222,7 @@ impl Command {
     /// Its ACL categories, without their `@`.
     pub(crate) fn categories(&self) -> impl Iterator<Item = &'static str> {
         let has = |flags| self.flags.intersects(flags);
-        let is_sort = matches!(self.name, "sort" | "sort_ro");
+        let is_sort = has(Flags::SORTS);
         let of_group = match self.group {
             _ if has(Flags::KEYSPACE) => Some("keyspace"),
             _ if is_sort => Some("set"),
@@ -220,7 +244,7 @@ impl Command {
             (is_sort, "sortedset"),
             (is_sort, "list"),
             (has(Flags::PUBSUB), "pubsub"),
-            (has(Flags::ADMIN) || matches!(self.name, "lastsave" | "role"), "admin"),
+            (has(Flags::ADMIN | Flags::ADMIN_CATEGORY), "admin"),
             (has(Flags::FAST), "fast"),
             (!has(Flags::FAST), "slow"),
             (has(Flags::BLOCKING), "blocking"),
@@ -239,7 +263,7 @@ impl Command {
     /// The place of each key, and what this call does to it.
     pub(crate) fn accesses(&self, words: &[&[u8]]) -> impl Iterator<Item = (usize, Access)> {
         // With `KEYS`, an empty word stands where the one key would.
-        let has_gap = self.name == "migrate"
+        let has_gap = self.flags.contains(Flags::MIGRATES)
             && self.keys[1].places(words).is_some_and(|mut keys| keys.next().is_some());
         self.keys[usize::from(has_gap && words[3].is_empty())..].iter().flat_map(move |spec| {
             let access = spec.access.narrowed(self.name, words);

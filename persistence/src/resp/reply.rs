@@ -25,13 +25,14 @@ pub struct ReplyWriter<'a> {
     /// The buffer's length past which strings are dropped.
     ceiling: usize,
     overflowed: bool,
+    keeps_whole: bool,
 }
 
 impl<'a> ReplyWriter<'a> {
     /// A writer that appends to `output`, without limit.
     #[inline]
     pub fn new(output: &'a mut Vec<u8>, protocol: Protocol) -> Self {
-        Self { output, protocol, ceiling: usize::MAX, overflowed: false }
+        Self { output, protocol, ceiling: usize::MAX, overflowed: false, keeps_whole: false }
     }
 
     /// The version being written.
@@ -92,7 +93,18 @@ impl<'a> ReplyWriter<'a> {
         self.ceiling.saturating_sub(self.output.len())
     }
 
-    /// Whether a string was dropped. The reply is then broken, and the caller must rewind.
+    /// Has strings past the ceiling written all the same, and only reported, or dropped again.
+    #[inline]
+    pub fn keep_whole(&mut self, keeps_whole: bool) {
+        self.keeps_whole = keeps_whole;
+    }
+
+    /// Forgets that a reply which was [kept whole](Self::keep_whole) has passed the ceiling.
+    pub fn accept_overflow(&mut self) {
+        self.overflowed = false;
+    }
+
+    /// Whether a string has passed the ceiling. Unless it was kept whole, the reply is broken, and the caller must rewind.
     #[inline]
     pub fn overflowed(&self) -> bool {
         self.overflowed
@@ -161,7 +173,9 @@ impl<'a> ReplyWriter<'a> {
     pub fn bulk_with(&mut self, len: usize, fill: impl FnOnce(&mut Vec<u8>)) {
         if self.output.len() + len > self.ceiling {
             self.overflowed = true;
-            return;
+            if !self.keeps_whole {
+                return;
+            }
         }
         self.output.reserve(len + LONGEST_HEADER + 2);
         header(self.output, b'$', len);

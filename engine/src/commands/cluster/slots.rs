@@ -191,7 +191,7 @@ pub(in crate::commands) fn trim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome
         return Err(Error::new("ERR invalid number of ranges"));
     }
     let slots = slot_set(options.rest(), 2, |slot| {
-        let is_served = machine.nodes[&machine.shard_primary()].slots.contains(slot) && !cx.core.obeys();
+        let is_served = machine.nodes[&machine.shard_primary()].slots.contains(slot) && !cx.is_replayed();
         if is_served { Err(format!("ERR the slot {slot} is served by this node").into()) } else { Ok(()) }
     })?;
     for slot in slots.iter() {

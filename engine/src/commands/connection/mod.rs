@@ -16,7 +16,7 @@ use crate::{REDIS_VERSION, SessionState};
 
 pub(super) const COMMANDS: &[Command] = commands! { "connection";
     /// Answers PONG, or with the message.
-    "ping" -1 "[message]" [FAST WHILE_SUBSCRIBED] [] => ping;
+    "ping" -1 "[message]" [FAST WHILE_SUBSCRIBED REPLAYED FROM_REPLICA] [] => ping;
     /// Answers with the message.
     "echo" 2 "message" [ANY_TIME FAST] [] => echo;
     /// Chooses the protocol's version, and describes the server.
@@ -25,7 +25,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "connection";
     /// Logs in.
     "auth" -2 "[username] password" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY] [] => auth;
     /// Chooses the database.
-    "select" 2 "index" [ANY_TIME FAST] [] => select;
+    "select" 2 "index" [ANY_TIME FAST REPLAYED] [] => select;
     /// Makes the connection as good as new.
     "reset" 1 "" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY NOT_QUEUED WHILE_SUBSCRIBED] [] => reset;
     /// Closes the connection.

@@ -64,7 +64,9 @@ fn unit(word: &[u8]) -> Result<f64, Error> {
         b"km" => Ok(1000.0),
         b"ft" => Ok(0.3048),
         b"mi" => Ok(1609.34),
-        _ => Err(Error::new("ERR unsupported unit provided. please use M, KM, FT, MI")),
+        _ => {
+            Err(Error::of(ErrorKind::Unsupported, "ERR unsupported unit provided. please use M, KM, FT, MI"))
+        }
     }
 }
 

@@ -64,11 +64,14 @@ fn fields_among<'a>(
                     _ => options.value().map_err(|_| Error::arity(command))?,
                 };
                 let count = parse::at_least(1, count, bad_count)?.saturating_mul(width);
-                fields =
-                    Some(options.values(count).map_err(|_| Error::new("ERR wrong number of arguments"))?);
+                fields = Some(
+                    options
+                        .values(count)
+                        .map_err(|_| Error::of(ErrorKind::Unsupported, "ERR wrong number of arguments"))?,
+                );
             }
             other if option(other, &mut options)? => {}
-            _ => return Err(Error::quoting("ERR unknown argument: ", keyword.word, "")),
+            _ => return Err(Error::unsupported("ERR unknown argument: ", keyword.word, "")),
         }
     }
     fields.ok_or(Error::new("ERR missing FIELDS argument"))
@@ -224,8 +227,9 @@ fn reply_values<'a>(
             Some(()) => found.push(field),
             None => reply.null(),
         }
+        reply.check_room()?;
     }
-    reply.check_room().map(|()| found)
+    Ok(found)
 }
 
 pub(super) fn hgetdel(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {

@@ -112,8 +112,8 @@ fn write_info(reply: &mut ReplyWriter<'_>, command: &Command) {
     reply.int(command.arity.into());
     let flags = command.flags.iter_names().filter(|(_, flag)| flag.bits() < Flags::DANGEROUS.bits());
     // The patterns of a sort stand for keys too.
-    let movable =
-        (command.keys.iter().any(KeySpec::is_movable) || command.name == "sort_ro").then_some("movablekeys");
+    let movable = (command.keys.iter().any(KeySpec::is_movable) || command.flags.contains(Flags::SORTS))
+        .then_some("movablekeys");
     write_names(reply, flags.map(|(name, _)| name).chain(movable).map(str::to_lowercase));
 
     // The first key, the last key and the step: all that clients had before key specs.

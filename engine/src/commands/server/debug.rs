@@ -7,11 +7,11 @@ use mortise_encodings::string::Str;
 use crate::commands::prelude::*;
 use crate::commands::{generic, transfer};
 use crate::config::parse_memory;
-use crate::context::Origin;
 use crate::durability::{Purpose, Reload};
 use crate::eviction::Usage;
 use crate::keyspace::{Object, Stored};
 use crate::snapshot::Fingerprint;
+use crate::source::Source;
 
 const HELP: &[&str] = &[
     "DEBUG <subcommand> [<arg> ...]. Subcommands are:",
@@ -185,7 +185,7 @@ fn sample(cx: &mut Context<'_>, kind: &[u8]) -> Outcome {
             }
         }
         b"attrib" => {
-            if reply.is_resp3() && cx.origin != Origin::Script {
+            if reply.is_resp3() && cx.source != Source::Script {
                 reply.raw(b"|1\r\n$14\r\nkey-popularity\r\n*2\r\n$7\r\nkey:123\r\n:90\r\n");
             }
             reply.bulk("Some real reply following the attribute");
@@ -214,7 +214,7 @@ fn reload(cx: &mut Context<'_>, must_save: bool, how: Reload) -> Outcome {
     if cx.core.durability.loading.is_some() {
         return Err(Error::LOADING);
     }
-    if cx.is_nested {
+    if cx.source.is_nested() {
         return Err(Error::NOT_IN_TRANSACTION);
     }
     let failed = |cause: &dyn std::error::Error| Error::from(format!("ERR {cause}"));

@@ -20,9 +20,9 @@ use std::time::Duration;
 
 use super::prelude::*;
 use crate::SessionState;
-use crate::context::Origin;
 use crate::durability::Purpose;
 use crate::replication::Farewell;
+use crate::source::Source;
 
 pub(super) const COMMANDS: &[Command] = commands! { "server";
     /// Counts the keys in the database.
@@ -46,13 +46,13 @@ pub(super) const COMMANDS: &[Command] = commands! { "server";
     /// Starts to rewrite the log.
     "bgrewriteaof" 1 "" [ADMIN NOSCRIPT] [] => persistence::bgrewriteaof;
     /// Gives the Unix time of the last snapshot.
-    "lastsave" 1 "" [ANY_TIME FAST DANGEROUS] [] => persistence::lastsave;
+    "lastsave" 1 "" [ANY_TIME FAST DANGEROUS ADMIN_CATEGORY] [] => persistence::lastsave;
     /// Makes the connection a replica, which is sent a snapshot and then every change.
     "sync" 1 "" [ADMIN NOSCRIPT NO_MULTI] [] => replication::sync;
     /// As SYNC, without the snapshot if the changes from an offset on are still at hand.
     "psync" -3 "replicationid offset" [ADMIN NOSCRIPT NO_MULTI] [] => replication::sync;
     /// Lets a replica say who it is, and how far it has come.
-    "replconf" -1 "[option value ...]" [ADMIN NOSCRIPT ANY_TIME ALLOW_BUSY] [] => replication::replconf;
+    "replconf" -1 "[option value ...]" [ADMIN NOSCRIPT ANY_TIME ALLOW_BUSY FROM_REPLICA ASKS_FOR_ACK] [] => replication::replconf;
     /// Makes the server a replica of another, or a primary again.
     "replicaof" 3 "host port | NO ONE" [ADMIN NOSCRIPT STALE] [] => replication::replicaof;
     /// The old name of REPLICAOF.
@@ -60,9 +60,9 @@ pub(super) const COMMANDS: &[Command] = commands! { "server";
     /// Swaps roles with a replica, once that has every write.
     "failover" -1 "[TO host port [FORCE]] [ABORT] [TIMEOUT milliseconds]" [ADMIN NOSCRIPT STALE] [] => replication::failover;
     /// Gives the server's role and offset, and its replicas or its primary.
-    "role" 1 "" [NOSCRIPT ANY_TIME FAST DANGEROUS] [] => roles::role;
+    "role" 1 "" [NOSCRIPT ANY_TIME FAST DANGEROUS ADMIN_CATEGORY] [] => roles::role;
     /// Looks inside the server.
-    "debug" -2 "subcommand [argument ...]" [ADMIN NOSCRIPT ANY_TIME] [] => debug::debug;
+    "debug" -2 "subcommand [argument ...]" [ADMIN NOSCRIPT ANY_TIME DEBUG] [] => debug::debug;
     /// Stops the server.
     "shutdown" -1 "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]" [ADMIN NOSCRIPT ANY_TIME NO_MULTI ALLOW_BUSY] [] => shutdown;
     /// Reads and changes directives.
@@ -148,7 +148,7 @@ fn swapdb(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 fn time(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     // Time stands still during a script.
-    let now = if cx.origin == Origin::Script {
+    let now = if cx.source == Source::Script {
         Duration::from_millis(cx.keys.now().0 as u64)
     } else {
         cx.core.clock.now()
@@ -160,7 +160,7 @@ fn time(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 }
 
 fn monitor(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    if cx.is_nested {
+    if cx.source.is_nested() {
         return Err(Error::new("ERR MONITOR isn't allowed for DENY BLOCKING client"));
     }
     if !cx.core.monitors.contains(&cx.id) {
@@ -187,7 +187,7 @@ fn shutdown(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         return was_waiting.then(|| cx.reply.ok()).ok_or(Error::new("ERR No shutdown in progress."));
     }
     let farewell = Farewell::new((has(b"save") || has(b"nosave")).then_some(has(b"save")), has(b"force"));
-    let is_first_run = cx.origin != Origin::Retry;
+    let is_first_run = cx.source != Source::Retry;
     if (!is_first_run || !has(b"now") && cx.core.has_laggards())
         && cx.wait_for(Wait::new(&[], None, UnixMillis::NEVER))
     {

@@ -23,7 +23,7 @@ pub(super) fn save(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 
 pub(super) fn bgsave(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut options = Options::new(args);
-    let may_wait = options.take("schedule") || cx.is_nested;
+    let may_wait = options.take("schedule") || cx.source.is_nested();
     options.end().and_then(|()| check_folder(cx))?;
     let snapshots = &mut cx.core.durability.snapshots;
     let is_rewriting = snapshots.rewrite.started.is_some();
@@ -37,7 +37,7 @@ pub(super) fn bgsave(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         ));
     }
     (snapshots.dump.is_wanted, cx.core.durability.has_orders) = (true, true);
-    cx.reply.status(if is_rewriting || cx.is_nested {
+    cx.reply.status(if is_rewriting || cx.source.is_nested() {
         "Background saving scheduled"
     } else {
         "Background saving started"
@@ -55,7 +55,8 @@ pub(super) fn bgrewriteaof(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     durability.folder = Folder::claim(&*durability.disk, &files, durability.folder.as_mut())
         .map_err(|cause| format!("ERR {cause}"))?;
     (durability.snapshots.rewrite.is_wanted, durability.has_orders) = (true, true);
-    let when = if durability.snapshots.is_running() || cx.is_nested { "scheduled" } else { "started" };
+    let when =
+        if durability.snapshots.is_running() || cx.source.is_nested() { "scheduled" } else { "started" };
     cx.reply.status(format!("Background append only file rewriting {when}"));
     Ok(())
 }

@@ -2,8 +2,8 @@
 
 use crate::OpenError;
 use crate::commands::prelude::*;
-use crate::context::Origin;
 use crate::replication::{Address, Failover, Phase, Replica};
+use crate::source::Source;
 
 const NO_SUCH_REPLICA: Error = Error::new("ERR FAILOVER target HOST and PORT is not a replica.");
 
@@ -48,7 +48,7 @@ pub(super) fn replconf(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     for [option, value] in pairs {
         match &*Keyword::of(option) {
             // These two have no reply, and so no place in a transaction's.
-            b"ack" | b"getack" if cx.is_nested => return Err(Error::NOT_IN_TRANSACTION),
+            b"ack" | b"getack" if cx.source.is_nested() => return Err(Error::NOT_IN_TRANSACTION),
             b"ack" => {
                 let synced = pairs.iter().find(|[option, _]| option.eq_ignore_ascii_case(b"fack"));
                 let synced = synced.and_then(|[_, offset]| parse_offset(offset));
@@ -175,7 +175,7 @@ fn waits(cx: &mut Context<'_>, timeout: &[u8], is_satisfied: bool) -> Result<boo
     let millis = parse::int_or(timeout, "ERR timeout is not an integer or out of range")?;
     let deadline = parse::timeout_millis(millis, cx.keys.now())?;
     let waits = !is_satisfied && cx.wait_for(Wait::new(&[], None, deadline));
-    cx.core.replication.wants_acknowledgements |= waits && cx.origin == Origin::Session;
+    cx.core.replication.wants_acknowledgements |= waits && cx.source == Source::Client;
     Ok(waits)
 }
 

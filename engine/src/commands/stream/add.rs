@@ -55,7 +55,7 @@ struct Request<'a> {
 impl<'a> Request<'a> {
     fn parse(cx: &Context<'_>, args: Args<'a>, is_add: bool) -> Result<Self, Error> {
         let block_entries = cx.core.config.encodings.settings.stream_node_entries;
-        let syntax = |cause: &str| Error::from(format!("ERR syntax error, {cause}"));
+        let syntax = |cause: &str| Error::unsupported("ERR syntax error, ", cause.as_bytes(), "");
         let (mut options, mut request) = (Options::new(args), Self::default());
         let (mut threshold, mut is_approximate, mut limit, mut references) = (None, false, None, None);
         while let Some(option) = options.keyword() {
@@ -109,7 +109,7 @@ impl<'a> Request<'a> {
         }
         match (threshold, limit) {
             // Redis logs the id that it chose and an exact threshold, beside the options that it was given.
-            _ if cx.core.obeys() => {}
+            _ if cx.is_replayed() => {}
             _ if request.origin.is_some() && request.wish.ms.is_some() => {
                 return Err(syntax("IDMP/IDMPAUTO can be used only with auto-generated IDs"));
             }

@@ -49,11 +49,13 @@ pub(super) fn xnack(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
                 count => deliveries = Some(count),
             },
             b"force" => is_forced = true,
-            _ => return Err(Error::quoting("ERR Unrecognized XNACK option '", option.word, "'")),
+            _ => return Err(Error::unsupported("ERR Unrecognized XNACK option '", option.word, "'")),
         }
     }
     let mut count = 0;
-    for id in ids::all(words.ok_or(Error::new("ERR syntax error, expected IDS keyword"))?)? {
+    for id in
+        ids::all(words.ok_or(Error::of(ErrorKind::Unsupported, "ERR syntax error, expected IDS keyword"))?)?
+    {
         if let Some(old) = group
             .pending()
             .get(&id)
@@ -217,7 +219,7 @@ pub(super) fn xclaim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
                 claim.deliveries = Some(number(word, "RETRYCOUNT")?).filter(|&count| count >= 0)
             }
             b"lastid" if let Ok(word) = options.value() => last_id = ids::exact(word)?,
-            _ => return Err(Error::quoting("ERR Unrecognized XCLAIM option '", option.word, "'")),
+            _ => return Err(Error::unsupported("ERR Unrecognized XCLAIM option '", option.word, "'")),
         }
     }
     if !(LONG_AGO..=now).contains(&claim.delivered) {

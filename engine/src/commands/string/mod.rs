@@ -110,6 +110,7 @@ fn getex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     cx.reply.string(string);
     if string.is_some() {
         let deadline = lifetime.deadline(cx)?;
+        cx.reply.check_room()?;
         let mut key = cx.keys.write(args[0]);
         if let Some(deadline) = deadline {
             expiry::apply(&mut key, deadline, &mut cx.core.effects);
@@ -153,16 +154,17 @@ fn digest(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 fn check_length(len: usize, longest: usize) -> Outcome {
     if len > longest {
-        return Err(Error::new("ERR string exceeds maximum allowed size (proto-max-bulk-len)"));
+        return Err(Error::STRING_TOO_LONG);
     }
     Ok(())
 }
 
 fn append(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let limits = cx.limits();
     let (config, mut key) = (&cx.core.config, cx.keys.write(args[0]));
     let old_len = key.string()?.map(Str::len);
     if let Some(len) = old_len {
-        check_length(len + args[1].len(), config.proto_max_bulk_len)?;
+        check_length(len + args[1].len(), limits.string_len)?;
         key.edit_string(&config.encodings)?.write(len, args[1], &config.encodings);
     } else {
         key.set_string(args[1], None);
@@ -175,10 +177,11 @@ fn append(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 fn setrange(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let offset =
         usize::try_from(parse::int(args[1])?).map_err(|_| Error::new("ERR offset is out of range"))?;
+    let limits = cx.limits();
     let (config, mut key, bytes) = (&cx.core.config, cx.keys.write(args[0]), args[2]);
     let mut len = key.string()?.map_or(0, Str::len);
     if !bytes.is_empty() {
-        check_length(offset + bytes.len(), config.proto_max_bulk_len)?;
+        check_length(offset + bytes.len(), limits.string_len)?;
         key.edit_string(&config.encodings)?.write(offset, bytes, &config.encodings);
         key.changed(Class::STRING.event("setrange"));
         len = len.max(offset + bytes.len());

@@ -218,7 +218,7 @@ pub(super) fn msetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         .ok_or(Error::new("ERR invalid numkeys value"))?;
     let (words, rest) = args[1..]
         .split_at_checked(count as usize * 2)
-        .ok_or(Error::new("ERR wrong number of key-value pairs"))?;
+        .ok_or(Error::of(ErrorKind::Unsupported, "ERR wrong number of key-value pairs"))?;
     let (pairs, options) = (pairs(cx, words)?, SetOptions::parse(rest)?);
     if options.get || options.comparison.is_some() {
         return Err(Error::SYNTAX);

@@ -104,12 +104,16 @@ impl<'a> Query<'a> {
         }
         let (by, direction) = (by.unwrap_or(By::Rank), direction.unwrap_or(Direction::Forward));
         if by == By::Rank && limit != -1 {
-            return Err(Error::new(
+            return Err(Error::of(
+                ErrorKind::Unsupported,
                 "ERR syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX",
             ));
         }
         if by == By::Name && with_scores {
-            return Err(Error::new("ERR syntax error, WITHSCORES not supported in combination with BYLEX"));
+            return Err(Error::of(
+                ErrorKind::Unsupported,
+                "ERR syntax error, WITHSCORES not supported in combination with BYLEX",
+            ));
         }
         let (min, max) = if by != By::Rank && direction == Direction::Backward { (1, 0) } else { (0, 1) };
         Ok(Self { span: Span::parse(args[min], args[max], by)?, direction, offset, limit, with_scores })

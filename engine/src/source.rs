@@ -1,0 +1,79 @@
+//! Where a command comes from. That decides which checks it passes, and which limits apply to it.
+
+use crate::Config;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Source {
+    Client,
+    /// `EXEC`, which has been checked for all of its commands.
+    Transaction,
+    /// A blocked client that has been woken.
+    Retry,
+    Script,
+    /// The libraries in a snapshot.
+    Snapshot,
+    Aof(Writer),
+    Primary(Writer),
+}
+
+/// The kind of server that wrote an AOF, or that writes a replication stream.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Writer {
+    Mortise,
+    /// Redis or Valkey.
+    Peer,
+}
+
+impl Source {
+    /// Whether the command is a part of a transaction, a script, a file or a stream.
+    #[inline]
+    pub(crate) fn is_nested(self) -> bool {
+        !matches!(self, Self::Client | Self::Retry)
+    }
+
+    /// Whether a server has accepted the command before, so that no check may refuse it now.
+    #[inline]
+    pub(crate) fn is_replay(self) -> bool {
+        matches!(self, Self::Snapshot | Self::Aof(_) | Self::Primary(_))
+    }
+
+    #[inline]
+    pub(crate) fn limits(self, config: &Config) -> Limits {
+        if self.is_replay() {
+            return Limits::for_replay(config);
+        }
+        Limits {
+            string_len: config.proto_max_bulk_len,
+            reply_len: config.max_reply_size,
+            lua_memory: config.lua_memory_limit,
+        }
+    }
+}
+
+/// The sizes in bytes that a command may reach. Handlers read them here, and not from the directives.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// `proto-max-bulk-len`.
+    pub(crate) string_len: usize,
+    /// `max-reply-size`.
+    pub(crate) reply_len: usize,
+    /// `lua-memory-limit`.
+    pub(crate) lua_memory: usize,
+}
+
+impl Limits {
+    /// The highest `lua-memory-limit`.
+    const MOST_LUA_MEMORY: usize = 2 << 30;
+
+    /// The directives may have been lowered since the command was accepted. So only what this machine cannot hold is
+    /// refused, which keeps a damaged file from ending the process.
+    #[cold]
+    fn for_replay(config: &Config) -> Self {
+        let machine = config.machine_memory;
+        Self {
+            string_len: machine.max(config.proto_max_bulk_len),
+            reply_len: machine.max(config.max_reply_size),
+            lua_memory: Self::MOST_LUA_MEMORY,
+        }
+    }
+}
