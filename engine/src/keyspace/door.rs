@@ -15,6 +15,7 @@ use crate::clock::UnixMillis;
 use crate::error::Error;
 use crate::eviction::{Removal, Usage};
 use crate::snapshot;
+use crate::types::stream::Idempotence;
 use crate::types::timed_hash::TimedHash;
 
 /// A key that is open for writing, whether or not it exists.
@@ -342,6 +343,11 @@ impl Drop for Key<'_> {
 fn take_back(database: &mut Database, found: Found, before: usize) {
     let object = database.entry(found).object();
     let (after, field_deadline) = (object.map_or(0, Object::memory), object.and_then(Object::field_deadline));
+    if let Some(Object::Stream(stream)) = object
+        && stream.idempotence.as_deref().is_some_and(Idempotence::needs_earlier_timer)
+    {
+        database.reset_timer(found);
+    }
     database.resized(before, after);
     if after >> 23 > before >> 23 {
         database.note_growth(found);

@@ -134,6 +134,12 @@ impl Object {
         TimedHash::of(self).map(TimedHash::earliest)
     }
 
+    /// When a stream's idempotence records are next looked at, if it has any.
+    #[inline]
+    pub(super) fn timer(&self) -> Option<UnixMillis> {
+        Stream::of(self)?.idempotence.as_ref()?.timer()
+    }
+
     /// Starts loading the start of a string that was written whole.
     #[inline]
     pub(super) fn prefetch_string(&self) {

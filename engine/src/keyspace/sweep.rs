@@ -80,3 +80,17 @@ impl Sweep {
         true
     }
 }
+
+impl Keyspace {
+    /// Removes some idempotence records that have expired, and says whether there were any.
+    ///
+    /// No command finds such a record, so this is no change to its stream, and a replica does it for itself.
+    pub(crate) fn expire_idempotence_records(&mut self) -> bool {
+        let now = self.now();
+        let Some(db) = self.databases.find_from(0, |database| database.has_fired_timer(now)) else {
+            return false;
+        };
+        self.databases[db].fire_timer(now);
+        true
+    }
+}

@@ -9,7 +9,6 @@ use crate::types::stream::{Group, History, Idempotence, Stream, Window};
 
 pub(super) fn state_of(stream: &Stream) -> StreamState {
     let History { last_id, max_deleted, entries_added } = stream.history;
-    let idempotence = &stream.idempotence;
     StreamState {
         len: stream.log.len() as u64,
         first_id: stream.census().first_id,
@@ -17,12 +16,15 @@ pub(super) fn state_of(stream: &Stream) -> StreamState {
         max_deleted,
         entries_added,
         groups: stream.groups.iter().map(|(name, group)| group_state(name, group)).collect(),
-        idempotence: idempotence.window.map(|window| IdempotenceState {
-            seconds: window.seconds as u64,
-            messages: window.messages as u64,
+        idempotence: stream.idempotence.as_ref().map(|idempotence| IdempotenceState {
+            seconds: idempotence.window().seconds as u64,
+            messages: idempotence.window().messages as u64,
             producers: idempotence
                 .producers()
-                .map(|(name, messages)| (name.into(), messages.map(|(name, id)| (name.into(), id)).collect()))
+                .iter()
+                .map(|(name, producer)| {
+                    (name.to_vec(), producer.messages().map(|(name, id)| (name.into(), id)).collect())
+                })
                 .collect(),
             added: idempotence.added,
             duplicates: idempotence.duplicates,
@@ -40,7 +42,7 @@ fn group_state(name: &[u8], group: &Group) -> GroupState {
         name: name.to_vec(),
         seen: consumer.seen.0,
         active: consumer.active.map(|time| time.0),
-        pending: consumer.pending.iter().copied().collect(),
+        pending: consumer.pending.keys().copied().collect(),
     });
     GroupState {
         name: name.into(),
@@ -48,7 +50,7 @@ fn group_state(name: &[u8], group: &Group) -> GroupState {
         entries_read: group.entries_read,
         pending: pending.collect(),
         consumers: consumers.collect(),
-        released: group.by_age().map(|(_, id)| id).filter(|id| group.pending()[id].owner.is_none()).collect(),
+        released: group.by_age().map(|(_, id)| id).filter(|id| group.listed(*id).owner.is_none()).collect(),
     }
 }
 
@@ -68,11 +70,11 @@ pub(super) fn assemble(log: Log, state: StreamState) -> Result<Stream, Corrupt> 
         log,
         history: History { last_id, max_deleted, entries_added: count(state.entries_added).max(len) },
         groups: Default::default(),
-        idempotence: state.idempotence.map(idempotence).transpose()?.unwrap_or_default(),
+        idempotence: state.idempotence.map(idempotence).transpose()?.map(Box::new),
     };
-    for state in state.groups {
-        let earlier = stream.groups.insert(state.name[..].into(), group(state)?);
-        Corrupt::unless(earlier.is_none(), "a stream has a group twice")?;
+    for mut state in state.groups {
+        let name = std::mem::take(&mut state.name);
+        Corrupt::unless(stream.groups.add(&name, group(state)?), "a stream has a group twice")?;
     }
     Ok(stream)
 }
@@ -104,9 +106,8 @@ fn group(mut state: GroupState) -> Result<Group, Corrupt> {
 fn idempotence(state: IdempotenceState) -> Result<Idempotence, Corrupt> {
     let is_in_range = (1..=86_400).contains(&state.seconds) && (1..=10_000).contains(&state.messages);
     Corrupt::unless(is_in_range, "a stream's window of idempotence is out of range")?;
-    let (mut idempotence, window) =
-        (Idempotence::default(), Window { seconds: state.seconds as i64, messages: state.messages as usize });
-    idempotence.set_window(window);
+    let mut idempotence =
+        Idempotence::new(Window { seconds: state.seconds as i64, messages: state.messages as usize });
     let all = state
         .producers
         .iter()
@@ -118,9 +119,10 @@ fn idempotence(state: IdempotenceState) -> Result<Idempotence, Corrupt> {
             idempotence.find(producer, message, UnixMillis(0)).is_none(),
             "a stream remembers a message twice",
         )?;
-        idempotence.record(producer, message, id, window);
+        idempotence.record(producer, message, id, UnixMillis(0));
     }
     (idempotence.added, idempotence.duplicates) =
         (count(state.added).max(idempotence.added), count(state.duplicates));
+    idempotence.reset_timer();
     Ok(idempotence)
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod bits;
 pub(crate) mod bloom;
+pub(crate) mod cow_map;
 pub(crate) mod geo;
 pub(crate) mod hyperloglog;
 mod murmur;

@@ -1,3 +1,5 @@
+mod streams;
+
 use mortise_engine::Value;
 
 use crate::Rig;

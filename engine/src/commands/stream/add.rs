@@ -190,19 +190,17 @@ pub(super) fn xadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         return Ok(());
     }
     let stream = key.get_or_create(|| Stream::new(&config.encodings))?;
-    let mut origin = request.origin.map(|(producer, message)| {
+    let origin = request.origin.map(|(producer, message)| {
         (producer, message.map_or_else(|| name_by_content(words).into(), Vec::from))
     });
-    if let Some(id) =
-        origin.as_ref().and_then(|(producer, message)| stream.idempotence.find(producer, message, now))
+    // A logged entry, which names its id, was no duplicate then, whatever is remembered now.
+    if let Some((producer, message)) = origin.as_ref().filter(|_| request.wish.ms.is_none())
+        && let Some(idempotence) = &mut stream.idempotence
+        && let Some(id) = idempotence.find(producer, message, now)
     {
-        // A logged entry was no duplicate then, whatever is remembered now.
-        if request.wish.ms.is_none() {
-            stream.idempotence.duplicates += 1;
-            write_id(&mut cx.reply, id);
-            return Ok(());
-        }
-        origin = None;
+        idempotence.duplicates += 1;
+        write_id(&mut cx.reply, id);
+        return Ok(());
     }
     let id = request.wish.grant(stream.history.last_id, now)?;
     stream.log.append(id, words, &config.encodings);
@@ -213,7 +211,7 @@ pub(super) fn xadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         effects.replace_with_list(&[b"XADD", args[0], id.to_string().as_bytes()], words);
     }
     if let Some((producer, message)) = origin {
-        stream.idempotence.record(producer, &message, id, config.idempotence);
+        stream.idempotence_or(config.idempotence).record(producer, &message, id, now);
         effects.replace(&[b"XIDMPRECORD", args[0], producer, &message, id.to_string().as_bytes()]);
     }
     key.changed(Class::STREAM.event("xadd"));
@@ -263,7 +261,7 @@ pub(super) fn xsetid(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 pub(super) fn xcfgset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
-    let idempotence = &mut key.get_mut::<Stream>()?.ok_or(Error::NO_SUCH_KEY)?.idempotence;
+    let stream = key.get_mut::<Stream>()?.ok_or(Error::NO_SUCH_KEY)?;
     let (mut options, mut seconds, mut messages) = (Options::new(&args[1..]), None, None);
     while let Some(option) = options.keyword() {
         let (slot, name, most, unit) = match &*option {
@@ -280,7 +278,8 @@ pub(super) fn xcfgset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         }
     }
     seconds.or(messages).ok_or(Error::new("ERR At least one parameter must be specified"))?;
-    let old = idempotence.window.unwrap_or(cx.core.config.idempotence);
+    let idempotence = stream.idempotence_or(cx.core.config.idempotence);
+    let old = idempotence.window();
     idempotence.set_window(Window {
         seconds: seconds.unwrap_or(old.seconds),
         messages: messages.map_or(old.messages, |count| count as usize),
@@ -291,6 +290,7 @@ pub(super) fn xcfgset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 pub(super) fn xidmprecord(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let is_replayed = cx.is_replayed();
     let (now, mut key) = (cx.keys.now(), cx.keys.write(args[0]));
     let id = ids::exact(args[3])?;
     match (args[1], args[2]) {
@@ -302,13 +302,15 @@ pub(super) fn xidmprecord(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if !stream.log.contains(id) {
         return Err(Error::new("ERR No such message in stream"));
     }
-    match stream.idempotence.find(args[1], args[2], now) {
+    let idempotence = stream.idempotence_or(cx.core.config.idempotence);
+    match idempotence.find(args[1], args[2], now) {
         Some(known) if known == id => {}
-        Some(_) => {
+        // In a replay, the earlier record had expired by the clock of the server that ran the command.
+        Some(_) if !is_replayed => {
             return Err(Error::new("ERR IID already exists for this producer with a different stream ID"));
         }
-        None => {
-            stream.idempotence.record(args[1], args[2], id, cx.core.config.idempotence);
+        _ => {
+            idempotence.record(args[1], args[2], id, now);
             key.changed_quietly();
         }
     }

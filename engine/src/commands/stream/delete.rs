@@ -56,7 +56,7 @@ pub(super) fn each(cx: &mut Context<'_>, name: &[u8], group: Option<&[u8]>, args
     let len = stream.log.len();
     for id in ids::all(words)? {
         cx.reply.int(
-            match group.and_then(|name| stream.groups.get_mut(name)).map(|group| group.acknowledge(id)) {
+            match group.and_then(|name| stream.groups.get_mut(name)).map(|mut group| group.acknowledge(id)) {
                 Some(false) => NOT_FOUND,
                 _ if !stream.release(id, references.unwrap_or_default()) => STILL_NEEDED,
                 _ if stream.delete(id) || group.is_some() => DELETED,

@@ -6,8 +6,8 @@ use super::{ids, no_group, no_key_or_group};
 use crate::commands::prelude::*;
 use crate::commands::server;
 use crate::effects::Effects;
-use crate::keyspace::Key;
-use crate::types::stream::{Group, Stream};
+use crate::keyspace::{Key, Keyspace};
+use crate::types::stream::{Group, GroupMut, Stream};
 
 pub(super) const SUBCOMMANDS: &[Command] = commands! { "stream";
     /// Makes a group that reads after an id.
@@ -29,7 +29,7 @@ const NO_STREAM: Error = Error::new(
      Note that for CREATE you may want to use the MKSTREAM option to create an empty stream automatically.",
 );
 
-fn group<'k>(key: &'k mut Key<'_>, args: Args<'_>) -> Result<&'k mut Group, Error> {
+fn group<'k>(key: &'k mut Key<'_>, args: Args<'_>) -> Result<GroupMut<'k>, Error> {
     key.get_mut::<Stream>()?
         .ok_or(NO_STREAM)?
         .groups
@@ -67,11 +67,13 @@ fn place(cx: &mut Context<'_>, args: Args<'_>, is_new: bool) -> Outcome {
         word => ids::bound(word, 0)?,
     };
     let groups = &mut key.get_or_create(|| Stream::new(&cx.core.config.encodings))?.groups;
-    if is_new && groups.contains_key(args[1]) {
+    if is_new && !groups.add(args[1], Group::default()) {
         return Err(Error::new("BUSYGROUP Consumer Group name already exists"));
     }
-    let group = groups.entry(args[1].into()).or_default();
-    (group.last_id, group.entries_read) = (last_id, entries_read.map(|read| read.min(history.entries_added)));
+    if let Some(mut group) = groups.get_mut(args[1]) {
+        group.last_id = last_id;
+        group.entries_read = entries_read.map(|read| read.min(history.entries_added));
+    }
     key.changed(Class::STREAM.notice(if is_new { "xgroup-create" } else { "xgroup-setid" }));
     cx.reply.ok();
     Ok(())
@@ -79,7 +81,7 @@ fn place(cx: &mut Context<'_>, args: Args<'_>, is_new: bool) -> Outcome {
 
 fn destroy(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
-    let existed = key.get_mut::<Stream>()?.ok_or(NO_STREAM)?.groups.remove(args[1]).is_some();
+    let existed = key.get_mut::<Stream>()?.ok_or(NO_STREAM)?.groups.remove(args[1]);
     if existed {
         key.changed(Class::STREAM.notice("xgroup-destroy"));
     }
@@ -114,11 +116,19 @@ pub(super) struct Member<'a> {
 }
 
 impl Member<'_> {
+    /// The stream and the group, to plan a change. It does not count as an access.
+    pub(super) fn peek(self, keys: &Keyspace) -> Result<(&Stream, &Group), Error> {
+        let entry = keys.peek(keys.selected(), self.key);
+        let stream = entry.map(|entry| entry.value().typed::<Stream>()).transpose()?;
+        let found = stream.and_then(|stream| Some((stream, stream.groups.get(self.group)?)));
+        found.ok_or_else(|| no_key_or_group(self.key, self.group, ""))
+    }
+
     /// The stream's entries, and the group.
     pub(super) fn open<'k>(
         self,
         key: &'k mut Key<'_>,
-    ) -> Result<(&'k mortise_encodings::stream::Log, &'k mut Group), Error> {
+    ) -> Result<(&'k mortise_encodings::stream::Log, GroupMut<'k>), Error> {
         let found = key
             .get_mut::<Stream>()?
             .and_then(|stream| Some((&stream.log, stream.groups.get_mut(self.group)?)));

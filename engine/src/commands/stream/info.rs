@@ -5,7 +5,7 @@ use mortise_encodings::stream::StreamId;
 use super::{no_group, write_id, write_one, write_range};
 use crate::commands::prelude::*;
 use crate::commands::server;
-use crate::types::stream::{Census, Group, Stream};
+use crate::types::stream::{Census, Group, Idempotence, Stream};
 
 pub(super) const SUBCOMMANDS: &[Command] = commands! { "stream";
     /// Describes a stream.
@@ -34,7 +34,7 @@ fn write_progress(reply: &mut ReplyWriter<'_>, group: &Group, census: Census) {
 fn groups(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (stream, reply) = (cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?, &mut cx.reply);
     reply.array(stream.groups.len());
-    for (name, group) in &stream.groups {
+    for (name, group) in stream.groups.iter() {
         reply.map(6);
         reply.text_field("name", name);
         reply.int_field("consumers", group.consumers().len() as i64);
@@ -48,7 +48,7 @@ fn consumers(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (now, stream) = (cx.keys.now(), cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?);
     let group = stream.groups.get(args[1]).ok_or_else(|| no_group(args[0], args[1]))?;
     cx.reply.array(group.consumers().len());
-    for (name, consumer) in group.consumers() {
+    for (name, consumer) in group.consumers().iter() {
         cx.reply.map(4);
         cx.reply.text_field("name", name);
         cx.reply.int_field("pending", consumer.pending.len() as i64);
@@ -73,7 +73,9 @@ fn stream(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         _ => return Err(misuse),
     };
     let Stream { log, history, groups, idempotence } = stream;
-    let (census, window) = (stream.census(), idempotence.window.unwrap_or(cx.core.config.idempotence));
+    let census = stream.census();
+    let unused = Idempotence::new(cx.core.config.idempotence);
+    let idempotence = idempotence.as_deref().unwrap_or(&unused);
     reply.map(if most.is_some() { 15 } else { 16 });
     reply.int_field("length", log.len() as i64);
     reply.int_field("radix-tree-keys", log.shape().0 as i64);
@@ -82,10 +84,10 @@ fn stream(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     reply.text_field("max-deleted-entry-id", history.max_deleted.to_string());
     reply.int_field("entries-added", history.entries_added as i64);
     reply.text_field("recorded-first-entry-id", census.first_id.to_string());
-    reply.int_field("idmp-duration", window.seconds);
-    reply.int_field("idmp-maxsize", window.messages as i64);
-    reply.int_field("pids-tracked", idempotence.counts().0 as i64);
-    reply.int_field("iids-tracked", idempotence.counts().1 as i64);
+    reply.int_field("idmp-duration", idempotence.window().seconds);
+    reply.int_field("idmp-maxsize", idempotence.window().messages as i64);
+    reply.int_field("pids-tracked", idempotence.producers().len() as i64);
+    reply.int_field("iids-tracked", idempotence.len() as i64);
     reply.int_field("iids-added", idempotence.added as i64);
     reply.int_field("iids-duplicates", idempotence.duplicates as i64);
     if let Some(most) = most {
@@ -110,33 +112,34 @@ fn stream(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn write_group(reply: &mut ReplyWriter<'_>, name: &[u8], group: &Group, census: Census, most: usize) {
-    let write_pending =
-        |reply: &mut ReplyWriter<'_>, ids: &mut dyn ExactSizeIterator<Item = &StreamId>, with_owner: bool| {
-            reply.bulk("pending");
-            reply.array(ids.len().min(most));
-            for (&id, pending) in ids.take(most).map(|id| (id, &group.pending()[id])) {
-                reply.array(3 + usize::from(with_owner));
-                write_id(reply, id);
-                with_owner.then(|| reply.bulk(pending.owner.as_deref().unwrap_or_default()));
-                reply.int(pending.delivered.0);
-                reply.int(pending.deliveries);
-            }
-        };
-    let owned: usize = group.consumers().values().map(|consumer| consumer.pending.len()).sum();
+    let write_pending = |reply: &mut ReplyWriter<'_>,
+                         len: usize,
+                         ids: &mut dyn Iterator<Item = &StreamId>,
+                         with_owner: bool| {
+        reply.bulk("pending");
+        reply.array(len.min(most));
+        for (&id, pending) in ids.take(most).map(|id| (id, group.listed(*id))) {
+            reply.array(3 + usize::from(with_owner));
+            write_id(reply, id);
+            with_owner.then(|| reply.bulk(pending.owner.as_deref().unwrap_or_default()));
+            reply.int(pending.delivered.0);
+            reply.int(pending.deliveries);
+        }
+    };
     reply.map(8);
     reply.text_field("name", name);
     write_progress(reply, group, census);
     reply.int_field("pel-count", group.pending().len() as i64);
-    reply.int_field("nacked-count", (group.pending().len() - owned) as i64);
-    write_pending(reply, &mut group.pending().keys(), true);
+    reply.int_field("nacked-count", group.count_released() as i64);
+    write_pending(reply, group.pending().len(), &mut group.pending().keys(), true);
     reply.bulk("consumers");
     reply.array(group.consumers().len());
-    for (name, consumer) in group.consumers() {
+    for (name, consumer) in group.consumers().iter() {
         reply.map(5);
         reply.text_field("name", name);
         reply.int_field("seen-time", consumer.seen.0);
         reply.int_field("active-time", consumer.active.map_or(-1, |active| active.0));
         reply.int_field("pel-count", consumer.pending.len() as i64);
-        write_pending(reply, &mut consumer.pending.iter(), false);
+        write_pending(reply, consumer.pending.len(), &mut consumer.pending.keys(), false);
     }
 }

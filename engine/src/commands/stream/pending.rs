@@ -1,5 +1,7 @@
 //! The entries that have been delivered and not acknowledged.
 
+use std::collections::BTreeMap;
+
 use mortise_encodings::stream::StreamId;
 
 use super::groups::Member;
@@ -13,7 +15,7 @@ const LONG_AGO: UnixMillis = UnixMillis(0);
 pub(super) fn xack(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let count = match key.get_mut::<Stream>()?.and_then(|stream| stream.groups.get_mut(args[1])) {
-        Some(group) => ids::all(&args[2..])?.into_iter().filter(|&id| group.acknowledge(id)).count(),
+        Some(mut group) => ids::all(&args[2..])?.into_iter().filter(|&id| group.acknowledge(id)).count(),
         None => 0,
     };
     if count > 0 {
@@ -25,7 +27,7 @@ pub(super) fn xack(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 pub(super) fn xnack(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
-    let (log, group) = Member { key: args[0], group: args[1], name: b"" }.open(&mut key)?;
+    let (log, mut group) = Member { key: args[0], group: args[1], name: b"" }.open(&mut key)?;
     let recount: fn(i64) -> i64 = match &*Keyword::of(args[2]) {
         b"silent" => |deliveries| (deliveries - 1).max(0),
         b"fail" => |deliveries| deliveries,
@@ -66,6 +68,7 @@ pub(super) fn xnack(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             count += 1;
         }
     }
+    drop(group);
     if count > 0 {
         key.count_elements(count).changed_quietly();
     }
@@ -94,11 +97,16 @@ pub(super) fn xpending(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     };
     let ids: Box<dyn Iterator<Item = &StreamId>> = match *options.rest() {
         [name, ..] => Box::new(
-            group.consumers().get(name).into_iter().flat_map(|consumer| consumer.pending.range(first..)),
+            group
+                .consumers()
+                .get(name)
+                .into_iter()
+                .flat_map(|consumer| consumer.pending.iter_from(&first))
+                .map(|(id, ())| id),
         ),
-        _ => Box::new(group.pending().range(first..).map(|(id, _)| id)),
+        _ => Box::new(group.pending().iter_from(&first).map(|(id, _)| id)),
     };
-    let rows = ids.take_while(|&&id| id <= last).map(|id| (id, &group.pending()[id]));
+    let rows = ids.take_while(|&&id| id <= last).map(|id| (id, group.listed(*id)));
     let rows: Vec<_> = rows
         .filter(|(_, pending)| least_idle <= 0 || now.0 - pending.delivered.0 >= least_idle)
         .take(most)
@@ -117,8 +125,8 @@ pub(super) fn xpending(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 fn write_summary(reply: &mut ReplyWriter<'_>, group: &Group) {
     reply.array(4);
     reply.count(group.pending().len());
-    for edge in [group.pending().first_key_value(), group.pending().last_key_value()] {
-        reply.bulk_or_null(edge.map(|(id, _)| id.to_string()));
+    for edge in [group.pending().first_key(), group.pending().last_key()] {
+        reply.bulk_or_null(edge.map(StreamId::to_string));
     }
     let busy = || group.consumers().iter().filter(|(_, consumer)| !consumer.pending.is_empty());
     if group.pending().is_empty() {
@@ -149,57 +157,92 @@ impl<'a> Claim<'a> {
         Self { member, least_idle, delivered: now, deliveries: None, is_forced: false, gives_only_ids: false }
     }
 
-    /// Replies with the claimed entries, which with the deleted ones are at most `most`. Returns the deleted
-    /// ones, and how many of `ids` it looked at.
-    fn run(
-        &self,
-        cx: &mut Context<'_>,
-        ids: &[StreamId],
-        most: usize,
-    ) -> Result<(Vec<StreamId>, usize), Error> {
-        let (now, member, effects) = (cx.keys.now(), self.member, &mut cx.core.effects);
-        let mut key = cx.keys.write(member.key);
-        member.greet(&mut key, effects)?;
-        let (log, group) = member.open(&mut key)?;
-        let (header, mut claimed, mut deleted, mut seen) = (cx.reply.defer(), 0, Vec::new(), 0);
-        let mut forgotten = 0;
-        while let Some(&id) = ids.get(seen).filter(|_| claimed + deleted.len() < most) {
-            seen += 1;
-            let old = match group.pending().get(&id) {
-                _ if !log.contains(id) => {
-                    forgotten += usize::from(group.pending().contains_key(&id));
-                    member.forget(group, id, effects);
-                    deleted.push(id);
-                    continue;
-                }
-                Some(pending) if self.least_idle <= 0 || now.0 - pending.delivered.0 >= self.least_idle => {
-                    pending.deliveries
+    /// Replies with the entries that it will claim, which with the deleted ones are at most `most`. It changes nothing.
+    fn plan(&self, cx: &mut Context<'_>, ids: &[StreamId], most: usize) -> Result<Plan, Error> {
+        let now = cx.keys.now();
+        let (stream, group) = self.member.peek(cx.keys)?;
+        let header = cx.reply.defer();
+        let mut plan = Plan::default();
+        // An id that is named twice finds the delivery that was planned for it.
+        let may_repeat = !ids.is_sorted_by(|one, next| one < next);
+        let mut planned = BTreeMap::new();
+        for &id in ids {
+            if plan.claimed.len() + plan.deleted.len() == most {
+                break;
+            }
+            plan.examined += 1;
+            if !stream.log.contains(id) {
+                plan.deleted.push(id);
+                continue;
+            }
+            let last_delivery = match planned.get(&id) {
+                Some(&deliveries) => Some((self.delivered, deliveries)),
+                None => group.pending().get(&id).map(|pending| (pending.delivered, pending.deliveries)),
+            };
+            let old = match last_delivery {
+                Some((time, deliveries)) if self.least_idle <= 0 || now.0 - time.0 >= self.least_idle => {
+                    deliveries
                 }
                 None if self.is_forced => 1,
                 _ => continue,
             };
             let deliveries = self.deliveries.unwrap_or(old.saturating_add((!self.gives_only_ids).into()));
-            member.take(group, id, self.delivered, deliveries, effects);
-            group.mark_active(member.name, now);
-            if self.gives_only_ids {
-                write_id(&mut cx.reply, id)
-            } else {
-                _ = write_one(&mut cx.reply, log, id, 0)
+            if may_repeat {
+                planned.insert(id, deliveries);
             }
-            claimed += 1;
+            plan.claimed.push((id, deliveries));
+            if self.gives_only_ids {
+                write_id(&mut cx.reply, id);
+            } else {
+                write_one(&mut cx.reply, &stream.log, id, 0);
+            }
+            cx.reply.check_room()?;
         }
-        cx.reply.resolve(header, |reply| reply.array(claimed));
-        if claimed + forgotten > 0 {
-            key.count_elements(claimed + forgotten).changed_quietly();
-        }
-        Ok((deleted, seen))
+        cx.reply.resolve(header, |reply| reply.array(plan.claimed.len()));
+        Ok(plan)
     }
+
+    /// Makes the changes, unless the reply, which is whole by now, is too large.
+    fn apply(&self, cx: &mut Context<'_>, plan: &Plan) -> Outcome {
+        cx.reply.check_room()?;
+        let (now, member, effects) = (cx.keys.now(), self.member, &mut cx.core.effects);
+        let mut key = cx.keys.write(member.key);
+        member.greet(&mut key, effects)?;
+        let (_, mut group) = member.open(&mut key)?;
+        let pending_before = group.pending().len();
+        for &id in &plan.deleted {
+            member.forget(&mut group, id, effects);
+        }
+        let count = pending_before - group.pending().len() + plan.claimed.len();
+        for &(id, deliveries) in &plan.claimed {
+            member.take(&mut group, id, self.delivered, deliveries, effects);
+        }
+        if !plan.claimed.is_empty() {
+            group.mark_active(member.name, now);
+        }
+        drop(group);
+        if count > 0 {
+            key.count_elements(count).changed_quietly();
+        }
+        Ok(())
+    }
+}
+
+/// What a claim will do.
+#[derive(Default)]
+struct Plan {
+    /// Each with its new count of deliveries.
+    claimed: Vec<(StreamId, i64)>,
+    /// The ids that are not in the stream.
+    deleted: Vec<StreamId>,
+    /// How many of the ids it has looked at.
+    examined: usize,
 }
 
 pub(super) fn xclaim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (now, mut last_id) = (cx.keys.now(), StreamId::MIN);
     let mut claim = Claim::new(args, 0, now);
-    claim.member.open(&mut cx.keys.write(args[0]))?;
+    claim.member.peek(cx.keys)?;
     claim.least_idle = parse::int_or(args[3], "ERR Invalid min-idle-time argument for XCLAIM")?;
     let ids: Vec<_> = args[4..].iter().map_while(|word| ids::exact(word).ok()).collect();
     let mut options = Options::new(&args[4 + ids.len()..]);
@@ -225,12 +268,14 @@ pub(super) fn xclaim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if !(LONG_AGO..=now).contains(&claim.delivered) {
         claim.delivered = now;
     }
-    claim.run(cx, &ids, usize::MAX)?;
+    let plan = claim.plan(cx, &ids, usize::MAX)?;
+    claim.apply(cx, &plan)?;
     let mut key = cx.keys.write(args[0]);
-    let (_, group) = claim.member.open(&mut key)?;
+    let (_, mut group) = claim.member.open(&mut key)?;
     if last_id > group.last_id {
         group.last_id = last_id;
-        claim.member.repeat_place(group, &mut cx.core.effects);
+        claim.member.repeat_place(&group, &mut cx.core.effects);
+        drop(group);
         key.changed_quietly();
     }
     Ok(())
@@ -256,22 +301,13 @@ pub(super) fn xautoclaim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         }
     }
     // It looks at ten times as many entries as it may claim. One more tells where to go on.
-    let mut key = cx.keys.write(args[0]);
-    let ids: Vec<_> = claim
-        .member
-        .open(&mut key)?
-        .1
-        .pending()
-        .range(first..)
-        .map(|(&id, _)| id)
-        .take(most * 10 + 1)
-        .collect();
-    drop(key);
+    let (_, group) = claim.member.peek(cx.keys)?;
+    let ids: Vec<_> = group.pending().iter_from(&first).map(|(&id, _)| id).take(most * 10 + 1).collect();
     cx.reply.array(3);
     let cursor = cx.reply.defer();
-    let (deleted, seen) = claim.run(cx, &ids[..ids.len().min(most * 10)], most)?;
-    cx.reply.resolve(cursor, |reply| write_id(reply, ids.get(seen).copied().unwrap_or_default()));
-    cx.reply.array(deleted.len());
-    deleted.into_iter().for_each(|id| write_id(&mut cx.reply, id));
-    Ok(())
+    let plan = claim.plan(cx, &ids[..ids.len().min(most * 10)], most)?;
+    cx.reply.resolve(cursor, |reply| write_id(reply, ids.get(plan.examined).copied().unwrap_or_default()));
+    cx.reply.array(plan.deleted.len());
+    plan.deleted.iter().for_each(|&id| write_id(&mut cx.reply, id));
+    claim.apply(cx, &plan)
 }

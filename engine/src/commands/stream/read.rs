@@ -1,11 +1,16 @@
 //! `XREAD` and `XREADGROUP`.
+//!
+//! `XREADGROUP` writes its whole reply before it changes any group, so a reply that is too large uses up no message.
 
-use mortise_encodings::stream::StreamId;
+use std::collections::BTreeMap;
+
+use mortise_encodings::stream::{Log, StreamId};
 
 use super::groups::Member;
 use super::{ids, no_key_or_group, write_entry, write_id, write_one, write_range};
 use crate::commands::prelude::*;
-use crate::types::stream::Stream;
+use crate::effects::Effects;
+use crate::types::stream::{Census, Group, Stream};
 
 #[derive(Default)]
 struct Request<'a> {
@@ -111,35 +116,51 @@ pub(super) fn xread(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let positions =
         request.names.iter().zip(request.ids).map(|(name, word)| request.position(cx, name, word));
     let positions: Vec<_> = positions.collect::<Result<_, _>>()?;
-    let (header, mut answered, mut retry_at) = (cx.reply.defer(), 0, UnixMillis::NEVER);
+    let header = cx.reply.defer();
+    let mut answered = 0;
+    let mut retry_at = UnixMillis::NEVER;
+    let mut deliveries = Vec::new();
+    let mut previews = Previews::new(&request);
     for (&name, &position) in request.names.iter().zip(&positions) {
         let start = cx.reply.position();
         if !cx.reply.is_resp3() {
             cx.reply.array(2);
         }
         cx.reply.bulk(name);
-        let member = request.reader.map(|reader| Member { key: name, group: reader[0], name: reader[1] });
-        let has_answer = match (member, position) {
+        let has_answer = if let Some(reader) = request.reader {
+            let member = Member { key: name, group: reader[0], name: reader[1] };
+            let now = cx.keys.now();
+            let (stream, group) = member.peek(cx.keys)?;
+            let preview = previews.get(name, group);
+            let group = preview.as_deref().unwrap_or(group);
+            let mut delivery = Delivery::new(member, stream.census(), &request);
             // Redis takes the highest id for `>`.
-            (Some(member), Some(after)) if after != StreamId::MAX => {
-                redeliver(cx, member, after, request.most).map(|()| true)?
+            match position.filter(|&after| after != StreamId::MAX) {
+                Some(after) => delivery.plan_history(&mut cx.reply, &stream.log, group, after, request.most),
+                None => {
+                    let next_idle = delivery.plan_next(&mut cx.reply, &stream.log, group, &request, now);
+                    retry_at = retry_at.min(next_idle);
+                }
             }
-            (Some(member), _) => deliver(cx, member, &request, &mut retry_at)? > 0,
-            (None, _) => {
-                let found = cx
-                    .keys
-                    .peek(cx.keys.selected(), name)
-                    .and_then(|entry| entry.value().typed::<Stream>().ok());
-                found.zip(position.and_then(StreamId::next)).is_some_and(|(stream, first)| {
-                    write_range(
-                        &mut cx.reply,
-                        &stream.log,
-                        [first, StreamId::MAX],
-                        Direction::Forward,
-                        request.most,
-                    ) > 0
-                })
+            if let Some(preview) = preview {
+                preview.greet(member.name, now);
+                delivery.change_group(preview, now, &mut Effects::default());
             }
+            let has_answer = delivery.is_history || !delivery.is_empty();
+            deliveries.push(delivery);
+            has_answer
+        } else {
+            let found =
+                cx.keys.peek(cx.keys.selected(), name).and_then(|entry| entry.value().typed::<Stream>().ok());
+            found.zip(position.and_then(StreamId::next)).is_some_and(|(stream, first)| {
+                write_range(
+                    &mut cx.reply,
+                    &stream.log,
+                    [first, StreamId::MAX],
+                    Direction::Forward,
+                    request.most,
+                ) > 0
+            })
         };
         cx.reply.check_room()?;
         if has_answer { answered += 1 } else { cx.reply.rewind(start) }
@@ -161,97 +182,157 @@ pub(super) fn xread(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         _ if reply.is_resp3() => reply.map(answered),
         _ => reply.array(answered),
     });
-    Ok(())
+    cx.reply.check_room()?;
+    deliveries.iter().try_for_each(|delivery| delivery.apply(cx))
 }
 
-/// Hands a consumer idle and new entries, and counts them. Lowers `retry_at` to when the next will be idle.
-fn deliver(
-    cx: &mut Context<'_>,
-    member: Member<'_>,
-    request: &Request<'_>,
-    retry_at: &mut UnixMillis,
-) -> Result<usize, Error> {
-    let (now, reply, effects) = (cx.keys.now(), &mut cx.reply, &mut cx.core.effects);
-    let (mut key, before_greeting) = (cx.keys.write(member.key), effects.mark());
-    member.greet(&mut key, effects)?;
-    let census = key.get::<Stream>()?.ok_or(Error::NO_SUCH_KEY)?.census();
-    let ((log, group), header) = (member.open(&mut key)?, reply.defer());
+/// For each stream that `XREADGROUP` names twice or more, a copy of its group as the earlier deliveries will leave it.
+struct Previews<'a>(BTreeMap<&'a [u8], Option<Group>>);
 
-    // The reply comes first, so that the group does not move unless it fits.
-    let (mut claimed, mut new) = (Vec::new(), Vec::new());
-    for (delivered, id) in group.by_age() {
-        let Some(idle_at) = request
-            .claim_after
-            .filter(|_| claimed.len() < request.most)
-            .map(|after| delivered.0.saturating_add(after))
-        else {
-            break;
-        };
-        if idle_at > now.0 {
-            *retry_at = UnixMillis(idle_at).min(*retry_at);
-            break;
+impl<'a> Previews<'a> {
+    fn new(request: &Request<'a>) -> Self {
+        if request.reader.is_none() || request.names.len() == 1 {
+            return Self(BTreeMap::new());
         }
-        if write_one(reply, log, id, 2) {
-            let deliveries = group.pending()[&id].deliveries;
-            reply.int(now.0 - delivered.0);
-            reply.int(deliveries);
-            claimed.push((id, deliveries.saturating_add(1)));
-        }
+        let mut names = request.names.to_vec();
+        names.sort_unstable();
+        Self(names.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| (pair[0], None)).collect())
     }
-    if let Some(first) = group.last_id.next() {
-        let _ = log.walk(first, Direction::Forward, &mut |id, words| {
-            go_on(claimed.len() + new.len() < request.most && !reply.overflowed())?;
-            let extra = if request.claim_after.is_some() { 2 } else { 0 };
-            write_entry(reply, id, words, extra);
-            (0..extra).for_each(|_| reply.int(0));
-            new.push(id);
-            Flow::Continue(())
-        });
-    }
-    let count = claimed.len() + new.len();
-    reply.resolve(header, |reply| reply.array(count));
-    reply.check_room()?;
 
-    new.iter().for_each(|&id| census.advance(group, id));
-    // The effect of taking an entry makes a new consumer too.
-    if !new.is_empty() && !request.skips_pending {
-        effects.retract(before_greeting);
+    fn get(&mut self, name: &[u8], group: &Group) -> Option<&mut Group> {
+        Some(self.0.get_mut(name)?.get_or_insert_with(|| group.clone()))
     }
-    for (id, deliveries) in
-        claimed.into_iter().chain(new.iter().filter(|_| !request.skips_pending).map(|&id| (id, 1)))
-    {
-        member.take(group, id, now, deliveries, effects);
-        group.mark_active(member.name, now);
-    }
-    if count > 0 {
-        member.repeat_place(group, effects);
-        key.changed_quietly();
-    }
-    Ok(count)
 }
 
-/// Hands a consumer its own pending entries again.
-fn redeliver(cx: &mut Context<'_>, member: Member<'_>, after: StreamId, most: usize) -> Outcome {
-    let (now, mut key) = (cx.keys.now(), cx.keys.write(member.key));
-    member.greet(&mut key, &mut cx.core.effects)?;
-    let (log, group) = member.open(&mut key)?;
-    let later = after.next().map(|first| group.consumers()[member.name].pending.range(first..));
-    let ids: Vec<_> = later.into_iter().flatten().copied().take(most).collect();
-    cx.reply.array(ids.len());
-    for id in ids {
-        if write_one(&mut cx.reply, log, id, 0) {
-            member.take(
-                group,
-                id,
-                now,
-                group.pending()[&id].deliveries.saturating_add(1),
-                &mut cx.core.effects,
-            );
-        } else {
-            cx.reply.array(2);
-            write_id(&mut cx.reply, id);
-            cx.reply.null_array();
+/// What `XREADGROUP` hands a consumer from one stream.
+struct Delivery<'a> {
+    member: Member<'a>,
+    census: Census,
+    skips_pending: bool,
+    /// Whether the consumer reads its own pending entries.
+    is_history: bool,
+    /// The pending entries that are delivered again, each with its new count of deliveries.
+    repeated: Vec<(StreamId, i64)>,
+    new: Vec<StreamId>,
+}
+
+impl<'a> Delivery<'a> {
+    fn new(member: Member<'a>, census: Census, request: &Request<'_>) -> Self {
+        let skips_pending = request.skips_pending;
+        Self { member, census, skips_pending, is_history: false, repeated: Vec::new(), new: Vec::new() }
+    }
+
+    fn len(&self) -> usize {
+        self.repeated.len() + self.new.len()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Replies with idle and new entries. Returns when the next pending entry will be idle enough to claim.
+    fn plan_next(
+        &mut self,
+        reply: &mut ReplyWriter<'_>,
+        log: &Log,
+        group: &Group,
+        request: &Request<'_>,
+        now: UnixMillis,
+    ) -> UnixMillis {
+        let header = reply.defer();
+        let mut next_idle = UnixMillis::NEVER;
+        if let Some(claim_after) = request.claim_after {
+            for (delivered, id) in group.by_age() {
+                if self.len() == request.most || reply.overflowed() {
+                    break;
+                }
+                let idle_at = UnixMillis(delivered.0.saturating_add(claim_after));
+                if idle_at > now {
+                    next_idle = idle_at;
+                    break;
+                }
+                if write_one(reply, log, id, 2) {
+                    let deliveries = group.listed(id).deliveries;
+                    reply.int(now.0 - delivered.0);
+                    reply.int(deliveries);
+                    self.repeated.push((id, deliveries.saturating_add(1)));
+                }
+            }
+        }
+        if let Some(first) = group.last_id.next() {
+            let _ = log.walk(first, Direction::Forward, &mut |id, words| {
+                go_on(self.len() < request.most && !reply.overflowed())?;
+                let extra = if request.claim_after.is_some() { 2 } else { 0 };
+                write_entry(reply, id, words, extra);
+                (0..extra).for_each(|_| reply.int(0));
+                self.new.push(id);
+                Flow::Continue(())
+            });
+        }
+        reply.resolve(header, |reply| reply.array(self.len()));
+        next_idle
+    }
+
+    /// Replies with the consumer's own pending entries.
+    fn plan_history(
+        &mut self,
+        reply: &mut ReplyWriter<'_>,
+        log: &Log,
+        group: &Group,
+        after: StreamId,
+        most: usize,
+    ) {
+        self.is_history = true;
+        let consumer = group.consumers().get(self.member.name);
+        let later = consumer.zip(after.next()).map(|(consumer, first)| consumer.pending.iter_from(&first));
+        let ids: Vec<_> = later.into_iter().flatten().map(|(&id, ())| id).take(most).collect();
+        reply.array(ids.len());
+        for id in ids {
+            if reply.overflowed() {
+                break;
+            }
+            if write_one(reply, log, id, 0) {
+                self.repeated.push((id, group.listed(id).deliveries.saturating_add(1)));
+            } else {
+                reply.array(2);
+                write_id(reply, id);
+                reply.null_array();
+            }
         }
     }
-    Ok(())
+
+    fn apply(&self, cx: &mut Context<'_>) -> Outcome {
+        let (now, effects) = (cx.keys.now(), &mut cx.core.effects);
+        let mut key = cx.keys.write(self.member.key);
+        let before_greeting = effects.mark();
+        self.member.greet(&mut key, effects)?;
+        // The effect of taking an entry makes a new consumer too.
+        if !self.new.is_empty() && !self.skips_pending {
+            effects.retract(before_greeting);
+        }
+        self.change_group(&mut self.member.open(&mut key)?.1, now, effects);
+        if !self.is_history && !self.is_empty() {
+            key.changed_quietly();
+        }
+        Ok(())
+    }
+
+    fn change_group(&self, group: &mut Group, now: UnixMillis, effects: &mut Effects) {
+        for &(id, deliveries) in &self.repeated {
+            self.member.take(group, id, now, deliveries, effects);
+        }
+        for &id in &self.new {
+            self.census.advance(group, id);
+            if !self.skips_pending {
+                self.member.take(group, id, now, 1, effects);
+            }
+        }
+        if self.is_history || self.is_empty() {
+            return;
+        }
+        if !self.repeated.is_empty() || !self.skips_pending {
+            group.mark_active(self.member.name, now);
+        }
+        self.member.repeat_place(group, effects);
+    }
 }

@@ -8,6 +8,7 @@ mod deadlines;
 mod marking;
 mod packing;
 mod slots;
+mod timers;
 
 use deadlines::Deadlines;
 use mortise_encodings::segmented::{Entries, Handle, Piles, Row, Slot, Table};
@@ -21,6 +22,7 @@ use super::slab::Slabs;
 use super::{DbIndex, Hasher};
 use crate::clock::UnixMillis;
 use crate::eviction::Mark;
+use crate::types::cow_map::CowSet;
 
 /// Reads entries for the table, which asks only about the handles that it holds.
 struct Reader(Hasher);
@@ -77,10 +79,12 @@ pub(crate) struct Database {
     staged: Piles,
     slabs: Slabs,
     hasher: Hasher,
-    /// The memory that the objects own.
+    /// The memory that the objects own, and that of their timers.
     object_bytes: usize,
     deadlines: Deadlines,
     deadline_sum: i128,
+    /// For each stream with idempotence records, the time of its timer and the hash of its key.
+    timers: CowSet<(UnixMillis, u64)>,
     /// The [`Epoch`] bits of an entry that does not lag.
     epochs: u8,
     pub(super) debt: Debt,
@@ -108,6 +112,7 @@ impl Database {
             object_bytes,
             deadlines,
             deadline_sum,
+            timers: CowSet::default(),
             epochs,
             debt,
             foreign,
@@ -417,7 +422,12 @@ impl Database {
         let is_novel = |object: &Object| matches!(object, Object::Stream(_) | Object::TimedHash(_));
         if let Some((bytes, is_novel)) = entry.object().map(|object| (object.memory(), is_novel(object))) {
             self.object_bytes += bytes;
-            self.has_held_novelty |= is_novel;
+            if is_novel {
+                self.has_held_novelty = true;
+                if let Some((time, hash)) = self.timer_of(handle) {
+                    self.add_timer(time, hash);
+                }
+            }
         }
         if let Some(next) = next_expiry {
             self.deadlines.add(next, deadline.is_some());
@@ -428,8 +438,13 @@ impl Database {
     #[inline]
     fn uncount(&mut self, slot: Slot, handle: Handle) {
         let entry = self.view(handle);
-        let (deadline, bytes) = (entry.deadline(), entry.object().map_or(0, Object::memory));
-        self.object_bytes -= bytes;
+        let deadline = entry.deadline();
+        if let Some(bytes) = entry.object().map(Object::memory) {
+            self.object_bytes -= bytes;
+            if let Some((time, hash)) = self.timer_of(handle) {
+                self.remove_timer(time, hash);
+            }
+        }
         if let Some(deadline) = deadline {
             self.table.summary_mut(slot.group()).remove();
             self.deadlines.remove();

@@ -1,20 +1,15 @@
 //! A consumer group: how far it has read, and which entries are with which consumer, unacknowledged.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
-
 use mortise_encodings::stream::StreamId;
 
+use super::{Name, name_size};
 use crate::clock::UnixMillis;
-
-/// About what a pending entry and a consumer take in the B-trees that hold them.
-const PENDING_BYTES: usize = 190;
-const CONSUMER_BYTES: usize = 400;
+use crate::types::cow_map::{CowMap, CowSet};
 
 #[derive(Clone)]
 pub(crate) struct Pending {
     /// Nobody, after `XNACK`.
-    pub(crate) owner: Option<Arc<[u8]>>,
+    pub(crate) owner: Option<Name>,
     pub(crate) delivered: UnixMillis,
     pub(crate) deliveries: i64,
     /// Orders the entries that were delivered in one millisecond.
@@ -26,27 +21,34 @@ pub(crate) struct Consumer {
     pub(crate) seen: UnixMillis,
     /// When it last got an entry.
     pub(crate) active: Option<UnixMillis>,
-    pub(crate) pending: BTreeSet<StreamId>,
+    pub(crate) pending: CowSet<StreamId>,
 }
 
+/// It is cloned in constant time.
 #[derive(Clone, Default)]
 pub(crate) struct Group {
     pub(crate) last_id: StreamId,
     /// How many entries were ever added up to `last_id`, unless that cannot be known.
     pub(crate) entries_read: Option<u64>,
-    pending: BTreeMap<StreamId, Pending>,
-    by_age: BTreeMap<(UnixMillis, u64), StreamId>,
-    consumers: BTreeMap<Arc<[u8]>, Consumer>,
-    name_bytes: usize,
+    pending: CowMap<StreamId, Pending>,
+    by_age: CowMap<(UnixMillis, u64), StreamId>,
+    consumers: CowMap<Name, Consumer>,
+    /// The memory of the consumers' names, and of their sets of pending entries.
+    consumer_bytes: usize,
     turns: u64,
 }
 
 impl Group {
-    pub(crate) fn pending(&self) -> &BTreeMap<StreamId, Pending> {
+    pub(crate) fn pending(&self) -> &CowMap<StreamId, Pending> {
         &self.pending
     }
 
-    pub(crate) fn consumers(&self) -> &BTreeMap<Arc<[u8]>, Consumer> {
+    /// An entry that a consumer or [`by_age`](Self::by_age) lists.
+    pub(crate) fn listed(&self, id: StreamId) -> &Pending {
+        self.pending.get(&id).expect("a group's indexes list only its pending entries")
+    }
+
+    pub(crate) fn consumers(&self) -> &CowMap<Name, Consumer> {
         &self.consumers
     }
 
@@ -55,19 +57,24 @@ impl Group {
         self.by_age.iter().map(|(&(delivered, _), &id)| (delivered, id))
     }
 
+    /// Counts the pending entries that no consumer has.
+    pub(crate) fn count_released(&self) -> usize {
+        self.pending.len() - self.consumers.values().map(|consumer| consumer.pending.len()).sum::<usize>()
+    }
+
     /// Notes that a consumer has been heard from, and says whether it is new.
     pub(crate) fn greet(&mut self, name: &[u8], now: UnixMillis) -> bool {
-        if let Some(consumer) = self.consumers.get_mut(name) {
+        if let Some((_, consumer)) = self.consumers.get_mut(name) {
             consumer.seen = now;
             return false;
         }
-        self.name_bytes += name.len();
-        self.consumers.insert(name.into(), Consumer { seen: now, active: None, pending: BTreeSet::new() });
+        self.consumer_bytes += name_size(name);
+        self.consumers.insert(name.into(), Consumer { seen: now, active: None, pending: CowSet::default() });
         true
     }
 
     pub(crate) fn mark_active(&mut self, name: &[u8], now: UnixMillis) {
-        if let Some(consumer) = self.consumers.get_mut(name) {
+        if let Some((_, consumer)) = self.consumers.get_mut(name) {
             consumer.active = Some(now);
         }
     }
@@ -75,8 +82,8 @@ impl Group {
     /// Removes a consumer with its pending entries, and counts them.
     pub(crate) fn dismiss(&mut self, name: &[u8]) -> Option<usize> {
         let consumer = self.consumers.remove(name)?;
-        self.name_bytes -= name.len();
-        Some(consumer.pending.into_iter().filter(|&id| self.acknowledge(id)).count())
+        self.consumer_bytes -= name_size(name) + consumer.pending.heap_bytes();
+        Some(consumer.pending.keys().filter(|&&id| self.acknowledge(id)).count())
     }
 
     /// Makes an entry pending with a consumer that exists, or with nobody.
@@ -87,31 +94,47 @@ impl Group {
         delivered: UnixMillis,
         deliveries: i64,
     ) {
-        self.acknowledge(id);
-        let owner = owner.and_then(|name| {
-            self.consumers.get_mut(name)?.pending.insert(id);
-            self.consumers.get_key_value(name).map(|(name, _)| Arc::clone(name))
-        });
+        let owner = owner.and_then(|name| self.edit_pending_of(name, |pending| _ = pending.insert(id, ())));
+        let owner = owner.cloned();
         self.turns += 1;
         self.by_age.insert((delivered, self.turns), id);
-        self.pending.insert(id, Pending { owner, delivered, deliveries, turn: self.turns });
+        let new = Pending { owner: owner.clone(), delivered, deliveries, turn: self.turns };
+        if let Some(mut old) = self.pending.insert(id, new) {
+            if old.owner == owner {
+                old.owner = None;
+            }
+            self.unlist(id, old);
+        }
     }
 
     /// Says whether the entry was pending.
     pub(crate) fn acknowledge(&mut self, id: StreamId) -> bool {
         let Some(pending) = self.pending.remove(&id) else { return false };
-        self.by_age.remove(&(pending.delivered, pending.turn));
-        if let Some(consumer) = pending.owner.and_then(|name| self.consumers.get_mut(&name)) {
-            consumer.pending.remove(&id);
-        }
+        self.unlist(id, pending);
         true
     }
 
-    /// An estimate.
-    pub(super) fn memory(&self) -> usize {
-        2 * size_of::<Self>()
-            + self.pending.len() * PENDING_BYTES
-            + self.consumers.len() * CONSUMER_BYTES
-            + self.name_bytes
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.pending.heap_bytes()
+            + self.by_age.heap_bytes()
+            + self.consumers.heap_bytes()
+            + self.consumer_bytes
+    }
+
+    /// Takes a delivery out of the index by age, and from its consumer.
+    fn unlist(&mut self, id: StreamId, pending: Pending) {
+        self.by_age.remove(&(pending.delivered, pending.turn));
+        if let Some(name) = pending.owner {
+            self.edit_pending_of(&name, |pending| _ = pending.remove(&id));
+        }
+    }
+
+    /// Changes a consumer's set of pending entries, and returns its name, if it exists.
+    fn edit_pending_of(&mut self, name: &[u8], edit: impl FnOnce(&mut CowSet<StreamId>)) -> Option<&Name> {
+        let (name, consumer) = self.consumers.get_mut(name)?;
+        self.consumer_bytes -= consumer.pending.heap_bytes();
+        edit(&mut consumer.pending);
+        self.consumer_bytes += consumer.pending.heap_bytes();
+        Some(name)
     }
 }

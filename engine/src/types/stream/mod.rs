@@ -1,24 +1,35 @@
 //! A stream: its entries, what it knows of those that are gone, and its consumer groups.
 
 mod group;
+mod groups;
 mod idempotence;
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub(crate) use group::Group;
+pub(crate) use groups::{GroupMut, Groups};
 pub(crate) use idempotence::{Idempotence, Window};
 use mortise_encodings::stream::{Log, StreamId};
 use mortise_encodings::{Direction, Encodings, Flow, allocation_size};
 
+use super::cow_map::arc_size;
+
 /// The most bytes in an entry, where each word counts two besides its own.
 pub(crate) const LARGEST_ENTRY: usize = 1 << 30;
+
+/// The name of a group, a consumer, a producer or a message. All that refer to one share its allocation.
+pub(crate) type Name = Arc<[u8]>;
+
+fn name_size(name: &[u8]) -> usize {
+    arc_size(name.len())
+}
 
 #[derive(Clone)]
 pub(crate) struct Stream {
     pub(crate) log: Log,
     pub(crate) history: History,
-    pub(crate) groups: BTreeMap<Box<[u8]>, Group>,
-    pub(crate) idempotence: Idempotence,
+    pub(crate) groups: Groups,
+    pub(crate) idempotence: Option<Box<Idempotence>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -59,14 +70,23 @@ impl Stream {
         Self {
             log: Log::new(encodings),
             history: History::default(),
-            groups: BTreeMap::new(),
-            idempotence: Idempotence::default(),
+            groups: Groups::default(),
+            idempotence: None,
         }
     }
 
     pub(crate) fn memory(&self) -> usize {
-        let groups: usize = self.groups.iter().map(|(name, group)| name.len() + group.memory()).sum();
-        allocation_size(size_of::<Self>()) + self.log.memory() + groups + self.idempotence.memory()
+        allocation_size(size_of::<Self>()) + self.log.memory() + self.state_memory()
+    }
+
+    /// The memory of its groups and idempotence records.
+    pub(crate) fn state_memory(&self) -> usize {
+        self.groups.heap_bytes() + self.idempotence.as_deref().map_or(0, Idempotence::memory)
+    }
+
+    /// Its idempotence records. If it has never had any, they start with this window.
+    pub(crate) fn idempotence_or(&mut self, window: Window) -> &mut Idempotence {
+        self.idempotence.get_or_insert_with(|| Idempotence::new(window).into())
     }
 
     pub(crate) fn census(&self) -> Census {
@@ -78,7 +98,7 @@ impl Stream {
     pub(crate) fn release(&mut self, id: StreamId, references: References) -> bool {
         match references {
             References::Keep => {}
-            References::Delete => self.groups.values_mut().for_each(|group| _ = group.acknowledge(id)),
+            References::Delete => self.groups.acknowledge_in_all(id),
             References::Respect => {
                 return self
                     .groups
