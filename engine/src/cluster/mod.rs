@@ -195,11 +195,15 @@ impl Core {
     fn brief_cluster(&mut self) {
         let (reading, is_busy, written) =
             (UnixMillis::from(self.clock.now()), self.is_busy(), self.stream_offset());
+        let is_faulty = self.is_faulty_replica(reading);
         let Some(cluster) = &mut self.cluster else { return };
         let (primary, replication) = (cluster.machine.myself().primary, &self.replication);
         let facts = &mut cluster.machine.facts;
         facts.now.0 += (reading.0 - std::mem::replace(&mut cluster.last_reading, reading).0).max(0);
-        if replication.upstream.phase == Phase::Up && cluster.followed == primary {
+        if is_faulty {
+            // It then announces offset 0, so that no node lists it as online, and it does not take over by itself.
+            facts.last_synced = None;
+        } else if replication.upstream.phase == Phase::Up && cluster.followed == primary {
             let silence = (reading.0 - replication.upstream.last_heard.0).max(0);
             facts.last_synced = Some(UnixMillis(facts.now.0 - silence));
         }

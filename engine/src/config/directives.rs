@@ -300,6 +300,10 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
 "replica-serve-stale-data" | "slave-serve-stale-data" LIVE one_of(YES_OR_NO) replication.serves_stale;
 /// Whether the data that a full sync replaces is freed on another thread.
 "replica-lazy-flush" | "slave-lazy-flush" LIVE one_of(YES_OR_NO) replication.flushes_lazily;
+/// When a replica keeps a full sync's snapshot in memory, and not in a file: never, if it has no keys, or always.
+"repl-diskless-load" LIVE one_of(DISKLESS_LOADS) replication.diskless_load;
+/// Whether a replica goes on following its primary while it cannot write its AOF.
+"replica-ignore-disk-write-errors" LIVE one_of(YES_OR_NO) replication.ignores_aof_errors;
 /// Sentinel promotes the replica with the lowest; 0 for never.
 "replica-priority" | "slave-priority" LIVE integer(ANY_INT) replication.priority;
 /// Whether Sentinel tells clients of this replica.
@@ -310,6 +314,12 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
 "replica-announce-port" | "slave-announce-port" LIVE integer(0..=65535) replication.announced_port;
 /// The most seconds for which a shutdown waits for replicas to catch up.
 "shutdown-timeout" LIVE integer(ANY_INT) replication.shutdown_seconds;
+/// Whether a primary sends a snapshot without writing a file. With `auto` it does if it has no save points and no AOF.
+"repl-diskless-sync" LIVE one_of(DISKLESS_SYNCS) replication.diskless_sync;
+/// The seconds for which a diskless sync waits for more replicas to share it.
+"repl-diskless-sync-delay" LIVE integer(ANY_INT) replication.diskless_delay_seconds;
+/// That wait ends once this many replicas are waiting; 0 for no such limit.
+"repl-diskless-sync-max-replicas" LIVE integer(ANY_INT) replication.diskless_most_replicas;
 /// How much of the replication stream is kept for replicas that lose their link.
 "repl-backlog-size" LIVE memory(1..=i64::MAX) replication.backlog_size;
 /// The seconds without a replica after which that is let go; 0 for never.

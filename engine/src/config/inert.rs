@@ -19,7 +19,7 @@ pub(crate) const GROUPS: &[(Form, &str)] = &[
         "activerehashing always-show-logo aof-rewrite-incremental-fsync aof-use-rdb-preamble crash-log-enabled \
          crash-memcheck-enabled disable-thp dynamic-hz io-threads-do-reads jemalloc-bg-thread key-memory-histograms \
          no-appendfsync-on-rewrite rdb-del-sync-files rdb-save-incremental-fsync rdbchecksum repl-disable-tcp-nodelay \
-         repl-diskless-sync replica-ignore-disk-write-errors set-proc-title syslog-enabled tls-prefer-server-ciphers \
+         set-proc-title syslog-enabled tls-prefer-server-ciphers \
          tls-session-caching vset-force-single-threaded-execution",
     ),
     (
@@ -29,15 +29,15 @@ pub(crate) const GROUPS: &[(Form, &str)] = &[
          aof-load-corrupt-tail-max-size array-slice-size array-sparse-kmax array-sparse-kmin \
          cluster-compatibility-sample-ratio cluster-slot-migration-handoff-max-lag-bytes \
          cluster-slot-migration-write-pause-timeout hz lookahead max-new-connections-per-cycle \
-         max-new-tls-connections-per-cycle maxmemory-eviction-tenacity repl-diskless-sync-delay \
-         repl-diskless-sync-max-replicas replica-full-sync-buffer-limit tls-session-cache-size \
+         max-new-tls-connections-per-cycle maxmemory-eviction-tenacity \
+         replica-full-sync-buffer-limit tls-session-cache-size \
          tls-session-cache-timeout",
     ),
     (
         Form::Text,
         "aof-rewrite-cpulist aof_rewrite_cpulist bgsave-cpulist bgsave_cpulist bio-cpulist bio_cpulist \
          enable-module-command ignore-warnings locale-collate oom-score-adj oom-score-adj-values proc-title-template \
-         propagation-error-behavior repl-diskless-load sanitize-dump-payload server-cpulist server_cpulist \
+         propagation-error-behavior sanitize-dump-payload server-cpulist server_cpulist \
          syslog-facility syslog-ident tls-dh-params-file",
     ),
     (Form::Only("yes", "a replica never evicts"), "replica-ignore-maxmemory slave-ignore-maxmemory"),

@@ -6,7 +6,7 @@ use super::front::{ClientCertificates, Share, Supervisor};
 use super::{Access, Audience, DiskBackend, Fsync, IoBackend, LogLevel, SavePoint, parse};
 use crate::cluster::Endpoint;
 use crate::eviction::Choice;
-use crate::replication::Address;
+use crate::replication::{Address, DisklessLoad};
 
 pub(super) const ANY_COUNT: std::ops::RangeInclusive<i64> = 0..=i64::MAX;
 pub(super) const ANY_INT: std::ops::RangeInclusive<i64> = 0..=i32::MAX as i64;
@@ -23,6 +23,15 @@ pub(super) const FSYNCS: &[(&str, Fsync)] =
     &[("everysec", Fsync::EverySecond), ("always", Fsync::Always), ("no", Fsync::Never)];
 pub(super) const FORMATS: &[(&str, bool)] = &[("rdb", false), ("image", true)];
 pub(super) const DIALECTS: &[(&str, Dialect)] = &[("redis", Dialect::Redis), ("valkey", Dialect::Valkey)];
+pub(super) const DISKLESS_SYNCS: &[(&str, Option<bool>)] =
+    &[("auto", None), ("yes", Some(true)), ("no", Some(false))];
+pub(super) const DISKLESS_LOADS: &[(&str, DisklessLoad)] = &[
+    ("disabled", DisklessLoad::Disabled),
+    ("on-empty-db", DisklessLoad::OnEmptyDb),
+    ("swapdb", DisklessLoad::SwapDb),
+    ("flushdb", DisklessLoad::FlushDb),
+    ("flush-before-load", DisklessLoad::FlushDb),
+];
 pub(super) const AUDIENCES: &[(&str, Audience)] =
     &[("no", Audience::Nobody), ("yes", Audience::Everybody), ("local", Audience::Local)];
 pub(super) const SUPERVISORS: &[(&str, Supervisor)] =

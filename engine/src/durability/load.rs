@@ -8,6 +8,7 @@ use mortise_encodings::{Corrupt, Item};
 use mortise_persistence::records::{Head, Kind, Record, Records};
 use mortise_persistence::{Damage, in_key, snapshot};
 
+use super::dry_run::SeenKeys;
 use crate::clock::UnixMillis;
 use crate::context::{Context, Core};
 use crate::keyspace::{DbIndex, Keyspace, LONGEST_INLINE, Object};
@@ -65,6 +66,8 @@ pub(crate) struct Loader<'a> {
     /// Tells a primary that its replica is still there.
     pub(super) keep_alive: Option<&'a mut dyn FnMut()>,
     kept_alive: Instant,
+    /// In a dry run, the keys go here and not into the keyspace.
+    dry_run: Option<SeenKeys>,
     /// The large values that have begun, by their lanes.
     open: HashMap<u32, (OwnedLabel, Assembly)>,
     attended: Instant,
@@ -110,6 +113,7 @@ impl<'a> Loader<'a> {
             overwrites: false,
             keep_alive: None,
             kept_alive: now,
+            dry_run: None,
             open: HashMap::new(),
             attended: now,
             reported: now,
@@ -142,16 +146,24 @@ impl<'a> Loader<'a> {
         if self.core.is_stopped || self.core.must_stop { Err(Halt::Shutdown) } else { Ok(()) }
     }
 
-    /// Finds whatever would keep a snapshot from loading, as far as that needs no value to be built.
-    pub(super) fn check(&mut self, bytes: &[u8]) -> Result<(), Halt> {
-        let highest_db = |records: Records<'_>| {
-            records.map_while(Result::ok).filter_map(|record| Some(record.head?.db)).max()
-        };
-        let take = |_: Records<'_>, db: Option<u16>, offset| {
-            self.database(db.unwrap_or(0)).map_err(|cause| Damage::new(offset, cause))?;
-            self.pulse(0)
-        };
-        snapshot::read(bytes, highest_db, take).map(drop)
+    /// Finds whatever would keep a snapshot from loading into an empty engine, and changes nothing. It is a dry run of
+    /// the load, in which each value is dropped as soon as it has been built.
+    pub(super) fn check(mut self, bytes: &[u8]) -> Result<(), Halt> {
+        let libraries = self.core.scripts.libraries.take();
+        let library_counts = self.core.scripts.library_counts;
+        self.dry_run = Some(SeenKeys::new());
+        self.keys.suspend_expiry(true);
+        let outcome = self.snapshot(bytes);
+        self.core.scripts.libraries = libraries;
+        self.core.scripts.library_counts = library_counts;
+        let len = outcome?;
+        for has_duplicate in self.dry_run.take().into_iter().flat_map(SeenKeys::find_duplicates) {
+            if has_duplicate {
+                return Err(Damage::new(len, "a key is there twice").into());
+            }
+            self.pulse(len)?;
+        }
+        Ok(())
     }
 
     /// Adds the snapshot at the start of `bytes`, and returns its length.
@@ -200,11 +212,14 @@ impl<'a> Loader<'a> {
                 deadline: head.deadline.map(UnixMillis),
                 usage: head.usage,
             };
-            if !matches!(head.kind, Kind::Library | Kind::Census) {
+            if !matches!(head.kind, Kind::Library | Kind::Census) && self.dry_run.is_none() {
                 self.before_key(&label, offset);
             }
             if let Some(string) = short_string(&head, record) {
-                self.keys.stage_string(&label, string);
+                match &mut self.dry_run {
+                    Some(seen) => seen.add(label.db, label.key),
+                    None => self.keys.stage_string(&label, string),
+                }
             } else if let Some((_, value)) = values.next_if(|(own, _)| *own == place) {
                 self.insert(&label, value)?;
             } else if head.kind == Kind::Library {
@@ -246,7 +261,11 @@ impl<'a> Loader<'a> {
         value: Result<Option<Object>, Corrupt>,
     ) -> Result<(), Corrupt> {
         let value = value.map_err(|cause| in_key(label.key.as_ref(), cause))?;
-        value.into_iter().for_each(|value| self.keys.stage(label, value));
+        match (value, &mut self.dry_run) {
+            (None, _) => {}
+            (Some(_), Some(seen)) => seen.add(label.db, label.key.as_ref()),
+            (Some(value), None) => self.keys.stage(label, value),
+        }
         Ok(())
     }
 

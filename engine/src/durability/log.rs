@@ -9,7 +9,7 @@ use mortise_persistence::aof::{Failure, Log};
 
 use super::logger::{Logger, Order, Report};
 use super::worker::Worker;
-use super::{PATIENCE, Purpose};
+use super::{Durability, PATIENCE, Purpose};
 use crate::clock::UnixMillis;
 use crate::config::{Files, Fsync};
 use crate::context::Core;
@@ -31,6 +31,8 @@ struct Link {
     /// Whether it is there only for a rewrite, under `appendonly no`.
     is_passing: bool,
     unwritten: u64,
+    /// Since when the unwritten bytes have waited without any being written.
+    waiting_since: UnixMillis,
     /// When the sync that is running was asked for, and the last batch before it.
     syncing: Option<(UnixMillis, u64)>,
     last_order: UnixMillis,
@@ -127,6 +129,25 @@ fn wait_until_closed(worker: &mut Worker<Logger>) -> Result<(), Failure> {
 }
 
 impl Core {
+    /// Why a replica's AOF does not get what the replica applies: a write has failed or hangs, or it has no base and the
+    /// rewrite has failed.
+    pub(crate) fn aof_fault(&self, now: UnixMillis) -> Option<&str> {
+        let Durability { log, snapshots, .. } = &self.durability;
+        let timeout_millis = 1000 * self.config.replication.timeout_seconds;
+        let is_stuck = |link: &Link| link.unwritten > 0 && now.0 - link.waiting_since.0 >= timeout_millis;
+        if !self.config.files.is_logged {
+            None
+        } else if log.failure.is_some() {
+            log.failure.as_deref()
+        } else if log.link.as_ref().is_some_and(is_stuck) {
+            Some("a write has not ended within repl-timeout")
+        } else if log.in_force().is_none() {
+            snapshots.rewrite.failure.as_deref()
+        } else {
+            None
+        }
+    }
+
     /// Goes on with a log that has been loaded, and has `size` bytes.
     pub(super) fn resume_log(&mut self, keys: &mut Keyspace, log: Log, size: u64) -> io::Result<()> {
         (self.durability.log.size, self.durability.log.base_size) = (size, size);
@@ -148,6 +169,7 @@ impl Core {
             is_in_force,
             is_passing,
             unwritten: 0,
+            waiting_since: keys.now(),
             syncing: None,
             last_order: keys.now(),
         });
@@ -190,6 +212,9 @@ impl Core {
         }
         let Some(link) = &mut log.link else { return };
         if !batch.is_empty() {
+            if link.unwritten == 0 {
+                link.waiting_since = now;
+            }
             link.unwritten += batch.len() as u64;
             link.send(Order::Append(batch, log.sent, self.config.files.fsync == Fsync::Always));
         }
@@ -231,6 +256,7 @@ impl Core {
         match report {
             Report::Flushed { through, is_synced, bytes } => {
                 log.size += bytes;
+                link.waiting_since = keys.now();
                 link.unwritten = if through == log.sent { 0 } else { link.unwritten.saturating_sub(bytes) };
                 link.syncing.take_if(|(_, batch)| is_synced && *batch <= through);
                 if link.is_in_force {

@@ -1,5 +1,6 @@
 //! Snapshots and the log: when they are written, and what their failures mean for commands.
 
+mod dry_run;
 mod folder;
 mod gate;
 mod load;
@@ -96,7 +97,7 @@ impl Core {
         self.exchange_with_disk(keys, Duration::ZERO);
         self.follow_orders(keys);
         let Durability { snapshots, gate, waker, .. } = &self.durability;
-        if keys.is_saving() && snapshots.has_room() {
+        if keys.is_saving() && snapshots.has_room() && !self.replication.holds_up_snapshot() {
             keys.continue_saving();
             Duration::ZERO
         } else if keys.is_saving()

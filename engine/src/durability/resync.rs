@@ -13,7 +13,7 @@ use crate::context::Core;
 use crate::keyspace::Keyspace;
 
 impl Core {
-    /// Makes the data that of a snapshot, which is checked before anything goes. Returns the database that the stream has
+    /// Makes the data that of a snapshot, which is first checked in a dry run if there is data to lose. Returns the database that the stream has
     /// selected, unless a shutdown has come between. `keep_alive` is called twice a second.
     pub(crate) fn replace_data(
         &mut self,
@@ -27,7 +27,10 @@ impl Core {
             .unwrap_or(0);
         keys.index(db)
             .map_err(|_| Damage::new(0, format!("the stream is at database {db}, which is not here")))?;
-        let checked = self.loader_of(keys, host, bytes, keep_alive).check(bytes);
+        let has_data =
+            keys.occupied().any(|(_, database)| database.len() > 0) || self.scripts.library_counts.0 > 0;
+        let checked =
+            if has_data { self.loader_of(keys, host, bytes, keep_alive).check(bytes) } else { Ok(()) };
         let outcome = checked.and_then(|()| {
             self.cancel_snapshot(keys);
             self.end_stream(keys);

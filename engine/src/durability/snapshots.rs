@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use mortise_persistence::disk::Disk;
 use mortise_persistence::rdb::Dialect;
 use mortise_persistence::snapshot::Format;
 
@@ -16,6 +17,7 @@ use crate::REDIS_VERSION;
 use crate::clock::UnixMillis;
 use crate::context::Core;
 use crate::keyspace::Keyspace;
+use crate::replication::MemoryDisk;
 use crate::snapshot::{Outlet, Traffic, record_library};
 
 /// The walk rests while this many bytes are waiting for the disk.
@@ -31,8 +33,8 @@ pub(crate) enum Purpose {
     Dump,
     /// The base of the log.
     Rewrite,
-    /// A full sync, by way of this file.
-    Replicas(PathBuf, Format),
+    /// A full sync, by way of this file unless it is diskless.
+    Replicas(Option<PathBuf>, Format),
     Export(PathBuf),
 }
 
@@ -149,13 +151,14 @@ impl Core {
         };
         let is_due =
             |series: &Series, is_needed: bool| series.is_wanted || is_needed && now >= series.not_before;
-        let for_replicas = self.durability.folder.as_ref().filter(|_| self.replication.wants_snapshot());
+        let for_replicas = self.durability.folder.as_ref().filter(|_| self.is_full_sync_due(now));
         if is_due(&snapshots.rewrite, self.durability.log.needs_rewrite(files)) {
             _ = self.start_snapshot(keys, Purpose::Rewrite);
         } else if let Some(path) =
             for_replicas.filter(|_| !snapshots.has_served_replicas).map(Folder::for_replicas)
         {
-            self.begin_full_sync(keys, &path)
+            let path = if self.syncs_without_disk() { None } else { Some(path) };
+            self.begin_full_sync(keys, path.as_deref())
                 .and_then(|format| self.start_snapshot(keys, Purpose::Replicas(path, format)))
                 .unwrap_or_else(|cause| self.refuse_full_sync(&cause));
             self.durability.snapshots.has_served_replicas = true;
@@ -198,7 +201,8 @@ impl Core {
     fn target(&self, purpose: &Purpose, now: UnixMillis) -> io::Result<Target> {
         let (files, is_base) = (&self.config.files, *purpose == Purpose::Rewrite);
         let path = match (purpose, &self.durability.folder) {
-            (Purpose::Replicas(path, _) | Purpose::Export(path), _) => path.clone(),
+            (Purpose::Replicas(Some(path), _) | Purpose::Export(path), _) => path.clone(),
+            (Purpose::Replicas(None, _), _) => MemoryDisk::SNAPSHOT.into(),
             (_, None) => return Err(io::Error::other(crate::OpenError::NoFolder)),
             (Purpose::Dump, Some(folder)) => folder.dump.clone(),
             (Purpose::Rewrite, Some(folder)) => folder.layout.new_base(),
@@ -219,7 +223,13 @@ impl Core {
         if let Purpose::Replicas(..) = purpose {
             notes.push((STREAM_DB_NOTE, self.replication.db.to_string()));
         }
-        Ok(Target { disk: Arc::clone(&self.durability.disk), path, is_published, format, notes })
+        let disk: Arc<dyn Disk> = match purpose {
+            Purpose::Replicas(None, _) => {
+                Arc::new(self.replication.memory_disk().ok_or(io::Error::other("no replica waits for it"))?)
+            }
+            _ => Arc::clone(&self.durability.disk),
+        };
+        Ok(Target { disk, path, is_published, format, notes })
     }
 
     /// Takes in the end of the running snapshot, and returns how it went.
@@ -241,7 +251,9 @@ impl Core {
             }
             (Ok(Some(len)), Purpose::Rewrite) if is_awaited => self.install_base(*len),
             (_, Purpose::Replicas(path, _)) => {
-                _ = self.durability.disk.remove(path);
+                if let Some(path) = path {
+                    _ = self.durability.disk.remove(path);
+                }
                 let len = outcome.as_ref().map_err(io::Error::to_string);
                 self.end_full_sync(len.and_then(|len| len.ok_or("it was cancelled".into())));
             }

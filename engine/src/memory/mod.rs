@@ -86,7 +86,7 @@ impl Core {
     /// As [`memory`](Self::memory), with what does not count against the limit. It also notes a new peak.
     pub(crate) fn all_memory(&mut self, keys: &Keyspace) -> Account {
         let disk_buffers = self.durability.log.unwritten() as usize + self.durability.snapshots.queued();
-        let in_transit = disk_buffers + self.replication.backlog.memory() + self.replication.connection_bytes;
+        let in_transit = disk_buffers + self.replication.buffer_bytes() + self.replication.connection_bytes;
         let account = Account { in_transit, ..self.memory(keys) };
         self.stats.peak_memory = self.stats.peak_memory.max(account.total());
         account

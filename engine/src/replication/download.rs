@@ -1,13 +1,13 @@
-//! Receives a primary's snapshot into a scratch file, while the old data is still served.
+//! Receives a primary's snapshot into a scratch file or into memory, while the old data is still served.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mortise_persistence::disk::{Disk, File};
+use mortise_persistence::disk::{Contents, Disk, File};
 use mortise_persistence::place::Place;
 
-use super::Phase;
 use super::link::{Channel, Fault};
+use super::{DisklessLoad, Phase};
 use crate::context::Core;
 use crate::keyspace::Keyspace;
 use crate::{Host, OpenError};
@@ -22,14 +22,26 @@ enum End {
 pub(super) struct Download {
     /// The place of the snapshot's instant.
     place: Place,
-    disk: Arc<dyn Disk>,
-    path: PathBuf,
-    file: Option<Box<dyn File>>,
+    /// Without one, the snapshot is kept in `memory`.
+    scratch: Option<ScratchFile>,
+    memory: Vec<u8>,
     written: u64,
     end: Option<End>,
 }
 
-impl Drop for Download {
+struct ScratchFile {
+    disk: Arc<dyn Disk>,
+    path: PathBuf,
+    file: Option<Box<dyn File>>,
+}
+
+impl ScratchFile {
+    fn failure(&self, cause: std::io::Error) -> Fault {
+        Fault::Passing(OpenError::File(self.path.clone(), cause).to_string())
+    }
+}
+
+impl Drop for ScratchFile {
     fn drop(&mut self) {
         _ = self.disk.remove(&self.path);
     }
@@ -45,20 +57,36 @@ impl End {
 }
 
 impl Download {
-    fn failure(&self, cause: std::io::Error) -> Fault {
-        Fault::Passing(OpenError::File(self.path.clone(), cause).to_string())
+    fn append(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        if let Some(scratch) = &mut self.scratch {
+            let outcome = scratch.file.iter_mut().try_for_each(|file| file.write_at(bytes, self.written));
+            outcome.map_err(|cause| scratch.failure(cause))?;
+        } else {
+            self.memory
+                .try_reserve(bytes.len())
+                .map_err(|cause| Fault::Passing(format!("the snapshot does not fit in memory: {cause}")))?;
+            self.memory.extend_from_slice(bytes);
+        }
+        self.written += bytes.len() as u64;
+        Ok(())
     }
 
-    /// Moves what there is of the snapshot from the input to the file, and says whether that is all of it.
+    fn contents(&mut self) -> Result<Contents, Fault> {
+        match &self.scratch {
+            Some(scratch) => scratch.disk.read(&scratch.path).map_err(|cause| scratch.failure(cause)),
+            None => Ok(Box::new(std::mem::take(&mut self.memory))),
+        }
+    }
+
+    /// Takes what there is of the snapshot from the input, and says whether that is all of it.
     fn take(&mut self, channel: &mut Channel) -> Result<bool, Fault> {
         if self.end.is_none()
             && let Some(line) = channel.line()?
         {
             self.end = Some(End::parse(&line).ok_or_else(|| Fault::unexpected("PSYNC", &line))?);
         }
-        let (Some(end), Some(file), input) = (&self.end, &mut self.file, &mut channel.input) else {
-            return Ok(false);
-        };
+        let Some(end) = &self.end else { return Ok(false) };
+        let input = &mut channel.input;
         let (len, trailer) = match end {
             End::Len(total) if total - self.written > input.len() as u64 => (input.len(), None),
             End::Len(total) => ((total - self.written) as usize, Some(0)),
@@ -68,22 +96,31 @@ impl Download {
             },
         };
         if len > 0 {
-            file.write_at(&input[..len], self.written).map_err(|cause| self.failure(cause))?;
+            self.append(&input[..len])?;
         }
-        self.written += len as u64;
         input.drain(..len + trailer.unwrap_or(0));
         Ok(trailer.is_some())
     }
 }
 
 impl Core {
-    pub(super) fn start_download(&mut self, place: Place) -> Result<Download, Fault> {
+    pub(super) fn start_download(&self, keys: &Keyspace, place: Place) -> Result<Download, Fault> {
+        let is_diskless = match self.config.replication.diskless_load {
+            DisklessLoad::Disabled => false,
+            DisklessLoad::OnEmptyDb => keys.occupied().all(|(_, database)| database.len() == 0),
+            DisklessLoad::SwapDb | DisklessLoad::FlushDb => true,
+        };
+        let scratch = if is_diskless { None } else { Some(self.create_scratch_file()?) };
+        Ok(Download { place, scratch, memory: Vec::new(), written: 0, end: None })
+    }
+
+    fn create_scratch_file(&self) -> Result<ScratchFile, Fault> {
         let folder =
             self.durability.folder.as_ref().ok_or(Fault::Passing(OpenError::NoFolder.to_string()))?;
-        let (disk, path) = (Arc::clone(&self.durability.disk), folder.for_download());
-        let mut download = Download { place, disk, path, file: None, written: 0, end: None };
-        download.file = Some(download.disk.create(&download.path).map_err(|cause| download.failure(cause))?);
-        Ok(download)
+        let disk = Arc::clone(&self.durability.disk);
+        let mut scratch = ScratchFile { disk, path: folder.for_download(), file: None };
+        scratch.file = Some(scratch.disk.create(&scratch.path).map_err(|cause| scratch.failure(cause))?);
+        Ok(scratch)
     }
 
     /// Takes what has come of the snapshot, and loads it once it is whole. Says whether it has.
@@ -97,15 +134,16 @@ impl Core {
         let is_whole = download.take(channel)?;
         let total = if let Some(End::Len(total)) = download.end { Some(total) } else { None };
         self.replication.upstream.phase = Phase::Syncing { received: download.written, total };
+        self.replication.upstream.download_bytes = download.memory.len();
         if !is_whole {
             return Ok(false);
         }
-        let contents = download.disk.read(&download.path).map_err(|cause| download.failure(cause))?;
+        let contents = download.contents()?;
         let mut keep_alive = || _ = channel.wire.write(b"\n").and_then(|_| channel.wire.flush());
         let outcome = self.replace_data(keys, host, (*contents).as_ref(), &mut keep_alive);
         // Whoever closes the file last frees its pages, which takes long.
-        _ = download.disk.remove(&download.path);
-        let file = download.file.take();
+        let file = download.scratch.take().and_then(|mut scratch| scratch.file.take());
+        self.replication.upstream.download_bytes = 0;
         keys.after_freeing(move || drop((contents, file)));
         match outcome {
             Ok(Some(db)) => self.enter_stream(keys, Place { db, ..download.place.clone() }),

@@ -26,6 +26,7 @@ impl Core {
             let is_more_due = self.feed_replicas(keys.now(), host);
             self.count_replicas(keys.now());
             self.trim_backlog(keys);
+            self.replication.trim_diskless_snapshots();
             for stage in self.replication.spent.drain(..).filter(|stage| matches!(stage, Stage::Sending(_))) {
                 keys.after_freeing(move || drop(stage));
             }
@@ -88,7 +89,13 @@ impl Core {
                 }
             } else {
                 let room = WINDOW.saturating_sub(unsent);
-                match replica.feed(&replication.backlog, room, sessions, &mut replication.spent) {
+                match replica.feed(
+                    &replication.backlog,
+                    room,
+                    is_newline_due,
+                    sessions,
+                    &mut replication.spent,
+                ) {
                     Ok(has_more) => is_more_due |= has_more,
                     Err(cause) => leaving.push((id, Some(format!("its snapshot cannot be read: {cause}")))),
                 }
@@ -123,6 +130,18 @@ impl Core {
     }
 }
 
+impl Replication {
+    /// Frees what all the replicas that share a diskless snapshot have been sent.
+    fn trim_diskless_snapshots(&self) {
+        let in_memory =
+            || self.transfers().filter_map(|transfer| Some((transfer.memory.as_ref()?, transfer.sent)));
+        for (memory, sent) in in_memory() {
+            let sharers = in_memory().filter(|(other, _)| other.is(memory));
+            memory.free_before(sharers.map(|(_, sent)| sent).fold(sent, u64::min));
+        }
+    }
+}
+
 impl Replica {
     fn awaits_first_byte(&self) -> bool {
         match &self.stage {
@@ -137,11 +156,12 @@ impl Replica {
         &mut self,
         backlog: &Backlog,
         mut room: usize,
+        is_keepalive_due: bool,
         sessions: &mut Sessions,
         spent: &mut Vec<Stage>,
     ) -> io::Result<bool> {
         if let Stage::Sending(transfer) = &mut self.stage {
-            let piece = transfer.read(room)?;
+            let piece = transfer.read(room, is_keepalive_due)?;
             sessions.send(self.session, |reply| reply.raw(&piece));
             room = room.saturating_sub(piece.len());
             if !transfer.is_over() {

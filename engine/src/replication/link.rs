@@ -6,7 +6,8 @@
 //!                                            └───────────────────── CONTINUE ─────────────────▲
 //! ```
 //!
-//! After a passing fault it connects again. After one that would only repeat, it stops until it is told `REPLICAOF`.
+//! After a passing fault it connects again. After one that would only repeat, it stops until it is told `REPLICAOF` or
+//! `CLUSTER REPLICATE`. It stays down while the AOF cannot be written, so that the primary does not count on this replica.
 
 use std::io::{self, ErrorKind, Read};
 use std::time::Duration;
@@ -46,9 +47,10 @@ pub(crate) struct Upstream {
     pub(crate) phase: Phase,
     /// The session that runs the primary's commands while the link is up, and its connection.
     pub(crate) session: Option<(SessionId, ConnectionInfo)>,
-    pub(crate) is_applying: bool,
     /// The bytes of the stream that have come, and are not yet applied.
     pub(crate) unapplied: usize,
+    /// The memory of a snapshot that is being received without a file.
+    pub(super) download_bytes: usize,
     pub(crate) last_heard: UnixMillis,
     pub(crate) down_since: Option<UnixMillis>,
     /// Why the link is down, and whether it will stay so.
@@ -192,7 +194,25 @@ impl Core {
         }
     }
 
+    /// Why the AOF keeps the link down, if it does. A `FAILOVER` is a way off a failing disk, so it goes ahead.
+    fn blocking_aof_fault(&self, now: UnixMillis) -> Option<&str> {
+        let is_ignored = self.config.replication.ignores_aof_errors && !self.durability.gate.is_behind;
+        self.aof_fault(now).filter(|_| !is_ignored && self.replication.failover.is_none())
+    }
+
+    /// Whether this replica has stopped, or cannot write its AOF.
+    pub(crate) fn is_faulty_replica(&self, now: UnixMillis) -> bool {
+        self.replication.is_replica()
+            && (self.replication.upstream.is_stopped || self.blocking_aof_fault(now).is_some())
+    }
+
     fn keep_link(&mut self, keys: &mut Keyspace, host: &mut dyn Host) -> Duration {
+        if let Some(cause) = self.blocking_aof_fault(keys.now())
+            && !self.replication.upstream.is_stopped
+        {
+            let fault = Fault::Passing(format!("the AOF cannot be written: {cause}"));
+            return self.suffer(keys, fault);
+        }
         let upstream = &mut self.replication.upstream;
         let is_resting = (1..=RESTS.1).contains(&(upstream.retry.0.0 - keys.now().0));
         let mut link = match (upstream.link.take(), &upstream.address) {
@@ -294,7 +314,7 @@ impl Core {
                 let offset = offset.parse().ok().filter(|&offset| offset < 1 << 62);
                 let (id, offset) = parse_id(id).zip(offset).ok_or_else(unexpected)?;
                 tracing::info!("the primary sends a snapshot");
-                *step = Step::Syncing(self.start_download(Place { id, offset, db: 0 })?);
+                *step = Step::Syncing(self.start_download(keys, Place { id, offset, db: 0 })?);
             }
             ["+CONTINUE", ref id @ ..] if self.replication.has_backlog => {
                 let id = id.first().map(|id| parse_id(id).ok_or_else(unexpected)).transpose()?;
@@ -342,6 +362,7 @@ impl Core {
         let upstream = &mut self.replication.upstream;
         if upstream.link.take().is_some() || upstream.phase == Phase::Connecting {
             (upstream.phase, upstream.unapplied) = (Phase::Down, 0);
+            upstream.download_bytes = 0;
             if let Some((id, _)) = upstream.session.take() {
                 upstream.down_since = Some(now);
                 self.sessions.close(id);

@@ -19,18 +19,22 @@ mod download;
 mod feed;
 mod handover;
 mod link;
+mod memory_disk;
 mod replicas;
 mod roles;
 mod settings;
 mod transfer;
 
+use std::sync::atomic::Ordering;
+
 use backlog::Backlog;
 pub(crate) use handover::{Failover, Farewell};
 pub(crate) use link::{Phase, Upstream};
+pub(crate) use memory_disk::MemoryDisk;
 use mortise_persistence::place::Place;
 use mortise_persistence::resp::write_command;
 pub(crate) use replicas::{Introduction, Replica, Stage};
-pub(crate) use settings::{Address, Settings};
+pub(crate) use settings::{Address, DisklessLoad, Settings};
 
 use crate::clock::UnixMillis;
 use crate::context::{Core, draw_id};
@@ -64,6 +68,8 @@ pub(crate) struct Replication {
     pub(crate) has_new_role: bool,
     /// The memory of the replicas' connections.
     pub(crate) connection_bytes: usize,
+    /// The memory of diskless snapshots on their way to replicas.
+    snapshot_bytes: memory_disk::Usage,
     /// Transfers that are over. Closing a large file that has no name takes long.
     spent: Vec<Stage>,
     /// When there last was a replica, when the stream last got a `PING`, and when those who wait last got a sign of life.
@@ -86,6 +92,11 @@ impl Replication {
     #[inline]
     pub(crate) fn writes_stream(&self) -> bool {
         self.has_backlog && !self.is_replica()
+    }
+
+    /// The memory of the backlog, and of the snapshots of diskless syncs in either direction.
+    pub(crate) fn buffer_bytes(&self) -> usize {
+        self.backlog.memory() + self.snapshot_bytes.load(Ordering::Relaxed) + self.upstream.download_bytes
     }
 
     /// Where the data is, if all effects have been gathered.

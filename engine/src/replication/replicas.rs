@@ -12,11 +12,12 @@
 use std::io;
 use std::path::Path;
 
+use mortise_persistence::disk::Disk;
 use mortise_persistence::rdb::{Dialect, Promise};
 use mortise_persistence::snapshot::Format;
 
 use super::transfer::Transfer;
-use super::{Address, Replication, Settings};
+use super::{Address, MemoryDisk, Replication, Settings, has_lasted};
 use crate::clock::UnixMillis;
 use crate::context::{Core, draw_id};
 use crate::keyspace::Keyspace;
@@ -62,6 +63,7 @@ pub(crate) struct Replica {
     /// The offsets that it has applied, and that its log has synced.
     pub(crate) applied: Option<u64>,
     pub(crate) synced: Option<u64>,
+    attached: UnixMillis,
     pub(crate) last_acknowledged: UnixMillis,
     /// A count that grows while it lives, and when that last grew.
     pub(super) progress: (u64, UnixMillis),
@@ -92,6 +94,13 @@ impl Replica {
         }
     }
 
+    pub(super) fn transfer(&self) -> Option<&Transfer> {
+        match &self.stage {
+            Stage::Sending(transfer) => Some(transfer),
+            Stage::Waiting | Stage::Online => None,
+        }
+    }
+
     /// Whether it has a part in the snapshot that is being taken.
     fn shares_snapshot(&self) -> bool {
         matches!(&self.stage, Stage::Sending(transfer) if !transfer.is_whole)
@@ -112,8 +121,18 @@ impl Replication {
         self.replicas.iter().filter(|replica| replica.is_online())
     }
 
-    pub(crate) fn wants_snapshot(&self) -> bool {
-        self.replicas.iter().any(Replica::is_waiting)
+    pub(super) fn transfers(&self) -> impl Iterator<Item = &Transfer> {
+        self.replicas.iter().filter_map(Replica::transfer)
+    }
+
+    /// What holds the diskless snapshot that is being taken.
+    pub(crate) fn memory_disk(&self) -> Option<MemoryDisk> {
+        self.transfers().find(|transfer| !transfer.is_whole)?.memory.clone()
+    }
+
+    /// Whether the running snapshot must wait for a replica.
+    pub(crate) fn holds_up_snapshot(&self) -> bool {
+        self.transfers().any(Transfer::holds_up_snapshot)
     }
 
     /// The replicas that count towards `min-replicas-to-write`.
@@ -166,18 +185,37 @@ impl Core {
             next: resumed.unwrap_or(0),
             applied: None,
             synced: None,
+            attached: now,
             last_acknowledged: now,
             progress: (0, now),
             over_soft_limit_since: None,
         });
     }
 
-    /// Hears that this is the instant of a snapshot in `path`, and chooses its format. It is for the replica that has waited
-    /// longest, and those that take the same.
-    pub(crate) fn begin_full_sync(&mut self, keys: &mut Keyspace, path: &Path) -> io::Result<Format> {
+    /// Whether a snapshot for replicas stays in memory. By default it does on a server that keeps no data on disk.
+    pub(crate) fn syncs_without_disk(&self) -> bool {
+        let files = &self.config.files;
+        self.config.replication.diskless_sync.unwrap_or(!files.is_logged && files.save_points.is_empty())
+    }
+
+    /// Whether a replica waits for a snapshot, and need not wait for others to share it.
+    pub(crate) fn is_full_sync_due(&self, now: UnixMillis) -> bool {
+        let settings = &self.config.replication;
+        let waiting = self.replication.replicas.iter().filter(|replica| replica.is_waiting());
+        let Some(first) = waiting.clone().next() else { return false };
+        !self.syncs_without_disk()
+            || (1..=waiting.count()).contains(&settings.diskless_most_replicas)
+            || has_lasted(first.attached, settings.diskless_delay_seconds, now)
+            || now < first.attached
+    }
+
+    /// Hears that this is the instant of a snapshot in `path`, or else in memory, and chooses its format. It is for the
+    /// replica that has waited longest, and those that take the same.
+    pub(crate) fn begin_full_sync(&mut self, keys: &mut Keyspace, path: Option<&Path>) -> io::Result<Format> {
         self.gather_effects();
         self.restart_effects(keys);
-        let Replication { id, backlog, replicas, .. } = &mut self.replication;
+        let Replication { id, backlog, replicas, snapshot_bytes, .. } = &mut self.replication;
+        let memory = MemoryDisk::new(snapshot_bytes);
         let is_common = keys.occupied().all(|(_, database)| !database.has_held_novelty);
         let first = replicas.iter().find(|replica| replica.is_waiting());
         let dialect = first.and_then(|replica| replica.introduction.dialect());
@@ -186,7 +224,12 @@ impl Core {
         for replica in replicas.iter_mut().filter(|replica| replica.is_waiting()).filter(takes_it) {
             let is_marked = promise.is_some() && replica.knows_offsets && replica.introduction.takes_mark;
             let mark = is_marked.then(|| draw_id(&mut self.rng));
-            replica.stage = Stage::Sending(Transfer::new(self.durability.disk.open(path)?, mark));
+            replica.stage = Stage::Sending(match path {
+                Some(path) => Transfer::new(self.durability.disk.open(path)?, None, mark),
+                None => {
+                    Transfer::new(memory.open(MemoryDisk::SNAPSHOT.as_ref())?, Some(memory.clone()), mark)
+                }
+            });
             (replica.next, replica.must_speak_first) = (backlog.end(), is_marked);
             if replica.knows_offsets {
                 self.sessions

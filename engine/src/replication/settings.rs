@@ -37,6 +37,16 @@ impl fmt::Display for Address {
     }
 }
 
+/// When a replica keeps its primary's snapshot in memory, and not in a file, until it has loaded it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum DisklessLoad {
+    Disabled,
+    OnEmptyDb,
+    /// These two mean always. The old data is kept under both until the new is known to load.
+    SwapDb,
+    FlushDb,
+}
+
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) backlog_size: u64,
@@ -48,6 +58,11 @@ pub(crate) struct Settings {
     /// How many replicas a write needs, and how late their acknowledgements may be. Either is zero for no such need.
     pub(crate) least_replicas: usize,
     pub(crate) most_lag_seconds: i64,
+    /// Without a value, it depends on whether the server keeps its data on disk.
+    pub(crate) diskless_sync: Option<bool>,
+    pub(crate) diskless_delay_seconds: i64,
+    /// Zero for no such limit.
+    pub(crate) diskless_most_replicas: usize,
 
     pub(crate) primary: Option<Address>,
     pub(crate) user: String,
@@ -56,6 +71,8 @@ pub(crate) struct Settings {
     pub(crate) is_read_only: bool,
     pub(crate) serves_stale: bool,
     pub(crate) flushes_lazily: bool,
+    pub(crate) diskless_load: DisklessLoad,
+    pub(crate) ignores_aof_errors: bool,
     /// What it tells its primary and Sentinel of itself.
     pub(crate) announced_host: String,
     pub(crate) announced_port: u16,
@@ -73,6 +90,9 @@ impl Default for Settings {
             shutdown_seconds: 10,
             least_replicas: 0,
             most_lag_seconds: 10,
+            diskless_sync: None,
+            diskless_delay_seconds: 0,
+            diskless_most_replicas: 0,
             primary: None,
             user: String::new(),
             password: String::new(),
@@ -80,6 +100,8 @@ impl Default for Settings {
             is_read_only: true,
             serves_stale: true,
             flushes_lazily: true,
+            diskless_load: DisklessLoad::Disabled,
+            ignores_aof_errors: false,
             announced_host: String::new(),
             announced_port: 0,
             is_announced: true,

@@ -1,8 +1,11 @@
 //! A snapshot on its way to one replica.
 //!
 //! The snapshot's thread writes a scratch file, which each replica reads at its own pace, so a slow one holds up neither
-//! the snapshot nor the others, and costs no memory. The length comes first. Where the replica agrees, and the file's
-//! header is known from the start, a random mark takes the place of the length, and the file is sent while it grows.
+//! the snapshot nor the others, and costs no memory. In a diskless sync the file is [in memory](super::memory_disk), and
+//! the snapshot waits for the slowest replica.
+//!
+//! The length comes first. Where the replica agrees, and the file's header is known from the start, a random mark takes
+//! the place of the length, and the file is sent while it grows.
 //!
 //! ```text
 //! $1234 \r\n file             $EOF:mark \r\n file mark
@@ -12,8 +15,19 @@ use std::io;
 
 use mortise_persistence::disk::File;
 
+use super::MemoryDisk;
+
+/// The protocol has no keepalive inside a file. So this much of a growing file is held back, and sent a byte a second
+/// while there is nothing else to send.
+const KEEPALIVE_RESERVE: u64 = 32 << 10;
+
+/// A diskless snapshot waits while a replica has yet to be sent this much of it.
+const MOST_UNSENT: u64 = 4 << 20;
+
 pub(crate) struct Transfer {
     file: Box<dyn File>,
+    /// What holds the file in a diskless sync.
+    pub(super) memory: Option<MemoryDisk>,
     mark: Option<String>,
     pub(super) sent: u64,
     /// How much of the file can be read.
@@ -22,8 +36,8 @@ pub(crate) struct Transfer {
 }
 
 impl Transfer {
-    pub(super) fn new(file: Box<dyn File>, mark: Option<String>) -> Self {
-        Self { file, mark, sent: 0, settled: 0, is_whole: false }
+    pub(super) fn new(file: Box<dyn File>, memory: Option<MemoryDisk>, mark: Option<String>) -> Self {
+        Self { file, memory, mark, sent: 0, settled: 0, is_whole: false }
     }
 
     /// Hears how much of the file has been written, and whether that is all.
@@ -33,18 +47,30 @@ impl Transfer {
         }
     }
 
+    /// How many bytes can be sent now.
+    fn available(&self) -> u64 {
+        let reserve = if self.is_whole { 0 } else { KEEPALIVE_RESERVE };
+        (self.settled - self.sent).saturating_sub(reserve)
+    }
+
     /// Whether it has bytes to send.
     pub(super) fn is_ready(&self) -> bool {
-        self.sent < self.settled
+        self.available() > 0
     }
 
     pub(super) fn is_over(&self) -> bool {
         self.is_whole && !self.is_ready()
     }
 
+    /// Whether the running snapshot must wait for this replica.
+    pub(super) fn holds_up_snapshot(&self) -> bool {
+        self.memory.is_some() && !self.is_whole && self.available() >= MOST_UNSENT
+    }
+
     /// The next bytes, with `room` of the file at most.
-    pub(super) fn read(&mut self, room: usize) -> io::Result<Vec<u8>> {
-        let len = (self.settled - self.sent).min(room as u64) as usize;
+    pub(super) fn read(&mut self, room: usize, is_keepalive_due: bool) -> io::Result<Vec<u8>> {
+        let least = u64::from(is_keepalive_due && self.sent < self.settled);
+        let len = self.available().max(least).min(room as u64) as usize;
         let mut piece = match &self.mark {
             _ if len == 0 || self.sent > 0 => Vec::new(),
             Some(mark) => format!("$EOF:{mark}\r\n").into(),

@@ -5,6 +5,7 @@ mod coordination;
 mod crashes;
 mod eviction;
 mod files;
+mod full_sync;
 mod keyspace;
 mod log;
 mod manual;

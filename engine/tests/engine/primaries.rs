@@ -11,7 +11,7 @@ use mortise_persistence::resp::write_command;
 use crate::files::{contents, put};
 use crate::{Rig, START, values};
 
-const ID: &str = "0123456789012345678901234567890123456789";
+pub(crate) const ID: &str = "0123456789012345678901234567890123456789";
 
 #[derive(Default)]
 struct State {
@@ -22,7 +22,7 @@ struct State {
 }
 
 #[derive(Clone, Default)]
-struct Primary(Arc<Mutex<State>>);
+pub(crate) struct Primary(Arc<Mutex<State>>);
 
 impl io::Read for Primary {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -56,48 +56,48 @@ impl Host for Primary {
 
 impl Primary {
     /// Sends bytes, and returns what the replica says to them.
-    fn send(&mut self, rig: &mut Rig, bytes: impl AsRef<[u8]>) -> String {
+    pub(crate) fn send(&mut self, rig: &mut Rig, bytes: impl AsRef<[u8]>) -> String {
         self.0.lock().unwrap().to_replica.extend(bytes.as_ref());
         (0..10).for_each(|_| _ = rig.engine.tick(self));
         values(&std::mem::take(&mut self.0.lock().unwrap().from_replica)).replace(['"', ','], "")
     }
 
     /// Sends commands that are separated by `; `.
-    fn say(&mut self, rig: &mut Rig, lines: &str) -> String {
+    pub(crate) fn say(&mut self, rig: &mut Rig, lines: &str) -> String {
         self.send(rig, stream(lines))
     }
 
     /// Lets the replica connect, and returns its `PSYNC`.
-    fn greet(&mut self, rig: &mut Rig) -> String {
+    pub(crate) fn greet(&mut self, rig: &mut Rig) -> String {
         rig.advance(1000);
         assert!(self.send(rig, "").starts_with("[REPLCONF listening-port 6379]"));
         self.send(rig, "+OK\r\n+OK\r\n-ERR Unrecognized REPLCONF option: version\r\n")
     }
 
-    fn close(&mut self, rig: &mut Rig) {
+    pub(crate) fn close(&mut self, rig: &mut Rig) {
         self.0.lock().unwrap().is_closed = true;
         self.send(rig, "");
     }
 }
 
-fn stream(lines: &str) -> Vec<u8> {
+pub(crate) fn stream(lines: &str) -> Vec<u8> {
     let mut bytes = Vec::new();
     lines.split("; ").for_each(|line| write_command(&mut bytes, &line.split(' ').collect::<Vec<_>>()));
     bytes
 }
 
-fn snapshot(lines: &str) -> Vec<u8> {
+pub(crate) fn snapshot(lines: &str) -> Vec<u8> {
     let disk = SimulatedDisk::new(0);
     Rig::open(&disk, &[("databases", "99")]).unwrap().run_all(&format!("{lines}; SAVE"));
     contents(&disk, "/data/dump.rdb")
 }
 
-fn full_sync(snapshot: &[u8]) -> Vec<u8> {
+pub(crate) fn full_sync(snapshot: &[u8]) -> Vec<u8> {
     [format!("+FULLRESYNC {ID} 1000\r\n\n\n${}\r\n", snapshot.len()).as_bytes(), snapshot].concat()
 }
 
 /// A replica at offset 1000, whose data `lines` have made.
-fn following(disk: &SimulatedDisk, directives: &[(&str, &str)], lines: &str) -> (Rig, Primary) {
+pub(crate) fn following(disk: &SimulatedDisk, directives: &[(&str, &str)], lines: &str) -> (Rig, Primary) {
     let (mut rig, mut primary) = (Rig::open(disk, directives).unwrap(), Primary::default());
     rig.run_all("REPLICAOF primary 6379");
     assert_eq!(primary.greet(&mut rig), "[PSYNC ? -1]");

@@ -8,12 +8,12 @@ use mortise_engine::{ConnectionInfo, Host, SessionId, SessionState};
 use crate::files::put;
 use crate::{Rig, values};
 
-fn primary(directives: &[(&str, &str)]) -> Rig {
+pub(crate) fn primary(directives: &[(&str, &str)]) -> Rig {
     Rig::open(&SimulatedDisk::new(0), directives).unwrap()
 }
 
 /// Ticks a few times, and returns what a session is sent, and whether it is still open.
-fn received(rig: &mut Rig, session: SessionId, host: &mut dyn Host) -> (Vec<u8>, bool) {
+pub(crate) fn received(rig: &mut Rig, session: SessionId, host: &mut dyn Host) -> (Vec<u8>, bool) {
     let (mut bytes, mut is_open) = (Vec::new(), true);
     for _ in 0..20 {
         rig.engine.tick(host);
@@ -27,18 +27,18 @@ fn received(rig: &mut Rig, session: SessionId, host: &mut dyn Host) -> (Vec<u8>,
     (bytes, is_open)
 }
 
-fn stream(rig: &mut Rig, session: SessionId) -> String {
+pub(crate) fn stream(rig: &mut Rig, session: SessionId) -> String {
     values(&received(rig, session, &mut ()).0).replace(['"', ','], "")
 }
 
 /// The snapshot that some bytes start with, and the rest.
-fn split_snapshot(bytes: &[u8]) -> (&[u8], &[u8]) {
+pub(crate) fn split_snapshot(bytes: &[u8]) -> (&[u8], &[u8]) {
     let (header, rest) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').unwrap() + 1);
     rest.split_at(str::from_utf8(header).unwrap().trim_end().strip_prefix('$').unwrap().parse().unwrap())
 }
 
 /// A replica that has been sent its snapshot.
-fn attach(rig: &mut Rig) -> SessionId {
+pub(crate) fn attach(rig: &mut Rig) -> SessionId {
     let [replica] = rig.sessions();
     assert!(rig.call(replica, "PSYNC ? -1").starts_with("+FULLRESYNC "));
     assert_eq!(split_snapshot(&received(rig, replica, &mut ()).0).1, b"");
@@ -51,7 +51,7 @@ fn acknowledge(rig: &mut Rig, replica: SessionId) {
 }
 
 /// A host whose connections take nothing.
-struct Stuck;
+pub(crate) struct Stuck;
 
 impl Host for Stuck {
     fn connection(&self, _: SessionId) -> Option<ConnectionInfo> {
@@ -64,7 +64,7 @@ impl Host for Stuck {
 #[test]
 fn the_snapshot_and_the_stream_make_up_the_data_and_leave_no_file() {
     let disk = SimulatedDisk::new(0);
-    let mut rig = Rig::open(&disk, &[("snapshot-format", "image")]).unwrap();
+    let mut rig = Rig::open(&disk, &[("snapshot-format", "image"), ("repl-diskless-sync", "no")]).unwrap();
     rig.fill("old", 500, "1");
     let [replica] = rig.sessions();
     assert_eq!(rig.call(replica, "SYNC"), "");

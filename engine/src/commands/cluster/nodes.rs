@@ -61,7 +61,12 @@ pub(super) fn replicate(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         }
         machine.follow(primary);
         Ok(())
-    })
+    })?;
+    // A replica that has stopped starts again, also with the same primary.
+    if cx.core.replication.upstream.is_stopped {
+        cx.core.choose_primary(cx.core.config.replication.primary.clone());
+    }
+    Ok(())
 }
 
 pub(super) fn fail_over(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {

@@ -241,3 +241,20 @@ fn nodes_follow_an_announced_name_and_a_bus_port_of_their_own() {
     assert_eq!(cluster[0].client.run("GET a"), format!("-MOVED 15495 localhost:{}", cluster[1].node.port));
     assert!(cluster[2].text("CLUSTER NODES").contains(&format!("@{bus_port} master")));
 }
+
+#[test]
+fn a_replica_that_has_stopped_is_not_online_and_cluster_replicate_restarts_it() {
+    let mut cluster = Cluster::new(&[Mortise; 3]).joined();
+    let (primary, replica) = (cluster[0].id.clone(), cluster[2].id.clone());
+    // The replica gets a key of another type behind its primary's back. The key is in a slot of the first node.
+    cluster[2].client.run_all("DEBUG POPULATE 1 {b}");
+    cluster[0].client.run_all("LPUSH {b}:0 element");
+    for member in [2, 0, 1] {
+        cluster[member].client.wait_for("CLUSTER SHARDS", "loading");
+        assert!(!cluster[member].client.run("CLUSTER SLOTS").contains(&replica));
+    }
+    assert!(cluster[2].text("INFO replication").contains("master_link_stopped:1"));
+    cluster[2].client.run_all(&format!("CLUSTER REPLICATE {primary}"));
+    cluster.await_agreement();
+    assert_eq!(cluster[2].client.run("DEBUG DIGEST"), cluster[0].client.run("DEBUG DIGEST"));
+}
