@@ -7,8 +7,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(manifest) = Manifest::parse(bytes) {
         assert_eq!(Manifest::parse(manifest.to_string().as_bytes()), Ok(manifest));
     }
-    let sound_len = scan(bytes, 0, &mut drop).sound_len;
-    let repaired = scan(&bytes[..sound_len], 0, &mut drop);
+    let sound_len = scan(bytes.into(), 0, &mut drop).unwrap().sound_len;
+    let repaired = scan(bytes[..sound_len].into(), 0, &mut drop).unwrap();
     assert_eq!((repaired.sound_len, repaired.damage), (sound_len, None));
     mortise_fuzz::check_file(bytes);
 });

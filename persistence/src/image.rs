@@ -12,12 +12,14 @@ use std::io;
 use std::ops::Range;
 
 use rkyv::rancor;
+use rkyv::util::AlignedVec;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::Damage;
 use crate::disk::File;
 use crate::output::Output;
-use crate::records::{Chunk, Records, Span};
+use crate::records::{Chunk, Span};
+use crate::source::ByteSource;
 
 pub(crate) const MAGIC: &[u8; 8] = b"MORTISE\n";
 const VERSION: u64 = 1;
@@ -57,17 +59,21 @@ fn header(bytes: &[u8]) -> Option<[u64; 3]> {
 }
 
 /// Where each frame lies.
-pub(crate) fn frames(bytes: &[u8]) -> Result<Vec<Range<usize>>, Damage> {
-    let [_, version, len] = header(bytes).ok_or_else(|| Damage::new(0, "the header is cut short"))?;
+pub(crate) fn frames(source: ByteSource<'_>) -> Result<Vec<Range<usize>>, Damage> {
+    let [_, version, len] =
+        header(&source.peek(0..HEADER_LEN)?).ok_or_else(|| Damage::new(0, "the header is cut short"))?;
     if version != VERSION {
         return Err(Damage::new(8, format!("version {version} of the image format is unknown")));
     }
-    if len != bytes.len() as u64 {
-        return Err(Damage::new(bytes.len().min(len as usize), format!("the file should have {len} bytes")));
+    if len != source.size() as u64 {
+        return Err(Damage::new(
+            source.size().min(len as usize),
+            format!("the file should have {len} bytes"),
+        ));
     }
     let (mut frames, mut at) = (Vec::new(), HEADER_LEN);
-    while at < bytes.len() {
-        let end = header(&bytes[at..])
+    while at < source.size() {
+        let end = header(&source.peek(at..at + HEADER_LEN)?)
             .and_then(|[_, index, words]| {
                 index.checked_add(words)?.checked_add((at + HEADER_LEN) as u64)?.checked_next_multiple_of(8)
             })
@@ -78,14 +84,19 @@ pub(crate) fn frames(bytes: &[u8]) -> Result<Vec<Range<usize>>, Damage> {
     Ok(frames)
 }
 
-/// Checks one of the [`frames`], and reads it in place.
-pub(crate) fn open(bytes: &[u8], frame: Range<usize>) -> Result<Records<'_>, Damage> {
-    let (at, frame) = (frame.start, &bytes[frame]);
-    let [_, index_len, words_len] = header(frame)
-        .filter(|&[checksum, ..]| checksum == xxh3_64_with_seed(&frame[8..], at as u64))
+/// Reads and checks one of the [`frames`].
+pub(crate) fn read_frame(source: ByteSource<'_>, frame: Range<usize>) -> Result<Chunk, Damage> {
+    let at = frame.start;
+    let mut bytes = source.peek(frame)?;
+    let [_, index_len, words_len] = header(&bytes)
+        .filter(|&[checksum, ..]| checksum == xxh3_64_with_seed(&bytes[8..], at as u64))
         .ok_or_else(|| Damage::new(at, "a frame's checksum does not match it"))?;
-    let (index, words) = frame[HEADER_LEN..].split_at(index_len as usize);
-    let spans = rkyv::access::<rkyv::Archived<Vec<Span>>, rancor::Failure>(index)
-        .map_err(|_| Damage::new(at, "a frame's index is malformed"))?;
-    Ok(Records::new(spans, &words[..words_len as usize]))
+    let malformed = || Damage::new(at, "a frame's index is malformed");
+    let mut index = AlignedVec::<8>::new();
+    index.extend_from_slice(bytes[HEADER_LEN..].get(..index_len as usize).ok_or_else(malformed)?);
+    let spans =
+        rkyv::access::<rkyv::Archived<Vec<Span>>, rancor::Failure>(&index).map_err(|_| malformed())?;
+    bytes.drain(..HEADER_LEN + index.len());
+    bytes.truncate(words_len as usize);
+    Ok(Chunk { spans: spans.to_vec(), words: bytes })
 }

@@ -15,6 +15,8 @@ pub mod rdb;
 pub mod records;
 #[doc(hidden)]
 pub mod snapshot;
+#[doc(hidden)]
+pub mod source;
 
 mod image;
 mod output;

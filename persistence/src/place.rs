@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::disk::{self, Disk};
+use crate::source::ByteSource;
 
 const HEADING: &str = "mortise-place 1";
 const SEALED_TAIL: usize = 4096;
@@ -36,7 +37,7 @@ impl Place {
     /// Removes the note in `path` for good, and returns it if it is true of `files`.
     pub fn take(disk: &dyn Disk, path: &Path, files: &[PathBuf]) -> Option<Self> {
         let text = String::from_utf8((*disk.read(path).ok()?).as_ref().into()).ok();
-        disk.remove(path).and_then(|()| disk.sync_folder(disk::folder_of(path))).ok()?;
+        disk.remove(path).and_then(|()| disk::sync_folder(disk, disk::folder_of(path))).ok()?;
         let mut words = text.as_ref()?.strip_prefix(HEADING)?.split_whitespace();
         let (id, offset, db) =
             (words.next()?.into(), words.next()?.parse().ok()?, words.next()?.parse().ok()?);
@@ -48,10 +49,10 @@ impl Place {
         let mut seal = Xxh3Default::new();
         seal.update(line.as_bytes());
         for file in files {
-            let contents = disk.read(file)?;
-            let bytes = (*contents).as_ref();
-            seal.update(&(bytes.len() as u64).to_le_bytes());
-            seal.update(&bytes[bytes.len().saturating_sub(SEALED_TAIL)..]);
+            let file = disk.reader(file)?;
+            let len = file.size();
+            seal.update(&(len as u64).to_le_bytes());
+            seal.update(&ByteSource::File(&*file).read(len.saturating_sub(SEALED_TAIL)..len)?);
         }
         Ok(format!("{line} {:016x}\n", seal.digest()))
     }

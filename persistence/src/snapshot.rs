@@ -10,6 +10,7 @@ use std::thread;
 use crate::disk::Disk;
 use crate::rdb::{self, Dialect, Promise};
 use crate::records::{Chunk, Recorder, Records};
+use crate::source::ByteSource;
 use crate::{Damage, image};
 
 /// How many chunks a thread may be ahead of the one that takes them.
@@ -81,28 +82,31 @@ impl Writer {
     }
 }
 
-/// Whether `bytes` start as a snapshot does.
-pub fn has_magic(bytes: &[u8]) -> bool {
-    rdb::has_magic(bytes) || bytes.starts_with(image::MAGIC)
+/// Whether `source` starts as a snapshot does.
+pub fn has_magic(source: ByteSource<'_>) -> Result<bool, Damage> {
+    let magic = source.peek(0..image::MAGIC.len())?;
+    Ok(rdb::has_magic(&magic) || magic == image::MAGIC)
 }
 
-/// Checks the snapshot at the start of `bytes` without building its values, and returns its length.
-pub fn check(bytes: &[u8]) -> Result<usize, Damage> {
-    read(bytes, |_| (), |_, (), _| Ok(()))
+/// Checks the snapshot at the start of `source` without building its values, and returns its length.
+pub fn check(source: ByteSource<'_>) -> Result<usize, Damage> {
+    read(source, |_| (), |_, (), _| Ok(()))
 }
 
-/// Reads the snapshot at the start of `bytes`, and returns its length.
+/// Reads the snapshot at the start of `source`, and returns its length.
 ///
 /// Other threads check each chunk and `prepare` it. This one is given them to `take` in order, each with about its
 /// offset. Damage may come to light only after all have been taken.
-pub fn read<T: Send, E: From<Damage>>(
-    bytes: &[u8],
+pub fn read<'a, T: Send, E: From<Damage>>(
+    source: impl Into<ByteSource<'a>>,
     prepare: impl Fn(Records<'_>) -> T + Sync,
     mut take: impl FnMut(Records<'_>, T, usize) -> Result<(), E>,
 ) -> Result<usize, E> {
+    let source = source.into();
     let prepare = &prepare;
-    if bytes.starts_with(image::MAGIC) {
-        let frames = &image::frames(bytes)?;
+    let magic = source.peek(0..image::MAGIC.len())?;
+    if magic == image::MAGIC {
+        let frames = &image::frames(source)?;
         let threads =
             thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(frames.len());
         return thread::scope(|scope| {
@@ -110,21 +114,22 @@ pub fn read<T: Send, E: From<Damage>>(
                 let (sender, receiver) = sync_channel(AHEAD);
                 let own = frames.iter().skip(first).step_by(threads);
                 let mut opened = own.map(|frame| {
-                    image::open(bytes, frame.clone()).map(|records| (records, prepare(records), frame.start))
+                    image::read_frame(source, frame.clone())
+                        .map(|chunk| (prepare(chunk.records()), chunk, frame.start))
                 });
                 scope.spawn(move || opened.try_for_each(|frame| sender.send(frame).ok()));
                 receiver
             };
             let receivers: Vec<_> = (0..threads).map(start).collect();
             for frame in receivers.iter().cycle().map_while(|receiver| receiver.recv().ok()) {
-                let (records, prepared, offset) = frame?;
-                take(records, prepared, offset)?;
+                let (prepared, chunk, offset) = frame?;
+                take(chunk.records(), prepared, offset)?;
             }
-            Ok(bytes.len())
+            Ok(source.size())
         });
     }
-    if !rdb::has_magic(bytes) {
-        let cause = if bytes.is_empty() { "the file is empty" } else { "it is neither an RDB nor an image" };
+    if !rdb::has_magic(&magic) {
+        let cause = if magic.is_empty() { "the file is empty" } else { "it is neither an RDB nor an image" };
         return Err(Damage::new(0, cause).into());
     }
     let (offset, is_unwanted) = (&AtomicUsize::new(0), &AtomicBool::new(false));
@@ -136,7 +141,7 @@ pub fn read<T: Send, E: From<Damage>>(
                     is_unwanted.store(true, Ordering::Relaxed);
                 }
             });
-            rdb::read(bytes, &mut recorder, offset, is_unwanted)
+            rdb::read(source, &mut recorder, offset, is_unwanted)
         });
         receiver
             .into_iter()

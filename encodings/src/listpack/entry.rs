@@ -45,15 +45,21 @@ impl<'a> Encoded<'a> {
         }
     }
 
+    /// The length of the marker and the item.
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.head_len + self.text.len()
+    }
+
     #[inline]
     pub(super) fn size(&self) -> usize {
-        with_trailer(self.head_len + self.text.len())
+        with_trailer(self.len())
     }
 
     /// Fills `room`, which has the entry's [`size`](Self::size).
     #[inline]
     pub(super) fn write(&self, room: &mut [u8]) {
-        let len = self.head_len + self.text.len();
+        let len = self.len();
         room[..self.head_len].copy_from_slice(&self.head[..self.head_len]);
         room[self.head_len..len].copy_from_slice(self.text);
         write_trailer(len, &mut room[len..]);
@@ -84,14 +90,20 @@ pub(super) fn decode(bytes: &[u8]) -> Option<(Item<'_>, usize)> {
     }
 }
 
-/// The size of an entry whose item takes `len` bytes. Redis's steps come one short of the powers of two.
+/// Whether an item of `len` bytes, with its marker, just fills a trailer. Before Redis 8.8 and Valkey 9.1, such a trailer
+/// had a zero byte in front.
+pub(super) fn is_at_boundary(len: usize) -> bool {
+    matches!(len, 16_383 | 2_097_151 | 268_435_455)
+}
+
+/// The size of an entry whose item takes `len` bytes.
 #[inline(always)]
 pub(super) fn with_trailer(len: usize) -> usize {
     len + match len {
         0..=127 => 1,
-        128..16_383 => 2,
-        16_383..2_097_151 => 3,
-        2_097_151..268_435_455 => 4,
+        128..=16_383 => 2,
+        16_384..=2_097_151 => 3,
+        2_097_152..=268_435_455 => 4,
         _ => 5,
     }
 }

@@ -52,9 +52,29 @@ impl Listpack {
     /// The offset of the first entry.
     pub(crate) const FIRST: usize = HEADER;
 
-    /// A copy of `bytes`, if they are a sound listpack.
+    /// A copy of `bytes`, if they are a sound listpack. Trailers in the form of Redis before 8.8 are converted.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Corrupt> {
-        validate(bytes).map(|()| Self::from_trusted(bytes))
+        let paddings = find_paddings(bytes)?;
+        if paddings.is_empty() {
+            return Ok(Self::from_trusted(bytes));
+        }
+        let mut converted = Vec::with_capacity(bytes.len());
+        let mut start = 0;
+        for padding in paddings {
+            converted.extend_from_slice(&bytes[start..padding]);
+            // The next byte now starts the trailer, so it loses its continuation bit.
+            converted.push(bytes[padding + 1] & 0x7f);
+            start = padding + 2;
+        }
+        converted.extend_from_slice(&bytes[start..]);
+        Ok(Self::from_trusted(&converted))
+    }
+
+    /// Whether it has an entry whose trailer Redis before 8.8, and Valkey before 9.1, would misread.
+    #[doc(hidden)]
+    pub fn has_boundary_entry(&self) -> bool {
+        let is_at_boundary = |item| entry::is_at_boundary(Encoded::new(item).len());
+        self.0.len() > 16_383 && self.iter().any(is_at_boundary)
     }
 
     /// A copy of bytes that [`as_bytes`](Self::as_bytes) gave.
@@ -320,24 +340,35 @@ impl DoubleEndedIterator for Items<'_> {
     }
 }
 
-/// Checks that any bytes at all are a sound listpack.
+/// Checks that any bytes at all are a sound listpack, in today's form.
 pub(crate) fn validate(bytes: &[u8]) -> Result<(), Corrupt> {
+    Corrupt::unless(find_paddings(bytes)?.is_empty(), "a listpack's entry has the wrong trailer")
+}
+
+/// Checks a listpack in either form, and returns the offsets of the zero bytes that pad its old trailers.
+fn find_paddings(bytes: &[u8]) -> Result<Vec<usize>, Corrupt> {
     let &[a, b, c, d, low, high, ref entries @ .., END] = bytes else {
         return Err(Corrupt::new("a listpack lacks its header or its end"));
     };
     Corrupt::unless(u32::from_le_bytes([a, b, c, d]) as usize == bytes.len(), "a listpack's size is wrong")?;
     let (mut rest, mut count) = (entries, 0_usize);
+    let mut paddings = Vec::new();
     while !rest.is_empty() {
         let broken = || Corrupt::new("a listpack's entry is cut short or of no known kind");
         let (_, len) = entry::decode(rest).ok_or_else(broken)?;
-        let found = rest.get(len..entry::with_trailer(len)).ok_or_else(broken)?;
+        let is_padded = entry::is_at_boundary(len) && rest.get(len) == Some(&0);
+        if is_padded {
+            paddings.push(bytes.len() - 1 - rest.len() + len);
+        }
+        let found = rest.get(len..entry::with_trailer(len) + usize::from(is_padded)).ok_or_else(broken)?;
         let expected = &mut [0; 5][..found.len()];
         entry::write_trailer(len, expected);
         Corrupt::unless(found == expected, "a listpack's entry has the wrong trailer")?;
         (rest, count) = (&rest[len + found.len()..], count + 1);
     }
     let stated = u16::from_le_bytes([low, high]);
-    Corrupt::unless(stated == UNCOUNTED || count == stated.into(), "a listpack's count is wrong")
+    Corrupt::unless(stated == UNCOUNTED || count == stated.into(), "a listpack's count is wrong")?;
+    Ok(paddings)
 }
 
 /// Implements [`Encoding`](crate::Encoding) for a newtype of a listpack that holds rows of `width` items.

@@ -54,3 +54,27 @@ fn damaged_bytes_are_refused_or_are_still_sound() {
         }
     }
 }
+
+#[test]
+fn a_trailer_at_a_boundary_is_read_in_both_forms_and_written_in_the_new_one() {
+    let sizes = [16_383, 16_384, 2_097_151, 2_097_152, 268_435_455, 268_435_456];
+    assert_eq!(sizes.map(|len| entry::with_trailer(len) - len), [2, 3, 3, 4, 4, 5]);
+    for (len, new, old) in
+        [(16_383, &b"\x7f\xff"[..], &b"\0\xff\xff"[..]), (2_097_151, b"\x7f\xff\xff", b"\0\xff\xff\xff")]
+    {
+        let text = vec![b'x'; len - 5];
+        let stored = |trailer: &[u8]| {
+            let entry = [&[0xf0], &(text.len() as u32).to_le_bytes()[..], &text, trailer].concat();
+            let body = [&[3, 0], &entry[..], &[7, 1], &entry, &[END]].concat();
+            [&(body.len() as u32 + 4).to_le_bytes()[..], &body].concat()
+        };
+        let written = of(&[Item::Bytes(&text), Item::Int(7), Item::Bytes(&text)]);
+        assert!(written.as_bytes() == stored(new) && written.has_boundary_entry());
+        for trailer in [new, old] {
+            assert!(Listpack::from_bytes(&stored(trailer)).unwrap().as_bytes() == written.as_bytes());
+        }
+        assert!(
+            !of(&[Item::Bytes(&text[1..]), Item::Bytes(&[&text[..], b"x"].concat())]).has_boundary_entry()
+        );
+    }
+}

@@ -47,9 +47,10 @@ fn dump(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn value_of(payload: &Payload<'_>, rules: Rules<'_>) -> Result<Object, Corrupt> {
+/// A payload's value, and whether the payload has a listpack in the old form.
+fn value_of(payload: &Payload<'_>, rules: Rules<'_>) -> Result<(Object, bool), Corrupt> {
     let (mut assembly, mut outcome) = (None, Ok(()));
-    payload.read_value(&mut Recorder::new(0, |chunk| {
+    let has_old_listpack = payload.read_value(&mut Recorder::new(0, |chunk| {
         outcome = outcome.clone().and_then(|()| {
             chunk.records().try_for_each(|record| {
                 let mut record = record?;
@@ -62,7 +63,7 @@ fn value_of(payload: &Payload<'_>, rules: Rules<'_>) -> Result<Object, Corrupt> 
     }))?;
     let value =
         outcome.and_then(|()| assembly.map_or(Ok(None), |assembly| assembly.finish(rules, &mut || {})))?;
-    value.ok_or(Corrupt::new("the value is empty"))
+    Ok((value.ok_or(Corrupt::new("the value is empty"))?, has_old_listpack))
 }
 
 fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -101,12 +102,15 @@ fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     };
     // Fields that are due go by the usual way, which logs it.
     let rules = Rules { encodings: &cx.core.config.encodings, horizon: UnixMillis::DAWN };
-    let value = value_of(&Payload::open(args[2]).ok_or(BAD_ENVELOPE)?, rules).map_err(|cause| {
-        Error::from(format!("ERR Bad data format: {cause}")).with_kind(ErrorKind::BadPayload)
-    })?;
+    let (value, has_old_listpack) =
+        value_of(&Payload::open(args[2]).ok_or(BAD_ENVELOPE)?, rules).map_err(|cause| {
+            Error::from(format!("ERR Bad data format: {cause}")).with_kind(ErrorKind::BadPayload)
+        })?;
     if value.view().string().is_ok_and(|string| string.len() > limits.string_len) {
         return Err(Error::STRING_TOO_LONG);
     }
+    // Redis 8.8 and Valkey 9.1 would misread the old form, as replicas or from the AOF.
+    let converted = if has_old_listpack { Some(payload_of(value.view(), &cx.core.config)?) } else { None };
     cx.reply.ok();
     if deadline.is_some_and(|deadline| key.is_past(deadline)) {
         if key.remove() {
@@ -117,8 +121,10 @@ fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     key.replace(value, deadline, Class::GENERIC.event("restore"));
     usage.inspect(|&usage| key.set_usage(usage));
-    if let Some(deadline) = deadline.filter(|_| !is_absolute) {
-        let head: [&[u8]; 5] = [b"RESTORE", args[0], &Item::Int(deadline.0).to_vec(), args[2], b"ABSTTL"];
+    if deadline.is_some() && !is_absolute || converted.is_some() {
+        let time = Item::Int(deadline.map_or(0, |deadline| deadline.0)).to_vec();
+        let payload = converted.as_deref().unwrap_or(args[2]);
+        let head: [&[u8]; 5] = [b"RESTORE", args[0], &time, payload, b"ABSTTL"];
         cx.core.effects.replace_with_list(&head, &args[3..]);
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use mortise_persistence::aof::Layout;
-use mortise_persistence::disk::{Disk, Lock};
+use mortise_persistence::disk::{self, Disk, Lock};
 
 use crate::OpenError;
 use crate::config::Files;
@@ -14,7 +14,8 @@ pub(crate) struct Folder {
     pub(super) layout: Layout,
     /// Where Redis kept its log before version 7.
     pub(super) single_log: PathBuf,
-    locks: Vec<(PathBuf, Lock)>,
+    /// The files that it has claimed. One has no lock where none can be had.
+    locks: Vec<(PathBuf, Option<Lock>)>,
 }
 
 impl Folder {
@@ -50,7 +51,7 @@ impl Folder {
         let is_held = |file: &Path| old.iter().any(|old| old.locks.iter().any(|(own, _)| own == file));
         let mut locks = Vec::new();
         for (file, path) in wanted.iter().filter(|(file, _)| !is_held(file)) {
-            match disk.lock(path) {
+            match disk::lock_if_possible(disk, path) {
                 Ok(lock) => locks.push((file.clone(), lock)),
                 Err(cause) if cause.kind() == ErrorKind::WouldBlock => {
                     return Err(OpenError::InUse(file.clone()));
@@ -67,7 +68,8 @@ impl Folder {
             }
         }
         // A log that has been turned off is still being closed, so its lock stays.
-        let is_needed = |(file, _): &mut (PathBuf, Lock)| *file == layout.manifest() || *file == wanted[0].0;
+        let is_needed =
+            |(file, _): &mut (PathBuf, Option<Lock>)| *file == layout.manifest() || *file == wanted[0].0;
         locks.extend(old.into_iter().flat_map(|old| old.locks.extract_if(.., is_needed).collect::<Vec<_>>()));
         Ok(Some(Self {
             dump: dir.join(&files.dump_name),

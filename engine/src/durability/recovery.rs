@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use mortise_persistence::aof::{self, Log};
+use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, disk, snapshot};
 
 use super::replay::Cut;
@@ -44,7 +45,7 @@ impl Core {
         let is_logged = self.config.files.is_logged;
         _ = disk.remove(&disk::temporary(&dump));
         let exists =
-            |path: &Path| !disk.read(path).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
+            |path: &Path| !disk.reader(path).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
 
         if is_logged && exists(&layout.manifest()) {
             _ = disk.remove(&layout.new_base());
@@ -105,9 +106,9 @@ impl Core {
         let path = if from_log { folder.layout.manifest() } else { folder.dump.clone() };
         self.complete_log(keys, true)
             .map_err(|cause| OpenError::File(path.clone(), std::io::Error::other(cause)))?;
-        let contents = self.durability.disk.read(&path).map_err(in_file(&path))?;
+        let file = self.durability.disk.reader(&path).map_err(in_file(&path))?;
         if !from_log {
-            snapshot::check((*contents).as_ref())
+            snapshot::check(ByteSource::File(&*file))
                 .map_err(|damage| OpenError::Damaged(path.clone(), damage))?;
         }
         // A rewrite that ended meanwhile would take the log's files away.

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use mortise_persistence::aof::{self, Commands, Manifest, Scan};
-use mortise_persistence::disk::Contents;
+use mortise_persistence::aof::{self, Manifest, Scan};
+use mortise_persistence::disk::Reader;
+use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, snapshot};
 
 use super::load::{Halt, Loader};
@@ -24,24 +25,24 @@ pub(crate) struct Cut {
 }
 
 impl Loader<'_> {
-    fn read(&mut self, path: &Path) -> Result<Contents, OpenError> {
-        let contents = self.core.durability.disk.read(path).map_err(in_file(path))?;
-        self.expect((*contents).as_ref().len());
-        Ok(contents)
+    fn open(&mut self, path: &Path) -> Result<Box<dyn Reader>, OpenError> {
+        let file = self.core.durability.disk.reader(path).map_err(in_file(path))?;
+        self.expect(file.size());
+        Ok(file)
     }
 
     /// Adds a snapshot, and the commands after it if it was the base of a log.
     pub(super) fn dump(&mut self, path: &Path) -> Result<(), OpenError> {
-        let contents = self.read(path)?;
-        let bytes = (*contents).as_ref();
-        let len = self.snapshot(bytes).map_err(|halt| halt.in_file(path))?;
-        let has_commands = bytes.get(len) == Some(&b'*');
-        let len = if has_commands {
-            self.commands(bytes, len, path).map_err(|halt| halt.in_file(path))?
-        } else {
-            len
-        };
-        if len < bytes.len() {
+        let file = self.open(path)?;
+        self.dump_from(ByteSource::File(&*file), path).map_err(|halt| halt.in_file(path))
+    }
+
+    fn dump_from(&mut self, file: ByteSource<'_>, path: &Path) -> Result<(), Halt> {
+        let mut len = self.snapshot(&file.peek(0..file.size())?)?;
+        if file.peek(len..len + 1)? == b"*" {
+            len = self.commands(file, len, path)?;
+        }
+        if len < file.size() {
             tracing::warn!("{path:?}: the bytes after offset {len} are no part of the snapshot");
         }
         Ok(())
@@ -64,41 +65,43 @@ impl Loader<'_> {
     /// Adds the files of a log. Returns where the last is cut, if it is, and their length.
     pub(super) fn log(&mut self, paths: &[PathBuf]) -> Result<(Option<Cut>, u64), OpenError> {
         self.keys.suspend_expiry(true);
-        let all = paths.iter().map(|path| self.read(path)).collect::<Result<Vec<_>, _>>()?;
+        let all = paths.iter().map(|path| self.open(path)).collect::<Result<Vec<_>, _>>()?;
         let mut cut = None;
-        for (path, contents) in paths.iter().zip(all) {
+        for (path, file) in paths.iter().zip(all) {
             if let Some(Cut { path, sound_len }) = cut {
                 return Err(OpenError::Damaged(
                     path,
                     Damage::new(sound_len, "it is cut short, and is not the log's last file"),
                 ));
             }
-            let bytes = (*contents).as_ref();
-            let sound_len = self.part(bytes, path).map_err(|halt| halt.in_file(path))?;
-            cut = (sound_len < bytes.len()).then(|| Cut { path: path.clone(), sound_len });
+            let sound_len = self.part(ByteSource::File(&*file), path).map_err(|halt| halt.in_file(path))?;
+            cut = (sound_len < file.size()).then(|| Cut { path: path.clone(), sound_len });
             self.earlier_bytes += sound_len;
         }
         Ok((cut, self.earlier_bytes as u64))
     }
 
     /// Returns how much of the file is sound.
-    fn part(&mut self, bytes: &[u8], path: &Path) -> Result<usize, Halt> {
+    fn part(&mut self, file: ByteSource<'_>, path: &Path) -> Result<usize, Halt> {
         let is_base = path.extension().is_some_and(|extension| extension == "rdb");
-        let start = if is_base || snapshot::has_magic(bytes) { self.snapshot(bytes)? } else { 0 };
-        self.commands(bytes, start, path)
+        let start = if is_base || snapshot::has_magic(file)? {
+            self.snapshot(&file.peek(0..file.size())?)?
+        } else {
+            0
+        };
+        self.commands(file, start, path)
     }
 
     /// Runs the commands from `start` on, and returns how much of the file is sound.
-    fn commands(&mut self, bytes: &[u8], start: usize, path: &Path) -> Result<usize, Halt> {
-        let Scan { sound_len, damage, last_commit } = aof::scan(bytes, start, &mut |_| _ = self.pulse(start));
+    fn commands(&mut self, file: ByteSource<'_>, start: usize, path: &Path) -> Result<usize, Halt> {
+        let Scan { sound_len, damage, last_commit } = aof::scan(file, start, &mut |_| _ = self.pulse(start))?;
         damage.map_or(Ok(()), Err)?;
         self.last_commit = last_commit;
         let writer = if last_commit.is_some() { Writer::Mortise } else { Writer::Peer };
         self.core.sessions[self.session].db = Default::default();
-        let (mut commands, mut warnings) = (Commands::new(&bytes[start..sound_len]), 0);
-        for count in 1.. {
-            let offset = sound_len - commands.left();
-            let Some(words) = commands.read() else { break };
+        let mut count = 0;
+        let mut warnings = 0;
+        aof::for_each_command(file, start..sound_len, |words, offset| {
             if let Err(cause) = self.replay(words, writer) {
                 let name = &words[0][..words[0].len().min(64)];
                 let error = format!("{} fails: {}", name.escape_ascii(), cause.text().escape_ascii());
@@ -111,10 +114,9 @@ impl Loader<'_> {
                     tracing::warn!("{path:?}: at offset {offset}: {error}");
                 }
             }
-            if count % COMMANDS_PER_PULSE == 0 {
-                self.pulse(offset)?;
-            }
-        }
+            count += 1;
+            if count % COMMANDS_PER_PULSE == 0 { self.pulse(offset) } else { Ok(()) }
+        })?;
         if warnings > MOST_WARNINGS {
             tracing::warn!("{path:?}: {warnings} commands failed in all");
         }

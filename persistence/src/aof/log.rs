@@ -11,6 +11,7 @@ use std::sync::Arc;
 use super::manifest::{Layout, Manifest, Part};
 use super::{ANNOTATION, CLOSED, annotate, annotation};
 use crate::disk::{self, Disk, File};
+use crate::source::ByteSource;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -57,7 +58,7 @@ fn new_increment(disk: &dyn Disk, layout: &Layout, manifest: &Manifest) -> io::R
     let path = layout.folder.join(&part.name);
     let made = disk.create(&path).and_then(|mut file| {
         file.commit(&opening(), 0)??;
-        disk.sync_folder(&layout.folder).map(|()| file)
+        disk::sync_folder(disk, &layout.folder).map(|()| file)
     });
     made.map(|file| (part, file)).inspect_err(|_| _ = disk.remove(&path))
 }
@@ -66,7 +67,7 @@ impl Log {
     /// Starts a log anew. Until its first base is installed, whatever log the folder has stays in force.
     pub fn create(disk: Arc<dyn Disk>, layout: Layout) -> io::Result<Self> {
         disk.create_folder(&layout.folder)?;
-        disk.sync_folder(disk::folder_of(&layout.folder))?;
+        disk::sync_folder(&*disk, disk::folder_of(&layout.folder))?;
         let (part, file) = new_increment(&*disk, &layout, &Manifest::default())?;
         let (manifest, len) = (Manifest { base: None, increments: vec![part] }, opening().len() as u64);
         Ok(Self {
@@ -94,15 +95,22 @@ impl Log {
             disk::replace(&*disk, &layout.manifest(), manifest.to_string().as_bytes())?;
         }
         let path = layout.folder.join(manifest.files().last().unwrap_or_default());
-        let (contents, mut file) = (disk.read(&path)?, disk.open(&path)?);
-        let bytes = (*contents).as_ref();
-        let (len, unwritten) = (
-            bytes.len() as u64,
-            annotation(last_commit.and_then(|start| bytes.get(start..)).unwrap_or_default()),
-        );
+        let reader = disk.reader(&path)?;
+        let len = reader.size();
+        let unwritten = annotation(&ByteSource::File(&*reader).read(last_commit.unwrap_or(len)..len)?);
+        let mut file = disk.open(&path)?;
         // A process that was killed may have left bytes and names that do not last yet.
-        file.sync().and_then(|()| disk.sync_folder(&layout.folder))?;
-        Ok(Self { disk, layout, manifest, is_listed: true, file, len, unwritten, is_synced: true })
+        file.sync().and_then(|()| disk::sync_folder(&*disk, &layout.folder))?;
+        Ok(Self {
+            disk,
+            layout,
+            manifest,
+            is_listed: true,
+            file,
+            len: len as u64,
+            unwritten,
+            is_synced: true,
+        })
     }
 
     /// Adds a commit of whole commands and transactions, for the next [`flush`](Self::flush). Returns its length.
@@ -152,7 +160,7 @@ impl Log {
         );
         let manifest = Manifest { base: Some(base), increments };
         // The draft comes first, so that after a crash a first base is not taken for one that has lost its manifest.
-        self.draft(&manifest).and_then(|()| self.disk.sync_folder(&self.layout.folder))?;
+        self.draft(&manifest).and_then(|()| disk::sync_folder(&*self.disk, &self.layout.folder))?;
         disk::publish(&*self.disk, &self.layout.new_base(), &path)?;
         self.list(manifest)
     }

@@ -18,10 +18,11 @@ use std::path::{Path, PathBuf};
 
 pub use log::{Failure, Log};
 pub use manifest::{Layout, Manifest};
-pub use scan::{Commands, Scan, scan};
+pub use scan::{Scan, for_each_command, scan};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::disk::{self, Disk};
+use crate::source::ByteSource;
 
 const ANNOTATION: &str = "#MT:1:";
 const CLOSED: &str = "closed";
@@ -52,7 +53,12 @@ pub fn cut(disk: &dyn Disk, path: &Path, len: usize) -> io::Result<PathBuf> {
     while names.iter().any(|name| side.ends_with(name)) {
         side.add_extension("again");
     }
-    disk::replace(disk, &side, (*disk.read(path)?).as_ref().get(len..).unwrap_or_default())?;
+    let original = disk.reader(path)?;
+    let mut copy = disk.create(&disk::temporary(&side))?;
+    ByteSource::File(&*original)
+        .for_each_piece(len..original.size(), |piece, offset| copy.write_at(piece, (offset - len) as u64))?;
+    copy.sync()?;
+    disk::publish(disk, &disk::temporary(&side), &side)?;
     let mut file = disk.open(path)?;
     file.set_len(len as u64).and_then(|()| file.sync()).map(|()| side)
 }

@@ -4,11 +4,15 @@
 //! same, since the command then runs past the end. What gives it away is the annotation that still lies where the commit
 //! ends or, in a file that has none, the whole commands that lie inside the supposed argument.
 
+use std::io;
+use std::ops::Range;
+
 use memchr::memmem;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::{ANNOTATION, CLOSED};
 use crate::Damage;
+use crate::source::{self, ByteSource, Window};
 
 const LONGEST_NUMBER: usize = 18;
 const LONGEST_ANNOTATION: usize = 64;
@@ -82,78 +86,129 @@ fn claim(text: &[u8]) -> Option<(usize, u64)> {
     Some((len.parse().ok()?, u64::from_str_radix(checksum, 16).ok()?))
 }
 
-/// Checks the commands from `start` on. Now and then it tells `progress` how far it is.
-pub fn scan(file: &[u8], start: usize, progress: &mut dyn FnMut(usize)) -> Scan {
-    let bytes = &file[..file.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1).max(start)];
-    let (mut rest, mut words, mut sound_len, mut is_in_transaction) =
-        (&bytes[start..], Vec::new(), start, false);
+fn unreadable(offset: usize) -> impl FnOnce(io::Error) -> Damage {
+    move |error| Damage::new(offset, source::describe(&error))
+}
+
+/// Where the zeros at the end of a file begin, or `start` if that is later.
+fn end_of_data(source: ByteSource<'_>, start: usize) -> Result<usize, Damage> {
+    const PIECE_LEN: usize = 64 << 10;
+    let mut end = source.size();
+    while end > start {
+        let from = end.saturating_sub(PIECE_LEN).max(start);
+        if let Some(last) = source.peek(from..end)?.iter().rposition(|&byte| byte != 0) {
+            return Ok(from + last + 1);
+        }
+        end = from;
+    }
+    Ok(start)
+}
+
+/// The checksum of a commit. One that has left the buffer is read again.
+fn checksum_of(commit: Range<usize>, window: &Window<'_>, source: ByteSource<'_>) -> Result<u64, Damage> {
+    if let Some(bytes) = window.get(commit.clone()) {
+        return Ok(xxh3_64(bytes));
+    }
+    let mut hasher = Xxh3Default::new();
+    let update = |piece: &[u8], _| {
+        hasher.update(piece);
+        Ok(())
+    };
+    source.for_each_piece(commit.clone(), update).map_err(unreadable(commit.start))?;
+    Ok(hasher.digest())
+}
+
+/// Checks the commands from `start` on. Now and then it tells `progress` how far it is. It fails only if the file cannot be
+/// read, which says nothing of what the file holds.
+pub fn scan(source: ByteSource<'_>, start: usize, progress: &mut dyn FnMut(usize)) -> Result<Scan, Damage> {
+    let mut window = Window::new(source, start..end_of_data(source, start)?);
+    let mut sound_len = start;
+    let mut is_in_transaction = false;
     // Where the commit that is being read starts, if one of ours is.
     let mut commit = None;
     // The end of the last annotation that left no command of ours unchecked.
-    let (mut checked, mut reported) = (start, start);
-    while !rest.is_empty() {
-        let at = bytes.len() - rest.len();
-        let cause = match line(&mut rest, &mut words) {
-            Ok(Line::Command) => {
-                let is = |name: &str| words[0].eq_ignore_ascii_case(name.as_bytes());
-                let is_misplaced = if is_in_transaction { is("multi") } else { is("exec") };
-                is_in_transaction = is("multi") || is_in_transaction && !is("exec");
-                is_misplaced.then_some((at, "MULTI and EXEC do not pair up"))
-            }
-            Ok(Line::Annotation(text)) => match text.strip_prefix(ANNOTATION.as_bytes()) {
-                None => None,
-                Some(text) if text == CLOSED.as_bytes() => {
-                    commit = None;
-                    None
+    let mut checked = start;
+    let mut reported = start;
+    loop {
+        let mut rest = window.rest();
+        let mut words = Vec::new();
+        let buffered_end = window.position() + rest.len();
+        let mut at = window.position();
+        while !rest.is_empty() {
+            let unread = rest;
+            let outcome = line(&mut rest, &mut words);
+            let end = buffered_end - rest.len();
+            let cause = match outcome {
+                Ok(Line::Command) => {
+                    let is = |name: &str| words[0].eq_ignore_ascii_case(name.as_bytes());
+                    let is_misplaced = if is_in_transaction { is("multi") } else { is("exec") };
+                    is_in_transaction = is("multi") || is_in_transaction && !is("exec");
+                    is_misplaced.then_some((at, "MULTI and EXEC do not pair up"))
                 }
-                Some(text) => {
-                    let (first, end) = (commit.unwrap_or(start), bytes.len() - rest.len());
-                    let is_right =
-                        |&(len, checksum): &_| len <= at - first && xxh3_64(&bytes[at - len..at]) == checksum;
-                    let claim = claim(text).filter(is_right);
-                    if claim.is_some_and(|(len, _)| commit.is_none() || len == at - first) {
-                        checked = end;
+                Ok(Line::Annotation(text)) => match text.strip_prefix(ANNOTATION.as_bytes()) {
+                    None => None,
+                    Some(text) if text == CLOSED.as_bytes() => {
+                        commit = None;
+                        None
                     }
-                    commit = Some(end);
-                    claim
-                        .is_none()
-                        .then_some((first, "the commit that starts here does not match its checksum"))
+                    Some(text) => {
+                        let first = commit.unwrap_or(start);
+                        let is_first_commit = commit.replace(end).is_none();
+                        match claim(text) {
+                            Some((len, checksum))
+                                if len <= at - first
+                                    && checksum_of(at - len..at, &window, source)? == checksum =>
+                            {
+                                if is_first_commit || len == at - first {
+                                    checked = end;
+                                }
+                                None
+                            }
+                            _ => Some((first, "the commit that starts here does not match its checksum")),
+                        }
+                    }
+                },
+                Err(Stop::Malformed(cause)) => Some((at, cause)),
+                Err(Stop::Cut) if !window.is_complete() => break,
+                Err(Stop::Cut) => {
+                    let is_wrong = match commit {
+                        Some(first) => has_ended(&unread[1..], at + 1 - first),
+                        None => ends_with_commands(unread),
+                    };
+                    if !is_wrong {
+                        break;
+                    }
+                    Some((at, "a length is wrong: it runs past the end, over what was written later"))
                 }
-            },
-            Err(Stop::Malformed(cause)) => Some((at, cause)),
-            Err(Stop::Cut) => {
-                let is_wrong = commit.map_or_else(
-                    || ends_with_commands(&bytes[at..]),
-                    |first| has_ended(bytes, first, at + 1),
-                );
-                if !is_wrong {
-                    break;
-                }
-                Some((at, "a length is wrong: it runs past the end, over what was written later"))
+            };
+            if let Some((offset, cause)) = cause {
+                // The fault may lie anywhere in its commit.
+                let sound_len = sound_len.min(if commit.is_some() { checked } else { offset });
+                return Ok(Scan { sound_len, damage: Some(Damage::new(offset, cause)), last_commit: commit });
             }
-        };
-        if let Some((offset, cause)) = cause {
-            // The fault may lie anywhere in its commit.
-            let sound_len = sound_len.min(if commit.is_some() { checked } else { offset });
-            return Scan { sound_len, damage: Some(Damage::new(offset, cause)), last_commit: commit };
+            at = end;
+            if !is_in_transaction {
+                sound_len = at;
+            }
+            if at - reported > 1 << 20 {
+                reported = at;
+                progress(at);
+            }
         }
-        if !is_in_transaction {
-            sound_len = bytes.len() - rest.len();
+        if window.is_complete() {
+            return Ok(Scan { sound_len, damage: None, last_commit: commit });
         }
-        if at - reported > 1 << 20 {
-            reported = at;
-            progress(at);
-        }
+        window.seek(at);
+        window.extend().map_err(unreadable(at))?;
     }
-    Scan { sound_len, damage: None, last_commit: commit }
 }
 
-/// Whether the annotation of the commit that starts at `first` lies after `from`.
-fn has_ended(bytes: &[u8], first: usize, from: usize) -> bool {
-    memmem::find_iter(&bytes[from..], ANNOTATION).map(|place| from + place).any(|at| {
+/// Whether `bytes` hold the annotation of a commit that starts `earlier` bytes before them.
+fn has_ended(bytes: &[u8], earlier: usize) -> bool {
+    memmem::find_iter(bytes, ANNOTATION).any(|at| {
         let text =
             bytes[at + ANNOTATION.len()..].iter().take(LONGEST_ANNOTATION).take_while(|&&byte| byte != b'\r');
-        claim(&text.copied().collect::<Vec<_>>()).is_some_and(|(len, _)| len == at - first)
+        claim(&text.copied().collect::<Vec<_>>()).is_some_and(|(len, _)| len == earlier + at)
     })
 }
 
@@ -171,25 +226,31 @@ fn ends_with_commands(bytes: &[u8]) -> bool {
     })
 }
 
-/// The commands in bytes that [`scan`] has found sound.
-pub struct Commands<'a> {
-    rest: &'a [u8],
-    words: Vec<&'a [u8]>,
-}
-
-impl<'a> Commands<'a> {
-    pub fn new(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, words: Vec::new() }
-    }
-
-    /// The number of bytes that have not been read.
-    pub fn left(&self) -> usize {
-        self.rest.len()
-    }
-
-    #[inline]
-    pub fn read(&mut self) -> Option<&[&'a [u8]]> {
-        while let Line::Annotation(_) = line(&mut self.rest, &mut self.words).ok()? {}
-        Some(&self.words)
+/// Passes each command in a `range` that [`scan`] has found sound to `run`, with its offset.
+pub fn for_each_command<E: From<Damage>>(
+    source: ByteSource<'_>,
+    range: Range<usize>,
+    mut run: impl FnMut(&[&[u8]], usize) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut window = Window::new(source, range);
+    loop {
+        let mut rest = window.rest();
+        let mut words = Vec::new();
+        let buffered_end = window.position() + rest.len();
+        let mut at = window.position();
+        while !rest.is_empty() {
+            match line(&mut rest, &mut words) {
+                Ok(Line::Command) => run(&words, at)?,
+                Ok(Line::Annotation(_)) => {}
+                Err(Stop::Cut) if !window.is_complete() => break,
+                Err(_) => return Err(Damage::new(at, "the file changed while it was being read").into()),
+            }
+            at = buffered_end - rest.len();
+        }
+        if window.is_complete() {
+            return Ok(());
+        }
+        window.seek(at);
+        window.extend().map_err(unreadable(at))?;
     }
 }

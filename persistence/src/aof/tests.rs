@@ -1,5 +1,44 @@
 use super::*;
+use crate::disk::Contents;
 use crate::resp::write_command;
+
+/// Scans in memory and through a buffer, which must agree.
+fn scan_bytes(bytes: &[u8]) -> Scan {
+    let file: Contents = Box::new(bytes.to_vec());
+    let found = scan(bytes.into(), 0, &mut drop).unwrap();
+    assert_eq!(scan(ByteSource::File(&file), 0, &mut drop).unwrap(), found);
+    found
+}
+
+fn commands(bytes: &[u8]) -> Vec<Vec<u8>> {
+    let file: Contents = Box::new(bytes.to_vec());
+    let mut commands = Vec::new();
+    let keep = |words: &[&[u8]], _| {
+        commands.push(words.join(&b' '));
+        Ok::<_, crate::Damage>(())
+    };
+    for_each_command(ByteSource::File(&file), 0..bytes.len(), keep).unwrap();
+    commands
+}
+
+#[test]
+fn the_end_of_the_buffer_may_fall_anywhere() {
+    let (sample, _) = sample(true);
+    let expected = commands(&sample);
+    for len in ((256 << 10) - sample.len() - 100..256 << 10).chain([3 << 20]) {
+        let mut file = Vec::new();
+        write_command(&mut file, &["SET", "filler", &"x".repeat(len)]);
+        annotate(&mut file, 0);
+        file.extend(&sample);
+        assert_eq!(
+            scan_bytes(&file),
+            Scan { sound_len: file.len(), damage: None, last_commit: Some(file.len()) }
+        );
+        assert_eq!(commands(&file)[1..], expected);
+        file[len / 2] ^= 1;
+        assert_eq!(scan_bytes(&file).damage.unwrap().offset(), 0);
+    }
+}
 
 /// A file whose values look like commands and annotations, and the ends of its commands outside transactions.
 fn sample(is_annotated: bool) -> (Vec<u8>, Vec<usize>) {
@@ -35,7 +74,7 @@ fn a_file_cut_anywhere_keeps_every_whole_command_and_transaction() {
         for (len, zeros) in (0..=bytes.len()).flat_map(|len| [(len, 0), (len, 1), (len, 4096)]) {
             let sound_len = *ends.iter().rfind(|&&end| end <= len).unwrap();
             let file = [&bytes[..len], &vec![0; zeros]].concat();
-            let found = scan(&file, 0, &mut drop);
+            let found = scan_bytes(&file);
             assert_eq!((found.sound_len, found.damage), (sound_len, None), "{len} and {zeros} zeros");
         }
     }
@@ -43,15 +82,11 @@ fn a_file_cut_anywhere_keeps_every_whole_command_and_transaction() {
 
 #[test]
 fn no_changed_byte_changes_the_commands_unnoticed() {
-    let commands = |bytes: &[u8]| {
-        let mut commands = Commands::new(bytes);
-        std::iter::from_fn(|| commands.read().map(|words| words.join(&b' '))).collect::<Vec<_>>()
-    };
     let (bytes, _) = sample(true);
     for (place, byte) in (0..bytes.len()).flat_map(|place| b"019*$#\r\n\0x".map(|byte| (place, byte))) {
         let mut file = bytes.clone();
         file[place] = byte;
-        match scan(&file, 0, &mut drop) {
+        match scan_bytes(&file) {
             Scan { sound_len, damage: None, .. } => {
                 assert_eq!(commands(&file[..sound_len]), commands(&bytes), "{byte} at {place}")
             }
@@ -66,14 +101,14 @@ fn no_changed_byte_changes_the_commands_unnoticed() {
 fn a_wrong_length_in_a_file_without_annotations_is_no_cut() {
     let (bytes, ends) = sample(false);
     let file = String::from_utf8(bytes).unwrap().replace("$14\r\n", "$914\r\n");
-    assert_eq!(scan(file.as_bytes(), 0, &mut drop).damage.unwrap().offset(), ends[1]);
+    assert_eq!(scan_bytes(file.as_bytes()).damage.unwrap().offset(), ends[1]);
 }
 
 #[test]
 fn a_cut_in_a_value_that_holds_commands_is_a_cut_without_annotations_too() {
     let mut bytes = Vec::new();
     write_command(&mut bytes, &["SET", "key", &"*1\r\n$4\r\nPING\r\n".repeat(3)]);
-    assert_eq!(scan(&bytes[..bytes.len() - 8], 0, &mut drop).damage, None);
+    assert_eq!(scan_bytes(&bytes[..bytes.len() - 8]).damage, None);
 }
 
 #[test]

@@ -32,7 +32,7 @@ pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
     io::Write::write_all(&mut file, contents)?;
     file.as_file().sync_all()?;
     file.persist(&path)?;
-    std::fs::File::open(folder)?.sync_all()
+    sync_folder(&SystemDisk::plain(), folder)
 }
 
 /// Folders and files.
@@ -43,8 +43,13 @@ pub trait Disk: Send + Sync {
     /// Opens a file for reading and writing, and makes it if it is missing.
     fn open(&self, path: &Path) -> io::Result<Box<dyn File>>;
 
-    /// All that a file holds. It must not be shortened while the result lives.
+    /// All that a file holds now. Later changes to the file do not reach the result.
     fn read(&self, path: &Path) -> io::Result<Contents>;
+
+    /// Opens a file to be read in pieces, as a load does. By default it is [read](Self::read) whole.
+    fn reader(&self, path: &Path) -> io::Result<Box<dyn Reader>> {
+        Ok(Box::new(self.read(path)?))
+    }
 
     /// Renames a file, in place of any that has the new name.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
@@ -58,10 +63,11 @@ pub trait Disk: Send + Sync {
     /// Makes a folder, unless it is there.
     fn create_folder(&self, path: &Path) -> io::Result<()>;
 
-    /// Makes a folder's names last.
+    /// Makes a folder's names last. A file system that has no such call fails with `EINVAL` or `EBADF`, which is no fault.
     fn sync_folder(&self, path: &Path) -> io::Result<()>;
 
-    /// Takes the lock that `path` stands for, or fails with `WouldBlock` if another has it.
+    /// Takes the lock that `path` stands for, or fails with `WouldBlock` if another has it. A file system without locks
+    /// fails with `ENOLCK` or as `Unsupported`, and the engine then runs without one.
     fn lock(&self, path: &Path) -> io::Result<Lock>;
 
     /// Whether its calls can take time. If not, no thread is started for them, and a seed replays any run.
@@ -99,6 +105,56 @@ pub trait File: Send {
     fn release(&mut self, _offset: u64, _len: u64) {}
 }
 
+/// A file that is open for reading, by several threads at once.
+pub trait Reader: Send + Sync {
+    /// Its length in bytes when it was opened.
+    fn size(&self) -> usize;
+
+    /// Fills `buffer`. It fails with `UnexpectedEof` if the file ends first.
+    fn read_at(&self, buffer: &mut [u8], offset: usize) -> io::Result<()>;
+}
+
+impl Reader for Contents {
+    fn size(&self) -> usize {
+        (**self).as_ref().len()
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: usize) -> io::Result<()> {
+        io::Read::read_exact(&mut (**self).as_ref().get(offset..).unwrap_or_default(), buffer)
+    }
+}
+
+/// Syncs a folder, on a file system that can.
+pub(crate) fn sync_folder(disk: &dyn Disk, path: &Path) -> io::Result<()> {
+    match disk.sync_folder(path) {
+        Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::EBADF)) => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// Takes a lock. Where none can be had, it logs that and gives `None`: the file system has no locks, or another user has
+/// left a lock file that this one may not open.
+#[doc(hidden)]
+pub fn lock_if_possible(disk: &dyn Disk, path: &Path) -> io::Result<Option<Lock>> {
+    let error = match disk.lock(path) {
+        Ok(lock) => return Ok(Some(lock)),
+        Err(error) => error,
+    };
+    let exists =
+        || disk.list(folder_of(path)).is_ok_and(|names| names.iter().any(|name| path.ends_with(name)));
+    let is_impossible = match error.kind() {
+        io::ErrorKind::Unsupported => true,
+        io::ErrorKind::PermissionDenied => exists(),
+        // NFS gives EBADF for a file that could be opened only for reading.
+        _ => matches!(error.raw_os_error(), Some(libc::ENOLCK | libc::EOPNOTSUPP | libc::EBADF)),
+    };
+    if !is_impossible {
+        return Err(error);
+    }
+    tracing::warn!("cannot lock {path:?}, so nothing keeps a second server off the same files: {error}");
+    Ok(None)
+}
+
 /// The folder that holds `path`.
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -114,7 +170,7 @@ pub fn temporary(path: &Path) -> std::path::PathBuf {
 #[doc(hidden)]
 pub fn publish(disk: &dyn Disk, from: &Path, to: &Path) -> io::Result<()> {
     disk.rename(from, to)?;
-    disk.sync_folder(folder_of(to))
+    sync_folder(disk, folder_of(to))
 }
 
 /// Makes `path` hold `bytes`, so that a crash leaves either those or what it held.
@@ -122,4 +178,18 @@ pub fn publish(disk: &dyn Disk, from: &Path, to: &Path) -> io::Result<()> {
 pub fn replace(disk: &dyn Disk, path: &Path, bytes: &[u8]) -> io::Result<()> {
     disk.create(&temporary(path))?.commit(bytes, 0)??;
     publish(disk, &temporary(path), path)
+}
+
+/// As [`replace`], for a file that is itself locked. A lock stays with the old file, so the new one is locked before it takes
+/// the name.
+#[doc(hidden)]
+pub fn replace_locked(disk: &dyn Disk, path: &Path, bytes: &[u8], lock: &mut Option<Lock>) -> io::Result<()> {
+    let draft = temporary(path);
+    disk.create(&draft)?.commit(bytes, 0)??;
+    let next_lock = if lock.is_some() { disk.lock(&draft).ok() } else { None };
+    disk.rename(&draft, path)?;
+    if next_lock.is_some() {
+        *lock = next_lock;
+    }
+    sync_folder(disk, folder_of(path))
 }

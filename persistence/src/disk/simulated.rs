@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use mortise_encodings::Rng;
 
-use super::{Contents, Disk, File, Lock, folder_of};
+use super::{Contents, Disk, File, Lock, Reader, folder_of};
 
 /// What goes wrong at an operation of a [`SimulatedDisk`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -172,6 +172,12 @@ impl Disk for SimulatedDisk {
         Ok(Box::new(state.inodes[state.find(path)?].bytes.clone()))
     }
 
+    fn reader(&self, path: &Path) -> io::Result<Box<dyn Reader>> {
+        let state = self.state();
+        let inode = state.find(path)?;
+        Ok(Box::new(SimulatedReader { disk: self.clone(), inode, size: state.inodes[inode].bytes.len() }))
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         let mut state = self.state();
         let inode = state.step().and_then(|()| state.find(from))?;
@@ -222,6 +228,23 @@ struct SimulatedLock(SimulatedDisk, PathBuf);
 impl Drop for SimulatedLock {
     fn drop(&mut self) {
         self.0.state().locks.remove(&self.1);
+    }
+}
+
+/// It sees later changes to the file, as a real one does.
+struct SimulatedReader {
+    disk: SimulatedDisk,
+    inode: usize,
+    size: usize,
+}
+
+impl Reader for SimulatedReader {
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: usize) -> io::Result<()> {
+        SimulatedFile { disk: self.disk.clone(), inode: self.inode }.read_at(buffer, offset as u64)
     }
 }
 

@@ -7,8 +7,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::uring::RingFile;
-use super::{Contents, Disk, File, Lock};
+use super::uring::{self, RingFile};
+use super::{Contents, Disk, File, Lock, Reader};
 
 /// The operating system's files, written through io_uring or by plain system calls.
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +24,7 @@ impl SystemDisk {
 
     /// Writes through io_uring, or fails where the system refuses that.
     pub fn io_uring() -> io::Result<Self> {
-        super::uring::ring().map(|_| Self { uses_ring: true })
+        uring::ring().map(|_| Self { uses_ring: true })
     }
 }
 
@@ -34,22 +34,26 @@ fn open(path: &Path) -> io::Result<fs::File> {
 
 impl Disk for SystemDisk {
     fn name(&self) -> &'static str {
-        if self.uses_ring { "io_uring" } else { "pwrite" }
+        if self.uses_ring && !uring::has_failed() { "io_uring" } else { "pwrite" }
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn File>> {
         let file = open(path)?;
-        Ok(if self.uses_ring { Box::new(RingFile::new(file)?) } else { Box::new(file) })
+        Ok(if self.uses_ring { Box::new(RingFile::new(file)) } else { Box::new(file) })
     }
 
     fn read(&self, path: &Path) -> io::Result<Contents> {
+        Ok(Box::new(fs::read(path)?))
+    }
+
+    fn reader(&self, path: &Path) -> io::Result<Box<dyn Reader>> {
         let file = fs::File::open(path)?;
-        if file.metadata()?.is_dir() {
+        let metadata = file.metadata()?;
+        if metadata.is_dir() {
             return Err(ErrorKind::IsADirectory.into());
         }
-        // SAFETY: a snapshot is replaced by renaming and a log only grows, so the mapped bytes stay as they are.
-        // Nothing can keep another program from breaking that rule.
-        Ok(Box::new(unsafe { memmap2::Mmap::map(&file) }?))
+        let size = metadata.len().try_into().map_err(|_| ErrorKind::FileTooLarge)?;
+        Ok(Box::new(FileReader { file, size }))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -73,9 +77,42 @@ impl Disk for SystemDisk {
     }
 
     fn lock(&self, path: &Path) -> io::Result<Lock> {
-        let file = open(path)?;
+        let file = match open(path) {
+            // Another user has left the file. `flock` needs no permission to write.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                fs::File::open(path).map_err(|_| error)?
+            }
+            file => file?,
+        };
         file.try_lock()?;
         Ok(Box::new(file))
+    }
+
+    fn create(&self, path: &Path) -> io::Result<Box<dyn File>> {
+        let mut file = match self.open(path) {
+            // Another user has left the file, in a folder that this one may write.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                fs::remove_file(path).map_err(|_| error)?;
+                self.open(path)?
+            }
+            file => file?,
+        };
+        file.set_len(0).map(|()| file)
+    }
+}
+
+struct FileReader {
+    file: fs::File,
+    size: usize,
+}
+
+impl Reader for FileReader {
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: usize) -> io::Result<()> {
+        self.file.read_exact_at(buffer, offset as u64)
     }
 }
 

@@ -8,8 +8,8 @@ use mortise_encodings::{Corrupt, IntBuffer, Item, lzf};
 use super::lengths::{put_bytes, put_item, put_len};
 use super::stream::Block;
 use super::{
-    BLOOM_MODULE, COMMON_VERSION, FIELD_DEADLINES_VERSION, MODULE_ALPHABET, NEWEST_VERSION, VALKEY_VERSION,
-    fields, opcodes, types,
+    BLOOM_MODULE, COMMON_VERSION, FIELD_DEADLINES_VERSION, LATEST_FIELD_EXPIRY_IN_COMMANDS, MODULE_ALPHABET,
+    NEWEST_VERSION, VALKEY_VERSION, fields, opcodes, types,
 };
 use crate::aof;
 use crate::records::{Head, Kind, Record, Usage, Words};
@@ -27,6 +27,27 @@ pub enum Dialect {
     Valkey,
     /// As commands after the end, which suits both in the base of a log.
     Commands,
+    /// The same, in a base that takes Valkey's version number if it needs more than the common one.
+    ValkeyCommands,
+}
+
+impl Dialect {
+    /// The dialect of an AOF's base, where snapshots have this one.
+    #[must_use]
+    pub fn for_aof_base(self) -> Self {
+        match self {
+            Self::Redis | Self::Commands => Self::Commands,
+            Self::Valkey | Self::ValkeyCommands => Self::ValkeyCommands,
+        }
+    }
+
+    /// The highest version that its readers know.
+    pub(super) fn newest_version(self) -> u16 {
+        match self {
+            Self::Redis | Self::Commands => NEWEST_VERSION,
+            Self::Valkey | Self::ValkeyCommands => VALKEY_VERSION,
+        }
+    }
 }
 
 pub(super) struct Encoder {
@@ -142,7 +163,7 @@ impl Encoder {
             (Kind::Census, _) => (opcodes::CENSUS, 0),
             (Kind::TimedHash, Dialect::Redis) => (types::TIMED_HASH, FIELD_DEADLINES_VERSION),
             (Kind::TimedHash, Dialect::Valkey) => (types::TIMED_HASH_EARLY, VALKEY_VERSION),
-            (Kind::TimedHash, Dialect::Commands) => {
+            (Kind::TimedHash, Dialect::Commands | Dialect::ValkeyCommands) => {
                 *rest = Rest::Name(head.db, head.key.into());
                 (types::HASH, 0)
             }
@@ -207,11 +228,19 @@ impl Encoder {
                     if self.commands.len() == commands_before {
                         write_command(&mut self.commands, &["SELECT", &db.to_string()]);
                     }
-                    let (time, field) = (deadline.to_string(), field.to_vec());
-                    write_command(
-                        &mut self.commands,
-                        &[b"HPEXPIREAT", &key[..], time.as_bytes(), b"FIELDS", b"1", &field],
-                    );
+                    let field = field.to_vec();
+                    let mut expire_at = |time: i64| {
+                        let time = time.to_string();
+                        write_command(
+                            &mut self.commands,
+                            &[b"HPEXPIREAT", &key[..], time.as_bytes(), b"FIELDS", b"1", &field],
+                        );
+                    };
+                    // Redis skips a time past its limit, and is then left with the limit.
+                    if deadline > LATEST_FIELD_EXPIRY_IN_COMMANDS {
+                        expire_at(LATEST_FIELD_EXPIRY_IN_COMMANDS);
+                    }
+                    expire_at(deadline);
                 }
             }
             (_, Rest::Stream(blocks)) => {
@@ -245,6 +274,10 @@ impl Encoder {
 
     fn close_block(&mut self, blocks: &mut Blocks, output: &mut Vec<u8>) {
         if let Some((first, listpack)) = blocks.open.take().map(Block::finish) {
+            // Older readers would misread the block, so they must refuse the version.
+            if listpack.has_boundary_entry() {
+                self.version = self.version.max(self.dialect.newest_version());
+            }
             put_bytes(output, &first);
             self.put(Item::Bytes(listpack.as_bytes()), output);
             blocks.count += 1;

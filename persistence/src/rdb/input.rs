@@ -27,7 +27,7 @@ impl Text<'_> {
 }
 
 #[cold]
-fn cut_short() -> Corrupt {
+pub(super) fn cut_short() -> Corrupt {
     Corrupt::new("the data ends too soon")
 }
 

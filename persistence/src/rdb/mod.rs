@@ -6,6 +6,7 @@
 //! payload:   | type | value | version: u16 | CRC-64 |
 //! ```
 
+mod cursor;
 mod encoder;
 mod input;
 mod legacy;
@@ -18,8 +19,8 @@ mod values;
 mod writer;
 
 pub use encoder::Dialect;
-pub use reader::note;
 pub(crate) use reader::read;
+pub use reader::{NOTES_LEN, note};
 pub use stream::{ConsumerState, GroupState, IdempotenceState, PendingState, StreamState};
 pub use writer::Promise;
 pub(crate) use writer::Writer;
@@ -34,6 +35,8 @@ const TAIL_NOTE: &[u8] = b"mortise-tail";
 const COMMON_VERSION: u16 = 11;
 const FIELD_DEADLINES_VERSION: u16 = 12;
 const NEWEST_VERSION: u16 = 14;
+/// The latest expiry time that Redis's commands give a hash field, in Unix milliseconds. It is in the year 4199.
+pub const LATEST_FIELD_EXPIRY_IN_COMMANDS: i64 = (1 << 46) - 1;
 const VALKEY_VERSION: u16 = 80;
 
 /// RedisBloom's name for a filter, and the version of its layout.

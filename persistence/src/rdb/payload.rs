@@ -2,6 +2,7 @@
 
 use mortise_encodings::Corrupt;
 
+use super::cursor::Cursor;
 use super::encoder::{Dialect, Encoder};
 use super::input::Input;
 use super::{CRC, is_known, opcodes, values};
@@ -53,13 +54,15 @@ impl<'a> Payload<'a> {
             .then_some(Self { body, version })
     }
 
-    /// Records its value, under no key.
-    pub fn read_value(&self, recorder: &mut Recorder<'_>) -> Result<(), Corrupt> {
-        let mut input = Input(self.body);
-        let code = input.byte()?;
-        values::read(&mut input, (code, self.version), Head::keyless(Kind::String), recorder)?;
+    /// Records its value, under no key. Says whether it has a listpack in the old form, which Redis 8.8 and Valkey 9.1
+    /// cannot read.
+    pub fn read_value(&self, recorder: &mut Recorder<'_>) -> Result<bool, Corrupt> {
+        let mut cursor = Cursor::new(self.body.into());
+        let code = cursor.read(|input| input.byte())?;
+        values::read(&mut cursor, (code, self.version), Head::keyless(Kind::String), recorder)?;
         recorder.flush();
-        Corrupt::unless(input.0.is_empty(), "bytes follow the value")
+        Corrupt::unless(cursor.left() == 0, "bytes follow the value")?;
+        Ok(cursor.has_old_listpack)
     }
 
     /// The code of each of its libraries.

@@ -4,48 +4,56 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use mortise_encodings::{Corrupt, Item};
 
+use super::cursor::Cursor;
 use super::input::Input;
 use super::opcodes::*;
 use super::values::{self, lacking};
-use super::{CRC, HEADER_LEN, REDIS_MAGIC, TAIL_NOTE, VALKEY_MAGIC, VALKEY_VERSION, is_known};
+use super::{HEADER_LEN, REDIS_MAGIC, TAIL_NOTE, VALKEY_MAGIC, VALKEY_VERSION, is_known};
 use crate::Damage;
 use crate::records::{Head, Kind, Recorder, Usage};
+use crate::source::ByteSource;
 
 const FIRST_WITH_CRC: u16 = 5;
+/// The notes that matter lie within this many bytes at the start of a file.
+pub const NOTES_LEN: usize = 64 << 10;
 
-/// Records all that the RDB at the start of `bytes` holds, and returns its length. Meanwhile it keeps `offset` at the
+/// Records all that the RDB at the start of `source` holds, and returns its length. Meanwhile it keeps `offset` at the
 /// key that it is reading. It gives up once `is_unwanted` is set.
 pub(crate) fn read(
-    bytes: &[u8],
+    source: ByteSource<'_>,
     recorder: &mut Recorder<'_>,
     offset: &AtomicUsize,
     is_unwanted: &AtomicBool,
 ) -> Result<usize, Damage> {
-    let mut input = Input(bytes);
-    let version = version(&mut input).map_err(|cause| Damage::new(0, cause))?;
-    let (mut head, tail_len) = (Head::keyless(Kind::String), tail_len(Input(input.0)).unwrap_or(0));
+    let mut cursor = Cursor::new(source);
+    let version = cursor.read(version).map_err(|cause| Damage::new(0, cause))?;
+    let tail_len = tail_len(Input(&source.peek(HEADER_LEN..NOTES_LEN)?)).unwrap_or(0);
+    let mut head = Head::keyless(Kind::String);
+    let mut key = Vec::new();
     loop {
-        let at = bytes.len() - input.0.len();
+        let at = cursor.position();
         offset.store(at, Ordering::Relaxed);
         if is_unwanted.load(Ordering::Relaxed)
-            || !step(&mut input, version, &mut head, recorder).map_err(|cause| Damage::new(at, cause))?
+            || !step(&mut cursor, version, &mut head, &mut key, recorder)
+                .map_err(|cause| Damage::new(at, cause))?
         {
             break;
         }
     }
-    let end = bytes.len() - input.0.len();
     if version >= FIRST_WITH_CRC {
-        let stated = u64::from_le_bytes(input.array().map_err(|cause| Damage::new(end, cause))?);
+        let end = cursor.position();
+        let computed = cursor.checksum();
+        let stated = cursor.int(8).map_err(|cause| Damage::new(end, cause))? as u64;
         // Redis writes zero under `rdbchecksum no`.
-        if stated != 0 && stated != crc_fast::checksum(CRC, &bytes[..end]) {
+        if stated != 0 && stated != computed {
             return Err(Damage::new(end, "the checksum does not match the bytes before it"));
         }
     }
-    if input.0.len() < tail_len {
-        return Err(Damage::new(bytes.len(), "the commands that end the base are cut short"));
+    if cursor.left() < tail_len {
+        return Err(Damage::new(source.size(), "the commands that end the base are cut short"));
     }
     recorder.flush();
-    Ok(bytes.len() - input.0.len())
+    Ok(cursor.position())
 }
 
 /// What one of the notes at the start of an RDB says.
@@ -75,45 +83,47 @@ fn version(input: &mut Input<'_>) -> Result<u16, Corrupt> {
         .ok_or_else(|| Corrupt::new(format!("the format {header:?} is unknown")))
 }
 
-/// Reads an opcode or a key, and says whether more follow. `head` gathers what comes before a key.
+/// Reads an opcode or a key, and says whether more follow. `head` gathers what comes before a key. `key` is a buffer.
 #[inline]
 fn step(
-    input: &mut Input<'_>,
+    cursor: &mut Cursor<'_>,
     version: u16,
     head: &mut Head<'_>,
+    key: &mut Vec<u8>,
     recorder: &mut Recorder<'_>,
 ) -> Result<bool, Corrupt> {
-    match input.byte()? {
+    match cursor.read(|input| input.byte())? {
         END => return Ok(false),
         SELECT => {
-            head.db = input.len()?.try_into().map_err(|_| Corrupt::new("a database's number is too high"))?
+            head.db = cursor.len()?.try_into().map_err(|_| Corrupt::new("a database's number is too high"))?
         }
-        DEADLINE => head.deadline = Some(input.int(8)?),
-        DEADLINE_SECONDS => head.deadline = Some(input.int(4)? * 1000),
-        IDLE => head.usage = Some(Usage::IdleSeconds(input.len()?)),
-        FREQUENCY => head.usage = Some(Usage::Frequency(input.byte()?)),
-        NOTE => input.skip_text().and_then(|()| input.skip_text())?,
-        SLOT_INFO => (0..3).try_for_each(|_| input.len().map(drop))?,
+        DEADLINE => head.deadline = Some(cursor.int(8)?),
+        DEADLINE_SECONDS => head.deadline = Some(cursor.int(4)? * 1000),
+        IDLE => head.usage = Some(Usage::IdleSeconds(cursor.len()?)),
+        FREQUENCY => head.usage = Some(Usage::Frequency(cursor.read(|input| input.byte())?)),
+        NOTE => cursor.read(|input| input.skip_text().and_then(|()| input.skip_text()))?,
+        SLOT_INFO => (0..3).try_for_each(|_| cursor.len().map(drop))?,
         CENSUS => {
-            recorder.begin(Head { db: head.db, count: input.len()?, ..Head::keyless(Kind::Census) });
-            recorder.row([Item::Int(input.len()? as i64)]);
+            recorder.begin(Head { db: head.db, count: cursor.len()?, ..Head::keyless(Kind::Census) });
+            recorder.row([Item::Int(cursor.len()? as i64)]);
             recorder.end();
         }
         LIBRARY => {
             recorder.begin(Head::keyless(Kind::Library));
-            recorder.row([Item::Bytes(&input.bytes()?)]);
+            cursor.read(|input| input.bytes().map(|code| recorder.row([Item::Bytes(&code)])))?;
             recorder.end();
         }
         EARLY_FUNCTION => return Err(lacking("a function in the format of a release candidate")),
         MODULE_DATA => {
-            return Err(lacking(&format!("data of the module {}", values::module(input)?.0.escape_ascii())));
+            return Err(lacking(&format!("data of the module {}", values::module(cursor)?.0.escape_ascii())));
         }
         KEY_METADATA if version == VALKEY_VERSION => return Err(lacking("an unfinished import of slots")),
         KEY_METADATA => return Err(lacking("a module's metadata for a key")),
         code => {
-            let key = input.bytes()?;
-            values::read(input, (code, version), Head { key: &key, ..*head }, recorder)
-                .map_err(|cause| crate::in_key(&key, cause))?;
+            key.clear();
+            cursor.read(|input| input.bytes().map(|bytes| key.extend_from_slice(&bytes)))?;
+            values::read(cursor, (code, version), Head { key, ..*head }, recorder)
+                .map_err(|cause| crate::in_key(key, cause))?;
             (head.deadline, head.usage) = (None, None);
         }
     }

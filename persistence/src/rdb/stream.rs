@@ -9,10 +9,10 @@ use mortise_encodings::listpack::Listpack;
 use mortise_encodings::stream::StreamId;
 use mortise_encodings::{Corrupt, Item};
 
+use super::cursor::Cursor;
 use super::input::Input;
 use super::lengths::{put_bytes, put_len};
 use super::types::{STREAM_2, STREAM_3, STREAM_4, STREAM_5};
-use super::values::listpack;
 use crate::records::Recorder;
 
 const DELETED: i64 = 1;
@@ -217,23 +217,27 @@ impl IdempotenceState {
     }
 }
 
-pub(super) fn read(input: &mut Input<'_>, code: u8, recorder: &mut Recorder<'_>) -> Result<(), Corrupt> {
+pub(super) fn read(cursor: &mut Cursor<'_>, code: u8, recorder: &mut Recorder<'_>) -> Result<(), Corrupt> {
     // A record has the state first, so the blocks are passed over once.
-    let mut blocks = Input(input.0);
-    (0..input.count()? * 2).try_for_each(|_| input.skip_text())?;
-    let mut state = StreamState::read(input, code)?;
+    let count = cursor.count()?;
+    let first_block = cursor.position();
+    (0..count * 2).try_for_each(|_| cursor.read(|input| input.skip_text()))?;
+    let mut state = cursor.read(|input| StreamState::read(input, code))?;
+    let end = cursor.position();
     if code < STREAM_2 {
-        let (mut blocks, mut first) = (Input(blocks.0), None);
-        for _ in 0..blocks.count()? {
+        cursor.seek(first_block);
+        let mut first = None;
+        for _ in 0..count {
             if first.is_none() {
-                read_block(&mut blocks, |id, _, _| _ = first.get_or_insert(id))?;
+                read_block(cursor, |id, _, _| _ = first.get_or_insert(id))?;
             }
         }
         state.infer_counts(first.unwrap_or_default());
     }
     recorder.row([Item::Bytes(&state.to_bytes())]);
-    for _ in 0..blocks.count()? {
-        read_block(&mut blocks, |id, fields, words| {
+    cursor.seek(first_block);
+    for _ in 0..count {
+        read_block(cursor, |id, fields, words| {
             let len = fields.map_or(0, <[_]>::len) + words.len();
             let opening = [id.ms as i64, id.seq as i64, len as i64].map(Item::Int).into_iter();
             match fields {
@@ -243,17 +247,20 @@ pub(super) fn read(input: &mut Input<'_>, code: u8, recorder: &mut Recorder<'_>)
             }
         })?;
     }
+    Corrupt::unless(cursor.position() < end, "the file changed while it was being read")?;
+    cursor.seek(end);
     Ok(())
 }
 
 /// Shows `visit` each live entry of the next block: its id, and the block's fields with its values, or else its own pairs.
 fn read_block(
-    blocks: &mut Input<'_>,
+    cursor: &mut Cursor<'_>,
     visit: impl FnMut(StreamId, Option<&[Item<'_>]>, &[Item<'_>]),
 ) -> Result<(), Corrupt> {
-    let first =
-        <[u8; 16]>::try_from(&*blocks.bytes()?).map_err(|_| Corrupt::new("a stream's block has no id"))?;
-    read_entries(u128::from_be_bytes(first).into(), &listpack(blocks)?.iter().collect::<Vec<_>>(), visit)
+    let first = cursor.with_bytes(|bytes| {
+        <[u8; 16]>::try_from(bytes).map_err(|_| Corrupt::new("a stream's block has no id"))
+    })?;
+    read_entries(u128::from_be_bytes(first).into(), &cursor.listpack()?.iter().collect::<Vec<_>>(), visit)
         .ok_or(Corrupt::new("a stream's block is malformed"))
 }
 

@@ -1,8 +1,8 @@
 //! Reads a value of any type into a record.
 
-use mortise_encodings::listpack::Listpack;
 use mortise_encodings::{Corrupt, Item};
 
+use super::cursor::Cursor;
 use super::input::{Input, Text};
 use super::types::*;
 use super::{BLOOM_MODULE, MODULE_ALPHABET, VALKEY_VERSION, fields, legacy, stream};
@@ -15,25 +15,28 @@ const PACKED_NODE: u64 = 2;
 /// `head` has all but the kind and the count.
 #[inline]
 pub(super) fn read(
-    input: &mut Input<'_>,
+    cursor: &mut Cursor<'_>,
     (code, version): (u8, u16),
     head: Head<'_>,
     recorder: &mut Recorder<'_>,
 ) -> Result<(), Corrupt> {
     let mut value = Value { head, recorder };
     match code {
-        STRING => match input.text()? {
-            Text::Int(number) => value.begin(Kind::String, 0).row([Item::Int(number)]),
-            Text::Bytes(bytes) => value.begin(Kind::String, bytes.len() as u64).text(&bytes),
-        },
-        LIST => value.rows(Kind::List, input, |input| Ok([input.text()?]))?,
-        SET => value.rows(Kind::Set, input, |input| Ok([input.text()?]))?,
-        HASH => value.rows(Kind::Hash, input, |input| Ok([input.text()?, input.text()?]))?,
-        ZSET => value.rows(Kind::ZSet, input, |input| Ok([input.text()?, Text::Int(input.int(8)?)]))?,
+        STRING => cursor.read(|input| {
+            match input.text()? {
+                Text::Int(number) => value.begin(Kind::String, 0).row([Item::Int(number)]),
+                Text::Bytes(bytes) => value.begin(Kind::String, bytes.len() as u64).text(&bytes),
+            }
+            Ok(())
+        })?,
+        LIST => value.rows(Kind::List, cursor, |input| Ok([input.text()?]))?,
+        SET => value.rows(Kind::Set, cursor, |input| Ok([input.text()?]))?,
+        HASH => value.rows(Kind::Hash, cursor, |input| Ok([input.text()?, input.text()?]))?,
+        ZSET => value.rows(Kind::ZSet, cursor, |input| Ok([input.text()?, Text::Int(input.int(8)?)]))?,
         ZSET_TEXT => {
-            value.rows(Kind::ZSet, input, |input| Ok([input.text()?, Text::Int(spelt_score(input)?)]))?
+            value.rows(Kind::ZSet, cursor, |input| Ok([input.text()?, Text::Int(spelt_score(input)?)]))?
         }
-        TIMED_HASH_EARLY if version == VALKEY_VERSION => value.rows(Kind::TimedHash, input, |input| {
+        TIMED_HASH_EARLY if version == VALKEY_VERSION => value.rows(Kind::TimedHash, cursor, |input| {
             Ok([
                 input.text()?,
                 input.text()?,
@@ -41,8 +44,8 @@ pub(super) fn read(
             ])
         })?,
         TIMED_HASH_EARLY | TIMED_HASH => {
-            let earliest = if code == TIMED_HASH { input.int(8)? } else { 1 };
-            value.rows(Kind::TimedHash, input, |input| {
+            let earliest = if code == TIMED_HASH { cursor.int(8)? } else { 1 };
+            value.rows(Kind::TimedHash, cursor, |input| {
                 let deadline = match input.len()? {
                     0 => 0,
                     after => earliest.saturating_add_unsigned(after - 1).max(1),
@@ -50,24 +53,26 @@ pub(super) fn read(
                 Ok([input.text()?, input.text()?, Text::Int(deadline)])
             })?;
         }
-        HASH_ZIPMAP => value.packed(Kind::Hash, legacy::zipmap(&input.bytes()?)?)?,
-        HASH_ZIPLIST => value.packed(Kind::Hash, legacy::ziplist(&input.bytes()?)?)?,
-        LIST_ZIPLIST => value.packed(Kind::List, legacy::ziplist(&input.bytes()?)?)?,
-        ZSET_ZIPLIST => value.packed(Kind::ZSet, legacy::ziplist(&input.bytes()?)?)?,
-        SET_INTSET => value.packed(Kind::Set, legacy::intset(&input.bytes()?)?)?,
-        HASH_LISTPACK => value.packed(Kind::Hash, listpack(input)?.iter().collect())?,
-        SET_LISTPACK => value.packed(Kind::Set, listpack(input)?.iter().collect())?,
-        ZSET_LISTPACK => value.packed(Kind::ZSet, listpack(input)?.iter().collect())?,
+        HASH_ZIPMAP => cursor.with_bytes(|bytes| value.packed(Kind::Hash, legacy::zipmap(bytes)?))?,
+        HASH_ZIPLIST => cursor.with_bytes(|bytes| value.packed(Kind::Hash, legacy::ziplist(bytes)?))?,
+        LIST_ZIPLIST => cursor.with_bytes(|bytes| value.packed(Kind::List, legacy::ziplist(bytes)?))?,
+        ZSET_ZIPLIST => cursor.with_bytes(|bytes| value.packed(Kind::ZSet, legacy::ziplist(bytes)?))?,
+        SET_INTSET => cursor.with_bytes(|bytes| value.packed(Kind::Set, legacy::intset(bytes)?))?,
+        HASH_LISTPACK => value.packed(Kind::Hash, cursor.listpack()?.iter().collect())?,
+        SET_LISTPACK => value.packed(Kind::Set, cursor.listpack()?.iter().collect())?,
+        ZSET_LISTPACK => value.packed(Kind::ZSet, cursor.listpack()?.iter().collect())?,
         TIMED_LISTPACK_EARLY | TIMED_LISTPACK => {
-            input.take(if code == TIMED_LISTPACK { 8 } else { 0 })?;
-            value.packed(Kind::TimedHash, listpack(input)?.iter().collect())?;
+            if code == TIMED_LISTPACK {
+                cursor.int(8)?;
+            }
+            value.packed(Kind::TimedHash, cursor.listpack()?.iter().collect())?;
         }
-        LIST_ZIPLISTS | LIST_LISTPACKS => nodes(input, code, value.begin(Kind::List, 0))?,
+        LIST_ZIPLISTS | LIST_LISTPACKS => nodes(cursor, code, value.begin(Kind::List, 0))?,
         STREAM_1 | STREAM_2 | STREAM_3 | STREAM_4 | STREAM_5 => {
-            stream::read(input, code, value.begin(Kind::Stream, 0))?
+            stream::read(cursor, code, value.begin(Kind::Stream, 0))?
         }
-        MODULE | OLD_MODULE => match module(input)? {
-            (name, layout) if (&name, layout) == BLOOM_MODULE && code == MODULE => value.bloom(input)?,
+        MODULE | OLD_MODULE => match module(cursor)? {
+            (name, layout) if (&name, layout) == BLOOM_MODULE && code == MODULE => value.bloom(cursor)?,
             (name, _) if &name == b"vectorset" => return Err(lacking("a vector set")),
             (name, layout) => {
                 return Err(lacking(&format!(
@@ -88,13 +93,9 @@ pub(super) fn lacking(what: &str) -> Corrupt {
 }
 
 /// The name and the version of a module's type.
-pub(super) fn module(input: &mut Input<'_>) -> Result<([u8; 9], u64), Corrupt> {
-    let id = input.len()?;
+pub(super) fn module(cursor: &mut Cursor<'_>) -> Result<([u8; 9], u64), Corrupt> {
+    let id = cursor.len()?;
     Ok((std::array::from_fn(|place| MODULE_ALPHABET[(id >> (58 - 6 * place)) as usize % 64]), id % 1024))
-}
-
-pub(super) fn listpack(input: &mut Input<'_>) -> Result<Listpack, Corrupt> {
-    Listpack::from_bytes(&input.bytes()?)
 }
 
 fn score_bits(item: Item<'_>) -> Result<i64, Corrupt> {
@@ -114,13 +115,15 @@ fn spelt_score(input: &mut Input<'_>) -> Result<i64, Corrupt> {
     }))
 }
 
-fn nodes(input: &mut Input<'_>, code: u8, recorder: &mut Recorder<'_>) -> Result<(), Corrupt> {
-    for _ in 0..input.count()? {
-        let push = |element: Item<'_>| recorder.row([element]);
-        match (code == LIST_LISTPACKS).then(|| input.len()).transpose()? {
-            None => legacy::ziplist(&input.bytes()?)?.into_iter().for_each(push),
-            Some(PLAIN_NODE) => recorder.row([input.text()?.item()]),
-            Some(PACKED_NODE) => listpack(input)?.iter().for_each(push),
+fn nodes(cursor: &mut Cursor<'_>, code: u8, recorder: &mut Recorder<'_>) -> Result<(), Corrupt> {
+    for _ in 0..cursor.count()? {
+        let mut push = |element: Item<'_>| recorder.row([element]);
+        match (code == LIST_LISTPACKS).then(|| cursor.len()).transpose()? {
+            None => cursor.with_bytes(|bytes| {
+                legacy::ziplist(bytes).map(|items| items.into_iter().for_each(&mut push))
+            })?,
+            Some(PLAIN_NODE) => cursor.read(|input| input.text().map(|text| push(text.item())))?,
+            Some(PACKED_NODE) => cursor.listpack()?.iter().for_each(push),
             Some(_) => return Err(Corrupt::new("a list's node is of no known kind")),
         }
     }
@@ -139,15 +142,18 @@ impl<'r> Value<'_, 'r> {
         self.recorder
     }
 
-    fn rows<'i, const N: usize>(
+    fn rows<const N: usize>(
         &mut self,
         kind: Kind,
-        input: &mut Input<'i>,
-        read: impl Fn(&mut Input<'i>) -> Result<[Text<'i>; N], Corrupt>,
+        cursor: &mut Cursor<'_>,
+        read: impl for<'i> Fn(&mut Input<'i>) -> Result<[Text<'i>; N], Corrupt>,
     ) -> Result<(), Corrupt> {
-        let count = input.count()?;
+        let count = cursor.count()?;
         let recorder = self.begin(kind, count);
-        (0..count).try_for_each(|_| read(input).map(|row| recorder.row(row.iter().map(Text::item))))
+        for _ in 0..count {
+            cursor.read(|input| read(input).map(|row| recorder.row(row.iter().map(Text::item))))?;
+        }
+        Ok(())
     }
 
     fn packed(&mut self, kind: Kind, items: Vec<Item<'_>>) -> Result<(), Corrupt> {
@@ -167,26 +173,29 @@ impl<'r> Value<'_, 'r> {
         Ok(())
     }
 
-    fn bloom(&mut self, input: &mut Input<'_>) -> Result<(), Corrupt> {
+    fn bloom(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Corrupt> {
         fn field<'a, 'i>(input: &'a mut Input<'i>, tag: u64) -> Result<&'a mut Input<'i>, Corrupt> {
             Corrupt::unless(input.len()? == tag, "a Bloom filter's fields are out of order").map(|()| input)
         }
         let unsigned =
             |input: &mut Input<'_>| field(input, fields::UNSIGNED)?.len().map(|number| number as i64);
         let double = |input: &mut Input<'_>| field(input, fields::DOUBLE)?.int(8);
-        let (items, layers, options, expansion) =
-            (unsigned(input)?, unsigned(input)?, unsigned(input)?, unsigned(input)?);
+        let (items, layers, options, expansion) = cursor
+            .read(|input| Ok((unsigned(input)?, unsigned(input)?, unsigned(input)?, unsigned(input)?)))?;
         let recorder = self.begin(Kind::Bloom, layers as u64);
         recorder.row([items, options, expansion].map(Item::Int));
         for _ in 0..layers {
-            let plan = [unsigned(input)?, double(input)?, unsigned(input)?, double(input)?];
-            let (bits, power_of_two) = (unsigned(input)?, unsigned(input)?);
-            let (bitmap, items) = (field(input, fields::STRING)?.bytes()?, unsigned(input)?);
-            if power_of_two != 0 || bits != bitmap.len() as i64 * 8 {
-                return Err(lacking("a Bloom filter with rounded sizes"));
-            }
-            recorder.row(plan.into_iter().chain([items]).map(Item::Int).chain([Item::Bytes(&bitmap)]));
+            cursor.read(|input| {
+                let plan = [unsigned(input)?, double(input)?, unsigned(input)?, double(input)?];
+                let (bits, power_of_two) = (unsigned(input)?, unsigned(input)?);
+                let (bitmap, items) = (field(input, fields::STRING)?.bytes()?, unsigned(input)?);
+                if power_of_two != 0 || bits != bitmap.len() as i64 * 8 {
+                    return Err(lacking("a Bloom filter with rounded sizes"));
+                }
+                recorder.row(plan.into_iter().chain([items]).map(Item::Int).chain([Item::Bytes(&bitmap)]));
+                Ok(())
+            })?;
         }
-        field(input, fields::END).map(drop)
+        cursor.read(|input| field(input, fields::END).map(drop))
     }
 }

@@ -13,9 +13,7 @@ use mortise_encodings::Corrupt;
 use super::encoder::{Dialect, Encoder, Value};
 use super::lengths::put_bytes;
 use super::spool::{Backlog, Spool};
-use super::{
-    COMMON_VERSION, CRC, NEWEST_VERSION, REDIS_MAGIC, TAIL_NOTE, VALKEY_MAGIC, VALKEY_VERSION, opcodes,
-};
+use super::{COMMON_VERSION, CRC, REDIS_MAGIC, TAIL_NOTE, VALKEY_MAGIC, VALKEY_VERSION, opcodes};
 use crate::disk::Disk;
 use crate::output::Output;
 use crate::records::{Chunk, Kind, Record};
@@ -104,10 +102,9 @@ impl Writer {
     pub(crate) fn passing(mut self, promise: Option<Promise>) -> io::Result<Self> {
         self.output.output.is_lasting = false;
         if let Some(promise) = promise {
-            self.encoder.version = match (promise, self.encoder.dialect) {
-                (Promise::Common, _) => COMMON_VERSION,
-                (Promise::Newest, Dialect::Valkey) => VALKEY_VERSION,
-                (Promise::Newest, _) => NEWEST_VERSION,
+            self.encoder.version = match promise {
+                Promise::Common => COMMON_VERSION,
+                Promise::Newest => self.encoder.dialect.newest_version(),
             };
             self.output.output.begin(&header(self.encoder.version, self.encoder.dialect, 0))?;
             self.is_promised = true;
@@ -220,7 +217,7 @@ fn header(version: u16, dialect: Dialect, tail_len: u64) -> Vec<u8> {
         VALKEY_VERSION => format!("{VALKEY_MAGIC}{VALKEY_VERSION:03}"),
         _ => format!("{REDIS_MAGIC}{version:04}"),
     });
-    if dialect == Dialect::Commands {
+    if matches!(dialect, Dialect::Commands | Dialect::ValkeyCommands) {
         bytes.push(opcodes::NOTE);
         put_bytes(&mut bytes, TAIL_NOTE);
         put_bytes(&mut bytes, format!("{tail_len:020}").as_bytes());

@@ -4,7 +4,8 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use mortise_persistence::aof::{self, Manifest, Scan};
-use mortise_persistence::disk::{Disk, Lock, SystemDisk};
+use mortise_persistence::disk::{self, Disk, Lock, SystemDisk};
+use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, snapshot};
 
 use crate::Outcome;
@@ -16,41 +17,38 @@ fn lock(disk: &SystemDisk, file: &Path) -> Outcome<Option<Lock>> {
     else {
         return Ok(None);
     };
-    Ok(Some(
-        disk.lock(&lock)
-            .map_err(|cause| format!("cannot lock {lock:?}, as a server may be using the log: {cause}"))?,
-    ))
+    Ok(disk::lock_if_possible(disk, &lock)
+        .map_err(|cause| format!("cannot lock {lock:?}, as a server may be using the log: {cause}"))?)
 }
 
-fn scan(bytes: &[u8]) -> Result<Scan, Damage> {
-    let start = if snapshot::has_magic(bytes) { snapshot::check(bytes)? } else { 0 };
-    Ok(aof::scan(bytes, start, &mut drop))
+fn snapshot_len(source: ByteSource<'_>) -> Result<usize, Damage> {
+    if snapshot::has_magic(source)? { snapshot::check(source) } else { Ok(0) }
 }
 
 pub(crate) fn repair(file: &Path) -> Outcome<String> {
     let disk = SystemDisk::plain();
-    let (_lock, read) =
-        (lock(&disk, file)?, |path: &Path| disk.read(path).map_err(|cause| format!("{path:?}: {cause}")));
+    let _lock = lock(&disk, file)?;
     let mut paths: Vec<PathBuf> = vec![file.into()];
     if Manifest::is_at(file) {
-        let manifest =
-            Manifest::parse((*read(file)?).as_ref()).map_err(|damage| format!("{file:?}: {damage}"))?;
+        let text = disk.read(file).map_err(|cause| format!("{file:?}: {cause}"))?;
+        let manifest = Manifest::parse((*text).as_ref()).map_err(|damage| format!("{file:?}: {damage}"))?;
         paths = manifest.paths(file);
     }
     for (place, path) in paths.iter().enumerate() {
-        let contents = read(path)?;
-        let bytes = (*contents).as_ref();
+        let reader = disk.reader(path).map_err(|cause| format!("{path:?}: {cause}"))?;
+        let source = ByteSource::File(&*reader);
+        let start = snapshot_len(source)
+            .map_err(|damage| format!("{path:?}: {damage}; a snapshot cannot be repaired"))?;
         let Scan { sound_len, damage, .. } =
-            scan(bytes).map_err(|damage| format!("{path:?}: {damage}; a snapshot cannot be repaired"))?;
-        if sound_len == bytes.len() {
+            aof::scan(source, start, &mut drop).map_err(|damage| format!("{path:?}: {damage}"))?;
+        if sound_len == source.size() {
             continue;
         }
-        if sound_len == 0 && !matches!(bytes[0], b'*' | b'#' | 0) {
+        if sound_len == 0 && !matches!(source.read(0..1)?[..], [b'*' | b'#' | 0]) {
             return Err(
                 format!("{path:?} does not start as a log does, so it has been left as it was").into()
             );
         }
-        drop(contents);
         let mut report =
             format!("{path:?}: {}\n", damage.map_or("it is cut short".into(), |damage| damage.to_string()));
         // Later commands rest on those that go, so they go first.
