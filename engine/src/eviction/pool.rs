@@ -12,7 +12,7 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    /// Offers `samples` more keys, and takes the best.
+    /// Offers `samples` more keys of each database, and takes the best.
     #[inline]
     pub(super) fn choose(
         &mut self,
@@ -20,10 +20,7 @@ impl Pool {
         samples: usize,
         worth: impl Fn(&Sample<'_>) -> i64,
     ) -> Option<KeyId> {
-        for _ in 0..samples.min(keys.len()) {
-            let key = keys.draw()?;
-            self.offer(worth(&key), &key);
-        }
+        keys.draw_from_each_database(samples, false, |key| self.offer(worth(key), key));
         self.take(keys, worth)
     }
 

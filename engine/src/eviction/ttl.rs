@@ -31,10 +31,7 @@ impl Evictor for Ttl {
             return self.by_use.choose(keys, env.samples(), |key| stamp::time(key.mark(), env));
         }
         let deadline = |key: &Sample<'_>| key.deadline().unwrap_or(i64::MAX);
-        for _ in 0..env.samples().min(keys.volatile_len()) {
-            let key = keys.draw_volatile()?;
-            self.by_deadline.offer(deadline(&key), &key);
-        }
+        keys.draw_from_each_database(env.samples(), true, |key| self.by_deadline.offer(deadline(key), key));
         self.by_deadline.take(keys, deadline)
     }
 }

@@ -18,16 +18,23 @@ const LOADED: usize = 3;
 /// Where fewer than one key in so many has a deadline, random buckets would mostly have none.
 const RARE: usize = 8;
 
+/// The most databases that are sampled for one victim. If more have keys, they take turns.
+const MOST_SAMPLED: usize = 16;
+
 /// The buckets that the next draws come from.
 pub(super) struct Draws {
     rng: Rng,
     rows: [(DbIndex, Row); PICKED],
     current: usize,
+    /// How many databases had keys when the buckets were picked.
+    picked_among: usize,
+    /// The number of the database whose turn it is to be sampled.
+    next_database: usize,
 }
 
 impl Draws {
     pub(super) fn new(rng: Rng) -> Self {
-        Self { rng, rows: Default::default(), current: 0 }
+        Self { rng, rows: Default::default(), current: 0, picked_among: 0, next_database: 0 }
     }
 
     /// A database, each as likely as its weight says. Some have weight.
@@ -50,6 +57,15 @@ impl Draws {
                 return (*db, slot);
             }
             self.advance(databases, volatile_only);
+        }
+    }
+
+    /// Replaces the buckets that were picked ahead, since they would leave out a database that has newly got keys.
+    #[cold]
+    fn pick_again(&mut self, databases: &Databases, databases_in_use: usize) {
+        self.picked_among = databases_in_use;
+        if databases_in_use > 1 {
+            (0..PICKED).for_each(|_| self.advance(databases, false));
         }
     }
 
@@ -78,6 +94,8 @@ pub struct Sampler<'a> {
     all: usize,
     volatile: usize,
     are_deadlines_rare: bool,
+    /// How many databases have keys.
+    databases_in_use: usize,
     /// The key that was last looked for and found, which is usually the victim.
     last_found: Option<(KeyId, DbIndex, Found)>,
 }
@@ -86,10 +104,15 @@ impl<'a> Sampler<'a> {
     #[inline]
     pub(super) fn new(databases: &'a mut Databases, draws: &'a mut Draws, scope: Scope) -> Self {
         let (mut all, mut volatile, mut around_volatile) = (0, 0, 0);
+        let mut databases_in_use = 0;
         for (_, database) in databases.occupied().filter(|_| scope != Scope::Nothing) {
+            databases_in_use += usize::from(database.len() > 0);
             all += database.len();
             volatile += database.volatile_len();
             around_volatile += searched(database, true);
+        }
+        if databases_in_use != draws.picked_among {
+            draws.pick_again(databases, databases_in_use);
         }
         Self {
             databases,
@@ -98,6 +121,7 @@ impl<'a> Sampler<'a> {
             all,
             volatile,
             are_deadlines_rare: volatile < around_volatile / RARE,
+            databases_in_use,
             last_found: None,
         }
     }
@@ -138,6 +162,64 @@ impl<'a> Sampler<'a> {
     pub fn draw_volatile(&mut self) -> Option<Sample<'_>> {
         let (db, slot) = self.draw_slot(true)?;
         Some(self.sample(db, slot))
+    }
+
+    /// Shows `visit` about `count` keys of each database, so that the best victim is found however small its database is.
+    /// With `needs_deadline`, they all have one.
+    #[inline]
+    pub(crate) fn draw_from_each_database(
+        &mut self,
+        count: usize,
+        needs_deadline: bool,
+        mut visit: impl FnMut(&Sample<'_>),
+    ) {
+        let volatile_only = needs_deadline || self.scope != Scope::All;
+        if self.databases_in_use > 1 {
+            return self.draw_from_several(count, volatile_only, &mut visit);
+        }
+        for _ in 0..count.min(if volatile_only { self.volatile } else { self.all }) {
+            if let Some((db, slot)) = self.draw_slot(volatile_only) {
+                visit(&self.sample(db, slot));
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn draw_from_several(&mut self, count: usize, volatile_only: bool, visit: &mut dyn FnMut(&Sample<'_>)) {
+        let eligible =
+            |database: &Database| if volatile_only { database.volatile_len() } else { database.len() };
+        let has_eligible = |database: &Database| eligible(database) > 0;
+        let turns = self
+            .databases
+            .occupied()
+            .filter(|(_, database)| has_eligible(database))
+            .take(MOST_SAMPLED)
+            .count();
+        for _ in 0..turns {
+            let next = self.databases.find_from(self.draws.next_database, has_eligible);
+            let Some(db) = next.or_else(|| self.databases.find_from(0, has_eligible)) else { return };
+            self.draws.next_database = db.number() + 1;
+            let database = &mut self.databases.uncounted()[db.number()];
+            let wanted = count.min(eligible(database));
+            if eligible(database) < database.len() / RARE {
+                for _ in 0..wanted {
+                    if let Some(slot) = database.next_volatile() {
+                        visit(&Sample { database, slot });
+                    }
+                }
+                continue;
+            }
+            // A bucket is taken whole, or its last keys would never be drawn.
+            let mut drawn = 0;
+            while drawn < wanted {
+                let mut row = database.random_row(&mut self.draws.rng);
+                database.prefetch_heads(row, volatile_only);
+                while let Some(slot) = database.next_in(&mut row, volatile_only) {
+                    visit(&Sample { database, slot });
+                    drawn += 1;
+                }
+            }
+        }
     }
 
     /// The key with this id, if it is still there and evictable.

@@ -158,3 +158,21 @@ fn an_unknown_policy_is_refused_with_the_known_ones() {
     let reply = Rig::new().run("CONFIG SET maxmemory-policy lru");
     assert!(reply.contains("following: volatile-lru, ") && reply.ends_with(", noeviction"), "{reply}");
 }
+
+#[test]
+fn the_best_victims_go_first_however_small_their_database_is() {
+    for policy in ["volatile-ttl", "allkeys-ttl", "allkeys-lru", "volatile-lru", "allkeys-lrm", "allkeys-lfu"]
+    {
+        for (kept_in, victims_in) in [(0, 2), (7, 0)] {
+            let mut rig = rig(policy);
+            rig.run_all(&format!("SELECT {victims_in}"));
+            rig.fill("victim", 120, &format!("{VALUE} EX 7200"));
+            rig.advance(600_000);
+            rig.run_all(&format!("SELECT {kept_in}"));
+            rig.fill("kept", 4000, &format!("{VALUE} EX 60000000"));
+            rig.squeeze(98);
+            assert!(rig.number("evicted_keys") > 50, "{policy}");
+            assert_eq!(rig.run("DBSIZE"), "4000", "{policy}");
+        }
+    }
+}
