@@ -4,6 +4,8 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::ops::ControlFlow;
 
+use crate::Defrag;
+
 /// The part of an encoding that does not depend on its type.
 pub trait Encoding: Any + Send {
     /// The name under which this structure is registered, such as `skiplist`.
@@ -24,6 +26,12 @@ pub trait Encoding: Any + Send {
 
     /// Checks every invariant of the structure. It may be slow.
     fn validate(&self) -> Result<(), Corrupt>;
+
+    /// Moves some of its parts to new allocations. It breaks if more are left for another step.
+    #[doc(hidden)]
+    fn defragment(&mut self, _defrag: &mut Defrag<'_>) -> Flow {
+        Flow::Continue(())
+    }
 }
 
 /// A write that an encoding refused, having changed nothing.

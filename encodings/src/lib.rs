@@ -40,6 +40,7 @@ mod chained;
 mod choice;
 mod counted;
 mod cursor;
+mod defrag;
 mod encoding;
 mod item;
 mod ladder;
@@ -52,6 +53,8 @@ mod tagged;
 
 pub use choice::Encodings;
 pub use cursor::Cursor;
+#[doc(hidden)]
+pub use defrag::{Defrag, shares_pages};
 pub use encoding::{Corrupt, Direction, DoesNotFit, Encoding, Flow, PrefetchStage};
 #[doc(hidden)]
 pub use item::same_bytes;

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::allocation_size;
+use crate::{Defrag, Flow, allocation_size};
 
 /// Every page but the last is full, and none is empty.
 #[derive(Clone)]
@@ -66,6 +66,22 @@ impl<T> PagedVec<T> {
         allocation_size(self.pages.capacity() * size_of::<Vec<T>>())
             + full.len() * allocation_size(Self::PAGE * size_of::<T>())
             + allocation_size(last.capacity() * size_of::<T>())
+    }
+
+    /// Moves its pages, and has `visit` move what each item owns.
+    pub(crate) fn defragment(
+        &mut self,
+        defrag: &mut Defrag<'_>,
+        mut visit: impl FnMut(&mut Defrag<'_>, &mut T) -> Flow,
+    ) -> Flow {
+        defrag.each(self.pages.len(), |defrag, number| {
+            let page = &mut self.pages[number];
+            defrag.each(page.len(), |defrag, index| visit(defrag, &mut page[index]))?;
+            defrag.vec(page);
+            Flow::Continue(())
+        })?;
+        defrag.vec(&mut self.pages);
+        Flow::Continue(())
     }
 }
 

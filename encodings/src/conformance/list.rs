@@ -157,6 +157,10 @@ impl Subject for Modelled {
         &self.value
     }
 
+    fn value_mut(&mut self) -> &mut List {
+        &mut self.value
+    }
+
     fn memory(value: &List) -> usize {
         value.memory()
     }

@@ -1,7 +1,7 @@
 //! Hashes and sets against a `BTreeMap`. A set is a hash whose values are all empty.
 
 use std::collections::BTreeMap;
-use std::ops::{Deref, Range};
+use std::ops::{DerefMut, Range};
 
 use proptest::prelude::*;
 
@@ -23,7 +23,7 @@ pub fn check_set(rung: &Rung<Set>) {
 
 type Visit<'a> = &'a mut dyn FnMut(Item<'_>, Item<'_>);
 
-pub(super) trait Map: Clone + Deref<Target: Encoding> {
+pub(super) trait Map: Clone + DerefMut<Target: Encoding> {
     const HAS_VALUES: bool;
     fn find(&self, key: &[u8]) -> Option<Vec<u8>>;
     fn put(&mut self, key: &[u8], value: &[u8], settings: &Settings) -> Result<bool, DoesNotFit>;
@@ -222,6 +222,10 @@ impl<M: Map> Subject for Modelled<M> {
 
     fn value(&self) -> &M {
         &self.value
+    }
+
+    fn value_mut(&mut self) -> &mut M {
+        &mut self.value
     }
 
     fn memory(value: &M) -> usize {

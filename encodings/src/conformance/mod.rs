@@ -30,7 +30,7 @@ mod tests;
 mod zset;
 
 use std::fmt::Debug;
-use std::ops::Deref;
+use std::ops::DerefMut;
 
 pub use allocator::{CountingAllocator, freed_by};
 pub use list::check_list;
@@ -42,11 +42,11 @@ pub use stream::check_stream;
 pub use string::check_string;
 pub use zset::check_zset;
 
-use crate::{DoesNotFit, Encoding, HashSeed, Limits, Rung, Settings};
+use crate::{Defrag, DoesNotFit, Encoding, HashSeed, Limits, Rung, Settings};
 
 /// A value and its model.
 trait Subject: Sized {
-    type Value: Clone + Deref<Target: Encoding>;
+    type Value: Clone + DerefMut<Target: Encoding>;
     type Step: Clone + Debug;
 
     fn steps() -> impl Strategy<Value = Self::Step>;
@@ -58,6 +58,7 @@ trait Subject: Sized {
     /// A subject with a copy of the value and of the model.
     fn fork(&self) -> Self;
     fn value(&self) -> &Self::Value;
+    fn value_mut(&mut self) -> &mut Self::Value;
     fn memory(value: &Self::Value) -> usize;
     fn into_value(self) -> Self::Value;
 }
@@ -80,7 +81,9 @@ fn run<S: Subject>(rung: &Rung<S::Value>, settings: &Settings, steps: Vec<S::Ste
     let mut subject = S::new(rung.make(settings));
     assert_eq!(subject.value().name(), rung.name(), "an encoding has the name that it is registered under");
     let (mut copy, measures_copy) = (subject.fork(), steps.len() % 3 == 2);
+    let mut defrag_path = Vec::new();
     for (number, step) in steps.into_iter().enumerate() {
+        _ = subject.value_mut().defragment(&mut Defrag::new(&mut defrag_path, 500, &|_| true));
         let outcome = subject.apply(step, settings);
         assert!(outcome.is_ok() || !rung.is_large(), "a large encoding takes every write");
         if outcome.is_err() || number % period == 0 {

@@ -139,6 +139,10 @@ impl Subject for Modelled {
         &self.value
     }
 
+    fn value_mut(&mut self) -> &mut Log {
+        &mut self.value
+    }
+
     fn memory(value: &Log) -> usize {
         value.memory()
     }

@@ -116,6 +116,10 @@ impl Subject for Modelled {
         &self.value
     }
 
+    fn value_mut(&mut self) -> &mut Text {
+        &mut self.value
+    }
+
     fn memory(value: &Text) -> usize {
         value.memory()
     }

@@ -216,6 +216,10 @@ impl Subject for Modelled {
         &self.value
     }
 
+    fn value_mut(&mut self) -> &mut ZSet {
+        &mut self.value
+    }
+
     fn memory(value: &ZSet) -> usize {
         value.memory()
     }

@@ -26,7 +26,7 @@ use branch::Branch;
 
 use crate::memory::prefetch_all;
 use crate::paged_vec::PagedVec;
-use crate::{Corrupt, Direction};
+use crate::{Corrupt, Defrag, Direction, Flow};
 
 /// The number of no node.
 const NONE: u32 = u32::MAX;
@@ -99,6 +99,18 @@ impl<L: Leaf> Tree<L> {
     #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {
         self.leaves.heap_bytes() + self.branches.heap_bytes() + self.leaf_bytes
+    }
+
+    /// Moves its nodes, and has `visit` move what each leaf owns.
+    pub(crate) fn defragment(
+        &mut self,
+        defrag: &mut Defrag<'_>,
+        mut visit: impl FnMut(&mut Defrag<'_>, &mut L) -> Flow,
+    ) -> Flow {
+        defrag.each(2, |defrag, part| match part {
+            0 => self.leaves.defragment(defrag, |defrag, linked| visit(defrag, &mut linked.leaf)),
+            _ => self.branches.defragment(defrag, |_, _| Flow::Continue(())),
+        })
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::End;
 use super::pack::{Capacity, Pack};
-use crate::{Corrupt, Direction, Flow, Item, allocation_size, lzf};
+use crate::{Corrupt, Defrag, Direction, Flow, Item, allocation_size, lzf};
 
 /// Compression must save this many bytes to be worth the reader's while.
 const LEAST_SAVING: usize = 8;
@@ -17,6 +17,12 @@ enum Content<P> {
     Plain(Box<[u8]>),
     /// Either of the others.
     Compressed(Box<[u8]>),
+}
+
+impl<P> Default for Content<P> {
+    fn default() -> Self {
+        Self::Plain(Box::default())
+    }
 }
 
 /// Some consecutive elements. Its clones share them until one is changed.
@@ -75,6 +81,16 @@ impl<P: Pack> Node<P> {
             Content::Plain(bytes) | Content::Compressed(bytes) => allocation_size(bytes.len()),
         };
         allocation_size(2 * size_of::<usize>() + size_of::<Content<P>>()) + bytes
+    }
+
+    pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        defrag.arc(&mut self.content, |defrag, content| {
+            match content {
+                Content::Packed(pack) => pack.defragment(defrag),
+                Content::Plain(bytes) | Content::Compressed(bytes) => defrag.slice(bytes),
+            }
+            Flow::Continue(())
+        })
     }
 
     /// Whether it is a pack, and within `capacity`.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::End;
 use crate::listpack::{self, Listpack};
-use crate::{Corrupt, Direction, Flow, Item, Settings};
+use crate::{Corrupt, Defrag, Direction, Flow, Item, Settings};
 
 /// The most that a pack adds to an element's own bytes, at the sizes of a node.
 const ENTRY_OVERHEAD: usize = 8;
@@ -59,6 +59,7 @@ pub(super) trait Pack: Clone + Default {
     /// The length of [`to_bytes`](Self::to_bytes).
     fn size(&self) -> usize;
     fn heap_bytes(&self) -> usize;
+    fn defragment(&mut self, defrag: &mut Defrag<'_>);
     fn validate(&self) -> Result<(), Corrupt>;
 
     fn to_bytes(&self) -> Cow<'_, [u8]>;
@@ -109,6 +110,12 @@ impl Pack for Listpack {
     #[inline]
     fn heap_bytes(&self) -> usize {
         self.heap_bytes()
+    }
+
+    fn defragment(&mut self, defrag: &mut Defrag<'_>) {
+        if defrag.should_move(self.heap_bytes()) {
+            *self = self.clone();
+        }
     }
 
     fn validate(&self) -> Result<(), Corrupt> {

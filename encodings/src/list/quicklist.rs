@@ -17,7 +17,7 @@ use std::ops::Range;
 use super::pack::{Capacity, Pack};
 use super::{End, ListEncoding};
 use crate::listpack::Listpack;
-use crate::{Corrupt, Direction, DoesNotFit, Encoding, Flow, Item, Settings, allocation_size};
+use crate::{Corrupt, Defrag, Direction, DoesNotFit, Encoding, Flow, Item, Settings, allocation_size};
 
 type Node = super::node::Node<Listpack>;
 
@@ -146,6 +146,10 @@ impl Encoding for Quicklist {
 
     fn heap_bytes(&self) -> usize {
         allocation_size(self.nodes.capacity() * size_of::<Node>()) + self.node_bytes
+    }
+
+    fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        defrag.each(self.nodes.len(), |defrag, index| self.nodes[index].defragment(defrag))
     }
 
     fn validate(&self) -> Result<(), Corrupt> {

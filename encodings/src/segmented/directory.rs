@@ -6,7 +6,7 @@ use super::parts::{PARTS, part_of};
 use super::segment::Segment;
 use super::top_bits;
 use crate::paged_vec::PagedVec;
-use crate::{Corrupt, Rng, allocation_size};
+use crate::{Corrupt, Defrag, Flow, Rng, allocation_size};
 
 /// Finds the segments of a table, or of one of its parts. Their prefixes cover every hash exactly once, or there are none.
 #[derive(Clone, Default)]
@@ -101,6 +101,21 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
     #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {
         self.segments.heap_bytes() + self.bytes
+    }
+
+    /// Moves its segments and their buckets, and has `visit` move what each summary owns.
+    pub(crate) fn defragment(
+        &mut self,
+        defrag: &mut Defrag<'_>,
+        mut visit: impl FnMut(&mut Defrag<'_>, &mut S) -> Flow,
+    ) -> Flow {
+        self.segments.defragment(defrag, |defrag, segment| {
+            visit(defrag, &mut segment.summary)?;
+            defrag.slice(&mut segment.buckets);
+            Flow::Continue(())
+        })?;
+        defrag.slice(&mut self.whole.places);
+        Flow::Continue(())
     }
 
     #[inline]

@@ -46,7 +46,7 @@ use resize::SEGMENT_BUCKETS;
 pub use rows::Row;
 pub(crate) use segment::{Place, Segment};
 
-use crate::{Corrupt, Cursor, Rng};
+use crate::{Corrupt, Cursor, Defrag, Flow, Rng};
 
 /// The handles in a bucket.
 const LANES: usize = 9;
@@ -147,6 +147,10 @@ impl<S: Default> Table<S> {
     #[inline]
     pub fn heap_bytes(&self) -> usize {
         self.segments.heap_bytes()
+    }
+
+    pub(crate) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        self.segments.defragment(defrag, |_, _| Flow::Continue(()))
     }
 
     /// Finds the handle, among those that may have `hash`, that `is_it` accepts.

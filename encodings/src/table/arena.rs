@@ -6,7 +6,7 @@
 //! ```
 
 use crate::memory::reserve_class;
-use crate::{allocation_size, prefetch};
+use crate::{Defrag, Flow, allocation_size, prefetch};
 
 const LONG: u8 = u8::MAX;
 
@@ -57,6 +57,19 @@ impl<const HAS_VALUES: bool> Arena<HAS_VALUES> {
                 + longs.heap_bytes
         };
         allocation_size(self.bytes.capacity()) + self.longs.as_deref().map_or(0, of_longs)
+    }
+
+    pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        if let Some(longs) = &mut self.longs {
+            defrag.each(longs.records.len(), |defrag, index| {
+                defrag.slice(&mut longs.records[index].bytes);
+                Flow::Continue(())
+            })?;
+            defrag.vec(&mut longs.records);
+            defrag.boxed(longs);
+        }
+        defrag.vec(&mut self.bytes);
+        Flow::Continue(())
     }
 
     /// Whether so much has been discarded that it is worth rebuilding.

@@ -20,7 +20,7 @@
 use super::Map;
 use super::arena::{Arena, Offset};
 use crate::segmented::{self, Directory, Place, top_bits};
-use crate::{Corrupt, Cursor, Encoding, Flow, HashSeed, PrefetchStage, Rng, same_bytes};
+use crate::{Corrupt, Cursor, Defrag, Encoding, Flow, HashSeed, PrefetchStage, Rng, same_bytes};
 
 const LANES: usize = 21;
 const MOST_BUCKETS: usize = 32;
@@ -247,6 +247,10 @@ impl<const HAS_VALUES: bool> Encoding for Packed<HAS_VALUES> {
 
     fn heap_bytes(&self) -> usize {
         self.segments.heap_bytes() + self.arena_bytes
+    }
+
+    fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        self.segments.defragment(defrag, |defrag, arena| arena.defragment(defrag))
     }
 
     fn validate(&self) -> Result<(), Corrupt> {

@@ -3,6 +3,7 @@
 //! A few keys that stay would otherwise pin every page. The slabs know their sparse pages, and empty those. The global
 //! allocator does not tell, but it fills its lowest pages first, so values that are all allocated anew end up packed.
 
+use mortise_encodings::Defrag;
 use mortise_encodings::segmented::Row;
 
 use super::slab::PAGE;
@@ -26,6 +27,11 @@ pub(super) struct Gaps {
 pub(crate) struct Renewal {
     db: usize,
     row: Row,
+    /// The keys of the large collections in the last row, and their database. The last key is next.
+    large: Vec<Box<[u8]>>,
+    large_in: DbIndex,
+    /// Where it is in that collection.
+    path: Vec<usize>,
     /// The sizes of allocation that have no gaps to speak of, in order.
     tight_sizes: Vec<usize>,
     /// The memory of the keys that it has passed.
@@ -35,7 +41,8 @@ pub(crate) struct Renewal {
 impl Renewal {
     pub(crate) fn new(mut tight_sizes: Vec<usize>) -> Self {
         tight_sizes.sort_unstable();
-        Self { db: 0, row: Row::default(), tight_sizes, passed: 0 }
+        let (large, large_in, path) = Default::default();
+        Self { db: 0, row: Row::default(), large, large_in, path, tight_sizes, passed: 0 }
     }
 }
 
@@ -78,7 +85,20 @@ impl Keyspace {
     /// Allocates some values anew. Returns false when all have had their turn.
     pub(crate) fn renew(&mut self, renewal: &mut Renewal) -> bool {
         let mut work = 0;
+        let is_loose = |bytes: usize| renewal.tight_sizes.binary_search(&bytes).is_err();
         while work < STEP {
+            if let Some(key) = renewal.large.last() {
+                let mut defrag = Defrag::new(&mut renewal.path, STEP - work, &is_loose);
+                let step = self.databases[renewal.large_in].defragment(key, &mut defrag);
+                self.ledger.counters.moved_bytes += defrag.moved as u64;
+                renewal.passed += defrag.passed;
+                work += ROW_COST + defrag.work;
+                if step.is_continue() {
+                    renewal.large.pop();
+                    renewal.path.clear();
+                }
+                continue;
+            }
             let Some(db) = self.databases.find_from(renewal.db, |_| true) else { return false };
             let (database, row) = (&mut self.databases[db], renewal.row);
             let next = database.row_after(row);
@@ -86,8 +106,8 @@ impl Keyspace {
             far.inspect(|&far| database.prefetch_row(far));
             next.inspect(|&next| database.prefetch_values(next));
             // A value whose memory comes to the size of a class is nearly always one allocation.
-            let (passed, moved) =
-                database.renew_row(row, |bytes| renewal.tight_sizes.binary_search(&bytes).is_err());
+            let (passed, moved) = database.renew_row(row, is_loose, &mut renewal.large);
+            renewal.large_in = db;
             self.ledger.counters.moved_bytes += moved as u64;
             work += ROW_COST + moved;
             renewal.passed += passed;

@@ -7,7 +7,7 @@ use mortise_encodings::list::List;
 use mortise_encodings::set::Set;
 use mortise_encodings::string::{Str, Text};
 use mortise_encodings::zset::ZSet;
-use mortise_encodings::{PrefetchStage, allocation_size, parse_int};
+use mortise_encodings::{Defrag, Flow, PrefetchStage, allocation_size, parse_int, shares_pages};
 
 use crate::clock::UnixMillis;
 use crate::error::Error;
@@ -43,10 +43,8 @@ pub(crate) enum Stored<'a> {
     Other(&'a Object),
 }
 
-/// Whether an allocation that takes so many bytes lies in pages with others.
-pub(super) fn shares_pages(bytes: usize) -> bool {
-    !bytes.is_multiple_of(4096)
-}
+/// A value with more memory than this is too slow to copy in one step of a defrag pass.
+pub(super) const LARGEST_RENEWED: usize = 64 << 10;
 
 impl Object {
     pub(crate) fn string(bytes: Vec<u8>) -> Self {
@@ -72,9 +70,35 @@ impl Object {
         let is_worth_it = match self {
             Self::Int(_) | Self::Shared(_) => false,
             Self::Bytes(_) => shares_pages(self.memory()),
-            _ => self.memory() <= 64 << 10 && !crate::snapshot::is_captured(self),
+            _ => self.memory() <= LARGEST_RENEWED && !crate::snapshot::is_captured(self),
         };
         is_worth_it.then(|| *self = self.clone()).is_some()
+    }
+
+    /// Whether [`renew`](Self::renew) leaves some of it where it is: it is large, or its copies share its parts.
+    pub(super) fn has_parts_to_move(&self) -> bool {
+        match self {
+            Self::Int(_) | Self::Bytes(_) | Self::Shared(_) => false,
+            Self::List(_) | Self::Stream(_) => true,
+            _ => self.memory() > LARGEST_RENEWED,
+        }
+    }
+
+    /// Moves some of its parts to new allocations. It breaks if more are left for another step.
+    pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        match self {
+            Self::Int(_) | Self::Bytes(_) | Self::Shared(_) => Flow::Continue(()),
+            Self::Text(text) => text.defragment(defrag),
+            Self::List(list) => list.defragment(defrag),
+            Self::Hash(hash) => hash.defragment(defrag),
+            Self::Set(set) => set.defragment(defrag),
+            Self::ZSet(zset) => zset.defragment(defrag),
+            Self::TimedHash(timed) => timed.defragment(defrag),
+            Self::Stream(stream) => stream.defragment(defrag),
+            Self::Bloom(bloom) => {
+                defrag.each(bloom.layers.len(), |defrag, index| bloom.layers[index].bits.defragment(defrag))
+            }
+        }
     }
 
     /// Starts loading what its size is read from.

@@ -34,7 +34,7 @@ pub(crate) struct Packing {
     seen: (u64, Option<Instant>),
     /// Where the running survey leaves its finding.
     survey: Option<Arc<AtomicCell<Option<AllocatorUsage>>>>,
-    /// The bytes in gaps that the last renewal could not close: those between the parts of large collections.
+    /// The bytes in gaps that the last renewal could not close, such as those between allocations that are not values.
     pinned: usize,
     renewal: Option<Renewal>,
     /// The bytes written since the last renewal began, until a survey has judged it.

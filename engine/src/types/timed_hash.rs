@@ -2,7 +2,7 @@
 
 use mortise_encodings::hash::Hash;
 use mortise_encodings::zset::ZSet;
-use mortise_encodings::{Direction, Encodings, Flow, allocation_size};
+use mortise_encodings::{Defrag, Direction, Encodings, Flow, allocation_size};
 
 use crate::clock::UnixMillis;
 use crate::snapshot::{Captured, Fields};
@@ -99,6 +99,14 @@ impl TimedHash {
         allocation_size(size_of::<Self>())
             + self.hash.memory()
             + self.deadlines.as_ref().map_or(0, ZSet::memory)
+    }
+
+    pub(crate) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        defrag.each(2, |defrag, part| match (part, &mut self.deadlines) {
+            (0, _) => self.hash.defragment(defrag),
+            (_, Some(deadlines)) => deadlines.defragment(defrag),
+            (_, None) => Flow::Continue(()),
+        })
     }
 
     /// Gives the deadlines, if there are any, to the wrapper that is about to be put around the hash.

@@ -1,5 +1,7 @@
 //! The memory limit, and compaction.
 
+mod defrag;
+
 use mortise_engine::disk::SimulatedDisk;
 use mortise_engine::{SessionId, Turn};
 use mortise_persistence::resp::{Requests, write_command};

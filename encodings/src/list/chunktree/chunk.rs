@@ -19,7 +19,7 @@ use std::ops::Range;
 use crate::list::End;
 use crate::list::pack::Pack;
 use crate::tagged::{LONG, body_size, measure, read, short_size, write};
-use crate::{Corrupt, Direction, Flow, Item, allocation_size};
+use crate::{Corrupt, Defrag, Direction, Flow, Item, allocation_size};
 
 /// A view of some elements.
 #[derive(Clone, Copy)]
@@ -215,6 +215,10 @@ impl Pack for Chunk {
     #[inline]
     fn heap_bytes(&self) -> usize {
         self.buffer.len()
+    }
+
+    fn defragment(&mut self, defrag: &mut Defrag<'_>) {
+        defrag.slice(&mut self.buffer);
     }
 
     fn validate(&self) -> Result<(), Corrupt> {

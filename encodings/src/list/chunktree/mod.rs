@@ -30,7 +30,7 @@ use trunk::{Margins, Node, Trunk};
 
 use super::pack::{Capacity, Pack};
 use super::{End, ListEncoding};
-use crate::{Corrupt, Direction, DoesNotFit, Encoding, Flow, Item, Settings};
+use crate::{Corrupt, Defrag, Direction, DoesNotFit, Encoding, Flow, Item, Settings};
 
 #[derive(Clone)]
 pub(super) struct ChunkTree {
@@ -187,6 +187,12 @@ impl Encoding for ChunkTree {
 
     fn heap_bytes(&self) -> usize {
         self.ends[0].heap_bytes() + self.trunk_bytes + self.ends[1].heap_bytes()
+    }
+
+    fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        self.trunk.defragment(defrag)?;
+        self.ends.iter_mut().for_each(|chunk| chunk.defragment(defrag));
+        Flow::Continue(())
     }
 
     fn validate(&self) -> Result<(), Corrupt> {

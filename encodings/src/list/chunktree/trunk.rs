@@ -7,7 +7,7 @@ use super::chunk::Chunk;
 use crate::counted::{Leaf, LeafId, Tree};
 use crate::list::End;
 use crate::list::pack::{Capacity, Pack};
-use crate::{Corrupt, Direction, Flow, Item};
+use crate::{Corrupt, Defrag, Direction, Flow, Item};
 
 pub(super) type Node = crate::list::node::Node<Chunk>;
 
@@ -48,6 +48,10 @@ impl Trunk {
 
     pub(super) fn heap_bytes(&self) -> usize {
         self.0.heap_bytes()
+    }
+
+    pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        self.0.defragment(defrag, |defrag, node| node.defragment(defrag))
     }
 
     /// The node at one end.

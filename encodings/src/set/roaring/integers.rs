@@ -2,7 +2,7 @@
 
 use super::container::{Block, Container, Inserted, RUN_MOST};
 use crate::counted::{Leaf, LeafId, Tree};
-use crate::{Corrupt, Direction, Flow};
+use crate::{Corrupt, Defrag, Direction, Flow};
 
 /// Two runs join when together they have no more members, well short of the next cut.
 const JOIN_AT: usize = RUN_MOST / 2;
@@ -21,6 +21,18 @@ impl Integers {
     #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
         self.0.heap_bytes()
+    }
+
+    pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        self.0.defragment(defrag, |defrag, container| {
+            match container {
+                Container::Run(run) => run.defragment(defrag),
+                Container::Array(_, array) => array.defragment(defrag),
+                // It has its pages to itself.
+                Container::Bitmap(..) => defrag.passed += container.heap_bytes(),
+            }
+            Flow::Continue(())
+        })
     }
 
     /// The last container that starts no later than the block of `number`, or else the first.

@@ -32,7 +32,7 @@ use place::Place;
 use super::SetEncoding;
 use crate::table::Packed;
 use crate::{
-    Corrupt, Cursor, DoesNotFit, Encoding, Flow, HashSeed, Item, PrefetchStage, Rng, Settings,
+    Corrupt, Cursor, Defrag, DoesNotFit, Encoding, Flow, HashSeed, Item, PrefetchStage, Rng, Settings,
     allocation_size, parse_int,
 };
 
@@ -87,6 +87,18 @@ impl Encoding for Roaring {
     fn heap_bytes(&self) -> usize {
         let boxed = |integers: &Integers| allocation_size(size_of::<Integers>()) + integers.heap_bytes();
         self.integers.as_deref().map_or(0, boxed) + self.words.heap_bytes()
+    }
+
+    fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        defrag.each(2, |defrag, part| match (part, &mut self.integers) {
+            (0, _) => self.words.defragment(defrag),
+            (_, Some(integers)) => {
+                integers.defragment(defrag)?;
+                defrag.boxed(integers);
+                Flow::Continue(())
+            }
+            (_, None) => Flow::Continue(()),
+        })
     }
 
     fn validate(&self) -> Result<(), Corrupt> {

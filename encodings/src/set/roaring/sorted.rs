@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 
 use crate::memory::reserve_class;
-use crate::{Corrupt, allocation_size, prefetch};
+use crate::{Corrupt, Defrag, allocation_size, prefetch};
 
 /// How many bytes around its guess a search looks at first.
 const WINDOW: usize = 256;
@@ -36,6 +36,10 @@ impl<T: Copy + Default + Ord + Into<i64>> Sorted<T> {
     #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
         allocation_size(self.items.capacity() * size_of::<T>())
+    }
+
+    pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) {
+        defrag.vec(&mut self.items);
     }
 
     /// Starts loading the items among which `item` would be if all were evenly spread, and gives the first one's index.

@@ -16,7 +16,7 @@ use std::ops::Range;
 
 use super::words::{LONGEST_NUMBER, Reader, put_number, put_word};
 use crate::stream::StreamId;
-use crate::{Corrupt, Direction, Flow, Item, allocation_size};
+use crate::{Corrupt, Defrag, Direction, Flow, Item, allocation_size};
 
 /// No block is filled past this, so that its offsets fit 32 bits with the largest entry in it.
 pub(super) const LARGEST: usize = 1 << 30;
@@ -95,6 +95,11 @@ impl Block {
     #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
         allocation_size(self.bytes.capacity())
+    }
+
+    pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        defrag.vec(&mut self.bytes);
+        Flow::Continue(())
     }
 
     /// Adds an entry, which takes no more than `most_bytes`.

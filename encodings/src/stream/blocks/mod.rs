@@ -24,7 +24,7 @@ use block::Block;
 use run::{Place, Run};
 
 use super::{StreamEncoding, StreamId};
-use crate::{Corrupt, Direction, DoesNotFit, Encoding, Flow, Item, Settings};
+use crate::{Corrupt, Defrag, Direction, DoesNotFit, Encoding, Flow, Item, Settings};
 
 #[derive(Clone, Default)]
 pub(super) struct Blocks {
@@ -101,6 +101,11 @@ impl Encoding for Blocks {
 
     fn heap_bytes(&self) -> usize {
         self.run.heap_bytes() + self.open.heap_bytes()
+    }
+
+    fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        self.run.defragment(defrag)?;
+        self.open.defragment(defrag)
     }
 
     fn validate(&self) -> Result<(), Corrupt> {

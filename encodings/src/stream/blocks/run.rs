@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::block::Block;
 use crate::stream::StreamId;
-use crate::{Corrupt, Direction, allocation_size};
+use crate::{Corrupt, Defrag, Direction, Flow, allocation_size};
 
 /// The most blocks on a shelf. The tests take few, so that their runs have many shelves.
 const SHELF: usize = if cfg!(test) { 4 } else { 256 };
@@ -43,6 +43,14 @@ fn block_bytes(block: &Block) -> usize {
     shared_size::<Block>() + block.heap_bytes()
 }
 
+fn move_ring<T>(ring: &mut VecDeque<T>, defrag: &mut Defrag<'_>) {
+    if defrag.should_move(ring_bytes(ring)) {
+        let mut moved = VecDeque::with_capacity(ring.capacity());
+        moved.append(ring);
+        *ring = moved;
+    }
+}
+
 fn give_back<T>(ring: &mut VecDeque<T>) {
     if ring.len() <= ring.capacity() / 4 {
         ring.shrink_to(ring.len() * 2);
@@ -67,6 +75,20 @@ impl Run {
     #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
         ring_bytes(&self.shelves) + self.bytes
+    }
+
+    pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        defrag.each(self.shelves.len(), |defrag, number| {
+            defrag.arc(&mut self.shelves[number], |defrag, shelf| {
+                defrag.each(shelf.len(), |defrag, slot| {
+                    defrag.arc(&mut shelf[slot].1, |defrag, block| block.defragment(defrag))
+                })?;
+                move_ring(shelf, defrag);
+                Flow::Continue(())
+            })
+        })?;
+        move_ring(&mut self.shelves, defrag);
+        Flow::Continue(())
     }
 
     #[inline]

@@ -25,7 +25,7 @@ use whole::Whole;
 
 use super::StringEncoding;
 use super::raw::overwrite;
-use crate::{Corrupt, DoesNotFit, Encoding, Settings, allocation_size};
+use crate::{Corrupt, Defrag, DoesNotFit, Encoding, Flow, Settings, allocation_size};
 
 /// A string of this many pages can afford a whole new one at once, and so never moves its last to grow it.
 const MANY_PAGES: usize = 8;
@@ -135,6 +135,15 @@ impl Encoding for Paged {
                 allocation_size(size_of::<Long>()) + long.whole.heap_bytes() + table + long.page_bytes
             }
         }
+    }
+
+    fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        match self {
+            Self::Short(bytes) => defrag.vec(bytes),
+            // Its pages are too large to share the allocator's.
+            Self::Long(_) => defrag.passed += self.heap_bytes(),
+        }
+        Flow::Continue(())
     }
 
     fn validate(&self) -> Result<(), Corrupt> {

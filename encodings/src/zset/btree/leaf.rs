@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use crate::memory::{reserve_class, shrink_class};
-use crate::{Corrupt, allocation_size, counted, prefetch};
+use crate::{Corrupt, Defrag, Flow, allocation_size, counted, prefetch};
 
 /// The most members.
 pub(super) const SLOTS: usize = 64;
@@ -73,6 +73,11 @@ impl Leaf {
 
     pub(super) fn bytes(&self) -> usize {
         self.records.len()
+    }
+
+    pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        defrag.vec(&mut self.records);
+        Flow::Continue(())
     }
 
     #[inline]

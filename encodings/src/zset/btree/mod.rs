@@ -28,7 +28,7 @@ use crate::counted::{LeafId, Tree};
 use crate::memory::prefetch_all;
 use crate::segmented::{Entries, Handle, Piles, Slot, Table};
 use crate::{
-    Corrupt, Cursor, Direction, DoesNotFit, Encoding, Flow, HashSeed, Item, PrefetchStage, Settings,
+    Corrupt, Cursor, Defrag, Direction, DoesNotFit, Encoding, Flow, HashSeed, Item, PrefetchStage, Settings,
     same_bytes,
 };
 
@@ -287,6 +287,13 @@ impl Encoding for BTree {
 
     fn heap_bytes(&self) -> usize {
         self.members.tree.heap_bytes() + self.index.heap_bytes()
+    }
+
+    fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        defrag.each(2, |defrag, part| match part {
+            0 => self.members.tree.defragment(defrag, |defrag, leaf| leaf.defragment(defrag)),
+            _ => self.index.defragment(defrag),
+        })
     }
 
     fn validate(&self) -> Result<(), Corrupt> {

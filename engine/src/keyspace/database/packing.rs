@@ -1,10 +1,11 @@
 //! Moves entries and values, so that the pages that they leave can be given back. No key changes.
 
 use mortise_encodings::segmented::{Handle, Row, Slot};
+use mortise_encodings::{Defrag, Flow, shares_pages};
 
 use super::{Database, Found};
 use crate::keyspace::entry::{self, Entry};
-use crate::keyspace::object::{Object, shares_pages};
+use crate::keyspace::object::{LARGEST_RENEWED, Object};
 
 impl Database {
     /// The bytes in the slabs that hold no entry.
@@ -48,30 +49,46 @@ impl Database {
     }
 
     /// Allocates anew what a row's entries have from the global allocator, if `is_loose` says so of its size. Returns
-    /// the memory of the row's keys, and how much of it has moved.
+    /// the memory that it has passed, and how much of it has moved. The keys of large collections, which take steps of
+    /// their own, are added to `large`.
     pub(in crate::keyspace) fn renew_row(
         &mut self,
         mut row: Row,
         is_loose: impl Fn(usize) -> bool,
+        large: &mut Vec<Box<[u8]>>,
     ) -> (usize, usize) {
         let (mut passed, mut moved) = (0, 0);
         while let Some(slot) = self.next_in(&mut row, false) {
             let entry = self.entry_at(slot);
             let (all, of_value) = (entry.memory(), entry.object().map_or(0, Object::memory));
-            passed += all;
+            let has_parts = entry.object().is_some_and(Object::has_parts_to_move);
+            let is_large = has_parts && of_value > LARGEST_RENEWED;
+            if is_large {
+                large.push(entry.key().into());
+            }
+            passed += if is_large { all - of_value } else { all };
             if entry.is_oversized() && shares_pages(all - of_value) && is_loose(all - of_value) {
                 moved += all - of_value;
                 self.relocate(slot);
             }
-            if of_value > 0
-                && is_loose(of_value)
-                && self.edit(Found { slot, hash: 0, handle: self.table.get(slot) }, Object::renew)
-                    == Some(true)
-            {
+            let found = Found { slot, hash: 0, handle: self.table.get(slot) };
+            if of_value > 0 && is_loose(of_value) && self.edit(found, Object::renew) == Some(true) {
                 moved += of_value;
+            }
+            if has_parts && !is_large {
+                let mut path = Vec::new();
+                let mut defrag = Defrag::new(&mut path, usize::MAX, &is_loose);
+                self.edit(found, |object| object.defragment(&mut defrag));
+                moved += defrag.moved;
             }
         }
         (passed, moved)
+    }
+
+    /// Moves some parts of a key's value, if the key is still there. It breaks if more are left.
+    pub(in crate::keyspace) fn defragment(&mut self, key: &[u8], defrag: &mut Defrag<'_>) -> Flow {
+        let step = self.find_key(key).and_then(|found| self.edit(found, |object| object.defragment(defrag)));
+        step.unwrap_or(Flow::Continue(()))
     }
 
     #[inline]

@@ -17,7 +17,7 @@ use std::borrow::Borrow;
 use std::slice;
 use std::sync::Arc;
 
-use mortise_encodings::{allocation_size, buffer_size};
+use mortise_encodings::{Defrag, Flow, allocation_size, buffer_size};
 use smallvec::SmallVec;
 
 /// The most items in a node. The tests take few, so that their trees grow tall.
@@ -65,6 +65,16 @@ impl<K, V> CowMap<K, V> {
     /// The memory of its nodes, without what the keys and values own.
     pub(crate) fn heap_bytes(&self) -> usize {
         self.node_bytes
+    }
+
+    /// Moves its nodes, and has `visit` move what each item owns.
+    pub(crate) fn defragment(&mut self, defrag: &mut Defrag<'_>, visit: &mut Visit<'_, K, V>) -> Flow {
+        self.root.as_mut().map_or(Flow::Continue(()), |root| defragment(root, defrag, visit))
+    }
+
+    /// Moves the nodes of a map whose items own nothing that can be moved.
+    pub(crate) fn defragment_nodes(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        self.defragment(defrag, &mut |_, _, _| Flow::Continue(()))
     }
 }
 
@@ -191,6 +201,34 @@ impl<K: Ord + Clone, V: Clone> CowMap<K, V> {
     }
 }
 
+/// Moves what an item owns. The key must stay equal to what it was.
+type Visit<'a, K, V> = dyn FnMut(&mut Defrag<'_>, &mut K, &mut V) -> Flow + 'a;
+
+fn defragment<K, V>(
+    node: &mut Arc<Node<K, V>>,
+    defrag: &mut Defrag<'_>,
+    visit: &mut Visit<'_, K, V>,
+) -> Flow {
+    defrag.arc(node, |defrag, node| {
+        match node {
+            Node::Leaf(items) => {
+                defrag.each(items.len(), |defrag, index| {
+                    let (key, value) = &mut items[index];
+                    visit(defrag, key, value)
+                })?;
+                defrag.vec(items);
+            }
+            Node::Branch(children) => {
+                defrag.each(children.len(), |defrag, index| {
+                    defragment(&mut children[index].1, defrag, visit)
+                })?;
+                defrag.vec(children);
+            }
+        }
+        Flow::Continue(())
+    })
+}
+
 fn search<K: Borrow<Q>, T, Q: Ord + ?Sized>(items: &[(K, T)], key: &Q) -> Result<usize, usize> {
     items.binary_search_by(|(other, _)| other.borrow().cmp(key))
 }
@@ -240,6 +278,12 @@ fn remove_at<T>(items: &mut Vec<T>, index: usize) -> T {
 fn append<T>(items: &mut Vec<T>, mut more: Vec<T>) {
     items.reserve_exact(more.len());
     items.append(&mut more);
+}
+
+impl<K, V> Default for Node<K, V> {
+    fn default() -> Self {
+        Self::Leaf(Vec::new())
+    }
 }
 
 /// A copy has the same capacity, so that the map's count of memory holds for it.

@@ -1,8 +1,9 @@
 //! A consumer group: how far it has read, and which entries are with which consumer, unacknowledged.
 
 use mortise_encodings::stream::StreamId;
+use mortise_encodings::{Defrag, Flow};
 
-use super::{Name, name_size};
+use super::{Name, move_name, name_size};
 use crate::clock::UnixMillis;
 use crate::types::cow_map::{CowMap, CowSet};
 
@@ -119,6 +120,18 @@ impl Group {
             + self.by_age.heap_bytes()
             + self.consumers.heap_bytes()
             + self.consumer_bytes
+    }
+
+    pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        defrag.each(3, |defrag, part| match part {
+            0 => self.pending.defragment_nodes(defrag),
+            1 => self.by_age.defragment_nodes(defrag),
+            _ => self.consumers.defragment(defrag, &mut |defrag, name, consumer| {
+                consumer.pending.defragment_nodes(defrag)?;
+                move_name(name, defrag);
+                Flow::Continue(())
+            }),
+        })
     }
 
     /// Takes a delivery out of the index by age, and from its consumer.

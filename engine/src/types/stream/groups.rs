@@ -3,8 +3,9 @@
 use std::ops::{Deref, DerefMut};
 
 use mortise_encodings::stream::StreamId;
+use mortise_encodings::{Defrag, Flow};
 
-use super::{Group, Name, name_size};
+use super::{Group, Name, move_name, name_size};
 use crate::types::cow_map::CowMap;
 
 /// It is read as a map, and cloned in constant time.
@@ -58,6 +59,14 @@ impl Groups {
 
     pub(super) fn heap_bytes(&self) -> usize {
         self.by_name.heap_bytes() + self.owned_bytes
+    }
+
+    pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        self.by_name.defragment(defrag, &mut |defrag, name, group| {
+            group.defragment(defrag)?;
+            move_name(name, defrag);
+            Flow::Continue(())
+        })
     }
 }
 

@@ -3,8 +3,8 @@
 //! A record expires a window's duration after the time in its entry's id. It is then no longer found, and is removed
 //! when the stream's [timer](crate::keyspace::Keyspace::expire_idempotence_records) fires, or as others are added.
 
-use mortise_encodings::allocation_size;
 use mortise_encodings::stream::StreamId;
+use mortise_encodings::{Defrag, Flow, allocation_size};
 
 use super::{Name, name_size};
 use crate::clock::UnixMillis;
@@ -167,6 +167,18 @@ impl Idempotence {
             + self.producers.heap_bytes()
             + self.by_expiry.heap_bytes()
             + self.owned_bytes
+    }
+
+    pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        defrag.each(2, |defrag, part| match part {
+            0 => self.by_expiry.defragment_nodes(defrag),
+            _ => self.producers.defragment(defrag, &mut |defrag, _, producer| {
+                defrag.each(2, |defrag, part| match part {
+                    0 => producer.records.defragment_nodes(defrag),
+                    _ => producer.order.defragment_nodes(defrag),
+                })
+            }),
+        })
     }
 
     fn next_expiry(&self) -> Option<UnixMillis> {

@@ -10,7 +10,7 @@ pub(crate) use group::Group;
 pub(crate) use groups::{GroupMut, Groups};
 pub(crate) use idempotence::{Idempotence, Window};
 use mortise_encodings::stream::{Log, StreamId};
-use mortise_encodings::{Direction, Encodings, Flow, allocation_size};
+use mortise_encodings::{Defrag, Direction, Encodings, Flow, allocation_size};
 
 use super::cow_map::arc_size;
 
@@ -22,6 +22,13 @@ pub(crate) type Name = Arc<[u8]>;
 
 fn name_size(name: &[u8]) -> usize {
     arc_size(name.len())
+}
+
+/// Moves a name, unless something else refers to it.
+fn move_name(name: &mut Name, defrag: &mut Defrag<'_>) {
+    if Arc::strong_count(name) == 1 && defrag.should_move(name_size(name)) {
+        *name = Name::from(&**name);
+    }
 }
 
 #[derive(Clone)]
@@ -82,6 +89,15 @@ impl Stream {
     /// The memory of its groups and idempotence records.
     pub(crate) fn state_memory(&self) -> usize {
         self.groups.heap_bytes() + self.idempotence.as_deref().map_or(0, Idempotence::memory)
+    }
+
+    pub(crate) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+        defrag.each(3, |defrag, part| match (part, &mut self.idempotence) {
+            (0, _) => self.log.defragment(defrag),
+            (1, _) => self.groups.defragment(defrag),
+            (_, Some(idempotence)) => idempotence.defragment(defrag),
+            (_, None) => Flow::Continue(()),
+        })
     }
 
     /// Its idempotence records. If it has never had any, they start with this window.
