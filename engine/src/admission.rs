@@ -11,7 +11,7 @@
 //! A pause fails no command, and only delays it: see [`Context::must_pause`].
 
 use crate::SessionState;
-use crate::cluster::{ScriptSlot, is_detour};
+use crate::cluster::ScriptSlot;
 use crate::context::{Context, Core};
 use crate::durability::Durability;
 use crate::error::{Error, ErrorKind, Outcome};
@@ -103,6 +103,11 @@ impl Context<'_> {
             self.route(command, words)?;
         }
         self.check_server_state(command, words)?;
+        if self.core.config.memory.limit > 0 && command.flags.contains(Flags::GROWS) {
+            let queued =
+                self.session().transaction.as_ref().map_or(0, |transaction| transaction.stored_bytes);
+            self.limits().check_fits(queued + command.stored_bytes(words))?;
+        }
         match &self.core.scripts.busy {
             Some(busy) if !command.flags.contains(Flags::ALLOW_BUSY) => Err(busy.error()),
             _ => Ok(()),
@@ -130,6 +135,9 @@ impl Context<'_> {
             // A script that has begun to write goes on, so that it stays whole.
             if rules.lacks_memory && flags.contains(Flags::DENYOOM) && !rules.has_written {
                 return Err(Error::OUT_OF_MEMORY);
+            }
+            if !self.core.limit.is_exceeded {
+                self.limits().check_fits(command.stored_bytes(words))?;
             }
             if flags.contains(Flags::WRITE) && !rules.has_written {
                 self.core.check_writable()?;
@@ -211,7 +219,7 @@ impl Context<'_> {
             if command.is_some_and(|command| command.flags.contains(Flags::EXEC)) {
                 session.transaction = None;
                 self.core.watches.clear(session);
-                if !is_detour(&error) {
+                if error.kind() != ErrorKind::Redirect {
                     let cause = error.text().strip_prefix(b"ERR ").unwrap_or(error.text());
                     error = Error::quoting("EXECABORT Transaction discarded because of: ", cause, "");
                 }

@@ -5,7 +5,7 @@
 //! are kept between the stages, so whatever the commands go on to do, a prefetch is at worst wasted.
 
 use mortise_encodings::PrefetchStage;
-use mortise_persistence::resp::{Request, Requests};
+use mortise_persistence::resp::{Request, Requests, SharedParts};
 use smallvec::SmallVec;
 
 use crate::context::Context;
@@ -22,6 +22,7 @@ pub struct Turn<'a> {
     requests: &'a Requests,
     next: usize,
     output: &'a mut Vec<u8>,
+    shared: Option<&'a mut SharedParts>,
     output_budget: usize,
     state: SessionState,
     yields_to_scripts: bool,
@@ -49,12 +50,19 @@ impl<'a> Turn<'a> {
             requests,
             next: first,
             output,
+            shared: None,
             output_budget,
             state: SessionState::Ready,
             yields_to_scripts: false,
             is_at_script: false,
             is_put_off: false,
         }
+    }
+
+    /// Lets replies refer to large strings in place of copying them. Those count towards the output's budget.
+    #[must_use]
+    pub fn sharing(self, parts: &'a mut SharedParts) -> Self {
+        Self { shared: Some(parts), ..self }
     }
 
     /// Has the turn end before a command that may run a script.
@@ -87,7 +95,7 @@ impl<'a> Turn<'a> {
             && self.state == SessionState::Ready
             && !self.is_at_script
             && !self.is_put_off
-            && self.output.len() < self.output_budget
+            && self.output.len() + self.shared.as_ref().map_or(0, |parts| parts.len()) < self.output_budget
     }
 }
 
@@ -117,10 +125,13 @@ impl Reception<'_> {
             for run in window.chunk_by(|one, other| one.turn == other.turn) {
                 let turn = &mut turns[run[0].turn];
                 let mut cx = Context::new(self.keys, self.core, turn.session, turn.output, host);
+                if let Some(parts) = &mut turn.shared {
+                    cx.reply.share_into(parts);
+                }
                 for planned in run {
                     if cx.session().state != SessionState::Ready
                         || cx.session().held.is_full()
-                        || cx.reply.position() >= turn.output_budget
+                        || cx.reply.total_len() >= turn.output_budget
                     {
                         break;
                     }
@@ -142,6 +153,7 @@ impl Reception<'_> {
                     {
                         cx.keys.remember_hash(words[place], hash);
                     }
+                    cx.output_limit = cx.core.sessions.hard_output_limit(turn.session);
                     cx.serve(planned.command, &words);
                     turn.next += 1;
                 }

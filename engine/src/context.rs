@@ -128,6 +128,7 @@ impl Core {
         self.guard.log.entries.truncate(self.config.access.log_len);
         self.tracker.limit(self.config.tracking_table_max_keys, &mut self.sessions);
         self.limit.reset();
+        self.reserve_for_clients(keys);
         self.packing.reset();
         self.count_replicas(keys.now());
         self.cluster.iter_mut().for_each(|cluster| cluster.configure(&self.config));
@@ -154,6 +155,8 @@ pub(crate) struct Context<'a> {
     pub(crate) may_park: bool,
     /// What the command that has just run asked to wait for, having replied nothing.
     pub(crate) wait: Option<Wait>,
+    /// The hard `client-output-buffer-limit` of the session's connection.
+    pub(crate) output_limit: usize,
     /// What the script may do, if the source is one.
     pub(crate) script: ScriptRules,
     /// Whether the error that a script is ending with is that of one of its commands, and so has been counted.
@@ -206,6 +209,7 @@ impl<'a> Context<'a> {
             root: source,
             may_park: !source.is_nested(),
             wait: None,
+            output_limit: usize::MAX,
             script: ScriptRules::default(),
             is_error_counted: false,
         }

@@ -104,10 +104,11 @@ impl Context<'_> {
         }
     }
 
-    /// Starts counting the next reply against `max-reply-size`.
+    /// Starts counting the next reply against `max-reply-size` and the connection's output limit.
     #[inline]
     pub(crate) fn limit_reply(&mut self) {
-        self.reply.set_ceiling(self.reply.position().saturating_add(self.limits().reply_len));
+        let most = self.limits().reply_len.min(self.output_limit);
+        self.reply.set_ceiling(self.reply.total_len().saturating_add(most));
     }
 
     fn queue(&mut self, command: &'static Command, words: &[&[u8]]) {
@@ -115,6 +116,7 @@ impl Context<'_> {
             (OwnedCommand::new(command, words), self.core.config.client_query_buffer_limit());
         let transaction = self.session().transaction.get_or_insert_default();
         transaction.bytes += queued.memory();
+        transaction.stored_bytes += command.stored_bytes(words);
         transaction.may_grow |= command.may_grow();
         transaction.queue.push(queued);
         if transaction.bytes > limit {
@@ -215,6 +217,9 @@ impl Context<'_> {
     #[cold]
     fn fail(&mut self, words: &[&[u8]], error: &Error) {
         let mut error = error.clone();
+        if error.kind() == ErrorKind::ReplyTooLarge && self.output_limit < self.limits().reply_len {
+            return self.core.sessions.drop_for_output(self.id);
+        }
         if error.kind() == ErrorKind::SubcommandSyntax {
             let advice =
                 format!("'. Try {} HELP.", self.name.split('|').next().unwrap_or_default().to_uppercase());

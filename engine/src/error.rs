@@ -18,8 +18,10 @@ pub(crate) enum ErrorKind {
     Unsupported,
     /// A subcommand's arguments have no known form.
     SubcommandSyntax,
-    /// A string, a reply or the memory would pass a limit.
+    /// A value or the memory would pass a limit.
     Limit,
+    /// The reply would.
+    ReplyTooLarge,
     /// A serialized value or a library cannot be loaded.
     BadPayload,
     /// The client must ask another node of the cluster, or ask again later.
@@ -59,7 +61,7 @@ impl Error {
     pub(crate) const OUT_OF_MEMORY: Self =
         Self::of(ErrorKind::Limit, "OOM command not allowed when used memory > 'maxmemory'.");
     pub(crate) const REPLY_TOO_LARGE: Self =
-        Self::of(ErrorKind::Limit, "ERR the reply would be larger than max-reply-size");
+        Self::of(ErrorKind::ReplyTooLarge, "ERR the reply would be larger than max-reply-size");
     pub(crate) const STRING_TOO_LONG: Self =
         Self::of(ErrorKind::Limit, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
 

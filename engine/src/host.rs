@@ -22,9 +22,15 @@ pub trait Host {
         FrontInfo::default()
     }
 
-    /// The memory in the connections' buffers, which counts against `maxmemory`. It is asked for in every round.
+    /// The memory in the connections' buffers. It is asked for in every round.
     #[doc(hidden)]
     fn buffer_bytes(&self) -> usize {
+        0
+    }
+
+    /// The bytes of stored values that unsent replies refer to. They count against `maxmemory-clients`.
+    #[doc(hidden)]
+    fn referenced_bytes(&self) -> usize {
         0
     }
 
@@ -118,7 +124,7 @@ pub struct Load {
     pub send_buffer: usize,
     /// The most that has been sent from one buffer.
     pub most_sent: usize,
-    /// The memory of all its buffers.
+    /// The memory of all its buffers, and the stored values that its output refers to.
     pub memory: usize,
     /// All that it has received.
     pub bytes_in: u64,

@@ -320,19 +320,38 @@ impl Sessions {
         }
     }
 
+    /// The hard limit of an open session, or `usize::MAX`.
+    #[inline]
+    pub(crate) fn hard_output_limit(&self, id: SessionId) -> usize {
+        let session = &self[id];
+        let class = if session.subscriptions.is_empty() {
+            &self.output_limits.normal
+        } else {
+            &self.output_limits.pubsub
+        };
+        if class.hard == 0 || session.is_replica { usize::MAX } else { class.hard }
+    }
+
     /// Sends something that is no reply to a running command.
     pub(crate) fn send(&mut self, id: SessionId, write: impl FnOnce(&mut ReplyWriter<'_>)) {
-        let (limit, session) = (self.output_limit(id).hard, self.flag(id));
+        let (limit, session) = (self.hard_output_limit(id), self.flag(id));
         if matches!(session.state, SessionState::Ready | SessionState::Parked) {
             write(&mut ReplyWriter::new(&mut session.outbox, session.protocol));
-            if (1..=session.outbox.len() + session.held.len()).contains(&limit) {
-                tracing::warn!(
-                    "dropping client {}: its output is over client-output-buffer-limit",
-                    id.number
-                );
-                (session.state, session.outbox) = (SessionState::Dropped, Vec::new());
-                self.overflows += 1;
+            if session.outbox.len() + session.held.len() >= limit {
+                self.drop_for_output(id);
             }
+        }
+    }
+
+    /// Drops a session whose output has passed the hard limit.
+    #[cold]
+    pub(crate) fn drop_for_output(&mut self, id: SessionId) {
+        let session = self.flag(id);
+        if session.state != SessionState::Dropped {
+            tracing::warn!("dropping client {}: its output is over client-output-buffer-limit", id.number);
+            session.state = SessionState::Dropped;
+            session.outbox = Vec::new();
+            self.overflows += 1;
         }
     }
 

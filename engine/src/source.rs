@@ -1,6 +1,9 @@
 //! Where a command comes from. That decides which checks it passes, and which limits apply to it.
 
+use mortise_encodings::allocation_size;
+
 use crate::Config;
+use crate::error::{Error, Outcome};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Source {
@@ -46,9 +49,13 @@ impl Source {
             string_len: config.proto_max_bulk_len,
             reply_len: config.max_reply_size,
             lua_memory: config.lua_memory_limit,
+            maxmemory: config.memory.limit,
         }
     }
 }
+
+/// A write of this size is compared with the memory limit before it runs. An empty engine takes less.
+pub(crate) const LARGE_WRITE: usize = 64 << 10;
 
 /// The sizes in bytes that a command may reach. Handlers read them here, and not from the directives.
 #[derive(Clone, Copy)]
@@ -59,6 +66,8 @@ pub(crate) struct Limits {
     pub(crate) reply_len: usize,
     /// `lua-memory-limit`.
     pub(crate) lua_memory: usize,
+    /// Zero for no limit.
+    maxmemory: usize,
 }
 
 impl Limits {
@@ -74,6 +83,26 @@ impl Limits {
             string_len: machine.max(config.proto_max_bulk_len),
             reply_len: machine.max(config.max_reply_size),
             lua_memory: Self::MOST_LUA_MEMORY,
+            maxmemory: 0,
         }
+    }
+
+    /// Fails if a string may not grow to `len` bytes.
+    #[inline]
+    pub(crate) fn check_string(self, len: usize) -> Outcome {
+        if len > self.string_len {
+            return Err(Error::STRING_TOO_LONG);
+        }
+        self.check_fits(len)
+    }
+
+    /// Fails if so many bytes are over `maxmemory` by themselves. To store them would evict every key, and then them.
+    #[inline]
+    pub(crate) fn check_fits(self, bytes: usize) -> Outcome {
+        let is_limited = bytes >= LARGE_WRITE && self.maxmemory > 0;
+        if is_limited && allocation_size(bytes.min(isize::MAX as usize / 2)) + LARGE_WRITE > self.maxmemory {
+            return Err(Error::OUT_OF_MEMORY);
+        }
+        Ok(())
     }
 }

@@ -121,7 +121,7 @@ impl Core {
             self.drop_idlers(now, host);
         }
         if let Some(limit) = self.config.clients_memory.bytes(self.config.memory.limit)
-            && self.memory(keys).clients > limit
+            && self.memory(keys).clients + host.referenced_bytes() > limit
             && is_due(&mut self.patrol.last_for_memory, now, EVICTION_PERIOD)
         {
             self.drop_largest(limit, host);

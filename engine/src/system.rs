@@ -1,4 +1,4 @@
-//! What the kernel tells of the machine's memory.
+//! What the kernel tells of the machine's and the process's memory.
 
 use std::sync::LazyLock;
 
@@ -9,6 +9,11 @@ pub(crate) fn machine_memory() -> usize {
         total("MemTotal:").map_or(usize::MAX, |memory| memory + total("SwapTotal:").unwrap_or(0))
     });
     *BYTES
+}
+
+/// The process's resident memory, in bytes.
+pub(crate) fn resident_memory() -> Option<usize> {
+    figure("/proc/self/status", "VmRSS:")
 }
 
 /// The bytes on the line that starts with `name`.

@@ -255,6 +255,10 @@ impl Host for Server {
         self.sockets.buffer_bytes()
     }
 
+    fn referenced_bytes(&self) -> usize {
+        self.sockets.referenced_bytes()
+    }
+
     fn attend(&mut self, engine: &mut Reception<'_>, patience: Duration) -> bool {
         self.follow_debugger(engine);
         self.respond(engine);

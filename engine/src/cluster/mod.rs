@@ -30,7 +30,7 @@ pub(crate) use message::KINDS;
 use mortise_encodings::Rng;
 use mortise_persistence::disk::{self, Disk, Lock};
 pub(crate) use node::{BUS_OFFSET, Health, Location, Name, Node, NodeId};
-pub(crate) use routing::{Asking, ScriptSlot, is_detour};
+pub(crate) use routing::{Asking, ScriptSlot};
 pub(crate) use settings::{Endpoint, Settings};
 pub(crate) use slot::{SLOTS, Slot, SlotSet, hash_tag};
 

@@ -39,11 +39,6 @@ enum Detour {
     Ask(Slot, NodeId),
 }
 
-/// Whether an error sends its client elsewhere, or has it wait for the cluster.
-pub(crate) fn is_detour(error: &Error) -> bool {
-    error.kind() == ErrorKind::Redirect
-}
-
 /// What matters of a command, or of all those of a transaction.
 #[derive(Default)]
 struct Demand<'a> {

@@ -17,6 +17,9 @@ pub(super) const COMMANDS: &[Command] = commands! { "generic";
         [READONLY DANGEROUS SORTS] [READ] => |cx, args| sort(cx, args, false);
 };
 
+const RESULT_TOO_LARGE: Error =
+    Error::of(ErrorKind::Limit, "ERR the result would be larger than max-reply-size");
+
 #[derive(Default)]
 struct Query<'a> {
     by: Option<&'a [u8]>,
@@ -153,9 +156,10 @@ fn sort(cx: &mut Context<'_>, args: Args<'_>, may_store: bool) -> Outcome {
         query.gets.push(b"#");
     }
     let (len, config) = (elements.len() * query.gets.len(), &cx.core.config);
-    let most = if query.destination.is_some() { cx.limits().reply_len } else { cx.reply.room() };
+    let limits = cx.limits();
+    let most = if query.destination.is_some() { limits.reply_len } else { cx.reply.room() };
     if len > most / b"$-1\r\n".len() {
-        return Err(Error::REPLY_TOO_LARGE);
+        return Err(if query.destination.is_some() { RESULT_TOO_LARGE } else { Error::REPLY_TOO_LARGE });
     }
     let pairs = elements.iter().flat_map(|element| query.gets.iter().map(move |pattern| (pattern, element)));
     let values = pairs.map(|(pattern, element)| look_up(cx.keys, pattern, element));
@@ -171,8 +175,9 @@ fn sort(cx: &mut Context<'_>, args: Args<'_>, may_store: bool) -> Outcome {
     for value in values {
         list.push(End::Tail, &value.unwrap_or_default(), &config.encodings);
         if list.memory() > most {
-            return Err(Error::of(ErrorKind::Limit, "ERR the result would be larger than max-reply-size"));
+            return Err(RESULT_TOO_LARGE);
         }
+        limits.check_fits(list.memory())?;
     }
     cx.keys.write(destination).count_elements(list.len()).set_result(list, Class::LIST.event("sortstore"));
     cx.reply.count(len);

@@ -1,8 +1,9 @@
 //! Transactions.
 
 use super::prelude::*;
+use crate::SessionState;
 use crate::source::Source;
-use crate::table::OwnedCommand;
+use crate::table::{Flags, OwnedCommand};
 
 pub(super) const COMMANDS: &[Command] = commands! { "transactions";
     /// Starts queueing commands.
@@ -23,6 +24,8 @@ pub(crate) struct Transaction {
     pub(crate) queue: Vec<OwnedCommand>,
     /// The memory in the queue.
     pub(crate) bytes: usize,
+    /// The [stored bytes](Command::stored_bytes) of the queued commands.
+    pub(crate) stored_bytes: usize,
     /// Whether a queued command may add to the data.
     pub(crate) may_grow: bool,
     /// Whether a command could not be queued.
@@ -52,17 +55,33 @@ fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
         cx.reply.null_array();
         return Ok(());
     }
-    cx.reply.array(transaction.queue.len());
-    let (source, may_park) = (cx.source, cx.may_park);
+    run_all(cx, &transaction.queue);
+    Ok(())
+}
+
+/// Runs every command, whether others fail or the client is dropped for its output meanwhile.
+fn run_all(cx: &mut Context<'_>, queue: &[OwnedCommand]) {
+    let (start, earlier_len) = (cx.reply.position(), cx.reply.total_len());
+    let (source, may_park, output_limit) = (cx.source, cx.may_park, cx.output_limit);
     cx.source = Source::Transaction;
     cx.may_park = false;
-    for queued in &transaction.queue {
-        // The error is in the reply, and the other commands still run.
+    cx.reply.array(queue.len());
+    for queued in queue {
+        // The output limit must not refuse a write, since the client would not hear of that.
+        cx.output_limit = if queued.command.flags.contains(Flags::WRITE) { usize::MAX } else { output_limit };
+        cx.reply.set_ceiling(earlier_len.saturating_add(cx.limits().reply_len.min(cx.output_limit)));
+        // An error is in the reply.
         _ = cx.dispatch(Ok(queued.command), &queued.words());
+        if cx.reply.total_len() - earlier_len >= output_limit {
+            cx.core.sessions.drop_for_output(cx.id);
+        }
+        if cx.session().state == SessionState::Dropped {
+            cx.reply.rewind(start);
+        }
     }
     cx.source = source;
     cx.may_park = may_park;
-    Ok(())
+    cx.output_limit = output_limit;
 }
 
 fn discard(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {

@@ -168,7 +168,7 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
 /// The most keys whose readers are remembered for client-side caching; 0 for no limit.
 "tracking-table-max-keys" LIVE integer(ANY_COUNT) tracking_table_max_keys;
 
-/// The most memory for keys and clients; 0 for no limit.
+/// The most memory for data; 0 for no limit.
 "maxmemory" LIVE memory(ANY_COUNT) memory.limit;
 /// The most memory for all clients, as a size or a percentage of `maxmemory`, past which the largest are closed; 0 for no limit.
 "maxmemory-clients" LIVE custom(CLIENTS_MEMORY);

@@ -14,6 +14,7 @@ use crate::context::{Context, Core};
 use crate::keyspace::{DbIndex, Keyspace, LONGEST_INLINE, Object};
 use crate::scripting::Libraries;
 use crate::snapshot::{Assembly, Label, OwnedLabel, Rules};
+use crate::source::Source;
 use crate::{Host, OpenError, Reception, SessionId};
 
 const ATTEND_PERIOD: Duration = Duration::from_millis(10);
@@ -271,7 +272,8 @@ impl<'a> Loader<'a> {
 
     fn library(&mut self, code: &[u8]) -> Result<(), Corrupt> {
         let mut unread = Vec::new();
-        let mut cx = Context::new(self.keys, self.core, self.session, &mut unread, self.host);
+        let mut cx = Context::new(self.keys, self.core, self.session, &mut unread, self.host)
+            .with_source(Source::Snapshot);
         Libraries::with(&mut cx, |libraries, cx| libraries.load(cx, code, self.overwrites).map(drop)).map_err(
             |error| Corrupt::new(format!("a library does not load: {}", error.text().escape_ascii())),
         )

@@ -15,6 +15,7 @@ mod marks;
 mod object;
 mod rehearsal;
 mod saving;
+mod sharing;
 mod slab;
 mod staging;
 mod sweep;

@@ -5,11 +5,15 @@
 //! halved, the excess becomes a backlog: the ceiling rises above it, and comes down as upkeep pays it off. Commands
 //! then make room only for themselves. There is one backlog at a time, so a writer that outruns eviction must wait for
 //! a later round, and the limit holds. Readers never wait.
+//!
+//! What clients hold, such as their buffers, evicts nothing. Writes only keep a small reserve for it, so that
+//! `used_memory` is under the limit while clients are few.
 
 use crate::Host;
 use crate::context::{Context, Core};
 use crate::eviction::Scope;
 use crate::keyspace::{Attempt, Keyspace};
+use crate::source::LARGE_WRITE;
 use crate::table::{Command, Flags};
 
 /// The attempts to evict that a round may make, and that each write adds to those.
@@ -29,7 +33,7 @@ const INSTALMENT: usize = 8;
 /// Over a backlog, writes have room for one part in so many of the limit.
 const HEADROOM_SHARE: usize = 64;
 
-const LARGE_BUFFERS: usize = 256 << 10;
+const MOST_CLIENT_RESERVE: usize = 64 << 10;
 
 #[derive(Default)]
 pub(crate) struct Limit {
@@ -40,6 +44,10 @@ pub(crate) struct Limit {
     pub(crate) is_exceeded: bool,
     /// The memory in the front's buffers, when the round began.
     pub(super) front_bytes: usize,
+    /// As much of the clients' memory as counted at the last write.
+    pub(super) client_reserve: usize,
+    /// The size of the large write that room is being made for.
+    incoming: usize,
 }
 
 impl Limit {
@@ -55,6 +63,11 @@ impl Limit {
 }
 
 impl Core {
+    #[inline]
+    pub(crate) fn reserve_for_clients(&mut self, keys: &Keyspace) {
+        self.limit.client_reserve = self.memory(keys).clients.min(MOST_CLIENT_RESERVE);
+    }
+
     /// Makes some attempts to evict, if memory is over the limit. Says whether more are called for.
     pub(crate) fn pay_backlog(&mut self, keys: &mut Keyspace, attempts: usize) -> bool {
         let before = self.excess(keys);
@@ -71,7 +84,7 @@ impl Core {
     fn excess(&self, keys: &Keyspace) -> usize {
         match self.config.memory.limit {
             0 => 0,
-            limit => self.memory(keys).counted().saturating_sub(limit),
+            limit => (self.memory(keys).counted() + self.limit.incoming).saturating_sub(limit),
         }
     }
 
@@ -104,9 +117,8 @@ impl Core {
             self.end_unit();
         }
         if excess == 0 || !keys.is_any_evictable() {
-            // Where any key may go, a write is not refused for the buffer that it has come in.
-            let excused =
-                if self.config.memory.policy.scope == Scope::All { self.limit.front_bytes } else { 0 };
+            // Where any key may go, a write that fits by itself is not refused.
+            let excused = if self.config.memory.policy.scope == Scope::All { self.limit.incoming } else { 0 };
             (self.limit.backlog, self.limit.is_exceeded) = (0, excess > excused);
             return true;
         }
@@ -131,18 +143,26 @@ impl Context<'_> {
         {
             return true;
         }
-        let may_grow = command.is_some_and(|command| match &core.sessions[self.id].transaction {
-            Some(transaction) if command.flags.contains(Flags::EXEC) => transaction.may_grow,
-            _ => command.may_grow(),
-        });
+        let (may_grow, bytes) = match (command, &core.sessions[self.id].transaction) {
+            (Some(command), Some(transaction)) if command.flags.contains(Flags::EXEC) => {
+                (transaction.may_grow, transaction.stored_bytes)
+            }
+            // A command that is only queued stores nothing yet.
+            (Some(command), Some(_)) => (command.may_grow(), 0),
+            (Some(command), None) => (command.may_grow(), command.stored_bytes(words)),
+            (None, _) => (false, 0),
+        };
+        // Nothing is evicted for a write that is going to be refused for its size.
+        if bytes >= LARGE_WRITE && self.root.limits(&core.config).check_fits(bytes).is_ok() {
+            core.limit.incoming = bytes;
+        }
+        if may_grow {
+            core.reserve_for_clients(self.keys);
+        }
         let may_run = !(may_grow && core.packing.is_behind()) && core.make_room(self.keys, may_grow);
+        core.limit.incoming = 0;
         if may_run && may_grow {
             core.packing.note_write(words);
-        }
-        // The buffer that a large write has come in is about to go, and must not count beside the value.
-        if may_run && core.limit.front_bytes > LARGE_BUFFERS {
-            core.limit.front_bytes =
-                core.limit.front_bytes.saturating_sub(words.iter().map(|word| word.len()).sum());
         }
         // A client that caches an evicted key hears so before it reads the key again.
         self.pass_news();

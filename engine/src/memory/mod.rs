@@ -50,7 +50,9 @@ pub(crate) struct Account {
     pub(crate) evictor: usize,
     /// Buffers, sessions, queued transactions, and what they watch, track and subscribe to.
     pub(crate) clients: usize,
-    /// What is on its way to the disk or to replicas, which never causes eviction.
+    /// The part of that which counts against `maxmemory`.
+    client_reserve: usize,
+    /// What is on its way to the disk or to replicas.
     pub(crate) in_transit: usize,
 }
 
@@ -58,11 +60,15 @@ impl Account {
     /// What is held against `maxmemory`.
     #[inline]
     pub(crate) fn counted(self) -> usize {
-        self.startup + self.keys + self.evictor + self.clients
+        self.startup + self.keys + self.evictor + self.client_reserve
+    }
+
+    pub(crate) fn uncounted(self) -> usize {
+        self.clients.saturating_sub(self.client_reserve) + self.in_transit
     }
 
     pub(crate) fn total(self) -> usize {
-        self.counted() + self.in_transit
+        self.startup + self.keys + self.evictor + self.clients + self.in_transit
     }
 }
 
@@ -79,6 +85,7 @@ impl Core {
             clients: self.limit.front_bytes.saturating_sub(self.replication.connection_bytes)
                 + self.sessions.memory()
                 + followers,
+            client_reserve: self.limit.client_reserve,
             in_transit: 0,
         }
     }
@@ -91,11 +98,4 @@ impl Core {
         self.stats.peak_memory = self.stats.peak_memory.max(account.total());
         account
     }
-}
-
-/// The process's resident memory, as the kernel counts it.
-pub(crate) fn resident() -> Option<usize> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next())?;
-    kibibytes.parse().ok().map(|kibibytes: usize| kibibytes << 10)
 }

@@ -192,6 +192,12 @@ impl Command {
         self.flags.intersects(Flags::DENYOOM | Flags::SCRIPT) && !self.flags.contains(Flags::READONLY)
     }
 
+    /// How many bytes it is taken to store: all of its words, if it may need more memory.
+    #[inline]
+    pub(crate) fn stored_bytes(&self, words: &[&[u8]]) -> usize {
+        if self.flags.contains(Flags::GROWS) { words.iter().map(|word| word.len()).sum() } else { 0 }
+    }
+
     /// Whether its reply may tell of the keyspace.
     pub(crate) fn reads_data(&self) -> bool {
         self.flags.intersects(Flags::READONLY | Flags::WRITE) && !self.flags.contains(Flags::SCRIPT)

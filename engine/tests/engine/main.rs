@@ -7,6 +7,7 @@ mod eviction;
 mod files;
 mod full_sync;
 mod keyspace;
+mod limits;
 mod log;
 mod manual;
 mod memory;

@@ -3,6 +3,7 @@
 mod parser;
 mod reply;
 mod requests;
+mod shared;
 mod value;
 mod words;
 
@@ -13,5 +14,6 @@ pub use {
     parser::ProtocolError,
     reply::{Deferred, Protocol, ReplyWriter},
     requests::{Request, Requests},
+    shared::{SharedPart, SharedParts, SharedString},
     words::{UnbalancedQuotes, quote_word, split_words},
 };

@@ -1,6 +1,11 @@
 //! Writes replies, in the shape that each protocol version gives them.
 
+use std::collections::VecDeque;
+use std::ops::Range;
+
 use mortise_encodings::Item;
+
+use super::{SharedPart, SharedParts, SharedString};
 
 /// The version of RESP that a session speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,11 +23,14 @@ pub enum Protocol {
 pub struct Deferred(usize);
 
 /// Appends replies to a buffer.
-#[derive(Debug)]
 pub struct ReplyWriter<'a> {
     output: &'a mut Vec<u8>,
+    /// Without it, every string is copied.
+    shared: Option<&'a mut SharedParts>,
+    /// The bytes in that.
+    shared_len: usize,
     protocol: Protocol,
-    /// The buffer's length past which strings are dropped.
+    /// The buffer's length past which strings are dropped. Shared bytes lower it.
     ceiling: usize,
     overflowed: bool,
     keeps_whole: bool,
@@ -32,7 +40,34 @@ impl<'a> ReplyWriter<'a> {
     /// A writer that appends to `output`, without limit.
     #[inline]
     pub fn new(output: &'a mut Vec<u8>, protocol: Protocol) -> Self {
-        Self { output, protocol, ceiling: usize::MAX, overflowed: false, keeps_whole: false }
+        Self {
+            output,
+            shared: None,
+            shared_len: 0,
+            protocol,
+            ceiling: usize::MAX,
+            overflowed: false,
+            keeps_whole: false,
+        }
+    }
+
+    /// Lets it refer to large strings, which go into `parts`.
+    #[inline]
+    pub fn share_into(&mut self, parts: &'a mut SharedParts) {
+        self.shared_len = parts.len();
+        self.shared = Some(parts);
+    }
+
+    /// Whether a string of `len` bytes should be given to [`shared`](Self::shared).
+    #[inline]
+    pub fn would_share(&self, len: usize) -> bool {
+        len >= SMALLEST_SHARED && self.shared.is_some()
+    }
+
+    /// The length of the output, with its shared bytes.
+    #[inline]
+    pub fn total_len(&self) -> usize {
+        self.output.len() + self.shared_len
     }
 
     /// The version being written.
@@ -66,26 +101,39 @@ impl<'a> ReplyWriter<'a> {
 
     /// Takes back all that was written after `position`, and forgets an overflow.
     pub fn rewind(&mut self, position: usize) {
+        self.take_shared(position);
         self.output.truncate(position);
         self.overflowed = false;
     }
 
-    /// Moves all that was written after `position` to the end of `other`.
+    /// Moves all that was written after `position` to the end of `other`. Shared strings are copied.
     #[inline]
     pub fn move_to(&mut self, position: usize, other: &mut Vec<u8>) {
-        other.extend_from_slice(&self.output[position..]);
+        let mut copied = position;
+        for part in self.take_shared(position) {
+            other.extend_from_slice(&self.output[copied..part.offset]);
+            part.copy_to(part.range.len(), other);
+            copied = part.offset;
+        }
+        other.extend_from_slice(&self.output[copied..]);
         self.output.truncate(position);
     }
 
-    /// Takes out all that was written after `position`.
-    pub fn split_off(&mut self, position: usize) -> Vec<u8> {
-        self.output.split_off(position)
+    #[inline]
+    fn take_shared(&mut self, position: usize) -> VecDeque<SharedPart> {
+        let Some(parts) = self.shared.as_mut().filter(|_| self.shared_len > 0) else {
+            return VecDeque::new();
+        };
+        let taken = parts.split_off(position);
+        self.ceiling = self.ceiling.saturating_add(self.shared_len - parts.len());
+        self.shared_len = parts.len();
+        taken
     }
 
-    /// Drops any bulk string that would take the buffer past `ceiling` bytes.
+    /// Drops any bulk string that would take the [total length](Self::total_len) past `ceiling`.
     #[inline]
     pub fn set_ceiling(&mut self, ceiling: usize) {
-        self.ceiling = ceiling;
+        self.ceiling = ceiling.saturating_sub(self.shared_len);
     }
 
     /// The bytes that may still be written under the ceiling.
@@ -181,6 +229,23 @@ impl<'a> ReplyWriter<'a> {
         header(self.output, b'$', len);
         fill(self.output);
         self.raw(b"\r\n");
+    }
+
+    /// A range of a string, as a bulk string. It is copied unless the writer [would share](Self::would_share) it.
+    pub fn shared(&mut self, string: SharedString, range: Range<usize>) {
+        let len = range.len();
+        let mut part = SharedPart { offset: 0, string, range };
+        if !self.would_share(len) || len > self.room() {
+            return self.bulk_with(len, |output| part.copy_to(len, output));
+        }
+        header(self.output, b'$', len);
+        part.offset = self.output.len();
+        self.raw(b"\r\n");
+        self.shared_len += len;
+        self.ceiling -= len;
+        if let Some(parts) = &mut self.shared {
+            parts.push(part);
+        }
     }
 
     /// An item, as a bulk string.
@@ -285,6 +350,9 @@ impl<'a> ReplyWriter<'a> {
         write(self);
         let written = self.position() - end;
         self.output[place.0..].rotate_right(written);
+        if let Some(parts) = &mut self.shared {
+            parts.shift(place.0, written);
+        }
     }
 
     fn line(&mut self, marker: u8, text: &[u8]) {
@@ -297,6 +365,9 @@ impl<'a> ReplyWriter<'a> {
 fn on_one_line(text: &[u8]) -> impl Iterator<Item = u8> {
     text.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte })
 }
+
+/// A shorter string is cheaper to copy than to send by itself.
+const SMALLEST_SHARED: usize = 256 << 10;
 
 /// A marker, twenty digits and the line's end.
 const LONGEST_HEADER: usize = 23;
@@ -347,6 +418,28 @@ mod tests {
         };
         assert_eq!(written(Protocol::Resp2, write), "+OK\r\n*2\r\n$1\r\nk\r\n:-100\r\n");
         assert_eq!(written(Protocol::Resp3, write), "+OK\r\n%1\r\n$1\r\nk\r\n:-100\r\n");
+    }
+
+    #[test]
+    fn a_shared_string_keeps_its_offset_and_counts_against_the_ceiling() {
+        let value = std::sync::Arc::new(vec![b'x'; SMALLEST_SHARED].into_boxed_slice());
+        let share =
+            |reply: &mut ReplyWriter<'_>| reply.shared(SharedString::Whole(value.clone()), 0..value.len());
+        let (mut output, mut parts, mut moved) = (Vec::new(), SharedParts::default(), Vec::new());
+        let mut reply = ReplyWriter::new(&mut output, Protocol::Resp2);
+        reply.share_into(&mut parts);
+        reply.set_ceiling(value.len() * 3 / 2);
+        share(&mut reply);
+        share(&mut reply);
+        assert!(reply.overflowed());
+        reply.rewind(0);
+        let header = reply.defer();
+        share(&mut reply);
+        reply.resolve(header, |reply| reply.array(1));
+        assert!(!reply.overflowed() && reply.position() < 20);
+        reply.move_to(0, &mut moved);
+        assert_eq!(moved, [b"*1\r\n$262144\r\n", &value[..], b"\r\n"].concat());
+        assert!(output.is_empty() && parts.is_empty());
     }
 
     #[test]

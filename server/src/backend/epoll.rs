@@ -9,7 +9,7 @@ use mio::{Events, Interest, Poll};
 use slab::Slab;
 use socket2::Socket;
 
-use super::{Backend, Event, Outgoing, Token};
+use super::{Backend, Chunk, Event, Outgoing, Token};
 
 /// The token of a watched descriptor is counted down from here.
 const WATCHED: usize = usize::MAX;
@@ -123,7 +123,7 @@ impl Backend for Epoll {
         self.peers[token].is_paused = is_paused;
     }
 
-    fn send(&mut self, token: Token, buffer: Vec<u8>) {
+    fn send(&mut self, token: Token, buffer: Chunk) {
         self.peers[token].outgoing = Some(Outgoing { buffer, sent: 0 });
         self.writable.push(token);
     }

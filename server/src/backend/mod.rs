@@ -4,7 +4,9 @@ mod epoll;
 mod uring;
 
 use std::io;
+use std::ops::{Deref, Range};
 use std::os::fd::RawFd;
+use std::sync::Arc;
 use std::time::Duration;
 
 use mortise_engine::IoBackend;
@@ -12,6 +14,24 @@ use socket2::Socket;
 
 /// Names a socket, from its adoption until it is closed. The numbers stay small.
 pub(crate) type Token = usize;
+
+/// Bytes to send. They do not move when the chunk does.
+pub(crate) enum Chunk {
+    Owned(Vec<u8>),
+    /// A range of a stored value.
+    Shared(Arc<Box<[u8]>>, Range<usize>),
+}
+
+impl Deref for Chunk {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Owned(bytes) => bytes,
+            Self::Shared(bytes, range) => &bytes[range.clone()],
+        }
+    }
+}
 
 pub(crate) enum Event<'a> {
     /// A watched descriptor has become readable.
@@ -22,7 +42,7 @@ pub(crate) enum Event<'a> {
     /// A part of the buffer has been sent.
     Sending(Token),
     /// The whole buffer has been sent. Here it is again.
-    Sent(Token, Vec<u8>),
+    Sent(Token, Chunk),
     Failed(Token, io::Error),
 }
 
@@ -39,7 +59,7 @@ pub(crate) trait Backend {
     fn pause(&mut self, token: Token, is_paused: bool);
 
     /// Starts sending a buffer that is not empty. The one before it must have been sent.
-    fn send(&mut self, token: Token, buffer: Vec<u8>);
+    fn send(&mut self, token: Token, buffer: Chunk);
 
     /// Closes a socket, whatever is still to be sent. No more of its events are reported.
     fn close(&mut self, token: Token);
@@ -63,7 +83,7 @@ pub(crate) fn open(choice: IoBackend) -> io::Result<Box<dyn Backend>> {
 
 /// A buffer on its way out.
 struct Outgoing {
-    buffer: Vec<u8>,
+    buffer: Chunk,
     sent: usize,
 }
 

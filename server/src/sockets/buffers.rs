@@ -1,7 +1,7 @@
 //! A connection's input and output, and the spare buffers that connections share.
 
 use mortise_engine::{Config, SessionId, Turn};
-use mortise_persistence::resp::{ProtocolError, Requests};
+use mortise_persistence::resp::{ProtocolError, Requests, SharedParts};
 
 /// A connection's commands wait once this much output is waiting behind the buffer that is being sent.
 const OUTPUT_BUDGET: usize = 64 << 10;
@@ -10,7 +10,7 @@ const OUTPUT_BUDGET: usize = 64 << 10;
 const MOST_SPARES: usize = 256;
 const LARGEST_SPARE: usize = 256 << 10;
 
-/// Under `maxmemory` they take the place of keys, so together they get one part in so many of it.
+/// Under `maxmemory`, together they get one part in so many of it.
 const SPARE_SHARE: usize = 64;
 
 #[derive(Default)]
@@ -26,6 +26,8 @@ pub(crate) struct Buffers {
     /// Whether the input may hold commands that have not been parsed.
     is_unparsed: bool,
     pub(crate) output: Vec<u8>,
+    /// The large strings that the output refers to. No command runs until they have been taken.
+    pub(super) shared: SharedParts,
 }
 
 impl Buffers {
@@ -42,7 +44,7 @@ impl Buffers {
 
     /// Whether a turn would get anything done.
     pub(super) fn can_run(&self) -> bool {
-        self.has_commands() && self.output.len() < OUTPUT_BUDGET
+        self.has_commands() && self.output.len() < OUTPUT_BUDGET && self.shared.is_empty()
     }
 
     pub(super) fn has_commands(&self) -> bool {
@@ -87,6 +89,7 @@ impl Buffers {
             &mut self.output,
             OUTPUT_BUDGET,
         )
+        .sharing(&mut self.shared)
     }
 
     /// Forgets the commands before `next`.
@@ -108,6 +111,7 @@ impl Buffers {
     /// Empties the buffers that stood in for these while they were lent, which have earlier output and later input.
     pub(super) fn absorb(&mut self, meanwhile: &mut Self) {
         if !meanwhile.output.is_empty() {
+            self.shared.shift(0, meanwhile.output.len());
             meanwhile.output.append(&mut self.output);
             std::mem::swap(&mut self.output, &mut meanwhile.output);
         }

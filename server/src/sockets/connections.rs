@@ -10,12 +10,16 @@ use crossbeam::atomic::AtomicCell;
 use mortise_engine::{ConnectionInfo, Load, OutputLimit, SessionId, SessionState};
 
 use super::buffers::{Buffers, Spares, resident};
+use super::large_output::LargeOutput;
 use super::{Departure, Limits, LoanSize, Standing};
-use crate::backend::Token;
+use crate::backend::{Chunk, Token};
 use crate::tls::Tls;
 
 /// No more is received from a connection that has this much input waiting for the server.
 const INPUT_BUDGET: usize = 128 << 10;
+
+/// A connection's commands wait while it has this much output on its way, so that it holds one large reply at a time.
+const SENDING_BUDGET: usize = 1 << 20;
 
 /// The most input that a client may have waiting before it has logged in.
 const STRANGER_INPUT: usize = 1 << 20;
@@ -40,14 +44,18 @@ pub(super) struct Connection {
     pub(super) is_debugged: bool,
     /// The length of the buffer that the back end is sending, or zero.
     pub(super) in_flight: usize,
-    /// The memory of that buffer.
+    /// The memory of that buffer, or zero for a stored value.
     in_flight_bytes: usize,
+    /// What follows that, and goes ahead of the output in its buffers.
+    large: Option<Box<LargeOutput>>,
     /// Whether the client has sent all that it will.
     pub(super) has_ended: bool,
     /// Since when its unsent output has been over the soft limit.
     slow_since: Option<Instant>,
     /// The memory in its buffers, as last counted.
     counted: usize,
+    /// The bytes of stored values that its output refers to, as last counted.
+    referenced: usize,
     /// Whether it is in the list of connections that need attention.
     is_listed: bool,
 }
@@ -73,9 +81,11 @@ impl Connection {
             is_debugged: false,
             in_flight: 0,
             in_flight_bytes: 0,
+            large: None,
             has_ended: false,
             slow_since: None,
             counted: 0,
+            referenced: 0,
             is_listed: false,
         }
     }
@@ -85,12 +95,39 @@ impl Connection {
     }
 
     pub(super) fn unsent(&self) -> usize {
-        self.in_flight + self.buffers.as_ref().map_or(0, |buffers| buffers.output.len())
+        self.sending()
+            + self.buffers.as_ref().map_or(0, |buffers| buffers.output.len() + buffers.shared.len())
+    }
+
+    /// The output that has left its buffers, and has not been sent.
+    fn sending(&self) -> usize {
+        self.in_flight + self.large.as_ref().map_or(0, |large| large.len())
+    }
+
+    /// Whether its next command can run, as far as its buffers and its output decide.
+    fn has_runnable_command(&self) -> bool {
+        self.buffers.as_ref().is_some_and(|buffers| buffers.can_run()) && self.sending() < SENDING_BUDGET
+    }
+
+    /// The next chunk of its output, before any encryption.
+    fn next_chunk(&mut self, spares: &mut Spares) -> Option<Chunk> {
+        if self.large.is_none() {
+            let buffers = self.buffers.as_mut().filter(|buffers| !buffers.output.is_empty())?;
+            let output = std::mem::replace(&mut buffers.output, spares.take_output());
+            if buffers.shared.is_empty() {
+                return Some(Chunk::Owned(output));
+            }
+            self.large = Some(Box::new(LargeOutput::new(output, std::mem::take(&mut buffers.shared))));
+        }
+        let chunk = self.large.as_mut()?.take(self.tls.is_some(), || spares.take_output());
+        self.large.take_if(|large| large.len() == 0);
+        Some(chunk)
     }
 
     pub(super) fn load(&self) -> Load {
         let mut load = self.info.load;
-        (load.unread, load.unsent, load.memory) = (self.unread(), self.unsent(), self.counted);
+        (load.unread, load.unsent, load.memory) =
+            (self.unread(), self.unsent(), self.counted + self.referenced);
         (load.sending, load.send_buffer) = (self.in_flight, self.in_flight_bytes);
         load.input_room =
             self.lent.input_room + self.buffers.as_ref().map_or(0, |buffers| buffers.input_room());
@@ -151,7 +188,7 @@ impl Connection {
     pub(super) fn is_ahead(&self) -> bool {
         self.unread() > INPUT_BUDGET
             && matches!(self.state, SessionState::Ready | SessionState::Held)
-            && (self.awaits_engine() || self.buffers.as_ref().is_some_and(|buffers| buffers.can_run()))
+            && (self.awaits_engine() || self.has_runnable_command())
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -168,9 +205,7 @@ impl Connection {
     }
 
     pub(super) fn can_run(&self) -> bool {
-        self.state == SessionState::Ready
-            && !self.awaits_engine()
-            && self.buffers.as_ref().is_some_and(|buffers| buffers.can_run())
+        self.state == SessionState::Ready && !self.awaits_engine() && self.has_runnable_command()
     }
 
     /// What the engine must hear, if the client has left.
@@ -210,6 +245,8 @@ pub(super) struct Connections {
     pub(super) spares: Spares,
     /// The memory that the connections hold.
     held_bytes: usize,
+    /// The bytes of stored values that their output refers to.
+    pub(super) referenced_bytes: usize,
     len: usize,
 }
 
@@ -232,7 +269,10 @@ impl Connections {
     }
 
     pub(super) fn remove(&mut self, token: Token) {
-        self.held_bytes -= self.by_token[token].take().map_or(0, |connection| connection.counted);
+        if let Some(connection) = self.by_token[token].take() {
+            self.held_bytes -= connection.counted;
+            self.referenced_bytes -= connection.referenced;
+        }
         self.len -= 1;
     }
 
@@ -300,25 +340,27 @@ impl Connections {
     }
 
     /// The output that a connection can start sending now. Buffers that this leaves empty are taken back.
-    pub(super) fn take_output(&mut self, token: Token) -> Option<Vec<u8>> {
+    pub(super) fn take_output(&mut self, token: Token) -> Option<Chunk> {
         let connection = self.by_token[token].as_mut()?;
         let is_free = connection.in_flight == 0;
-        let buffers = connection.buffers.as_mut().filter(|buffers| is_free && !buffers.output.is_empty());
-        let mut output =
-            buffers.map(|buffers| std::mem::replace(&mut buffers.output, self.spares.take_output()));
-        let is_last = connection.state == SessionState::Closing && !connection.has_loans();
+        let mut output = if is_free { connection.next_chunk(&mut self.spares) } else { None };
+        let is_last =
+            connection.state == SessionState::Closing && !connection.has_loans() && connection.unsent() == 0;
         if let Some(tls) = connection.tls.as_mut().filter(|_| is_free) {
             let mut sealed = self.spares.take_output();
             tls.seal(output.as_deref().unwrap_or_default(), is_last, &mut sealed);
-            let spent = if sealed.is_empty() {
-                output.take().into_iter().chain(Some(sealed))
+            if let Some(Chunk::Owned(plain)) = output.take() {
+                self.spares.keep_output(plain);
+            }
+            if sealed.is_empty() {
+                self.spares.keep_output(sealed);
             } else {
-                output.replace(sealed).into_iter().chain(None)
-            };
-            spent.for_each(|buffer| self.spares.keep_output(buffer));
+                output = Some(Chunk::Owned(sealed));
+            }
         }
         if let Some(output) = &output {
-            (connection.in_flight, connection.in_flight_bytes) = (output.len(), resident(output));
+            connection.in_flight = output.len();
+            connection.in_flight_bytes = if let Chunk::Owned(buffer) = output { resident(buffer) } else { 0 };
             connection.info.load.most_sent = connection.info.load.most_sent.max(output.len());
         }
         if let Some(emptied) = connection.buffers.take_if(|buffers| buffers.is_empty()) {
@@ -328,11 +370,13 @@ impl Connections {
     }
 
     /// Takes back a buffer that has been sent.
-    pub(super) fn recycle(&mut self, token: Token, output: Vec<u8>) {
+    pub(super) fn recycle(&mut self, token: Token, output: Chunk) {
         let connection = self.attend(token);
         (connection.in_flight, connection.in_flight_bytes) = (0, 0);
         self.recount(token);
-        self.spares.keep_output(output);
+        if let Chunk::Owned(buffer) = output {
+            self.spares.keep_output(buffer);
+        }
     }
 
     /// Counts what a connection keeps until a later round.
@@ -340,9 +384,15 @@ impl Connections {
         let connection = self.get_mut(token);
         let bytes = connection.in_flight_bytes
             + connection.lent.heap_bytes
+            + connection.large.as_ref().map_or(0, |large| resident(large.buffer()))
             + connection.buffers.as_ref().map_or(0, |buffers| buffers.heap_bytes());
         let before = std::mem::replace(&mut connection.counted, bytes);
+        let referenced = if connection.in_flight_bytes == 0 { connection.in_flight } else { 0 }
+            + connection.large.as_ref().map_or(0, |large| large.shared_len())
+            + connection.buffers.as_ref().map_or(0, |buffers| buffers.shared.len());
+        let referenced_before = std::mem::replace(&mut connection.referenced, referenced);
         self.held_bytes = self.held_bytes - before + bytes;
+        self.referenced_bytes = self.referenced_bytes - referenced_before + referenced;
     }
 
     pub(super) fn buffer_bytes(&self) -> usize {

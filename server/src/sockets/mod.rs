@@ -12,6 +12,7 @@
 
 mod buffers;
 mod connections;
+mod large_output;
 mod station;
 mod threads;
 
@@ -72,6 +73,9 @@ pub(crate) trait Sockets {
 
     /// The memory in all buffers, lent and spare ones included.
     fn buffer_bytes(&self) -> usize;
+
+    /// The bytes of stored values that unsent replies refer to, once for each reply.
+    fn referenced_bytes(&self) -> usize;
 
     fn describe(&self, session: SessionId) -> Option<ConnectionInfo>;
 

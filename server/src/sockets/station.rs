@@ -260,6 +260,10 @@ impl Sockets for Station {
         self.connections.buffer_bytes()
     }
 
+    fn referenced_bytes(&self) -> usize {
+        self.connections.referenced_bytes
+    }
+
     fn describe(&self, session: SessionId) -> Option<ConnectionInfo> {
         let (_, connection) = self.connections.find(session)?;
         let mut info = connection.info.clone();

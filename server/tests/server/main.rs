@@ -10,6 +10,7 @@ mod memory;
 mod migration;
 mod program;
 mod replication;
+mod replies;
 mod scripts;
 mod supervision;
 mod threads;

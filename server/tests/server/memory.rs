@@ -4,7 +4,7 @@ use mortise_persistence::resp::Value;
 
 use crate::harness::{Client, Server, on_both_backends};
 
-fn number(client: &mut Client, field: &str) -> usize {
+pub(crate) fn number(client: &mut Client, field: &str) -> usize {
     let Value::Bulk(text) = client.value("INFO") else { panic!("INFO gives text") };
     let text = String::from_utf8(text).unwrap();
     text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).unwrap().parse().unwrap()
@@ -23,9 +23,11 @@ fn no_write_is_refused_or_lost_while_large_ones_wait_for_room() {
         pipeline(&mut client, (0..300).map(|key| format!("SET large:{key} {}", "x".repeat(60_000))));
         assert_eq!(client.run("STRLEN large:299"), "60000");
         assert!(number(&mut client, "used_memory_peak") < 6 << 20, "its input has piled up");
-        client.run_all(&format!("SET huge {}", "x".repeat(6 << 20)));
-        client.wait_for("EXISTS huge", "0");
-        assert!(number(&mut client, "used_memory") < 4 << 20);
+        assert!(client.run(&format!("SET huge {}", "x".repeat(6 << 20))).starts_with("-OOM"));
+        assert_eq!(client.run("STRLEN large:299"), "60000");
+        assert!(
+            number(&mut client, "used_memory") - number(&mut client, "mem_not_counted_for_evict") < 4 << 20
+        );
     });
 }
 
@@ -72,7 +74,7 @@ fn scattered_values_outside_the_slabs_are_packed_and_their_pages_given_back() {
     assert_eq!(client.run("DEBUG DIGEST"), digest);
 }
 
-fn await_that(mut holds: impl FnMut() -> bool) {
+pub(crate) fn await_that(mut holds: impl FnMut() -> bool) {
     for _ in 0..3000 {
         if holds() {
             return;

@@ -232,3 +232,14 @@ fn the_listeners_move_at_run_time_or_all_stays_as_it_was() {
         assert_eq!([answers("127.0.0.1", old), answers("127.0.0.2", new)], [true, false]);
     });
 }
+
+#[test]
+fn a_shared_string_goes_whole_through_tls_before_the_connection_closes() {
+    let (folder, port) = (TempDir::new().unwrap(), free_port().to_string());
+    let identity = Identity::new(&folder, "server");
+    let server = Server::start(&identity.flags(&port));
+    let value = "0123456789".repeat(100_000);
+    server.connect().run_all(&format!("SET big {value}"));
+    let replies = converse_in_secret(&port, &identity, Some(&identity), "GET big").unwrap();
+    assert!(replies == format!("$1000000\r\n{value}\r\n+OK\r\n"));
+}

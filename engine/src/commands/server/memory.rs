@@ -10,7 +10,8 @@ use super::info::{Report, human};
 use crate::commands::prelude::*;
 use crate::eviction::Scope;
 use crate::keyspace::{Database, DbIndex, Entry};
-use crate::memory::{self, Account};
+use crate::memory::Account;
+use crate::system;
 
 pub(super) const SUBCOMMANDS: &[Command] = commands! { "server";
     /// Gives the bytes that a key and its value take. All of the value is counted, whatever SAMPLES says.
@@ -49,7 +50,7 @@ impl Figures {
             peak: cx.core.stats.peak_memory,
             dataset: account.keys - sum(Database::table_memory),
             keys: sum(Database::len),
-            resident: memory::resident().unwrap_or(0),
+            resident: system::resident_memory().unwrap_or(0),
         }
     }
 
@@ -257,7 +258,7 @@ pub(super) fn info(cx: &mut Context<'_>, report: &mut Report) {
     report.field("maxmemory_policy", cx.core.config.memory.policy);
     report.field("mem_fragmentation_ratio", format_args!("{:.2}", ratio(resident, used)));
     report.field("mem_fragmentation_bytes", resident as i64 - used as i64);
-    report.field("mem_not_counted_for_evict", account.in_transit);
+    report.field("mem_not_counted_for_evict", account.uncounted());
     report.field("mem_replication_backlog", cx.core.replication.backlog.memory());
     report.field("mem_clients_slaves", cx.core.replication.connection_bytes);
     report.field("mem_clients_normal", account.clients);

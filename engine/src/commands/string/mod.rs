@@ -4,6 +4,8 @@ mod counters;
 mod lcs;
 mod writes;
 
+use std::ops::Range;
+
 use mortise_encodings::string::Str;
 
 use super::expiry::{self, Lifetime, Timing};
@@ -77,22 +79,51 @@ pub(super) const COMMANDS: &[Command] = commands! { "string";
         => lcs::lcs;
 };
 
+/// Replies with a key's string or with null, and says whether there is a string.
+#[inline]
+fn reply_string(cx: &mut Context<'_>, key: &[u8]) -> Result<bool, Error> {
+    match cx.keys.string(key)? {
+        Some(Str::Bytes(bytes)) if !cx.reply.would_share(bytes.len()) => cx.reply.bulk(bytes),
+        Some(string) if cx.reply.would_share(string.len()) => {
+            let range = 0..string.len();
+            reply_shared(cx, key, range)
+        }
+        Some(string) => cx.reply.string(Some(string)),
+        None => {
+            cx.reply.null();
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Replies with a range of a large string that has just been read, without copying it.
+#[cold]
+fn reply_shared(cx: &mut Context<'_>, key: &[u8], range: Range<usize>) {
+    let string = cx.keys.share_string(key).expect("a large string is an object of its own");
+    cx.reply.shared(string, range);
+}
+
 fn get(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    cx.reply.string(cx.keys.string(args[0])?);
-    Ok(())
+    reply_string(cx, args[0]).map(drop)
 }
 
 fn mget(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     cx.reply.array(args.len());
     for keys in args.chunks(32) {
         cx.keys.prefetch(keys.iter().copied());
-        keys.iter().for_each(|key| cx.reply.string(cx.keys.string(key).ok().flatten()));
+        for key in keys {
+            if reply_string(cx, key).is_err() {
+                cx.reply.null();
+            }
+        }
+        cx.reply.check_room()?;
     }
     Ok(())
 }
 
 fn getdel(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    cx.reply.string(cx.keys.string(args[0])?);
+    reply_string(cx, args[0])?;
     cx.reply.check_room()?;
     expiry::delete(&mut cx.keys.write(args[0]), &mut cx.core.effects);
     Ok(())
@@ -106,9 +137,7 @@ fn getex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             other => Lifetime::Until(Timing::of(other).ok_or(Error::SYNTAX)?, options.value()?),
         })?;
     }
-    let string = cx.keys.string(args[0])?;
-    cx.reply.string(string);
-    if string.is_some() {
+    if reply_string(cx, args[0])? {
         let deadline = lifetime.deadline(cx)?;
         cx.reply.check_room()?;
         let mut key = cx.keys.write(args[0]);
@@ -122,7 +151,7 @@ fn getex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 /// The places from `start` to `end` inclusive. Unlike in a list, an end before the first place means the first.
-pub(super) fn clamped_range(start: i64, end: i64, len: usize) -> std::ops::Range<usize> {
+pub(super) fn clamped_range(start: i64, end: i64, len: usize) -> Range<usize> {
     if start < 0 && end < start {
         return 0..0;
     }
@@ -132,7 +161,15 @@ pub(super) fn clamped_range(start: i64, end: i64, len: usize) -> std::ops::Range
 fn getrange(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (start, end) = (parse::int(args[1])?, parse::int(args[2])?);
     let string = cx.keys.string(args[0])?.unwrap_or(Str::Bytes(b""));
-    cx.reply.substring(string, clamped_range(start, end, string.len()));
+    let range = clamped_range(start, end, string.len());
+    // To share an edited string costs as much as its encoding's clone, which may be a copy of all of it.
+    if cx.reply.would_share(range.len())
+        && (matches!(string, Str::Bytes(_)) || range.len() > string.len() / 2)
+    {
+        reply_shared(cx, args[0], range);
+    } else {
+        cx.reply.substring(string, range);
+    }
     Ok(())
 }
 
@@ -152,19 +189,12 @@ fn digest(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn check_length(len: usize, longest: usize) -> Outcome {
-    if len > longest {
-        return Err(Error::STRING_TOO_LONG);
-    }
-    Ok(())
-}
-
 fn append(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let limits = cx.limits();
     let (config, mut key) = (&cx.core.config, cx.keys.write(args[0]));
     let old_len = key.string()?.map(Str::len);
     if let Some(len) = old_len {
-        check_length(len + args[1].len(), limits.string_len)?;
+        limits.check_string(len + args[1].len())?;
         key.edit_string(&config.encodings)?.write(len, args[1], &config.encodings);
     } else {
         key.set_string(args[1], None);
@@ -181,7 +211,7 @@ fn setrange(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (config, mut key, bytes) = (&cx.core.config, cx.keys.write(args[0]), args[2]);
     let mut len = key.string()?.map_or(0, Str::len);
     if !bytes.is_empty() {
-        check_length(offset + bytes.len(), limits.string_len)?;
+        limits.check_string(offset + bytes.len())?;
         key.edit_string(&config.encodings)?.write(offset, bytes, &config.encodings);
         key.changed(Class::STRING.event("setrange"));
         len = len.max(offset + bytes.len());

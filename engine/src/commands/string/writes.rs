@@ -2,7 +2,7 @@
 
 use mortise_encodings::string::Str;
 
-use super::digest_of;
+use super::{digest_of, reply_string};
 use crate::commands::expiry::{self, Lifetime, Timing};
 use crate::commands::prelude::*;
 use crate::effects::Effects;
@@ -123,7 +123,7 @@ fn store(
 fn set_with(cx: &mut Context<'_>, name: &[u8], value: &[u8], options: &SetOptions<'_>) -> Outcome {
     let deadline = options.lifetime.deadline(cx)?;
     if options.get {
-        cx.reply.string(cx.keys.string(name)?);
+        reply_string(cx, name)?;
         cx.reply.check_room()?;
     }
     let mut key = cx.keys.write(name);

@@ -83,7 +83,8 @@ pub(crate) fn debug_script(cx: &mut Context<'_>, invocation: Invocation<'_>, mod
         outcome
     });
     // The last lines go before the script's own reply.
-    let result = cx.reply.split_off(start);
+    let mut result = Vec::new();
+    cx.reply.move_to(start, &mut result);
     let mut lines = debugger.map(|debugger| debugger.log).unwrap_or_default();
     lines.push(b"<endsession>".into());
     write_lines(&mut cx.reply, &lines);

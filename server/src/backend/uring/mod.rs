@@ -17,7 +17,7 @@ use io_uring::{IoUring, cqueue, opcode, squeue};
 use slab::Slab;
 use socket2::Socket;
 
-use super::{Backend, Event, Outgoing, Token};
+use super::{Backend, Chunk, Event, Outgoing, Token};
 
 const SUBMISSIONS: u32 = 512;
 const COMPLETIONS: u32 = 4096;
@@ -144,7 +144,7 @@ impl Backend for Uring {
         }
     }
 
-    fn send(&mut self, token: Token, buffer: Vec<u8>) {
+    fn send(&mut self, token: Token, buffer: Chunk) {
         let peer = &mut self.peers[token];
         assert!(peer.outgoing.is_none(), "the kernel is still reading the buffer before");
         self.queued.push(peer.send(token, Outgoing { buffer, sent: 0 }));

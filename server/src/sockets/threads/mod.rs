@@ -43,8 +43,9 @@ struct Worker {
 impl Worker {
     fn start(index: usize, config: &Config, engine: &Arc<Bell>) -> io::Result<Self> {
         let (bell, choice, limits) = (Arc::new(Bell::new()?), config.io_backend(), Limits::of(config));
-        let (traffic, closed, buffer_bytes) = Default::default();
-        let board = Arc::new(Board { limits: limits.into(), traffic, closed, buffer_bytes });
+        let (traffic, closed, buffer_bytes, referenced_bytes) = Default::default();
+        let board =
+            Arc::new(Board { limits: limits.into(), traffic, closed, buffer_bytes, referenced_bytes });
         let ((orders, its_orders), (its_arrivals, arrivals)) =
             (conveyor::between(engine, &bell), conveyor::between(&bell, engine));
         let ends = Ends {
@@ -228,6 +229,10 @@ impl Sockets for Threads {
         let of_worker =
             |worker: &Worker| worker.board.buffer_bytes.load(Ordering::Relaxed).wrapping_add(worker.grown);
         self.workers.iter().map(of_worker).sum()
+    }
+
+    fn referenced_bytes(&self) -> usize {
+        self.workers.iter().map(|worker| worker.board.referenced_bytes.load(Ordering::Relaxed)).sum()
     }
 
     fn describe(&self, session: SessionId) -> Option<ConnectionInfo> {

@@ -57,12 +57,13 @@ pub(super) struct Board {
     pub(super) closed: AtomicUsize,
     /// The memory in its buffers, less the [`growth`] of all its loans that have come back.
     pub(super) buffer_bytes: AtomicUsize,
+    pub(super) referenced_bytes: AtomicUsize,
 }
 
 /// By how much a loan's memory has changed, as a number that wraps.
 ///
 /// The engine's thread adds these up itself. So the input of a large write stops counting as soon as it is freed,
-/// and no key is evicted for it while the worker has yet to hear.
+/// even if the worker has yet to hear.
 pub(super) fn growth(loan: &Loan) -> usize {
     loan.buffers.heap_bytes().wrapping_sub(loan.size.heap_bytes)
 }
@@ -121,6 +122,7 @@ pub(super) fn run(mut station: Station, ends: Ends) -> io::Result<()> {
         board.traffic.store(station.traffic());
         board.closed.store(adopted - station.len(), Ordering::Relaxed);
         board.buffer_bytes.store(station.buffer_bytes().wrapping_sub(grown), Ordering::Relaxed);
+        board.referenced_bytes.store(station.referenced_bytes(), Ordering::Relaxed);
         arrivals.post();
     }
 }
