@@ -1,4 +1,4 @@
-//! The `redis` table.
+//! The `redis` table, which Valkey's scripts call `server`.
 
 use mortise_persistence::resp::Protocol;
 use smallvec::SmallVec;
@@ -12,6 +12,12 @@ use crate::REDIS_VERSION;
 use crate::effects::Readers;
 use crate::error::until_nul;
 use crate::number::DoubleText;
+
+/// The release of Valkey whose Lua API the table also has.
+const VALKEY_VERSION: &str = "9.1.0";
+
+/// The globals that hold the table.
+pub(super) const NAMES: [&str; 2] = ["redis", "server"];
 
 /// Pushes the table that running code sees.
 pub(super) fn push(stack: &mut Stack<'_>, kind: Kind) -> Result<Slot, Raise> {
@@ -60,10 +66,13 @@ pub(super) fn push_basics(stack: &mut Stack<'_>) -> Result<Slot, Raise> {
     for (name, level) in ["LOG_DEBUG", "LOG_VERBOSE", "LOG_NOTICE", "LOG_WARNING"].into_iter().zip(0..) {
         stack.put(table, name, f64::from(level))?;
     }
-    let number =
-        REDIS_VERSION.split('.').flat_map(str::parse::<f64>).fold(0.0, |number, part| number * 256.0 + part);
-    stack.put(table, "REDIS_VERSION_NUM", number)?;
-    stack.put(table, "REDIS_VERSION", REDIS_VERSION).map(|()| table)
+    for (name, version) in [("REDIS_VERSION", REDIS_VERSION), ("VALKEY_VERSION", VALKEY_VERSION)] {
+        let number =
+            version.split('.').flat_map(str::parse::<f64>).fold(0.0, |number, part| number * 256.0 + part);
+        stack.put(table, name, version)?;
+        stack.put(table, &format!("{name}_NUM"), number)?;
+    }
+    stack.put(table, "SERVER_NAME", "valkey").map(|()| table)
 }
 
 /// An error in the form that commands' errors have, ready to be raised.

@@ -10,6 +10,7 @@ use super::debugger::{self, Debugger};
 use super::flags::Permissions;
 use super::libraries::Function;
 use super::lua::{Kept, Lua, Raise, Returns, Slot, Val};
+use super::packages::{self, Rand48};
 use super::sandbox::{Fixtures, Sandbox};
 use crate::admission::{NOT_FROM_SCRIPT, ScriptRules};
 use crate::cluster::{self, ScriptSlot};
@@ -91,6 +92,10 @@ pub(super) struct Run<'r> {
     pub(super) registered: Vec<Function>,
     /// Whether a full collection must follow it.
     pub(super) must_collect: bool,
+    /// Whether it may have changed a setting of `cjson`.
+    pub(super) has_configured_cjson: bool,
+    /// The generator that it has seeded with `math.randomseed`.
+    pub(super) seeded_random: Option<Rand48>,
     /// With less memory left than this, a pulse collects. Lua does not when an allocation is refused.
     low_water: usize,
     /// Its time counts from the first pulse, which most scripts never reach.
@@ -122,6 +127,8 @@ impl<'r> Run<'r> {
             debugger: None,
             registered: Vec::new(),
             must_collect: false,
+            has_configured_cjson: false,
+            seeded_random: None,
             started: None,
             calls: 0,
             halt: None,
@@ -137,6 +144,10 @@ impl<'r> Run<'r> {
     ) -> Result<T, Error> {
         sandbox.state.set_memory_limit(self.limits.lua_memory);
         let outcome = sandbox.state.enter(self, |lua| work(lua, &sandbox.fixtures));
+        if self.has_configured_cjson {
+            let reset = sandbox.state.stack().without_limit(packages::reset_cjson);
+            reset.expect("the stack is empty, and memory has no limit");
+        }
         if self.must_collect || self.halt.is_some() || sandbox.state.memory() > self.limits.lua_memory / 2 {
             let mut stack = sandbox.state.stack();
             stack.collect_garbage();

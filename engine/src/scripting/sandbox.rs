@@ -79,11 +79,10 @@ fn furnish(stack: &mut Stack<'_>, kind: Kind) -> Result<Fixtures, Raise> {
     stack.set_field(os, "clock")?;
     stack.set_field(globals, "os")?;
     packages::install(stack, globals)?;
-    api::push(stack, kind)?;
-    stack.set_field(globals, "redis")?;
+    let running_api = api::push(stack, kind)?;
+    install_api(stack, globals, running_api)?;
 
-    for name in ["string", "table", "math", "os", "coroutine", "redis", "cjson", "cmsgpack", "struct", "bit"]
-    {
+    for name in ["string", "table", "math", "os", "coroutine", "cjson", "cmsgpack", "struct", "bit"] {
         let library = stack.field(globals, name)?;
         seal(stack, library)?;
         stack.set_field(globals, name)?;
@@ -102,8 +101,7 @@ fn furnish(stack: &mut Stack<'_>, kind: Kind) -> Result<Fixtures, Raise> {
         define(stack, metatable, &[("__index", missing_global)])?;
         stack.set_metatable(table);
     }
-    seal(stack, loading_api)?;
-    stack.set_field(loading_globals, "redis")?;
+    install_api(stack, loading_globals, loading_api)?;
 
     let sealed = seal(stack, globals)?;
     stack.push_copy(sealed)?;
@@ -115,6 +113,14 @@ fn furnish(stack: &mut Stack<'_>, kind: Kind) -> Result<Fixtures, Raise> {
         loading_globals: stack.push_copy(loading_globals).and_then(|_| stack.keep())?,
         error_handler: stack.push_native(run::note_place).and_then(|()| stack.keep())?,
     })
+}
+
+/// Seals the API's `table`, and gives it each of its names in `globals`.
+fn install_api(stack: &mut Stack<'_>, globals: Slot, table: Slot) -> Result<(), Raise> {
+    let sealed = seal(stack, table)?;
+    api::NAMES
+        .into_iter()
+        .try_for_each(|name| stack.push_copy(sealed).and_then(|_| stack.set_field(globals, name)))
 }
 
 pub(super) fn define(stack: &mut Stack<'_>, table: Slot, natives: &[(&str, Native)]) -> Result<(), Raise> {

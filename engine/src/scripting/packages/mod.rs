@@ -6,6 +6,7 @@ mod cmsgpack;
 mod random;
 mod structs;
 
+pub(super) use cjson::reset as reset_cjson;
 pub(super) use random::Rand48;
 
 use super::lua::{Native, Raise, Slot, Stack};

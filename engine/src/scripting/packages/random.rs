@@ -1,4 +1,6 @@
 //! `math.random`, with the same sequence for a seed on every machine: that of POSIX's `lrand48`.
+//!
+//! A seed holds for the run that has set it. All other runs draw from one sequence that goes on from run to run.
 
 use crate::scripting::arguments::require;
 use crate::scripting::lua::{Lua, Native, Raise, Returns};
@@ -26,7 +28,7 @@ impl Rand48 {
 }
 
 fn random(lua: &mut Lua<'_, '_>) -> Returns {
-    let fraction = lua.run.core.scripts.random.fraction();
+    let fraction = lua.run.seeded_random.as_mut().unwrap_or(&mut lua.run.core.scripts.random).fraction();
     let (least, most) = match lua.arguments() {
         0 => return lua.give(fraction),
         1 => (1, lua.int(1)?),
@@ -39,6 +41,6 @@ fn random(lua: &mut Lua<'_, '_>) -> Returns {
 }
 
 fn randomseed(lua: &mut Lua<'_, '_>) -> Returns {
-    lua.run.core.scripts.random = Rand48::seeded(lua.int(1)? as u32);
+    lua.run.seeded_random = Some(Rand48::seeded(lua.int(1)? as u32));
     Ok(0)
 }

@@ -1,4 +1,6 @@
 //! `cjson`, and its settings. Each instance keeps its own, in a table that its functions share.
+//!
+//! All scripts use the global instance, so its settings are reset after a run that has changed any.
 
 mod decode;
 mod encode;
@@ -11,6 +13,8 @@ use crate::scripting::sandbox::seal;
 
 /// The field of a metatable that makes its table an array, even when it is empty.
 const ARRAY_MARK: &str = "__is_cjson_array";
+/// The field of the registry that holds the settings of the global instance.
+const GLOBAL_SETTINGS: &str = "cjson settings";
 
 /// The letter after a backslash, and the byte that it stands for.
 const ESCAPES: [(u8, u8); 8] = [
@@ -46,7 +50,7 @@ const ANY: RangeInclusive<i32> = 0..=i32::MAX;
 const NATIVES: &[(&str, Native)] = &[
     ("encode", encode::encode),
     ("decode", decode::decode),
-    ("new", |lua| push_instance(lua).map(|_| 1)),
+    ("new", |lua| push_settings(lua).and_then(|settings| push_instance(lua, settings)).map(|_| 1)),
     ("encode_max_depth", |lua| single(lua, |lua| integer(lua, 1, Setting::EncodeDepth, 1..=i32::MAX))),
     ("decode_max_depth", |lua| single(lua, |lua| integer(lua, 1, Setting::DecodeDepth, 1..=i32::MAX))),
     ("encode_number_precision", |lua| single(lua, |lua| integer(lua, 1, Setting::Precision, 1..=14))),
@@ -58,6 +62,7 @@ const NATIVES: &[(&str, Native)] = &[
     ("decode_array_with_array_mt", |lua| single(lua, |lua| choice(lua, Setting::MarkArrays, SWITCH))),
     ("encode_sparse_array", |lua| {
         require(lua.arguments() <= 3, 4, "found too many arguments")?;
+        lua.run.has_configured_cjson = true;
         Ok(choice(lua, Setting::ConvertSparse, SWITCH)?
             + integer(lua, 2, Setting::SparseRatio, ANY)?
             + integer(lua, 3, Setting::SparseSafe, ANY)?)
@@ -72,16 +77,33 @@ pub(super) fn install(stack: &mut Stack<'_>, globals: Slot) -> Result<(), Raise>
     stack.set_field(metatable, "__metatable")?;
     stack.pop(1);
     stack.set_field(Slot::REGISTRY, ARRAY_MARK)?;
-    push_instance(stack)?;
+    let settings = push_settings(stack)?;
+    stack.push_copy(settings)?;
+    stack.set_field(Slot::REGISTRY, GLOBAL_SETTINGS)?;
+    push_instance(stack, settings)?;
     stack.set_field(globals, "cjson")
 }
 
-fn push_instance(stack: &mut Stack<'_>) -> Result<Slot, Raise> {
-    let settings = stack.push_table(DEFAULTS.len())?;
+/// Gives the global instance its default settings.
+pub(in crate::scripting) fn reset(stack: &mut Stack<'_>) -> Result<(), Raise> {
+    let settings = stack.field(Slot::REGISTRY, GLOBAL_SETTINGS)?;
+    set_defaults(stack, settings)
+}
+
+fn set_defaults(stack: &mut Stack<'_>, settings: Slot) -> Result<(), Raise> {
     for (default, place) in DEFAULTS.into_iter().zip(1..) {
         stack.push(f64::from(default))?;
         stack.set_element(settings, place);
     }
+    Ok(())
+}
+
+fn push_settings(stack: &mut Stack<'_>) -> Result<Slot, Raise> {
+    let settings = stack.push_table(DEFAULTS.len())?;
+    set_defaults(stack, settings).map(|()| settings)
+}
+
+fn push_instance(stack: &mut Stack<'_>, settings: Slot) -> Result<Slot, Raise> {
     let instance = stack.push_table(0)?;
     for &(name, native) in NATIVES {
         stack.push_copy(settings)?;
@@ -110,6 +132,7 @@ impl Setting {
 }
 
 fn single(lua: &mut Lua<'_, '_>, option: Native) -> Returns {
+    lua.run.has_configured_cjson = true;
     require(lua.arguments() <= 1, 2, "found too many arguments").and_then(|()| option(lua))
 }
 
