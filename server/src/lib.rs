@@ -10,6 +10,7 @@ mod jemalloc;
 mod listeners;
 mod process;
 mod server;
+mod signals;
 mod sockets;
 mod tls;
 mod wires;

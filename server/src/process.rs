@@ -40,6 +40,7 @@ impl Process {
     pub(crate) fn start(config: &Config) -> io::Result<Self> {
         let path = config.path("logfile");
         open_log(path.as_deref())?;
+        crate::signals::install(path.as_deref())?;
         follow_loglevel(config);
         let writer = move || open_log(path.as_deref()).unwrap_or_else(|_| Box::new(io::stderr()));
         let writer = writer.with_filter(|event| *event.level() <= LEVEL.load());

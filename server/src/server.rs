@@ -1,9 +1,8 @@
 //! The engine's loop: wait for the sockets, run all that is ready, and send what comes of it.
 
 use std::collections::VecDeque;
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
@@ -13,13 +12,13 @@ use mortise_engine::{
     Wire,
 };
 use rustls::{ClientConfig, StreamOwned};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::bell::Bell;
 use crate::bus::{Links, MOST_LINKS};
 use crate::config_file::ConfigFile;
 use crate::entrance::{Entrance, LOBBY};
 use crate::process;
+use crate::signals::ShutdownSignals;
 use crate::sockets::{self, Arrivals, Departure, Limits, Loan, Sockets, Standing};
 use crate::tls;
 use crate::wires::{self, Wires};
@@ -33,8 +32,7 @@ pub(crate) struct Server {
     /// For `MIGRATE`.
     dial_tls: Option<Arc<ClientConfig>>,
     config_file: Option<Box<ConfigFile>>,
-    /// Gets a byte for each signal to stop.
-    signals: UnixStream,
+    signals: ShutdownSignals,
     bell: Arc<Bell>,
     /// What `INFO` tells, but for what the sockets count.
     front: FrontInfo,
@@ -54,14 +52,8 @@ impl Server {
         let bell = Arc::new(Bell::new()?);
         let mut sockets = sockets::open(config, &bell)?;
         sockets.watch(bell.as_fd().as_raw_fd())?;
-        let (signals, notifier) = UnixStream::pair()?;
-        signals.set_nonblocking(true)?;
-        for signal in [SIGTERM, SIGINT] {
-            signal_hook::low_level::pipe::register(signal, notifier.try_clone()?)?;
-        }
-        sockets.watch(signals.as_raw_fd())?;
-        // Past a limit on the size of files, a write then fails as on a full disk.
-        signal_hook::flag::register(SIGXFSZ, Arc::default())?;
+        let signals = ShutdownSignals::register()?;
+        sockets.watch(signals.descriptor())?;
         let entrance = Entrance::open(config)?;
         sockets.watch(entrance.descriptor())?;
         let dial_tls = check_outward_tls(config)
@@ -120,8 +112,8 @@ impl Server {
     /// The first half of a round: takes what has arrived, and runs it.
     fn receive(&mut self, engine: &mut Reception<'_>, timeout: Duration) -> io::Result<()> {
         self.sockets.wait(timeout, &mut |fd| {
-            if fd == self.signals.as_raw_fd() {
-                while self.signals.read(&mut [0; 64]).is_ok_and(|len| len > 0) {
+            if fd == self.signals.descriptor() {
+                if self.signals.take() {
                     engine.request_shutdown();
                 }
             } else if fd == self.wires.descriptor() {

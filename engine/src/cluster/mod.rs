@@ -20,7 +20,7 @@ mod settings;
 mod slot;
 
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use bus::{Bus, LinkEvent, LinkId};
@@ -67,7 +67,10 @@ pub(crate) struct Cluster {
     path: PathBuf,
     /// Why the file has not been saved.
     fault: Option<String>,
+    /// The lock on the file itself, which Redis takes too.
     lock: Option<Lock>,
+    /// The lock on a file beside it, which is never replaced. So no engine can lock a version that has just lost its name.
+    side_lock: Option<Lock>,
 }
 
 impl Cluster {
@@ -78,10 +81,14 @@ impl Cluster {
             return Err(OpenError::Cluster("replicaof has no place here: use CLUSTER REPLICATE".into()));
         }
         let path = config.files.dir.as_ref().ok_or(OpenError::NoFolder)?.join(&config.cluster.file_name);
-        let lock = disk.lock(&path.with_added_extension("lock")).map_err(|cause| match cause.kind() {
-            ErrorKind::WouldBlock => OpenError::InUse(path.clone()),
-            _ => OpenError::File(path.clone(), cause),
-        })?;
+        let take_lock = |file: &Path| {
+            disk::lock_if_possible(disk, file).map_err(|cause| match cause.kind() {
+                ErrorKind::WouldBlock => OpenError::InUse(path.clone()),
+                _ => OpenError::File(path.clone(), cause),
+            })
+        };
+        let side_lock = take_lock(&path.with_added_extension("lock"))?;
+        let lock = take_lock(&path)?;
         let machine = match disk.read(&path) {
             Ok(text) => Machine::load((*text).as_ref(), config.cluster.uses_tls, rng, now)
                 .map_err(|damage| OpenError::Damaged(path.clone(), damage))?,
@@ -102,7 +109,8 @@ impl Cluster {
             overflows: 0,
             path,
             fault: None,
-            lock: Some(lock),
+            lock,
+            side_lock,
         })
     }
 
@@ -122,7 +130,9 @@ impl Cluster {
     /// Saves what has changed, and takes the orders that this frees.
     fn settle(&mut self, disk: &dyn Disk) {
         let orders = self.machine.release(|text| {
-            let fault = disk::replace(disk, &self.path, text.as_bytes()).err().map(|cause| cause.to_string());
+            let fault = disk::replace_locked(disk, &self.path, text.as_bytes(), &mut self.lock)
+                .err()
+                .map(|cause| cause.to_string());
             if let Some(cause) = fault.as_ref().filter(|_| fault != self.fault) {
                 tracing::warn!(
                     "this node is silent and serves no key until {:?} can be saved: {cause}",
@@ -167,6 +177,7 @@ impl Cluster {
     /// Lets another engine have the file.
     pub(crate) fn unlock(&mut self) {
         self.lock = None;
+        self.side_lock = None;
     }
 }
 

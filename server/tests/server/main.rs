@@ -8,6 +8,7 @@ mod durability;
 mod harness;
 mod memory;
 mod migration;
+mod process;
 mod program;
 mod replication;
 mod replies;

@@ -21,6 +21,9 @@ use super::{Backend, Chunk, Event, Outgoing, Token};
 
 const SUBMISSIONS: u32 = 512;
 const COMPLETIONS: u32 = 4096;
+/// While the kernel has no memory for a submission, it is retried at this interval, for 10 s. Then the server shuts down.
+const RETRY_DELAY: Duration = Duration::from_millis(10);
+const MOST_RETRIES: u32 = 1000;
 
 /// An operation's kind is in the low bits of its user data, and its token or descriptor above them.
 const KIND_BITS: u32 = 2;
@@ -45,6 +48,8 @@ pub(super) struct Uring {
     peers: Slab<Peer>,
     /// Operations that are still to be submitted.
     queued: Vec<squeue::Entry>,
+    /// How many submissions in a row have found no memory.
+    retries: u32,
 }
 
 impl Uring {
@@ -57,7 +62,7 @@ impl Uring {
             .build(SUBMISSIONS)?;
         // SAFETY: `drop` cancels every operation before the buffers go.
         let buffers = unsafe { Buffers::register(&ring)? };
-        Ok(Self { ring, buffers, peers: Slab::new(), queued: Vec::new() })
+        Ok(Self { ring, buffers, peers: Slab::new(), queued: Vec::new(), retries: 0 })
     }
 
     /// Submits the queued operations, and waits for a completion or the timeout.
@@ -69,7 +74,15 @@ impl Uring {
         drop(submissions);
         self.queued.drain(..count);
         let timeout = Timespec::from(if self.queued.is_empty() { timeout } else { Duration::ZERO });
-        match self.ring.submitter().submit_with_args(1, &SubmitArgs::new().timespec(&timeout)) {
+        let outcome = self.ring.submitter().submit_with_args(1, &SubmitArgs::new().timespec(&timeout));
+        let retries = std::mem::take(&mut self.retries);
+        match outcome {
+            // The operations stay in the queue, and the next round submits them.
+            Err(error) if error.raw_os_error() == Some(libc::ENOMEM) && retries < MOST_RETRIES => {
+                self.retries = retries + 1;
+                std::thread::sleep(RETRY_DELAY);
+                Ok(())
+            }
             Err(error)
                 if !matches!(
                     error.raw_os_error(),
