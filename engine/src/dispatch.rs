@@ -115,10 +115,9 @@ impl Context<'_> {
         let (queued, limit) =
             (OwnedCommand::new(command, words), self.core.config.client_query_buffer_limit());
         let transaction = self.session().transaction.get_or_insert_default();
-        transaction.bytes += queued.memory();
         transaction.stored_bytes += command.stored_bytes(words);
         transaction.may_grow |= command.may_grow();
-        transaction.queue.push(queued);
+        transaction.push(queued);
         if transaction.bytes > limit {
             tracing::warn!(
                 "dropping client {}: its transaction is over client-query-buffer-limit",

@@ -1,9 +1,9 @@
 //! What the engine keeps for each client.
 
-use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
+use mortise_encodings::{allocation_size, buffer_size};
 use mortise_persistence::resp::{Protocol, ReplyWriter};
 
 use crate::access::{Clearance, DEFAULT, User};
@@ -20,6 +20,7 @@ use crate::keyspace::DbIndex;
 use crate::replication::Introduction;
 use crate::scripting::DebugMode;
 use crate::table::Command;
+use crate::types::cow_map::CowMap;
 
 /// Names a session. It is never given to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -138,8 +139,8 @@ pub(crate) struct Session {
     pub(crate) held: Held,
     /// Whether it is in the list of sessions that have news.
     is_flagged: bool,
-    /// The size of its transaction, as last counted.
-    queued_bytes: usize,
+    /// The memory of its transaction and its names, as last counted.
+    owned_bytes: usize,
 }
 
 impl Session {
@@ -154,21 +155,13 @@ impl Session {
 
     /// What the engine holds for it, with the names that it follows.
     pub(crate) fn memory(&self) -> usize {
+        let spaces = [Space::Channel, Space::Pattern, Space::Shard];
         let channels =
-            [Space::Channel, Space::Pattern, Space::Shard].map(|space| self.subscriptions.of(space));
-        let prefixes = self.tracking.as_ref().map(|tracking| &tracking.prefixes);
-        let names = channels
-            .into_iter()
-            .chain(prefixes)
-            .flatten()
-            .chain(self.watching.keys.iter().map(|(_, key)| key));
-        let followed: usize = names.map(|name| size_of_val(name) + name.len()).sum();
-        size_of::<Self>()
-            + self.name.len()
-            + self.queued_bytes
-            + self.outbox.len()
-            + self.held.len()
-            + followed
+            spaces.into_iter().flat_map(|space| self.subscriptions.of(space).keys().map(|name| &**name));
+        let prefixes = self.tracking.iter().flat_map(|tracking| &tracking.prefixes).map(|prefix| &**prefix);
+        let names = channels.chain(prefixes).chain(self.watching.keys.iter().map(|(_, key)| &**key));
+        let followed: usize = names.map(|name| size_of::<Box<[u8]>>() + name.len()).sum();
+        size_of::<Self>() + self.owned_bytes + self.outbox.len() + self.held.len() + followed
     }
 
     /// Its state as a front must see it.
@@ -195,10 +188,10 @@ pub(crate) struct Sessions {
     pub(crate) overflows: u64,
     slots: Vec<Option<Session>>,
     vacant: Vec<u32>,
-    by_number: BTreeMap<u64, SessionId>,
+    by_number: CowMap<u64, SessionId>,
     opened: u64,
     flagged: Vec<SessionId>,
-    queued_bytes: usize,
+    owned_bytes: usize,
 }
 
 impl Sessions {
@@ -254,7 +247,7 @@ impl Sessions {
             outbox: Vec::new(),
             held: Held::default(),
             is_flagged: false,
-            queued_bytes: 0,
+            owned_bytes: 0,
         });
         id
     }
@@ -262,7 +255,7 @@ impl Sessions {
     pub(crate) fn close(&mut self, id: SessionId) {
         if self.get(id).is_some() {
             self.by_number.remove(&id.number);
-            self.queued_bytes -= self[id].queued_bytes;
+            self.owned_bytes -= self[id].owned_bytes;
             self.slots[id.index()] = None;
             self.vacant.push(id.index);
         }
@@ -278,19 +271,21 @@ impl Sessions {
         self.slots.get_mut(id.index())?.as_mut().filter(|session| session.id == id)
     }
 
-    /// The memory of the sessions and their queued transactions.
+    /// The memory of the sessions, their names and their queued transactions.
     #[inline]
     pub(crate) fn memory(&self) -> usize {
-        self.slots.capacity() * size_of::<Option<Session>>() + self.queued_bytes
+        buffer_size(&self.slots) + buffer_size(&self.vacant) + self.by_number.heap_bytes() + self.owned_bytes
     }
 
     /// Brings that up to date, after a session's turn.
     #[inline]
     pub(crate) fn recount(&mut self, id: SessionId) {
         let Some(session) = self.get_mut(id) else { return };
-        let bytes = session.transaction.as_ref().map_or(0, |transaction| transaction.bytes);
-        let before = std::mem::replace(&mut session.queued_bytes, bytes);
-        self.queued_bytes = self.queued_bytes - before + bytes;
+        let names = [&session.name, &session.library_name, &session.library_version];
+        let bytes = session.transaction.as_ref().map_or(0, |transaction| transaction.bytes)
+            + names.iter().map(|name| allocation_size(name.capacity())).sum::<usize>();
+        let before = std::mem::replace(&mut session.owned_bytes, bytes);
+        self.owned_bytes = self.owned_bytes - before + bytes;
     }
 
     /// The session that a client calls `number`.

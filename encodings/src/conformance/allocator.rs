@@ -8,28 +8,42 @@ use crate::allocation_size;
 
 thread_local! {
     static FREED: Cell<usize> = const { Cell::new(0) };
+    static LIVE: Cell<isize> = const { Cell::new(0) };
 }
 
-/// The system's allocator, with a count of what each thread frees. The kit needs it to be the global one.
+fn count_live(freed: usize, allocated: usize) {
+    LIVE.set(LIVE.get() - allocation_size(freed) as isize + allocation_size(allocated) as isize);
+}
+
+/// The system's allocator, with a count of what each thread allocates and frees. The kit needs it to be the global one.
 pub struct CountingAllocator;
 
 // SAFETY: every call is passed on to the system's allocator unchanged.
 unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count_live(0, layout.size());
         // SAFETY: the caller keeps the same contract.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        count_live(layout.size(), 0);
         FREED.set(FREED.get().wrapping_add(allocation_size(layout.size())));
         // SAFETY: the caller keeps the same contract.
         unsafe { System.dealloc(start, layout) }
     }
 
     unsafe fn realloc(&self, start: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        count_live(layout.size(), size);
         // SAFETY: the caller keeps the same contract.
         unsafe { System.realloc(start, layout, size) }
     }
+}
+
+/// The memory that this thread has allocated, less what it has freed.
+#[doc(hidden)]
+pub fn live_bytes() -> isize {
+    LIVE.get()
 }
 
 /// The memory that dropping `value` gives back.

@@ -32,7 +32,7 @@ mod zset;
 use std::fmt::Debug;
 use std::ops::DerefMut;
 
-pub use allocator::{CountingAllocator, freed_by};
+pub use allocator::{CountingAllocator, freed_by, live_bytes};
 pub use list::check_list;
 pub use map::{check_hash, check_set};
 use proptest::prelude::*;

@@ -237,7 +237,7 @@ impl Core {
                     session
                         .subscriptions
                         .of(space)
-                        .iter()
+                        .keys()
                         .all(|name| user.hears(name, space == Space::Pattern))
                 };
                 [Space::Channel, Space::Pattern, Space::Shard].into_iter().all(hears)

@@ -58,7 +58,7 @@ fn subscribe(cx: &mut Context<'_>, args: Args<'_>, space: Space) -> Outcome {
 
 fn unsubscribe(cx: &mut Context<'_>, args: Args<'_>, space: Space) -> Outcome {
     let all = if args.is_empty() { cx.session().subscriptions.of(space).clone() } else { Default::default() };
-    for name in args.iter().copied().chain(all.iter().map(|name| &**name)) {
+    for name in args.iter().copied().chain(all.keys().map(|name| &**name)) {
         cx.core.channels.unsubscribe(&mut cx.core.sessions[cx.id], space, name);
         confirm(cx, space, "unsubscribe", Some(name));
     }

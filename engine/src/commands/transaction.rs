@@ -1,5 +1,7 @@
 //! Transactions.
 
+use mortise_encodings::buffer_size;
+
 use super::prelude::*;
 use crate::SessionState;
 use crate::source::Source;
@@ -30,6 +32,15 @@ pub(crate) struct Transaction {
     pub(crate) may_grow: bool,
     /// Whether a command could not be queued.
     pub(crate) is_cancelled: bool,
+}
+
+impl Transaction {
+    pub(crate) fn push(&mut self, command: OwnedCommand) {
+        self.bytes -= buffer_size(&self.queue);
+        self.bytes += command.memory();
+        self.queue.push(command);
+        self.bytes += buffer_size(&self.queue);
+    }
 }
 
 fn multi(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {

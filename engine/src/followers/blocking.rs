@@ -3,7 +3,9 @@
 //! A command that finds nothing to take asks to wait. It is simply run again whenever one of its keys
 //! changes, the longest waiter first, until it replies or its time is up.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
+
+use mortise_encodings::{allocation_size, buffer_size};
 
 use super::registry::KeyRegistry;
 use crate::clock::UnixMillis;
@@ -13,6 +15,7 @@ use crate::keyspace::{DbIndex, Keyspace};
 use crate::session::Session;
 use crate::source::Source;
 use crate::table::{Command, OwnedCommand};
+use crate::types::cow_map::CowSet;
 use crate::{Host, SessionId, SessionState};
 
 /// What a handler asks to wait for. With no keys, that is acknowledgements: it is run again when more have come,
@@ -50,6 +53,13 @@ impl Parked {
         (!self.wait.keys.is_empty()).then_some(&self.command)
     }
 
+    /// All its memory, with the box that it is in.
+    fn memory(&self) -> usize {
+        let keys: usize = self.wait.keys.iter().map(|key| allocation_size(key.len())).sum();
+        let lists = buffer_size(&self.wait.keys) + buffer_size(&self.wait.last_words);
+        allocation_size(size_of::<Self>()) + self.command.memory() + keys + lists
+    }
+
     fn alarm(&self) -> (UnixMillis, Ticket) {
         (self.wait.deadline.min(self.wait.retry_at), self.ticket)
     }
@@ -61,22 +71,25 @@ pub(crate) struct Blocked {
     /// Those of the waiters that a missing key wakes.
     mourners: KeyRegistry<Ticket>,
     /// One for each parked session.
-    alarms: BTreeSet<(UnixMillis, Ticket)>,
+    alarms: CowSet<(UnixMillis, Ticket)>,
     /// The keys that have changed and have waiters.
     stirred: VecDeque<(DbIndex, Box<[u8]>)>,
     tickets: u64,
+    /// The memory of the parked commands.
+    parked_bytes: usize,
     /// The sessions that wait for acknowledgements, and whether more have come.
-    keyless: BTreeSet<Ticket>,
+    keyless: CowSet<Ticket>,
     has_acknowledgements: bool,
     /// The sessions that were woken during a pause, and whether that has changed since.
-    paused: BTreeSet<Ticket>,
+    paused: CowSet<Ticket>,
     has_pause_changed: bool,
 }
 
 impl Blocked {
     #[inline]
     pub(crate) fn memory(&self) -> usize {
-        self.waiters.memory() + self.mourners.memory()
+        let indexes = self.alarms.heap_bytes() + self.keyless.heap_bytes() + self.paused.heap_bytes();
+        self.waiters.memory() + self.mourners.memory() + indexes + self.parked_bytes
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -84,7 +97,7 @@ impl Blocked {
     }
 
     pub(crate) fn sessions(&self) -> impl Iterator<Item = SessionId> {
-        self.alarms.iter().map(|&(_, (_, id))| id)
+        self.alarms.keys().map(|&(_, (_, id))| id)
     }
 
     /// How many keys have waiters, and how many have some that a removal would wake.
@@ -106,7 +119,7 @@ impl Blocked {
     }
 
     pub(crate) fn next_alarm(&self) -> UnixMillis {
-        self.alarms.first().map_or(UnixMillis::NEVER, |&(time, _)| time)
+        self.alarms.first_key().map_or(UnixMillis::NEVER, |&(time, _)| time)
     }
 
     pub(crate) fn park(
@@ -126,8 +139,11 @@ impl Blocked {
                 self.mourners.add(session.db, key, parked.ticket);
             }
         }
-        self.keyless.extend(parked.wait.keys.is_empty().then_some(parked.ticket));
-        self.alarms.insert(parked.alarm());
+        if parked.wait.keys.is_empty() {
+            self.keyless.insert(parked.ticket, ());
+        }
+        self.parked_bytes += parked.memory();
+        self.alarms.insert(parked.alarm(), ());
         (session.parked, session.state) = (Some(Box::new(parked)), SessionState::Parked);
     }
 
@@ -138,6 +154,7 @@ impl Blocked {
             self.waiters.remove(session.db, key, parked.ticket);
             self.mourners.remove(session.db, key, parked.ticket);
         }
+        self.parked_bytes -= parked.memory();
         self.keyless.remove(&parked.ticket);
         self.paused.remove(&parked.ticket);
         self.alarms.remove(&parked.alarm());
@@ -187,12 +204,12 @@ impl Core {
             return;
         }
         if std::mem::take(&mut self.blocked.has_pause_changed) {
-            for (_, id) in std::mem::take(&mut self.blocked.paused) {
+            for &(_, id) in std::mem::take(&mut self.blocked.paused).keys() {
                 self.retry_if_ready(keys, host, id);
             }
         }
         if std::mem::take(&mut self.blocked.has_acknowledgements) {
-            self.blocked.keyless.clone().into_iter().for_each(|(_, id)| self.retry(keys, host, id, true));
+            self.blocked.keyless.clone().keys().for_each(|&(_, id)| self.retry(keys, host, id, true));
         }
         while let Some((db, key)) = self.blocked.stirred.pop_front() {
             let mut last = None;
@@ -211,7 +228,7 @@ impl Core {
 
     /// Answers or retries the sessions whose time has come.
     pub(crate) fn ring_alarms(&mut self, keys: &mut Keyspace, host: &mut dyn Host) {
-        while let Some(&(time, (_, id))) = self.blocked.alarms.first()
+        while let Some(&(time, (_, id))) = self.blocked.alarms.first_key()
             && time.has_passed(keys.now())
         {
             let wait = self.sessions[id]
@@ -247,7 +264,7 @@ impl Core {
         let (command, words) = (parked.command.command, parked.command.words());
         let is_paused = !parked.wait.keys.is_empty() && cx.must_pause(command, &words);
         let retry_at = if is_paused {
-            cx.core.blocked.paused.insert(parked.ticket);
+            cx.core.blocked.paused.insert(parked.ticket, ());
             Some(UnixMillis::NEVER)
         } else {
             // It cannot be put off for a later round, since the next waiter would overtake it.
@@ -262,7 +279,7 @@ impl Core {
         if let Some(retry_at) = retry_at {
             self.blocked.alarms.remove(&parked.alarm());
             parked.wait.retry_at = retry_at.max(keys.now());
-            self.blocked.alarms.insert(parked.alarm());
+            self.blocked.alarms.insert(parked.alarm(), ());
         }
         let session = self.sessions.flag(id);
         session.parked = Some(parked);

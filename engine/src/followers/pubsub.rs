@@ -1,9 +1,8 @@
 //! Channels, and who listens to them.
 
-use std::collections::BTreeSet;
-
-use super::registry::Registry;
+use super::registry::{Name, Registry};
 use crate::session::{Session, Sessions};
+use crate::types::cow_map::CowSet;
 use crate::{SessionId, glob};
 
 /// The three spaces of names that can be subscribed to.
@@ -23,16 +22,16 @@ impl Space {
 
 /// What one session listens to.
 #[derive(Default)]
-pub(crate) struct Subscriptions([BTreeSet<Box<[u8]>>; 3]);
+pub(crate) struct Subscriptions([CowSet<Name>; 3]);
 
 impl Subscriptions {
-    pub(crate) fn of(&self, space: Space) -> &BTreeSet<Box<[u8]>> {
+    pub(crate) fn of(&self, space: Space) -> &CowSet<Name> {
         &self.0[space as usize]
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.iter().all(BTreeSet::is_empty)
+        self.0.iter().all(CowSet::is_empty)
     }
 
     /// The count that a confirmation gives: channels and patterns together, and shard channels apart.
@@ -45,32 +44,43 @@ impl Subscriptions {
 }
 
 #[derive(Default)]
-pub(crate) struct Channels([Registry<SessionId>; 3]);
+pub(crate) struct Channels {
+    listeners: [Registry<SessionId>; 3],
+    /// The memory of the sessions' sets of names.
+    set_bytes: usize,
+}
 
 impl Channels {
     #[inline]
     pub(crate) fn memory(&self) -> usize {
-        self.0.iter().map(Registry::memory).sum()
+        self.listeners.iter().map(Registry::memory).sum::<usize>() + self.set_bytes
     }
 
     pub(crate) fn of(&self, space: Space) -> &Registry<SessionId> {
-        &self.0[space as usize]
+        &self.listeners[space as usize]
     }
 
     pub(crate) fn subscribe(&mut self, session: &mut Session, space: Space, name: &[u8]) {
-        if self.0[space as usize].add(name, session.id) {
-            session.subscriptions.0[space as usize].insert(name.into());
+        if let Some(name) = self.listeners[space as usize].add(name, session.id) {
+            let names = &mut session.subscriptions.0[space as usize];
+            self.set_bytes -= names.heap_bytes();
+            names.insert(name, ());
+            self.set_bytes += names.heap_bytes();
         }
     }
 
     pub(crate) fn unsubscribe(&mut self, session: &mut Session, space: Space, name: &[u8]) {
-        self.0[space as usize].remove(name, session.id);
-        session.subscriptions.0[space as usize].remove(name);
+        self.listeners[space as usize].remove(name, session.id);
+        let names = &mut session.subscriptions.0[space as usize];
+        self.set_bytes -= names.heap_bytes();
+        names.remove(name);
+        self.set_bytes += names.heap_bytes();
     }
 
     pub(super) fn unsubscribe_all(&mut self, session: &mut Session) {
-        for (registry, names) in self.0.iter_mut().zip(std::mem::take(&mut session.subscriptions.0)) {
-            names.iter().for_each(|name| registry.remove(name, session.id));
+        for (registry, names) in self.listeners.iter_mut().zip(std::mem::take(&mut session.subscriptions.0)) {
+            self.set_bytes -= names.heap_bytes();
+            names.keys().for_each(|name| registry.remove(name, session.id));
         }
     }
 

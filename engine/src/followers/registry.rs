@@ -1,29 +1,29 @@
 //! Who is interested in which name.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound;
-
-use mortise_encodings::allocation_size;
+use std::sync::Arc;
 
 use crate::keyspace::DbIndex;
+use crate::types::cow_map::{CowMap, CowSet, arc_size};
+
+/// A key, channel or prefix. Its members share the registry's allocation of it.
+pub(crate) type Name = Arc<[u8]>;
 
 /// For each name, some members, in order. It keeps no name that has none.
+#[derive(Clone)]
 pub(crate) struct Registry<M> {
-    members: BTreeMap<Box<[u8]>, BTreeSet<M>>,
+    members: CowMap<Name, CowSet<M>>,
     pairs: usize,
-    /// The memory of the names.
-    name_bytes: usize,
+    /// The memory of the names, and of their sets of members.
+    owned_bytes: usize,
 }
 
 impl<M> Default for Registry<M> {
     fn default() -> Self {
-        Self { members: BTreeMap::new(), pairs: 0, name_bytes: 0 }
+        Self { members: CowMap::default(), pairs: 0, owned_bytes: 0 }
     }
 }
 
 impl<M: Ord + Copy> Registry<M> {
-    const MEMBER_BYTES: usize = size_of::<M>() * 3 / 2;
-
     /// The number of names.
     pub(crate) fn len(&self) -> usize {
         self.members.len()
@@ -39,72 +39,74 @@ impl<M: Ord + Copy> Registry<M> {
     }
 
     pub(crate) fn count(&self, name: &[u8]) -> usize {
-        self.members.get(name).map_or(0, BTreeSet::len)
+        self.members.get(name).map_or(0, CowSet::len)
     }
 
     pub(crate) fn members(&self, name: &[u8]) -> impl Iterator<Item = M> + use<'_, M> {
-        self.members.get(name).into_iter().flatten().copied()
+        self.members.get(name).into_iter().flat_map(CowSet::keys).copied()
     }
 
     /// The member that follows `after`, or the first.
     pub(super) fn next(&self, name: &[u8], after: Option<M>) -> Option<M> {
-        self.members
-            .get(name)?
-            .range((after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded))
-            .next()
-            .copied()
+        let members = self.members.get(name)?;
+        let Some(after) = after else { return members.first_key().copied() };
+        members.iter_from(&after).map(|(&member, ())| member).find(|&member| member > after)
     }
 
-    /// Says whether the member is new.
-    pub(super) fn add(&mut self, name: &[u8], member: M) -> bool {
-        let is_new = match self.members.get_mut(name) {
-            Some(members) => members.insert(member),
-            None => {
-                self.name_bytes += Self::name_bytes(name);
-                self.members.insert(name.into(), [member].into()).is_none()
+    /// Returns the name if the member is new.
+    pub(super) fn add(&mut self, name: &[u8], member: M) -> Option<Name> {
+        if let Some((name, members)) = self.members.get_mut(name) {
+            let before = members.heap_bytes();
+            if members.insert(member, ()).is_some() {
+                return None;
             }
-        };
-        self.pairs += usize::from(is_new);
-        is_new
+            self.owned_bytes += members.heap_bytes() - before;
+            self.pairs += 1;
+            return Some(name.clone());
+        }
+        let name = Name::from(name);
+        let mut members = CowSet::default();
+        members.insert(member, ());
+        self.owned_bytes += arc_size(name.len()) + members.heap_bytes();
+        self.pairs += 1;
+        self.members.insert(name.clone(), members);
+        Some(name)
     }
 
     pub(super) fn remove(&mut self, name: &[u8], member: M) {
-        let Some(members) = self.members.get_mut(name) else { return };
-        self.pairs -= usize::from(members.remove(&member));
+        let Some((_, members)) = self.members.get_mut(name) else { return };
+        self.owned_bytes -= members.heap_bytes();
+        self.pairs -= usize::from(members.remove(&member).is_some());
+        self.owned_bytes += members.heap_bytes();
         if members.is_empty() {
             self.take(name);
         }
     }
 
     /// Forgets a name, and hands over its members.
-    pub(super) fn take(&mut self, name: &[u8]) -> BTreeSet<M> {
-        let Some(members) = self.members.remove(name) else { return BTreeSet::new() };
-        self.name_bytes -= Self::name_bytes(name);
+    pub(super) fn take(&mut self, name: &[u8]) -> CowSet<M> {
+        let Some(members) = self.members.remove(name) else { return CowSet::default() };
+        self.owned_bytes -= arc_size(name.len()) + members.heap_bytes();
         self.pairs -= members.len();
         members
     }
 
-    /// An estimate, since a B-tree does not tell.
     #[inline]
     pub(super) fn memory(&self) -> usize {
-        self.name_bytes + self.pairs * Self::MEMBER_BYTES
-    }
-
-    /// The name, its place in a node that is two thirds full, and the first node of its members, which has room for 11.
-    fn name_bytes(name: &[u8]) -> usize {
-        allocation_size(name.len()) + size_of::<(Box<[u8]>, BTreeSet<M>)>() * 3 / 2 + 11 * size_of::<M>()
+        self.members.heap_bytes() + self.owned_bytes
     }
 }
 
 /// A [`Registry`] for each database that needs one.
 pub(super) struct KeyRegistry<M> {
-    by_db: BTreeMap<DbIndex, Registry<M>>,
+    by_db: CowMap<DbIndex, Registry<M>>,
+    /// The memory that the registries own.
     bytes: usize,
 }
 
 impl<M> Default for KeyRegistry<M> {
     fn default() -> Self {
-        Self { by_db: BTreeMap::new(), bytes: 0 }
+        Self { by_db: CowMap::default(), bytes: 0 }
     }
 }
 
@@ -122,23 +124,28 @@ impl<M: Ord + Copy> KeyRegistry<M> {
         self.by_db.get(&db)
     }
 
-    pub(super) fn add(&mut self, db: DbIndex, key: &[u8], member: M) -> bool {
-        let registry = self.by_db.entry(db).or_default();
-        let (before, is_new) = (registry.memory(), registry.add(key, member));
-        self.bytes += registry.memory() - before;
-        is_new
+    /// Returns the key if the member is new.
+    pub(super) fn add(&mut self, db: DbIndex, key: &[u8], member: M) -> Option<Name> {
+        if !self.by_db.contains_key(&db) {
+            self.by_db.insert(db, Registry::default());
+        }
+        let (_, registry) = self.by_db.get_mut(&db)?;
+        self.bytes -= registry.memory();
+        let key = registry.add(key, member);
+        self.bytes += registry.memory();
+        key
     }
 
     #[inline]
     pub(super) fn memory(&self) -> usize {
-        self.bytes
+        self.by_db.heap_bytes() + self.bytes
     }
 
     pub(super) fn remove(&mut self, db: DbIndex, key: &[u8], member: M) {
-        let Some(registry) = self.by_db.get_mut(&db) else { return };
-        let before = registry.memory();
+        let Some((_, registry)) = self.by_db.get_mut(&db) else { return };
+        self.bytes -= registry.memory();
         registry.remove(key, member);
-        self.bytes -= before - registry.memory();
+        self.bytes += registry.memory();
         if registry.len() == 0 {
             self.by_db.remove(&db);
         }

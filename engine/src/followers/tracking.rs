@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mortise_encodings::{allocation_size, buffer_size};
 use mortise_persistence::resp::{Protocol, ReplyWriter};
 
 use super::registry::Registry;
 use crate::SessionId;
 use crate::session::{Session, Sessions};
+use crate::types::cow_map::CowSet;
 
 /// Which keys a session hears of.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -32,7 +34,16 @@ pub(crate) struct Tracking {
     pub(crate) skips_own: bool,
     /// Whether the last command was `CLIENT CACHING`.
     pub(crate) has_opted: bool,
-    pub(crate) prefixes: BTreeSet<Box<[u8]>>,
+    /// In order, once it has started.
+    pub(crate) prefixes: Vec<Box<[u8]>>,
+}
+
+impl Tracking {
+    /// All its memory, with the box that it is in.
+    fn memory(&self) -> usize {
+        let prefixes: usize = self.prefixes.iter().map(|prefix| allocation_size(prefix.len())).sum();
+        allocation_size(size_of::<Self>()) + buffer_size(&self.prefixes) + prefixes
+    }
 }
 
 type Names = BTreeSet<Box<[u8]>>;
@@ -43,7 +54,9 @@ pub(crate) struct Tracker {
     /// It may name sessions that have stopped tracking, until the key next changes.
     readers: Registry<SessionId>,
     prefixes: Registry<SessionId>,
-    sessions: BTreeSet<SessionId>,
+    sessions: CowSet<SessionId>,
+    /// The memory of what those have asked for.
+    request_bytes: usize,
     /// For each session and prefix, the keys that the running unit has changed.
     to_broadcast: BTreeMap<(SessionId, Box<[u8]>), Names>,
 }
@@ -51,7 +64,7 @@ pub(crate) struct Tracker {
 impl Tracker {
     #[inline]
     pub(crate) fn memory(&self) -> usize {
-        self.readers.memory() + self.prefixes.memory()
+        self.readers.memory() + self.prefixes.memory() + self.sessions.heap_bytes() + self.request_bytes
     }
 
     pub(super) fn is_in_use(&self) -> bool {
@@ -63,22 +76,29 @@ impl Tracker {
         [self.sessions.len(), self.readers.len(), self.prefixes.len()]
     }
 
-    /// Starts tracking, or changes how. Earlier prefixes stay.
     /// How many pairs of a key and a reader it remembers.
     pub(crate) fn readings(&self) -> usize {
         self.readers.pairs()
     }
 
+    /// Starts tracking, or changes how. Earlier prefixes stay.
     pub(crate) fn start(&mut self, session: &mut Session, mut tracking: Tracking) {
         tracking.prefixes.iter().for_each(|prefix| _ = self.prefixes.add(prefix, session.id));
-        tracking.prefixes.extend(session.tracking.take().into_iter().flat_map(|earlier| earlier.prefixes));
+        if let Some(earlier) = session.tracking.take() {
+            self.request_bytes -= earlier.memory();
+            tracking.prefixes.extend(earlier.prefixes);
+        }
+        tracking.prefixes.sort();
+        tracking.prefixes.dedup();
+        self.request_bytes += tracking.memory();
         session.tracking = Some(Box::new(tracking));
-        self.sessions.insert(session.id);
+        self.sessions.insert(session.id, ());
     }
 
     pub(crate) fn stop(&mut self, session: &mut Session) {
         let Some(tracking) = session.tracking.take() else { return };
         tracking.prefixes.iter().for_each(|prefix| self.prefixes.remove(prefix, session.id));
+        self.request_bytes -= tracking.memory();
         self.sessions.remove(&session.id);
         if self.sessions.is_empty() {
             self.readers = Registry::default();
@@ -122,7 +142,7 @@ impl Tracker {
     /// Tells every session that all keys may have changed.
     pub(crate) fn invalidate_all(&mut self, sessions: &mut Sessions) {
         self.readers = Registry::default();
-        self.sessions.iter().for_each(|&id| tell(sessions, id, |reply| reply.null()));
+        self.sessions.keys().for_each(|&id| tell(sessions, id, |reply| reply.null()));
     }
 
     #[inline]
@@ -143,7 +163,7 @@ impl Tracker {
     }
 
     fn tell_readers(&mut self, key: &[u8], author: Option<SessionId>, sessions: &mut Sessions) {
-        for id in self.readers.take(key) {
+        for &id in self.readers.take(key).keys() {
             if wants(sessions, id, author, false) {
                 tell(sessions, id, |reply| {
                     reply.array(1);

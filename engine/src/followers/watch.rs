@@ -1,6 +1,8 @@
 //! `WATCH`: a change to a watched key spoils the watcher's next transaction.
 
-use super::registry::KeyRegistry;
+use mortise_encodings::buffer_size;
+
+use super::registry::{KeyRegistry, Name};
 use crate::SessionId;
 use crate::keyspace::DbIndex;
 use crate::session::{Session, Sessions};
@@ -8,46 +10,53 @@ use crate::session::{Session, Sessions};
 /// What one session watches.
 #[derive(Default)]
 pub(crate) struct Watching {
-    pub(crate) keys: Vec<(DbIndex, Box<[u8]>)>,
+    pub(crate) keys: Vec<(DbIndex, Name)>,
     pub(crate) is_spoilt: bool,
 }
 
 #[derive(Default)]
-pub(crate) struct Watches(KeyRegistry<SessionId>);
+pub(crate) struct Watches {
+    watchers: KeyRegistry<SessionId>,
+    /// The memory of the sessions' lists of keys.
+    list_bytes: usize,
+}
 
 impl Watches {
     #[inline]
     pub(crate) fn memory(&self) -> usize {
-        self.0.memory()
+        self.watchers.memory() + self.list_bytes
     }
 
     /// The number of watched keys.
     pub(crate) fn len(&self) -> usize {
-        self.0.len()
+        self.watchers.len()
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.watchers.is_empty()
     }
 
     pub(crate) fn add(&mut self, session: &mut Session, key: &[u8]) {
-        if self.0.add(session.db, key, session.id) {
-            session.watching.keys.push((session.db, key.into()));
+        if let Some(key) = self.watchers.add(session.db, key, session.id) {
+            self.list_bytes -= buffer_size(&session.watching.keys);
+            session.watching.keys.push((session.db, key));
+            self.list_bytes += buffer_size(&session.watching.keys);
         }
     }
 
     pub(crate) fn clear(&mut self, session: &mut Session) {
+        self.list_bytes -= buffer_size(&session.watching.keys);
         for (db, key) in std::mem::take(&mut session.watching).keys {
-            self.0.remove(db, &key, session.id);
+            self.watchers.remove(db, &key, session.id);
         }
     }
 
     pub(crate) fn names(&self, db: DbIndex) -> impl Iterator<Item = &[u8]> {
-        self.0.of(db).into_iter().flat_map(|keys| keys.names())
+        self.watchers.of(db).into_iter().flat_map(|keys| keys.names())
     }
 
     pub(super) fn spoil(&self, db: DbIndex, key: &[u8], sessions: &mut Sessions) {
-        for id in self.0.of(db).into_iter().flat_map(|keys| keys.members(key)) {
+        for id in self.watchers.of(db).into_iter().flat_map(|keys| keys.members(key)) {
             sessions[id].watching.is_spoilt = true;
         }
     }

@@ -280,7 +280,7 @@ impl<'a> Key<'a> {
     #[inline]
     fn prepare(&mut self) {
         if let Some((before, found)) = self.lent_at.take().zip(self.found) {
-            take_back(self.database, found, before);
+            self.ledger.allocated += take_back(self.database, found, before).saturating_sub(before);
         }
         if let Some(rehearsal) = &mut self.ledger.rehearsal {
             rehearsal.before_change(self.database, self.db, self.name, self.hash);
@@ -301,10 +301,11 @@ impl<'a> Key<'a> {
     #[inline]
     fn store(&mut self, content: Content<'_>, deadline: Option<UnixMillis>) {
         self.prepare();
-        if self.ledger.saving.is_some()
-            && matches!(&content, Content::Object(object) if snapshot::is_captured(object))
-        {
-            self.database.debt.wrapped.push(self.name.into());
+        if let Content::Object(object) = &content {
+            self.ledger.allocated += object.memory();
+            if self.ledger.saving.is_some() && snapshot::is_captured(object) {
+                self.database.debt.wrapped.push(self.name.into());
+            }
         }
         if let Some(found) = &mut self.found {
             self.ledger.marks.retiming(self.database, *found, deadline.is_some());
@@ -338,9 +339,9 @@ impl Drop for Key<'_> {
     }
 }
 
-/// Brings the counts up to date after a change to an object that had `before` bytes.
+/// Brings the counts up to date after a change to an object that had `before` bytes. Returns what it has now.
 #[inline]
-fn take_back(database: &mut Database, found: Found, before: usize) {
+fn take_back(database: &mut Database, found: Found, before: usize) -> usize {
     let object = database.entry(found).object();
     let (after, field_deadline) = (object.map_or(0, Object::memory), object.and_then(Object::field_deadline));
     if let Some(Object::Stream(stream)) = object
@@ -355,6 +356,7 @@ fn take_back(database: &mut Database, found: Found, before: usize) {
     if let Some(next) = field_deadline {
         database.note_expiry(found, next);
     }
+    after
 }
 
 /// Finds a key, once what is due of it has been removed.

@@ -92,6 +92,8 @@ struct Ledger {
     veil: Option<Box<Veil>>,
     marks: Marks,
     changes: u64,
+    /// By how much writes have made values grow, in all.
+    allocated: usize,
     counters: Counters,
     journal: Journal,
     lazy_free: LazyFree,
@@ -122,6 +124,7 @@ impl Keyspace {
                 now,
                 marks: Marks::new(policy, rng),
                 changes: 0,
+                allocated: 0,
                 counters,
                 journal,
                 lazy_free,
@@ -336,6 +339,12 @@ impl Keyspace {
     #[inline]
     pub(crate) fn changes(&self) -> u64 {
         self.ledger.changes
+    }
+
+    /// A count that rises by the memory that writes allocate for values, outside the slabs.
+    #[inline]
+    pub(crate) fn allocated(&self) -> usize {
+        self.ledger.allocated
     }
 
     #[inline]

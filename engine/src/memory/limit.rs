@@ -158,11 +158,12 @@ impl Context<'_> {
         }
         if may_grow {
             core.reserve_for_clients(self.keys);
+            core.packing.count_last_write(self.keys);
         }
         let may_run = !(may_grow && core.packing.is_behind()) && core.make_room(self.keys, may_grow);
         core.limit.incoming = 0;
         if may_run && may_grow {
-            core.packing.note_write(words);
+            core.packing.note_write(words, self.keys);
         }
         // A client that caches an evicted key hears so before it reads the key again.
         self.pass_news();

@@ -2,7 +2,8 @@
 //!
 //! To read an allocator's figures and to purge both take long, so the thread that frees does them, after what it has
 //! been sent. When such a *survey* finds too many bytes in gaps, the engine starts a *renewal*: it walks the keys, and
-//! allocates anew the values of the sizes that have the gaps. Under a limit, writers may not get far ahead of that walk.
+//! allocates anew the values of the sizes that have the gaps. Under a limit, writers may not get far ahead of that walk,
+//! nor of the surveys.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -26,6 +27,9 @@ const TRIFLE: usize = 512 << 10;
 /// How far writers may get ahead of a renewal, in bytes. No one write counts for more.
 const MOST_AHEAD: usize = 256 << 10;
 
+/// Writers wait for a survey no longer than this, since the other thread may have much to free first.
+const LONGEST_WAIT: Duration = Duration::from_millis(10);
+
 #[derive(Default)]
 pub(crate) struct Packing {
     /// When the running or last survey was asked for, and the keyspace's activity then.
@@ -41,8 +45,20 @@ pub(crate) struct Packing {
     written: Option<usize>,
     /// Those of them that the renewal has not made up for.
     ahead: usize,
+    /// How the last write began, until it has been counted.
+    last_write: Option<WriteStart>,
+    /// The bytes written since the last survey was asked for, and between it and the one before if it is still running.
+    unsurveyed: usize,
+    being_surveyed: usize,
+    /// How many of those make writes wait, unless they never do.
+    most_unsurveyed: Option<usize>,
     /// Whether all is to be packed and purged, however little there is to gain.
     is_thorough: bool,
+}
+
+struct WriteStart {
+    argument_bytes: usize,
+    allocated: usize,
 }
 
 impl Packing {
@@ -60,18 +76,31 @@ impl Packing {
         self.is_thorough = true;
     }
 
-    /// Whether writes must wait for the renewal.
+    /// Whether writes must wait for the renewal, or for a survey.
     #[inline]
     pub(super) fn is_behind(&self) -> bool {
-        self.is_renewing() && self.ahead >= MOST_AHEAD
+        if self.is_renewing() {
+            return self.ahead >= MOST_AHEAD;
+        }
+        self.most_unsurveyed.is_some_and(|most| self.unsurveyed + self.being_surveyed >= most)
     }
 
     /// Hears of a write that is about to run.
     #[inline]
-    pub(super) fn note_write(&mut self, words: &[&[u8]]) {
+    pub(super) fn note_write(&mut self, words: &[&[u8]], keys: &Keyspace) {
+        let argument_bytes = words.iter().map(|word| word.len() + size_of::<usize>()).sum();
+        self.last_write = Some(WriteStart { argument_bytes, allocated: keys.allocated() });
+    }
+
+    /// Counts the last write by its arguments or by what it has allocated, which for a script can be far more.
+    #[inline]
+    pub(super) fn count_last_write(&mut self, keys: &Keyspace) {
+        let Some(start) = self.last_write.take() else { return };
+        let bytes = start.argument_bytes.max(keys.allocated() - start.allocated);
+        self.unsurveyed += bytes;
         if let Some(written) = &mut self.written {
-            let bytes = words.iter().map(|word| word.len() + size_of::<usize>()).sum::<usize>();
-            (*written, self.ahead) = (*written + bytes, self.ahead + bytes.min(MOST_AHEAD));
+            *written += bytes;
+            self.ahead += bytes.min(MOST_AHEAD);
         }
     }
 
@@ -93,6 +122,7 @@ impl Packing {
         let Some(allocator) = settings.allocator else { return is_loose };
         if let Some(usage) = self.survey.as_ref().and_then(|finding| finding.take()) {
             self.survey = None;
+            self.being_surveyed = 0;
             self.judge(&usage, keys, settings);
         }
         if is_thorough {
@@ -112,10 +142,16 @@ impl Packing {
             allocator.packing(&mut || {});
             self.ask(keys, allocator, 0);
         }
+        let window = TRIFLE.max(settings.limit / settings.gap_share());
+        let is_overdue =
+            self.survey.is_some() && self.asked.is_none_or(|(time, _)| time.elapsed() >= LONGEST_WAIT);
+        self.most_unsurveyed = (settings.compacts && !is_overdue).then_some(window);
+        let has_much_to_survey = !self.is_renewing() && self.unsurveyed >= window / 2;
         let period = if settings.limit == 0 { EASY_PERIOD } else { PERIOD };
         if self.survey.is_none()
             && self.asked.is_none_or(|(time, then)| {
-                (self.is_renewing() || activity(keys) != then) && time.elapsed() >= period
+                has_much_to_survey
+                    || (self.is_renewing() || activity(keys) != then) && time.elapsed() >= period
             })
         {
             self.ask(keys, allocator, TRIFLE.max(keys.memory() / settings.gap_share() / 2));
@@ -135,6 +171,7 @@ impl Packing {
     /// Starts a survey, in place of any that is running. It purges if more than so many bytes are idle.
     fn ask(&mut self, keys: &mut Keyspace, allocator: &'static dyn Allocator, most_idle: usize) {
         self.asked = Some((Instant::now(), activity(keys)));
+        self.being_surveyed = std::mem::take(&mut self.unsurveyed);
         let finding = Arc::clone(self.survey.insert(Arc::default()));
         keys.after_freeing(move || {
             let usage = allocator.usage();

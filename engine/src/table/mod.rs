@@ -6,6 +6,8 @@ mod lookup;
 pub(crate) use keys::{Access, Extent, KeySpec};
 pub(crate) use lookup::{MOST_COMMANDS, Table, hash_of};
 
+use mortise_encodings::{allocation_size, buffer_size};
+
 use crate::context::Context;
 use crate::error::Outcome;
 
@@ -293,7 +295,8 @@ impl OwnedCommand {
         self.words.iter().map(|word| &**word).collect()
     }
 
+    /// The memory that it owns.
     pub(crate) fn memory(&self) -> usize {
-        size_of::<Self>() + self.words.iter().map(|word| size_of_val(word) + word.len()).sum::<usize>()
+        buffer_size(&self.words) + self.words.iter().map(|word| allocation_size(word.len())).sum::<usize>()
     }
 }

@@ -1,5 +1,6 @@
 //! The memory limit, and compaction.
 
+mod accounting;
 mod defrag;
 
 use mortise_engine::disk::SimulatedDisk;

@@ -1,10 +1,11 @@
 //! A long string that is edited during a snapshot is copied a page at a time.
 #![allow(unsafe_code)]
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 
 use mortise_engine::disk::SimulatedDisk;
+use mortise_engine::encodings::conformance::CountingAllocator;
 use mortise_engine::{Turn, Value};
 use mortise_persistence::resp::{Requests, write_command};
 
@@ -18,29 +19,29 @@ thread_local! {
     static ALLOCATED: Cell<usize> = const { Cell::new(0) };
 }
 
-/// The system's allocator, with a count of what each thread asks for.
+/// The kit's allocator, with a count of what each thread asks for.
 struct Counting;
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// SAFETY: every call is passed on to the system's allocator unchanged.
+// SAFETY: every call is passed on to the kit's allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATED.set(ALLOCATED.get() + layout.size());
         // SAFETY: the caller keeps the same contract.
-        unsafe { System.alloc(layout) }
+        unsafe { CountingAllocator.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
         // SAFETY: the caller keeps the same contract.
-        unsafe { System.dealloc(start, layout) }
+        unsafe { CountingAllocator.dealloc(start, layout) }
     }
 
     unsafe fn realloc(&self, start: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         ALLOCATED.set(ALLOCATED.get() + size);
         // SAFETY: the caller keeps the same contract.
-        unsafe { System.realloc(start, layout, size) }
+        unsafe { CountingAllocator.realloc(start, layout, size) }
     }
 }
 
