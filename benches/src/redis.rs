@@ -46,7 +46,7 @@ impl Redis {
     }
 
     /// The same, with its files in `folder`, and without `DEBUG`, which not every server has a flag for.
-    pub(crate) fn launch_in(mut command: Command, folder: &Path) -> io::Result<Self> {
+    pub fn launch_in(mut command: Command, folder: &Path) -> io::Result<Self> {
         let program = PathBuf::from(command.get_program());
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         command

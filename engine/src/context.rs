@@ -22,7 +22,7 @@ use crate::memory::{Limit, Packing};
 use crate::replication::Replication;
 use crate::scripting::Scripts;
 use crate::session::{Session, Sessions};
-use crate::source::{Limits, Source};
+use crate::source::{Limits, Source, Writer};
 use crate::stats::{Stats, Timing};
 use crate::supervision::{Patrol, Pause};
 use crate::table::{Flags, Table};
@@ -235,6 +235,12 @@ impl<'a> Context<'a> {
     #[inline]
     pub(crate) fn is_replayed(&self) -> bool {
         self.root.is_replay()
+    }
+
+    /// Whether it must have the result that it had on Redis or Valkey, where ours would differ.
+    #[inline]
+    pub(crate) fn replays_peer(&self) -> bool {
+        matches!(self.root, Source::Aof(Writer::Peer) | Source::Primary(Writer::Peer))
     }
 
     /// Whether it comes from a file.

@@ -75,7 +75,7 @@ impl Host for Primary {
 fn replica_after(stream: Vec<u8>) -> Engine {
     let mut replica =
         open(&SimulatedDisk::new(0), &[LOWEST_LIMITS, &[("replicaof", "127.0.0.1 1")]].concat());
-    let handshake = format!("+OK\r\n+OK\r\n+OK\r\n+FULLRESYNC {} 0\r\n$18\r\n", "0".repeat(40));
+    let handshake = format!("+OK\r\n+OK\r\n+OK\r\n+OK\r\n+FULLRESYNC {} 0\r\n$18\r\n", "0".repeat(40));
     let mut primary = Primary::default();
     primary.0.lock().unwrap().extend([handshake.as_bytes(), b"REDIS0011\xff", &[0; 8], &stream].concat());
     while replica.tick(&mut primary).is_zero() {}

@@ -1,5 +1,7 @@
 //! Generated commands from a primary to a replica, over a link that is cut at random.
 
+mod mixed_pairs;
+
 use std::io::{self, Read};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
@@ -17,9 +19,8 @@ const MORTISE: &str = "mortise";
 const REDIS: &str = "redis-8.8.0/bin/redis-server";
 const VALKEY: &str = "valkey-9.1.0/bin/valkey-server";
 
-/// The commands and options that Valkey lacks.
-const ONLY_IN_REDIS: &str = "delex ifdeq ifdne ifne increx xackdel xdelex xnack xcfgset xidmprecord idmp idmpauto keepref \
-                             delref acked claim diff diff1 andor one";
+/// What makes a stream need a version of RDB that Valkey does not load.
+const ONLY_IN_REDIS: &str = "xnack xcfgset xidmprecord idmp idmpauto";
 
 fn start(name: &str, is_with_valkey: bool) -> Redis {
     let mut command = if name == MORTISE {
@@ -108,7 +109,7 @@ fn check_pair(names: [&str; 2], seed: u64) {
     let [mut primary, mut replica] = [&server, &follower].map(|server| server.connect().unwrap());
     let is_shared = |command: &Words| {
         let has = |word: &str| command.iter().any(|own| own.eq_ignore_ascii_case(word.as_bytes()));
-        let is_lacking = ONLY_IN_REDIS.split(' ').any(has) || has("aggregate") && has("count");
+        let is_lacking = ONLY_IN_REDIS.split(' ').any(has);
         // Directives are not passed on. Nor do the peers pass on a `BITFIELD` that only pads a string. Valkey gives a
         // weighted score of zero another sign than Redis does.
         !(has("config")

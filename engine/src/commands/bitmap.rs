@@ -5,6 +5,7 @@ use std::ops::Range;
 use mortise_encodings::parse_int;
 use mortise_encodings::string::Str;
 
+use super::expiry;
 use super::prelude::*;
 use super::string::clamped_range;
 use crate::keyspace::{Object, Stored};
@@ -131,12 +132,17 @@ fn bitop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         cx.keys.read_all(sources).into_iter().map(|value| value.map_or(Ok(NOTHING), Stored::string));
     let result = bits::combine(operator, &strings.collect::<Result<Vec<_>, _>>()?, &cx.core.config.encodings);
     cx.reply.count(result.len());
-    let mut key = cx.keys.write(args[1]);
-    if !result.is_empty() {
-        key.replace(Object::Text(result), None, Class::STRING.event("set"));
-    } else if key.remove() {
-        key.changed(Event::DEL);
+    let (effects, mut key) = (&mut cx.core.effects, cx.keys.write(args[1]));
+    if result.is_empty() {
+        expiry::delete(&mut key, effects);
+        return Ok(());
     }
+    // Valkey, and Redis before 8.2, lack the other operators.
+    let is_classic = matches!(operator, Operator::And | Operator::Or | Operator::Xor | Operator::Not);
+    if !is_classic && effects.is_recording() {
+        effects.replace(&[b"SET", args[1], &Str::Edited(&*result).to_bytes()]);
+    }
+    key.replace(Object::Text(result), None, Class::STRING.event("set"));
     Ok(())
 }
 
@@ -214,6 +220,33 @@ impl Field {
         self.wrap(bits::get(string, self.bits.clone()))
     }
 
+    /// Whether it saturates downwards here, and upwards on Redis and Valkey, where the distance to the maximum overflows.
+    fn is_saturated_upwards_by_peers(&self) -> bool {
+        let (Action::Set(value), Overflow::Saturate, true) = (self.action, self.overflow, self.is_signed)
+        else {
+            return false;
+        };
+        self.bits.len() < 64 && (i64::MAX >> (64 - self.bits.len())).checked_sub(value).is_none()
+    }
+
+    /// The words of a step that has the same result on every server.
+    fn portable_words(&self) -> String {
+        let overflow = match self.overflow {
+            Overflow::Wrap => "WRAP",
+            Overflow::Saturate => "SAT",
+            Overflow::Fail => "FAIL",
+        };
+        let sign = if self.is_signed { 'i' } else { 'u' };
+        let position = format!("{sign}{} {}", self.bits.len(), self.bits.start);
+        match self.action {
+            Action::Get => format!("GET {position}"),
+            Action::Set(value) => {
+                format!("OVERFLOW {overflow} SET {position} {}", self.after(0).unwrap_or(value))
+            }
+            Action::Add(increment) => format!("OVERFLOW {overflow} INCRBY {position} {increment}"),
+        }
+    }
+
     /// The value that the step leaves, unless it overflows and fails.
     fn after(&self, old: i64) -> Option<i64> {
         let wanted = match self.action {
@@ -233,7 +266,13 @@ impl Field {
 }
 
 fn bitfield(cx: &mut Context<'_>, args: Args<'_>, may_write: bool) -> Outcome {
-    let fields = Field::parse_all(cx, &args[1..])?;
+    let mut fields = Field::parse_all(cx, &args[1..])?;
+    let is_disputed = fields.iter().any(Field::is_saturated_upwards_by_peers);
+    if is_disputed && cx.replays_peer() {
+        for field in fields.iter_mut().filter(|field| field.is_saturated_upwards_by_peers()) {
+            field.action = Action::Set(i64::MAX);
+        }
+    }
     cx.reply.array(fields.len());
     let written = fields.iter().filter(|field| field.action != Action::Get);
     let Some(len) = written.map(|field| field.bits.end.div_ceil(8)).max() else {
@@ -250,7 +289,7 @@ fn bitfield(cx: &mut Context<'_>, args: Args<'_>, may_write: bool) -> Outcome {
     if has_grown {
         text.write(len - 1, &[0], encodings);
     }
-    for field in fields {
+    for field in &fields {
         let old = field.get(Str::Edited(&**text));
         let Some(new) = field.after(old) else {
             cx.reply.null();
@@ -259,11 +298,16 @@ fn bitfield(cx: &mut Context<'_>, args: Args<'_>, may_write: bool) -> Outcome {
         cx.reply.int(if let Action::Add(_) = field.action { new } else { old });
         changes += usize::from(new != old || has_grown && field.action != Action::Get);
         if new != old {
-            bits::set(text, field.bits, new as u64, encodings);
+            bits::set(text, field.bits.clone(), new as u64, encodings);
         }
     }
     if has_grown || changes > 0 {
         key.changed_many(SETBIT, changes);
+        if is_disputed {
+            let steps: Vec<_> = fields.iter().map(Field::portable_words).collect();
+            let words: Vec<_> = steps.iter().flat_map(|step| step.split(' ')).collect();
+            cx.core.effects.replace_with_list(&[b"BITFIELD", args[0]], &words);
+        }
     }
     Ok(())
 }

@@ -301,9 +301,16 @@ fn lpos(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn lset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let is_replayed = cx.is_replayed();
     let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(args[0]));
     let list = key.get_mut::<List>()?.ok_or(Error::NO_SUCH_KEY)?;
-    let index = place(parse::int(args[1])?, list).ok_or(Error::new("ERR index out of range"))?;
+    let given = parse::int(args[1])?;
+    // Redis and Valkey use only the low 32 bits of an index.
+    let meant = if is_replayed && place(given, list).is_none() { i64::from(given as i32) } else { given };
+    let index = place(meant, list).ok_or(Error::new("ERR index out of range"))?;
+    if meant != given {
+        cx.core.effects.replace(&[b"LSET", args[0], IntBuffer::default().format(meant), args[2]]);
+    }
     list.replace(index, args[2], encodings);
     list.settle(encodings);
     key.changed(Class::LIST.event("lset"));

@@ -12,6 +12,7 @@ mod geo;
 mod hash;
 mod hyperloglog;
 mod list;
+mod partial_sort;
 mod pubsub;
 mod replies;
 mod scan;
@@ -25,6 +26,7 @@ mod transaction;
 mod transfer;
 mod zset;
 
+pub(crate) use cluster::REPLAY_ONLY;
 pub(crate) use replies::Replies;
 pub(crate) use transaction::Transaction;
 

@@ -248,6 +248,14 @@ fn function_restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         Ok(())
     })?;
     cx.keys.count_change();
+    // The payload may state a version that a replica refuses.
+    if cx.core.effects.is_recording()
+        && let Ok(payload) = transfer::seal(&cx.core.config, |recorder| {
+            codes.iter().for_each(|code| record_library(code, recorder))
+        })
+    {
+        cx.core.effects.replace_with_list(&[b"FUNCTION", b"RESTORE", &payload], &args[1..]);
+    }
     cx.reply.ok();
     Ok(())
 }

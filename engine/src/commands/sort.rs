@@ -3,10 +3,12 @@
 use mortise_encodings::hash::Hash;
 use mortise_encodings::list::{End, List};
 
+use super::partial_sort;
 use super::prelude::*;
 use crate::cluster::{Slot, hash_tag};
-use crate::keyspace::{Keyspace, Object, Stored};
-use crate::number::parse_double;
+use crate::context::Core;
+use crate::keyspace::{Key, Keyspace, Object, Stored};
+use crate::number::{parse_double, parse_range_double};
 
 pub(super) const COMMANDS: &[Command] = commands! { "generic";
     /// Gives or stores the elements of a list, set or sorted set, in order.
@@ -20,6 +22,9 @@ pub(super) const COMMANDS: &[Command] = commands! { "generic";
 const RESULT_TOO_LARGE: Error =
     Error::of(ErrorKind::Limit, "ERR the result would be larger than max-reply-size");
 
+/// An element's numeric weight, its weight under `ALPHA`, and the element.
+type Row = (f64, Option<Vec<u8>>, Vec<u8>);
+
 #[derive(Default)]
 struct Query<'a> {
     by: Option<&'a [u8]>,
@@ -31,6 +36,8 @@ struct Query<'a> {
     is_descending: bool,
     is_alphabetic: bool,
     destination: Option<&'a [u8]>,
+    /// Whether it must store what Redis or Valkey has stored.
+    is_from_peer: bool,
 }
 
 impl<'a> Query<'a> {
@@ -63,20 +70,46 @@ impl<'a> Query<'a> {
         }
     }
 
+    /// Whether a peer leaves elements of equal weight as its sorting algorithm does.
+    fn has_open_ties(&self) -> bool {
+        self.is_alphabetic && self.by.is_some() && !self.keeps_order
+    }
+
     /// Elements of equal weight go by their own bytes.
     fn sort(&self, keys: &mut Keyspace, elements: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>, Error> {
+        // Valkey and older releases of Redis also take an empty weight, and blanks before one.
+        let parse_weight = if self.is_from_peer { parse_range_double } else { parse_double };
         let mut rows = Vec::with_capacity(elements.len());
         for element in elements {
             let weight = self.by.and_then(|pattern| look_up(keys, pattern, &element));
             let number = match self.by.map_or(Some(&element), |_| weight.as_ref()) {
-                Some(text) if !self.is_alphabetic => parse_double(text)
+                Some(text) if !self.is_alphabetic => parse_weight(text)
                     .ok_or(Error::new("ERR One or more scores can't be converted into double"))?,
                 _ => 0.0,
             };
             rows.push((number + 0.0, weight.filter(|_| self.is_alphabetic), element));
         }
-        rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| (&a.1, &a.2).cmp(&(&b.1, &b.2))));
+        if self.is_from_peer && self.has_open_ties() {
+            self.sort_as_peer(&mut rows);
+        } else {
+            rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| (&a.1, &a.2).cmp(&(&b.1, &b.2))));
+        }
         Ok(rows.into_iter().map(|(.., element)| element).collect())
+    }
+
+    /// Under `DESC`, the caller reverses the rows.
+    fn sort_as_peer(&self, rows: &mut [Row]) {
+        let compare = |a: &Row, b: &Row| if self.is_descending { b.1.cmp(&a.1) } else { a.1.cmp(&b.1) };
+        let wanted =
+            self.offset..self.offset.saturating_add(self.count.unwrap_or(usize::MAX)).min(rows.len());
+        if wanted.len() == rows.len() {
+            rows.sort_by(compare);
+        } else {
+            partial_sort::sort_range(rows, wanted, compare);
+        }
+        if self.is_descending {
+            rows.reverse();
+        }
     }
 }
 
@@ -119,8 +152,28 @@ fn check_patterns(cx: &Context<'_>, args: Args<'_>, query: &Query<'_>) -> Outcom
     }
 }
 
+/// Gives the list that is about to replace `key` as the command's effect.
+fn propagate_result(key: &Key<'_>, list: &List, core: &mut Core) {
+    const ELEMENTS_PER_COMMAND: usize = 1024;
+    if !core.effects.is_recording() {
+        return;
+    }
+    if key.exists() {
+        core.effects.replace(&[core.config.laziness.removal(), key.name()]);
+    }
+    for first in (0..list.len()).step_by(ELEMENTS_PER_COMMAND) {
+        let mut elements = Vec::new();
+        let _ = list.walk(first, Direction::Forward, &mut |element| {
+            elements.push(element.to_vec());
+            go_on(elements.len() < ELEMENTS_PER_COMMAND)
+        });
+        core.effects.replace_with_list(&[b"RPUSH", key.name()], &elements);
+    }
+}
+
 fn sort(cx: &mut Context<'_>, args: Args<'_>, may_store: bool) -> Outcome {
     let (mut query, mut elements) = (Query::parse(&args[1..], may_store)?, Vec::new());
+    query.is_from_peer = cx.replays_peer();
     if cx.core.cluster.is_some() && !cx.is_replayed() {
         check_slots(args[0], &query)?;
     }
@@ -179,7 +232,11 @@ fn sort(cx: &mut Context<'_>, args: Args<'_>, may_store: bool) -> Outcome {
         }
         limits.check_fits(list.memory())?;
     }
-    cx.keys.write(destination).count_elements(list.len()).set_result(list, Class::LIST.event("sortstore"));
+    let mut key = cx.keys.write(destination);
+    if query.has_open_ties() || query.is_from_peer {
+        propagate_result(&key, &list, cx.core);
+    }
+    key.count_elements(list.len()).set_result(list, Class::LIST.event("sortstore"));
     cx.reply.count(len);
     Ok(())
 }

@@ -102,15 +102,23 @@ fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     };
     // Fields that are due go by the usual way, which logs it.
     let rules = Rules { encodings: &cx.core.config.encodings, horizon: UnixMillis::DAWN };
-    let (value, has_old_listpack) =
-        value_of(&Payload::open(args[2]).ok_or(BAD_ENVELOPE)?, rules).map_err(|cause| {
-            Error::from(format!("ERR Bad data format: {cause}")).with_kind(ErrorKind::BadPayload)
-        })?;
+    let given = Payload::open(args[2]).ok_or(BAD_ENVELOPE)?;
+    let (value, has_old_listpack) = value_of(&given, rules).map_err(|cause| {
+        Error::from(format!("ERR Bad data format: {cause}")).with_kind(ErrorKind::BadPayload)
+    })?;
     if value.view().string().is_ok_and(|string| string.len() > limits.string_len) {
         return Err(Error::STRING_TOO_LONG);
     }
-    // Redis 8.8 and Valkey 9.1 would misread the old form, as replicas or from the AOF.
-    let converted = if has_old_listpack { Some(payload_of(value.view(), &cx.core.config)?) } else { None };
+    let converted = if has_old_listpack {
+        // Redis 8.8 and Valkey 9.1 would misread the old form, as replicas or from the AOF.
+        Some(payload_of(value.view(), &cx.core.config)?)
+    } else if !given.is_common() && cx.core.effects.is_recording() {
+        // Each of them refuses the other's versions, which few values need.
+        let is_common = |bytes: &Vec<u8>| Payload::open(bytes).is_some_and(|payload| payload.is_common());
+        payload_of(value.view(), &cx.core.config).ok().filter(is_common)
+    } else {
+        None
+    };
     cx.reply.ok();
     if deadline.is_some_and(|deadline| key.is_past(deadline)) {
         if key.remove() {

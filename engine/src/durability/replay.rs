@@ -13,7 +13,7 @@ use crate::OpenError;
 use crate::context::Context;
 use crate::error::Outcome;
 use crate::source::{Source, Writer};
-use crate::table::{Flags, Table};
+use crate::table::Flags;
 
 const COMMANDS_PER_PULSE: usize = 1024;
 const MOST_WARNINGS: usize = 10;
@@ -94,14 +94,19 @@ impl Loader<'_> {
 
     /// Runs the commands from `start` on, and returns how much of the file is sound.
     fn commands(&mut self, file: ByteSource<'_>, start: usize, path: &Path) -> Result<usize, Halt> {
-        let Scan { sound_len, damage, last_commit } = aof::scan(file, start, &mut |_| _ = self.pulse(start))?;
+        let Scan { sound_len, damage, last_commit, annotated } =
+            aof::scan(file, start, &mut |_| _ = self.pulse(start))?;
         damage.map_or(Ok(()), Err)?;
         self.last_commit = last_commit;
-        let writer = if last_commit.is_some() { Writer::Mortise } else { Writer::Peer };
+        let mut annotated = annotated.into_iter().peekable();
         self.core.sessions[self.session].db = Default::default();
         let mut count = 0;
         let mut warnings = 0;
         aof::for_each_command(file, start..sound_len, |words, offset| {
+            // A file may have passed between Mortise and a peer several times.
+            while annotated.next_if(|part| part.end <= offset).is_some() {}
+            let is_ours = annotated.peek().is_some_and(|part| part.start <= offset);
+            let writer = if is_ours { Writer::Mortise } else { Writer::Peer };
             if let Err(cause) = self.replay(words, writer) {
                 let name = &words[0][..words[0].len().min(64)];
                 let error = format!("{} fails: {}", name.escape_ascii(), cause.text().escape_ascii());
@@ -125,7 +130,7 @@ impl Loader<'_> {
 
     /// The scan has seen that every transaction is whole, so its commands just run.
     fn replay(&mut self, words: &[&[u8]], writer: Writer) -> Outcome {
-        let command = Table::resolve(self.core.table.find_logged(words[0]), words)?;
+        let command = self.core.table.resolve_replayed(words)?;
         if command.flags.intersects(Flags::MULTI | Flags::EXEC) {
             return Ok(());
         }

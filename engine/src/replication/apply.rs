@@ -16,7 +16,7 @@ use crate::clock::UnixMillis;
 use crate::context::{Context, Core};
 use crate::keyspace::Keyspace;
 use crate::source::{Source, Writer};
-use crate::table::{Command, Flags, OwnedCommand, Table};
+use crate::table::{Command, Flags, OwnedCommand};
 
 /// How many keys are prefetched at once.
 const WINDOW: usize = 32;
@@ -33,12 +33,23 @@ pub(super) struct Follower {
     synced: Option<u64>,
     last_report: UnixMillis,
     is_report_due: bool,
+    has_reported_peers: bool,
 }
 
 impl Follower {
     pub(super) fn new(session: SessionId) -> Self {
         let (requests, transaction, replies, unsynced, synced, last_report) = Default::default();
-        Self { session, requests, transaction, replies, unsynced, synced, last_report, is_report_due: true }
+        Self {
+            session,
+            requests,
+            transaction,
+            replies,
+            unsynced,
+            synced,
+            last_report,
+            is_report_due: true,
+            has_reported_peers: false,
+        }
     }
 }
 
@@ -49,18 +60,23 @@ fn cannot_apply(words: &[&[u8]], cause: &[u8]) -> String {
 
 impl Context<'_> {
     fn find_for_primary(&self, words: &[&[u8]]) -> Result<&'static Command, String> {
-        let found = self
-            .core
-            .table
-            .find_logged(words[0])
-            .ok_or_else(|| cannot_apply(words, b"no such command here"))?;
-        Table::resolve(Some(found), words).map_err(|error| cannot_apply(words, error.text()))
+        let table = &self.core.table;
+        table.resolve_replayed(words).map_err(|error| match table.find_logged(words[0]) {
+            Some(_) => cannot_apply(words, error.text()),
+            None => cannot_apply(words, b"no such command here"),
+        })
     }
 
     fn run_for_primary(&mut self, command: &'static Command, words: &[&[u8]]) -> Result<(), String> {
         self.reply.rewind(0);
         self.limit_reply();
+        let changes = self.keys.changes();
         let outcome = self.dispatch(Ok(command), words);
+        // Redis 6.2 can pass on a script itself, and does so if it has written, even if it has then failed.
+        let has_failed_there_too = command.flags.contains(Flags::SCRIPT)
+            && self.keys.changes() != changes
+            && outcome.as_ref().is_err_and(|error| !error.kind().is_local());
+        let outcome = if has_failed_there_too { Ok(()) } else { outcome };
         let session = self.session();
         (session.last_command, session.commands_run) = (Some(command), session.commands_run + 1);
         outcome.map_err(|error| cannot_apply(words, error.text()))
@@ -115,8 +131,9 @@ impl Core {
         let (Follower { session, requests, transaction, replies, is_report_due, .. }, mut host) =
             (follower, ());
         *replies = Vec::with_capacity(64);
+        let writer = if self.replication.is_from_peer { Writer::Peer } else { Writer::Mortise };
         let mut cx =
-            Context::new(keys, self, *session, replies, &mut host).with_source(Source::Primary(Writer::Peer));
+            Context::new(keys, self, *session, replies, &mut host).with_source(Source::Primary(writer));
         let (mut words, mut start) = (SmallVec::<[&[u8]; 16]>::new(), 0);
         for index in 0..requests.len() {
             if index % WINDOW == 0 {
@@ -180,12 +197,21 @@ impl Core {
             }
         }
         follower.is_report_due |= follower.synced != before
+            || follower.has_reported_peers != self.effects.peers.has_peer
             || has_lasted(follower.last_report, 1, keys.now())
             || follower.last_report > keys.now();
         if follower.is_report_due && channel.is_flushed() {
             let [applied, synced] = [offset, follower.synced.unwrap_or(0)].map(|offset| offset.to_string());
-            let words = ["REPLCONF", "ACK", &applied, "FACK", &synced];
-            channel.send(&words[..if follower.synced.is_some() { 5 } else { 3 }]);
+            let mut words = vec!["REPLCONF", "ACK", &applied];
+            if follower.synced.is_some() {
+                words.extend(["FACK", &synced]);
+            }
+            // The primary chooses the names of renamed commands by this. Redis and Valkey ignore it.
+            if self.effects.peers.has_peer {
+                words.extend(["PEERS", "1"]);
+            }
+            follower.has_reported_peers = self.effects.peers.has_peer;
+            channel.send(&words);
             (follower.last_report, follower.is_report_due) = (keys.now(), false);
         }
     }

@@ -27,6 +27,11 @@ const LONGEST_LINE: usize = 64 << 10;
 /// The milliseconds before the first attempt to connect again, and the most, to which they double.
 const RESTS: (i64, i64) = (50, 1000);
 
+/// A version that asks whose commands the stream holds. Valkey refuses it. Every release of Mortise answers `OK`, unless it
+/// passes on a peer's stream, and then it answers [`PEER_STREAM`].
+pub(crate) const WRITER_QUESTION: &str = "9.writer";
+pub(crate) const PEER_STREAM: &str = "PEER";
+
 /// How far a link has come.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -148,6 +153,8 @@ struct Link {
 enum Step {
     /// How many replies are due, and whether the next is that to `AUTH`.
     Greeted(usize, bool),
+    /// It has been sent the [`WRITER_QUESTION`].
+    Questioned,
     Asked,
     Syncing(Download),
     Following(Follower),
@@ -256,7 +263,7 @@ impl Core {
         }
         let before = std::mem::discriminant(step);
         match step {
-            Step::Greeted(..) | Step::Asked => self.shake_hands(keys, channel, step)?,
+            Step::Greeted(..) | Step::Questioned | Step::Asked => self.shake_hands(keys, channel, step)?,
             Step::Syncing(_) if is_waiting => {}
             Step::Syncing(download) => {
                 if self.download(keys, host, channel, download)? {
@@ -299,13 +306,24 @@ impl Core {
                 return Err(Fault::unexpected("AUTH", &line));
             }
             *left -= 1;
-            if *left == 0 {
-                let place = self.replication.place();
-                let (id, next) = place.map_or(("?".into(), -1), |place| (place.id, place.offset as i64 + 1));
-                let words = ["PSYNC", &id, &next.to_string(), "FAILOVER"];
-                channel.send(&words[..3 + usize::from(self.replication.failover.is_some())]);
-                *step = Step::Asked;
+            if *left > 0 {
+                continue;
             }
+            // The last option was the version, which Valkey and Mortise take.
+            let is_redis = line != b"+OK";
+            self.effects.peers.has_followed_redis = is_redis;
+            if is_redis {
+                self.replication.is_from_peer = true;
+                *step = self.ask_for_stream(channel);
+            } else {
+                channel.send(&["REPLCONF", "version", WRITER_QUESTION]);
+                *step = Step::Questioned;
+            }
+        }
+        if let Step::Questioned = step {
+            let Some(line) = channel.line()? else { return Ok(()) };
+            self.replication.is_from_peer = line != b"+OK";
+            *step = self.ask_for_stream(channel);
         }
         let Some(line) = channel.line()? else { return Ok(()) };
         let unexpected = || Fault::unexpected("PSYNC", &line);
@@ -327,6 +345,14 @@ impl Core {
         }
         self.end_failover(keys);
         Ok(())
+    }
+
+    fn ask_for_stream(&self, channel: &mut Channel) -> Step {
+        let place = self.replication.place();
+        let (id, next) = place.map_or(("?".into(), -1), |place| (place.id, place.offset as i64 + 1));
+        let words = ["PSYNC", &id, &next.to_string(), "FAILOVER"];
+        channel.send(&words[..3 + usize::from(self.replication.failover.is_some())]);
+        Step::Asked
     }
 
     fn start_following(&mut self, keys: &mut Keyspace, channel: &Channel) -> Step {

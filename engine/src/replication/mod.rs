@@ -29,7 +29,7 @@ use std::sync::atomic::Ordering;
 
 use backlog::Backlog;
 pub(crate) use handover::{Failover, Farewell};
-pub(crate) use link::{Phase, Upstream};
+pub(crate) use link::{PEER_STREAM, Phase, Upstream, WRITER_QUESTION};
 pub(crate) use memory_disk::MemoryDisk;
 use mortise_persistence::place::Place;
 use mortise_persistence::resp::write_command;
@@ -55,6 +55,11 @@ pub(crate) struct Replication {
     pub(crate) has_backlog: bool,
     /// The database that a primary's stream has selected at the end of the backlog.
     pub(crate) db: DbIndex,
+    /// Whether the stream's commands have Redis's or Valkey's results, where those differ from ours. That is so if the
+    /// last primary that this server followed said so. The effects that it adds itself have one result everywhere.
+    pub(crate) is_from_peer: bool,
+    /// The stream before this offset has renamed commands under names that a peer does not know.
+    first_offset_for_peers: u64,
     pub(crate) upstream: Upstream,
     pub(crate) replicas: Vec<Replica>,
     pub(crate) failover: Option<Failover>,
@@ -141,7 +146,17 @@ impl Core {
     pub(crate) fn restart_effects(&mut self, keys: &mut Keyspace) {
         self.effects
             .record(Readers::REPLICAS, self.replication.writes_stream() || self.replication.tap.is_some());
+        self.effects.peers.has_stream = self.replication.writes_stream();
+        self.effects.peers.renamed.clone_from(&self.config.renamed);
         self.choose_events(keys);
+    }
+
+    /// Hears that Redis or Valkey reads the stream, here or further down a chain of replicas.
+    pub(crate) fn note_peer_replica(&mut self) {
+        let peers = &mut self.effects.peers;
+        if !std::mem::replace(&mut peers.has_peer, true) && peers.has_used_declared_name {
+            self.replication.first_offset_for_peers = self.stream_offset();
+        }
     }
 
     /// Hears that the data has been loaded, and is at `place`.
@@ -150,6 +165,7 @@ impl Core {
         (replication.id, replication.former, replication.has_backlog) = (place.id, None, true);
         (replication.backlog, replication.last_needed) = (Backlog::starting_at(place.offset), keys.now());
         replication.db = keys.index(place.db).unwrap_or_default();
+        replication.first_offset_for_peers = 0;
         if replication.writes_stream() {
             self.fork_stream(keys);
         }

@@ -145,11 +145,17 @@ impl Core {
     /// Makes a session a replica. `place` is the id and the offset that it has reached, if it knows of such things.
     pub(crate) fn attach_replica(&mut self, keys: &mut Keyspace, id: SessionId, place: Option<(&[u8], i64)>) {
         self.gather_effects();
-        let (own, now) = (&self.replication.id, keys.now());
         let introduction = self.sessions[id].introduction.take().map(|boxed| *boxed).unwrap_or_default();
+        if !introduction.is_mortise && !introduction.wants_only_snapshot {
+            self.note_peer_replica();
+        }
+        let (own, now) = (&self.replication.id, keys.now());
         let resumed = place
             .and_then(|(stream, offset)| Some((stream, u64::try_from(offset).ok()?)))
             .filter(|&(stream, offset)| self.replication.can_resume(stream, offset))
+            .filter(|&(_, offset)| {
+                introduction.is_mortise || offset >= self.replication.first_offset_for_peers
+            })
             .filter(|_| !introduction.wants_only_snapshot)
             .map(|(_, offset)| offset);
         if resumed.is_some() {
@@ -219,7 +225,11 @@ impl Core {
         let is_common = keys.occupied().all(|(_, database)| !database.has_held_novelty);
         let first = replicas.iter().find(|replica| replica.is_waiting());
         let dialect = first.and_then(|replica| replica.introduction.dialect());
-        let promise = if is_common { Some(Promise::Common) } else { dialect.map(|_| Promise::Newest) };
+        let promise = match (is_common, self.scripts.library_counts.0) {
+            (true, 0) => Some(Promise::Oldest),
+            (true, _) => Some(Promise::Common),
+            (false, _) => dialect.map(|_| Promise::Newest),
+        };
         let takes_it = |replica: &&mut Replica| is_common || replica.introduction.dialect() == dialect;
         for replica in replicas.iter_mut().filter(|replica| replica.is_waiting()).filter(takes_it) {
             let is_marked = promise.is_some() && replica.knows_offsets && replica.introduction.takes_mark;

@@ -1,7 +1,7 @@
 //! Finds a command by its name, and gives each a number.
 
 use super::Command;
-use crate::commands::FAMILIES;
+use crate::commands::{FAMILIES, REPLAY_ONLY};
 use crate::error::{Error, ErrorKind, until_nul};
 
 /// The numbers of commands and subcommands are below this.
@@ -14,6 +14,7 @@ static NUMBERS: [(u32, u16); 4 * MOST_COMMANDS] = {
         number_all(family, &mut numbers, &mut count);
         families = rest;
     }
+    number_all(REPLAY_ONLY, &mut numbers, &mut count);
     assert!(count as usize <= MOST_COMMANDS);
     numbers
 };
@@ -109,6 +110,18 @@ impl Table {
     pub(crate) fn find_logged(&self, name: &[u8]) -> Option<&'static Command> {
         let mut renamed = self.renamed.iter().map(|&(_, command)| command);
         renamed.find(|command| name.eq_ignore_ascii_case(command.name.as_bytes())).or_else(|| self.find(name))
+    }
+
+    /// As [`resolve`](Self::resolve), for an AOF or a primary's stream, which may hold commands that no client can call.
+    #[inline]
+    pub(crate) fn resolve_replayed(&self, words: &[&[u8]]) -> Result<&'static Command, Error> {
+        Self::resolve(self.find_logged(words[0]), words).or_else(|error| {
+            let is_called = |command: &&Command| {
+                let is_named = |(part, word): (&str, &&[u8])| word.eq_ignore_ascii_case(part.as_bytes());
+                command.takes(words.len()) && command.name.split('|').zip(words).all(is_named)
+            };
+            REPLAY_ONLY.iter().find(is_called).ok_or(error)
+        })
     }
 
     /// Whether clients can call a command by the name that it is declared with.

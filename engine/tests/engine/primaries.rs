@@ -1,5 +1,7 @@
 //! A replica, and a wire that plays its primary.
 
+mod peers;
+
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::sync::{Arc, Mutex};

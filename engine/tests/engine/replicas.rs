@@ -1,5 +1,7 @@
 //! A primary, and sessions that play its replicas.
 
+mod peers;
+
 use std::path::Path;
 
 use mortise_engine::disk::{Disk, SimulatedDisk};

@@ -82,7 +82,8 @@ impl Log {
         })
     }
 
-    /// Goes on with a log that has been loaded. What a crash has left of its `last_commit` is annotated first.
+    /// Goes on with a log that has been loaded. What a crash has left of its `last_commit` is annotated first. Another
+    /// program may have added that, so the log is marked as closed before the checksum.
     pub fn resume(
         disk: Arc<dyn Disk>,
         layout: Layout,
@@ -97,7 +98,13 @@ impl Log {
         let path = layout.folder.join(manifest.files().last().unwrap_or_default());
         let reader = disk.reader(&path)?;
         let len = reader.size();
-        let unwritten = annotation(&ByteSource::File(&*reader).read(last_commit.unwrap_or(len)..len)?);
+        let mut tail = ByteSource::File(&*reader).read(last_commit.unwrap_or(len)..len)?.to_vec();
+        let tail_len = tail.len();
+        if tail_len > 0 {
+            tail.extend(format!("{ANNOTATION}{CLOSED}\r\n").bytes());
+        }
+        annotate(&mut tail, 0);
+        let unwritten = tail.split_off(tail_len);
         let mut file = disk.open(&path)?;
         // A process that was killed may have left bytes and names that do not last yet.
         file.sync().and_then(|()| disk::sync_folder(&*disk, &layout.folder))?;

@@ -6,6 +6,8 @@
 //! #MT:1:<length>:<xxh3>      the checksum, in hexadecimal, of that many bytes before the line
 //! #MT:1:closed               whatever follows was written by another program
 //! ```
+//!
+//! Commands that lack a checksum at the end of a log may be another program's too, so they get that mark before one.
 
 mod log;
 mod manifest;

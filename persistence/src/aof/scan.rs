@@ -26,6 +26,9 @@ pub struct Scan {
     pub damage: Option<Damage>,
     /// Where the commands start that still lack their annotation, if this program wrote the end of the file.
     pub last_commit: Option<usize>,
+    /// The commits that this program has written, in order. Another may have written what has no checksum, or has got one
+    /// only after the mark that closes the log.
+    pub annotated: Vec<Range<usize>>,
 }
 
 enum Stop {
@@ -129,6 +132,8 @@ pub fn scan(source: ByteSource<'_>, start: usize, progress: &mut dyn FnMut(usize
     // The end of the last annotation that left no command of ours unchecked.
     let mut checked = start;
     let mut reported = start;
+    let mut was_closed = false;
+    let mut annotated: Vec<Range<usize>> = Vec::new();
     loop {
         let mut rest = window.rest();
         let mut words = Vec::new();
@@ -149,6 +154,7 @@ pub fn scan(source: ByteSource<'_>, start: usize, progress: &mut dyn FnMut(usize
                     None => None,
                     Some(text) if text == CLOSED.as_bytes() => {
                         commit = None;
+                        was_closed = true;
                         None
                     }
                     Some(text) => {
@@ -162,6 +168,9 @@ pub fn scan(source: ByteSource<'_>, start: usize, progress: &mut dyn FnMut(usize
                                 if is_first_commit || len == at - first {
                                     checked = end;
                                 }
+                                let own_start = if is_first_commit && was_closed { at } else { at - len };
+                                let adjoining = annotated.pop_if(|last| last.end == own_start);
+                                annotated.push(adjoining.map_or(own_start, |last| last.start)..end);
                                 None
                             }
                             _ => Some((first, "the commit that starts here does not match its checksum")),
@@ -184,7 +193,12 @@ pub fn scan(source: ByteSource<'_>, start: usize, progress: &mut dyn FnMut(usize
             if let Some((offset, cause)) = cause {
                 // The fault may lie anywhere in its commit.
                 let sound_len = sound_len.min(if commit.is_some() { checked } else { offset });
-                return Ok(Scan { sound_len, damage: Some(Damage::new(offset, cause)), last_commit: commit });
+                return Ok(Scan {
+                    sound_len,
+                    damage: Some(Damage::new(offset, cause)),
+                    last_commit: commit,
+                    annotated,
+                });
             }
             at = end;
             if !is_in_transaction {
@@ -196,7 +210,7 @@ pub fn scan(source: ByteSource<'_>, start: usize, progress: &mut dyn FnMut(usize
             }
         }
         if window.is_complete() {
-            return Ok(Scan { sound_len, damage: None, last_commit: commit });
+            return Ok(Scan { sound_len, damage: None, last_commit: commit, annotated });
         }
         window.seek(at);
         window.extend().map_err(unreadable(at))?;

@@ -32,7 +32,12 @@ fn the_end_of_the_buffer_may_fall_anywhere() {
         file.extend(&sample);
         assert_eq!(
             scan_bytes(&file),
-            Scan { sound_len: file.len(), damage: None, last_commit: Some(file.len()) }
+            Scan {
+                sound_len: file.len(),
+                damage: None,
+                last_commit: Some(file.len()),
+                annotated: Vec::from_iter(Some(0..file.len()))
+            }
         );
         assert_eq!(commands(&file)[1..], expected);
         file[len / 2] ^= 1;

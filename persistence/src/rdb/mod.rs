@@ -31,6 +31,8 @@ const HEADER_LEN: usize = 9;
 /// The first note of a log's base says how many bytes of commands follow its end, so that their loss is noticed.
 const TAIL_NOTE: &[u8] = b"mortise-tail";
 
+/// What Redis loads from version 5 on.
+const OLDEST_VERSION: u16 = 9;
 /// What both Redis and Valkey load.
 const COMMON_VERSION: u16 = 11;
 const FIELD_DEADLINES_VERSION: u16 = 12;

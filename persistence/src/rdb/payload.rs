@@ -5,7 +5,7 @@ use mortise_encodings::Corrupt;
 use super::cursor::Cursor;
 use super::encoder::{Dialect, Encoder};
 use super::input::Input;
-use super::{CRC, is_known, opcodes, values};
+use super::{COMMON_VERSION, CRC, is_known, opcodes, values};
 use crate::records::{Head, Kind, Recorder};
 
 /// The payload of what `record` records: one value, or any number of libraries.
@@ -52,6 +52,11 @@ impl<'a> Payload<'a> {
         let version = u16::from_le_bytes(*version);
         (is_known(version) && u64::from_le_bytes(*crc) == crc_fast::checksum(CRC, checked))
             .then_some(Self { body, version })
+    }
+
+    /// Whether its version is one that both Redis and Valkey take.
+    pub fn is_common(&self) -> bool {
+        self.version <= COMMON_VERSION
     }
 
     /// Records its value, under no key. Says whether it has a listpack in the old form, which Redis 8.8 and Valkey 9.1

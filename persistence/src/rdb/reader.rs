@@ -83,6 +83,16 @@ fn version(input: &mut Input<'_>) -> Result<u16, Corrupt> {
         .ok_or_else(|| Corrupt::new(format!("the format {header:?} is unknown")))
 }
 
+/// Valkey notes each import of slots that is under way: its name, and its ranges. The keys so far follow as usual.
+fn skip_slot_import(cursor: &mut Cursor<'_>) -> Result<(), Corrupt> {
+    cursor.read(|input| input.skip_text())?;
+    for _ in 0..cursor.len()? {
+        cursor.len()?;
+        cursor.len()?;
+    }
+    Ok(())
+}
+
 /// Reads an opcode or a key, and says whether more follow. `head` gathers what comes before a key. `key` is a buffer.
 #[inline]
 fn step(
@@ -117,7 +127,7 @@ fn step(
         MODULE_DATA => {
             return Err(lacking(&format!("data of the module {}", values::module(cursor)?.0.escape_ascii())));
         }
-        KEY_METADATA if version == VALKEY_VERSION => return Err(lacking("an unfinished import of slots")),
+        KEY_METADATA if version == VALKEY_VERSION => skip_slot_import(cursor)?,
         KEY_METADATA => return Err(lacking("a module's metadata for a key")),
         code => {
             key.clear();

@@ -13,7 +13,9 @@ use mortise_encodings::Corrupt;
 use super::encoder::{Dialect, Encoder, Value};
 use super::lengths::put_bytes;
 use super::spool::{Backlog, Spool};
-use super::{COMMON_VERSION, CRC, REDIS_MAGIC, TAIL_NOTE, VALKEY_MAGIC, VALKEY_VERSION, opcodes};
+use super::{
+    COMMON_VERSION, CRC, OLDEST_VERSION, REDIS_MAGIC, TAIL_NOTE, VALKEY_MAGIC, VALKEY_VERSION, opcodes,
+};
 use crate::disk::Disk;
 use crate::output::Output;
 use crate::records::{Chunk, Kind, Record};
@@ -21,6 +23,8 @@ use crate::records::{Chunk, Kind, Record};
 /// The version that a file states before its values are known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Promise {
+    /// That which Redis 6.2 and 7.0 load too. As for `Common`, and there must be no library.
+    Oldest,
     /// That which Redis and Valkey both load. There must be no stream, and no field with a deadline.
     Common,
     /// The highest of its dialect.
@@ -103,6 +107,7 @@ impl Writer {
         self.output.output.is_lasting = false;
         if let Some(promise) = promise {
             self.encoder.version = match promise {
+                Promise::Oldest => OLDEST_VERSION,
                 Promise::Common => COMMON_VERSION,
                 Promise::Newest => self.encoder.dialect.newest_version(),
             };

@@ -1,6 +1,7 @@
 //! The commands of a cluster's node.
 
 mod nodes;
+mod replayed;
 mod slots;
 mod views;
 
@@ -72,7 +73,7 @@ const SUBCOMMANDS: &[Command] = commands! { "cluster";
     /// Gives a new node its first epoch.
     "cluster|set-config-epoch" 3 "epoch" [ADMIN STALE] [] => nodes::set_epoch;
     /// Starts, ends or calls off a slot's move.
-    "cluster|setslot" -4 "slot IMPORTING node-id | MIGRATING node-id | NODE node-id | STABLE" [ADMIN STALE] [] => slots::set;
+    "cluster|setslot" -4 "slot IMPORTING node-id | MIGRATING node-id | NODE node-id | STABLE" [ADMIN STALE REPLAYED] [] => slots::set;
     /// Describes each shard, with its slots and its nodes.
     "cluster|shards" 2 "" [ANY_TIME] [] => views::shards;
     /// The old name of REPLICAS.
@@ -82,9 +83,10 @@ const SUBCOMMANDS: &[Command] = commands! { "cluster";
     /// Gives each range of slots, with the nodes that serve it.
     "cluster|slots" 2 "" [ANY_TIME] [] => views::slots;
     /// Is refused: slots move with SETSLOT and MIGRATE.
-    "cluster|syncslots" -3 "" [ADMIN STALE] [] => refuse_atomic_migration;
+    "cluster|syncslots" -3 "" [ADMIN STALE REPLAYED] [] => refuse_atomic_migration;
 };
 
+pub(crate) use replayed::REPLAY_ONLY;
 pub(super) use slots::trim;
 
 /// Clients tell a lone server from a node by this very error.
@@ -126,6 +128,11 @@ fn help(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn refuse_atomic_migration(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    // A peer tells its replicas how a migration goes. The keys come and go by commands of their own.
+    if cx.is_replayed() {
+        cx.reply.ok();
+        return Ok(());
+    }
     machine_of(&cx.core.cluster)?;
     Err(Error::new("ERR Atomic slot migration is not supported: move slots with CLUSTER SETSLOT and MIGRATE"))
 }

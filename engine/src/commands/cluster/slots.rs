@@ -2,9 +2,8 @@
 
 use mortise_encodings::parse_int;
 
-use super::{machine_of, member, order};
+use super::{machine_of, member, order, replayed};
 use crate::cluster::{Machine, SLOTS, Slot, SlotSet};
-use crate::commands::expiry;
 use crate::commands::prelude::*;
 use crate::keyspace::DbIndex;
 
@@ -13,7 +12,11 @@ fn slot(word: &[u8]) -> Result<Slot, Error> {
 }
 
 /// Slots, each by itself or with `width` 2 as ranges, of which none may come twice.
-fn slot_set(args: Args<'_>, width: usize, mut check: impl FnMut(Slot) -> Outcome) -> Result<SlotSet, Error> {
+pub(super) fn slot_set(
+    args: Args<'_>,
+    width: usize,
+    mut check: impl FnMut(Slot) -> Outcome,
+) -> Result<SlotSet, Error> {
     let (slots, mut set) =
         (args.iter().map(|word| slot(word)).collect::<Result<Vec<_>, _>>()?, SlotSet::default());
     for range in slots.chunks(width) {
@@ -64,6 +67,11 @@ pub(super) fn flush(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 }
 
 pub(super) fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    // Valkey passes it on to its replicas. It changes no key, and a node learns a slot's owner from the bus.
+    if cx.is_replayed() {
+        cx.reply.ok();
+        return Ok(());
+    }
     order(cx, |machine, database| {
         if machine.myself().primary.is_some() {
             return Err(Error::new("ERR Please use SETSLOT only with masters."));
@@ -183,7 +191,13 @@ fn ranking(args: Args<'_>) -> Result<(usize, bool), Error> {
 }
 
 pub(in crate::commands) fn trim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (machine, mut options) = (machine_of(&cx.core.cluster)?, Options::new(args));
+    let served = if cx.is_replayed() {
+        SlotSet::default()
+    } else {
+        let machine = machine_of(&cx.core.cluster)?;
+        machine.nodes[&machine.shard_primary()].slots.clone()
+    };
+    let mut options = Options::new(args);
     if !options.take("ranges") {
         return Err(Error::new("ERR missing ranges argument"));
     }
@@ -191,13 +205,13 @@ pub(in crate::commands) fn trim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome
         return Err(Error::new("ERR invalid number of ranges"));
     }
     let slots = slot_set(options.rest(), 2, |slot| {
-        let is_served = machine.nodes[&machine.shard_primary()].slots.contains(slot) && !cx.is_replayed();
-        if is_served { Err(format!("ERR the slot {slot} is served by this node").into()) } else { Ok(()) }
+        if served.contains(slot) {
+            Err(format!("ERR the slot {slot} is served by this node").into())
+        } else {
+            Ok(())
+        }
     })?;
-    for slot in slots.iter() {
-        let names: Vec<_> = cx.keys.database(DbIndex::default()).slot_keys(slot).map(Vec::from).collect();
-        names.iter().for_each(|name| expiry::delete(&mut cx.keys.write(name), &mut cx.core.effects));
-    }
+    replayed::delete_keys(cx, &slots);
     cx.reply.ok();
     Ok(())
 }

@@ -1,11 +1,14 @@
 //! `GEOSEARCH`, and the older commands that it replaces.
 
+use std::ops::Range;
+
 use mortise_encodings::zset::ZSet;
 
 use super::{distance_text, place_of, point, reply_point, unit};
 use crate::commands::prelude::*;
+use crate::commands::{partial_sort, zset};
 use crate::number::parse_double;
-use crate::types::geo::{Point, Shape};
+use crate::types::geo::{Bounds, Point, Polygon, Shape};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
@@ -19,6 +22,11 @@ struct Query<'a> {
     centre: Option<Point>,
     /// With the metres in its unit.
     area: Option<(Shape, f64)>,
+    /// Valkey's `BYPOLYGON`, in place of a centre and an area.
+    polygon: Option<Polygon>,
+    /// Whether it must find what Redis or Valkey has found.
+    is_from_peer: bool,
+    is_replayed: bool,
     order: Option<Direction>,
     count: Option<usize>,
     /// Whether any `count` places will do, and not only the nearest.
@@ -55,6 +63,11 @@ fn rectangle(words: Args<'_>) -> Result<(Shape, f64), Error> {
         return Err(Error::new("ERR height or width cannot be negative"));
     }
     unit(words[2]).map(|unit| (Shape::Box { width: width * unit, height: height * unit }, unit))
+}
+
+fn polygon(options: &mut Options<'_>) -> Result<Polygon, Error> {
+    let count = parse::at_least(3, options.value()?, "ERR a polygon must have at least 3 vertices")?;
+    options.values(count.saturating_mul(2))?.chunks(2).map(point).collect::<Result<_, _>>().map(Polygon)
 }
 
 /// Where a member is. A key that is missing has no places to find, around any centre.
@@ -114,15 +127,18 @@ impl<'a> Query<'a> {
                 (b"bybox", Form::Search, None | Some((Shape::Box { .. }, _))) => {
                     self.area = Some(rectangle(options.values(3)?)?)
                 }
+                (b"bypolygon", Form::Search, None) if self.is_replayed && origin.is_none() => {
+                    self.polygon = Some(polygon(&mut options)?)
+                }
                 _ => return Err(Error::SYNTAX),
             }
         }
         let fault = if self.destination.is_some() && self.details() > 0 {
             let subject = if form == Form::Search { "GEOSEARCHSTORE" } else { "STORE option in GEORADIUS" };
             format!("ERR {subject} is not compatible with WITHDIST, WITHHASH and WITHCOORD options")
-        } else if form == Form::Search && origin.is_none() {
+        } else if form == Form::Search && origin.is_none() && self.polygon.is_none() {
             format!("ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for {command}")
-        } else if form == Form::Search && self.area.is_none() {
+        } else if form == Form::Search && self.area.is_none() && self.polygon.is_none() {
             format!("ERR exactly one of BYRADIUS and BYBOX can be specified for {command}")
         } else if self.takes_any && self.count.is_none() {
             "ERR the ANY argument requires COUNT argument".into()
@@ -136,28 +152,58 @@ impl<'a> Query<'a> {
         [self.with_distance, self.with_score, self.with_point].map(usize::from).iter().sum()
     }
 
-    /// Without an order, the places come as in Redis: cell by cell, and by score in each.
     fn find(&self, places: Option<&ZSet>) -> Vec<Found> {
-        let (Some(places), Some(centre), Some((shape, unit))) = (places, self.centre, self.area) else {
-            return Vec::new();
+        let mut found = match (places, &self.polygon, self.centre.zip(self.area)) {
+            (Some(places), Some(polygon), _) => {
+                let centre = polygon.centre();
+                let measure = |point| polygon.contains(point).then(|| centre.distance(point));
+                self.collect(places, polygon.bounds().peer_cover(), measure)
+            }
+            (Some(places), None, Some((centre, (shape, unit)))) => {
+                let cover = if self.is_from_peer {
+                    Bounds::of(shape, centre).peer_cover()
+                } else {
+                    shape.cover(centre)
+                };
+                self.collect(places, cover, |point| shape.measure(centre, point).map(|metres| metres / unit))
+            }
+            _ => return Vec::new(),
         };
+        let count = self.count.unwrap_or(usize::MAX);
+        if let Some(order) = self.order.or(self.count.filter(|_| !self.takes_any).map(|_| Direction::Forward))
+        {
+            let compare = |a: &Found, b: &Found| match order {
+                Direction::Forward => a.distance.total_cmp(&b.distance),
+                Direction::Backward => b.distance.total_cmp(&a.distance),
+            };
+            if self.is_from_peer && count < found.len() {
+                partial_sort::sort_range(&mut found, 0..count, compare);
+            } else {
+                found.sort_by(compare);
+            }
+        }
+        found.truncate(count);
+        found
+    }
+
+    /// The places come as in Redis: cell by cell, and by score in each. `measure` gives the distance of one that is inside.
+    fn collect(
+        &self,
+        places: &ZSet,
+        cover: Vec<Range<u64>>,
+        measure: impl Fn(Point) -> Option<f64>,
+    ) -> Vec<Found> {
         let (mut found, enough) = (Vec::new(), self.count.filter(|_| self.takes_any).unwrap_or(usize::MAX));
-        for scores in shape.cover(centre) {
+        for scores in cover {
             let first = places.count_below_score(scores.start as f64, false);
             let _ = places.walk(first, Direction::Forward, &mut |member, score| {
                 let is_wanted = score < scores.end as f64 && found.len() < enough;
-                if is_wanted && let Some(metres) = shape.measure(centre, Point::of(score)) {
-                    found.push(Found { member: member.to_vec(), score, distance: metres / unit });
+                if is_wanted && let Some(distance) = measure(Point::of(score)) {
+                    found.push(Found { member: member.to_vec(), score, distance });
                 }
                 go_on(is_wanted)
             });
         }
-        match self.order.or(self.count.filter(|_| !self.takes_any).map(|_| Direction::Forward)) {
-            Some(Direction::Forward) => found.sort_by(|a, b| a.distance.total_cmp(&b.distance)),
-            Some(Direction::Backward) => found.sort_by(|a, b| b.distance.total_cmp(&a.distance)),
-            None => {}
-        }
-        found.truncate(self.count.unwrap_or(usize::MAX));
         found
     }
 
@@ -180,9 +226,16 @@ impl<'a> Query<'a> {
 
 pub(super) fn run(cx: &mut Context<'_>, mut args: Args<'_>, form: Form, may_store: bool) -> Outcome {
     let destination = (form == Form::Search && may_store).then(|| args.split_off_first().copied()).flatten();
+    let is_from_peer = cx.replays_peer();
+    let is_replayed = cx.is_replayed();
     let places = cx.keys.get::<ZSet>(args[0])?;
-    let query =
-        Query { destination, ..Query::default() }.parse(&args[1..], form, may_store, places, cx.name)?;
+    let query = Query { destination, is_from_peer, is_replayed, ..Query::default() }.parse(
+        &args[1..],
+        form,
+        may_store,
+        places,
+        cx.name,
+    )?;
     let found = query.find(places);
     if let Some(destination) = query.destination {
         let encodings = &cx.core.config.encodings;
@@ -195,7 +248,10 @@ pub(super) fn run(cx: &mut Context<'_>, mut args: Args<'_>, form: Form, may_stor
             );
         }
         let event = if form == Form::Search { "geosearchstore" } else { "georadiusstore" };
-        cx.keys.write(destination).count_elements(found.len()).set_result(result, Class::ZSET.event(event));
+        let mut key = cx.keys.write(destination);
+        // A peer that ran the same search could find other places.
+        zset::propagate_result(&key, &result, cx.core);
+        key.count_elements(found.len()).set_result(result, Class::ZSET.event(event));
         cx.reply.count(found.len());
     } else {
         cx.reply.array(found.len());

@@ -149,7 +149,8 @@ pub(super) fn hexpire(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> O
     cx.keys.write(args[0]).get::<Hash>()?;
     let (deadline, mut conditions) = (deadline(cx, timing, args[1])?, Conditions::default());
     let fields = fields_among(&args[2..], 1, cx.name, |word, _| Ok(conditions.add(word)))?;
-    if conditions.count() > 1 {
+    // Valkey takes `XX` together with `GT` or `LT`.
+    if conditions.count() > 1 && !cx.is_replayed() {
         return Err(Error::new("ERR Multiple condition flags specified"));
     }
     let (mut key, mut chosen, mut seen) =
@@ -258,7 +259,8 @@ impl Timeout {
     ) -> Result<bool, Error> {
         match Timing::of(keyword) {
             None if !keyword.eq_ignore_ascii_case(bare.as_bytes()) => return Ok(false),
-            _ if self.is_bare || self.deadline.is_some() => {
+            // Valkey takes an option twice.
+            _ if (self.is_bare || self.deadline.is_some()) && !cx.is_replayed() => {
                 return Err(format!(
                     "ERR Only one of EX, PX, EXAT, PXAT or {bare} arguments can be specified"
                 )
@@ -318,11 +320,16 @@ pub(super) fn hsetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let hash = key.get_or_create(|| Hash::new(fields.len(), encodings))?;
     words.as_chunks().0.iter().for_each(|[field, value]| _ = hash.insert(field, value, encodings));
     key.count_elements(fields.len()).changed_fields(HSET, &fields);
-    if timeout.is_bare {
-        repeat(effects, &[b"HSETEX", args[0], b"KEEPTTL"], fields.len(), words);
-    } else {
+    effects.replace_with_list(&[b"HSET", args[0]], words);
+    if !timeout.is_bare {
         clear(&mut key, fields.iter().copied());
-        effects.replace_with_list(&[b"HSET", args[0]], words);
+    } else if effects.is_recording() {
+        // Redis 7.4 lacks `HSETEX`, so each TTL that has been kept is set again.
+        for &field in &fields {
+            if let Some(kept) = deadline_of(&key, field) {
+                repeat(effects, &[b"HPEXPIREAT", args[0], IntBuffer::default().format(kept.0)], 1, &[field]);
+            }
+        }
     }
     timeout.deadline.map_or(Ok(()), |deadline| apply(&mut key, &fields, deadline, encodings, effects))
 }

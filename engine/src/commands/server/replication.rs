@@ -2,7 +2,7 @@
 
 use crate::OpenError;
 use crate::commands::prelude::*;
-use crate::replication::{Address, Failover, Phase, Replica};
+use crate::replication::{Address, Failover, PEER_STREAM, Phase, Replica, WRITER_QUESTION};
 use crate::source::Source;
 
 const NO_SUCH_REPLICA: Error = Error::new("ERR FAILOVER target HOST and PORT is not a replica.");
@@ -52,6 +52,10 @@ pub(super) fn replconf(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             b"ack" => {
                 let synced = pairs.iter().find(|[option, _]| option.eq_ignore_ascii_case(b"fack"));
                 let synced = synced.and_then(|[_, offset]| parse_offset(offset));
+                let is_replica = cx.session().is_replica;
+                if is_replica && pairs.iter().any(|[option, _]| option.eq_ignore_ascii_case(b"peers")) {
+                    cx.core.note_peer_replica();
+                }
                 parse_offset(value)
                     .inspect(|&applied| cx.core.acknowledge(cx.id, applied, synced, cx.keys.now()));
                 return Ok(());
@@ -69,6 +73,10 @@ pub(super) fn replconf(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
                 b"mortise" => introduction.is_mortise = true,
                 _ => {}
             },
+            b"version" if *value == WRITER_QUESTION.as_bytes() => {
+                cx.reply.status(if cx.core.replication.is_from_peer { PEER_STREAM } else { "OK" });
+                return Ok(());
+            }
             b"version" => {
                 let major = value.split(|&byte| byte == b'.').next().unwrap_or_default();
                 introduction.is_new_valkey = parse::int_or(major, "ERR Unrecognized version format")? >= 9;

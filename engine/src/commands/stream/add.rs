@@ -3,11 +3,11 @@
 use mortise_encodings::stream::StreamId;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use super::{ids, write_id};
+use super::{delete, ids, write_id};
 use crate::commands::prelude::*;
 use crate::effects::Effects;
 use crate::keyspace::Key;
-use crate::types::stream::{LARGEST_ENTRY, References, Stream, Threshold, Trim, Window};
+use crate::types::stream::{LARGEST_ENTRY, References, Removals, Stream, Threshold, Trim, Window};
 
 /// The id that `XADD` asks for, as far as it says.
 #[derive(Clone, Copy, Default)]
@@ -57,6 +57,7 @@ impl<'a> Request<'a> {
         let block_entries = cx.core.config.encodings.settings.stream_node_entries;
         let syntax = |cause: &str| Error::unsupported("ERR syntax error, ", cause.as_bytes(), "");
         let (mut options, mut request) = (Options::new(args), Self::default());
+        let mut is_marked_exact = false;
         let (mut threshold, mut is_approximate, mut limit, mut references) = (None, false, None, None);
         while let Some(option) = options.keyword() {
             let left = options.rest().len();
@@ -65,7 +66,8 @@ impl<'a> Request<'a> {
                     if threshold.is_some() {
                         return Err(syntax("MAXLEN and MINID options at the same time are not compatible"));
                     }
-                    is_approximate = left > 1 && !options.take("=") && options.take("~");
+                    is_marked_exact = left > 1 && options.take("=");
+                    is_approximate = left > 1 && !is_marked_exact && options.take("~");
                     threshold = Some(match &*option {
                         b"minid" => Threshold::MinId(ids::exact(options.value()?)?),
                         _ => Threshold::MaxLen(
@@ -132,6 +134,10 @@ impl<'a> Request<'a> {
             is_approximate,
             limit,
             references: references.unwrap_or_default(),
+            // Redis turns `~` into `=` and the length that it has reached, wherever our blocks end.
+            stops_at_block_end: references == Some(References::Respect)
+                && cx.replays_peer()
+                && !is_marked_exact,
         });
         Ok(request)
     }
@@ -140,17 +146,28 @@ impl<'a> Request<'a> {
 /// Its effect names the length that is left, since blocks may lie differently elsewhere.
 fn trim(key: &mut Key<'_>, trim: Option<Trim>, effects: &mut Effects) -> Result<usize, Error> {
     let (Some(stream), Some(trim)) = (key.get_mut::<Stream>()?, trim) else { return Ok(0) };
-    let (removed, left) = (stream.trim(trim), stream.log.len());
-    if removed > 0 {
-        key.changed_many(Class::STREAM.event("xtrim"), removed);
-        let (mut buffer, head): (_, [&[u8]; 3]) = (IntBuffer::default(), [b"XTRIM", key.name(), b"MAXLEN"]);
-        let left = buffer.format(left as i64);
-        match trim.references {
-            References::Keep => effects.replace_with_list(&head, &[left]),
-            References::Delete => effects.replace_with_list(&head, &[left, b"DELREF"]),
-            References::Respect => effects.replace_with_list(&head, &[left, b"ACKED"]),
-        }
+    let mut removals = Removals::default();
+    let removed = stream.trim(trim, &mut removals);
+    if removed == 0 {
+        return Ok(0);
     }
+    let left = stream.log.len();
+    // Under `ACKED`, an entry that is still needed can stay in front of some that have gone.
+    let is_behind_first = |last: &&StreamId| stream.log.nearest(**last, Direction::Backward).is_some();
+    let gap_end = removals.deleted.last().filter(is_behind_first).copied();
+    key.changed_many(Class::STREAM.event("xtrim"), removed);
+    match gap_end.map(StreamId::next) {
+        None => {
+            effects.replace(&[b"XTRIM", key.name(), b"MAXLEN", IntBuffer::default().format(left as i64)]);
+            removals.deleted.clear();
+        }
+        // Where this runs, `XDEL` finds nothing, and so leaves the highest deleted id alone, as trimming does.
+        Some(Some(end)) => {
+            effects.replace_optional(&[b"XTRIM", key.name(), b"MINID", end.to_string().as_bytes(), b"ACKED"])
+        }
+        Some(None) => effects.replace_optional(&[b"XTRIM", key.name(), b"MAXLEN", b"0", b"ACKED"]),
+    }
+    delete::propagate(&removals, key.name(), effects);
     Ok(removed)
 }
 
@@ -212,7 +229,7 @@ pub(super) fn xadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     if let Some((producer, message)) = origin {
         stream.idempotence_or(config.idempotence).record(producer, &message, id, now);
-        effects.replace(&[b"XIDMPRECORD", args[0], producer, &message, id.to_string().as_bytes()]);
+        effects.replace_optional(&[b"XIDMPRECORD", args[0], producer, &message, id.to_string().as_bytes()]);
     }
     key.changed(Class::STREAM.event("xadd"));
     trim(&mut key, request.trim, effects).map(drop)
@@ -237,9 +254,11 @@ pub(super) fn xsetid(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             return Err(smaller("the provided max_deleted_entry_id"));
         }
     }
+    let is_replayed = cx.is_replayed();
     let mut key = cx.keys.write(args[0]);
     let Stream { log, history, .. } = key.get_mut()?.ok_or(Error::NO_SUCH_KEY)?;
-    if id < history.max_deleted {
+    // Redis 6.2 does not track deleted ids, and so can go back behind one.
+    if id < history.max_deleted && !is_replayed {
         return Err(smaller("current max_deleted_entry_id"));
     }
     if log.nearest(StreamId::MAX, Direction::Backward) > Some(id) {
@@ -251,8 +270,12 @@ pub(super) fn xsetid(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         ));
     }
     (history.last_id, history.entries_added) = (id, added.unwrap_or(history.entries_added));
-    if max_deleted != StreamId::MIN {
-        history.max_deleted = max_deleted;
+    history.max_deleted =
+        if max_deleted == StreamId::MIN { history.max_deleted.min(id) } else { max_deleted };
+    if args.len() > 2 {
+        // Redis 6.2 lacks the options.
+        cx.core.effects.replace(&[b"XSETID", args[0], args[1]]);
+        cx.core.effects.replace_optional(&[&[&b"XSETID"[..]], args].concat());
     }
     key.changed(Class::STREAM.notice("xsetid"));
     cx.reply.ok();
@@ -285,6 +308,7 @@ pub(super) fn xcfgset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         messages: messages.map_or(old.messages, |count| count as usize),
     });
     key.changed_quietly();
+    cx.core.effects.replace_optional(&[&[&b"XCFGSET"[..]], args].concat());
     cx.reply.ok();
     Ok(())
 }
@@ -312,6 +336,7 @@ pub(super) fn xidmprecord(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         _ => {
             idempotence.record(args[1], args[2], id, now);
             key.changed_quietly();
+            cx.core.effects.replace_optional(&[&[&b"XIDMPRECORD"[..]], args].concat());
         }
     }
     cx.reply.ok();

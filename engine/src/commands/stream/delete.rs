@@ -1,8 +1,11 @@
 //! Deleting single entries.
 
+use mortise_encodings::stream::StreamId;
+
 use super::ids;
 use crate::commands::prelude::*;
-use crate::types::stream::Stream;
+use crate::effects::Effects;
+use crate::types::stream::{Removals, Stream};
 
 const XDEL: Event = Class::STREAM.event("xdel");
 
@@ -21,6 +24,20 @@ pub(super) fn xdel(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     cx.reply.count(deleted);
     Ok(())
+}
+
+/// Gives removals as `XACK` and `XDEL`, which every peer has.
+pub(super) fn propagate(removals: &Removals, key: &[u8], effects: &mut Effects) {
+    if !effects.is_recording() {
+        return;
+    }
+    let texts = |ids: &[StreamId]| ids.iter().map(StreamId::to_string).collect::<Vec<_>>();
+    for (group, ids) in &removals.acknowledged {
+        effects.replace_with_list(&[b"XACK", key, group], &texts(ids));
+    }
+    if !removals.deleted.is_empty() {
+        effects.replace_with_list(&[b"XDEL", key], &texts(&removals.deleted));
+    }
 }
 
 /// `XDELEX`, or with a group, `XACKDEL`.
@@ -53,18 +70,28 @@ pub(super) fn each(cx: &mut Context<'_>, name: &[u8], group: Option<&[u8]>, args
         words.iter().for_each(|_| cx.reply.int(NOT_FOUND));
         return Ok(());
     };
-    let len = stream.log.len();
+    let references = references.unwrap_or_default();
+    let mut removals = Removals::default();
     for id in ids::all(words)? {
-        cx.reply.int(
-            match group.and_then(|name| stream.groups.get_mut(name)).map(|mut group| group.acknowledge(id)) {
-                Some(false) => NOT_FOUND,
-                _ if !stream.release(id, references.unwrap_or_default()) => STILL_NEEDED,
-                _ if stream.delete(id) || group.is_some() => DELETED,
-                _ => NOT_FOUND,
-            },
-        );
+        if let Some(name) = group {
+            if !stream.groups.get_mut(name).is_some_and(|mut group| group.acknowledge(id)) {
+                cx.reply.int(NOT_FOUND);
+                continue;
+            }
+            removals.acknowledged.entry(name.into()).or_default().push(id);
+        }
+        if !stream.release(id, references, &mut removals) {
+            cx.reply.int(STILL_NEEDED);
+        } else if stream.delete(id) {
+            removals.deleted.push(id);
+            cx.reply.int(DELETED);
+        } else {
+            cx.reply.int(if group.is_some() { DELETED } else { NOT_FOUND });
+        }
     }
-    match len - stream.log.len() {
+    propagate(&removals, name, &mut cx.core.effects);
+    match removals.deleted.len() {
+        0 if removals.acknowledged.is_empty() => {}
         0 => key.changed_quietly(),
         deleted => key.changed_many(XDEL, deleted),
     }

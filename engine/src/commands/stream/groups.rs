@@ -74,6 +74,23 @@ fn place(cx: &mut Context<'_>, args: Args<'_>, is_new: bool) -> Outcome {
         group.last_id = last_id;
         group.entries_read = entries_read.map(|read| read.min(history.entries_added));
     }
+    let effects = &mut cx.core.effects;
+    if args.len() > 4 && effects.is_recording() {
+        // Redis 6.2 lacks `ENTRIESREAD`.
+        if is_new {
+            effects.replace(&[
+                b"XGROUP",
+                b"CREATE",
+                args[0],
+                args[1],
+                last_id.to_string().as_bytes(),
+                b"MKSTREAM",
+            ]);
+        }
+        if let Some(group) = groups.get(args[1]) {
+            Member { key: args[0], group: args[1], name: b"" }.repeat_place(group, effects);
+        }
+    }
     key.changed(Class::STREAM.notice(if is_new { "xgroup-create" } else { "xgroup-setid" }));
     cx.reply.ok();
     Ok(())
@@ -174,16 +191,15 @@ impl Member<'_> {
     /// Gives the effect that moves its group to where it is.
     pub(super) fn repeat_place(self, group: &Group, effects: &mut Effects) {
         if effects.is_recording() {
-            let read = group.entries_read.map_or("-1".into(), |read| read.to_string());
-            effects.replace(&[
-                b"XGROUP",
-                b"SETID",
-                self.key,
-                self.group,
-                group.last_id.to_string().as_bytes(),
-                b"ENTRIESREAD",
-                read.as_bytes(),
-            ]);
+            let last_id = group.last_id.to_string();
+            let head: [&[u8]; 5] = [b"XGROUP", b"SETID", self.key, self.group, last_id.as_bytes()];
+            // Redis 6.2 refuses the second form. The first leaves the count unknown.
+            if group.entries_read.is_none() || effects.may_reach_old_redis() {
+                effects.replace(&head);
+            }
+            if let Some(read) = group.entries_read {
+                effects.replace_with_list(&head, &["ENTRIESREAD", &read.to_string()]);
+            }
         }
     }
 }

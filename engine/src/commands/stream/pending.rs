@@ -64,7 +64,21 @@ pub(super) fn xnack(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             .map(|pending| pending.deliveries)
             .or_else(|| (is_forced && log.contains(id)).then_some(0))
         {
-            group.assign(id, None, LONG_AGO, deliveries.unwrap_or_else(|| recount(old)));
+            let deliveries = deliveries.unwrap_or_else(|| recount(old));
+            let effects = &mut cx.core.effects;
+            // On a replica that lacks `XNACK`, the entry stays with its consumer, and is idle enough for any claim.
+            let owner = group.pending().get(&id).and_then(|pending| pending.owner.clone());
+            if let Some(name) = owner.filter(|_| log.contains(id)) {
+                Member { key: args[0], group: args[1], name: &name }
+                    .take(&mut group, id, LONG_AGO, deliveries, effects);
+            }
+            group.assign(id, None, LONG_AGO, deliveries);
+            if effects.is_recording() {
+                let options = format!("FAIL IDS 1 {id} RETRYCOUNT {deliveries} FORCE");
+                let head = [&b"XNACK"[..], args[0], args[1]].into_iter();
+                effects
+                    .replace_optional(&head.chain(options.split(' ').map(str::as_bytes)).collect::<Vec<_>>());
+            }
             count += 1;
         }
     }

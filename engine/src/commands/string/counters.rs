@@ -26,7 +26,16 @@ pub(super) fn incrby(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 pub(super) fn decrby(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    add(cx, args[0], parse::int(args[1])?.checked_neg().ok_or(Error::new("ERR decrement would overflow"))?)
+    match parse::int(args[1])?.checked_neg() {
+        Some(increment) => add(cx, args[0], increment),
+        // In Redis 6.2 the negation wraps around.
+        None if cx.is_replayed() => {
+            add(cx, args[0], i64::MIN)?;
+            cx.core.effects.replace(&[b"INCRBY", args[0], args[1]]);
+            Ok(())
+        }
+        None => Err(Error::new("ERR decrement would overflow")),
+    }
 }
 
 pub(super) fn incrbyfloat(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {

@@ -212,11 +212,25 @@ pub(super) fn reply(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) 
 }
 
 pub(super) fn store(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) -> Outcome {
-    let rows = Query::parse(cx.keys, cx.name, &args[1..], operation, Use::Store)?.rows();
+    let query = Query::parse(cx.keys, cx.name, &args[1..], operation, Use::Store)?;
+    let (mut rows, aggregate) = (query.rows(), query.aggregate);
+    let has_negative_zero = rows.iter().any(|(score, _)| *score == 0.0 && score.is_sign_negative());
+    let encodings = &cx.core.config.encodings;
+    let result = if has_negative_zero && cx.replays_peer() {
+        super::move_longest_to_front(&mut rows);
+        let mut result = ZSet::new(rows.len(), encodings);
+        rows.iter().for_each(|(score, member)| _ = result.insert(member, *score, encodings));
+        result
+    } else {
+        super::from_sorted(&rows, encodings)
+    };
     cx.reply.count(rows.len());
-    cx.keys
-        .write(args[0])
-        .set_result(super::from_sorted(&rows, &cx.core.config.encodings), Class::ZSET.event(cx.name));
+    let mut key = cx.keys.write(args[0]);
+    // Only Redis 8.8 has `COUNT`, and servers disagree on when a zero keeps its sign.
+    if aggregate == Aggregate::Count || has_negative_zero {
+        super::propagate_result(&key, &result, cx.core);
+    }
+    key.set_result(result, Class::ZSET.event(cx.name));
     Ok(())
 }
 

@@ -12,6 +12,9 @@ use super::collection;
 use super::prelude::*;
 use super::scan::{self, Subject};
 use super::set::Operation;
+use crate::context::Core;
+use crate::keyspace::Key;
+use crate::number::DoubleText;
 
 pub(super) const COMMANDS: &[Command] = commands! { "sorted-set";
     /// Adds members, or changes their scores.
@@ -202,6 +205,35 @@ pub(super) fn from_sorted(rows: &[(f64, Vec<u8>)], encodings: &mortise_encodings
     let mut zset = ZSet::new(rows.len(), encodings);
     rows.iter().for_each(|(score, member)| zset.append(member, *score, encodings));
     zset
+}
+
+/// Gives the result that is about to replace `key` as the command's effect.
+pub(super) fn propagate_result(key: &Key<'_>, result: &ZSet, core: &mut Core) {
+    const ROWS_PER_COMMAND: usize = 1024;
+    if !core.effects.is_recording() {
+        return;
+    }
+    if key.exists() {
+        core.effects.replace(&[core.config.laziness.removal(), key.name()]);
+    }
+    let mut rows = Vec::with_capacity(result.len());
+    let _ = result.walk(0, Direction::Forward, &mut |member, score| {
+        rows.push((score, member.to_vec()));
+        Flow::Continue(())
+    });
+    move_longest_to_front(&mut rows);
+    for rows in rows.chunks(ROWS_PER_COMMAND) {
+        let scores: Vec<_> = rows.iter().map(|(score, _)| DoubleText::new(*score)).collect();
+        let words = scores.iter().zip(rows).flat_map(|(score, (_, member))| [score.as_bytes(), member]);
+        core.effects.replace_with_list(&[b"ZADD", key.name()], &words.collect::<Vec<_>>());
+    }
+}
+
+/// A listpack drops the sign of a zero. In this order, a set that is too large for one never passes through one.
+fn move_longest_to_front(rows: &mut [(f64, Vec<u8>)]) {
+    if let Some(longest) = (0..rows.len()).max_by_key(|&index| rows[index].1.len()) {
+        rows[..=longest].rotate_right(1);
+    }
 }
 
 fn reply_scores(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {

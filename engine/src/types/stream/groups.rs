@@ -46,15 +46,16 @@ impl Groups {
         true
     }
 
-    /// Acknowledges an entry in every group in which it is pending.
-    pub(super) fn acknowledge_in_all(&mut self, id: StreamId) {
+    /// Acknowledges an entry in every group in which it is pending, and returns their names.
+    pub(super) fn acknowledge_in_all(&mut self, id: StreamId) -> Vec<Name> {
         let holders = self.by_name.iter().filter(|(_, group)| group.pending().contains_key(&id));
         let names: Vec<Name> = holders.map(|(name, _)| name.clone()).collect();
-        for name in names {
-            if let Some(mut group) = self.get_mut(&name) {
+        for name in &names {
+            if let Some(mut group) = self.get_mut(name) {
                 group.acknowledge(id);
             }
         }
+        names
     }
 
     pub(super) fn heap_bytes(&self) -> usize {

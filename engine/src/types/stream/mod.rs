@@ -4,6 +4,7 @@ mod group;
 mod groups;
 mod idempotence;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use group::Group;
@@ -70,6 +71,16 @@ pub(crate) struct Trim {
     /// The most entries to remove.
     pub(crate) limit: usize,
     pub(crate) references: References,
+    /// Whether it ends, as in Redis, with the first block that could not have gone whole, even if the stream is still too long.
+    pub(crate) stops_at_block_end: bool,
+}
+
+/// What has been removed one entry at a time, for the command's effects.
+#[derive(Default)]
+pub(crate) struct Removals {
+    pub(crate) deleted: Vec<StreamId>,
+    /// The entries that are pending no more, by group.
+    pub(crate) acknowledged: BTreeMap<Name, Vec<StreamId>>,
 }
 
 impl Stream {
@@ -111,10 +122,14 @@ impl Stream {
     }
 
     /// Applies the rule to an entry that is to go, and says whether it may.
-    pub(crate) fn release(&mut self, id: StreamId, references: References) -> bool {
+    pub(crate) fn release(&mut self, id: StreamId, references: References, removals: &mut Removals) -> bool {
         match references {
             References::Keep => {}
-            References::Delete => self.groups.acknowledge_in_all(id),
+            References::Delete => {
+                for name in self.groups.acknowledge_in_all(id) {
+                    removals.acknowledged.entry(name).or_default().push(id);
+                }
+            }
             References::Respect => {
                 return self
                     .groups
@@ -134,8 +149,9 @@ impl Stream {
         was_there
     }
 
-    /// Removes old entries, and counts them.
-    pub(crate) fn trim(&mut self, Trim { threshold, is_approximate, limit, references }: Trim) -> usize {
+    /// Removes old entries, and counts them. Unless references are kept, it lists them in `removals`.
+    pub(crate) fn trim(&mut self, trim: Trim, removals: &mut Removals) -> usize {
+        let Trim { threshold, is_approximate, limit, references, stops_at_block_end } = trim;
         let before = self.log.len();
         // Whether the first `count` entries, the last of which has `id`, are all past the threshold.
         let are_old = |len: usize, count: usize, id: StreamId| match threshold {
@@ -171,6 +187,7 @@ impl Stream {
         while let Some((start, (count, last))) = from.and_then(|from| Some((from, self.log.next_run(from)?)))
             && before - self.log.len() + count <= limit
         {
+            let is_last_block = stops_at_block_end && !are_old(self.log.len(), count, last);
             let mut ids = Vec::with_capacity(count);
             let _ = self.log.walk(start, Direction::Forward, &mut |id, _| {
                 ids.push(id);
@@ -180,11 +197,12 @@ impl Stream {
                 if !are_old(self.log.len(), 1, id) || read_by_all.is_some_and(|read| id > read) {
                     return before - self.log.len();
                 }
-                if self.release(id, references) {
+                if self.release(id, references, removals) {
                     self.log.remove(id);
+                    removals.deleted.push(id);
                 }
             }
-            from = last.next();
+            from = last.next().filter(|_| !is_last_block);
         }
         before - self.log.len()
     }

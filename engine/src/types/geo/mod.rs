@@ -4,8 +4,12 @@
 //! cell, of any size, is one range of scores. A search reads the few cells that cover its area, and measures
 //! the places in them on a sphere.
 
+mod peer;
+
 use std::f64::consts::FRAC_PI_2;
 use std::ops::Range;
+
+pub(crate) use peer::{Bounds, Polygon};
 
 /// The radius that Redis measures with, in metres.
 const EARTH_RADIUS: f64 = 6_372_797.560_856;
@@ -15,8 +19,6 @@ const LONGITUDE_LIMIT: f64 = 180.0;
 const STEPS: u32 = 1 << 26;
 /// A search takes the smallest cells of which no more than this many cover its area.
 const MOST_CELLS: usize = 16;
-/// Half the width of that projection, in metres.
-const HALF_MERCATOR: f64 = 20_037_726.37;
 /// The order of an unsorted reply, as cells to the east and to the north of the centre's.
 const TOUR: [(i32, i32); 9] = [(0, 0), (0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)];
 
@@ -136,31 +138,6 @@ impl Shape {
         (across.map_or(LONGITUDE_LIMIT, f64::to_degrees), along.to_degrees())
     }
 
-    /// Redis searches the centre's cell and the eight around it. Those are 2 to this power steps wide.
-    fn redis_shift(self, centre: Point) -> u32 {
-        let (across, along, furthest) = match self {
-            Self::Circle { radius } => (radius, radius, radius),
-            Self::Box { width, height } => (width / 2.0, height / 2.0, width.hypot(height) / 2.0),
-        };
-        let latitude = centre.latitude.abs();
-        let widenings =
-            [66.0, 80.0].into_iter().filter(|&parallel| latitude > parallel && furthest > 0.0).count();
-        let halvings = (HALF_MERCATOR / furthest).log2().ceil() - 1.0 - widenings as f64;
-        let shift = 26 - halvings.clamp(1.0, 26.0) as u32;
-        let along = (along / EARTH_RADIUS).to_degrees();
-        let across = (across / EARTH_RADIUS / (latitude + along).to_radians().cos()).to_degrees();
-        // Whether the cells beside the centre's, which wrap round the map, end before the shape does.
-        let fall_short = |degrees: f64, reach: f64, limit: f64| {
-            let (cell, cells) = (step_of(degrees, limit) >> shift, STEPS >> shift);
-            let edge = |cell: u32| f64::from(cell) / f64::from(cells) * 2.0 * limit - limit;
-            edge((cell + 1) % cells + 1) < degrees + reach
-                || edge((cell + cells - 1) % cells) > degrees - reach
-        };
-        let is_small = fall_short(centre.longitude, across, LONGITUDE_LIMIT)
-            || fall_short(centre.latitude, along, LATITUDE_LIMIT);
-        (shift + u32::from(is_small)).min(25)
-    }
-
     /// Ranges of scores, apart from each other, that hold every place inside. They come in the order in which Redis would
     /// reach them, and then those that it would miss.
     pub(crate) fn cover(self, centre: Point) -> Vec<Range<u64>> {
@@ -183,7 +160,7 @@ impl Shape {
         let finest = rows.map_or(0, |(first, last)| (last - first).ilog2().saturating_sub(2));
         let shift = (finest..27).find(|&shift| cells(shift).nth(MOST_CELLS).is_none()).unwrap_or(27);
         let mut cells: Vec<_> = cells(shift).collect();
-        let coarse = self.redis_shift(centre);
+        let coarse = Bounds::of(self, centre).shift();
         cells.sort_by_cached_key(|&cell| (turn(cell << (2 * shift), centre, coarse), cell));
         cells.dedup();
         let runs = cells.chunk_by(|cell, next| cell + 1 == *next);

@@ -3,7 +3,10 @@
 //! A command that changed something stands for itself, unless its handler gives others in its place. The
 //! effects of one command, transaction or script form a unit, which is a `MULTI` block if it has several.
 
+mod peers;
+
 use mortise_persistence::resp::write_command;
+use peers::PeerForms;
 
 use crate::keyspace::DbIndex;
 
@@ -23,6 +26,7 @@ pub(crate) struct Effects {
     excluded: Readers,
     /// What the running command's handler gave in its place, and how many commands that is.
     replacement: (Vec<u8>, usize),
+    pub(crate) peers: PeerForms,
     /// One for each reader.
     streams: [Stream; 2],
 }
@@ -93,9 +97,29 @@ impl Effects {
     #[inline]
     pub(crate) fn replace(&mut self, words: &[&[u8]]) {
         if self.is_recording() {
+            let start = self.replacement.0.len();
             write_command(&mut self.replacement.0, words);
             self.replacement.1 += 1;
+            if !self.peers.renamed.is_empty() {
+                self.peers.rename(start..self.replacement.0.len(), words);
+            }
         }
+    }
+
+    /// As [`replace`](Self::replace), for a command that some replicas lack, and whose keys and values are right without it.
+    /// Its second word is its key.
+    pub(crate) fn replace_optional(&mut self, words: &[&[u8]]) {
+        if self.is_recording() {
+            let start = self.replacement.0.len();
+            write_command(&mut self.replacement.0, words);
+            self.replacement.1 += 1;
+            self.peers.make_optional(start..self.replacement.0.len(), words);
+        }
+    }
+
+    /// Whether a replica may be Redis 6.2, which cannot be told from later releases.
+    pub(crate) fn may_reach_old_redis(&self) -> bool {
+        self.peers.has_stream && (self.peers.has_peer || self.peers.has_followed_redis)
     }
 
     /// How much the running command has given so far, to [`retract`](Self::retract) what follows.
@@ -106,6 +130,7 @@ impl Effects {
     pub(crate) fn retract(&mut self, (len, count): (usize, usize)) {
         self.replacement.0.truncate(len);
         self.replacement.1 = count;
+        self.peers.retract(len);
     }
 
     /// As [`replace`](Self::replace), with a list of items after the `head`.
@@ -122,8 +147,14 @@ impl Effects {
 
     /// Adds a command that changes nothing, and that replicas should run too.
     pub(crate) fn tell_replicas(&mut self, db: DbIndex, words: &[&[u8]]) {
-        self.streams((self.recorded - self.excluded) & Readers::REPLICAS)
-            .for_each(|stream| stream.add(db, 1, |bytes| write_command(bytes, words)));
+        if (self.recorded - self.excluded).contains(Readers::REPLICAS) {
+            let [_, stream] = &mut self.streams;
+            if self.peers.renamed.is_empty() {
+                stream.add(db, 1, |bytes| write_command(bytes, words));
+            } else {
+                stream.add(db, 1, |bytes| self.peers.write_renamed(bytes, words));
+            }
+        }
     }
 
     /// The bytes that have not been taken for replicas.
@@ -135,9 +166,20 @@ impl Effects {
     /// Adds the effect of a command that has ended, and says who got any.
     #[inline]
     pub(crate) fn end_command(&mut self, db: DbIndex, words: &[&[u8]], has_changed: bool) -> Readers {
+        if !self.peers.renamed.is_empty() && has_changed && self.replacement.1 == 0 {
+            self.replace(words);
+        }
         let (readers, (mut replacement, count)) =
             (self.recorded - self.excluded, std::mem::take(&mut self.replacement));
-        for stream in self.streams(readers) {
+        let mut unedited = readers;
+        if self.peers.has_edits() {
+            if readers.contains(Readers::REPLICAS) {
+                self.peers.add_edited(&mut self.streams[1], db, &replacement, count);
+            }
+            self.peers.retract(0);
+            unedited -= Readers::REPLICAS;
+        }
+        for stream in self.streams(unedited) {
             if count > 0 {
                 stream.add(db, count, |bytes| bytes.extend_from_slice(&replacement));
             } else if has_changed {
