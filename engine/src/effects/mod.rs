@@ -117,9 +117,9 @@ impl Effects {
         }
     }
 
-    /// Whether a replica may be Redis 6.2, which cannot be told from later releases.
+    /// Whether Redis 6.2 may get the effects.
     pub(crate) fn may_reach_old_redis(&self) -> bool {
-        self.peers.has_stream && (self.peers.has_peer || self.peers.has_followed_redis)
+        self.peers.has_stream && self.peers.may_have_old_redis
     }
 
     /// How much the running command has given so far, to [`retract`](Self::retract) what follows.

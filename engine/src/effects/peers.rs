@@ -31,8 +31,8 @@ pub(crate) struct PeerForms {
     /// Whether a replica that is no Mortise has read the stream, directly or through other replicas. Until then commands
     /// keep their declared names, which Mortise knows whatever it has renamed.
     pub(crate) has_peer: bool,
-    /// Whether the primary that this server last followed was a Redis, which may be its replica next.
-    pub(crate) has_followed_redis: bool,
+    /// Whether such a replica, or a former primary that may become one, may be Redis 6.2. It does not state its version.
+    pub(crate) may_have_old_redis: bool,
     /// Whether the stream has had a renamed command under its declared name.
     pub(crate) has_used_declared_name: bool,
     /// The new name of each renamed command, which is empty if it is disabled.

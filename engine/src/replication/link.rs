@@ -311,7 +311,7 @@ impl Core {
             }
             // The last option was the version, which Valkey and Mortise take.
             let is_redis = line != b"+OK";
-            self.effects.peers.has_followed_redis = is_redis;
+            self.effects.peers.may_have_old_redis |= is_redis;
             if is_redis {
                 self.replication.is_from_peer = true;
                 *step = self.ask_for_stream(channel);

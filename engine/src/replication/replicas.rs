@@ -148,6 +148,7 @@ impl Core {
         let introduction = self.sessions[id].introduction.take().map(|boxed| *boxed).unwrap_or_default();
         if !introduction.is_mortise && !introduction.wants_only_snapshot {
             self.note_peer_replica();
+            self.effects.peers.may_have_old_redis |= place.is_some() && !introduction.is_new_valkey;
         }
         let (own, now) = (&self.replication.id, keys.now());
         let resumed = place

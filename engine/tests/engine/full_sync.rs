@@ -5,6 +5,7 @@ use mortise_engine::{SessionId, Value};
 
 use crate::Rig;
 use crate::files::put;
+use crate::log::SlowDisk;
 use crate::primaries::{ID, Primary, following, full_sync, snapshot, stream};
 use crate::replicas::{Stuck, primary, received, split_snapshot};
 
@@ -247,4 +248,24 @@ fn a_replica_whose_aof_gets_no_base_after_a_full_sync_is_down_unless_told_to_ign
         primary.send(&mut rig, full_sync(&snapshot("SET new 1")));
         assert_eq!([rig.info("master_link_status"), rig.run("KEYS *")], [status, r#"["new"]"#]);
     }
+}
+
+#[test]
+fn a_replica_is_down_once_a_write_to_its_aof_has_hung_for_repl_timeout() {
+    let (disk, mut primary) = (SlowDisk(SimulatedDisk::new(0), Default::default()), Primary::default());
+    let mut rig = Rig::open(&disk, &[("appendonly", "yes"), ("appendfsync", "always")]).unwrap();
+    rig.run_all("REPLICAOF primary 6379");
+    primary.greet(&mut rig);
+    primary.send(&mut rig, full_sync(&snapshot("SET a 1")));
+    while rig.info("aof_rewrite_in_progress") == "1" {
+        rig.engine.tick(&mut primary);
+    }
+    let _hang = disk.1.write();
+    primary.say(&mut rig, "INCR a");
+    for (millis, status) in [(59_999, "up"), (1, "down")] {
+        rig.advance(millis);
+        primary.say(&mut rig, "PING");
+        assert_eq!(rig.info("master_link_status"), status);
+    }
+    assert!(rig.info("master_link_error").starts_with("the AOF cannot be written: a write has not ended"));
 }

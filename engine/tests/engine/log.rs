@@ -18,7 +18,7 @@ const INCREMENT: &str = "/data/appendonlydir/appendonly.aof.1.incr.aof";
 
 /// A disk that has threads, and whose syncs wait while the lock is held.
 #[derive(Clone)]
-struct SlowDisk(SimulatedDisk, Arc<RwLock<()>>);
+pub(crate) struct SlowDisk(pub(crate) SimulatedDisk, pub(crate) Arc<RwLock<()>>);
 
 struct SlowFile(Box<dyn File>, Arc<RwLock<()>>);
 

@@ -55,6 +55,7 @@ pub(super) fn replconf(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
                 let is_replica = cx.session().is_replica;
                 if is_replica && pairs.iter().any(|[option, _]| option.eq_ignore_ascii_case(b"peers")) {
                     cx.core.note_peer_replica();
+                    cx.core.effects.peers.may_have_old_redis = true;
                 }
                 parse_offset(value)
                     .inspect(|&applied| cx.core.acknowledge(cx.id, applied, synced, cx.keys.now()));

@@ -165,8 +165,7 @@ fn what_clients_watch_track_subscribe_to_wait_for_and_queue() {
             });
         }
     }
-    let many_keys =
-        format!("BLPOP {} 0", (0..8).map(|key| format!("#-{key}")).collect::<Vec<_>>().join(" "));
+    let many_keys = format!("BLPOP {} 0", (0..8).map(|key| format!("#-{key}")).collect::<Vec<_>>().join(" "));
     let lines = [
         "BLPOP key-# shared 0",
         &many_keys,
