@@ -97,12 +97,11 @@ pub fn check(source: ByteSource<'_>) -> Result<usize, Damage> {
 ///
 /// Other threads check each chunk and `prepare` it. This one is given them to `take` in order, each with about its
 /// offset. Damage may come to light only after all have been taken.
-pub fn read<'a, T: Send, E: From<Damage>>(
-    source: impl Into<ByteSource<'a>>,
+pub fn read<T: Send, E: From<Damage>>(
+    source: ByteSource<'_>,
     prepare: impl Fn(Records<'_>) -> T + Sync,
     mut take: impl FnMut(Records<'_>, T, usize) -> Result<(), E>,
 ) -> Result<usize, E> {
-    let source = source.into();
     let prepare = &prepare;
     let magic = source.peek(0..image::MAGIC.len())?;
     if magic == image::MAGIC {

@@ -42,6 +42,7 @@ impl ByteSource<'_> {
         let start = range.start.min(end);
         match self {
             Self::Memory(bytes) => Ok(bytes[start..end].into()),
+            Self::File(_) if start == end => Ok(Vec::new()),
             Self::File(file) => {
                 let mut bytes = vec![0; end - start];
                 file.read_at(&mut bytes, start).map(|()| bytes)

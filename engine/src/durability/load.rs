@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use mortise_encodings::{Corrupt, Item};
 use mortise_persistence::records::{Head, Kind, Record, Records};
+use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, in_key, snapshot};
 
 use super::dry_run::SeenKeys;
@@ -149,12 +150,12 @@ impl<'a> Loader<'a> {
 
     /// Finds whatever would keep a snapshot from loading into an empty engine, and changes nothing. It is a dry run of
     /// the load, in which each value is dropped as soon as it has been built.
-    pub(super) fn check(mut self, bytes: &[u8]) -> Result<(), Halt> {
+    pub(super) fn check(mut self, file: ByteSource<'_>) -> Result<(), Halt> {
         let libraries = self.core.scripts.libraries.take();
         let library_counts = self.core.scripts.library_counts;
         self.dry_run = Some(SeenKeys::new());
         self.keys.suspend_expiry(true);
-        let outcome = self.snapshot(bytes);
+        let outcome = self.snapshot(file);
         self.core.scripts.libraries = libraries;
         self.core.scripts.library_counts = library_counts;
         let len = outcome?;
@@ -167,12 +168,12 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    /// Adds the snapshot at the start of `bytes`, and returns its length.
-    pub(super) fn snapshot(&mut self, bytes: &[u8]) -> Result<usize, Halt> {
+    /// Adds the snapshot at the start of `file`, and returns its length.
+    pub(super) fn snapshot(&mut self, file: ByteSource<'_>) -> Result<usize, Halt> {
         let encodings = self.core.config.encodings.clone();
         let rules = Rules { encodings: &encodings, horizon: self.keys.horizon() };
         let len = snapshot::read(
-            bytes,
+            file,
             |records| prepare(records, rules),
             |records, prepared, offset| {
                 self.take_chunk(records, prepared, rules, offset)

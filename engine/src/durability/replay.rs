@@ -38,7 +38,7 @@ impl Loader<'_> {
     }
 
     fn dump_from(&mut self, file: ByteSource<'_>, path: &Path) -> Result<(), Halt> {
-        let mut len = self.snapshot(&file.peek(0..file.size())?)?;
+        let mut len = self.snapshot(file)?;
         if file.peek(len..len + 1)? == b"*" {
             len = self.commands(file, len, path)?;
         }
@@ -84,11 +84,7 @@ impl Loader<'_> {
     /// Returns how much of the file is sound.
     fn part(&mut self, file: ByteSource<'_>, path: &Path) -> Result<usize, Halt> {
         let is_base = path.extension().is_some_and(|extension| extension == "rdb");
-        let start = if is_base || snapshot::has_magic(file)? {
-            self.snapshot(&file.peek(0..file.size())?)?
-        } else {
-            0
-        };
+        let start = if is_base || snapshot::has_magic(file)? { self.snapshot(file)? } else { 0 };
         self.commands(file, start, path)
     }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use mortise_persistence::aof::Manifest;
 use mortise_persistence::place::Place;
+use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, rdb};
 
 use super::load::Halt;
@@ -19,10 +20,10 @@ impl Core {
         &mut self,
         keys: &mut Keyspace,
         host: &mut dyn Host,
-        bytes: &[u8],
+        file: ByteSource<'_>,
         keep_alive: &mut dyn FnMut(),
     ) -> Result<Option<i32>, Damage> {
-        let db = rdb::note(bytes, STREAM_DB_NOTE)
+        let db = rdb::note(&file.peek(0..rdb::NOTES_LEN)?, STREAM_DB_NOTE)
             .and_then(|db| str::from_utf8(&db).ok()?.parse().ok())
             .unwrap_or(0);
         keys.index(db)
@@ -30,7 +31,7 @@ impl Core {
         let has_data =
             keys.occupied().any(|(_, database)| database.len() > 0) || self.scripts.library_counts.0 > 0;
         let checked =
-            if has_data { self.loader_of(keys, host, bytes, keep_alive).check(bytes) } else { Ok(()) };
+            if has_data { self.loader_of(keys, host, file, keep_alive).check(file) } else { Ok(()) };
         let outcome = checked.and_then(|()| {
             self.cancel_snapshot(keys);
             self.end_stream(keys);
@@ -39,7 +40,7 @@ impl Core {
             self.close_log(keys);
             self.clear(keys, self.config.replication.flushes_lazily);
             keys.suspend_expiry(true);
-            let outcome = self.loader_of(keys, host, bytes, keep_alive).snapshot(bytes);
+            let outcome = self.loader_of(keys, host, file, keep_alive).snapshot(file);
             match outcome {
                 Ok(_) => keys.indexes().for_each(|db| self.before_replacing(keys, db, None)),
                 Err(Halt::Damage(_)) => self.clear(keys, true),
@@ -62,11 +63,11 @@ impl Core {
         &'a mut self,
         keys: &'a mut Keyspace,
         host: &'a mut dyn Host,
-        bytes: &[u8],
+        file: ByteSource<'_>,
         keep_alive: &'a mut dyn FnMut(),
     ) -> Loader<'a> {
         let mut loader = Loader::new(keys, self, host);
-        loader.expect(bytes.len());
+        loader.expect(file.size());
         loader.keep_alive = Some(keep_alive);
         loader
     }

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mortise_persistence::disk::{Contents, Disk, File};
+use mortise_persistence::disk::{Contents, Disk, File, Reader};
 use mortise_persistence::place::Place;
+use mortise_persistence::source::ByteSource;
 
 use super::link::{Channel, Fault};
 use super::{DisklessLoad, Phase};
@@ -71,10 +72,10 @@ impl Download {
         Ok(())
     }
 
-    fn contents(&mut self) -> Result<Contents, Fault> {
+    fn contents(&mut self) -> Result<Box<dyn Reader>, Fault> {
         match &self.scratch {
-            Some(scratch) => scratch.disk.read(&scratch.path).map_err(|cause| scratch.failure(cause)),
-            None => Ok(Box::new(std::mem::take(&mut self.memory))),
+            Some(scratch) => scratch.disk.reader(&scratch.path).map_err(|cause| scratch.failure(cause)),
+            None => Ok(Box::new(Box::new(std::mem::take(&mut self.memory)) as Contents)),
         }
     }
 
@@ -140,7 +141,7 @@ impl Core {
         }
         let contents = download.contents()?;
         let mut keep_alive = || _ = channel.wire.write(b"\n").and_then(|_| channel.wire.flush());
-        let outcome = self.replace_data(keys, host, (*contents).as_ref(), &mut keep_alive);
+        let outcome = self.replace_data(keys, host, ByteSource::File(&*contents), &mut keep_alive);
         // Whoever closes the file last frees its pages, which takes long.
         let file = download.scratch.take().and_then(|mut scratch| scratch.file.take());
         self.replication.upstream.download_bytes = 0;
