@@ -86,6 +86,7 @@ impl Core {
             self.follow_role(keys);
         }
         if self.durability.folder.is_some() && self.durability.loading.is_none() && !self.is_stopped {
+            self.save_after_flush(keys);
             self.follow_log_directives(keys);
             self.start_due_snapshot(keys);
             self.update_gate(keys.now());

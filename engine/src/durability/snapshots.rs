@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use mortise_persistence::disk::Disk;
-use mortise_persistence::rdb::Dialect;
 use mortise_persistence::snapshot::Format;
 
 use super::saver::{Saver, Target};
@@ -78,6 +77,8 @@ pub(crate) struct Snapshots {
     pub(crate) saved_changes: u64,
     /// Whether replicas have had the last turn, so that a dump gets the next.
     has_served_replicas: bool,
+    /// Whether a `FLUSHALL` waits for a snapshot.
+    is_flush_unsaved: bool,
 }
 
 impl Snapshots {
@@ -89,6 +90,7 @@ impl Snapshots {
             last_save: now,
             saved_changes: 0,
             has_served_replicas: false,
+            is_flush_unsaved: false,
         }
     }
 
@@ -207,7 +209,7 @@ impl Core {
             (Purpose::Dump, Some(folder)) => folder.dump.clone(),
             (Purpose::Rewrite, Some(folder)) => folder.layout.new_base(),
         };
-        let dialect = if is_base { Dialect::Commands } else { files.dialect };
+        let dialect = if is_base { files.dialect.for_aof_base() } else { files.dialect };
         let is_published = matches!(purpose, Purpose::Dump | Purpose::Export(_));
         let format = match purpose {
             Purpose::Replicas(_, format) => *format,
@@ -299,6 +301,30 @@ impl Core {
             }
             _ = self.finish_snapshot(keys);
         }
+    }
+
+    /// Follows a `FLUSHALL`. A `BGSAVE` of the old data is given up. With save points, a snapshot is taken as soon as the
+    /// command, or its transaction or script, has ended.
+    pub(crate) fn schedule_save_after_flush(&mut self) {
+        let durability = &mut self.durability;
+        durability.snapshots.cancel(&Purpose::Dump);
+        durability.snapshots.dump.is_wanted = false;
+        durability.snapshots.is_flush_unsaved =
+            !self.config.files.save_points.is_empty() && durability.folder.is_some();
+        durability.has_orders = true;
+    }
+
+    /// Takes that snapshot, before any reply is sent, so that a crash cannot bring the keys back.
+    pub(crate) fn save_after_flush(&mut self, keys: &mut Keyspace) {
+        if !std::mem::take(&mut self.durability.snapshots.is_flush_unsaved) {
+            return;
+        }
+        // A running rewrite or full sync has the old data, which could take minutes to write. Each starts again later.
+        let Snapshots { running, rewrite, .. } = &mut self.durability.snapshots;
+        rewrite.is_wanted |= running.as_ref().is_some_and(|running| running.purpose == Purpose::Rewrite);
+        self.cancel_snapshot(keys);
+        // A failure is logged and retried, and stops writes as that of any snapshot does.
+        _ = self.save_now(keys, Purpose::Dump);
     }
 
     /// Takes a snapshot while nothing else happens, once any that is running has ended.

@@ -20,7 +20,6 @@ use std::time::Duration;
 
 use super::prelude::*;
 use crate::SessionState;
-use crate::durability::Purpose;
 use crate::replication::Farewell;
 use crate::source::Source;
 
@@ -113,13 +112,8 @@ fn flush(cx: &mut Context<'_>, args: Args<'_>, is_all: bool) -> Outcome {
     if cx.keys.changes() == changes {
         cx.keys.count_change();
     }
-    // Where there are save points, the old data must not come back at the next start.
     if is_all && !cx.keys.is_rehearsing() && cx.core.durability.loading.is_none() {
-        let durability = &mut cx.core.durability;
-        durability.snapshots.cancel(&Purpose::Dump);
-        durability.snapshots.dump.is_wanted =
-            !cx.core.config.files.save_points.is_empty() && durability.folder.is_some();
-        durability.has_orders = true;
+        cx.core.schedule_save_after_flush();
     }
     cx.core.tracker.invalidate_all(&mut cx.core.sessions);
     cx.reply.ok();
