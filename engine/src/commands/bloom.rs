@@ -1,20 +1,28 @@
 //! Bloom filters, with the commands and replies of Redis Stack.
+//!
+//! No effect depends on the directives or the arithmetic of whoever replays it. A new filter is propagated as its header, in a
+//! `BF.LOADCHUNK`. A filter that gains a layer whose shape depends on the [`Sizing`] is propagated whole, in a `RESTORE`.
 
 use mortise_encodings::parse_int;
 use mortise_encodings::string::Str;
 
 use super::prelude::*;
+use super::transfer::payload_of;
 use crate::Config;
+use crate::effects::Effects;
+use crate::error::ErrorKind;
+use crate::keyspace::Key;
 use crate::number::parse_double;
-use crate::types::bloom::{Bloom, Plan, Refusal};
+use crate::source::{Source, Writer};
+use crate::types::bloom::{Bloom, Layer, LayerRules, Plan, Refusal, Sizing};
 
 pub(super) const COMMANDS: &[Command] = commands! { "bloom";
     /// Makes an empty filter.
     "bf.reserve" -4 "key error_rate capacity [EXPANSION expansion] [NONSCALING]" [GROWS FAST] [INSERT] => reserve;
     /// Adds an item, and says whether it is new.
-    "bf.add" 3 "key item" [GROWS] [INSERT] => |cx, args| add(cx, args[0], &args[1..], Some(DEFAULT)).map(drop);
+    "bf.add" 3 "key item" [GROWS] [INSERT] => |cx, args| add(cx, args[0], &args[1..], Some(default_plan(cx))).map(drop);
     /// Adds items, and says of each whether it is new.
-    "bf.madd" -3 "key item [item ...]" [GROWS] [INSERT] => |cx, args| add_many(cx, args[0], &args[1..], Some(DEFAULT));
+    "bf.madd" -3 "key item [item ...]" [GROWS] [INSERT] => |cx, args| add_many(cx, args[0], &args[1..], Some(default_plan(cx)));
     /// Adds items to a filter, which it makes as told if there is none.
     "bf.insert" -4 "key [CAPACITY capacity] [ERROR error] [EXPANSION expansion] [NOCREATE] [NONSCALING] \
         ITEMS item [item ...]" [GROWS] [INSERT] => insert;
@@ -35,15 +43,8 @@ pub(super) const COMMANDS: &[Command] = commands! { "bloom";
     "bf.loadchunk" 4 "key iterator data" [GROWS] [UPDATE] => loadchunk;
 };
 
-const DEFAULT: Plan = Plan { capacity: 100, error_rate: 0.01, expansion: 2 };
-/// A higher error rate is lowered to this.
-const WORST_RATE: f64 = 0.25;
 const LARGEST_CHUNK: usize = 16 << 20;
 const NOT_FOUND: Error = Error::new("ERR not found");
-
-fn error_rate(rate: f64) -> Option<f64> {
-    (rate > 0.0 && rate < 1.0).then_some(rate.min(WORST_RATE))
-}
 
 fn capacity(capacity: i64) -> Option<u64> {
     (1..=1 << 30).contains(&capacity).then_some(capacity as u64)
@@ -53,18 +54,52 @@ fn expansion(expansion: i64) -> Option<u32> {
     (0..=32768).contains(&expansion).then_some(expansion as u32)
 }
 
-fn create(plan: Plan, config: &Config) -> Result<Bloom, Error> {
-    Bloom::new(plan, config).map_err(|_| {
-        Error::new("ERR Insufficient memory to create filter: it would be larger than proto-max-bulk-len")
-    })
+/// Whether Mortise has propagated the running command. Only version 0.1.0 leaves the shape of a layer to such a command.
+fn is_from_mortise(source: Source) -> bool {
+    matches!(source, Source::Aof(Writer::Mortise) | Source::Primary(Writer::Mortise))
+}
+
+fn default_plan(cx: &Context<'_>) -> Plan {
+    if is_from_mortise(cx.root) { Plan::DEFAULT } else { cx.core.config.bloom }
+}
+
+fn layer_rules(source: Source, config: &Config) -> LayerRules<'_> {
+    LayerRules {
+        encodings: &config.encodings,
+        max_len: source.limits(config).string_len,
+        sizing: if is_from_mortise(source) { Sizing::Exact } else { Sizing::RedisBloom },
+    }
+}
+
+/// Makes an empty filter under a key that does not exist.
+fn create(key: &mut Key<'_>, plan: Plan, rules: LayerRules<'_>, effects: &mut Effects) -> Outcome {
+    const TOO_LARGE: Error = Error::of(
+        ErrorKind::Limit,
+        "ERR Insufficient memory to create filter: it would be larger than proto-max-bulk-len",
+    );
+    let bloom = Bloom::new(plan, rules).map_err(|_| TOO_LARGE)?;
+    if effects.is_recording() {
+        effects.replace(&[b"BF.LOADCHUNK", key.name(), b"1", &bloom.header()]);
+    }
+    key.set(bloom, None);
+    Ok(())
+}
+
+/// Makes the whole filter the running command's effect.
+fn propagate_whole(key: &Key<'_>, config: &Config, effects: &mut Effects) -> Outcome {
+    let time = Item::Int(key.deadline().map_or(0, |deadline| deadline.0)).to_vec();
+    let payload = payload_of(key.value().ok_or(NOT_FOUND)?, config)?;
+    effects.replace(&[b"RESTORE", key.name(), &time, &payload, b"ABSTTL", b"REPLACE"]);
+    Ok(())
 }
 
 fn reserve(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let error_rate = error_rate(parse_double(args[1]).ok_or(Error::new("ERR bad error rate"))?)
+    let error_rate = Plan::cap_error_rate(parse_double(args[1]).ok_or(Error::new("ERR bad error rate"))?)
         .ok_or(Error::new("ERR error rate must be in the range (0.000000, 1.000000)"))?;
     let capacity = capacity(parse::int_or(args[2], "ERR bad capacity")?)
         .ok_or(Error::new("ERR capacity must be in the range [1, 1073741824]"))?;
-    let (mut options, mut chosen, mut is_fixed) = (Options::new(&args[3..]), None, false);
+    let default = default_plan(cx);
+    let (mut options, mut chosen, mut is_fixed) = (Options::new(&args[3..]), None, default.expansion == 0);
     while let Some(option) = options.keyword() {
         match &*option {
             b"nonscaling" => is_fixed = true,
@@ -76,18 +111,20 @@ fn reserve(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         }
     }
     let expansion = match chosen {
-        None | Some(0) if is_fixed => 0,
-        Some(_) if is_fixed => return Err(Error::new("Nonscaling filters cannot expand")),
+        Some(chosen) if is_fixed && chosen != 0 => {
+            return Err(Error::new("Nonscaling filters cannot expand"));
+        }
         Some(chosen) => {
             expansion(chosen).ok_or(Error::new("ERR expansion must be in the range [0, 32768]"))?
         }
-        None => DEFAULT.expansion,
+        None => default.expansion,
     };
+    let rules = layer_rules(cx.root, &cx.core.config);
     let mut key = cx.keys.write(args[0]);
     if key.get::<Bloom>()?.is_some() {
         return Err(Error::new("ERR item exists"));
     }
-    key.set(create(Plan { capacity, error_rate, expansion }, &cx.core.config)?, None);
+    create(&mut key, Plan { capacity, error_rate, expansion, is_fixed }, rules, &mut cx.core.effects)?;
     key.changed(Class::MODULE.event(cx.name));
     cx.reply.ok();
     Ok(())
@@ -95,14 +132,17 @@ fn reserve(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 /// Replies for each item up to the first that is refused, and counts the replies.
 fn add(cx: &mut Context<'_>, name: &[u8], items: Args<'_>, plan: Option<Plan>) -> Result<usize, Error> {
-    let (config, mut key) = (&cx.core.config, cx.keys.write(name));
-    if !key.exists() {
-        key.set(create(plan.ok_or(NOT_FOUND)?, config)?, None);
+    let rules = layer_rules(cx.root, &cx.core.config);
+    let mut key = cx.keys.write(name);
+    let is_new = !key.exists();
+    if is_new {
+        create(&mut key, plan.ok_or(NOT_FOUND)?, rules, &mut cx.core.effects)?;
     }
     let bloom = key.get_mut::<Bloom>()?.ok_or(NOT_FOUND)?;
-    let before = bloom.items();
+    let items_before = bloom.items();
+    let layers_before = bloom.layers.len();
     let refused = items.iter().position(|item| {
-        let outcome = bloom.insert(item, config);
+        let outcome = bloom.insert(item, rules);
         match outcome {
             Ok(is_new) => cx.reply.boolean(is_new),
             Err(Refusal::Full) => cx.reply.error("ERR non scaling filter is full"),
@@ -112,8 +152,16 @@ fn add(cx: &mut Context<'_>, name: &[u8], items: Args<'_>, plan: Option<Plan>) -
         }
         outcome.is_err()
     });
-    if bloom.items() > before {
+    let has_changed = bloom.items() > items_before;
+    let depends_on_sizing = bloom.layers[layers_before..].iter().any(Layer::depends_on_sizing);
+    if has_changed {
         key.changed(Class::MODULE.event(cx.name));
+    }
+    if depends_on_sizing && cx.core.effects.is_recording() {
+        propagate_whole(&key, &cx.core.config, &mut cx.core.effects)?;
+    } else if has_changed && (is_new || refused.is_some()) {
+        // A replay has no limit, and would add the items that were refused.
+        cx.core.effects.replace_with_list(&[b"BF.MADD", name], &items[..refused.unwrap_or(items.len())]);
     }
     Ok(refused.map_or(items.len(), |place| place + 1))
 }
@@ -125,8 +173,8 @@ fn add_many(cx: &mut Context<'_>, name: &[u8], items: Args<'_>, plan: Option<Pla
 }
 
 fn insert(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (mut options, mut plan, mut may_create, mut is_fixed) =
-        (Options::new(&args[1..]), DEFAULT, true, false);
+    let (mut options, mut plan, mut may_create) = (Options::new(&args[1..]), default_plan(cx), true);
+    plan.is_fixed = plan.expansion == 0;
     while let Some(option) = options.keyword() {
         let mut value = || options.value().map_err(|_| cx.arity_error());
         match &*option {
@@ -134,14 +182,15 @@ fn insert(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
                 plan.capacity = parse_int(value()?).and_then(capacity).ok_or(Error::new("Bad capacity"))?
             }
             b"error" => {
-                plan.error_rate =
-                    parse_double(value()?).and_then(error_rate).ok_or(Error::new("Bad error rate"))?
+                plan.error_rate = parse_double(value()?)
+                    .and_then(Plan::cap_error_rate)
+                    .ok_or(Error::new("Bad error rate"))?
             }
             b"expansion" => {
                 plan.expansion = parse_int(value()?).and_then(expansion).ok_or(Error::new("Bad expansion"))?
             }
             b"nocreate" => may_create = false,
-            b"nonscaling" => is_fixed = true,
+            b"nonscaling" => plan.is_fixed = true,
             b"items" => break,
             _ => return Err(Error::new("Unknown argument received")),
         }
@@ -149,7 +198,6 @@ fn insert(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if options.rest().is_empty() {
         return Err(cx.arity_error());
     }
-    plan.expansion *= u32::from(!is_fixed);
     add_many(cx, args[0], options.rest(), may_create.then_some(plan))
 }
 
@@ -175,7 +223,7 @@ fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         ("size", "Size", Some(bloom.memory())),
         ("filters", "Number of filters", Some(bloom.layers.len())),
         ("items", "Number of items inserted", Some(bloom.items() as usize)),
-        ("expansion", "Expansion rate", Some(bloom.expansion as usize).filter(|&rate| rate > 0)),
+        ("expansion", "Expansion rate", Some(bloom.expansion as usize).filter(|_| bloom.can_grow())),
     ];
     let chosen =
         args.get(1).map(|word| facts.iter().find(|fact| word.eq_ignore_ascii_case(fact.0.as_bytes())));
@@ -225,7 +273,7 @@ fn loadchunk(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (iterator, chunk) = (parse::int_or(args[1], "ERR Second argument must be numeric")?, args[2]);
     let (config, mut key) = (&cx.core.config, cx.keys.write(args[0]));
     if iterator == 1 && !key.exists() {
-        key.set(Bloom::from_header(chunk, config).ok_or(BAD_DATA)?, None);
+        key.set(Bloom::from_header(chunk, layer_rules(cx.root, config)).ok_or(BAD_DATA)?, None);
     } else {
         let bloom = key.get_mut::<Bloom>()?.ok_or(NOT_FOUND)?;
         let offset = usize::try_from(iterator)

@@ -23,6 +23,7 @@ use crate::eviction::Policy;
 use crate::followers::notifications::Notifications;
 use crate::keyspace::Laziness;
 use crate::table::{Command, Table};
+use crate::types::bloom;
 use crate::types::stream::Window;
 use crate::{Allocator, access, cluster, memory, replication, stats};
 
@@ -108,6 +109,8 @@ pub struct Config {
     pub(crate) memory: memory::Settings,
     pub(crate) idempotence: Window,
     pub(crate) hll_sparse_max_bytes: usize,
+    /// What a Bloom filter is made for, unless its command says.
+    pub(crate) bloom: bloom::Plan,
     pub(crate) busy_reply_threshold: u64,
     pub(crate) lua_memory_limit: usize,
     pub(crate) encodings: Encodings,
@@ -151,6 +154,7 @@ impl Default for Config {
             memory: memory::Settings::default(),
             idempotence: Window { seconds: 100, messages: 100 },
             hll_sparse_max_bytes: 3000,
+            bloom: bloom::Plan::DEFAULT,
             busy_reply_threshold: 5000,
             lua_memory_limit: 1 << 30,
             encodings: Encodings::default(),

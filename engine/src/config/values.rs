@@ -7,6 +7,7 @@ use super::{Access, Audience, DiskBackend, Fsync, IoBackend, LogLevel, SavePoint
 use crate::cluster::Endpoint;
 use crate::eviction::Choice;
 use crate::replication::{Address, DisklessLoad};
+use crate::types::bloom::Plan;
 
 pub(super) const ANY_COUNT: std::ops::RangeInclusive<i64> = 0..=i64::MAX;
 pub(super) const ANY_INT: std::ops::RangeInclusive<i64> = 0..=i32::MAX as i64;
@@ -158,5 +159,15 @@ pub(super) const ANNOUNCED_HOST: Access = Access {
         let host =
             Address::parse_host(text.as_bytes()).ok_or("argument must be an IP address or a host name");
         host.map(|host| config.replication.announced_host = host).map_err(String::from)
+    },
+};
+
+pub(super) const BLOOM_ERROR_RATE: Access = Access {
+    is_list: false,
+    get: |config| config.bloom.error_rate.to_string(),
+    set: |config, text| {
+        let rate = text.parse().ok().and_then(Plan::cap_error_rate);
+        config.bloom.error_rate = rate.ok_or("argument must be a number above 0 and below 1")?;
+        Ok(())
     },
 };

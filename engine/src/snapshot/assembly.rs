@@ -100,8 +100,8 @@ impl Assembly {
             ))?,
             Self::TimedHash(timed) => {
                 let (field, value) = (words.item()?.bytes(&mut one), words.item()?.bytes(&mut other));
-                let deadline = Some(UnixMillis(words.int()?)).filter(|deadline| deadline.0 != 0);
-                let is_in_range = deadline.is_none_or(|deadline| deadline.0 > 0 && deadline <= LATEST);
+                let deadline = Some(UnixMillis(words.int()?).min(LATEST)).filter(|deadline| deadline.0 != 0);
+                let is_in_range = deadline.is_none_or(|deadline| deadline.0 > 0);
                 Corrupt::unless(is_in_range, "a field's deadline is out of range")?;
                 if deadline.is_none_or(|deadline| !deadline.has_passed(horizon)) {
                     distinct(timed.hash.insert(field, value, encodings))?;
@@ -125,13 +125,19 @@ impl Assembly {
             }
             Self::Bloom(layers, _) => {
                 let mut number = || words.int().map(|number| number as u64);
-                let (capacity, error_rate, probes, _, items) =
-                    (number()?, f64::from_bits(number()?), number()? as u32, number()?, number()?);
+                let (capacity, error_rate, probes, bits_per_item, items) = (
+                    number()?,
+                    f64::from_bits(number()?),
+                    number()? as u32,
+                    f64::from_bits(number()?),
+                    number()?,
+                );
                 layers.push(Layer {
                     bits: Text::new(words.bytes()?, encodings),
                     items,
                     capacity,
                     error_rate,
+                    bits_per_item,
                     probes,
                 });
             }

@@ -109,7 +109,7 @@ fn record_layers(bloom: &Bloom, recorder: &mut Recorder<'_>) {
             layer.capacity,
             layer.error_rate.to_bits(),
             layer.probes.into(),
-            layer.bits_per_item().to_bits(),
+            layer.bits_per_item.to_bits(),
             layer.items,
         ];
         let bits = Str::Edited(&*layer.bits).to_bytes();

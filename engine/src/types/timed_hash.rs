@@ -7,8 +7,9 @@ use mortise_encodings::{Defrag, Direction, Encodings, Flow, allocation_size};
 use crate::clock::UnixMillis;
 use crate::snapshot::{Captured, Fields};
 
-/// The latest deadline that Redis lets a field have. A score holds it exactly.
-pub(crate) const LATEST: UnixMillis = UnixMillis((1 << 46) - 1);
+/// The latest expiry time that a field can have, in the year 10889. It is the latest that Redis loads from a file, and a score
+/// holds it exactly. A later one from Valkey is lowered to this.
+pub(crate) const LATEST: UnixMillis = UnixMillis((1 << 48) - 1);
 
 const LENT: &str = "deadlines that are not here are in the hash's wrapper";
 
