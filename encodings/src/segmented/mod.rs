@@ -149,7 +149,8 @@ impl<S: Default> Table<S> {
         self.segments.heap_bytes()
     }
 
-    pub(crate) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+    /// Moves some segments to new allocations. Slots and rows stay as they are.
+    pub fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
         self.segments.defragment(defrag, |_, _| Flow::Continue(()))
     }
 

@@ -23,14 +23,22 @@ pub(super) struct Gaps {
     made: usize,
 }
 
+/// What is moved in steps of its own.
+pub(super) enum Large {
+    /// The collection that has this key.
+    Value(Box<[u8]>),
+    /// The database's table of keys.
+    Table,
+}
+
 /// How far a renewal of all values has come.
 pub(crate) struct Renewal {
     db: usize,
     row: Row,
-    /// The keys of the large collections in the last row, and their database. The last key is next.
-    large: Vec<Box<[u8]>>,
+    /// What the last row has left to do, and in which database. The last is next.
+    large: Vec<Large>,
     large_in: DbIndex,
-    /// Where it is in that collection.
+    /// Where it is in that.
     path: Vec<usize>,
     /// The sizes of allocation that have no gaps to speak of, in order.
     tight_sizes: Vec<usize>,
@@ -87,9 +95,9 @@ impl Keyspace {
         let mut work = 0;
         let is_loose = |bytes: usize| renewal.tight_sizes.binary_search(&bytes).is_err();
         while work < STEP {
-            if let Some(key) = renewal.large.last() {
+            if let Some(large) = renewal.large.last() {
                 let mut defrag = Defrag::new(&mut renewal.path, STEP - work, &is_loose);
-                let step = self.databases[renewal.large_in].defragment(key, &mut defrag);
+                let step = self.databases[renewal.large_in].defragment(large, &mut defrag);
                 self.ledger.counters.moved_bytes += defrag.moved as u64;
                 renewal.passed += defrag.passed;
                 work += ROW_COST + defrag.work;
@@ -107,6 +115,9 @@ impl Keyspace {
             next.inspect(|&next| database.prefetch_values(next));
             // A value whose memory comes to the size of a class is nearly always one allocation.
             let (passed, moved) = database.renew_row(row, is_loose, &mut renewal.large);
+            if next.is_none() {
+                renewal.large.push(Large::Table);
+            }
             renewal.large_in = db;
             self.ledger.counters.moved_bytes += moved as u64;
             work += ROW_COST + moved;

@@ -13,6 +13,8 @@ use crate::eviction::{Choice, POLICIES, Policy, Tuning};
 use crate::keyspace::{Database, Keyspace};
 use crate::table::Table;
 
+const SMALL_LIMIT: usize = 512 << 20;
+
 /// The directives about memory.
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -33,10 +35,15 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// Gaps are closed once they are one part in so many. A limit makes that worth more work.
+    /// Gaps are closed once they are one part in so many. A limit makes that worth more work, and above all a small
+    /// one, beside which the program's own memory weighs more.
     #[inline]
     fn gap_share(&self) -> usize {
-        if self.limit == 0 { 8 } else { 48 }
+        match self.limit {
+            0 => 8,
+            1..SMALL_LIMIT => 96,
+            _ => 48,
+        }
     }
 }
 

@@ -142,7 +142,7 @@ impl Packing {
             allocator.packing(&mut || {});
             self.ask(keys, allocator, 0);
         }
-        let window = TRIFLE.max(settings.limit / settings.gap_share());
+        let window = TRIFLE.max(settings.limit / settings.gap_share() / 2);
         let is_overdue =
             self.survey.is_some() && self.asked.is_none_or(|(time, _)| time.elapsed() >= LONGEST_WAIT);
         self.most_unsurveyed = (settings.compacts && !is_overdue).then_some(window);

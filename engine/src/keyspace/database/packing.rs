@@ -4,6 +4,7 @@ use mortise_encodings::segmented::{Handle, Row, Slot};
 use mortise_encodings::{Defrag, Flow, shares_pages};
 
 use super::{Database, Found};
+use crate::keyspace::compaction::Large;
 use crate::keyspace::entry::{self, Entry};
 use crate::keyspace::object::{LARGEST_RENEWED, Object};
 
@@ -55,7 +56,7 @@ impl Database {
         &mut self,
         mut row: Row,
         is_loose: impl Fn(usize) -> bool,
-        large: &mut Vec<Box<[u8]>>,
+        large: &mut Vec<Large>,
     ) -> (usize, usize) {
         let (mut passed, mut moved) = (0, 0);
         while let Some(slot) = self.next_in(&mut row, false) {
@@ -64,7 +65,7 @@ impl Database {
             let has_parts = entry.object().is_some_and(Object::has_parts_to_move);
             let is_large = has_parts && of_value > LARGEST_RENEWED;
             if is_large {
-                large.push(entry.key().into());
+                large.push(Large::Value(entry.key().into()));
             }
             passed += if is_large { all - of_value } else { all };
             if entry.is_oversized() && shares_pages(all - of_value) && is_loose(all - of_value) {
@@ -85,8 +86,9 @@ impl Database {
         (passed, moved)
     }
 
-    /// Moves some parts of a key's value, if the key is still there. It breaks if more are left.
-    pub(in crate::keyspace) fn defragment(&mut self, key: &[u8], defrag: &mut Defrag<'_>) -> Flow {
+    /// Moves some parts of a large structure, if it is still there. It breaks if more are left.
+    pub(in crate::keyspace) fn defragment(&mut self, large: &Large, defrag: &mut Defrag<'_>) -> Flow {
+        let Large::Value(key) = large else { return self.table.defragment(defrag) };
         let step = self.find_key(key).and_then(|found| self.edit(found, |object| object.defragment(defrag)));
         step.unwrap_or(Flow::Continue(()))
     }
