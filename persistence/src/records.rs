@@ -50,10 +50,11 @@ pub enum Kind {
     /// Rows of a field, its value, and its deadline or 0.
     TimedHash = 5,
     /// A [`StreamState`](crate::rdb::StreamState). Then, for each entry, the two halves of its id, the number of
-    /// its words, and those.
+    /// its words, and those. Of a large state only the first byte comes first, and the rest in pieces after the
+    /// entries: a piece is a row of bytes, where an entry starts with an integer.
     Stream = 6,
     /// The items, options and expansion. Then, for each layer, its capacity, error rate, probes, bits per item,
-    /// items, and bitmap.
+    /// items, and bitmap. A large bitmap is given by its length, and follows in pieces: rows of bytes.
     Bloom = 7,
     /// No key: the code of a library of functions.
     Library = 8,

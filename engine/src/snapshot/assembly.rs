@@ -36,7 +36,8 @@ pub(crate) enum Assembly {
     Hash(Hash),
     TimedHash(TimedHash),
     ZSet(Unsorted),
-    Stream(Log, Option<StreamId>, Box<StreamState>),
+    /// The entries, the id of the last, and the bytes of the state so far.
+    Stream(Log, Option<StreamId>, Vec<u8>),
     Bloom(Vec<Layer>, [u32; 2]),
 }
 
@@ -59,9 +60,7 @@ impl Assembly {
             Kind::Hash => Self::Hash(Hash::new(count, encodings)),
             Kind::TimedHash => Self::TimedHash(TimedHash::new(Hash::new(count, encodings), encodings)),
             Kind::ZSet => Self::ZSet(Unsorted::new(count)),
-            Kind::Stream => {
-                Self::Stream(Log::new(encodings), None, StreamState::from_bytes(words.bytes()?)?.into())
-            }
+            Kind::Stream => Self::Stream(Log::new(encodings), None, words.bytes()?.into()),
             Kind::Bloom => {
                 let (_items, options, expansion) = (words.int()?, words.int()?, words.int()?);
                 Self::Bloom(Vec::new(), [options as u32, expansion as u32])
@@ -111,8 +110,15 @@ impl Assembly {
             Self::ZSet(unsorted) => {
                 unsorted.push(words.item()?.bytes(&mut one), f64::from_bits(words.int()? as u64))?
             }
-            Self::Stream(log, last, _) => {
-                let id = StreamId { ms: words.int()? as u64, seq: words.int()? as u64 };
+            Self::Stream(log, last, state) => {
+                let ms = match words.item()? {
+                    Item::Int(ms) => ms,
+                    Item::Bytes(piece) => {
+                        state.extend_from_slice(piece);
+                        return Ok(());
+                    }
+                };
+                let id = StreamId { ms: ms as u64, seq: words.int()? as u64 };
                 let entry = (0..words.int()?)
                     .map(|_| words.item().map(Item::to_vec))
                     .collect::<Result<Vec<_>, _>>()?;
@@ -123,6 +129,11 @@ impl Assembly {
                 Corrupt::unless(is_sound, "a stream's entry is empty or too large")?;
                 log.append(id, &entry.iter().map(Vec::as_slice).collect::<Vec<_>>(), encodings);
             }
+            Self::Bloom(layers, _) if let Item::Bytes(piece) = words.clone().item()? => {
+                let layer = layers.last_mut().ok_or(Corrupt::new("a piece of a bitmap has no layer"))?;
+                layer.bits.write(layer.bits.len(), piece, encodings);
+                words.item()?;
+            }
             Self::Bloom(layers, _) => {
                 let mut number = || words.int().map(|number| number as u64);
                 let (capacity, error_rate, probes, bits_per_item, items) = (
@@ -132,8 +143,12 @@ impl Assembly {
                     f64::from_bits(number()?),
                     number()?,
                 );
+                let whole_bitmap = match words.item()? {
+                    Item::Bytes(bytes) => bytes,
+                    Item::Int(_) => &[],
+                };
                 layers.push(Layer {
-                    bits: Text::new(words.bytes()?, encodings),
+                    bits: Text::new(whole_bitmap, encodings),
                     items,
                     capacity,
                     error_rate,
@@ -155,7 +170,7 @@ impl Assembly {
             Self::Hash(hash) => hash.into(),
             Self::TimedHash(timed) => timed.into(),
             Self::ZSet(unsorted) => unsorted.sort(rules.encodings, pulse)?.into(),
-            Self::Stream(log, _, state) => stream::assemble(log, *state)?.into(),
+            Self::Stream(log, _, state) => stream::assemble(log, StreamState::from_bytes(&state)?)?.into(),
             Self::Bloom(layers, [options, expansion]) => Bloom::assemble(layers, options, expansion)
                 .ok_or(Corrupt::new("a Bloom filter is malformed or has options that are not supported"))?
                 .into(),

@@ -1,6 +1,5 @@
 //! Records a whole value.
 
-use mortise_encodings::stream::StreamId;
 use mortise_encodings::string::Str;
 use mortise_encodings::{Direction, Flow, Item};
 use mortise_persistence::records::{Head, Kind, Recorder, Usage};
@@ -9,6 +8,9 @@ use super::stream;
 use crate::clock::UnixMillis;
 use crate::keyspace::{DbIndex, Object, Stored};
 use crate::types::bloom::Bloom;
+
+/// A longer bitmap of a Bloom filter is recorded in pieces, so that it is never copied whole.
+const LARGEST_WHOLE_BITMAP: usize = 1 << 20;
 
 /// What is saved of a key besides its value.
 #[derive(Clone, Copy, Default)]
@@ -83,12 +85,7 @@ fn record_rows<'h>(head: &dyn Fn(Kind, usize) -> Head<'h>, object: &Object, reco
         }
         Object::Stream(stream) => {
             recorder.begin(head(Kind::Stream, stream.log.len()));
-            recorder.row([Item::Bytes(&stream::state_of(stream).to_bytes())]);
-            stream.log.walk(StreamId::MIN, Direction::Forward, &mut |id, words| {
-                let opening = [id.ms as i64, id.seq as i64, words.len() as i64].map(Item::Int);
-                recorder.row(opening.into_iter().chain(words.iter().copied()));
-                Flow::Continue(())
-            })
+            return stream::record(stream, recorder);
         }
         Object::Bloom(bloom) => {
             recorder.begin(head(Kind::Bloom, bloom.layers.len()));
@@ -112,8 +109,14 @@ fn record_layers(bloom: &Bloom, recorder: &mut Recorder<'_>) {
             layer.bits_per_item.to_bits(),
             layer.items,
         ];
-        let bits = Str::Edited(&*layer.bits).to_bytes();
-        recorder.row(plan.map(|number| Item::Int(number as i64)).into_iter().chain([Item::Bytes(&bits)]));
+        let plan = plan.map(|number| Item::Int(number as i64)).into_iter();
+        let bits = Str::Edited(&*layer.bits);
+        if bits.len() <= LARGEST_WHOLE_BITMAP {
+            recorder.row(plan.chain([Item::Bytes(&bits.to_bytes())]));
+        } else {
+            recorder.row(plan.chain([Item::Int(bits.len() as i64)]));
+            bits.read(0..bits.len(), |piece| recorder.text(piece));
+        }
     }
 }
 

@@ -1,56 +1,80 @@
-//! A stream's groups and producers, to and from the state that a record holds.
+//! A stream, with its groups and producers, to and from records.
 
 use mortise_encodings::stream::{Log, StreamId};
-use mortise_encodings::{Corrupt, Direction};
-use mortise_persistence::rdb::{ConsumerState, GroupState, IdempotenceState, PendingState, StreamState};
+use mortise_encodings::{Corrupt, Direction, Flow, Item};
+use mortise_persistence::rdb::{GroupState, IdempotenceState, PendingState, StateWriter, StreamState};
+use mortise_persistence::records::Recorder;
 
 use crate::clock::UnixMillis;
 use crate::types::stream::{Group, History, Idempotence, Stream, Window};
 
-pub(super) fn state_of(stream: &Stream) -> StreamState {
+/// Groups and idempotence records with more memory than this are recorded in pieces.
+const LARGEST_WHOLE_STATE: usize = 256 << 10;
+
+/// Records the rows of a stream.
+pub(super) fn record(stream: &Stream, recorder: &mut Recorder<'_>) {
+    let is_new =
+        stream.idempotence.is_some() || stream.groups.values().any(|group| group.count_released() > 0);
+    let is_large = stream.state_memory() > LARGEST_WHOLE_STATE;
+    let mut first_word = vec![StateWriter::type_code(is_new)];
+    if !is_large {
+        write_state(stream, is_new, &mut |piece| first_word.extend_from_slice(piece));
+    }
+    recorder.row([Item::Bytes(&first_word)]);
+    _ = stream.log.walk(StreamId::MIN, Direction::Forward, &mut |id, words| {
+        let opening = [id.ms as i64, id.seq as i64, words.len() as i64].map(Item::Int);
+        recorder.row(opening.into_iter().chain(words.iter().copied()));
+        Flow::Continue(())
+    });
+    if is_large {
+        write_state(stream, is_new, &mut |piece| recorder.text(piece));
+    }
+}
+
+fn write_state(stream: &Stream, is_new: bool, take: &mut dyn FnMut(&[u8])) {
     let History { last_id, max_deleted, entries_added } = stream.history;
-    StreamState {
+    let counters = StreamState {
         len: stream.log.len() as u64,
         first_id: stream.census().first_id,
         last_id,
         max_deleted,
         entries_added,
-        groups: stream.groups.iter().map(|(name, group)| group_state(name, group)).collect(),
-        idempotence: stream.idempotence.as_ref().map(|idempotence| IdempotenceState {
-            seconds: idempotence.window().seconds as u64,
-            messages: idempotence.window().messages as u64,
-            producers: idempotence
-                .producers()
-                .iter()
-                .map(|(name, producer)| {
-                    (name.to_vec(), producer.messages().map(|(name, id)| (name.into(), id)).collect())
-                })
-                .collect(),
-            added: idempotence.added,
-            duplicates: idempotence.duplicates,
-        }),
+        ..StreamState::default()
+    };
+    let mut writer = StateWriter::new(&counters, stream.groups.len(), take);
+    for (name, group) in stream.groups.iter() {
+        write_group(&mut writer, name, group);
+        if is_new {
+            let count = group.count_released();
+            let released = group.by_age().map(|(_, id)| id).filter(|&id| group.listed(id).owner.is_none());
+            writer.ids(count, released.take(count));
+        }
     }
+    if let Some(idempotence) = &stream.idempotence {
+        let window = idempotence.window();
+        writer.window(window.seconds as u64, window.messages as u64, idempotence.producers().len());
+        for (name, producer) in idempotence.producers().iter() {
+            writer.producer(name, producer.len(), producer.messages());
+        }
+        writer.totals(idempotence.added, idempotence.duplicates);
+    } else if is_new {
+        writer.no_idempotence();
+    }
+    writer.finish();
 }
 
-fn group_state(name: &[u8], group: &Group) -> GroupState {
+fn write_group(writer: &mut StateWriter<'_>, name: &[u8], group: &Group) {
+    writer.group(name, group.last_id, group.entries_read);
     let pending = group.pending().iter().map(|(&id, pending)| PendingState {
         id,
         delivered: pending.delivered.0,
         deliveries: pending.deliveries as u64,
     });
-    let consumers = group.consumers().iter().map(|(name, consumer)| ConsumerState {
-        name: name.to_vec(),
-        seen: consumer.seen.0,
-        active: consumer.active.map(|time| time.0),
-        pending: consumer.pending.keys().copied().collect(),
-    });
-    GroupState {
-        name: name.into(),
-        last_id: group.last_id,
-        entries_read: group.entries_read,
-        pending: pending.collect(),
-        consumers: consumers.collect(),
-        released: group.by_age().map(|(_, id)| id).filter(|id| group.listed(*id).owner.is_none()).collect(),
+    writer.pending(group.pending().len(), pending);
+    writer.count(group.consumers().len());
+    for (name, consumer) in group.consumers().iter() {
+        writer.consumer(name, consumer.seen.0, consumer.active.map(|time| time.0));
+        writer.ids(consumer.pending.len(), consumer.pending.keys().copied());
     }
 }
 

@@ -12,7 +12,7 @@
 use std::f64::consts::LN_2;
 
 use mortise_encodings::string::{Str, Text};
-use mortise_encodings::{Encodings, allocation_size};
+use mortise_encodings::{Encodings, allocation_size, buffer_size};
 
 use super::{bits, murmur};
 
@@ -195,9 +195,8 @@ impl Bloom {
     }
 
     pub(crate) fn memory(&self) -> usize {
-        let layers = allocation_size(self.layers.len() * size_of::<Layer>());
         allocation_size(size_of::<Self>())
-            + layers
+            + buffer_size(&self.layers)
             + self.layers.iter().map(|layer| layer.bits.memory()).sum::<usize>()
     }
 
@@ -218,7 +217,9 @@ impl Bloom {
             let max_len =
                 rules.max_len.saturating_sub(self.layers.iter().map(|layer| layer.bits.len()).sum());
             let capacity = full.capacity.saturating_mul(self.expansion.into());
-            self.layers.push(Layer::new(capacity, full.error_rate / 2.0, LayerRules { max_len, ..rules })?);
+            let layer = Layer::new(capacity, full.error_rate / 2.0, LayerRules { max_len, ..rules })?;
+            self.layers.reserve_exact(1);
+            self.layers.push(layer);
         }
         let layer = self.layers.last_mut().expect("a filter has a layer");
         layer.places(hashes(item)).for_each(|place| bits::set(&mut layer.bits, place, 1, rules.encodings));
@@ -240,6 +241,7 @@ impl Bloom {
 
     /// A filter of layers from a file or a client, if they are sound.
     pub(crate) fn assemble(mut layers: Vec<Layer>, options: u32, expansion: u32) -> Option<Self> {
+        layers.shrink_to_fit();
         layers.iter_mut().for_each(Layer::mend_bits_per_item);
         let bloom = Self { layers, expansion, is_fixed: options & NON_SCALING != 0 };
         (bloom.options() == options && !bloom.layers.is_empty() && bloom.layers.iter().all(Layer::is_sound))

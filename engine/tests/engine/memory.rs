@@ -2,6 +2,7 @@
 
 mod accounting;
 mod defrag;
+mod snapshots;
 
 use mortise_engine::disk::SimulatedDisk;
 use mortise_engine::{SessionId, Turn};

@@ -1,4 +1,4 @@
-//! A long string that is edited during a snapshot is copied a page at a time.
+//! A large value that is changed during a snapshot is copied a page at a time.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout};
@@ -106,4 +106,32 @@ fn writes_after_a_save_give_the_copied_pages_back() {
     let digest = rig.digest();
     rig.run_all("SETBIT set 0 0; SETBIT set 0 1");
     assert_eq!((rig.run("MEMORY USAGE set"), rig.digest()), (usage, digest));
+}
+
+#[test]
+fn a_write_during_a_save_copies_little_of_any_side_structure() {
+    // What makes the value, what makes it grow, and the write.
+    let cases = [
+        ("XGROUP CREATE k g 0 MKSTREAM", "XADD k #-0 f v; XREADGROUP GROUP g c STREAMS k >", "XACK k g 7"),
+        ("XGROUP CREATE k g 0 MKSTREAM", "XGROUP CREATECONSUMER k g c#", "XGROUP DELCONSUMER k g c7"),
+        ("PING", "XGROUP CREATE k g# 0 MKSTREAM", "XGROUP DESTROY k g7"),
+        ("PING", "XADD k IDMP p# message * f v", "XCFGSET k IDMP-MAXSIZE 5"),
+        ("PING", "HSETEX k EX 900 FIELDS 1 a_field_with_a_rather_long_name_# v", "HSET k field v"),
+        ("BF.RESERVE k 0.01 2000000", "PING", "BF.ADD k item"),
+    ];
+    let directives = [("string-encoding", "paged"), ("stream-encoding", "blocks")];
+    for (create, grow, write) in cases {
+        let mut rig = Rig::open(&SimulatedDisk::new(0), &directives).unwrap();
+        rig.run_all(create);
+        let mut numbers = 1..;
+        while rig.number("used_memory_dataset") < LEN {
+            for number in numbers.by_ref().take(500) {
+                rig.run_all(&grow.replace('#', &number.to_string()));
+            }
+        }
+        pages_allocated(&mut rig, "BGSAVE");
+        // Each of a filter's eight probes may copy a page.
+        let most = if write.starts_with("BF") { 8 } else { 1 };
+        assert!(pages_allocated(&mut rig, write) <= most, "{write}");
+    }
 }

@@ -6,6 +6,7 @@ use mortise_encodings::stream::StreamId;
 use mortise_encodings::{Corrupt, IntBuffer, Item, lzf};
 
 use super::lengths::{put_bytes, put_item, put_len};
+use super::long_string::LongString;
 use super::stream::Block;
 use super::{
     BLOOM_MODULE, COMMON_VERSION, FIELD_DEADLINES_VERSION, LATEST_FIELD_EXPIRY_IN_COMMANDS, MODULE_ALPHABET,
@@ -75,6 +76,8 @@ enum Rest {
     /// The database and the key, for commands.
     Name(u16, Vec<u8>),
     Stream(Box<Blocks>),
+    /// The bitmap of a Bloom filter's layer, and the count of items that follows it.
+    Bitmap(Box<LongString>, i64),
 }
 
 struct Blocks {
@@ -244,14 +247,29 @@ impl Encoder {
                 }
             }
             (_, Rest::Stream(blocks)) => {
-                let id = StreamId { ms: words.int()? as u64, seq: words.int()? as u64 };
+                let ms = match words.item()? {
+                    Item::Int(ms) => ms,
+                    Item::Bytes(piece_of_state) => {
+                        self.close_block(blocks, output);
+                        output.extend_from_slice(piece_of_state);
+                        return Ok(0);
+                    }
+                };
+                let id = StreamId { ms: ms as u64, seq: words.int()? as u64 };
                 let entry = (0..words.int()?).map(|_| words.item()).collect::<Result<Vec<_>, _>>()?;
                 if blocks.open.as_ref().is_some_and(Block::is_full) {
                     self.close_block(blocks, output);
                 }
                 blocks.open.get_or_insert_with(|| Block::new(id, &entry)).push(id, &entry);
             }
-            (Kind::Bloom, _) => self.layer(words, output)?,
+            (_, Rest::Bitmap(bitmap, items)) => {
+                if bitmap.add(words.bytes()?, output)? {
+                    put_unsigned(output, *items);
+                    value.rest = Rest::Nothing;
+                }
+                return Ok(0);
+            }
+            (Kind::Bloom, rest) => *rest = self.layer(words, output)?,
             _ => self.put(words.item()?, output),
         }
         Ok(1)
@@ -284,19 +302,27 @@ impl Encoder {
         }
     }
 
-    fn layer(&mut self, words: &mut Words<'_>, output: &mut Vec<u8>) -> Result<(), Corrupt> {
+    /// Returns what is still to come of the layer.
+    fn layer(&mut self, words: &mut Words<'_>, output: &mut Vec<u8>) -> Result<Rest, Corrupt> {
         for _ in 0..2 {
             put_unsigned(output, words.int()?);
             put_len(output, fields::DOUBLE);
             output.extend(words.int()?.to_le_bytes());
         }
-        let (items, bitmap) = (words.int()?, words.bytes()?);
-        put_unsigned(output, bitmap.len() as i64 * 8);
+        let (items, bitmap) = (words.int()?, words.item()?);
+        let len = match bitmap {
+            Item::Bytes(bytes) => bytes.len() as i64,
+            Item::Int(len) => len,
+        };
+        put_unsigned(output, len.wrapping_mul(8));
         put_unsigned(output, 0);
         put_len(output, fields::STRING);
-        self.put(Item::Bytes(bitmap), output);
+        if let Item::Int(_) = bitmap {
+            return Ok(Rest::Bitmap(LongString::new(len as u64, self.compresses).into(), items));
+        }
+        self.put(bitmap, output);
         put_unsigned(output, items);
-        Ok(())
+        Ok(Rest::Nothing)
     }
 
     #[inline]

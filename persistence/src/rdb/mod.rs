@@ -11,17 +11,19 @@ mod encoder;
 mod input;
 mod legacy;
 mod lengths;
+mod long_string;
 pub mod payload;
 mod reader;
 mod spool;
 mod stream;
+mod stream_state;
 mod values;
 mod writer;
 
 pub use encoder::Dialect;
 pub(crate) use reader::read;
 pub use reader::{NOTES_LEN, note};
-pub use stream::{ConsumerState, GroupState, IdempotenceState, PendingState, StreamState};
+pub use stream_state::{ConsumerState, GroupState, IdempotenceState, PendingState, StateWriter, StreamState};
 pub use writer::Promise;
 pub(crate) use writer::Writer;
 

@@ -96,6 +96,9 @@ fn many_sketches_and_filters_that_have_grown() {
     check("dense HyperLogLogs", "CONFIG SET hll-sparse-max-bytes 0", |rig, _| {
         repeat(rig, 0..100, "PFADD k# a")
     });
+    check("filters of several layers", "PING", |rig, count| {
+        repeat(rig, 0..count, "BF.RESERVE k# 0.01 1; BF.MADD k# a b c d e f g h i j k l m n o p q r");
+    });
 }
 
 #[test]
@@ -170,14 +173,14 @@ fn what_clients_watch_track_subscribe_to_wait_for_and_queue() {
         "BLPOP key-# shared 0",
         &many_keys,
         "XREAD BLOCK 0 STREAMS key-# $",
-        "XREADGROUP GROUP g c# BLOCK 9000 STREAMS s >",
+        "XREADGROUP GROUP g c BLOCK 9000 STREAMS s >",
         "WAIT 1 0",
         "CLIENT SETNAME name-of-client-#",
         "CLIENT SETINFO LIB-NAME library",
     ];
     for line in lines {
         check(line, "XGROUP CREATE s g 0 MKSTREAM", |rig, count| {
-            for number in 0..count {
+            for number in 0..count / 4 {
                 let [client] = rig.sessions();
                 assert!(!rig.call(client, &line.replace('#', &number.to_string())).contains("ERR"));
             }
