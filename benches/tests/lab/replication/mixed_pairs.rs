@@ -203,3 +203,31 @@ fn a_group_and_an_idempotent_entry_reach_every_peer() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs MORTISE_PEERS"]
+fn mortise_applies_all_that_redis_7_accepts() {
+    // Redis does not pass on a `BITFIELD` that only pads a string.
+    let is_passed_on = |command: &Words| !["config", "bitfield"].iter().any(|own| command[0].eq_ignore_ascii_case(own.as_bytes()));
+    let (mut pair, mut generator) = (Pair::new([REDIS_7, MORTISE]), Generator::seeded(31));
+    for round in 0..20 {
+        pair.run(&whole(&mut generator, 1000).filter(is_passed_on).collect::<Vec<_>>());
+        let [expected, got] = [&mut pair.primary, &mut pair.replica].map(|own| call(own, "DEBUG DIGEST"));
+        assert!(matches!(expected, Value::Status(_)));
+        assert_eq!(got, expected, "round {round}");
+    }
+}
+
+#[test]
+#[ignore = "needs MORTISE_PEERS"]
+fn mortise_applies_what_only_redis_6_accepts() {
+    let lines = "XADD s 1-1 f v; XADD s 5-5 f v; XDEL s 5-5; XSETID s 2-2; XADD s 3-3 f v; DECRBY n -9223372036854775808; \
+                 EVAL redis.call('incr','m')redis.call('lpush','m',1) 0";
+    let mut pair = Pair::new([REDIS_6, MORTISE]);
+    assert_eq!(call(&mut pair.primary, "DEBUG LUA-ALWAYS-REPLICATE-COMMANDS 0").to_string(), "+OK");
+    pair.run(&lines.split("; ").map(words).collect::<Vec<_>>());
+    assert_eq!(call(&mut pair.replica, "XLEN s").to_string(), "2");
+    for read in ["XRANGE s - +", "MGET n m"] {
+        assert_eq!(call(&mut pair.replica, read), call(&mut pair.primary, read));
+    }
+}
