@@ -14,6 +14,9 @@ use crate::keyspace::Keyspace;
 use crate::{Host, OpenError};
 
 const MARK_LEN: usize = 40;
+/// A file up to this size is read into memory, so that no read can fail once the old data has gone. A larger one is read
+/// twice, for the dry run and for the load.
+const MOST_READ_AT_ONCE: u64 = 64 << 20;
 
 enum End {
     Len(u64),
@@ -74,6 +77,10 @@ impl Download {
 
     fn contents(&mut self) -> Result<Box<dyn Reader>, Fault> {
         match &self.scratch {
+            Some(scratch) if self.written <= MOST_READ_AT_ONCE => {
+                let contents = scratch.disk.read(&scratch.path).map_err(|cause| scratch.failure(cause))?;
+                Ok(Box::new(contents))
+            }
             Some(scratch) => scratch.disk.reader(&scratch.path).map_err(|cause| scratch.failure(cause)),
             None => Ok(Box::new(Box::new(std::mem::take(&mut self.memory)) as Contents)),
         }

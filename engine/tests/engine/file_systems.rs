@@ -246,3 +246,20 @@ fn what_the_system_disk_has_read_does_not_change_with_the_file() {
     assert!((*contents).as_ref() == [7; 10_000]);
     assert_eq!(reader.read_at(&mut [0; 10], 5000).unwrap_err().kind(), io::ErrorKind::UnexpectedEof);
 }
+
+#[test]
+fn a_full_sync_leaves_the_old_data_or_the_new_whichever_read_fails() {
+    use crate::primaries::{Primary, full_sync, snapshot};
+
+    for good_reads in 0..12 {
+        let bad_file = Some(("/data/dump.rdb.incoming", ReadFault::BadSector));
+        let disk = LimitedDisk { bad_file, ..LimitedDisk::over(&SimulatedDisk::new(0)) };
+        disk.good_reads.store(good_reads, Ordering::Relaxed);
+        let (mut rig, mut primary) = (Rig::open(&disk, &[]).unwrap(), Primary::default());
+        rig.run_all("SET old 1; REPLICAOF primary 6379");
+        primary.greet(&mut rig);
+        primary.send(&mut rig, full_sync(&snapshot("SET new 1")));
+        let expected = if rig.info("master_link_status") == "up" { r#"["new"]"# } else { r#"["old"]"# };
+        assert_eq!(rig.run("KEYS *"), expected, "after {good_reads} reads");
+    }
+}

@@ -208,7 +208,9 @@ fn a_group_and_an_idempotent_entry_reach_every_peer() {
 #[ignore = "needs MORTISE_PEERS"]
 fn mortise_applies_all_that_redis_7_accepts() {
     // Redis does not pass on a `BITFIELD` that only pads a string.
-    let is_passed_on = |command: &Words| !["config", "bitfield"].iter().any(|own| command[0].eq_ignore_ascii_case(own.as_bytes()));
+    let is_passed_on = |command: &Words| {
+        !["config", "bitfield"].iter().any(|own| command[0].eq_ignore_ascii_case(own.as_bytes()))
+    };
     let (mut pair, mut generator) = (Pair::new([REDIS_7, MORTISE]), Generator::seeded(31));
     for round in 0..20 {
         pair.run(&whole(&mut generator, 1000).filter(is_passed_on).collect::<Vec<_>>());
