@@ -14,6 +14,7 @@ use crate::durability::Durability;
 use crate::effects::Effects;
 use crate::error::{Error, ErrorKind};
 use crate::followers::blocking::{Blocked, Wait};
+use crate::followers::local_expiry::LocalExpiry;
 use crate::followers::pubsub::Channels;
 use crate::followers::tracking::Tracker;
 use crate::followers::watch::Watches;
@@ -47,6 +48,7 @@ pub(crate) struct Core {
     pub(crate) cluster: Option<Box<Cluster>>,
     pub(crate) watches: Watches,
     pub(crate) blocked: Blocked,
+    pub(crate) local_expiry: LocalExpiry,
     pub(crate) channels: Channels,
     pub(crate) tracker: Tracker,
     pub(crate) scripts: Scripts,
@@ -97,6 +99,7 @@ impl Core {
             cluster: None,
             watches: Watches::default(),
             blocked: Blocked::default(),
+            local_expiry: LocalExpiry::default(),
             channels: Channels::default(),
             tracker: Tracker::default(),
             scripts: Scripts::default(),

@@ -204,6 +204,7 @@ impl Core {
             });
         }
         is_busy |= slice.work(|| keys.expire_idempotence_records());
+        is_busy |= !self.switches.skips_sweep && slice.work(|| self.expire_local_key(keys));
         is_busy |= slice.work(|| keys.tidy_evictor());
         if !keys.is_handing_over() && !self.is_stopped && !keys.keeps_due_keys() {
             is_busy |= self

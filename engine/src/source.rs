@@ -87,6 +87,19 @@ impl Limits {
         }
     }
 
+    /// The most bytes that one value may have, by `proto-max-bulk-len` and by `maxmemory`.
+    pub(crate) fn largest_value(self) -> usize {
+        match self.maxmemory {
+            0 => self.string_len,
+            limit => self.string_len.min(limit.saturating_sub(LARGE_WRITE).max(LARGE_WRITE)),
+        }
+    }
+
+    /// The error for a larger value: `OOM`, or `too_long` if `proto-max-bulk-len` is the lower limit.
+    pub(crate) fn error_for_larger(self, too_long: Error) -> Error {
+        if self.largest_value() < self.string_len { Error::OUT_OF_MEMORY } else { too_long }
+    }
+
     /// Fails if a string may not grow to `len` bytes.
     #[inline]
     pub(crate) fn check_string(self, len: usize) -> Outcome {

@@ -100,9 +100,8 @@ impl Core {
 
     /// Hears that the pause or the role has changed. The paused sessions try again.
     pub(crate) fn follow_pause(&mut self, keys: &mut Keyspace) {
-        keys.keep_due_keys(
-            (self.pause.is_on() || self.replication.is_replica()).then_some(&self.config.encodings),
-        );
+        keys.keep_due_keys(self.pause.is_on() || self.replication.is_replica());
+        self.choose_events(keys);
         self.blocked.wake_paused();
         for id in std::mem::take(&mut self.pause.waiting) {
             if self.sessions[id].state == SessionState::Parked {

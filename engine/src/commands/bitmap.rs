@@ -52,6 +52,7 @@ fn setbit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let [digit @ (b'0' | b'1')] = *args[2] else {
         return Err(Error::new("ERR bit is not an integer or out of range"));
     };
+    cx.limits().check_fits(bit.end.div_ceil(8))?;
     let (encodings, mut key, value) =
         (&cx.core.config.encodings, cx.keys.write(args[0]), u64::from(digit - b'0'));
     let text = key.edit_string(encodings)?;
@@ -283,6 +284,7 @@ fn bitfield(cx: &mut Context<'_>, args: Args<'_>, may_write: bool) -> Outcome {
     if !may_write {
         return Err(Error::new("ERR BITFIELD_RO only supports the GET subcommand"));
     }
+    cx.limits().check_fits(len)?;
     let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(args[0]));
     let text = key.edit_string(encodings)?;
     let (has_grown, mut changes) = (text.len() < len, 0);

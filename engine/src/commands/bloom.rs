@@ -13,7 +13,7 @@ use crate::effects::Effects;
 use crate::error::ErrorKind;
 use crate::keyspace::Key;
 use crate::number::parse_double;
-use crate::source::{Source, Writer};
+use crate::source::{Limits, Source, Writer};
 use crate::types::bloom::{Bloom, Layer, LayerRules, Plan, Refusal, Sizing};
 
 pub(super) const COMMANDS: &[Command] = commands! { "bloom";
@@ -66,18 +66,24 @@ fn default_plan(cx: &Context<'_>) -> Plan {
 fn layer_rules(source: Source, config: &Config) -> LayerRules<'_> {
     LayerRules {
         encodings: &config.encodings,
-        max_len: source.limits(config).string_len,
+        max_len: source.limits(config).largest_value(),
         sizing: if is_from_mortise(source) { Sizing::Exact } else { Sizing::RedisBloom },
     }
 }
 
 /// Makes an empty filter under a key that does not exist.
-fn create(key: &mut Key<'_>, plan: Plan, rules: LayerRules<'_>, effects: &mut Effects) -> Outcome {
+fn create(
+    key: &mut Key<'_>,
+    plan: Plan,
+    rules: LayerRules<'_>,
+    limits: Limits,
+    effects: &mut Effects,
+) -> Outcome {
     const TOO_LARGE: Error = Error::of(
         ErrorKind::Limit,
         "ERR Insufficient memory to create filter: it would be larger than proto-max-bulk-len",
     );
-    let bloom = Bloom::new(plan, rules).map_err(|_| TOO_LARGE)?;
+    let bloom = Bloom::new(plan, rules).map_err(|_| limits.error_for_larger(TOO_LARGE))?;
     if effects.is_recording() {
         effects.replace(&[b"BF.LOADCHUNK", key.name(), b"1", &bloom.header()]);
     }
@@ -120,11 +126,18 @@ fn reserve(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         None => default.expansion,
     };
     let rules = layer_rules(cx.root, &cx.core.config);
+    let limits = cx.limits();
     let mut key = cx.keys.write(args[0]);
     if key.get::<Bloom>()?.is_some() {
         return Err(Error::new("ERR item exists"));
     }
-    create(&mut key, Plan { capacity, error_rate, expansion, is_fixed }, rules, &mut cx.core.effects)?;
+    create(
+        &mut key,
+        Plan { capacity, error_rate, expansion, is_fixed },
+        rules,
+        limits,
+        &mut cx.core.effects,
+    )?;
     key.changed(Class::MODULE.event(cx.name));
     cx.reply.ok();
     Ok(())
@@ -133,10 +146,11 @@ fn reserve(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 /// Replies for each item up to the first that is refused, and counts the replies.
 fn add(cx: &mut Context<'_>, name: &[u8], items: Args<'_>, plan: Option<Plan>) -> Result<usize, Error> {
     let rules = layer_rules(cx.root, &cx.core.config);
+    let limits = cx.limits();
     let mut key = cx.keys.write(name);
     let is_new = !key.exists();
     if is_new {
-        create(&mut key, plan.ok_or(NOT_FOUND)?, rules, &mut cx.core.effects)?;
+        create(&mut key, plan.ok_or(NOT_FOUND)?, rules, limits, &mut cx.core.effects)?;
     }
     let bloom = key.get_mut::<Bloom>()?.ok_or(NOT_FOUND)?;
     let items_before = bloom.items();
@@ -146,9 +160,12 @@ fn add(cx: &mut Context<'_>, name: &[u8], items: Args<'_>, plan: Option<Plan>) -
         match outcome {
             Ok(is_new) => cx.reply.boolean(is_new),
             Err(Refusal::Full) => cx.reply.error("ERR non scaling filter is full"),
-            Err(Refusal::TooLarge) => cx
-                .reply
-                .error("ERR problem inserting into filter: it would be larger than proto-max-bulk-len"),
+            Err(Refusal::TooLarge) => {
+                let too_long = Error::new(
+                    "ERR problem inserting into filter: it would be larger than proto-max-bulk-len",
+                );
+                cx.reply.error(limits.error_for_larger(too_long).text());
+            }
         }
         outcome.is_err()
     });

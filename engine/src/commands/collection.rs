@@ -9,7 +9,8 @@ use mortise_encodings::zset::ZSet;
 use mortise_encodings::{Cursor, Encoding, Rng};
 
 use super::prelude::*;
-use crate::keyspace::Typed;
+use crate::keyspace::{Keyspace, Typed};
+use crate::types::timed_hash::LiveHash;
 
 /// A field or member, and what goes with it.
 #[derive(Clone, Copy)]
@@ -26,32 +27,82 @@ impl<'a> Row<'a> {
     }
 }
 
-pub(super) trait Collection: Typed + Deref<Target: Encoding> {
+/// The rows of a collection, as a command reads them.
+pub(super) trait Rows {
+    fn row_count(&self) -> usize;
     fn rows(&self, visit: &mut dyn FnMut(Row<'_>) -> Flow) -> Flow;
     fn random_row(&self, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>));
     fn scan_rows(&self, cursor: Cursor, visit: &mut dyn FnMut(Row<'_>)) -> Cursor;
-    fn remove_row(&mut self, name: &[u8]) -> bool;
+
+    /// Whether most of what is stored has expired, so that a draw takes many attempts.
+    fn is_mostly_hidden(&self) -> bool {
+        false
+    }
+}
+
+pub(super) trait Collection {
+    /// Reads a key, or fails with `WRONGTYPE`.
+    fn read<'a>(keys: &'a mut Keyspace, key: &[u8]) -> Result<Option<impl Rows + use<'a, Self>>, Error>;
 }
 
 impl Collection for Hash {
-    fn rows(&self, visit: &mut dyn FnMut(Row<'_>) -> Flow) -> Flow {
-        self.for_each(&mut |field, value| visit(Row::Field(field, value)))
-    }
-
-    fn random_row(&self, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>)) {
-        self.random(rng, &mut |field, value| visit(Row::Field(field, value)));
-    }
-
-    fn scan_rows(&self, cursor: Cursor, visit: &mut dyn FnMut(Row<'_>)) -> Cursor {
-        self.scan(cursor, &mut |field, value| visit(Row::Field(field, value)))
-    }
-
-    fn remove_row(&mut self, name: &[u8]) -> bool {
-        self.remove(name)
+    fn read<'a>(keys: &'a mut Keyspace, key: &[u8]) -> Result<Option<impl Rows + use<'a>>, Error> {
+        keys.live_hash(key)
     }
 }
 
 impl Collection for Set {
+    fn read<'a>(keys: &'a mut Keyspace, key: &[u8]) -> Result<Option<impl Rows + use<'a>>, Error> {
+        keys.get::<Self>(key)
+    }
+}
+
+impl Collection for ZSet {
+    fn read<'a>(keys: &'a mut Keyspace, key: &[u8]) -> Result<Option<impl Rows + use<'a>>, Error> {
+        keys.get::<Self>(key)
+    }
+}
+
+impl Rows for LiveHash<'_> {
+    fn row_count(&self) -> usize {
+        self.len()
+    }
+
+    fn rows(&self, visit: &mut dyn FnMut(Row<'_>) -> Flow) -> Flow {
+        self.for_each(&mut |field, value| visit(Row::Field(field, value)))
+    }
+
+    fn is_mostly_hidden(&self) -> bool {
+        self.len() < self.stored.len() / 8
+    }
+
+    /// Draws until it has a field that has not expired. A hash without one is not found.
+    fn random_row(&self, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>)) {
+        let mut is_found = false;
+        while !is_found {
+            self.stored.random(rng, &mut |field, value| {
+                is_found = !self.is_expired(field);
+                if is_found {
+                    visit(Row::Field(field, value));
+                }
+            });
+        }
+    }
+
+    fn scan_rows(&self, cursor: Cursor, visit: &mut dyn FnMut(Row<'_>)) -> Cursor {
+        self.stored.scan(cursor, &mut |field, value| {
+            if !self.is_expired(field) {
+                visit(Row::Field(field, value));
+            }
+        })
+    }
+}
+
+impl Rows for &Set {
+    fn row_count(&self) -> usize {
+        self.len()
+    }
+
     fn rows(&self, visit: &mut dyn FnMut(Row<'_>) -> Flow) -> Flow {
         self.for_each(&mut |member| visit(Row::Member(member)))
     }
@@ -63,13 +114,13 @@ impl Collection for Set {
     fn scan_rows(&self, cursor: Cursor, visit: &mut dyn FnMut(Row<'_>)) -> Cursor {
         self.scan(cursor, &mut |member| visit(Row::Member(member)))
     }
-
-    fn remove_row(&mut self, name: &[u8]) -> bool {
-        self.remove(name)
-    }
 }
 
-impl Collection for ZSet {
+impl Rows for &ZSet {
+    fn row_count(&self) -> usize {
+        self.len()
+    }
+
     fn rows(&self, visit: &mut dyn FnMut(Row<'_>) -> Flow) -> Flow {
         self.walk(0, Direction::Forward, &mut |member, score| visit(Row::Scored(member, score)))
     }
@@ -81,23 +132,24 @@ impl Collection for ZSet {
     fn scan_rows(&self, cursor: Cursor, visit: &mut dyn FnMut(Row<'_>)) -> Cursor {
         self.scan(cursor, &mut |member, score| visit(Row::Scored(member, score)))
     }
-
-    fn remove_row(&mut self, name: &[u8]) -> bool {
-        self.remove(name)
-    }
 }
 
-/// `LLEN`, `HLEN`, `SCARD` and `ZCARD`.
+/// `LLEN`, `SCARD` and `ZCARD`.
 pub(super) fn len<T: Typed + Deref<Target: Encoding>>(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     cx.reply.count(cx.keys.get::<T>(args[0])?.map_or(0, |value| value.len()));
     Ok(())
 }
 
 /// `SREM` and `ZREM`.
-pub(super) fn remove<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, event: Event) -> Outcome {
+pub(super) fn remove<C: Typed>(
+    cx: &mut Context<'_>,
+    args: Args<'_>,
+    event: Event,
+    remove_one: impl Fn(&mut C, &[u8]) -> bool,
+) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let removed =
-        key.get_mut::<C>()?.map_or(0, |rows| args[1..].iter().filter(|name| rows.remove_row(name)).count());
+        key.get_mut::<C>()?.map_or(0, |rows| args[1..].iter().filter(|name| remove_one(rows, name)).count());
     if removed > 0 {
         key.changed_many(event, removed);
     }
@@ -106,10 +158,10 @@ pub(super) fn remove<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, event:
 }
 
 /// Visits `count` different rows, or all if there are no more. Any choice is as likely as any other.
-pub(super) fn sample(rows: &impl Collection, count: usize, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>)) {
+pub(super) fn sample(rows: &impl Rows, count: usize, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>)) {
     // Single draws would repeat too often, or would each walk a listpack.
-    if count >= rows.len() / 8 {
-        let (mut wanted, mut left) = (count, rows.len());
+    if count >= rows.row_count() / 8 || count > 1 && rows.is_mostly_hidden() {
+        let (mut wanted, mut left) = (count, rows.row_count());
         let _ = rows.rows(&mut |row| {
             if rng.below(left) < wanted {
                 visit(row);
@@ -133,7 +185,7 @@ pub(super) fn sample(rows: &impl Collection, count: usize, rng: &mut Rng, visit:
 /// `HRANDFIELD`, `SRANDMEMBER` and `ZRANDMEMBER`. `with` is the option that asks for whole rows.
 pub(super) fn random<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, with: Option<&str>) -> Outcome {
     let Some(count) = args.get(1) else {
-        match cx.keys.get::<C>(args[0])? {
+        match C::read(cx.keys, args[0])? {
             Some(rows) => rows.random_row(&mut cx.core.rng, &mut |row| cx.reply.item(row.name())),
             None => cx.reply.null(),
         }
@@ -149,11 +201,11 @@ pub(super) fn random<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, with: 
     if is_whole && count > i64::MAX as usize / 2 {
         return Err(Error::new("ERR value is out of range"));
     }
-    let Some(rows) = cx.keys.get::<C>(args[0])? else {
+    let Some(rows) = C::read(cx.keys, args[0])? else {
         cx.reply.array(0);
         return Ok(());
     };
-    let (reply, count) = (&mut cx.reply, if may_repeat { count } else { count.min(rows.len()) });
+    let (reply, count) = (&mut cx.reply, if may_repeat { count } else { count.min(rows.row_count()) });
     if count > reply.room() / b"$0\r\n\r\n".len() {
         return Err(Error::REPLY_TOO_LARGE);
     }
@@ -171,13 +223,29 @@ pub(super) fn random<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, with: 
         Row::Scored(member, score) if is_whole => reply.scored(member, score),
         _ => reply.item(row.name()),
     };
-    if may_repeat {
+    if may_repeat && rows.is_mostly_hidden() {
+        // Each draw would pass over many hidden rows, so the others are listed once.
+        let mut listed = Vec::new();
+        let _ = rows.rows(&mut |row| {
+            let mut bytes = Vec::new();
+            write(&mut ReplyWriter::new(&mut bytes, reply.protocol()), row);
+            listed.push(bytes);
+            Flow::Continue(())
+        });
+        for _ in 0..count {
+            let row = &listed[cx.core.rng.below(listed.len())];
+            if row.len() > reply.room() {
+                return Err(Error::REPLY_TOO_LARGE);
+            }
+            reply.raw(row);
+        }
+    } else if may_repeat {
         for _ in 0..count {
             rows.random_row(&mut cx.core.rng, &mut |row| write(reply, row));
             reply.check_room()?;
         }
     } else {
-        sample(rows, count, &mut cx.core.rng, &mut |row| write(reply, row));
+        sample(&rows, count, &mut cx.core.rng, &mut |row| write(reply, row));
     }
     Ok(())
 }

@@ -149,7 +149,7 @@ fn keys(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (header, mut len) = (cx.reply.defer(), 0);
     let database = cx.keys.database(cx.keys.selected());
     let visit = |entry: Entry<'_>| {
-        if !entry.is_due(cx.keys.now()) && (args[0] == b"*" || glob::matches(args[0], entry.key())) {
+        if !entry.is_gone(cx.keys.now()) && (args[0] == b"*" || glob::matches(args[0], entry.key())) {
             cx.reply.bulk(entry.key());
             len += 1;
         }

@@ -2,7 +2,7 @@
 
 use mortise_encodings::Cursor;
 
-use super::collection::{Collection, Row};
+use super::collection::{Collection, Row, Rows};
 use super::prelude::*;
 use crate::cluster::Slot;
 use crate::glob;
@@ -93,7 +93,7 @@ pub(super) fn keys(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         let visit = |entry: Entry<'_>| {
             tally.seen += 1;
             let is_of_type = |name: &[u8]| name.eq_ignore_ascii_case(entry.value().type_name().as_bytes());
-            if entry.is_due(now) {
+            if entry.is_gone(now) {
                 due.push(entry.key().to_vec());
             } else if scan.matches(entry.key()) && scan.type_name.is_none_or(is_of_type) {
                 reply.bulk(entry.key());
@@ -111,7 +111,7 @@ pub(super) fn keys(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 pub(super) fn rows<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, subject: Subject) -> Outcome {
     let cursor = cursor(args[1])?;
-    let Some(rows) = cx.keys.get::<C>(args[0])? else {
+    let Some(rows) = C::read(cx.keys, args[0])? else {
         write_header(&mut cx.reply, Cursor::START, 0);
         return Ok(());
     };

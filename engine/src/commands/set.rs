@@ -17,7 +17,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "set";
         => |cx, args| add(cx, args[0], &args[1..]).map(|added| cx.reply.count(added));
     /// Removes members.
     "srem" -3 "key member [member ...]" [WRITE FAST BY_MEMBER] [DELETE]
-        => |cx, args| collection::remove::<Set>(cx, args, SREM);
+        => |cx, args| collection::remove::<Set>(cx, args, SREM, |set, member| set.remove(member));
     /// Moves a member from one set to another.
     "smove" 4 "source destination member" [WRITE FAST] [TAKE, INSERT.at(2)] => smove;
     /// Takes members at random.
@@ -90,7 +90,7 @@ fn spop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut set = key.get_mut::<Set>()?;
     match (&set, count) {
         (Some(set), Some(count)) => {
-            collection::sample(&**set, count, &mut cx.core.rng, &mut |row| members.push(row.name().to_vec()))
+            collection::sample(&&**set, count, &mut cx.core.rng, &mut |row| members.push(row.name().to_vec()))
         }
         (Some(set), None) => set.random(&mut cx.core.rng, &mut |member| members.push(member.to_vec())),
         (None, Some(_)) => {}

@@ -1,6 +1,5 @@
 //! `SORT`.
 
-use mortise_encodings::hash::Hash;
 use mortise_encodings::list::{End, List};
 
 use super::partial_sort;
@@ -122,7 +121,7 @@ fn look_up(keys: &mut Keyspace, pattern: &[u8], element: &[u8]) -> Option<Vec<u8
     let (before, after) = (&pattern[..star], &pattern[star + 1..]);
     match memchr::memmem::find(after, b"->").filter(|arrow| arrow + 2 < after.len()) {
         Some(arrow) => {
-            let hash = keys.get::<Hash>(&[before, element, &after[..arrow]].concat()).ok()??;
+            let hash = keys.live_hash(&[before, element, &after[..arrow]].concat()).ok()??;
             hash.read(&after[arrow + 2..], |value| value.to_vec())
         }
         None => Some(keys.string(&[before, element, after].concat()).ok()??.to_bytes().into()),

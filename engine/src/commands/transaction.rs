@@ -57,7 +57,9 @@ fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     // A watched key whose time is up has changed, even if nobody has noticed yet.
     cx.core.sessions[cx.id].watching.keys.iter().for_each(|(db, key)| cx.keys.expire_if_due(*db, key));
     cx.core.follow_journal(cx.keys, None);
-    let is_spoilt = cx.session().watching.is_spoilt;
+    let watching = &cx.core.sessions[cx.id].watching;
+    let is_spoilt =
+        watching.is_spoilt || watching.first_expiry.is_some_and(|time| time.has_passed(cx.keys.now()));
     cx.core.watches.clear(&mut cx.core.sessions[cx.id]);
     if transaction.is_cancelled {
         return Err(Error::new("EXECABORT Transaction discarded because of previous errors."));
@@ -107,7 +109,10 @@ fn watch(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     // A key that is due already must go before the watch starts, so that its going spoils nothing.
     args.iter().for_each(|key| cx.keys.expire_if_due(cx.keys.selected(), key));
     cx.core.follow_journal(cx.keys, None);
-    args.iter().for_each(|key| cx.core.watches.add(&mut cx.core.sessions[cx.id], key));
+    for key in args {
+        let expiry = cx.keys.next_visible_expiry(cx.keys.selected(), key);
+        cx.core.watches.add(&mut cx.core.sessions[cx.id], key, expiry);
+    }
     cx.core.choose_events(cx.keys);
     cx.reply.ok();
     Ok(())

@@ -119,6 +119,7 @@ fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     } else {
         None
     };
+    limits.check_fits(value.memory())?;
     cx.reply.ok();
     if deadline.is_some_and(|deadline| key.is_past(deadline)) {
         if key.remove() {

@@ -117,7 +117,6 @@ impl Core {
             self.wait_for_disk(keys);
         }
         if keeps_data {
-            keys.unveil();
             keys.indexes().for_each(|db| self.before_replacing(keys, db, None));
             self.tracker.invalidate_all(&mut self.sessions);
         } else {

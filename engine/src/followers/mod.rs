@@ -3,6 +3,7 @@
 //! After each command the journal is read out to them. No handler knows that they exist.
 
 pub(crate) mod blocking;
+pub(crate) mod local_expiry;
 mod monitors;
 pub(crate) mod notifications;
 pub(crate) mod pubsub;
@@ -18,7 +19,11 @@ impl Core {
     /// Has the journal keep the events that anyone follows. Call it when that may have become more.
     pub(crate) fn choose_events(&self, keys: &mut Keyspace) {
         let mut classes = self.config.notifications.classes();
-        if !self.watches.is_empty() || self.blocked.len() > 0 || self.tracker.is_in_use() {
+        if !self.watches.is_empty()
+            || self.blocked.len() > 0
+            || self.tracker.is_in_use()
+            || self.has_local_writes()
+        {
             classes |= Class::CHANGES;
         }
         if self.effects.is_recording() {
@@ -36,13 +41,19 @@ impl Core {
     }
 
     fn read_journal(&mut self, keys: &mut Keyspace, author: Option<SessionId>) {
+        let is_local = author.filter(|_| self.has_local_writes()).map(|id| !self.sessions[id].is_primary);
+        let mut written = Vec::new();
         keys.journal().drain(|db, key, event, fields| {
             match event {
                 Event::EXPIRED | Event::EVICTED => self.effects.add(db, &[b"DEL", key]),
+                Event::FIELDS_EXPIRED if fields.is_empty() => self.effects.add(db, &[b"DEL", key]),
                 Event::FIELDS_EXPIRED => self.effects.add(db, &[&[b"HDEL", key], fields].concat()),
                 _ => {}
             }
             if event.changes_value {
+                if is_local == Some(true) || is_local.is_some() && !self.local_expiry.is_empty() {
+                    written.push((db, Box::from(key)));
+                }
                 self.watches.spoil(db, key, &mut self.sessions);
                 let is_expiry = event == Event::EXPIRED || event == Event::FIELDS_EXPIRED;
                 self.tracker.invalidate(key, author.filter(|_| !is_expiry), &mut self.sessions);
@@ -50,6 +61,9 @@ impl Core {
             self.blocked.stir(db, key);
             self.config.notifications.publish(db, key, event, fields, &self.channels, &mut self.sessions);
         });
+        for (db, key) in written {
+            self.local_expiry.note_write(keys, db, key, is_local == Some(true));
+        }
         self.choose_events(keys);
     }
 
@@ -61,6 +75,9 @@ impl Core {
         let exists = |key: &[u8]| [db].into_iter().chain(other).any(|db| keys.peek(db, key).is_some());
         self.watches.spoil_where(db, exists, &mut self.sessions);
         self.blocked.stir_all(db);
+        if other.is_none() {
+            self.local_expiry.forget_database(keys, db);
+        }
     }
 
     /// Comes after a command, transaction or slice of upkeep, which nobody sees half done.

@@ -69,7 +69,10 @@ impl fmt::Display for Notifications {
 impl Notifications {
     /// The classes that are published anywhere.
     pub(super) fn classes(&self) -> Class {
-        if self.outlets.is_empty() { Class::empty() } else { self.classes }
+        let mut classes = if self.outlets.is_empty() { Class::empty() } else { self.classes };
+        let names_fields = self.outlets.iter().any(|outlet| !matches!(outlet, 'K' | 'E'));
+        classes.set(Class::FIELD_NAMES, names_fields && classes.contains(Class::HASH));
+        classes
     }
 
     pub(super) fn publish(

@@ -4,6 +4,7 @@ use mortise_encodings::buffer_size;
 
 use super::registry::{KeyRegistry, Name};
 use crate::SessionId;
+use crate::clock::UnixMillis;
 use crate::keyspace::DbIndex;
 use crate::session::{Session, Sessions};
 
@@ -12,6 +13,8 @@ use crate::session::{Session, Sessions};
 pub(crate) struct Watching {
     pub(crate) keys: Vec<(DbIndex, Name)>,
     pub(crate) is_spoilt: bool,
+    /// When a key, or a field of one, first expires. A replica only hides it then, so no event spoils the watch.
+    pub(crate) first_expiry: Option<UnixMillis>,
 }
 
 #[derive(Default)]
@@ -36,8 +39,10 @@ impl Watches {
         self.watchers.is_empty()
     }
 
-    pub(crate) fn add(&mut self, session: &mut Session, key: &[u8]) {
+    pub(crate) fn add(&mut self, session: &mut Session, key: &[u8], expiry: UnixMillis) {
         if let Some(key) = self.watchers.add(session.db, key, session.id) {
+            let first = session.watching.first_expiry.get_or_insert(expiry);
+            *first = expiry.min(*first);
             self.list_bytes -= buffer_size(&session.watching.keys);
             session.watching.keys.push((session.db, key));
             self.list_bytes += buffer_size(&session.watching.keys);

@@ -150,6 +150,35 @@ impl<'a> Key<'a> {
         self.get_mut()?.ok_or(Error::WRONG_TYPE)
     }
 
+    /// Removes those of `fields` that have expired. A field that has not is left, or the key would not have been found.
+    #[inline]
+    pub(crate) fn expire_fields<'f>(&mut self, fields: impl IntoIterator<Item = &'f [u8]>) {
+        let now = self.ledger.horizon;
+        let is_timed = self.found.is_some_and(Found::is_timed);
+        if !is_timed
+            || !self
+                .entry()
+                .and_then(Entry::object)
+                .and_then(Object::field_deadline)
+                .is_some_and(|next| next.has_passed(now))
+        {
+            return;
+        }
+        let Some(timed) = self.lend().and_then(TimedHash::of_mut) else { return };
+        let mut expired = Vec::new();
+        for field in fields {
+            if timed.is_expired(field, now) {
+                timed.hash.remove(field);
+                timed.clear_deadline(field);
+                expired.push(field);
+            }
+        }
+        if !expired.is_empty() {
+            self.ledger.counters.expired_fields += expired.len() as u64;
+            self.ledger.journal.record_fields(self.db, self.name, Event::FIELDS_EXPIRED, expired);
+        }
+    }
+
     /// Makes the key this string, whatever it was. To keep its deadline, pass [`deadline`](Self::deadline).
     #[inline]
     pub(crate) fn set_string(&mut self, bytes: &[u8], deadline: Option<UnixMillis>) {
@@ -359,7 +388,10 @@ fn take_back(database: &mut Database, found: Found, before: usize) -> usize {
     after
 }
 
-/// Finds a key, once what is due of it has been removed.
+/// How many expired fields a lookup or a step of the sweep removes from a hash.
+const FIELDS_PER_STEP: usize = 256;
+
+/// Finds a key, unless it has expired. A large hash may still have expired fields afterwards.
 #[inline]
 pub(super) fn find_live(
     database: &mut Database,
@@ -371,19 +403,24 @@ pub(super) fn find_live(
     let found = database.find(name, hash)?;
     let is_due = found.is_timed()
         && database.entry(found).next_expiry().is_some_and(|next| next.has_passed(ledger.horizon));
-    (!is_due || expire(database, ledger, db, found, usize::MAX)).then_some(found)
+    (!is_due || expire_on_lookup(database, ledger, db, found)).then_some(found)
 }
 
-/// Removes a key that is due, or else up to `most_fields` of its fields that are, and says whether the key is
+#[cold]
+fn expire_on_lookup(database: &mut Database, ledger: &mut Ledger, db: DbIndex, found: Found) -> bool {
+    let is_gone = database.entry(found).is_gone(ledger.horizon);
+    while expire(database, ledger, db, found) {
+        if !is_gone {
+            return true;
+        }
+    }
+    false
+}
+
+/// Removes a key that is due, or else a step's worth of its fields that are, and says whether the key is
 /// left. That is no change by the running command, so it is journalled but not counted.
 #[cold]
-pub(super) fn expire(
-    database: &mut Database,
-    ledger: &mut Ledger,
-    db: DbIndex,
-    found: Found,
-    most_fields: usize,
-) -> bool {
+pub(super) fn expire(database: &mut Database, ledger: &mut Ledger, db: DbIndex, found: Found) -> bool {
     if let Some(rehearsal) = &mut ledger.rehearsal {
         let name = database.entry(found).key();
         rehearsal.before_change(database, db, name, ledger.hasher.hash(name));
@@ -394,9 +431,18 @@ pub(super) fn expire(
     let mut event = Event::EXPIRED;
     if database.entry(found).is_due(ledger.horizon) {
         ledger.counters.expired += 1;
+    } else if let Some(timed) = database.entry(found).object().and_then(TimedHash::of)
+        && timed.hash.len() > FIELDS_PER_STEP
+        && !ledger.journal.follows(Class::FIELD_NAMES)
+        && timed.is_all_expired(ledger.horizon)
+    {
+        // Nobody asks for the fields' names, so the hash goes as a whole.
+        ledger.counters.expired_fields += timed.hash.len() as u64;
+        ledger.journal.record(db, database.entry(found).key(), Event::FIELDS_EXPIRED);
+        event = Event::DEL;
     } else if let Some(timed) = database.object_mut(found).and_then(TimedHash::of_mut) {
         let before = timed.memory();
-        let (fields, is_left) = (timed.remove_due(ledger.horizon, most_fields), !timed.hash.is_empty());
+        let (fields, is_left) = (timed.remove_due(ledger.horizon, FIELDS_PER_STEP), !timed.hash.is_empty());
         take_back(database, found, before);
         ledger.counters.expired_fields += fields.len() as u64;
         ledger.journal.record_fields(db, database.entry(found).key(), Event::FIELDS_EXPIRED, fields);
@@ -415,7 +461,7 @@ pub(super) fn expire(
 #[inline]
 pub(super) fn evict(database: &mut Database, ledger: &mut Ledger, db: DbIndex, found: Found) {
     if database.entry(found).is_due(ledger.horizon) {
-        expire(database, ledger, db, found, 0);
+        expire(database, ledger, db, found);
         return;
     }
     if let Some(saving) = &mut ledger.saving {

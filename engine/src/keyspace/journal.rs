@@ -32,6 +32,8 @@ bitflags::bitflags! {
         const OVERWRITTEN = 1 << 12;
         const TYPE_CHANGED = 1 << 13;
         const KEY_MISS = 1 << 14;
+        /// No kind of event: notifications name the fields that an event concerns.
+        const FIELD_NAMES = 1 << 15;
     }
 }
 
@@ -61,6 +63,7 @@ impl Event {
     pub(crate) const PERSIST: Self = Class::GENERIC.event("persist");
     pub(crate) const EXPIRED: Self = Class::EXPIRED.event("expired");
     pub(crate) const EVICTED: Self = Class::EVICTED.event("evicted");
+    /// If it names no fields, all have expired.
     pub(crate) const FIELDS_EXPIRED: Self = Class::HASH.event("hexpired");
     pub(super) const NEW: Self = Class::NEW.notice("new");
     pub(super) const OVERWRITTEN: Self = Class::OVERWRITTEN.notice("overwritten");

@@ -11,6 +11,7 @@ mod eviction;
 mod hasher;
 mod journal;
 mod lazy_free;
+mod logical_expiry;
 mod marks;
 mod object;
 mod rehearsal;
@@ -19,7 +20,6 @@ mod sharing;
 mod slab;
 mod staging;
 mod sweep;
-mod veil;
 
 use std::fmt;
 
@@ -44,7 +44,6 @@ use rehearsal::Rehearsal;
 use saving::Saving;
 use smallvec::SmallVec;
 pub(crate) use sweep::Sweep;
-use veil::Veil;
 
 use crate::clock::UnixMillis;
 use crate::error::{Error, ErrorKind};
@@ -88,8 +87,8 @@ struct Ledger {
     /// The time that deadlines are held against. It is `now`, unless nothing may expire.
     horizon: UnixMillis,
     is_expiry_suspended: bool,
-    /// There while a read leaves what is due where it is.
-    veil: Option<Box<Veil>>,
+    /// Whether expiry is only logical.
+    keeps_due_keys: bool,
     marks: Marks,
     changes: u64,
     /// By how much writes have made values grow, in all.
@@ -132,7 +131,7 @@ impl Keyspace {
                 saving: None,
                 horizon: now,
                 is_expiry_suspended: false,
-                veil: None,
+                keeps_due_keys: false,
             },
         }
     }
@@ -183,6 +182,11 @@ impl Keyspace {
         index.map(DbIndex).ok_or(Error::of(ErrorKind::Unsupported, "ERR DB index is out of range"))
     }
 
+    /// Where the database with an id is now.
+    pub(crate) fn index_of_id(&self, id: u16) -> Option<DbIndex> {
+        self.databases.with_id(id)
+    }
+
     pub(crate) fn indexes(&self) -> impl Iterator<Item = DbIndex> + use<> {
         (0..self.databases.len() as u32).map(DbIndex)
     }
@@ -198,10 +202,21 @@ impl Keyspace {
         self.write_in(self.selected, key)
     }
 
+    /// Opens a hash to read or change some of its fields. Those of them that have expired are removed first.
+    #[inline]
+    pub(crate) fn write_fields<'a, 'f>(
+        &'a mut self,
+        key: &'a [u8],
+        fields: impl IntoIterator<Item = &'f [u8]>,
+    ) -> Key<'a> {
+        let mut key = self.write(key);
+        key.expire_fields(fields);
+        key
+    }
+
     /// Opens a key of any database for writing.
     #[inline]
     pub(crate) fn write_in<'a>(&'a mut self, db: DbIndex, key: &'a [u8]) -> Key<'a> {
-        self.unveil();
         Key::open(&mut self.databases[db], &mut self.ledger, db, key)
     }
 
@@ -252,7 +267,7 @@ impl Keyspace {
     pub(crate) fn peek(&self, db: DbIndex, key: &[u8]) -> Option<Entry<'_>> {
         let database = self.database(db);
         let entry = database.entry(database.find(key, self.hash(key))?);
-        (!entry.is_due(self.horizon())).then_some(entry)
+        (!entry.is_gone(self.horizon())).then_some(entry)
     }
 
     /// What the evictor knows of a key, which stays even if it is due.
@@ -292,7 +307,6 @@ impl Keyspace {
 
     /// Empties a database. Each key counts as a change.
     pub(crate) fn flush(&mut self, db: DbIndex, is_lazy: bool) {
-        self.unveil();
         let empty = Database::new(self.databases[db].id, self.ledger.hasher);
         let old = std::mem::replace(&mut self.databases[db], empty);
         self.ledger.changes += old.len() as u64;
@@ -312,7 +326,6 @@ impl Keyspace {
     }
 
     pub(crate) fn swap(&mut self, one: DbIndex, other: DbIndex) {
-        self.unveil();
         self.databases.swap(one, other);
         if let Some(rehearsal) = &mut self.ledger.rehearsal {
             rehearsal.swapped(one, other);
@@ -375,7 +388,7 @@ impl Keyspace {
     #[inline]
     fn find_live(&mut self, key: &[u8], hash: u64) -> Option<database::Found> {
         if self.keeps_due_keys() {
-            return self.find_veiled(key, hash);
+            return self.find_unexpired(key, hash);
         }
         door::find_live(&mut self.databases[self.selected], &mut self.ledger, self.selected, key, hash)
     }

@@ -59,7 +59,6 @@ impl Keyspace {
     /// Takes back all changes since the rehearsal started, if one has.
     pub(crate) fn end_rehearsal(&mut self) {
         let Some(rehearsal) = self.ledger.rehearsal.take() else { return };
-        self.unveil();
         for step in rehearsal.steps.into_iter().rev() {
             match step {
                 Step::Key(db, name, Some((value, deadline))) => self.write_in(db, &name).set(value, deadline),

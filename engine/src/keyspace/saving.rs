@@ -151,7 +151,6 @@ impl Keyspace {
         encodings: &Encodings,
         first: impl FnOnce(&mut Recorder<'_>),
     ) {
-        self.unveil();
         let mut recorder = outlet.recorder();
         first(&mut recorder);
         for (db, database) in

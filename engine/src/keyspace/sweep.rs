@@ -9,9 +9,8 @@ use crate::clock::UnixMillis;
 /// How many idle groups one step passes over.
 const GROUPS_PER_STEP: usize = 1024;
 
-/// How many due keys one step removes, and how many due fields it takes from a hash.
+/// How many due keys one step removes.
 const KEYS_PER_STEP: usize = 64;
-const FIELDS_PER_STEP: usize = 256;
 
 /// A sweep is followed by a millisecond's rest for so many groups, up to the longest, or a large keyspace in which
 /// something is always due would be swept without end.
@@ -45,8 +44,7 @@ impl Sweep {
                 let found = database.find_due(hash, ledger.horizon);
                 let has_fields = found.is_some_and(|found| !database.entry(found).is_due(ledger.horizon));
                 keys += if has_fields { KEYS_PER_STEP / 4 } else { 1 };
-                self.must_repeat |=
-                    found.is_some_and(|found| door::expire(database, ledger, db, found, FIELDS_PER_STEP));
+                self.must_repeat |= found.is_some_and(|found| door::expire(database, ledger, db, found));
             }
             self.must_repeat |= database.groups() < groups;
             return true;

@@ -83,8 +83,11 @@ impl Core {
     /// Takes constant time.
     #[inline]
     pub(crate) fn memory(&self, keys: &Keyspace) -> Account {
-        let followers =
-            self.watches.memory() + self.tracker.memory() + self.channels.memory() + self.blocked.memory();
+        let followers = self.watches.memory()
+            + self.tracker.memory()
+            + self.channels.memory()
+            + self.blocked.memory()
+            + self.local_expiry.memory();
         Account {
             startup: Table::MEMORY + self.config.databases * size_of::<Database>(),
             keys: keys.memory(),

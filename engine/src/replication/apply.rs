@@ -94,7 +94,6 @@ impl Core {
         if channel.input.is_empty() {
             return Ok(());
         }
-        keys.unveil();
         keys.suspend_expiry(true);
         let outcome = loop {
             let parsed = follower.requests.parse(&mut channel.input, usize::MAX);

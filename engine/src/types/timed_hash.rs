@@ -2,7 +2,7 @@
 
 use mortise_encodings::hash::Hash;
 use mortise_encodings::zset::ZSet;
-use mortise_encodings::{Defrag, Direction, Encodings, Flow, allocation_size};
+use mortise_encodings::{Defrag, Direction, Encodings, Flow, Item, allocation_size};
 
 use crate::clock::UnixMillis;
 use crate::snapshot::{Captured, Fields};
@@ -21,8 +21,44 @@ pub(crate) struct TimedHash {
     earliest: UnixMillis,
 }
 
-/// A field with its value and its deadline.
-pub(crate) struct TimedField(Vec<u8>, Vec<u8>, UnixMillis);
+/// A hash as commands read it: without the fields that have expired and have not been removed yet.
+#[derive(Clone, Copy)]
+pub(crate) struct LiveHash<'a> {
+    pub(crate) stored: &'a Hash,
+    /// The expiry times, if any has passed.
+    expiring: Option<&'a TimedHash>,
+    now: UnixMillis,
+}
+
+impl<'a> LiveHash<'a> {
+    #[inline]
+    pub(crate) fn new(stored: &'a Hash, timed: Option<&'a TimedHash>, now: UnixMillis) -> Self {
+        Self { stored, expiring: timed.filter(|timed| timed.earliest.has_passed(now)), now }
+    }
+
+    pub(crate) fn len(self) -> usize {
+        self.stored.len() - self.expiring.map_or(0, |timed| timed.count_expired(self.now))
+    }
+
+    #[inline]
+    pub(crate) fn is_expired(self, field: Item<'_>) -> bool {
+        self.expiring.is_some_and(|timed| field.with_bytes(|field| timed.is_expired(field, self.now)))
+    }
+
+    #[inline]
+    pub(crate) fn read<R>(self, field: &[u8], read: impl FnMut(Item<'_>) -> R) -> Option<R> {
+        if self.is_expired(Item::Bytes(field)) { None } else { self.stored.read(field, read) }
+    }
+
+    pub(crate) fn for_each(self, visit: &mut dyn FnMut(Item<'_>, Item<'_>) -> Flow) -> Flow {
+        if self.expiring.is_none() {
+            return self.stored.for_each(visit);
+        }
+        self.stored.for_each(&mut |field, value| {
+            if self.is_expired(field) { Flow::Continue(()) } else { visit(field, value) }
+        })
+    }
+}
 
 impl Clone for TimedHash {
     fn clone(&self) -> Self {
@@ -76,24 +112,22 @@ impl TimedHash {
         due
     }
 
-    /// Copies of the fields whose deadlines have passed, unless that leaves none.
-    pub(crate) fn due_fields(&self, now: UnixMillis) -> Option<Vec<TimedField>> {
-        let mut due = Vec::new();
-        let _ = self.deadlines().walk(0, Direction::Forward, &mut |field, deadline| {
-            let (field, deadline) = (field.to_vec(), UnixMillis(deadline as i64));
-            if !deadline.has_passed(now) {
-                return Flow::Break(());
-            }
-            let value = self.hash.read(&field, |value| value.to_vec()).unwrap_or_default();
-            due.push(TimedField(field, value, deadline));
-            Flow::Continue(())
-        });
-        Some(due).filter(|due| due.len() < self.hash.len())
+    pub(crate) fn is_expired(&self, field: &[u8], now: UnixMillis) -> bool {
+        self.deadline(field).is_some_and(|deadline| deadline.has_passed(now))
     }
 
-    pub(crate) fn insert(&mut self, TimedField(field, value, deadline): &TimedField, encodings: &Encodings) {
-        self.hash.insert(field, value, encodings);
-        self.set_deadline(field, *deadline, encodings);
+    fn count_expired(&self, now: UnixMillis) -> usize {
+        self.deadlines().count_below_score(now.0 as f64, false)
+    }
+
+    /// The earliest expiry time that has not passed.
+    pub(crate) fn next_expiry_from(&self, now: UnixMillis) -> UnixMillis {
+        self.deadline_at(self.count_expired(now))
+    }
+
+    /// Whether every field has expired, so that the key no longer exists.
+    pub(crate) fn is_all_expired(&self, now: UnixMillis) -> bool {
+        self.deadlines().len() == self.hash.len() && self.count_expired(now) == self.hash.len()
     }
 
     pub(crate) fn memory(&self) -> usize {
@@ -136,11 +170,17 @@ impl TimedHash {
     }
 
     fn find_earliest(&mut self) {
-        let mut earliest = UnixMillis::NEVER;
-        let _ = self.deadlines().walk(0, Direction::Forward, &mut |_, deadline| {
-            earliest = UnixMillis(deadline as i64);
-            Flow::Break(())
-        });
-        self.earliest = earliest;
+        self.earliest = self.deadline_at(0);
+    }
+
+    fn deadline_at(&self, rank: usize) -> UnixMillis {
+        let mut found = UnixMillis::NEVER;
+        if rank < self.deadlines().len() {
+            let _ = self.deadlines().walk(rank, Direction::Forward, &mut |_, deadline| {
+                found = UnixMillis(deadline as i64);
+                Flow::Break(())
+            });
+        }
+        found
     }
 }

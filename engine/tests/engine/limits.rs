@@ -38,6 +38,23 @@ fn a_restart_repeats_what_higher_limits_have_allowed() {
 }
 
 #[test]
+fn a_library_that_is_too_slow_for_a_client_loads_from_a_file() {
+    let mut rig = Rig::new();
+    let mut slower = (20..).map(|bits| library(&format!("for i = 1, 2^{bits} do end")));
+    let is_refused = |code: &String| {
+        rig.engine.execute(&["FUNCTION", "LOAD", "REPLACE", code]).to_string().contains("timeout")
+    };
+    slower.find(is_refused);
+    let (disk, mut bytes) = (SimulatedDisk::new(0), Vec::new());
+    mortise_persistence::resp::write_command(&mut bytes, &["FUNCTION", "LOAD", &slower.next().unwrap()]);
+    crate::files::put(&disk, "/data/appendonly.aof", &bytes);
+    // The first start reads the command, and the second the base that the first has written.
+    for _ in 0..2 {
+        assert_eq!(Rig::open(&disk, &[LOGGED]).unwrap().run("FCALL f 0"), "1");
+    }
+}
+
+#[test]
 fn a_value_that_no_machine_holds_stops_the_load() {
     for command in ["*4\r\n$8\r\nSETRANGE\r\n$1\r\na\r\n", "*4\r\n$6\r\nSETBIT\r\n$1\r\na\r\n"] {
         let disk = SimulatedDisk::new(0);
@@ -76,6 +93,9 @@ fn a_write_that_is_larger_than_maxmemory_is_refused_and_evicts_nothing() {
     for policy in ["allkeys-lru", "volatile-lru", "noeviction"] {
         let mut rig = Rig::new();
         rig.run_all("SETRANGE big 2400000 x");
+        let mortise_engine::Value::Bulk(payload) = rig.value("DUMP big") else {
+            panic!("DUMP gives a string")
+        };
         rig.run_all(&format!(
             "DEL big; CONFIG SET maxmemory 2mb maxmemory-policy {policy}; RPUSH list 1 2 3 4 5 6"
         ));
@@ -87,9 +107,15 @@ fn a_write_that_is_larger_than_maxmemory_is_refused_and_evicts_nothing() {
             &format!("RPUSH big {half} {half}"),
             &format!("EVAL redis.call('SET','big',ARGV[1]) 0 {all}"),
             "SETRANGE big 2400000 x",
+            "SETBIT big 24000000 1",
+            "BITFIELD big SET u8 24000000 1",
+            "BF.RESERVE big 0.001 10000000",
         ] {
             assert!(rig.run(line).starts_with("-OOM"), "{policy}: {line:.30}");
         }
+        assert!(
+            rig.engine.execute(&[&b"RESTORE"[..], b"big", b"0", &payload]).to_string().starts_with("-OOM")
+        );
         rig.run_all(&format!("MULTI; SET a {half}"));
         assert!(
             rig.run(&format!("SET b {half}")).starts_with("-OOM")

@@ -4,6 +4,7 @@ mod access;
 mod coordination;
 mod crashes;
 mod eviction;
+mod expiry;
 mod file_systems;
 mod files;
 mod flushing;

@@ -154,7 +154,7 @@ pub(super) fn hexpire(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> O
         return Err(Error::new("ERR Multiple condition flags specified"));
     }
     let (mut key, mut chosen, mut seen) =
-        (cx.keys.write(args[0]), Vec::new(), std::collections::HashSet::new());
+        (cx.keys.write_fields(args[0], fields.iter().copied()), Vec::new(), std::collections::HashSet::new());
     let is_past = key.is_past(deadline);
     cx.reply.array(fields.len());
     for &field in fields {
@@ -175,7 +175,7 @@ pub(super) fn hexpire(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> O
 }
 
 pub(super) fn httl(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> Outcome {
-    let origin = timing.origin(cx.keys.now());
+    let (origin, now) = (timing.origin(cx.keys.now()), cx.keys.horizon());
     let value = cx.keys.read(args[0]).map(|entry| entry.value());
     let (hash, timed) = (
         value.map(|value| value.typed::<Hash>()).transpose()?,
@@ -185,6 +185,7 @@ pub(super) fn httl(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> Outc
     cx.reply.array(fields.len());
     for field in fields {
         cx.reply.int(match timed.and_then(|timed| timed.deadline(field)) {
+            Some(deadline) if deadline.has_passed(now) => NO_FIELD,
             Some(deadline) => (deadline.0 - origin + timing.unit_millis - 1) / timing.unit_millis,
             None => hash.and_then(|hash| hash.read(field, |_| NO_DEADLINE)).unwrap_or(NO_FIELD),
         });
@@ -196,6 +197,7 @@ pub(super) fn hpersist(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (mut key, mut seen) = (cx.keys.write(args[0]), std::collections::HashSet::new());
     key.get::<Hash>()?;
     let fields = only_fields(&args[1..])?;
+    key.expire_fields(fields.iter().copied());
     cx.reply.array(fields.len());
     for field in fields {
         let had_one = deadline_of(&key, field).is_some() && seen.insert(field);
@@ -236,7 +238,9 @@ fn reply_values<'a>(
 pub(super) fn hgetdel(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     key.get::<Hash>()?;
-    let found = reply_values(&key, only_fields(&args[1..])?, true, &mut cx.reply)?;
+    let fields = only_fields(&args[1..])?;
+    key.expire_fields(fields.iter().copied());
+    let found = reply_values(&key, fields, true, &mut cx.reply)?;
     remove(&mut key, &found, &mut cx.core.effects).map(drop)
 }
 
@@ -285,7 +289,7 @@ pub(super) fn hgetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let fields = fields_among(&args[1..], 1, cx.name, |keyword, options| {
         timeout.take(cx, keyword, "PERSIST", options)
     })?;
-    let mut key = cx.keys.write(args[0]);
+    let mut key = cx.keys.write_fields(args[0], fields.iter().copied());
     let found = reply_values(
         &key,
         fields,
@@ -307,8 +311,11 @@ pub(super) fn hsetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         b"fnx" | b"fxx" => Err(Error::new("ERR Only one of FXX or FNX arguments can be specified")),
         _ => timeout.take(cx, keyword, "KEEPTTL", options),
     })?;
-    let (encodings, effects, mut key) =
-        (&cx.core.config.encodings, &mut cx.core.effects, cx.keys.write(args[0]));
+    let (encodings, effects, mut key) = (
+        &cx.core.config.encodings,
+        &mut cx.core.effects,
+        cx.keys.write_fields(args[0], words.iter().copied().step_by(2)),
+    );
     key.get::<Hash>()?;
     let fields: Vec<_> = words.iter().copied().step_by(2).collect();
     let is_allowed = must_exist

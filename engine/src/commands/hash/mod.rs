@@ -9,7 +9,7 @@ use super::expiry::Timing;
 use super::prelude::*;
 use super::scan::{self, Subject};
 use crate::number::LongDouble;
-use crate::types::timed_hash::TimedHash;
+use crate::types::timed_hash::{LiveHash, TimedHash};
 
 const HDEL: Event = Class::HASH.event("hdel");
 const HSET: Event = Class::HASH.event("hset");
@@ -29,7 +29,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "hash";
     "hincrbyfloat" 4 "key field increment" [GROWS FAST BY_MEMBER] [READ_UPDATE] => hincrbyfloat;
     /// Removes fields.
     "hdel" -3 "key field [field ...]" [WRITE FAST BY_MEMBER] [DELETE]
-        => |cx, args| deadlines::remove(&mut cx.keys.write(args[0]), &args[1..], &mut cx.core.effects).map(|count| cx.reply.count(count));
+        => |cx, args| deadlines::remove(&mut cx.keys.write_fields(args[0], args[1..].iter().copied()), &args[1..], &mut cx.core.effects).map(|count| cx.reply.count(count));
     /// Gives the value of a field.
     "hget" 3 "key field" [READONLY FAST BY_MEMBER] [READ] => reply_values;
     /// Gives the values of several fields.
@@ -41,7 +41,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "hash";
     "hstrlen" 3 "key field" [READONLY FAST BY_MEMBER] [INSPECT]
         => |cx, args| value_len(cx, args).map(|len| cx.reply.count(len.unwrap_or(0)));
     /// Counts the fields.
-    "hlen" 2 "key" [READONLY FAST] [INSPECT] => collection::len::<Hash>;
+    "hlen" 2 "key" [READONLY FAST] [INSPECT] => hlen;
     /// Gives all fields and their values.
     "hgetall" 2 "key" [READONLY] [READ] => |cx, args| reply_all(cx, args, true, true);
     /// Gives all fields.
@@ -93,7 +93,8 @@ pub(super) const COMMANDS: &[Command] = commands! { "hash";
 
 fn set_fields(cx: &mut Context<'_>, args: Args<'_>) -> Result<usize, Error> {
     let (pairs, []) = args[1..].as_chunks() else { return Err(cx.arity_error()) };
-    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(args[0]));
+    let (encodings, mut key) =
+        (&cx.core.config.encodings, cx.keys.write_fields(args[0], pairs.iter().map(|[field, _]| *field)));
     let hash = key.get_or_create(|| Hash::new(pairs.len(), encodings))?;
     if pairs.len() > 1 {
         hash.reserve(pairs.len(), encodings);
@@ -105,7 +106,7 @@ fn set_fields(cx: &mut Context<'_>, args: Args<'_>) -> Result<usize, Error> {
 }
 
 fn hsetnx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(args[0]));
+    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write_fields(args[0], [args[1]]));
     let hash = key.get_or_create(|| Hash::new(1, encodings))?;
     let is_new = hash.read(args[1], |_| ()).is_none();
     if is_new {
@@ -118,7 +119,7 @@ fn hsetnx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 fn hincrby(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let increment = parse::int(args[2])?;
-    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(args[0]));
+    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write_fields(args[0], [args[1]]));
     let hash = key.get_or_create(|| Hash::new(1, encodings))?;
     let value = hash.read(args[1], |value| value.to_int()).unwrap_or(Some(0));
     let sum = value
@@ -136,7 +137,7 @@ fn hincrbyfloat(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if increment.is_infinite() {
         return Err(Error::new("ERR value is NaN or Infinity"));
     }
-    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(args[0]));
+    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write_fields(args[0], [args[1]]));
     let hash = key.get_or_create(|| Hash::new(1, encodings))?;
     let value = hash
         .read(args[1], |value| value.with_bytes(LongDouble::parse))
@@ -156,12 +157,17 @@ fn hincrbyfloat(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn reply_values(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let hash = cx.keys.get::<Hash>(args[0])?;
+    let hash = cx.keys.live_hash(args[0])?;
     for field in &args[1..] {
         if hash.and_then(|hash| hash.read(field, |value| cx.reply.item(value))).is_none() {
             cx.reply.null();
         }
     }
+    Ok(())
+}
+
+fn hlen(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    cx.reply.count(cx.keys.live_hash(args[0])?.map_or(0, LiveHash::len));
     Ok(())
 }
 
@@ -171,11 +177,11 @@ fn hmget(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn value_len(cx: &mut Context<'_>, args: Args<'_>) -> Result<Option<usize>, Error> {
-    Ok(cx.keys.get::<Hash>(args[0])?.and_then(|hash| hash.read(args[1], |value| value.text_len())))
+    Ok(cx.keys.live_hash(args[0])?.and_then(|hash| hash.read(args[1], |value| value.text_len())))
 }
 
 fn reply_all(cx: &mut Context<'_>, args: Args<'_>, with_fields: bool, with_values: bool) -> Outcome {
-    let hash = cx.keys.get::<Hash>(args[0])?;
+    let hash = cx.keys.live_hash(args[0])?;
     let len = hash.map_or(0, |hash| hash.len());
     if with_fields && with_values {
         cx.reply.map(len)

@@ -50,7 +50,6 @@ pub(super) fn debug(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         ));
     }
     let dialect = cx.core.config.files.dialect;
-    cx.keys.unveil();
     match (&args[0].to_ascii_lowercase()[..], &args[1..]) {
         (b"help", []) => {
             cx.reply.array(HELP.len());

@@ -25,7 +25,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "sorted-set";
         => |cx, args| zadd(cx, args, Add { increments: true, ..Add::default() });
     /// Removes members.
     "zrem" -3 "key member [member ...]" [WRITE FAST BY_MEMBER] [DELETE]
-        => |cx, args| collection::remove::<ZSet>(cx, args, Class::ZSET.event("zrem"));
+        => |cx, args| collection::remove::<ZSet>(cx, args, Class::ZSET.event("zrem"), |zset, member| zset.remove(member));
     /// Counts the members.
     "zcard" 2 "key" [READONLY FAST] [INSPECT] => collection::len::<ZSet>;
     /// Gives a member's score.

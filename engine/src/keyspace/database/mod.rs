@@ -73,7 +73,7 @@ impl Found {
 
 pub(crate) struct Database {
     /// What evictors know it by. It stays through a swap and a flush.
-    pub(super) id: u16,
+    pub(crate) id: u16,
     table: Table<Deadlines>,
     /// Entries that have been loaded, and cannot be found yet.
     staged: Piles,

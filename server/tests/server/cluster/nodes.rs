@@ -258,3 +258,21 @@ fn a_replica_that_has_stopped_is_not_online_and_cluster_replicate_restarts_it() 
     cluster.await_agreement();
     assert_eq!(cluster[2].client.run("DEBUG DIGEST"), cluster[0].client.run("DEBUG DIGEST"));
 }
+
+#[test]
+fn a_blocked_group_reader_follows_a_stream_that_migrates() {
+    let mut cluster = Cluster::new(&[Mortise; 2]).joined();
+    let (source, target) = (cluster[0].id.clone(), cluster[1].id.clone());
+    let [mut of_one, mut of_both] = [(); 2].map(|()| Client::await_port(cluster[0].node.port));
+    cluster[0].client.run_all("XGROUP CREATE {b}1 g $ MKSTREAM; XGROUP CREATE {b}2 g $ MKSTREAM");
+    of_one.send("XREADGROUP GROUP g c BLOCK 0 STREAMS {b}1 >");
+    of_both.send("XREADGROUP GROUP g c BLOCK 0 STREAMS {b}1 {b}2 > >");
+    cluster[0].client.wait_for("INFO clients", "blocked_clients:2");
+    cluster[1].client.run_all(&format!("CLUSTER SETSLOT {SLOT} IMPORTING {source}"));
+    let port = cluster[1].node.port;
+    cluster[0].client.run_all(&format!(
+        "CLUSTER SETSLOT {SLOT} MIGRATING {target}; MIGRATE 127.0.0.1 {port} {{b}}1 0 5000"
+    ));
+    assert_eq!(of_one.read().to_string(), format!("-ASK {SLOT} {}", cluster[1].address()));
+    assert!(of_both.read().to_string().starts_with("-TRYAGAIN"));
+}
