@@ -41,7 +41,7 @@ fn choose_pivot<T>(items: &[T], compare: &impl Fn(&T, &T) -> Ordering) -> usize 
     let (middle, last, step) = (items.len() / 2, items.len() - 1, items.len() / 8);
     match items.len() {
         ..=FEW => middle,
-        ..=MANY => median(0, middle, last),
+        len if len <= MANY => median(0, middle, last),
         _ => median(
             median(0, step, 2 * step),
             median(middle - step, middle, middle + step),
