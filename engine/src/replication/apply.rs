@@ -184,6 +184,7 @@ impl Core {
         channel: &mut Channel,
         follower: &mut Follower,
     ) {
+        self.save_after_flush(keys);
         let (offset, before) = (self.replication.backlog.end(), follower.synced);
         if self.config.files.is_logged {
             self.exchange_with_disk(keys, Duration::ZERO);

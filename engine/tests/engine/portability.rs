@@ -38,6 +38,12 @@ fn aof_base(disk: &SimulatedDisk) -> Vec<u8> {
     contents(disk, &format!("/data/appendonlydir/{name}"))
 }
 
+fn restore(rig: &mut Rig, key: &str, body: &[u8], version: u16) -> String {
+    let mut payload = [body, &version.to_le_bytes()].concat();
+    payload.extend(crc_fast::checksum(crc_fast::CrcAlgorithm::Crc64Redis, &payload).to_le_bytes());
+    rig.engine.execute(&[b"RESTORE", key.as_bytes(), b"0", &payload]).to_string()
+}
+
 /// Version 0.1.0 wrote the fixture. Its stream has listpack entries of 16,383 and 2,097,151 bytes, and its AOF restores a
 /// copy from a payload.
 #[test]
@@ -90,6 +96,52 @@ fn only_an_entry_at_a_boundary_raises_the_version() {
                 assert!(contents(&disk, DUMP).starts_with(b"REDIS0011"));
             }
         }
+    }
+}
+
+const YEAR_9999: i64 = 253_402_300_799_000;
+/// The latest expiry time of a field that Redis takes from a file, and from a command.
+const REDIS_FILE_LIMIT: i64 = (1 << 48) - 1;
+const REDIS_COMMAND_LIMIT: i64 = (1 << 46) - 1;
+
+#[test]
+fn valkeys_far_field_ttls_load_from_every_source() {
+    for (time, kept) in [(YEAR_9999, YEAR_9999), (i64::MAX, REDIS_FILE_LIMIT)] {
+        let value = [b"\x01\x01f\x01v".as_slice(), &time.to_le_bytes()].concat();
+        let commands =
+            format!("HSET a f v; HPEXPIREAT a {time} FIELDS 1 f; HSETEX hash PXAT {time} FIELDS 1 f v");
+        let check = |rig: &mut Rig, source: &str| {
+            for line in ["PING", "DEBUG LOADAOF", "DEBUG RELOAD", "BGREWRITEAOF", "DEBUG LOADAOF"] {
+                rig.finish_saving();
+                rig.run_all(line);
+                assert_eq!(rig.run("HPEXPIRETIME hash FIELDS 1 f"), format!("[{kept}]"), "{source}, {line}");
+            }
+        };
+
+        let disk = SimulatedDisk::new(0);
+        put(&disk, DUMP, &[b"VALKEY080\x16\x04hash".as_slice(), &value, b"\xff\0\0\0\0\0\0\0\0"].concat());
+        check(&mut Rig::open(&disk, &[AOF]).unwrap(), "snapshot");
+        // Redis skips the second of these.
+        let base = aof_base(&disk);
+        assert!([REDIS_COMMAND_LIMIT, kept].iter().all(|time| holds(&base, time.to_string().as_bytes())));
+
+        let mut rig = Rig::open(&SimulatedDisk::new(0), &[AOF]).unwrap();
+        assert_eq!(restore(&mut rig, "hash", &[&[0x16], &value[..]].concat(), 80), "+OK");
+        check(&mut rig, "payload");
+        assert!(
+            rig.run(&format!("HPEXPIREAT hash {time} FIELDS 1 f")).starts_with("-ERR invalid expire time")
+        );
+
+        let disk = SimulatedDisk::new(0);
+        put(&disk, "/data/appendonly.aof", &crate::primaries::stream(&commands));
+        check(&mut Rig::open(&disk, &[AOF]).unwrap(), "AOF");
+
+        let (mut rig, mut primary) = following(&SimulatedDisk::new(0), &[AOF], "PING");
+        rig.finish_saving();
+        primary.say(&mut rig, &commands);
+        assert_eq!(rig.info("master_link_status"), "up");
+        rig.run_all("REPLICAOF NO ONE");
+        check(&mut rig, "primary");
     }
 }
 

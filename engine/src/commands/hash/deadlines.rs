@@ -2,6 +2,7 @@
 
 use mortise_encodings::Encodings;
 use mortise_encodings::hash::Hash;
+use mortise_persistence::rdb::LATEST_FIELD_EXPIRY_IN_COMMANDS;
 
 use super::{HDEL, HSET};
 use crate::commands::expiry::{Conditions, Timing, invalid_time};
@@ -18,7 +19,9 @@ fn deadline(cx: &Context<'_>, timing: Timing, word: &[u8]) -> Result<UnixMillis,
         ..0 => Err(Error::new("ERR invalid expire time, must be >= 0")),
         amount => timing
             .deadline(amount, cx.keys.now())
-            .filter(|&deadline| deadline <= LATEST)
+            // Valkey takes later times than Redis does.
+            .filter(|deadline| deadline.0 <= LATEST_FIELD_EXPIRY_IN_COMMANDS || cx.is_replayed())
+            .map(|deadline| deadline.min(LATEST))
             .ok_or_else(|| invalid_time(cx.name)),
     }
 }
@@ -88,6 +91,17 @@ fn repeat(effects: &mut Effects, head: &[&[u8]], count: usize, words: Args<'_>) 
     }
 }
 
+/// Gives `HPEXPIREAT` as the effect. Redis skips a time past its limit, so the limit is set before such a time.
+fn repeat_expiry(effects: &mut Effects, key: &[u8], time: UnixMillis, fields: Args<'_>) {
+    let mut expire_at = |time| {
+        repeat(effects, &[b"HPEXPIREAT", key, IntBuffer::default().format(time)], fields.len(), fields)
+    };
+    if time.0 > LATEST_FIELD_EXPIRY_IN_COMMANDS {
+        expire_at(LATEST_FIELD_EXPIRY_IN_COMMANDS);
+    }
+    expire_at(time.0);
+}
+
 /// Takes away the deadlines of fields, and returns those that had one.
 pub(super) fn clear<'a>(key: &mut Key<'_>, fields: impl Iterator<Item = &'a [u8]>) -> Vec<&'a [u8]> {
     match key.get_mut::<TimedHash>() {
@@ -123,12 +137,7 @@ fn apply(
         let timed = key.time_fields(encodings)?;
         fields.iter().for_each(|field| timed.set_deadline(field, deadline, encodings));
         key.count_elements(fields.len()).changed_fields(Class::HASH.event("hexpire"), fields);
-        repeat(
-            effects,
-            &[b"HPEXPIREAT", key.name(), IntBuffer::default().format(deadline.0)],
-            fields.len(),
-            fields,
-        );
+        repeat_expiry(effects, key.name(), deadline, fields);
     }
     Ok(())
 }
@@ -334,7 +343,7 @@ pub(super) fn hsetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         // Redis 7.4 lacks `HSETEX`, so each TTL that has been kept is set again.
         for &field in &fields {
             if let Some(kept) = deadline_of(&key, field) {
-                repeat(effects, &[b"HPEXPIREAT", args[0], IntBuffer::default().format(kept.0)], 1, &[field]);
+                repeat_expiry(effects, args[0], kept, &[field]);
             }
         }
     }
