@@ -66,6 +66,13 @@ impl Keyspace {
         loose.inspect(|&db| self.evacuate_page(db)).is_some()
     }
 
+    /// As [`compact`](Self::compact), if `bytes` come to a page, which it takes off them.
+    pub(crate) fn compact_for(&mut self, bytes: &mut usize, share: usize) -> bool {
+        let Some(rest) = bytes.checked_sub(PAGE) else { return false };
+        *bytes = rest;
+        self.compact(share)
+    }
+
     /// As [`compact`](Self::compact), but only once for each page of gaps that commands have made. So those who make
     /// gaps fast pay for them, and nobody pays for a backlog.
     #[inline]

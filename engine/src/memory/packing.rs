@@ -27,6 +27,9 @@ const TRIFLE: usize = 512 << 10;
 /// How far writers may get ahead of a renewal, in bytes. No one write counts for more.
 const MOST_AHEAD: usize = 256 << 10;
 
+/// The most written bytes that compaction of the slabs catches up with.
+const MOST_UNCOMPACTED: usize = 1 << 20;
+
 /// Writers wait for a survey no longer than this, since the other thread may have much to free first.
 const LONGEST_WAIT: Duration = Duration::from_millis(10);
 
@@ -52,6 +55,8 @@ pub(crate) struct Packing {
     being_surveyed: usize,
     /// How many of those make writes wait, unless they never do.
     most_unsurveyed: Option<usize>,
+    /// The bytes written that compaction of the slabs has not made up for.
+    uncompacted: usize,
     /// Whether all is to be packed and purged, however little there is to gain.
     is_thorough: bool,
 }
@@ -98,6 +103,7 @@ impl Packing {
         let Some(start) = self.last_write.take() else { return };
         let bytes = start.argument_bytes.max(keys.allocated() - start.allocated);
         self.unsurveyed += bytes;
+        self.uncompacted = (self.uncompacted + bytes).min(MOST_UNCOMPACTED);
         if let Some(written) = &mut self.written {
             *written += bytes;
             self.ahead += bytes.min(MOST_AHEAD);
@@ -105,7 +111,7 @@ impl Packing {
     }
 
     /// Works for the rest of `slice`, and says whether more is waiting. While keys are being removed in bulk, the slabs are
-    /// let be, since most pages then empty by themselves.
+    /// only compacted as fast as writes take new memory, since most pages then empty by themselves.
     pub(crate) fn work(
         &mut self,
         keys: &mut Keyspace,
@@ -117,6 +123,9 @@ impl Packing {
         let share = if self.is_thorough { usize::MAX } else { settings.gap_share() };
         let is_loose =
             (settings.compacts || self.is_thorough) && (is_removing || slice.work(|| keys.compact(share)));
+        if is_removing && settings.compacts {
+            Slice::begin(clock).work(|| keys.compact_for(&mut self.uncompacted, share));
+        }
         let is_thorough = self.is_thorough && !is_loose && !self.is_renewing();
         self.is_thorough &= !is_thorough;
         let Some(allocator) = settings.allocator else { return is_loose };
