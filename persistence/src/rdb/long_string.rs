@@ -1,7 +1,7 @@
 //! Writes a string that comes in pieces, such as a large Bloom filter's bitmap.
 //!
 //! A compressed string starts with its compressed length, so it must be held until its end. That is done only if its
-//! first piece shrinks to a quarter. Pieces that are compressed one by one join to one valid LZF stream.
+//! first piece shrinks to a sixteenth. Pieces that are compressed one by one join to one valid LZF stream.
 
 use mortise_encodings::{Corrupt, lzf};
 
@@ -25,7 +25,7 @@ impl LongString {
         let is_first = self.left == self.len;
         Corrupt::unless((1..=self.left).contains(&(piece.len() as u64)), "a piece of a string does not fit")?;
         self.left -= piece.len() as u64;
-        let most = if is_first { piece.len() / 4 } else { usize::MAX };
+        let most = if is_first { piece.len() / 16 } else { usize::MAX };
         self.compressed.take_if(|compressed| !lzf::compress(piece, most, compressed));
         match &self.compressed {
             None => {
