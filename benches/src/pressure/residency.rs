@@ -117,7 +117,10 @@ impl Residency {
 fn lower(client: &mut Connection, limit: usize) -> io::Result<(Duration, Duration)> {
     let (started, mut worst) = (Instant::now(), Duration::ZERO);
     client.feed([words(&format!("CONFIG SET maxmemory {limit}"))])?;
-    while client.info("memory", "used_memory")? > limit + limit / 100 {
+    // Buffers that cause no eviction may stay above the limit.
+    while client.info("memory", "used_memory")?
+        > limit + limit / 100 + client.info("memory", "mem_not_counted_for_evict")?
+    {
         for _ in 0..20 {
             let sent = Instant::now();
             client.feed([words("SET probe value")])?;
