@@ -17,65 +17,37 @@
 
 #[cfg(any(test, feature = "conformance"))]
 pub mod conformance;
-pub mod eviction;
 
-mod access;
-mod admission;
-mod batch;
-mod builder;
-mod clock;
+mod api;
 mod cluster;
 mod commands;
 mod config;
-mod context;
-mod dispatch;
 mod durability;
-mod effects;
-mod engine;
-mod error;
-mod followers;
-mod glob;
-mod host;
-mod keyspace;
-mod memory;
-mod number;
-mod reception;
-#[cfg(test)]
-mod reference;
+mod node;
+mod propagation;
+mod protocol;
 mod replication;
 mod scripting;
 mod session;
-mod snapshot;
-mod source;
-mod stats;
-mod supervision;
-mod system;
-mod table;
-mod types;
 
-pub use builder::{Builder, OpenError};
-pub use clock::{Clock, ManualClock};
-pub use config::{Config, ConfigError, Directive};
-pub use engine::Engine;
-pub use host::Host;
-pub use memory::{Allocator, AllocatorUsage, SizeClass};
+pub use api::{Builder, Engine, eviction};
+pub use config::{Allocator, AllocatorUsage, Config, ConfigError, Directive, SizeClass};
 pub use mortise_encodings as encodings;
 pub use mortise_persistence::resp::Value;
 pub use mortise_persistence::{Damage, disk};
-pub use reception::Reception;
-pub use session::{Delivery, SessionId, SessionState};
+pub use mortise_store::{Clock, ManualClock};
+pub use node::{Host, Reception};
+pub use protocol::{OpenError, SessionId};
+pub use session::{Delivery, SessionState};
 #[doc(hidden)]
 pub use {
-    batch::Turn,
     cluster::{Bus, LinkEvent, LinkId},
     config::{IoBackend, LogLevel, OutputLimit},
-    host::{ConnectionInfo, FrontInfo, Line, Load, ThreadInfo, Wire},
+    node::{Line, Turn},
+    protocol::{ConnectionInfo, FrontInfo, Load, PrimaryLink, ThreadInfo},
 };
 
 /// Runs the examples on the manual's page.
 #[cfg(doctest)]
 #[doc = include_str!("../tests/embedding.md")]
 struct Embedding;
-
-/// The version of Redis whose commands the engine follows. Clients choose features by it.
-const REDIS_VERSION: &str = "8.8.0";

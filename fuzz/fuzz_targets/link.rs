@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 
 use mortise_engine::disk::SimulatedDisk;
-use mortise_engine::{Config, Host, ManualClock, Wire};
+use mortise_engine::{Config, Host, ManualClock, PrimaryLink};
 use mortise_fuzz::{START, check_round_trip, open, run};
 
 /// An RDB with no keys and no checksum.
@@ -37,12 +37,12 @@ impl io::Write for Primary {
     }
 }
 
-impl Wire for Primary {}
+impl PrimaryLink for Primary {}
 
 struct Network(Option<Primary>);
 
 impl Host for Network {
-    fn open_wire(&mut self, _: &Config, _: &str, _: u16) -> io::Result<Box<dyn Wire>> {
+    fn open_primary_link(&mut self, _: &Config, _: &str, _: u16) -> io::Result<Box<dyn PrimaryLink>> {
         Ok(Box::new(self.0.take().ok_or(ErrorKind::ConnectionRefused)?))
     }
 }

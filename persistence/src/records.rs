@@ -59,7 +59,7 @@ pub enum Kind {
     /// No key: the code of a library of functions.
     Library = 8,
     /// No key: notice that the database is about to get `count` keys. One word says how many have a deadline.
-    Census = 9,
+    SizeHint = 9,
 }
 
 /// What an eviction policy knew of a key.

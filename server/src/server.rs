@@ -8,8 +8,8 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use mortise_engine::{
-    Bus, Config, ConnectionInfo, Engine, FrontInfo, Host, Line, Reception, SessionId, SessionState, Turn,
-    Wire,
+    Bus, Config, ConnectionInfo, Engine, FrontInfo, Host, Line, PrimaryLink, Reception, SessionId,
+    SessionState, Turn,
 };
 use rustls::{ClientConfig, StreamOwned};
 
@@ -257,7 +257,7 @@ impl Host for Server {
         let outcome = self
             .receive(engine, patience)
             .inspect_err(|error| tracing::warn!("cannot wait for the sockets: {error}"));
-        engine.tend_bus(self);
+        engine.tick_bus(self);
         self.respond(engine);
         outcome.is_ok()
     }
@@ -305,7 +305,12 @@ impl Host for Server {
         })
     }
 
-    fn open_wire(&mut self, config: &Config, host: &str, port: u16) -> io::Result<Box<dyn Wire>> {
+    fn open_primary_link(
+        &mut self,
+        config: &Config,
+        host: &str,
+        port: u16,
+    ) -> io::Result<Box<dyn PrimaryLink>> {
         self.wires.open(config, host, port, Arc::clone(&self.bell))
     }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
-use mortise_engine::{Config, ConnectionInfo, Wire};
+use mortise_engine::{Config, ConnectionInfo, PrimaryLink};
 use rustls::{ClientConfig, StreamOwned};
 
 use crate::bell::Bell;
@@ -67,7 +67,7 @@ impl Wires {
         host: &str,
         port: u16,
         bell: Arc<Bell>,
-    ) -> io::Result<Box<dyn Wire>> {
+    ) -> io::Result<Box<dyn PrimaryLink>> {
         let tls = tls::configure_client(config, "tls-replication")
             .map_err(|cause| io::Error::other(format!("cannot set up TLS: {cause}")))?;
         let seconds = config.get("repl-timeout").and_then(|seconds| seconds.parse().ok()).unwrap_or(1);
@@ -171,7 +171,7 @@ impl Write for Link {
     }
 }
 
-impl Wire for Link {
+impl PrimaryLink for Link {
     fn describe(&self) -> ConnectionInfo {
         self.open.as_ref().map(|(_, info)| info.clone()).unwrap_or_default()
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use mortise_bench::generator::Generator;
 use mortise_bench::{Words, display, words};
 use mortise_engine::disk::SimulatedDisk;
-use mortise_engine::{Config, Engine, Host, ManualClock, Value, Wire};
+use mortise_engine::{Config, Engine, Host, ManualClock, PrimaryLink, Value};
 
 use crate::{contents, some};
 
@@ -63,10 +63,10 @@ impl io::Write for Primary {
     }
 }
 
-impl Wire for Primary {}
+impl PrimaryLink for Primary {}
 
 impl Host for Primary {
-    fn open_wire(&mut self, _: &Config, _: &str, _: u16) -> io::Result<Box<dyn Wire>> {
+    fn open_primary_link(&mut self, _: &Config, _: &str, _: u16) -> io::Result<Box<dyn PrimaryLink>> {
         Ok(Box::new(self.clone()))
     }
 }

@@ -27,7 +27,7 @@ pub enum LinkEvent<'a> {
     Closed,
 }
 
-/// None of its methods waits. Whenever it has news, a [`tick`](crate::Engine::tick) must follow.
+/// None of its methods waits. Whenever it has news, a [`tick`](crate::api::Engine::tick) must follow.
 pub trait Bus {
     /// Tells some of what has happened, and says whether there is more.
     fn poll(&mut self, hear: &mut dyn FnMut(LinkId, LinkEvent<'_>)) -> bool;

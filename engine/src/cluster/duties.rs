@@ -1,12 +1,11 @@
 //! What the rest of the engine does about the machine's decisions.
 
-use super::{Slot, SlotSet};
-use crate::SessionId;
-use crate::clock::Slice;
-use crate::context::Core;
-use crate::followers::pubsub::Space;
-use crate::keyspace::{DbIndex, Event, Keyspace};
-use crate::replication::Address;
+use mortise_store::{DbIndex, Event, Keyspace, Slice, Slot, SlotSet};
+
+use crate::config::replication::Address;
+use crate::node::Core;
+use crate::protocol::SessionId;
+use crate::session::pubsub::Space;
 
 const REMOVALS_PER_STEP: usize = 128;
 
@@ -18,7 +17,7 @@ impl Core {
         let machine = &cluster.machine;
         if machine.holds_writes() != self.pause.is_handed_over {
             self.pause.is_handed_over = machine.holds_writes();
-            self.follow_pause(keys);
+            self.apply_pause(keys);
             return self.do_duties(keys);
         } else if !std::mem::take(&mut cluster.has_duties) {
             return;
@@ -73,7 +72,7 @@ impl Core {
                 self.effects.add(db, &[b"DEL", name]);
             }
         }
-        self.follow_journal(keys, None);
+        self.notify_observers(keys, None);
         if let Some(cluster) = self.cluster.as_mut().filter(|_| names.is_empty()) {
             cluster.machine.lost.set(slot, false);
         }
@@ -91,13 +90,13 @@ impl Core {
             return false;
         }
         let next = |core: &Self| core.cluster.as_ref()?.machine.lost.iter().next();
-        if self.is_busy() || keys.keeps_due_keys() || next(self).is_none() {
+        if self.is_busy() || keys.keeps_expired_keys() || next(self).is_none() {
             return false;
         }
         Slice::begin(&*self.clock).work(|| {
             let slot = next(self).inspect(|&slot| _ = self.purge(keys, slot));
-            self.effects.loosen();
-            self.end_unit();
+            self.effects.skip_multi();
+            self.end_group();
             slot.is_some()
         })
     }
@@ -127,7 +126,7 @@ impl Core {
                 "there are keys in slots that were not this node's: it takes {taken}, and is importing {open}"
             );
             machine.assign(&free, Some(machine.me));
-            cluster.is_stirred = true;
+            cluster.has_ready_keys = true;
         }
     }
 }

@@ -12,9 +12,12 @@
 //! update     config epoch 8 | id 40 | slots 2048
 //! ```
 
-use super::node::{Location, Name};
-use super::{NodeId, SlotSet};
-use crate::error::until_nul;
+use mortise_store::SlotSet;
+
+use super::NodeId;
+use super::node::Location;
+use crate::config::cluster::Name;
+use crate::protocol::until_nul;
 
 const SIGNATURE: &[u8; 4] = b"RCmb";
 const VERSION: u16 = 1;

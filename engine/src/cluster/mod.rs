@@ -16,31 +16,27 @@ mod machine;
 mod message;
 mod node;
 mod routing;
-mod settings;
-mod slot;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use bus::{Bus, LinkEvent, LinkId};
-pub(crate) use machine::{Machine, Urgency};
 use machine::{Order, PERIOD};
-pub(crate) use message::KINDS;
 use mortise_encodings::Rng;
 use mortise_persistence::disk::{self, Disk, Lock};
-pub(crate) use node::{BUS_OFFSET, Health, Location, Name, Node, NodeId};
-pub(crate) use routing::{Asking, ScriptSlot};
-pub(crate) use settings::{Endpoint, Settings};
-pub(crate) use slot::{SLOTS, Slot, SlotSet, hash_tag};
+use mortise_store::{Keyspace, SlotSet, UnixMillis};
 
-use crate::clock::UnixMillis;
-use crate::context::Core;
-use crate::error::{Error, Outcome};
-use crate::followers::pubsub::Space;
-use crate::keyspace::Keyspace;
+use crate::config::Config;
+use crate::node::{Core, Host};
+use crate::protocol::{Error, OpenError, Outcome};
 use crate::replication::Phase;
-use crate::{Config, Host, OpenError};
+use crate::session::pubsub::Space;
+
+pub use bus::{Bus, LinkEvent, LinkId};
+pub(crate) use machine::{Machine, Urgency};
+pub(crate) use message::KINDS;
+pub(crate) use node::{Health, Location, Node, NodeId};
+pub(crate) use routing::{Asking, ScriptSlot};
 
 /// A link that has come in carries only answers, so this many unsent bytes mean that nobody reads them.
 const MOST_UNSENT_ANSWERS: usize = 16 << 20;
@@ -52,7 +48,7 @@ pub(crate) struct Cluster {
     /// Those that rest on what has been saved, and are still to be carried out.
     orders: Vec<Order>,
     /// Whether the machine has been told anything since it last gave its orders.
-    is_stirred: bool,
+    has_ready_keys: bool,
     /// Whether the rest of the engine has yet to follow a change of the machine's.
     has_duties: bool,
     /// The node from which the engine replicates.
@@ -100,7 +96,7 @@ impl Cluster {
             machine,
             served: SlotSet::default(),
             orders: Vec::new(),
-            is_stirred: true,
+            has_ready_keys: true,
             has_duties: true,
             followed: None,
             last_reading: now,
@@ -124,7 +120,7 @@ impl Cluster {
         let (port, other_port) = if settings.uses_tls { (tls, tcp) } else { (tcp, tls) };
         let bus_port = or(settings.announced_bus_port, self.bus_port);
         self.machine.configure(settings, Location { ip: String::new(), port, other_port, bus_port });
-        self.is_stirred = true;
+        self.has_ready_keys = true;
     }
 
     /// Saves what has changed, and takes the orders that this frees.
@@ -157,7 +153,7 @@ impl Cluster {
             return Err(Error::new("ERR the message is too long for the cluster's bus"));
         }
         self.machine.publish(space == Space::Shard, channel, message);
-        self.is_stirred = true;
+        self.has_ready_keys = true;
         Ok(())
     }
 
@@ -237,7 +233,7 @@ impl Core {
     }
 
     /// Does a slice of the node's work, and returns how soon there is more. A script or a load may be under way.
-    pub(crate) fn tend_cluster(&mut self, keys: &mut Keyspace, host: &mut dyn Host) -> Duration {
+    pub(crate) fn tick_cluster(&mut self, keys: &mut Keyspace, host: &mut dyn Host) -> Duration {
         self.brief_cluster();
         let Some(cluster) = self.cluster.as_deref_mut().filter(|_| !self.is_stopped) else {
             return Duration::MAX;
@@ -245,7 +241,7 @@ impl Core {
         let mut bus = host.bus();
         let has_more = bus.as_mut().is_some_and(|bus| {
             bus.poll(&mut |link, event| {
-                cluster.is_stirred = true;
+                cluster.has_ready_keys = true;
                 match event {
                     LinkEvent::Accepted { peer, local } => cluster.machine.accepted(link, peer, local),
                     LinkEvent::Received(bytes) => cluster.machine.receive(link, bytes),
@@ -255,11 +251,11 @@ impl Core {
         });
         let now = cluster.machine.facts.now;
         if now >= cluster.next_round {
-            (cluster.next_round, cluster.is_stirred) = (UnixMillis(now.0 + PERIOD), true);
+            (cluster.next_round, cluster.has_ready_keys) = (UnixMillis(now.0 + PERIOD), true);
             cluster.machine.tick();
             bus.iter().for_each(|bus| cluster.close_clogged_links(*bus));
         }
-        if std::mem::take(&mut cluster.is_stirred) {
+        if std::mem::take(&mut cluster.has_ready_keys) {
             cluster.settle(&*self.durability.disk);
         }
         for order in cluster.orders.drain(..) {
@@ -279,7 +275,7 @@ impl Core {
         self.do_duties(keys);
         let has_new_role = !self.is_busy() && self.replication.has_new_role;
         if has_new_role {
-            self.follow_role(keys);
+            self.apply_role(keys);
         }
         if self.purge_a_slice(keys) || has_more || has_new_role { Duration::ZERO } else { until_round }
     }

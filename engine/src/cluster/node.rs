@@ -4,13 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use mortise_encodings::Rng;
+use mortise_store::{SlotSet, UnixMillis};
 
-use super::{LinkId, SlotSet};
-use crate::clock::UnixMillis;
-use crate::context::draw_id;
-
-/// How far above the clients' port the bus is, unless it has been put elsewhere.
-pub(crate) const BUS_OFFSET: u16 = 10_000;
+use super::LinkId;
+use crate::protocol::draw_id;
 
 /// Forty letters and digits, which name a node or a shard.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,27 +41,6 @@ impl fmt::Display for NodeId {
 impl fmt::Debug for NodeId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
-    }
-}
-
-/// The texts that a node announces. None may break out of its field in `nodes.conf` or `CLUSTER NODES`.
-#[derive(Clone, Copy)]
-pub(crate) enum Name {
-    /// It may be a host's name too.
-    Ip,
-    Host,
-    Nickname,
-}
-
-impl Name {
-    pub(crate) fn parse(self, word: &[u8]) -> Option<String> {
-        let (longest, marks): (_, &[u8]) = match self {
-            Self::Ip => (45, b".-:%_"),
-            Self::Host => (255, b".-"),
-            Self::Nickname => (255, b".-_/"),
-        };
-        let is_plain = word.iter().all(|byte| byte.is_ascii_alphanumeric() || marks.contains(byte));
-        (is_plain && word.len() <= longest).then(|| String::from_utf8_lossy(word).into())
     }
 }
 

@@ -1,11 +1,13 @@
 //! Whether a command's keys are served here, and where its client is sent if not.
 
-use super::{Cluster, Endpoint, Machine, Node, NodeId, Slot};
-use crate::context::{Context, Core};
-use crate::error::{Error, ErrorKind, Outcome};
-use crate::keyspace::{DbIndex, Keyspace};
+use mortise_store::{DbIndex, Keyspace, Slot};
+
+use super::{Cluster, Machine, Node, NodeId};
+use crate::config::cluster::Endpoint;
+use crate::node::{Context, Core};
+use crate::protocol::command::{Access, Command, Flags};
+use crate::protocol::{Error, ErrorKind, Outcome};
 use crate::session::Session;
-use crate::table::{Access, Command, Flags};
 
 /// What is left of a session's `ASKING`. It holds for one command, or for one transaction.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -28,7 +30,7 @@ pub(crate) enum ScriptSlot {
 
 /// Why a command is not served here.
 #[derive(Clone, Copy)]
-enum Detour {
+enum Redirect {
     CrossSlot,
     Unserved,
     Down,
@@ -41,7 +43,7 @@ enum Detour {
 
 /// What matters of a command, or of all those of a transaction.
 #[derive(Default)]
-struct Demand<'a> {
+struct CommandKeys<'a> {
     /// Its keys, and its shard channels.
     keys: smallvec::SmallVec<[&'a [u8]; 8]>,
     channels: Vec<&'a [u8]>,
@@ -50,7 +52,7 @@ struct Demand<'a> {
     is_migration: bool,
 }
 
-impl<'a> Demand<'a> {
+impl<'a> CommandKeys<'a> {
     fn add(&mut self, core: &Core, command: &Command, words: &[&'a [u8]]) {
         // A client may leave any channels, wherever they are by now.
         for (place, access) in command.accesses(words).filter(|_| !command.flags.contains(Flags::ANY_SLOT)) {
@@ -84,71 +86,82 @@ impl Machine {
         }
     }
 
-    fn error_for(&self, detour: Detour, session: &Session) -> Error {
-        let redirect = |code, slot, id| {
+    fn error_for(&self, redirect: Redirect, session: &Session) -> Error {
+        let to_node = |code, slot, id| {
             let node = &self.nodes[&id];
             format!("{code} {slot} {}:{}", self.endpoint(node), self.port_of(node, session.is_tls)).into()
         };
-        let error = match detour {
-            Detour::CrossSlot => Error::new("CROSSSLOT Keys in request don't hash to the same slot"),
-            Detour::Unserved => Error::new("CLUSTERDOWN Hash slot not served"),
-            Detour::Down => Error::new("CLUSTERDOWN The cluster is down"),
-            Detour::OnlyReads => Error::new("CLUSTERDOWN The cluster is down and only accepts read commands"),
-            Detour::TryAgain => Error::new("TRYAGAIN Multiple keys request during rehashing of slot"),
-            Detour::Moved(slot, id) => redirect("MOVED", slot, id),
-            Detour::Ask(slot, id) => redirect("ASK", slot, id),
+        let error = match redirect {
+            Redirect::CrossSlot => Error::new("CROSSSLOT Keys in request don't hash to the same slot"),
+            Redirect::Unserved => Error::new("CLUSTERDOWN Hash slot not served"),
+            Redirect::Down => Error::new("CLUSTERDOWN The cluster is down"),
+            Redirect::OnlyReads => {
+                Error::new("CLUSTERDOWN The cluster is down and only accepts read commands")
+            }
+            Redirect::TryAgain => Error::new("TRYAGAIN Multiple keys request during rehashing of slot"),
+            Redirect::Moved(slot, id) => to_node("MOVED", slot, id),
+            Redirect::Ask(slot, id) => to_node("ASK", slot, id),
         };
         error.with_kind(ErrorKind::Redirect)
     }
 
     /// Checks a demand for a slot. `is_here` tells whether a key exists.
-    fn find_detour(
+    fn find_redirect(
         &self,
         slot: Slot,
-        demand: &Demand<'_>,
+        demand: &CommandKeys<'_>,
         session: &Session,
         is_here: impl Fn(&[u8]) -> bool,
-    ) -> Result<(), Detour> {
-        let (owner, settings) = (self.owner(slot).ok_or(Detour::Unserved)?, &self.settings);
+    ) -> Result<(), Redirect> {
+        let (owner, settings) = (self.owner(slot).ok_or(Redirect::Unserved)?, &self.settings);
         let is_for_channels = demand.keys.is_empty();
         if !(self.is_up() || is_for_channels && settings.publishes_when_down) {
             if is_for_channels || !settings.reads_when_down {
-                return Err(Detour::Down);
+                return Err(Redirect::Down);
             } else if demand.writes {
-                return Err(Detour::OnlyReads);
+                return Err(Redirect::OnlyReads);
             }
         }
         let missing = || demand.keys.iter().filter(|key| !is_here(key)).count();
         if let Some(&target) = self.migrating.get(&slot).filter(|_| !demand.is_migration) {
             match missing() {
                 0 => Ok(()),
-                all if all == demand.keys.len() => Err(Detour::Ask(slot, target)),
-                _ => Err(Detour::TryAgain),
+                all if all == demand.keys.len() => Err(Redirect::Ask(slot, target)),
+                _ => Err(Redirect::TryAgain),
             }
         } else if self.importing.contains_key(&slot) && (demand.asks || session.asking == Asking::Now) {
             let has_several = demand.keys.iter().any(|key| *key != demand.keys[0]);
-            if has_several && missing() > 0 && !demand.is_migration { Err(Detour::TryAgain) } else { Ok(()) }
+            if has_several && missing() > 0 && !demand.is_migration {
+                Err(Redirect::TryAgain)
+            } else {
+                Ok(())
+            }
         } else {
             let takes_replica = (session.reads_from_replica || is_for_channels) && !demand.writes;
             let is_served = owner == self.me
                 || takes_replica && owner == self.shard_primary()
                 || demand.is_migration && self.importing.contains_key(&slot);
-            if is_served { Ok(()) } else { Err(Detour::Moved(slot, owner)) }
+            if is_served { Ok(()) } else { Err(Redirect::Moved(slot, owner)) }
         }
     }
 }
 
 impl Cluster {
     /// Gives the slot of a demand that is served here, if it names any.
-    fn route(&self, demand: &Demand<'_>, session: &Session, keys: &Keyspace) -> Result<Option<Slot>, Detour> {
+    fn route(
+        &self,
+        demand: &CommandKeys<'_>,
+        session: &Session,
+        keys: &Keyspace,
+    ) -> Result<Option<Slot>, Redirect> {
         let mut slots = demand.keys.iter().chain(&demand.channels).map(|name| Slot::of(name));
         let Some(slot) = slots.next() else { return Ok(None) };
         if slots.any(|other| other != slot) {
-            return Err(self.machine.owner(slot).map_or(Detour::Unserved, |_| Detour::CrossSlot));
+            return Err(self.machine.owner(slot).map_or(Redirect::Unserved, |_| Redirect::CrossSlot));
         }
         if !self.served.contains(slot) {
             self.machine
-                .find_detour(slot, demand, session, |key| keys.peek(DbIndex::default(), key).is_some())?;
+                .find_redirect(slot, demand, session, |key| keys.peek(DbIndex::default(), key).is_some())?;
         }
         Ok(Some(slot))
     }
@@ -176,7 +189,7 @@ impl Context<'_> {
         let (Some(cluster), session) = (&self.core.cluster, &self.core.sessions[self.id]) else {
             return Ok(());
         };
-        let mut demand = Demand::of(self.core, command, words);
+        let mut demand = CommandKeys::of(self.core, command, words);
         if let Some(transaction) =
             session.transaction.as_ref().filter(|_| command.flags.contains(Flags::EXEC))
         {
@@ -188,7 +201,7 @@ impl Context<'_> {
         cluster
             .route(&demand, session, self.keys)
             .map(drop)
-            .map_err(|detour| cluster.machine.error_for(detour, session))
+            .map_err(|redirect| cluster.machine.error_for(redirect, session))
     }
 
     /// The same for a command of a script's, which cannot follow a redirection.
@@ -199,7 +212,7 @@ impl Context<'_> {
         allowed: &mut ScriptSlot,
     ) -> Outcome {
         let Some(cluster) = &self.core.cluster else { return Ok(()) };
-        let (demand, name) = (Demand::of(self.core, command, words), command.name);
+        let (demand, name) = (CommandKeys::of(self.core, command, words), command.name);
         let attempt = match (cluster.route(&demand, &self.core.sessions[self.id], self.keys), *allowed) {
             (Ok(Some(slot)), ScriptSlot::First) => {
                 *allowed = ScriptSlot::Only(slot);
@@ -209,20 +222,20 @@ impl Context<'_> {
                 "access keys that do not hash to the same slot"
             }
             (Ok(_), _) => return Ok(()),
-            (Err(Detour::CrossSlot), _) => {
+            (Err(Redirect::CrossSlot), _) => {
                 let fault = "attempted to access keys that don't hash to the same slot";
                 return Err(format!("ERR Command '{name}' in script {fault}").into());
             }
-            (Err(Detour::TryAgain), _) => {
+            (Err(Redirect::TryAgain), _) => {
                 let cause = "undeclared keys were accessed during rehashing of the slot";
                 return Err(
                     format!("ERR Unable to execute command '{name}' in script because {cause}").into()
                 );
             }
-            (Err(Detour::Unserved), _) => "access a slot not served",
-            (Err(Detour::Down), _) => "execute a command while the cluster is down",
-            (Err(Detour::OnlyReads), _) => "execute a write command while the cluster is down and readonly",
-            (Err(Detour::Moved(..) | Detour::Ask(..)), _) => "access a non local key in a cluster node",
+            (Err(Redirect::Unserved), _) => "access a slot not served",
+            (Err(Redirect::Down), _) => "execute a command while the cluster is down",
+            (Err(Redirect::OnlyReads), _) => "execute a write command while the cluster is down and readonly",
+            (Err(Redirect::Moved(..) | Redirect::Ask(..)), _) => "access a non local key in a cluster node",
         };
         Err(format!("ERR Script attempted to {attempt}").into())
     }
@@ -232,15 +245,15 @@ impl Core {
     /// Sends away the sessions that wait for keys which will not come here. Whether those are here yet does not count.
     pub(super) fn redirect_waiters(&mut self) {
         let Some(cluster) = &self.cluster else { return };
-        let detours = self.blocked.sessions().filter_map(|id| {
+        let redirects = self.blocked.sessions().filter_map(|id| {
             let session = &self.sessions[id];
             let waiting = session.parked.as_ref()?.command_with_keys()?;
-            let demand = Demand::of(self, waiting.command, &waiting.words());
+            let demand = CommandKeys::of(self, waiting.command, &waiting.words());
             let slot = Slot::of(demand.keys.first()?);
-            let detour = cluster.machine.find_detour(slot, &demand, session, |_| true).err()?;
-            Some((id, cluster.machine.error_for(detour, session)))
+            let redirect = cluster.machine.find_redirect(slot, &demand, session, |_| true).err()?;
+            Some((id, cluster.machine.error_for(redirect, session)))
         });
-        for (id, error) in detours.collect::<Vec<_>>() {
+        for (id, error) in redirects.collect::<Vec<_>>() {
             self.release(id, Some(&error));
         }
     }

@@ -4,57 +4,47 @@ use std::ops::Range;
 
 use mortise_encodings::parse_int;
 use mortise_encodings::string::Str;
+use mortise_store::value::bits::{self, Operator};
+use mortise_store::{Object, Stored};
 
 use super::expiry;
 use super::prelude::*;
 use super::string::clamped_range;
-use crate::keyspace::{Object, Stored};
-use crate::types::bits::{self, Operator};
 
-pub(super) const COMMANDS: &[Command] = commands! { "bitmap";
-    /// Gives one bit.
-    "getbit" 3 "key offset" [READONLY FAST] [READ] => getbit;
-    /// Sets or clears one bit, and gives what it was.
-    "setbit" 4 "key offset value" [GROWS] [READ_UPDATE] => setbit;
-    /// Counts the bits that are set.
-    "bitcount" -2 "key [start end [BYTE|BIT]]" [READONLY] [READ] => bitcount;
-    /// Finds the first bit that is set, or clear.
-    "bitpos" -3 "key bit [start [end [BYTE|BIT]]]" [READONLY] [READ] => bitpos;
-    /// Stores a bitwise combination of strings.
-    "bitop" -4 "AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE destkey key [key ...]" [GROWS]
-        [OVERWRITE.at(2), READ.at(3).all()] => bitop;
-    /// Reads and writes integers of any width, at any bit.
-    "bitfield" -2 "key [GET type offset|SET type offset value|INCRBY type offset increment|\
-        OVERFLOW WRAP|SAT|FAIL ...]" [GROWS] [READ_UPDATE.variable()] => |cx, args| bitfield(cx, args, true);
-    /// Reads integers of any width, at any bit.
-    "bitfield_ro" -2 "key [GET type offset ...]" [READONLY FAST] [READ] => |cx, args| bitfield(cx, args, false);
+pub(super) const HANDLERS: &[Binding] = handlers! {
+    "getbit" => getbit;
+    "setbit" => setbit;
+    "bitcount" => bitcount;
+    "bitpos" => bitpos;
+    "bitop" => bitop;
+    "bitfield" => |cx, args| bitfield(cx, args, true);
+    "bitfield_ro" => |cx, args| bitfield(cx, args, false);
 };
 
 const SETBIT: Event = Class::STRING.event("setbit");
 const NOTHING: Str<'_> = Str::Bytes(b"");
 
 /// The `width` bits that start `scale` times as far as `word` says.
-fn place(cx: &Context<'_>, word: &[u8], scale: usize, width: usize) -> Result<Range<usize>, Error> {
+fn place(cx: &Context<'_, '_>, word: &[u8], scale: usize, width: usize) -> Result<Range<usize>, Error> {
     let start = parse_int(word).and_then(|offset| usize::try_from(offset).ok()?.checked_mul(scale));
     let start = start.filter(|start| start / 8 < cx.limits().string_len);
     let bits = start.and_then(|start| Some(start..start.checked_add(width)?));
     bits.ok_or(Error::of(ErrorKind::Limit, "ERR bit offset is not an integer or out of range"))
 }
 
-fn getbit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn getbit(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let bit = place(cx, args[1], 1, 1)?;
     cx.reply.flag(bits::get(cx.keys.string(args[0])?.unwrap_or(NOTHING), bit) == 1);
     Ok(())
 }
 
-fn setbit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn setbit(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let bit = place(cx, args[1], 1, 1)?;
     let [digit @ (b'0' | b'1')] = *args[2] else {
         return Err(Error::new("ERR bit is not an integer or out of range"));
     };
     cx.limits().check_fits(bit.end.div_ceil(8))?;
-    let (encodings, mut key, value) =
-        (&cx.core.config.encodings, cx.keys.write(args[0]), u64::from(digit - b'0'));
+    let (encodings, mut key, value) = (&cx.config.encodings, cx.keys.write(args[0]), u64::from(digit - b'0'));
     let text = key.edit_string(encodings)?;
     let old = bits::get(Str::Edited(&**text), bit.clone());
     if old != value || bit.start / 8 >= text.len() {
@@ -74,7 +64,7 @@ fn unit(word: Option<&&[u8]>) -> Result<usize, Error> {
     }
 }
 
-fn bitcount(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn bitcount(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (start, end) = match args[1..] {
         [] => (0, -1),
         [start, end] | [start, end, _] => (parse::int(start)?, parse::int(end)?),
@@ -86,7 +76,7 @@ fn bitcount(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn bitpos(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn bitpos(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let wanted = match parse::int(args[1])? {
         bit @ (0 | 1) => bit == 1,
         _ => return Err(Error::new("ERR The bit argument must be 1 or 0.")),
@@ -109,7 +99,7 @@ fn bitpos(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn bitop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn bitop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (name, sources) = (Keyword::of(args[0]), &args[2..]);
     let operator = match &*name {
         b"not" if sources.len() > 1 => {
@@ -131,9 +121,9 @@ fn bitop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     };
     let strings =
         cx.keys.read_all(sources).into_iter().map(|value| value.map_or(Ok(NOTHING), Stored::string));
-    let result = bits::combine(operator, &strings.collect::<Result<Vec<_>, _>>()?, &cx.core.config.encodings);
+    let result = bits::combine(operator, &strings.collect::<Result<Vec<_>, _>>()?, &cx.config.encodings);
     cx.reply.count(result.len());
-    let (effects, mut key) = (&mut cx.core.effects, cx.keys.write(args[1]));
+    let (effects, mut key) = (&mut *cx.effects, cx.keys.write(args[1]));
     if result.is_empty() {
         expiry::delete(&mut key, effects);
         return Ok(());
@@ -170,7 +160,7 @@ struct Field {
 }
 
 impl Field {
-    fn parse_all(cx: &Context<'_>, args: Args<'_>) -> Result<Vec<Self>, Error> {
+    fn parse_all(cx: &Context<'_, '_>, args: Args<'_>) -> Result<Vec<Self>, Error> {
         let (mut options, mut fields, mut overflow) = (Options::new(args), Vec::new(), Overflow::Wrap);
         while let Some(option) = options.keyword() {
             let words = match &*option {
@@ -266,7 +256,7 @@ impl Field {
     }
 }
 
-fn bitfield(cx: &mut Context<'_>, args: Args<'_>, may_write: bool) -> Outcome {
+fn bitfield(cx: &mut Context<'_, '_>, args: Args<'_>, may_write: bool) -> Outcome {
     let mut fields = Field::parse_all(cx, &args[1..])?;
     let is_disputed = fields.iter().any(Field::is_saturated_upwards_by_peers);
     if is_disputed && cx.replays_peer() {
@@ -285,7 +275,7 @@ fn bitfield(cx: &mut Context<'_>, args: Args<'_>, may_write: bool) -> Outcome {
         return Err(Error::new("ERR BITFIELD_RO only supports the GET subcommand"));
     }
     cx.limits().check_fits(len)?;
-    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(args[0]));
+    let (encodings, mut key) = (&cx.config.encodings, cx.keys.write(args[0]));
     let text = key.edit_string(encodings)?;
     let (has_grown, mut changes) = (text.len() < len, 0);
     if has_grown {
@@ -308,7 +298,7 @@ fn bitfield(cx: &mut Context<'_>, args: Args<'_>, may_write: bool) -> Outcome {
         if is_disputed {
             let steps: Vec<_> = fields.iter().map(Field::portable_words).collect();
             let words: Vec<_> = steps.iter().flat_map(|step| step.split(' ')).collect();
-            cx.core.effects.replace_with_list(&[b"BITFIELD", args[0]], &words);
+            cx.effects.replace_with_list(&[b"BITFIELD", args[0]], &words);
         }
     }
     Ok(())

@@ -5,42 +5,30 @@
 
 use mortise_encodings::parse_int;
 use mortise_encodings::string::Str;
+use mortise_store::Key;
+use mortise_store::value::bloom::{Bloom, Layer, LayerRules, Plan, Refusal, Sizing};
 
 use super::prelude::*;
 use super::transfer::payload_of;
-use crate::Config;
-use crate::effects::Effects;
-use crate::error::ErrorKind;
-use crate::keyspace::Key;
-use crate::number::parse_double;
-use crate::source::{Limits, Source, Writer};
-use crate::types::bloom::{Bloom, Layer, LayerRules, Plan, Refusal, Sizing};
+use crate::config::{Config, Limits};
+use crate::propagation::Effects;
+use crate::protocol::number::parse_double;
+use crate::protocol::{ErrorKind, Source, Writer};
 
-pub(super) const COMMANDS: &[Command] = commands! { "bloom";
-    /// Makes an empty filter.
-    "bf.reserve" -4 "key error_rate capacity [EXPANSION expansion] [NONSCALING]" [GROWS FAST] [INSERT] => reserve;
-    /// Adds an item, and says whether it is new.
-    "bf.add" 3 "key item" [GROWS] [INSERT] => |cx, args| add(cx, args[0], &args[1..], Some(default_plan(cx))).map(drop);
-    /// Adds items, and says of each whether it is new.
-    "bf.madd" -3 "key item [item ...]" [GROWS] [INSERT] => |cx, args| add_many(cx, args[0], &args[1..], Some(default_plan(cx)));
-    /// Adds items to a filter, which it makes as told if there is none.
-    "bf.insert" -4 "key [CAPACITY capacity] [ERROR error] [EXPANSION expansion] [NOCREATE] [NONSCALING] \
-        ITEMS item [item ...]" [GROWS] [INSERT] => insert;
-    /// Says whether an item may have been added.
-    "bf.exists" 3 "key item" [READONLY FAST] [READ] => exists;
-    /// Says of each item whether it may have been added.
-    "bf.mexists" -3 "key item [item ...]" [READONLY] [READ] => |cx, args| {
+pub(super) const HANDLERS: &[Binding] = handlers! {
+    "bf.reserve" => reserve;
+    "bf.add" => |cx, args| add(cx, args[0], &args[1..], Some(default_plan(cx))).map(drop);
+    "bf.madd" => |cx, args| add_many(cx, args[0], &args[1..], Some(default_plan(cx)));
+    "bf.insert" => insert;
+    "bf.exists" => exists;
+    "bf.mexists" => |cx, args| {
         cx.reply.array(args.len() - 1);
         exists(cx, args)
     };
-    /// Counts the items that were new when they were added.
-    "bf.card" 2 "key" [READONLY FAST] [READ] => card;
-    /// Describes a filter.
-    "bf.info" -2 "key [CAPACITY|SIZE|FILTERS|ITEMS|EXPANSION]" [READONLY FAST] [READ] => info;
-    /// Gives a filter's next chunk, and the iterator that goes with it.
-    "bf.scandump" 3 "key iterator" [READONLY] [READ] => scandump;
-    /// Restores a chunk that BF.SCANDUMP gave.
-    "bf.loadchunk" 4 "key iterator data" [GROWS] [UPDATE] => loadchunk;
+    "bf.card" => card;
+    "bf.info" => info;
+    "bf.scandump" => scandump;
+    "bf.loadchunk" => loadchunk;
 };
 
 const LARGEST_CHUNK: usize = 16 << 20;
@@ -59,14 +47,14 @@ fn is_from_mortise(source: Source) -> bool {
     matches!(source, Source::Aof(Writer::Mortise) | Source::Primary(Writer::Mortise))
 }
 
-fn default_plan(cx: &Context<'_>) -> Plan {
-    if is_from_mortise(cx.root) { Plan::DEFAULT } else { cx.core.config.bloom }
+fn default_plan(cx: &Context<'_, '_>) -> Plan {
+    if is_from_mortise(cx.root) { Plan::DEFAULT } else { cx.config.bloom }
 }
 
 fn layer_rules(source: Source, config: &Config) -> LayerRules<'_> {
     LayerRules {
         encodings: &config.encodings,
-        max_len: source.limits(config).largest_value(),
+        max_len: Limits::of(source, config).largest_value(),
         sizing: if is_from_mortise(source) { Sizing::Exact } else { Sizing::RedisBloom },
     }
 }
@@ -99,7 +87,7 @@ fn propagate_whole(key: &Key<'_>, config: &Config, effects: &mut Effects) -> Out
     Ok(())
 }
 
-fn reserve(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn reserve(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let error_rate = Plan::cap_error_rate(parse_double(args[1]).ok_or(Error::new("ERR bad error rate"))?)
         .ok_or(Error::new("ERR error rate must be in the range (0.000000, 1.000000)"))?;
     let capacity = capacity(parse::int_or(args[2], "ERR bad capacity")?)
@@ -125,32 +113,26 @@ fn reserve(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         }
         None => default.expansion,
     };
-    let rules = layer_rules(cx.root, &cx.core.config);
+    let rules = layer_rules(cx.root, cx.config);
     let limits = cx.limits();
     let mut key = cx.keys.write(args[0]);
     if key.get::<Bloom>()?.is_some() {
         return Err(Error::new("ERR item exists"));
     }
-    create(
-        &mut key,
-        Plan { capacity, error_rate, expansion, is_fixed },
-        rules,
-        limits,
-        &mut cx.core.effects,
-    )?;
+    create(&mut key, Plan { capacity, error_rate, expansion, is_fixed }, rules, limits, &mut *cx.effects)?;
     key.changed(Class::MODULE.event(cx.name));
     cx.reply.ok();
     Ok(())
 }
 
 /// Replies for each item up to the first that is refused, and counts the replies.
-fn add(cx: &mut Context<'_>, name: &[u8], items: Args<'_>, plan: Option<Plan>) -> Result<usize, Error> {
-    let rules = layer_rules(cx.root, &cx.core.config);
+fn add(cx: &mut Context<'_, '_>, name: &[u8], items: Args<'_>, plan: Option<Plan>) -> Result<usize, Error> {
+    let rules = layer_rules(cx.root, cx.config);
     let limits = cx.limits();
     let mut key = cx.keys.write(name);
     let is_new = !key.exists();
     if is_new {
-        create(&mut key, plan.ok_or(NOT_FOUND)?, rules, limits, &mut cx.core.effects)?;
+        create(&mut key, plan.ok_or(NOT_FOUND)?, rules, limits, &mut *cx.effects)?;
     }
     let bloom = key.get_mut::<Bloom>()?.ok_or(NOT_FOUND)?;
     let items_before = bloom.items();
@@ -174,22 +156,22 @@ fn add(cx: &mut Context<'_>, name: &[u8], items: Args<'_>, plan: Option<Plan>) -
     if has_changed {
         key.changed(Class::MODULE.event(cx.name));
     }
-    if depends_on_sizing && cx.core.effects.is_recording() {
-        propagate_whole(&key, &cx.core.config, &mut cx.core.effects)?;
+    if depends_on_sizing && cx.effects.is_recording() {
+        propagate_whole(&key, cx.config, &mut *cx.effects)?;
     } else if has_changed && (is_new || refused.is_some()) {
         // A replay has no limit, and would add the items that were refused.
-        cx.core.effects.replace_with_list(&[b"BF.MADD", name], &items[..refused.unwrap_or(items.len())]);
+        cx.effects.replace_with_list(&[b"BF.MADD", name], &items[..refused.unwrap_or(items.len())]);
     }
     Ok(refused.map_or(items.len(), |place| place + 1))
 }
 
-fn add_many(cx: &mut Context<'_>, name: &[u8], items: Args<'_>, plan: Option<Plan>) -> Outcome {
+fn add_many(cx: &mut Context<'_, '_>, name: &[u8], items: Args<'_>, plan: Option<Plan>) -> Outcome {
     let (header, count) = (cx.reply.defer(), add(cx, name, items, plan)?);
     cx.reply.resolve(header, |reply| reply.array(count));
     Ok(())
 }
 
-fn insert(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn insert(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (mut options, mut plan, mut may_create) = (Options::new(&args[1..]), default_plan(cx), true);
     plan.is_fixed = plan.expansion == 0;
     while let Some(option) = options.keyword() {
@@ -219,18 +201,18 @@ fn insert(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 /// A key of another type holds no item.
-fn exists(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn exists(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let bloom = cx.keys.get::<Bloom>(args[0]).ok().flatten();
     args[1..].iter().for_each(|item| cx.reply.boolean(bloom.is_some_and(|bloom| bloom.contains(item))));
     Ok(())
 }
 
-fn card(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn card(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     cx.reply.count(cx.keys.get::<Bloom>(args[0])?.map_or(0, Bloom::items) as usize);
     Ok(())
 }
 
-fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn info(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if args.len() > 2 {
         return Err(cx.arity_error());
     }
@@ -266,7 +248,7 @@ fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 /// The header goes with the iterator 1, and any other chunk with one more than the offset of its end.
-fn scandump(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn scandump(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let bloom = cx.keys.get::<Bloom>(args[0])?.ok_or(NOT_FOUND)?;
     let iterator = parse::int_or(args[1], "Second argument must be numeric")? as usize;
     let (next, chunk) = match iterator.checked_sub(1).map(|offset| bloom.locate(offset)) {
@@ -275,7 +257,7 @@ fn scandump(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         Some(Some((layer, start))) => {
             let bits = Str::Edited(&*bloom.layers[layer].bits);
             let mut chunk = vec![0; LARGEST_CHUNK.min(bits.len() - start)];
-            crate::types::bits::read(bits, start, &mut chunk);
+            mortise_store::value::bits::read(bits, start, &mut chunk);
             (iterator + chunk.len(), chunk)
         }
     };
@@ -285,10 +267,10 @@ fn scandump(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn loadchunk(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn loadchunk(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     const BAD_DATA: Error = Error::new("ERR received bad data");
     let (iterator, chunk) = (parse::int_or(args[1], "ERR Second argument must be numeric")?, args[2]);
-    let (config, mut key) = (&cx.core.config, cx.keys.write(args[0]));
+    let (config, mut key) = (cx.config, cx.keys.write(args[0]));
     if iterator == 1 && !key.exists() {
         key.set(Bloom::from_header(chunk, layer_rules(cx.root, config)).ok_or(BAD_DATA)?, None);
     } else {

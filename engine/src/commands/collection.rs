@@ -7,10 +7,10 @@ use mortise_encodings::hash::Hash;
 use mortise_encodings::set::Set;
 use mortise_encodings::zset::ZSet;
 use mortise_encodings::{Cursor, Encoding, Rng};
+use mortise_store::value::timed_hash::LiveHash;
+use mortise_store::{Keyspace, Typed};
 
 use super::prelude::*;
-use crate::keyspace::{Keyspace, Typed};
-use crate::types::timed_hash::LiveHash;
 
 /// A field or member, and what goes with it.
 #[derive(Clone, Copy)]
@@ -47,19 +47,19 @@ pub(super) trait Collection {
 
 impl Collection for Hash {
     fn read<'a>(keys: &'a mut Keyspace, key: &[u8]) -> Result<Option<impl Rows + use<'a>>, Error> {
-        keys.live_hash(key)
+        Ok(keys.live_hash(key)?)
     }
 }
 
 impl Collection for Set {
     fn read<'a>(keys: &'a mut Keyspace, key: &[u8]) -> Result<Option<impl Rows + use<'a>>, Error> {
-        keys.get::<Self>(key)
+        Ok(keys.get::<Self>(key)?)
     }
 }
 
 impl Collection for ZSet {
     fn read<'a>(keys: &'a mut Keyspace, key: &[u8]) -> Result<Option<impl Rows + use<'a>>, Error> {
-        keys.get::<Self>(key)
+        Ok(keys.get::<Self>(key)?)
     }
 }
 
@@ -135,14 +135,14 @@ impl Rows for &ZSet {
 }
 
 /// `LLEN`, `SCARD` and `ZCARD`.
-pub(super) fn len<T: Typed + Deref<Target: Encoding>>(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn len<T: Typed + Deref<Target: Encoding>>(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     cx.reply.count(cx.keys.get::<T>(args[0])?.map_or(0, |value| value.len()));
     Ok(())
 }
 
 /// `SREM` and `ZREM`.
 pub(super) fn remove<C: Typed>(
-    cx: &mut Context<'_>,
+    cx: &mut Context<'_, '_>,
     args: Args<'_>,
     event: Event,
     remove_one: impl Fn(&mut C, &[u8]) -> bool,
@@ -183,10 +183,10 @@ pub(super) fn sample(rows: &impl Rows, count: usize, rng: &mut Rng, visit: &mut 
 }
 
 /// `HRANDFIELD`, `SRANDMEMBER` and `ZRANDMEMBER`. `with` is the option that asks for whole rows.
-pub(super) fn random<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, with: Option<&str>) -> Outcome {
+pub(super) fn random<C: Collection>(cx: &mut Context<'_, '_>, args: Args<'_>, with: Option<&str>) -> Outcome {
     let Some(count) = args.get(1) else {
         match C::read(cx.keys, args[0])? {
-            Some(rows) => rows.random_row(&mut cx.core.rng, &mut |row| cx.reply.item(row.name())),
+            Some(rows) => rows.random_row(&mut *cx.rng, &mut |row| cx.reply.item(row.name())),
             None => cx.reply.null(),
         }
         return Ok(());
@@ -205,7 +205,7 @@ pub(super) fn random<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, with: 
         cx.reply.array(0);
         return Ok(());
     };
-    let (reply, count) = (&mut cx.reply, if may_repeat { count } else { count.min(rows.row_count()) });
+    let (reply, count) = (&mut *cx.reply, if may_repeat { count } else { count.min(rows.row_count()) });
     if count > reply.room() / b"$0\r\n\r\n".len() {
         return Err(Error::REPLY_TOO_LARGE);
     }
@@ -233,7 +233,7 @@ pub(super) fn random<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, with: 
             Flow::Continue(())
         });
         for _ in 0..count {
-            let row = &listed[cx.core.rng.below(listed.len())];
+            let row = &listed[cx.rng.below(listed.len())];
             if row.len() > reply.room() {
                 return Err(Error::REPLY_TOO_LARGE);
             }
@@ -241,11 +241,11 @@ pub(super) fn random<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, with: 
         }
     } else if may_repeat {
         for _ in 0..count {
-            rows.random_row(&mut cx.core.rng, &mut |row| write(reply, row));
+            rows.random_row(&mut *cx.rng, &mut |row| write(reply, row));
             reply.check_room()?;
         }
     } else {
-        sample(&rows, count, &mut cx.core.rng, &mut |row| write(reply, row));
+        sample(&rows, count, &mut *cx.rng, &mut |row| write(reply, row));
     }
     Ok(())
 }

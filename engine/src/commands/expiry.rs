@@ -1,30 +1,20 @@
 //! Deadlines: the commands that set and read them, and the options that other commands take.
 
-use super::prelude::*;
-use crate::effects::Effects;
-use crate::keyspace::Key;
+use mortise_store::Key;
 
-pub(super) const COMMANDS: &[Command] = commands! { "generic";
-    /// Sets a key's time to live, in seconds.
-    "expire" -3 "key seconds [NX|XX|GT|LT]" [WRITE FAST] [UPDATE] => |cx, args| expire(cx, args, Timing::EX);
-    /// Sets a key's time to live, in milliseconds.
-    "pexpire" -3 "key milliseconds [NX|XX|GT|LT]" [WRITE FAST] [UPDATE] => |cx, args| expire(cx, args, Timing::PX);
-    /// Sets a key's deadline, in Unix seconds.
-    "expireat" -3 "key unix-time-seconds [NX|XX|GT|LT]" [WRITE FAST] [UPDATE]
-        => |cx, args| expire(cx, args, Timing::EXAT);
-    /// Sets a key's deadline, in Unix milliseconds.
-    "pexpireat" -3 "key unix-time-milliseconds [NX|XX|GT|LT]" [WRITE FAST] [UPDATE]
-        => |cx, args| expire(cx, args, Timing::PXAT);
-    /// Gives a key's time to live, in seconds.
-    "ttl" 2 "key" [READONLY FAST] [READ] => |cx, args| time_left(cx, args, Timing::EX);
-    /// Gives a key's time to live, in milliseconds.
-    "pttl" 2 "key" [READONLY FAST] [READ] => |cx, args| time_left(cx, args, Timing::PX);
-    /// Gives a key's deadline, in Unix seconds.
-    "expiretime" 2 "key" [READONLY FAST] [READ] => |cx, args| time_left(cx, args, Timing::EXAT);
-    /// Gives a key's deadline, in Unix milliseconds.
-    "pexpiretime" 2 "key" [READONLY FAST] [READ] => |cx, args| time_left(cx, args, Timing::PXAT);
-    /// Takes away a key's deadline.
-    "persist" 2 "key" [WRITE FAST] [UPDATE] => persist;
+use super::prelude::*;
+use crate::propagation::Effects;
+
+pub(super) const HANDLERS: &[Binding] = handlers! {
+    "expire" => |cx, args| expire(cx, args, Timing::EX);
+    "pexpire" => |cx, args| expire(cx, args, Timing::PX);
+    "expireat" => |cx, args| expire(cx, args, Timing::EXAT);
+    "pexpireat" => |cx, args| expire(cx, args, Timing::PXAT);
+    "ttl" => |cx, args| time_left(cx, args, Timing::EX);
+    "pttl" => |cx, args| time_left(cx, args, Timing::PX);
+    "expiretime" => |cx, args| time_left(cx, args, Timing::EXAT);
+    "pexpiretime" => |cx, args| time_left(cx, args, Timing::PXAT);
+    "persist" => persist;
 };
 
 /// One of the four ways to name a moment.
@@ -92,7 +82,7 @@ impl<'a> Lifetime<'a> {
 
     /// The deadline that it names, if it names one.
     #[inline]
-    pub(super) fn deadline(self, cx: &Context<'_>) -> Result<Option<UnixMillis>, Error> {
+    pub(super) fn deadline(self, cx: &Context<'_, '_>) -> Result<Option<UnixMillis>, Error> {
         let Self::Until(timing, word) = self else { return Ok(None) };
         let amount = Some(parse::int(word)?).filter(|&amount| amount > 0);
         amount
@@ -138,7 +128,7 @@ impl Conditions {
 }
 
 /// Deletes a key if it exists, and records the command as a plain `DEL`.
-pub(super) fn delete(key: &mut Key<'_>, effects: &mut Effects) {
+pub(crate) fn delete(key: &mut Key<'_>, effects: &mut Effects) {
     if key.remove() {
         key.changed(Event::DEL);
         effects.replace(&[b"DEL", key.name()]);
@@ -150,7 +140,7 @@ pub(super) fn apply(key: &mut Key<'_>, deadline: UnixMillis, effects: &mut Effec
     if key.is_past(deadline) {
         delete(key, effects);
     } else {
-        key.set_deadline(Some(deadline));
+        key.set_expiry(Some(deadline));
         key.changed(Event::EXPIRE);
         effects.replace(&[b"PEXPIREAT", key.name(), IntBuffer::default().format(deadline.0)]);
     }
@@ -160,13 +150,13 @@ pub(super) fn apply(key: &mut Key<'_>, deadline: UnixMillis, effects: &mut Effec
 pub(super) fn clear(key: &mut Key<'_>) -> bool {
     let had_one = key.deadline().is_some();
     if had_one {
-        key.set_deadline(None);
+        key.set_expiry(None);
         key.changed(Event::PERSIST);
     }
     had_one
 }
 
-fn expire(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> Outcome {
+fn expire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
     let mut conditions = Conditions::default();
     if let Some(word) = args[2..].iter().find(|word| !conditions.add(&Keyword::of(word))) {
         return Err(Error::unsupported("ERR Unsupported option ", word, ""));
@@ -182,13 +172,13 @@ fn expire(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let is_allowed = key.exists() && conditions.allow(key.deadline(), deadline);
     if is_allowed {
-        apply(&mut key, deadline, &mut cx.core.effects);
+        apply(&mut key, deadline, &mut *cx.effects);
     }
     cx.reply.flag(is_allowed);
     Ok(())
 }
 
-fn time_left(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> Outcome {
+fn time_left(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
     let (origin, unit) = (timing.origin(cx.keys.now()), timing.unit_millis);
     cx.reply.int(match cx.keys.inspect(args[0]).map(|entry| entry.deadline()) {
         None => -2,
@@ -198,7 +188,7 @@ fn time_left(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> Outcome {
     Ok(())
 }
 
-fn persist(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn persist(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     cx.reply.flag(clear(&mut cx.keys.write(args[0])));
     Ok(())
 }

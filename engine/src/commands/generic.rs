@@ -2,64 +2,35 @@
 
 use mortise_encodings::Encodings;
 use mortise_encodings::string::Str;
+use mortise_store::eviction::Usage;
+use mortise_store::{Entry, Object, Slot, Stored};
 
 use super::prelude::*;
-use super::{scan, server};
-use crate::cluster::Slot;
-use crate::eviction::Usage;
-use crate::glob;
-use crate::keyspace::{Entry, Object, Stored};
+use super::scan;
+use crate::protocol::glob;
 
-pub(super) const COMMANDS: &[Command] = commands! { "generic";
-    /// Deletes keys.
-    "del" -2 "key [key ...]" [WRITE] [REMOVE.all()] => |cx, args| del(cx, args, cx.core.config.laziness.user_del);
-    /// Deletes keys, and frees large values on another thread.
-    "unlink" -2 "key [key ...]" [WRITE FAST] [REMOVE.all()] => |cx, args| del(cx, args, true);
-    /// Counts the keys that exist.
-    "exists" -2 "key [key ...]" [READONLY FAST] [INSPECT.all()] => exists;
-    /// Marks keys as just used, and counts those that exist.
-    "touch" -2 "key [key ...]" [READONLY FAST] [INSPECT.all()] => touch;
-    /// Gives the type of a key's value.
-    "type" 2 "key" [READONLY FAST] [INSPECT] => type_of;
-    /// Gives a key another name, in place of any key that has it.
-    "rename" 3 "key newkey" [WRITE] [TAKE, OVERWRITE.at(2)] => |cx, args| rename(cx, args, true).map(|_| cx.reply.ok());
-    /// Gives a key a name that no key has.
-    "renamenx" 3 "key newkey" [WRITE FAST] [TAKE, CREATE.at(2)]
-        => |cx, args| rename(cx, args, false).map(|renamed| cx.reply.flag(renamed));
-    /// Copies a key.
-    "copy" -3 "source destination [DB destination-db] [REPLACE]" [GROWS] [READ, OVERWRITE.at(2)] => copy;
-    /// Moves a key to another database.
-    "move" 3 "key db" [WRITE FAST] [READ_UPDATE] => move_key;
-    /// Gives all keys that match a pattern.
-    "keys" 2 "pattern" [READONLY DANGEROUS] [] => keys;
-    /// Goes through the keys, a few at a time.
-    "scan" -2 "cursor [MATCH pattern] [COUNT count] [TYPE type]" [READONLY] [] => scan::keys;
-    /// Gives a key at random.
-    "randomkey" 1 "" [READONLY] [] => randomkey;
-    /// Waits until replicas have the session's writes, and counts those that do.
-    "wait" 3 "numreplicas timeout" [BLOCKING CONNECTION] [] => server::wait;
-    /// Waits until the session's writes have been synced to the log.
-    "waitaof" 4 "numlocal numreplicas timeout" [BLOCKING CONNECTION] [] => server::waitaof;
-    /// Tells how a key is kept.
-    "object" -2 "" [] [] => server::help, OBJECT;
-};
-
-const OBJECT: &[Command] = commands! { "generic";
-    /// Gives Redis's name for the encoding of a key's value.
-    "object|encoding" 3 "key" [READONLY] [INSPECT.at(2)] => object_encoding;
-    /// Gives the seconds since a key was last used.
-    "object|idletime" 3 "key" [READONLY] [INSPECT.at(2)] => |cx, args| object_usage(cx, args, false);
-    /// Gives how often a key is used, under a policy that counts uses.
-    "object|freq" 3 "key" [READONLY] [INSPECT.at(2)] => |cx, args| object_usage(cx, args, true);
-    /// Gives the number of references to a key's value, which is always 1.
-    "object|refcount" 3 "key" [READONLY] [INSPECT.at(2)] => object_refcount;
-    /// Lists the subcommands.
-    "object|help" 2 "" [ANY_TIME] [] => server::help;
+pub(super) const HANDLERS: &[Binding] = handlers! {
+    "del" => |cx, args| del(cx, args, cx.config.laziness.user_del);
+    "unlink" => |cx, args| del(cx, args, true);
+    "exists" => exists;
+    "touch" => touch;
+    "type" => type_of;
+    "rename" => |cx, args| rename(cx, args, true).map(|_| cx.reply.ok());
+    "renamenx" => |cx, args| rename(cx, args, false).map(|renamed| cx.reply.flag(renamed));
+    "copy" => copy;
+    "move" => move_key;
+    "keys" => keys;
+    "scan" => scan::keys;
+    "randomkey" => randomkey;
+    "object|encoding" => object_encoding;
+    "object|idletime" => |cx, args| object_usage(cx, args, false);
+    "object|freq" => |cx, args| object_usage(cx, args, true);
+    "object|refcount" => object_refcount;
 };
 
 const SAME_KEY: Error = Error::new("ERR source and destination objects are the same");
 
-fn del(cx: &mut Context<'_>, args: Args<'_>, is_lazy: bool) -> Outcome {
+fn del(cx: &mut Context<'_, '_>, args: Args<'_>, is_lazy: bool) -> Outcome {
     let mut removed = 0;
     for name in args {
         let mut key = cx.keys.write(name);
@@ -72,25 +43,25 @@ fn del(cx: &mut Context<'_>, args: Args<'_>, is_lazy: bool) -> Outcome {
     Ok(())
 }
 
-fn exists(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn exists(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     cx.reply.count(args.iter().filter(|key| cx.keys.inspect(key).is_some()).count());
     Ok(())
 }
 
-fn touch(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let left_no_trace = cx.keys.leave_no_trace(false);
+fn touch(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
+    let was_no_touch = cx.keys.set_no_touch(false);
     cx.reply.count(args.iter().filter(|key| cx.keys.read(key).is_some()).count());
-    cx.keys.leave_no_trace(left_no_trace);
+    cx.keys.set_no_touch(was_no_touch);
     Ok(())
 }
 
-fn type_of(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn type_of(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     cx.reply.status(cx.keys.inspect(args[0]).map_or("none", |entry| entry.value().type_name()));
     Ok(())
 }
 
 /// Takes a key's value and deadline away, and announces `event`.
-fn take(cx: &mut Context<'_>, name: &[u8], event: &'static str) -> Option<(Object, Option<UnixMillis>)> {
+fn take(cx: &mut Context<'_, '_>, name: &[u8], event: &'static str) -> Option<(Object, Option<UnixMillis>)> {
     let mut key = cx.keys.write(name);
     let deadline = key.deadline();
     let value = key.take()?;
@@ -98,7 +69,7 @@ fn take(cx: &mut Context<'_>, name: &[u8], event: &'static str) -> Option<(Objec
     Some((value, deadline))
 }
 
-fn rename(cx: &mut Context<'_>, args: Args<'_>, may_replace: bool) -> Result<bool, Error> {
+fn rename(cx: &mut Context<'_, '_>, args: Args<'_>, may_replace: bool) -> Result<bool, Error> {
     if !cx.keys.write(args[0]).exists() {
         return Err(Error::NO_SUCH_KEY);
     }
@@ -110,7 +81,7 @@ fn rename(cx: &mut Context<'_>, args: Args<'_>, may_replace: bool) -> Result<boo
     Ok(true)
 }
 
-fn copy(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn copy(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (mut options, mut db, mut may_replace) = (Options::new(&args[2..]), cx.keys.selected(), false);
     while let Some(option) = options.keyword() {
         match &*option {
@@ -131,7 +102,7 @@ fn copy(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn move_key(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn move_key(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     cx.check_standalone("ERR MOVE is not allowed in cluster mode")?;
     let db = cx.keys.index(parse::int32(args[1])?)?;
     if db == cx.keys.selected() {
@@ -145,7 +116,7 @@ fn move_key(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn keys(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn keys(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (header, mut len) = (cx.reply.defer(), 0);
     let database = cx.keys.database(cx.keys.selected());
     let visit = |entry: Entry<'_>| {
@@ -154,7 +125,7 @@ fn keys(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             len += 1;
         }
     };
-    match Slot::of_pattern(args[0]).filter(|_| cx.core.cluster.is_some()) {
+    match Slot::of_pattern(args[0]).filter(|_| cx.config.cluster.is_enabled) {
         Some(slot) => database.slot_entries(slot).for_each(visit),
         None => database.entries().for_each(visit),
     }
@@ -162,13 +133,13 @@ fn keys(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn randomkey(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    cx.reply.bulk_or_null(cx.keys.random_key(&mut cx.core.rng));
+fn randomkey(cx: &mut Context<'_, '_>, _: Args<'_>) -> Outcome {
+    cx.reply.bulk_or_null(cx.keys.random_key(&mut *cx.rng));
     Ok(())
 }
 
 /// What Redis would call the encoding. It embeds a string that fits a cache line together with its key.
-pub(super) fn redis_encoding(entry: Entry<'_>, encodings: &Encodings) -> &'static str {
+pub(crate) fn redis_encoding(entry: Entry<'_>, encodings: &Encodings) -> &'static str {
     match entry.value() {
         Stored::Str(Str::Int(_)) => "int",
         Stored::Str(Str::Bytes(bytes)) if entry.key().len() + bytes.len() <= 41 => "embstr",
@@ -188,13 +159,12 @@ pub(super) fn redis_encoding(entry: Entry<'_>, encodings: &Encodings) -> &'stati
     }
 }
 
-fn object_encoding(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    cx.reply
-        .bulk_or_null(cx.keys.inspect(args[0]).map(|entry| redis_encoding(entry, &cx.core.config.encodings)));
+fn object_encoding(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
+    cx.reply.bulk_or_null(cx.keys.inspect(args[0]).map(|entry| redis_encoding(entry, &cx.config.encodings)));
     Ok(())
 }
 
-fn object_usage(cx: &mut Context<'_>, args: Args<'_>, wants_frequency: bool) -> Outcome {
+fn object_usage(cx: &mut Context<'_, '_>, args: Args<'_>, wants_frequency: bool) -> Outcome {
     let refusal = |what: &str| {
         let note = "Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust.";
         format!("ERR An LFU maxmemory policy is {what} not tracked. {note}").into()
@@ -209,7 +179,7 @@ fn object_usage(cx: &mut Context<'_>, args: Args<'_>, wants_frequency: bool) -> 
     Ok(())
 }
 
-fn object_refcount(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn object_refcount(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if cx.keys.inspect(args[0]).is_some() {
         cx.reply.int(1)
     } else {

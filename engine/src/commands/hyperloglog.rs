@@ -1,23 +1,18 @@
 //! Counting distinct elements, approximately.
 
 use mortise_encodings::string::{Str, Text};
+use mortise_store::value::hyperloglog::{self, Registers, Sketch, sighting};
+use mortise_store::{Key, Object};
 
 use super::prelude::*;
-use crate::Config;
-use crate::keyspace::{Key, Object};
-use crate::types::hyperloglog::{self, Registers, Sketch, sighting};
+use crate::config::Config;
 
-pub(super) const COMMANDS: &[Command] = commands! { "hyperloglog";
-    /// Adds elements to a HyperLogLog, and says whether that changed it.
-    "pfadd" -2 "key [element ...]" [GROWS FAST] [INSERT] => pfadd;
-    /// Estimates the distinct elements in one or several HyperLogLogs.
-    "pfcount" -2 "key [key ...]" [READONLY MAY_REPLICATE] [READ_CACHING.all()] => pfcount;
-    /// Adds the elements of HyperLogLogs to another.
-    "pfmerge" -2 "destkey [sourcekey ...]" [GROWS] [READ_INSERT, READ.at(2).all()] => pfmerge;
-    /// Shows a HyperLogLog's registers, or makes it dense.
-    "pfdebug" 3 "GETREG|DECODE|ENCODING|TODENSE key" [GROWS ADMIN] [READ_CACHING.at(2)] => pfdebug;
-    /// Checks that sparse and dense HyperLogLogs agree, and estimate well.
-    "pfselftest" 1 "" [ADMIN] [] => pfselftest;
+pub(super) const HANDLERS: &[Binding] = handlers! {
+    "pfadd" => pfadd;
+    "pfcount" => pfcount;
+    "pfmerge" => pfmerge;
+    "pfdebug" => pfdebug;
+    "pfselftest" => pfselftest;
 };
 
 const PFADD: Event = Class::STRING.event("pfadd");
@@ -33,8 +28,8 @@ fn announce(key: &mut Key<'_>, config: &Config) -> Outcome {
     Ok(())
 }
 
-fn pfadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (config, mut key) = (&cx.core.config, cx.keys.write(args[0]));
+fn pfadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
+    let (config, mut key) = (cx.config, cx.keys.write(args[0]));
     let (sketch, sightings) = (Sketch::of(key.string()?)?, args[1..].iter().map(|element| sighting(element)));
     let has_changed = if sketch.is_dense() {
         let text = key.edit_string(&config.encodings)?;
@@ -49,7 +44,7 @@ fn pfadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 /// The union of some keys' registers, and whether any of them is dense.
-fn union(cx: &mut Context<'_>, keys: Args<'_>) -> Result<(Registers, bool), Error> {
+fn union(cx: &mut Context<'_, '_>, keys: Args<'_>) -> Result<(Registers, bool), Error> {
     let (mut registers, mut is_dense) = (Registers::default(), false);
     for key in keys {
         let sketch = Sketch::of(cx.keys.string(key)?)?;
@@ -59,9 +54,9 @@ fn union(cx: &mut Context<'_>, keys: Args<'_>) -> Result<(Registers, bool), Erro
     Ok((registers, is_dense))
 }
 
-fn pfcount(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn pfcount(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let count = if let [name] = args {
-        let may_cache = !cx.core.replication.is_replica() || cx.is_replayed();
+        let may_cache = !cx.is_replica || cx.is_replayed();
         let sketch = Sketch::of(cx.keys.string(name)?)?;
         if let Some(count) = sketch.cached_count() {
             count
@@ -69,10 +64,10 @@ fn pfcount(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             Registers::of(&sketch)?.estimate()
         } else {
             let count = Registers::of(&sketch)?.estimate();
-            let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(name));
+            let (encodings, mut key) = (&cx.config.encodings, cx.keys.write(name));
             hyperloglog::cache(key.edit_string(encodings)?, Some(count), encodings);
             key.changed_quietly();
-            cx.core.effects.replace(&[b"PFCOUNT", name]);
+            cx.effects.replace(&[b"PFCOUNT", name]);
             count
         }
     } else {
@@ -82,9 +77,9 @@ fn pfcount(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn pfmerge(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn pfmerge(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (registers, is_dense) = union(cx, args)?;
-    let (config, mut key) = (&cx.core.config, cx.keys.write(args[0]));
+    let (config, mut key) = (cx.config, cx.keys.write(args[0]));
     let sketch = Sketch::of(key.string()?)?;
     let bytes = if is_dense {
         registers.to_dense_like(&sketch)
@@ -98,7 +93,7 @@ fn pfmerge(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     announce(&mut key, config)
 }
 
-fn pfdebug(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn pfdebug(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[1]);
     let sketch = Sketch::of(Some(key.string()?.ok_or(Error::new("ERR The specified key does not exist"))?))?;
     let subcommand = Keyword::of(args[0]);
@@ -116,15 +111,15 @@ fn pfdebug(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     if !sketch.is_dense() && matches!(&*subcommand, b"todense" | b"getreg") {
         let dense = sketch.to_dense()?;
-        store(&mut key, &dense, &cx.core.config);
+        store(&mut key, &dense, cx.config);
         key.changed_quietly();
     }
     Ok(())
 }
 
-fn pfselftest(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+fn pfselftest(cx: &mut Context<'_, '_>, _: Args<'_>) -> Outcome {
     for count in [10, 1000, 100_000] {
-        let sightings: Vec<_> = (0..count).map(|_| sighting(&cx.core.rng.bits().to_le_bytes())).collect();
+        let sightings: Vec<_> = (0..count).map(|_| sighting(&cx.rng.bits().to_le_bytes())).collect();
         let mut plain = Registers::default();
         sightings.iter().for_each(|&sighting| plain.raise(sighting));
         let coded = Sketch::of(None)?.raised(sightings.into_iter(), 3000)?.unwrap_or_default();

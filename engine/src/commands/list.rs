@@ -5,54 +5,29 @@ use smallvec::SmallVec;
 
 use super::prelude::*;
 
-pub(super) const COMMANDS: &[Command] = commands! { "list";
-    /// Adds elements at the head of a list.
-    "lpush" -3 "key element [element ...]" [GROWS FAST] [INSERT] => |cx, args| push(cx, args, End::Head, true);
-    /// Adds elements at the tail of a list.
-    "rpush" -3 "key element [element ...]" [GROWS FAST] [INSERT] => |cx, args| push(cx, args, End::Tail, true);
-    /// Adds elements at the head of a list that exists.
-    "lpushx" -3 "key element [element ...]" [GROWS FAST] [INSERT] => |cx, args| push(cx, args, End::Head, false);
-    /// Adds elements at the tail of a list that exists.
-    "rpushx" -3 "key element [element ...]" [GROWS FAST] [INSERT] => |cx, args| push(cx, args, End::Tail, false);
-    /// Takes elements from the head of a list.
-    "lpop" -2 "key [count]" [WRITE FAST] [TAKE] => |cx, args| pop(cx, args, End::Head);
-    /// Takes elements from the tail of a list.
-    "rpop" -2 "key [count]" [WRITE FAST] [TAKE] => |cx, args| pop(cx, args, End::Tail);
-    /// Takes elements from the first of several lists that has any.
-    "lmpop" -4 "numkeys key [key ...] LEFT|RIGHT [COUNT count]" [WRITE] [TAKE.counted()] => lmpop;
-    /// Moves an element from an end of one list to an end of another.
-    "lmove" 5 "source destination LEFT|RIGHT LEFT|RIGHT" [GROWS] [TAKE, INSERT.at(2)]
-        => |cx, args| lmove(cx, args, [end(args[2])?, end(args[3])?], None);
-    /// Moves the last element of one list to the head of another.
-    "rpoplpush" 3 "source destination" [GROWS] [TAKE, INSERT.at(2)] => |cx, args| lmove(cx, args, [End::Tail, End::Head], None);
-    /// Takes the first element of the first list that has one, or waits for one.
-    "blpop" -3 "key [key ...] timeout" [WRITE BLOCKING] [TAKE.all_but_last()] => |cx, args| bpop(cx, args, End::Head);
-    /// Takes the last element of the first list that has one, or waits for one.
-    "brpop" -3 "key [key ...] timeout" [WRITE BLOCKING] [TAKE.all_but_last()] => |cx, args| bpop(cx, args, End::Tail);
-    /// As LMPOP, or waits until a list has elements.
-    "blmpop" -5 "timeout numkeys key [key ...] LEFT|RIGHT [COUNT count]" [WRITE BLOCKING] [TAKE.at(2).counted()] => blmpop;
-    /// As LMOVE, or waits until the source has an element.
-    "blmove" 6 "source destination LEFT|RIGHT LEFT|RIGHT timeout" [GROWS BLOCKING] [TAKE, INSERT.at(2)]
-        => |cx, args| lmove(cx, args, [end(args[2])?, end(args[3])?], Some(args[4]));
-    /// As RPOPLPUSH, or waits until the source has an element.
-    "brpoplpush" 4 "source destination timeout" [GROWS BLOCKING] [TAKE, INSERT.at(2)]
-        => |cx, args| lmove(cx, args, [End::Tail, End::Head], Some(args[2]));
-    /// Gives the length of a list.
-    "llen" 2 "key" [READONLY FAST] [INSPECT] => super::collection::len::<List>;
-    /// Gives the element at an index.
-    "lindex" 3 "key index" [READONLY] [READ] => lindex;
-    /// Gives the elements between two indexes.
-    "lrange" 4 "key start stop" [READONLY] [READ] => lrange;
-    /// Finds the indexes of an element.
-    "lpos" -3 "key element [RANK rank] [COUNT num-matches] [MAXLEN len]" [READONLY] [READ] => lpos;
-    /// Overwrites the element at an index.
-    "lset" 4 "key index element" [GROWS] [UPDATE] => lset;
-    /// Puts an element next to another.
-    "linsert" 5 "key BEFORE|AFTER pivot element" [GROWS] [INSERT] => linsert;
-    /// Removes elements that equal one.
-    "lrem" 4 "key count element" [WRITE] [DELETE] => lrem;
-    /// Keeps only the elements between two indexes.
-    "ltrim" 4 "key start stop" [WRITE] [DELETE] => ltrim;
+pub(super) const HANDLERS: &[Binding] = handlers! {
+    "lpush" => |cx, args| push(cx, args, End::Head, true);
+    "rpush" => |cx, args| push(cx, args, End::Tail, true);
+    "lpushx" => |cx, args| push(cx, args, End::Head, false);
+    "rpushx" => |cx, args| push(cx, args, End::Tail, false);
+    "lpop" => |cx, args| pop(cx, args, End::Head);
+    "rpop" => |cx, args| pop(cx, args, End::Tail);
+    "lmpop" => lmpop;
+    "lmove" => |cx, args| lmove(cx, args, [end(args[2])?, end(args[3])?], None);
+    "rpoplpush" => |cx, args| lmove(cx, args, [End::Tail, End::Head], None);
+    "blpop" => |cx, args| bpop(cx, args, End::Head);
+    "brpop" => |cx, args| bpop(cx, args, End::Tail);
+    "blmpop" => blmpop;
+    "blmove" => |cx, args| lmove(cx, args, [end(args[2])?, end(args[3])?], Some(args[4]));
+    "brpoplpush" => |cx, args| lmove(cx, args, [End::Tail, End::Head], Some(args[2]));
+    "llen" => super::collection::len::<List>;
+    "lindex" => lindex;
+    "lrange" => lrange;
+    "lpos" => lpos;
+    "lset" => lset;
+    "linsert" => linsert;
+    "lrem" => lrem;
+    "ltrim" => ltrim;
 };
 
 fn end(word: &[u8]) -> Result<End, Error> {
@@ -103,8 +78,8 @@ fn reply_run(reply: &mut ReplyWriter<'_>, list: &List, start: usize, direction: 
     }
 }
 
-fn push(cx: &mut Context<'_>, args: Args<'_>, end: End, may_create: bool) -> Outcome {
-    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(args[0]));
+fn push(cx: &mut Context<'_, '_>, args: Args<'_>, end: End, may_create: bool) -> Outcome {
+    let (encodings, mut key) = (&cx.config.encodings, cx.keys.write(args[0]));
     if !may_create && !key.exists() {
         cx.reply.count(0);
         return Ok(());
@@ -118,7 +93,7 @@ fn push(cx: &mut Context<'_>, args: Args<'_>, end: End, may_create: bool) -> Out
 
 /// Pops one element, or an array of up to `count`. Says how many, if the list exists; if not, nothing is replied.
 fn pop_from(
-    cx: &mut Context<'_>,
+    cx: &mut Context<'_, '_>,
     name: &[u8],
     end: End,
     count: Option<usize>,
@@ -131,17 +106,17 @@ fn pop_from(
         End::Head => (0, Direction::Forward, 0..taken),
         End::Tail => (len - 1, Direction::Backward, len - taken..len),
     };
-    reply_run(&mut cx.reply, list, start, direction, taken);
+    reply_run(&mut *cx.reply, list, start, direction, taken);
     cx.reply.check_room()?;
     if taken > 0 {
         list.remove_range(indexes);
-        list.settle(&cx.core.config.encodings);
+        list.settle(&cx.config.encodings);
         key.changed_many(popped(end), taken);
     }
     Ok(Some(taken))
 }
 
-fn pop(cx: &mut Context<'_>, args: Args<'_>, end: End) -> Outcome {
+fn pop(cx: &mut Context<'_, '_>, args: Args<'_>, end: End) -> Outcome {
     if args.len() > 2 {
         return Err(cx.arity_error());
     }
@@ -155,17 +130,22 @@ fn pop(cx: &mut Context<'_>, args: Args<'_>, end: End) -> Outcome {
 }
 
 /// Pops from the first list that exists, and replies with its name too. Says whether there was one.
-fn pop_first(cx: &mut Context<'_>, names: Args<'_>, end: End, count: Option<usize>) -> Result<bool, Error> {
+fn pop_first(
+    cx: &mut Context<'_, '_>,
+    names: Args<'_>,
+    end: End,
+    count: Option<usize>,
+) -> Result<bool, Error> {
     let Some(name) = names.iter().find(|name| cx.keys.write(name).exists()) else { return Ok(false) };
     cx.reply.array(2);
     cx.reply.bulk(name);
     let (taken, mut digits) = (pop_from(cx, name, end, count)?.unwrap_or(0), IntBuffer::default());
     let words = [if end == End::Head { b"LPOP" } else { b"RPOP" }, *name, digits.format(taken as i64)];
-    cx.core.effects.replace(&words[..if count.is_some() { 3 } else { 2 }]);
+    cx.effects.replace(&words[..if count.is_some() { 3 } else { 2 }]);
     Ok(true)
 }
 
-fn lmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn lmpop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (names, end, count) = parse::multi_pop(args, end)?;
     if !pop_first(cx, names, end, Some(count))? {
         cx.reply.null_array();
@@ -174,7 +154,7 @@ fn lmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn pop_or_wait(
-    cx: &mut Context<'_>,
+    cx: &mut Context<'_, '_>,
     names: Args<'_>,
     end: End,
     count: Option<usize>,
@@ -187,16 +167,16 @@ fn pop_or_wait(
     Ok(())
 }
 
-fn bpop(cx: &mut Context<'_>, args: Args<'_>, end: End) -> Outcome {
+fn bpop(cx: &mut Context<'_, '_>, args: Args<'_>, end: End) -> Outcome {
     pop_or_wait(cx, &args[..args.len() - 1], end, None, args[args.len() - 1])
 }
 
-fn blmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn blmpop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (names, end, count) = parse::multi_pop(&args[1..], end)?;
     pop_or_wait(cx, names, end, Some(count), args[0])
 }
 
-fn lmove(cx: &mut Context<'_>, args: Args<'_>, [from, to]: [End; 2], timeout: Option<&[u8]>) -> Outcome {
+fn lmove(cx: &mut Context<'_, '_>, args: Args<'_>, [from, to]: [End; 2], timeout: Option<&[u8]>) -> Outcome {
     let deadline = timeout.map(|word| parse::timeout(word, cx.keys.now())).transpose()?;
     let mut element = SmallVec::<[u8; 128]>::new();
     let exists = cx
@@ -219,7 +199,7 @@ fn lmove(cx: &mut Context<'_>, args: Args<'_>, [from, to]: [End; 2], timeout: Op
     cx.reply.bulk(&element);
     cx.reply.check_room()?;
     // The push comes first, so that a list which is rotated is never empty, and keeps its deadline.
-    let encodings = &cx.core.config.encodings;
+    let encodings = &cx.config.encodings;
     let mut destination = cx.keys.write(args[1]);
     destination.get_or_create(|| List::new(encodings))?.push(to, &element, encodings);
     destination.changed(pushed(to));
@@ -233,31 +213,31 @@ fn lmove(cx: &mut Context<'_>, args: Args<'_>, [from, to]: [End; 2], timeout: Op
     }
     // The blocking forms have a B before the name, and a timeout at the end.
     if timeout.is_some() {
-        cx.core.effects.replace_with_list(&[&cx.name.as_bytes()[1..]], &args[..args.len() - 1]);
+        cx.effects.replace_with_list(&[&cx.name.as_bytes()[1..]], &args[..args.len() - 1]);
     }
     Ok(())
 }
 
-fn lindex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn lindex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     match cx.keys.get::<List>(args[0])? {
         Some(list) if let Some(index) = place(parse::int(args[1])?, list) => {
-            reply_run(&mut cx.reply, list, index, Direction::Forward, 1)
+            reply_run(&mut *cx.reply, list, index, Direction::Forward, 1)
         }
         _ => cx.reply.null(),
     }
     Ok(())
 }
 
-fn lrange(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn lrange(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (start, stop) = (parse::int(args[1])?, parse::int(args[2])?);
     let list = cx.keys.get::<List>(args[0])?;
     let indexes = parse::index_range(start, stop, list.map_or(0, |list| list.len()));
     cx.reply.array(indexes.len());
-    list.inspect(|list| reply_run(&mut cx.reply, list, indexes.start, Direction::Forward, indexes.len()));
+    list.inspect(|list| reply_run(&mut *cx.reply, list, indexes.start, Direction::Forward, indexes.len()));
     Ok(())
 }
 
-fn lpos(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn lpos(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let unless_zero = |limit: usize| if limit == 0 { usize::MAX } else { limit };
     let (mut options, mut rank, mut count, mut to_compare) = (Options::new(&args[2..]), 1, None, usize::MAX);
     while let Some(option) = options.keyword() {
@@ -300,16 +280,16 @@ fn lpos(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn lset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn lset(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let is_replayed = cx.is_replayed();
-    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(args[0]));
+    let (encodings, mut key) = (&cx.config.encodings, cx.keys.write(args[0]));
     let list = key.get_mut::<List>()?.ok_or(Error::NO_SUCH_KEY)?;
     let given = parse::int(args[1])?;
     // Redis and Valkey use only the low 32 bits of an index.
     let meant = if is_replayed && place(given, list).is_none() { i64::from(given as i32) } else { given };
     let index = place(meant, list).ok_or(Error::new("ERR index out of range"))?;
     if meant != given {
-        cx.core.effects.replace(&[b"LSET", args[0], IntBuffer::default().format(meant), args[2]]);
+        cx.effects.replace(&[b"LSET", args[0], IntBuffer::default().format(meant), args[2]]);
     }
     list.replace(index, args[2], encodings);
     list.settle(encodings);
@@ -318,7 +298,7 @@ fn lset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn linsert(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn linsert(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let offset = match &*Keyword::of(args[1]) {
         b"before" => 0,
         b"after" => 1,
@@ -335,7 +315,7 @@ fn linsert(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         go_on(found.is_none())
     });
     if let Some(index) = found {
-        list.insert(index + offset, args[3], &cx.core.config.encodings);
+        list.insert(index + offset, args[3], &cx.config.encodings);
         cx.reply.count(list.len());
         key.changed(Class::LIST.event("linsert"));
     } else {
@@ -344,7 +324,7 @@ fn linsert(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn lrem(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn lrem(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (from, most) = match parse::signed_count(args[1])? {
         0 => (End::Head, usize::MAX),
         count => (if count > 0 { End::Head } else { End::Tail }, count.unsigned_abs() as usize),
@@ -352,7 +332,7 @@ fn lrem(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let removed = key.get_mut::<List>()?.map_or(0, |list| {
         let removed = list.remove_equal(args[2], from, most);
-        list.settle(&cx.core.config.encodings);
+        list.settle(&cx.config.encodings);
         removed
     });
     if removed > 0 {
@@ -362,14 +342,14 @@ fn lrem(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn ltrim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn ltrim(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (start, stop) = (parse::int(args[1])?, parse::int(args[2])?);
     let mut key = cx.keys.write(args[0]);
     if let Some(list) = key.get_mut::<List>()? {
         let (len, kept) = (list.len(), parse::index_range(start, stop, list.len()));
         list.remove_range(kept.end..len);
         list.remove_range(0..kept.start);
-        list.settle(&cx.core.config.encodings);
+        list.settle(&cx.config.encodings);
         key.changed_many(Class::LIST.event("ltrim"), len - kept.len());
     }
     cx.reply.ok();

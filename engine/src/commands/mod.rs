@@ -1,58 +1,51 @@
-//! The commands, a module for each family.
+//! The data commands, a module for each family. They see the keyspace, the directives and the effect stream, and no more.
 
-mod arguments;
 mod bitmap;
 mod bloom;
-mod cluster;
 mod collection;
-mod connection;
-mod expiry;
-mod generic;
+mod context;
+pub(crate) mod expiry;
+pub(crate) mod generic;
 mod geo;
 mod hash;
 mod hyperloglog;
 mod list;
 mod partial_sort;
-mod pubsub;
-mod replies;
 mod scan;
-mod scripting;
-mod server;
 mod set;
 mod sort;
 mod stream;
 mod string;
-mod transaction;
-mod transfer;
+pub(crate) mod transfer;
 mod zset;
 
-pub(crate) use cluster::REPLAY_ONLY;
-pub(crate) use replies::Replies;
-pub(crate) use transaction::Transaction;
+pub(crate) use context::Context;
 
-use crate::table::Command;
+use crate::protocol::Outcome;
 
-pub(crate) const FAMILIES: &[&[Command]] = &[
-    string::COMMANDS,
-    list::COMMANDS,
-    hash::COMMANDS,
-    set::COMMANDS,
-    zset::COMMANDS,
-    stream::COMMANDS,
-    bitmap::COMMANDS,
-    hyperloglog::COMMANDS,
-    geo::COMMANDS,
-    bloom::COMMANDS,
-    sort::COMMANDS,
-    generic::COMMANDS,
-    expiry::COMMANDS,
-    transfer::COMMANDS,
-    transaction::COMMANDS,
-    pubsub::COMMANDS,
-    scripting::COMMANDS,
-    connection::COMMANDS,
-    server::COMMANDS,
-    cluster::COMMANDS,
+/// Gets the words after the command's name. There are as many as its arity promises.
+pub(crate) type Handler = fn(&mut Context<'_, '_>, &[&[u8]]) -> Outcome;
+
+/// A command's name, and its handler.
+pub(crate) type Binding = (&'static str, Handler);
+
+pub(crate) const HANDLERS: &[&[Binding]] = &[
+    bitmap::HANDLERS,
+    bloom::HANDLERS,
+    expiry::HANDLERS,
+    generic::HANDLERS,
+    geo::HANDLERS,
+    hash::HANDLERS,
+    hyperloglog::HANDLERS,
+    list::HANDLERS,
+    set::HANDLERS,
+    sort::HANDLERS,
+    stream::groups::HANDLERS,
+    stream::info::HANDLERS,
+    stream::HANDLERS,
+    string::HANDLERS,
+    transfer::HANDLERS,
+    zset::HANDLERS,
 ];
 
 /// What nearly every handler needs.
@@ -60,14 +53,14 @@ mod prelude {
     pub(super) use mortise_encodings::{Direction, Flow, IntBuffer, Item};
     pub(super) use mortise_persistence::resp::ReplyWriter;
 
-    pub(super) use super::arguments::{self as parse, Args, Keyword, Options};
-    pub(super) use super::replies::Replies;
-    pub(super) use crate::clock::UnixMillis;
-    pub(super) use crate::context::Context;
-    pub(super) use crate::error::{Error, ErrorKind, Outcome};
-    pub(super) use crate::followers::blocking::Wait;
-    pub(super) use crate::keyspace::{Class, Event};
-    pub(super) use crate::table::{Command, commands};
+    pub(super) use super::{Binding, Context};
+    pub(super) use crate::protocol::Replies;
+    pub(super) use crate::protocol::Wait;
+    pub(super) use crate::protocol::arguments::{self as parse, Args, Keyword, Options};
+    pub(super) use crate::protocol::command::handlers;
+    pub(super) use crate::protocol::{Error, ErrorKind, Outcome};
+    pub(super) use mortise_store::UnixMillis;
+    pub(super) use mortise_store::{Class, Event};
 
     /// A visitor's answer.
     #[inline]

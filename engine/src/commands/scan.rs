@@ -1,13 +1,12 @@
 //! `SCAN`, and its kin for collections.
 
 use mortise_encodings::Cursor;
+use mortise_store::{Entry, Slot};
 
 use super::collection::{Collection, Row, Rows};
 use super::prelude::*;
-use crate::cluster::Slot;
-use crate::glob;
-use crate::keyspace::Entry;
-use crate::number::DoubleText;
+use crate::protocol::glob;
+use crate::protocol::number::DoubleText;
 
 /// What is being scanned, which decides the options.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,11 +84,11 @@ fn write_header(reply: &mut ReplyWriter<'_>, cursor: Cursor, len: usize) {
     reply.array(len);
 }
 
-pub(super) fn keys(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn keys(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (cursor, scan) = (cursor(args[0])?, Scan::parse(&args[1..], Subject::Keys)?);
     let (database, now, mut due) = (cx.keys.database(cx.keys.selected()), cx.keys.now(), Vec::new());
-    let slot = scan.pattern.filter(|_| cx.core.cluster.is_some()).and_then(Slot::of_pattern);
-    scan.run(&mut cx.reply, cursor, |cursor, reply, tally| {
+    let slot = scan.pattern.filter(|_| cx.config.cluster.is_enabled).and_then(Slot::of_pattern);
+    scan.run(&mut *cx.reply, cursor, |cursor, reply, tally| {
         let visit = |entry: Entry<'_>| {
             tally.seen += 1;
             let is_of_type = |name: &[u8]| name.eq_ignore_ascii_case(entry.value().type_name().as_bytes());
@@ -105,18 +104,18 @@ pub(super) fn keys(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             None => database.scan(cursor, visit),
         }
     });
-    due.iter().for_each(|key| cx.keys.expire_if_due(cx.keys.selected(), key));
+    due.iter().for_each(|key| cx.keys.expire_if_needed(cx.keys.selected(), key));
     Ok(())
 }
 
-pub(super) fn rows<C: Collection>(cx: &mut Context<'_>, args: Args<'_>, subject: Subject) -> Outcome {
+pub(super) fn rows<C: Collection>(cx: &mut Context<'_, '_>, args: Args<'_>, subject: Subject) -> Outcome {
     let cursor = cursor(args[1])?;
     let Some(rows) = C::read(cx.keys, args[0])? else {
-        write_header(&mut cx.reply, Cursor::START, 0);
+        write_header(&mut *cx.reply, Cursor::START, 0);
         return Ok(());
     };
     let scan = Scan::parse(&args[2..], subject)?;
-    scan.run(&mut cx.reply, cursor, |cursor, reply, tally| {
+    scan.run(&mut *cx.reply, cursor, |cursor, reply, tally| {
         rows.scan_rows(cursor, &mut |row| {
             tally.seen += 1;
             if row.name().with_bytes(|name| scan.matches(name)) {

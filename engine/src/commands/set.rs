@@ -2,60 +2,37 @@
 
 use mortise_encodings::Encodings;
 use mortise_encodings::set::Set;
+use mortise_store::Keyspace;
 
 use super::collection;
 use super::prelude::*;
 use super::scan::{self, Subject};
-use crate::keyspace::Keyspace;
 
 const SADD: Event = Class::SET.event("sadd");
 const SREM: Event = Class::SET.event("srem");
 
-pub(super) const COMMANDS: &[Command] = commands! { "set";
-    /// Adds members.
-    "sadd" -3 "key member [member ...]" [GROWS FAST BY_MEMBER] [INSERT]
-        => |cx, args| add(cx, args[0], &args[1..]).map(|added| cx.reply.count(added));
-    /// Removes members.
-    "srem" -3 "key member [member ...]" [WRITE FAST BY_MEMBER] [DELETE]
-        => |cx, args| collection::remove::<Set>(cx, args, SREM, |set, member| set.remove(member));
-    /// Moves a member from one set to another.
-    "smove" 4 "source destination member" [WRITE FAST] [TAKE, INSERT.at(2)] => smove;
-    /// Takes members at random.
-    "spop" -2 "key [count]" [WRITE FAST] [TAKE] => spop;
-    /// Tells whether a member is in a set.
-    "sismember" 3 "key member" [READONLY FAST BY_MEMBER] [INSPECT] => reply_memberships;
-    /// Tells which of several members are in a set.
-    "smismember" -3 "key member [member ...]" [READONLY FAST BY_MEMBER] [READ] => smismember;
-    /// Counts the members.
-    "scard" 2 "key" [READONLY FAST] [INSPECT] => collection::len::<Set>;
-    /// Gives all members.
-    "smembers" 2 "key" [READONLY] [READ] => |cx, args| reply_result(cx, args, Operation::Intersection);
-    /// Gives members at random.
-    "srandmember" -2 "key [count]" [READONLY] [READ] => |cx, args| collection::random::<Set>(cx, args, None);
-    /// Goes through the members, a few at a time.
-    "sscan" -3 "key cursor [MATCH pattern] [COUNT count]" [READONLY] [READ]
-        => |cx, args| scan::rows::<Set>(cx, args, Subject::Members);
-    /// Gives the members that are in all the sets.
-    "sinter" -2 "key [key ...]" [READONLY] [READ.all()] => |cx, args| reply_result(cx, args, Operation::Intersection);
-    /// Gives the members that are in any of the sets.
-    "sunion" -2 "key [key ...]" [READONLY] [READ.all()] => |cx, args| reply_result(cx, args, Operation::Union);
-    /// Gives the members of the first set that are in no other.
-    "sdiff" -2 "key [key ...]" [READONLY] [READ.all()] => |cx, args| reply_result(cx, args, Operation::Difference);
-    /// Stores the members that are in all the sets.
-    "sinterstore" -3 "destination key [key ...]" [GROWS] [OVERWRITE, READ.at(2).all()]
-        => |cx, args| store_result(cx, args, Operation::Intersection);
-    /// Stores the members that are in any of the sets.
-    "sunionstore" -3 "destination key [key ...]" [GROWS] [OVERWRITE, READ.at(2).all()]
-        => |cx, args| store_result(cx, args, Operation::Union);
-    /// Stores the members of the first set that are in no other.
-    "sdiffstore" -3 "destination key [key ...]" [GROWS] [OVERWRITE, READ.at(2).all()]
-        => |cx, args| store_result(cx, args, Operation::Difference);
-    /// Counts the members that are in all the sets.
-    "sintercard" -3 "numkeys key [key ...] [LIMIT limit]" [READONLY] [READ.counted()] => sintercard;
+pub(super) const HANDLERS: &[Binding] = handlers! {
+    "sadd" => |cx, args| add(cx, args[0], &args[1..]).map(|added| cx.reply.count(added));
+    "srem" => |cx, args| collection::remove::<Set>(cx, args, SREM, |set, member| set.remove(member));
+    "smove" => smove;
+    "spop" => spop;
+    "sismember" => reply_memberships;
+    "smismember" => smismember;
+    "scard" => collection::len::<Set>;
+    "smembers" => |cx, args| reply_result(cx, args, Operation::Intersection);
+    "srandmember" => |cx, args| collection::random::<Set>(cx, args, None);
+    "sscan" => |cx, args| scan::rows::<Set>(cx, args, Subject::Members);
+    "sinter" => |cx, args| reply_result(cx, args, Operation::Intersection);
+    "sunion" => |cx, args| reply_result(cx, args, Operation::Union);
+    "sdiff" => |cx, args| reply_result(cx, args, Operation::Difference);
+    "sinterstore" => |cx, args| store_result(cx, args, Operation::Intersection);
+    "sunionstore" => |cx, args| store_result(cx, args, Operation::Union);
+    "sdiffstore" => |cx, args| store_result(cx, args, Operation::Difference);
+    "sintercard" => sintercard;
 };
 
-fn add(cx: &mut Context<'_>, name: &[u8], members: Args<'_>) -> Result<usize, Error> {
-    let (encodings, mut key) = (&cx.core.config.encodings, cx.keys.write(name));
+fn add(cx: &mut Context<'_, '_>, name: &[u8], members: Args<'_>) -> Result<usize, Error> {
+    let (encodings, mut key) = (&cx.config.encodings, cx.keys.write(name));
     let set = key.get_or_create(|| Set::new(members[0], members.len(), encodings))?;
     if members.len() > 1 {
         set.reserve(members.len(), encodings);
@@ -67,7 +44,7 @@ fn add(cx: &mut Context<'_>, name: &[u8], members: Args<'_>) -> Result<usize, Er
     Ok(added)
 }
 
-fn smove(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn smove(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let destination = cx.keys.write(args[1]).get::<Set>().map(drop);
     let mut source = cx.keys.write(args[0]);
     let is_member =
@@ -83,16 +60,16 @@ fn smove(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn spop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn spop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     Options::new(args.get(2..).unwrap_or_default()).end()?;
     let count = args.get(1).map(|word| parse::count(word)).transpose()?;
     let (mut key, mut members) = (cx.keys.write(args[0]), Vec::new());
     let mut set = key.get_mut::<Set>()?;
     match (&set, count) {
         (Some(set), Some(count)) => {
-            collection::sample(&&**set, count, &mut cx.core.rng, &mut |row| members.push(row.name().to_vec()))
+            collection::sample(&&**set, count, &mut *cx.rng, &mut |row| members.push(row.name().to_vec()))
         }
-        (Some(set), None) => set.random(&mut cx.core.rng, &mut |member| members.push(member.to_vec())),
+        (Some(set), None) => set.random(&mut *cx.rng, &mut |member| members.push(member.to_vec())),
         (None, Some(_)) => {}
         (None, None) => cx.reply.null(),
     }
@@ -102,22 +79,22 @@ fn spop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if let Some(set) = set.take_if(|_| !members.is_empty()) {
         members.iter().for_each(|member| _ = set.remove(member));
         if count.is_some() && set.is_empty() {
-            cx.core.effects.replace(&[cx.core.config.laziness.removal(), args[0]]);
+            cx.effects.replace(&[cx.config.laziness.removal(), args[0]]);
         } else {
-            cx.core.effects.replace_with_list(&[b"SREM", args[0]], &members);
+            cx.effects.replace_with_list(&[b"SREM", args[0]], &members);
         }
         key.changed_many(Class::SET.event("spop"), members.len());
     }
     Ok(())
 }
 
-fn reply_memberships(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn reply_memberships(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let set = cx.keys.get::<Set>(args[0])?;
     args[1..].iter().for_each(|member| cx.reply.flag(set.is_some_and(|set| set.contains(member))));
     Ok(())
 }
 
-fn smismember(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn smismember(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     cx.reply.array(args.len() - 1);
     reply_memberships(cx, args)
 }
@@ -175,8 +152,8 @@ fn combine(
     Ok(())
 }
 
-fn reply_result(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) -> Outcome {
-    let (encodings, reply) = (&cx.core.config.encodings, &mut cx.reply);
+fn reply_result(cx: &mut Context<'_, '_>, args: Args<'_>, operation: Operation) -> Outcome {
+    let (encodings, reply) = (&cx.config.encodings, &mut *cx.reply);
     if operation == Operation::Intersection {
         let (header, mut len) = (reply.defer(), 0);
         combine(cx.keys, args, operation, encodings, &mut |member| {
@@ -211,14 +188,14 @@ fn result_of(
     Ok(result)
 }
 
-fn store_result(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) -> Outcome {
-    let result = result_of(cx.keys, &args[1..], operation, &cx.core.config.encodings)?;
+fn store_result(cx: &mut Context<'_, '_>, args: Args<'_>, operation: Operation) -> Outcome {
+    let result = result_of(cx.keys, &args[1..], operation, &cx.config.encodings)?;
     cx.reply.count(result.len());
     cx.keys.write(args[0]).set_result(result, Class::SET.event(cx.name));
     Ok(())
 }
 
-fn sintercard(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn sintercard(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let count = parse::at_least(1, args[0], "ERR numkeys should be greater than 0")?;
     let mut options = Options::new(&args[1..]);
     let names = options
@@ -229,7 +206,7 @@ fn sintercard(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         limit = parse::cardinality_limit(options.value()?)?;
     }
     options.end()?;
-    combine(cx.keys, names, Operation::Intersection, &cx.core.config.encodings, &mut |_| {
+    combine(cx.keys, names, Operation::Intersection, &cx.config.encodings, &mut |_| {
         len += 1;
         go_on(len < limit)
     })?;

@@ -1,21 +1,17 @@
 //! `SORT`.
 
 use mortise_encodings::list::{End, List};
+use mortise_store::{Key, Keyspace, Object, Slot, Stored, hash_tag};
 
 use super::partial_sort;
 use super::prelude::*;
-use crate::cluster::{Slot, hash_tag};
-use crate::context::Core;
-use crate::keyspace::{Key, Keyspace, Object, Stored};
-use crate::number::{parse_double, parse_range_double};
+use crate::config::Config;
+use crate::propagation::Effects;
+use crate::protocol::number::{parse_double, parse_range_double};
 
-pub(super) const COMMANDS: &[Command] = commands! { "generic";
-    /// Gives or stores the elements of a list, set or sorted set, in order.
-    "sort" -2 "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA] [STORE destination]"
-        [GROWS DANGEROUS SORTS] [READ, OVERWRITE.at(2).after("STORE")] => |cx, args| sort(cx, args, true);
-    /// Gives the elements of a list, set or sorted set, in order.
-    "sort_ro" -2 "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA]"
-        [READONLY DANGEROUS SORTS] [READ] => |cx, args| sort(cx, args, false);
+pub(super) const HANDLERS: &[Binding] = handlers! {
+    "sort" => |cx, args| sort(cx, args, true);
+    "sort_ro" => |cx, args| sort(cx, args, false);
 };
 
 const RESULT_TOO_LARGE: Error =
@@ -140,11 +136,9 @@ fn check_slots(key: &[u8], query: &Query<'_>) -> Outcome {
 }
 
 /// A pattern may stand for any key.
-fn check_patterns(cx: &Context<'_>, args: Args<'_>, query: &Query<'_>) -> Outcome {
-    let Some(option) = query.option_with_pattern(|_| true) else { return Ok(()) };
-    let words = [&[cx.name.as_bytes()], args].concat();
-    match cx.core.sessions[cx.id].user.as_ref().zip(cx.core.table.find_logged(words[0])) {
-        Some((user, command)) if !user.may_read_any_key(command, &words) => {
+fn check_patterns(cx: &Context<'_, '_>, query: &Query<'_>) -> Outcome {
+    match query.option_with_pattern(|_| true) {
+        Some(option) if !cx.may_read_any_key => {
             Err(format!("ERR {option} option of SORT denied due to insufficient ACL permissions.").into())
         }
         _ => Ok(()),
@@ -152,13 +146,13 @@ fn check_patterns(cx: &Context<'_>, args: Args<'_>, query: &Query<'_>) -> Outcom
 }
 
 /// Gives the list that is about to replace `key` as the command's effect.
-fn propagate_result(key: &Key<'_>, list: &List, core: &mut Core) {
+fn propagate_result(key: &Key<'_>, list: &List, config: &Config, effects: &mut Effects) {
     const ELEMENTS_PER_COMMAND: usize = 1024;
-    if !core.effects.is_recording() {
+    if !effects.is_recording() {
         return;
     }
     if key.exists() {
-        core.effects.replace(&[core.config.laziness.removal(), key.name()]);
+        effects.replace(&[config.laziness.removal(), key.name()]);
     }
     for first in (0..list.len()).step_by(ELEMENTS_PER_COMMAND) {
         let mut elements = Vec::new();
@@ -166,17 +160,17 @@ fn propagate_result(key: &Key<'_>, list: &List, core: &mut Core) {
             elements.push(element.to_vec());
             go_on(elements.len() < ELEMENTS_PER_COMMAND)
         });
-        core.effects.replace_with_list(&[b"RPUSH", key.name()], &elements);
+        effects.replace_with_list(&[b"RPUSH", key.name()], &elements);
     }
 }
 
-fn sort(cx: &mut Context<'_>, args: Args<'_>, may_store: bool) -> Outcome {
+fn sort(cx: &mut Context<'_, '_>, args: Args<'_>, may_store: bool) -> Outcome {
     let (mut query, mut elements) = (Query::parse(&args[1..], may_store)?, Vec::new());
     query.is_from_peer = cx.replays_peer();
-    if cx.core.cluster.is_some() && !cx.is_replayed() {
+    if cx.config.cluster.is_enabled && !cx.is_replayed() {
         check_slots(args[0], &query)?;
     }
-    check_patterns(cx, args, &query)?;
+    check_patterns(cx, &query)?;
     let mut keep = |element: Item<'_>| {
         elements.push(element.to_vec());
         Flow::Continue(())
@@ -207,7 +201,7 @@ fn sort(cx: &mut Context<'_>, args: Args<'_>, may_store: bool) -> Outcome {
     if query.gets.is_empty() {
         query.gets.push(b"#");
     }
-    let (len, config) = (elements.len() * query.gets.len(), &cx.core.config);
+    let (len, config) = (elements.len() * query.gets.len(), cx.config);
     let limits = cx.limits();
     let most = if query.destination.is_some() { limits.reply_len } else { cx.reply.room() };
     if len > most / b"$-1\r\n".len() {
@@ -233,7 +227,7 @@ fn sort(cx: &mut Context<'_>, args: Args<'_>, may_store: bool) -> Outcome {
     }
     let mut key = cx.keys.write(destination);
     if query.has_open_ties() || query.is_from_peer {
-        propagate_result(&key, &list, cx.core);
+        propagate_result(&key, &list, cx.config, cx.effects);
     }
     key.count_elements(list.len()).set_result(list, Class::LIST.event("sortstore"));
     cx.reply.count(len);

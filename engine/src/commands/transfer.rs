@@ -1,49 +1,36 @@
 //! Commands that carry a value from one server to another.
 
-use std::io::{self, BufReader};
-use std::time::Duration;
-
 use mortise_encodings::Corrupt;
 use mortise_persistence::rdb::payload::{self, Payload};
 use mortise_persistence::records::{Recorder, Usage};
-use mortise_persistence::resp::{Value, write_command};
+use mortise_store::snapshot::{self, Assembly, Label, Rules};
+use mortise_store::{Object, Stored};
 
-use super::expiry;
 use super::prelude::*;
-use crate::Config;
-use crate::keyspace::{Object, Stored};
-use crate::snapshot::{self, Assembly, Label, Rules};
+use crate::config::Config;
 
-pub(super) const COMMANDS: &[Command] = commands! { "generic";
-    /// Gives a key's value in the form that RESTORE takes.
-    "dump" 2 "key" [READONLY] [READ] => dump;
-    /// Makes a key from what DUMP gave.
-    "restore" -4 "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]" [GROWS DANGEROUS] [OVERWRITE] => restore;
-    /// As RESTORE, into a slot that is on its way to this node.
-    "restore-asking" -4 "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"
-        [GROWS ASKING DANGEROUS] [OVERWRITE] => restore;
-    /// Moves keys to another server, and waits until it has them.
-    "migrate" -6 "host port key|\"\" db timeout [COPY] [REPLACE] [AUTH password | AUTH2 user password] [KEYS key ...]"
-        [WRITE DANGEROUS MIGRATES] [TAKE.at(3), TAKE.at(6).after("KEYS").all()] => migrate;
+pub(super) const HANDLERS: &[Binding] = handlers! {
+    "dump" => dump;
+    "restore" => restore;
+    "restore-asking" => restore;
 };
 
-pub(super) const BAD_ENVELOPE: Error =
+pub(crate) const BAD_ENVELOPE: Error =
     Error::of(ErrorKind::BadPayload, "ERR DUMP payload version or checksum are wrong");
 
 /// The payload of what `record` records.
-pub(super) fn seal(config: &Config, record: impl FnOnce(&mut Recorder<'_>)) -> Result<Vec<u8>, Error> {
+pub(crate) fn seal(config: &Config, record: impl FnOnce(&mut Recorder<'_>)) -> Result<Vec<u8>, Error> {
     payload::write(config.files.dialect, config.files.compresses, record)
         .map_err(|cause| format!("ERR {cause}").into())
 }
 
-pub(super) fn payload_of(value: Stored<'_>, config: &Config) -> Result<Vec<u8>, Error> {
+pub(crate) fn payload_of(value: Stored<'_>, config: &Config) -> Result<Vec<u8>, Error> {
     seal(config, |recorder| snapshot::record(&Label::<&[u8]>::default(), value, recorder))
 }
 
-fn dump(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    cx.reply.bulk_or_null(
-        cx.keys.read(args[0]).map(|entry| payload_of(entry.value(), &cx.core.config)).transpose()?,
-    );
+fn dump(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
+    cx.reply
+        .bulk_or_null(cx.keys.read(args[0]).map(|entry| payload_of(entry.value(), cx.config)).transpose()?);
     Ok(())
 }
 
@@ -66,7 +53,7 @@ fn value_of(payload: &Payload<'_>, rules: Rules<'_>) -> Result<(Object, bool), C
     Ok((value.ok_or(Corrupt::new("the value is empty"))?, has_old_listpack))
 }
 
-fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn restore(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (mut options, mut may_replace, mut is_absolute, mut usage) =
         (Options::new(&args[3..]), false, false, None);
     while let Some(option) = options.keyword() {
@@ -101,7 +88,7 @@ fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         millis => Some(UnixMillis(millis.saturating_add(if is_absolute { 0 } else { key.now().0 }))),
     };
     // Fields that are due go by the usual way, which logs it.
-    let rules = Rules { encodings: &cx.core.config.encodings, horizon: UnixMillis::DAWN };
+    let rules = Rules { encodings: &cx.config.encodings, expired_before: UnixMillis::EPOCH };
     let given = Payload::open(args[2]).ok_or(BAD_ENVELOPE)?;
     let (value, has_old_listpack) = value_of(&given, rules).map_err(|cause| {
         Error::from(format!("ERR Bad data format: {cause}")).with_kind(ErrorKind::BadPayload)
@@ -111,11 +98,11 @@ fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     let converted = if has_old_listpack {
         // Redis 8.8 and Valkey 9.1 would misread the old form, as replicas or from the AOF.
-        Some(payload_of(value.view(), &cx.core.config)?)
-    } else if !given.is_common() && cx.core.effects.is_recording() {
+        Some(payload_of(value.view(), cx.config)?)
+    } else if !given.is_common() && cx.effects.is_recording() {
         // Each of them refuses the other's versions, which few values need.
         let is_common = |bytes: &Vec<u8>| Payload::open(bytes).is_some_and(|payload| payload.is_common());
-        payload_of(value.view(), &cx.core.config).ok().filter(is_common)
+        payload_of(value.view(), cx.config).ok().filter(is_common)
     } else {
         None
     };
@@ -124,7 +111,7 @@ fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if deadline.is_some_and(|deadline| key.is_past(deadline)) {
         if key.remove() {
             key.changed(Event::DEL);
-            cx.core.effects.replace(&[cx.core.config.laziness.removal(), key.name()]);
+            cx.effects.replace(&[cx.config.laziness.removal(), key.name()]);
         }
         return Ok(());
     }
@@ -134,111 +121,7 @@ fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         let time = Item::Int(deadline.map_or(0, |deadline| deadline.0)).to_vec();
         let payload = converted.as_deref().unwrap_or(args[2]);
         let head: [&[u8]; 5] = [b"RESTORE", args[0], &time, payload, b"ABSTTL"];
-        cx.core.effects.replace_with_list(&head, &args[3..]);
+        cx.effects.replace_with_list(&head, &args[3..]);
     }
     Ok(())
-}
-
-#[derive(Default)]
-struct Migration<'a> {
-    keeps_keys: bool,
-    may_replace: bool,
-    credentials: Args<'a>,
-    keys: Args<'a>,
-}
-
-impl<'a> Migration<'a> {
-    fn parse(args: Args<'a>) -> Result<Self, Error> {
-        let (mut options, mut migration) =
-            (Options::new(&args[5..]), Self { keys: &args[2..3], ..Self::default() });
-        while let Some(option) = options.keyword() {
-            match &*option {
-                b"copy" => migration.keeps_keys = true,
-                b"replace" => migration.may_replace = true,
-                b"auth" => migration.credentials = options.values(1)?,
-                b"auth2" => migration.credentials = options.values(2)?,
-                b"keys" if args[2].is_empty() => return Ok(Self { keys: options.rest(), ..migration }),
-                b"keys" => {
-                    return Err(Error::new(
-                        "ERR When using MIGRATE KEYS option, the key argument must be set to the empty string",
-                    ));
-                }
-                _ => return Err(Error::SYNTAX),
-            }
-        }
-        Ok(migration)
-    }
-}
-
-fn migrate(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let migration = Migration::parse(args)?;
-    let timeout = Duration::from_millis(
-        parse::int(args[4])?.try_into().ok().filter(|&millis| millis > 0).unwrap_or(1000),
-    );
-    parse::int(args[3])?;
-    if cx.keys.is_rehearsing() {
-        return Err(Error::new("ERR MIGRATE could not be taken back, so the debugger does not run it"));
-    }
-    let (mut restores, mut names, now) = (Vec::new(), Vec::new(), cx.keys.now());
-    let restore = if cx.core.cluster.is_some() { "RESTORE-ASKING" } else { "RESTORE" }.as_bytes();
-    for &name in migration.keys {
-        let Some(entry) = cx.keys.read(name) else { continue };
-        let ttl = Item::Int(entry.deadline().map_or(0, |deadline| (deadline.0 - now.0).max(1))).to_vec();
-        let words: [&[u8]; 5] =
-            [restore, name, &ttl, &payload_of(entry.value(), &cx.core.config)?, b"REPLACE"];
-        write_command(&mut restores, &words[..4 + usize::from(migration.may_replace)]);
-        names.push(name);
-    }
-    if names.is_empty() {
-        cx.reply.status("NOKEY");
-        return Ok(());
-    }
-
-    let port = parse::int(args[1])
-        .ok()
-        .and_then(|port| port.try_into().ok())
-        .ok_or(io::ErrorKind::InvalidInput.into());
-    let line = port.and_then(|port| cx.host.dial(&String::from_utf8_lossy(args[0]), port, timeout));
-    let mut line = BufReader::new(
-        line.map_err(|cause| format!("IOERR error or timeout connecting to the client: {cause}"))?,
-    );
-    // No key is sent before the target has agreed to the database, or it would land in another.
-    let (mut greeting, mut count) = (Vec::new(), 1);
-    if !migration.credentials.is_empty() {
-        write_command(&mut greeting, &[&[&b"AUTH"[..]], migration.credentials].concat());
-        count += 1;
-    }
-    write_command(&mut greeting, &[b"SELECT", args[3]]);
-    exchange(&mut line, &greeting, count)?.into_iter().collect::<Outcome>()?;
-
-    let outcomes = exchange(&mut line, &restores, names.len())?;
-    for (name, _) in
-        names.into_iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_ok() && !migration.keeps_keys)
-    {
-        expiry::delete(&mut cx.keys.write(name), &mut cx.core.effects);
-    }
-    outcomes.into_iter().collect::<Outcome>().map(|()| cx.reply.ok())
-}
-
-/// Sends `count` commands, and tells how each went.
-fn exchange(
-    line: &mut BufReader<Box<dyn crate::Line>>,
-    commands: &[u8],
-    count: usize,
-) -> Result<Vec<Outcome>, Error> {
-    line.get_mut()
-        .write_all(commands)
-        .map_err(|_| Error::new("IOERR error or timeout writing to target instance"))?;
-    let mut is_broken = false;
-    let mut outcome = || match (!is_broken).then(|| Value::read(line)) {
-        Some(Ok(Value::Status(_))) => Ok(()),
-        Some(Ok(Value::Error(text))) => {
-            Err(Error::quoting("ERR Target instance replied with error: ", text.as_ref(), ""))
-        }
-        _ => {
-            is_broken = true;
-            Err(Error::new("IOERR error or timeout reading to target instance"))
-        }
-    };
-    Ok((0..count).map(|_| outcome()).collect())
 }

@@ -2,7 +2,7 @@
 
 use super::values::*;
 use super::{Access, Change, Directive, parse};
-use crate::cluster::Name;
+use crate::config::cluster::Name;
 
 /// The [`Access`] of a directive, by the form of its value and the field that holds it.
 macro_rules! access {
@@ -276,13 +276,13 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
 /// Whether long strings in an RDB are compressed.
 "rdbcompression" LIVE one_of(YES_OR_NO) files.compresses;
 /// Whether every write is logged.
-"appendonly" LIVE one_of(YES_OR_NO) files.is_logged;
+"appendonly" LIVE one_of(YES_OR_NO) files.is_aof_on;
 /// When the log is synced: `always` before a write is answered, `everysec`, or `no` to leave it to the system.
 "appendfsync" LIVE one_of(FSYNCS) files.fsync;
 /// The folder of the log, inside `dir`.
-"appenddirname" AT_START file_name("appenddirname") files.log_folder;
+"appenddirname" AT_START file_name("appenddirname") files.aof_folder;
 /// What the names of the log's files start with.
-"appendfilename" AT_START file_name("appendfilename") files.log_name;
+"appendfilename" AT_START file_name("appendfilename") files.aof_name;
 /// The microseconds by which each key slows a snapshot, to test clients with.
 "rdb-key-save-delay" LIVE integer(ANY_INT) files.save_delay;
 /// The microseconds by which each key slows the load of a snapshot, to test clients with.

@@ -1,31 +1,40 @@
 //! The configuration, and the one table of directives that files, flags and `CONFIG` all go through.
 
+mod allocator;
+pub(crate) mod cluster;
 mod directives;
 mod files;
 mod front;
 pub(crate) mod inert;
+mod limits;
 mod output_limit;
 mod parse;
+pub(crate) mod replication;
+pub(crate) mod system;
 mod values;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-pub(crate) use files::{DiskBackend, Files, Fsync, SavePoint};
 use front::{Front, Share};
 use mortise_encodings::Encodings;
+use mortise_store::Laziness;
+use mortise_store::eviction::Policy;
+use mortise_store::value::bloom;
+use mortise_store::value::stream::Window;
+
+use crate::node::memory;
+use crate::protocol::command::{Command, Table};
+use crate::session::notifications::Notifications;
+use crate::session::{acl, stats};
+
+pub use allocator::{Allocator, AllocatorUsage, SizeClass};
+pub(crate) use files::{DiskBackend, Files, Fsync, SavePoint};
+pub(crate) use limits::{LARGE_WRITE, Limits};
 pub use output_limit::OutputLimit;
 pub(crate) use output_limit::OutputLimits;
 pub(crate) use parse::memory as parse_memory;
-
-use crate::eviction::Policy;
-use crate::followers::notifications::Notifications;
-use crate::keyspace::Laziness;
-use crate::table::{Command, Table};
-use crate::types::bloom;
-use crate::types::stream::Window;
-use crate::{Allocator, access, cluster, memory, replication, stats};
 
 /// What waits for sockets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +96,7 @@ pub struct Config {
     front: Front,
     pub(crate) idle_seconds: u32,
     pub(crate) clients_memory: Share,
-    pub(crate) access: access::Settings,
+    pub(crate) access: acl::Settings,
     /// The new names of commands. An empty one turns its command off.
     pub(crate) renamed: Vec<(String, &'static Command)>,
     pub(crate) stats: stats::Settings,
@@ -134,7 +143,7 @@ impl Default for Config {
             front: Front::default(),
             idle_seconds: 0,
             clients_memory: Share::Bytes(0),
-            access: access::Settings { log_len: 128, is_protected: true, ..Default::default() },
+            access: acl::Settings { log_len: 128, is_protected: true, ..Default::default() },
             renamed: Vec::new(),
             stats: stats::Settings::default(),
             inert: BTreeMap::new(),
@@ -146,7 +155,7 @@ impl Default for Config {
             databases: 16,
             proto_max_bulk_len: 512 << 20,
             max_reply_size: 2 << 30,
-            machine_memory: crate::system::machine_memory(),
+            machine_memory: crate::config::system::machine_memory(),
             output_limits: OutputLimits::default(),
             notifications: Notifications::default(),
             tracking_table_max_keys: 1_000_000,
@@ -260,7 +269,7 @@ impl Config {
     /// Follows the words of a line of a configuration file. Each `user` and `rename-command` adds to the earlier ones.
     pub fn apply(&mut self, name: &str, values: &[Vec<u8>]) -> Result<(), ConfigError> {
         if name.eq_ignore_ascii_case("user") {
-            access::define(values, self.access.has_all_channels).map_err(ConfigError::Invalid)?;
+            acl::define(values, self.access.has_all_channels).map_err(ConfigError::Invalid)?;
             self.access.users.retain(|earlier| earlier[0] != values[0]);
             self.access.users.push(values.into());
             return Ok(());
@@ -282,7 +291,9 @@ impl Config {
             Table::new(&self.renamed),
         );
         let Some(command) = table.find(old.as_bytes()) else {
-            return access::is_absent(old.as_bytes()).then_some(()).ok_or("there is no such command");
+            return crate::protocol::command::is_absent(old.as_bytes())
+                .then_some(())
+                .ok_or("there is no such command");
         };
         if table.find(new.as_bytes()).is_some_and(|other| other.name != command.name) {
             return Err("another command has that name");

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use mortise_encodings::parse_int;
 
-use crate::cluster::Name;
+use crate::config::cluster::Name;
 
 pub(super) fn integer<T: TryFrom<i64>>(text: &str, range: RangeInclusive<i64>) -> Result<T, String> {
     within(parse_int(text.as_bytes()).ok_or("argument couldn't be parsed into an integer")?.into(), range)

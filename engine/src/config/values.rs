@@ -1,13 +1,13 @@
 //! What directives' values can be: ranges, choices, and those that are read and written in a way of their own.
 
 use mortise_persistence::rdb::Dialect;
+use mortise_store::eviction::Choice;
+use mortise_store::value::bloom::Plan;
 
 use super::front::{ClientCertificates, Share, Supervisor};
 use super::{Access, Audience, DiskBackend, Fsync, IoBackend, LogLevel, SavePoint, parse};
-use crate::cluster::Endpoint;
-use crate::eviction::Choice;
-use crate::replication::{Address, DisklessLoad};
-use crate::types::bloom::Plan;
+use crate::config::cluster::Endpoint;
+use crate::config::replication::{Address, DisklessLoad};
 
 pub(super) const ANY_COUNT: std::ops::RangeInclusive<i64> = 0..=i64::MAX;
 pub(super) const ANY_INT: std::ops::RangeInclusive<i64> = 0..=i32::MAX as i64;

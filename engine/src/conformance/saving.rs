@@ -87,14 +87,14 @@ fn random_command(rng: &mut Rng) -> String {
 /// The digest, and what it leaves out.
 pub(super) fn contents(rig: &mut Rig) -> Vec<String> {
     let fields: Vec<_> = (0..MEMBERS).step_by(7).map(|n| format!("member:{n}")).collect();
-    let deadlines = format!("HPEXPIRETIME timed FIELDS {} {}", fields.len(), fields.join(" "));
+    let expiries = format!("HPEXPIRETIME timed FIELDS {} {}", fields.len(), fields.join(" "));
     let reads = [
         "XPENDING stream group",
         "XINFO GROUPS stream",
         "BF.SCANDUMP bloom 1",
         "PEXPIRETIME set",
         "PEXPIRETIME whole",
-        &deadlines,
+        &expiries,
     ];
     ["SELECT 0", "SELECT 1"]
         .iter()

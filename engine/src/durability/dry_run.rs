@@ -1,8 +1,7 @@
 //! What a dry run of a load remembers of the keys, to find one that a snapshot holds twice.
 
+use mortise_store::DbIndex;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
-
-use crate::keyspace::DbIndex;
 
 /// The hashes are kept in this many parts, so that sorting one takes little time.
 const PARTS: usize = 1024;

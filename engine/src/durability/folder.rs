@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use mortise_persistence::aof::Layout;
 use mortise_persistence::disk::{self, Disk, Lock};
 
-use crate::OpenError;
 use crate::config::Files;
+use crate::protocol::OpenError;
 
 pub(crate) struct Folder {
     pub(super) dump: PathBuf,
     pub(super) layout: Layout,
     /// Where Redis kept its log before version 7.
-    pub(super) single_log: PathBuf,
+    pub(super) single_file_aof: PathBuf,
     /// The files that it has claimed. One has no lock where none can be had.
     locks: Vec<(PathBuf, Option<Lock>)>,
 }
@@ -29,7 +29,7 @@ impl Folder {
         self.dump.with_added_extension("incoming")
     }
 
-    pub(super) fn for_place(&self) -> PathBuf {
+    pub(super) fn for_position(&self) -> PathBuf {
         self.dump.with_added_extension("place")
     }
 
@@ -40,13 +40,13 @@ impl Folder {
         old: Option<&mut Self>,
     ) -> Result<Option<Self>, OpenError> {
         let Some(dir) = &files.dir else {
-            return if files.is_logged { Err(OpenError::NoFolder) } else { Ok(None) };
+            return if files.is_aof_on { Err(OpenError::NoFolder) } else { Ok(None) };
         };
         let unusable = |cause: io::Error| OpenError::Folder(dir.clone(), cause);
         disk.list(dir).map_err(unusable)?;
-        let layout = Layout { folder: dir.join(&files.log_folder), name: files.log_name.clone() };
+        let layout = Layout { folder: dir.join(&files.aof_folder), name: files.aof_name.clone() };
         let mut wanted = vec![(dir.join(&files.dump_name), dir.join(format!(".{}.lock", files.dump_name)))];
-        wanted.extend(files.is_logged.then(|| (layout.manifest(), layout.lock())));
+        wanted.extend(files.is_aof_on.then(|| (layout.manifest(), layout.lock())));
 
         let is_held = |file: &Path| old.iter().any(|old| old.locks.iter().any(|(own, _)| own == file));
         let mut locks = Vec::new();
@@ -58,7 +58,7 @@ impl Folder {
                 }
                 // A folder that takes no lock takes no snapshot either, and can still be loaded from.
                 Err(cause)
-                    if !files.is_logged
+                    if !files.is_aof_on
                         && matches!(
                             cause.kind(),
                             ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem
@@ -73,7 +73,7 @@ impl Folder {
         locks.extend(old.into_iter().flat_map(|old| old.locks.extract_if(.., is_needed).collect::<Vec<_>>()));
         Ok(Some(Self {
             dump: dir.join(&files.dump_name),
-            single_log: dir.join(&files.log_name),
+            single_file_aof: dir.join(&files.aof_name),
             layout,
             locks,
         }))

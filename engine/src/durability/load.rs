@@ -8,15 +8,13 @@ use mortise_encodings::{Corrupt, Item};
 use mortise_persistence::records::{Head, Kind, Record, Records};
 use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, in_key, snapshot};
+use mortise_store::snapshot::{Assembly, Label, OwnedLabel, Rules};
+use mortise_store::{DbIndex, Keyspace, LONGEST_INLINE, Object, UnixMillis};
 
 use super::dry_run::SeenKeys;
-use crate::clock::UnixMillis;
-use crate::context::{Context, Core};
-use crate::keyspace::{DbIndex, Keyspace, LONGEST_INLINE, Object};
+use crate::node::{Context, Core, Host, Reception};
+use crate::protocol::{OpenError, SessionId, Source};
 use crate::scripting::Libraries;
-use crate::snapshot::{Assembly, Label, OwnedLabel, Rules};
-use crate::source::Source;
-use crate::{Host, OpenError, Reception, SessionId};
 
 const ATTEND_PERIOD: Duration = Duration::from_millis(10);
 const REPORT_PERIOD: Duration = Duration::from_secs(2);
@@ -93,7 +91,8 @@ fn begin(head: Head<'_>, mut record: Record<'_>, rules: Rules<'_>) -> Result<Ass
 
 fn prepare(records: Records<'_>, rules: Rules<'_>) -> Prepared {
     let build = |(place, record): (_, Record<'_>)| {
-        let is_value = |head: &Head<'_>| record.is_last && !matches!(head.kind, Kind::Library | Kind::Census);
+        let is_value =
+            |head: &Head<'_>| record.is_last && !matches!(head.kind, Kind::Library | Kind::SizeHint);
         let head = record.head.filter(|head| is_value(head) && short_string(head, record).is_none())?;
         Some((place, begin(head, record, rules).and_then(|assembly| assembly.finish(rules, &mut || {}))))
     };
@@ -171,7 +170,7 @@ impl<'a> Loader<'a> {
     /// Adds the snapshot at the start of `file`, and returns its length.
     pub(super) fn snapshot(&mut self, file: ByteSource<'_>) -> Result<usize, Halt> {
         let encodings = self.core.config.encodings.clone();
-        let rules = Rules { encodings: &encodings, horizon: self.keys.horizon() };
+        let rules = Rules { encodings: &encodings, expired_before: self.keys.expired_before() };
         let len = snapshot::read(
             file,
             |records| prepare(records, rules),
@@ -214,7 +213,7 @@ impl<'a> Loader<'a> {
                 deadline: head.deadline.map(UnixMillis),
                 usage: head.usage,
             };
-            if !matches!(head.kind, Kind::Library | Kind::Census) && self.dry_run.is_none() {
+            if !matches!(head.kind, Kind::Library | Kind::SizeHint) && self.dry_run.is_none() {
                 self.before_key(&label, offset);
             }
             if let Some(string) = short_string(&head, record) {
@@ -226,7 +225,7 @@ impl<'a> Loader<'a> {
                 self.insert(&label, value)?;
             } else if head.kind == Kind::Library {
                 self.library(record.words.bytes()?)?;
-            } else if head.kind != Kind::Census {
+            } else if head.kind != Kind::SizeHint {
                 let assembly = begin(head, record, rules).map_err(|cause| in_key(head.key, cause))?;
                 Corrupt::unless(
                     self.open.insert(record.lane, (label.to_owned(), assembly)).is_none(),

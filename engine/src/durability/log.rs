@@ -6,15 +6,14 @@ use std::time::Duration;
 
 use crossbeam::channel::Sender;
 use mortise_persistence::aof::{Failure, Log};
+use mortise_store::{Keyspace, UnixMillis};
 
-use super::logger::{Logger, Order, Report};
 use super::worker::Worker;
-use super::{Durability, PATIENCE, Purpose};
-use crate::clock::UnixMillis;
+use super::writer::{AofWriter, Order, Report};
+use super::{Durability, Purpose, TIMEOUT};
 use crate::config::{Files, Fsync};
-use crate::context::Core;
-use crate::effects::Readers;
-use crate::keyspace::Keyspace;
+use crate::node::Core;
+use crate::propagation::Readers;
 
 const SYNC_PERIOD_MILLIS: i64 = 1000;
 const RETRY_MILLIS: i64 = 100;
@@ -25,7 +24,7 @@ const MOST_UNWRITTEN: u64 = 64 << 20;
 
 struct Link {
     orders: Sender<Order>,
-    worker: Worker<Logger>,
+    worker: Worker<AofWriter>,
     /// Whether a restart would load it. It would not before its first rewrite has ended.
     is_in_force: bool,
     /// Whether it is there only for a rewrite, under `appendonly no`.
@@ -35,7 +34,7 @@ struct Link {
     waiting_since: UnixMillis,
     /// When the sync that is running was asked for, and the last batch before it.
     syncing: Option<(UnixMillis, u64)>,
-    last_order: UnixMillis,
+    last_action: UnixMillis,
 }
 
 impl Link {
@@ -45,7 +44,7 @@ impl Link {
 }
 
 #[derive(Default)]
-pub(crate) struct LogState {
+pub(crate) struct AofState {
     link: Option<Link>,
     /// The last batch that has been sent, that has been written, and that lasts.
     sent: u64,
@@ -60,7 +59,7 @@ pub(crate) struct LogState {
     replaced: (u64, u64),
 }
 
-impl LogState {
+impl AofState {
     pub(super) fn is_on(&self) -> bool {
         self.link.is_some() || self.failure.is_some()
     }
@@ -108,7 +107,7 @@ impl LogState {
             let least = self.base_size.max(1).saturating_mul(100 + files.rewrite_percentage) / 100;
             files.rewrite_percentage > 0 && self.size > files.rewrite_min_size && self.size >= least
         };
-        files.is_logged && (self.link.is_none() || self.failure.is_none() && has_grown())
+        files.is_aof_on && (self.link.is_none() || self.failure.is_none() && has_grown())
     }
 
     /// A log that has never had a base is worth nothing.
@@ -120,9 +119,9 @@ impl LogState {
     }
 }
 
-fn wait_until_closed(worker: &mut Worker<Logger>) -> Result<(), Failure> {
+fn wait_until_closed(worker: &mut Worker<AofWriter>) -> Result<(), Failure> {
     loop {
-        if let Some(Report::Closed(outcome)) = worker.report(PATIENCE) {
+        if let Some(Report::Closed(outcome)) = worker.report(TIMEOUT) {
             return outcome;
         }
     }
@@ -135,7 +134,7 @@ impl Core {
         let Durability { log, snapshots, .. } = &self.durability;
         let timeout_millis = 1000 * self.config.replication.timeout_seconds;
         let is_stuck = |link: &Link| link.unwritten > 0 && now.0 - link.waiting_since.0 >= timeout_millis;
-        if !self.config.files.is_logged {
+        if !self.config.files.is_aof_on {
             None
         } else if log.failure.is_some() {
             log.failure.as_deref()
@@ -149,20 +148,20 @@ impl Core {
     }
 
     /// Goes on with a log that has been loaded, and has `size` bytes.
-    pub(super) fn resume_log(&mut self, keys: &mut Keyspace, log: Log, size: u64) -> io::Result<()> {
+    pub(super) fn resume_aof(&mut self, keys: &mut Keyspace, log: Log, size: u64) -> io::Result<()> {
         (self.durability.log.size, self.durability.log.base_size) = (size, size);
         self.link(
             keys,
-            Logger::resume(Arc::clone(&self.durability.disk), log, self.durability.log.sent),
+            AofWriter::resume(Arc::clone(&self.durability.disk), log, self.durability.log.sent),
             true,
         )
     }
 
-    fn link(&mut self, keys: &mut Keyspace, logger: Logger, is_in_force: bool) -> io::Result<()> {
+    fn link(&mut self, keys: &mut Keyspace, writer: AofWriter, is_in_force: bool) -> io::Result<()> {
         let durability = &mut self.durability;
         let (worker, orders) =
-            Worker::start("log", logger, durability.disk.may_block(), durability.waker.clone())?;
-        let is_passing = !self.config.files.is_logged;
+            Worker::start("log", writer, durability.disk.may_block(), durability.waker.clone())?;
+        let is_passing = !self.config.files.is_aof_on;
         durability.log.link = Some(Link {
             orders,
             worker,
@@ -171,7 +170,7 @@ impl Core {
             unwritten: 0,
             waiting_since: keys.now(),
             syncing: None,
-            last_order: keys.now(),
+            last_action: keys.now(),
         });
         self.effects.record(Readers::LOG, !is_passing);
         self.choose_events(keys);
@@ -179,7 +178,7 @@ impl Core {
     }
 
     /// Tells the log that this is the instant of a rewrite, and makes it if there is none.
-    pub(super) fn turn_log(&mut self, keys: &mut Keyspace) -> io::Result<()> {
+    pub(super) fn rotate_aof(&mut self, keys: &mut Keyspace) -> io::Result<()> {
         self.send_batch(keys.now());
         let durability = &mut self.durability;
         durability.log.replaced.0 = durability.log.size + durability.log.unwritten();
@@ -191,11 +190,11 @@ impl Core {
         let layout = durability
             .folder
             .as_ref()
-            .ok_or_else(|| io::Error::other(crate::OpenError::NoFolder))?
+            .ok_or_else(|| io::Error::other(crate::protocol::OpenError::NoFolder))?
             .layout
             .clone();
-        let logger = Logger::create(Arc::clone(&durability.disk), layout, durability.log.sent);
-        self.link(keys, logger, false)
+        let writer = AofWriter::create(Arc::clone(&durability.disk), layout, durability.log.sent);
+        self.link(keys, writer, false)
     }
 
     pub(super) fn install_base(&mut self, len: u64) {
@@ -204,11 +203,11 @@ impl Core {
     }
 
     fn send_batch(&mut self, now: UnixMillis) {
-        let (log, gate, batch) =
-            (&mut self.durability.log, &mut self.durability.gate, self.effects.take(Readers::LOG));
+        let (log, group_commit, batch) =
+            (&mut self.durability.log, &mut self.durability.group_commit, self.effects.take(Readers::LOG));
         if !batch.is_empty() {
-            log.sent = gate.open;
-            gate.open += 1;
+            log.sent = group_commit.open;
+            group_commit.open += 1;
         }
         let Some(link) = &mut log.link else { return };
         if !batch.is_empty() {
@@ -218,7 +217,7 @@ impl Core {
             link.unwritten += batch.len() as u64;
             link.send(Order::Append(batch, log.sent, self.config.files.fsync == Fsync::Always));
         }
-        let idle_millis = (now.0 - link.last_order.0).abs();
+        let idle_millis = (now.0 - link.last_action.0).abs();
         let is_sync_due = match self.config.files.fsync {
             Fsync::Never => false,
             Fsync::EverySecond => idle_millis >= SYNC_PERIOD_MILLIS,
@@ -227,14 +226,14 @@ impl Core {
         };
         if log.failure.is_some() && idle_millis >= RETRY_MILLIS {
             link.send(Order::Retry);
-            link.last_order = now;
+            link.last_action = now;
         } else if is_sync_due && log.synced < log.sent && link.syncing.is_none() {
             link.send(Order::Sync);
-            (link.syncing, link.last_order) = (Some((now, log.sent)), now);
+            (link.syncing, link.last_action) = (Some((now, log.sent)), now);
         }
     }
 
-    pub(super) fn exchange_with_log(&mut self, keys: &mut Keyspace, mut patience: Duration) {
+    pub(super) fn exchange_with_aof_writer(&mut self, keys: &mut Keyspace, mut patience: Duration) {
         self.send_batch(keys.now());
         while let Some(report) = self
             .durability
@@ -262,7 +261,7 @@ impl Core {
                 if link.is_in_force {
                     (log.written, log.synced) = (through, if is_synced { through } else { log.synced });
                     log.failure.take().inspect(|_| tracing::warn!("the log can be written again"));
-                    self.blocked.stir_acknowledged();
+                    self.blocked.signal_acknowledged();
                 }
             }
             Report::Installed => {
@@ -294,22 +293,22 @@ impl Core {
     }
 
     /// Closes the log once `appendonly` no longer wants it. One that is wanted starts with a rewrite.
-    pub(super) fn follow_log_directives(&mut self, keys: &mut Keyspace) {
-        let (durability, is_wanted) = (&mut self.durability, self.config.files.is_logged);
+    pub(super) fn apply_aof_directives(&mut self, keys: &mut Keyspace) {
+        let (durability, is_wanted) = (&mut self.durability, self.config.files.is_aof_on);
         let is_over = match &durability.log.link {
             Some(link) if link.is_passing => is_wanted || durability.snapshots.rewrite.started.is_none(),
             _ => !is_wanted && durability.log.is_on(),
         };
         if is_over {
             durability.snapshots.cancel(&Purpose::Rewrite);
-            self.close_log(keys);
+            self.close_aof(keys);
             self.durability.log.failure = None;
         }
     }
 
     /// Waits until the log holds all the data for good. If it has no base yet, it gets one, if `may_rewrite`.
-    pub(super) fn complete_log(&mut self, keys: &mut Keyspace, may_rewrite: bool) -> Result<(), String> {
-        if !self.config.files.is_logged {
+    pub(super) fn complete_aof(&mut self, keys: &mut Keyspace, may_rewrite: bool) -> Result<(), String> {
+        if !self.config.files.is_aof_on {
             return Ok(());
         }
         self.exchange_with_disk(keys, Duration::ZERO);
@@ -320,7 +319,7 @@ impl Core {
                 None => self.save_now(keys, Purpose::Rewrite),
             };
             while self.durability.snapshots.rewrite.started.is_some() {
-                self.exchange_with_log(keys, PATIENCE);
+                self.exchange_with_aof_writer(keys, TIMEOUT);
             }
         }
         let log = &mut self.durability.log;
@@ -338,13 +337,13 @@ impl Core {
         while self.durability.log.failure.is_none()
             && !self.durability.log.has_synced(self.durability.log.sent)
         {
-            self.exchange_with_log(keys, PATIENCE);
+            self.exchange_with_aof_writer(keys, TIMEOUT);
         }
-        self.update_gate(keys.now());
+        self.update_group_commit(keys.now());
         self.durability.log.failure.clone().map_or(Ok(()), Err)
     }
 
-    pub(super) fn close_log(&mut self, keys: &mut Keyspace) {
+    pub(super) fn close_aof(&mut self, keys: &mut Keyspace) {
         self.send_batch(keys.now());
         self.effects.record(Readers::LOG, false);
         if let Some(Link { orders, mut worker, is_in_force, .. }) = self.durability.log.link.take() {
@@ -354,6 +353,6 @@ impl Core {
                 self.durability.log.failure = Some(failure.to_string());
             }
         }
-        self.update_gate(keys.now());
+        self.update_group_commit(keys.now());
     }
 }

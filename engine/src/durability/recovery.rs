@@ -7,12 +7,12 @@ use std::time::Instant;
 use mortise_persistence::aof::{self, Log};
 use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, disk, snapshot};
+use mortise_store::Keyspace;
 
 use super::replay::Cut;
 use super::{Folder, Loader};
-use crate::context::Core;
-use crate::keyspace::Keyspace;
-use crate::{Host, OpenError};
+use crate::node::{Core, Host};
+use crate::protocol::OpenError;
 
 pub(super) fn in_file(path: &Path) -> impl FnOnce(std::io::Error) -> OpenError {
     |cause| OpenError::File(path.into(), cause)
@@ -22,7 +22,7 @@ pub(super) fn in_file(path: &Path) -> impl FnOnce(std::io::Error) -> OpenError {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Reload {
     /// The log is read, and not the snapshot.
-    pub(crate) from_log: bool,
+    pub(crate) from_aof: bool,
     pub(crate) keeps_data: bool,
     /// A key or a library of the snapshot takes the place of one that is there, which is otherwise an error.
     pub(crate) overwrites: bool,
@@ -36,18 +36,20 @@ impl Core {
         let scratch =
             self.durability.folder.iter().flat_map(|folder| [folder.for_replicas(), folder.for_download()]);
         scratch.for_each(|path| _ = disk.remove(&path));
-        let place = self.take_place();
+        let place = self.load_position();
         // The stream may yet renew a key that is due, or must be told of its end.
         keys.suspend_expiry(place.is_some());
-        let Some(Folder { dump, layout, single_log, .. }) = &self.durability.folder else { return Ok(()) };
-        let (dump, layout, single_log, started) =
-            (dump.clone(), layout.clone(), single_log.clone(), Instant::now());
-        let is_logged = self.config.files.is_logged;
+        let Some(Folder { dump, layout, single_file_aof, .. }) = &self.durability.folder else {
+            return Ok(());
+        };
+        let (dump, layout, single_file_aof, started) =
+            (dump.clone(), layout.clone(), single_file_aof.clone(), Instant::now());
+        let is_aof_on = self.config.files.is_aof_on;
         _ = disk.remove(&disk::temporary(&dump));
         let exists =
             |path: &Path| !disk.reader(path).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
 
-        if is_logged && exists(&layout.manifest()) {
+        if is_aof_on && exists(&layout.manifest()) {
             _ = disk.remove(&layout.new_base());
             let mut loader = Loader::new(keys, self, host);
             let (manifest, paths) = loader.manifest(&layout.manifest())?;
@@ -55,17 +57,17 @@ impl Core {
             drop(loader);
             self.mend(cut)?;
             let resumed = Log::resume(Arc::clone(&disk), layout.clone(), manifest, last_commit);
-            resumed.and_then(|log| self.resume_log(keys, log, size)).map_err(in_file(&layout.folder))?;
-        } else if is_logged && let Some(orphan) = aof::orphan(&*disk, &layout) {
+            resumed.and_then(|log| self.resume_aof(keys, log, size)).map_err(in_file(&layout.folder))?;
+        } else if is_aof_on && let Some(orphan) = aof::orphan(&*disk, &layout) {
             return Err(OpenError::Damaged(
                 orphan,
                 Damage::new(0, "it holds data, but the log's manifest is missing"),
             ));
-        } else if is_logged && exists(&single_log) {
-            let (cut, _) = Loader::new(keys, self, host).log(std::slice::from_ref(&single_log))?;
+        } else if is_aof_on && exists(&single_file_aof) {
+            let (cut, _) = Loader::new(keys, self, host).log(std::slice::from_ref(&single_file_aof))?;
             self.mend(cut)?;
             tracing::info!(
-                "the log moves to {:?}, after which {single_log:?} is not read again",
+                "the log moves to {:?}, after which {single_file_aof:?} is not read again",
                 layout.folder
             );
         } else if exists(&dump) {
@@ -81,7 +83,7 @@ impl Core {
         );
         self.durability.snapshots.saved_changes = keys.changes();
         keys.reset_counters();
-        self.complete_log(keys, true)
+        self.complete_aof(keys, true)
             .map_err(|cause| OpenError::File(layout.folder, std::io::Error::other(cause)))
     }
 
@@ -101,13 +103,13 @@ impl Core {
 
     /// Loads the snapshot or the log again. The snapshot is checked before anything goes.
     pub(crate) fn reload(&mut self, keys: &mut Keyspace, how: Reload) -> Result<(), OpenError> {
-        let Reload { from_log, keeps_data, overwrites } = how;
+        let Reload { from_aof, keeps_data, overwrites } = how;
         let folder = self.durability.folder.as_ref().ok_or(OpenError::NoFolder)?;
-        let path = if from_log { folder.layout.manifest() } else { folder.dump.clone() };
-        self.complete_log(keys, true)
+        let path = if from_aof { folder.layout.manifest() } else { folder.dump.clone() };
+        self.complete_aof(keys, true)
             .map_err(|cause| OpenError::File(path.clone(), std::io::Error::other(cause)))?;
         let file = self.durability.disk.reader(&path).map_err(in_file(&path))?;
-        if !from_log {
+        if !from_aof {
             snapshot::check(ByteSource::File(&*file))
                 .map_err(|damage| OpenError::Damaged(path.clone(), damage))?;
         }
@@ -128,9 +130,9 @@ impl Core {
             let mut host = ();
             let mut loader = Loader::new(keys, core, &mut host);
             loader.overwrites = overwrites;
-            if from_log { loader.any(&path).map(drop) } else { loader.dump(&path) }
+            if from_aof { loader.any(&path).map(drop) } else { loader.dump(&path) }
         })?;
-        if !from_log && !keeps_data {
+        if !from_aof && !keeps_data {
             self.durability.snapshots.saved_changes = keys.changes();
         }
         Ok(())
@@ -150,17 +152,17 @@ impl Core {
     pub(crate) fn import(&mut self, keys: &mut Keyspace, path: &Path) -> Result<Option<Cut>, OpenError> {
         let outcome = self.unrecorded(keys, |core, keys| Loader::new(keys, core, &mut ()).any(path));
         keys.count_change();
-        self.rebase_log(keys).map_err(in_file(path)).and(outcome)
+        self.rebase_aof(keys).map_err(in_file(path)).and(outcome)
     }
 
     /// Has the log and the replicas catch up with changes that they were not told of.
-    pub(crate) fn rebase_log(&mut self, keys: &mut Keyspace) -> std::io::Result<()> {
+    pub(crate) fn rebase_aof(&mut self, keys: &mut Keyspace) -> std::io::Result<()> {
         self.end_stream(keys);
-        if self.config.files.is_logged {
+        if self.config.files.is_aof_on {
             self.cancel_snapshot(keys);
-            self.close_log(keys);
+            self.close_aof(keys);
         }
-        self.complete_log(keys, true).map_err(std::io::Error::other)
+        self.complete_aof(keys, true).map_err(std::io::Error::other)
     }
 
     fn unrecorded<T>(&mut self, keys: &mut Keyspace, work: impl FnOnce(&mut Self, &mut Keyspace) -> T) -> T {

@@ -9,13 +9,11 @@ use mortise_persistence::{Damage, snapshot};
 
 use super::load::{Halt, Loader};
 use super::recovery::in_file;
-use crate::OpenError;
-use crate::context::Context;
-use crate::error::Outcome;
-use crate::source::{Source, Writer};
-use crate::table::Flags;
+use crate::node::Context;
+use crate::protocol::command::Flags;
+use crate::protocol::{OpenError, Outcome, Source, Writer};
 
-const COMMANDS_PER_PULSE: usize = 1024;
+const COMMANDS_PER_HOOK: usize = 1024;
 const MOST_WARNINGS: usize = 10;
 
 /// A file that ends in the middle of a command or a transaction.
@@ -116,7 +114,7 @@ impl Loader<'_> {
                 }
             }
             count += 1;
-            if count % COMMANDS_PER_PULSE == 0 { self.pulse(offset) } else { Ok(()) }
+            if count % COMMANDS_PER_HOOK == 0 { self.pulse(offset) } else { Ok(()) }
         })?;
         if warnings > MOST_WARNINGS {
             tracing::warn!("{path:?}: {warnings} commands failed in all");
@@ -136,7 +134,7 @@ impl Loader<'_> {
             .with_source(Source::Aof(writer));
         cx.limit_reply();
         let outcome = cx.dispatch(Ok(command), words);
-        self.core.end_unit();
+        self.core.end_group();
         outcome
     }
 }

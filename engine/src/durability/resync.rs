@@ -6,12 +6,11 @@ use mortise_persistence::aof::Manifest;
 use mortise_persistence::place::Place;
 use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, rdb};
+use mortise_store::Keyspace;
 
 use super::load::Halt;
 use super::{Loader, STREAM_DB_NOTE};
-use crate::Host;
-use crate::context::Core;
-use crate::keyspace::Keyspace;
+use crate::node::{Core, Host};
 
 impl Core {
     /// Makes the data that of a snapshot, which is first checked in a dry run if there is data to lose. Returns the database that the stream has
@@ -37,7 +36,7 @@ impl Core {
             self.end_stream(keys);
             self.drop_all_replicas("the data is being replaced");
             // The log's files stay in force until a rewrite has put the new data in their place.
-            self.close_log(keys);
+            self.close_aof(keys);
             self.clear(keys, self.config.replication.flushes_lazily);
             keys.suspend_expiry(true);
             let outcome = self.loader_of(keys, host, file, keep_alive).snapshot(file);
@@ -75,7 +74,7 @@ impl Core {
     /// The files that a start would load.
     fn data_files(&self) -> Option<Vec<PathBuf>> {
         let folder = self.durability.folder.as_ref()?;
-        if !self.config.files.is_logged {
+        if !self.config.files.is_aof_on {
             return Some(vec![folder.dump.clone()]);
         }
         let path = folder.layout.manifest();
@@ -84,19 +83,19 @@ impl Core {
     }
 
     /// Notes the place of the data, all of which is in its files.
-    pub(super) fn leave_place(&mut self) {
+    pub(super) fn save_position(&mut self) {
         self.gather_effects();
         if let (Some(place), Some(folder)) = (self.replication.place(), &self.durability.folder)
             && let Some(files) = self.data_files()
-            && let Err(cause) = place.leave(&*self.durability.disk, &folder.for_place(), &files)
+            && let Err(cause) = place.leave(&*self.durability.disk, &folder.for_position(), &files)
         {
             tracing::warn!("the next start needs a full sync, since its place cannot be noted: {cause}");
         }
     }
 
     /// The place of the data that is about to be loaded. It is told only once, since the data will move on.
-    pub(super) fn take_place(&self) -> Option<Place> {
-        let path = self.durability.folder.as_ref()?.for_place();
+    pub(super) fn load_position(&self) -> Option<Place> {
+        let path = self.durability.folder.as_ref()?.for_position();
         Place::take(&*self.durability.disk, &path, &self.data_files().unwrap_or_default())
     }
 }

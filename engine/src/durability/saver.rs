@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering;
 use mortise_persistence::disk::{self, Disk};
 use mortise_persistence::records::Chunk;
 use mortise_persistence::snapshot::{Format, Writer};
+use mortise_store::snapshot::{Piece, Traffic};
 
 use super::worker::{Reporter, Service};
-use crate::snapshot::{Piece, Traffic};
 
 /// Where a snapshot goes, and in what form.
 pub(super) struct Target {

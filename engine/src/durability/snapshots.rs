@@ -8,16 +8,15 @@ use std::time::Duration;
 
 use mortise_persistence::disk::Disk;
 use mortise_persistence::snapshot::Format;
+use mortise_store::snapshot::{Outlet, Traffic, record_library};
+use mortise_store::{Keyspace, UnixMillis};
 
 use super::saver::{Saver, Target};
 use super::worker::Worker;
-use super::{Folder, PATIENCE, STREAM_DB_NOTE};
-use crate::REDIS_VERSION;
-use crate::clock::UnixMillis;
-use crate::context::Core;
-use crate::keyspace::Keyspace;
+use super::{Folder, STREAM_DB_NOTE, TIMEOUT};
+use crate::node::Core;
+use crate::protocol::REDIS_VERSION;
 use crate::replication::MemoryDisk;
-use crate::snapshot::{Outlet, Traffic, record_library};
 
 /// The walk rests while this many bytes are waiting for the disk.
 const WALK_AHEAD: usize = 4 << 20;
@@ -55,7 +54,8 @@ impl Series {
     pub(super) fn end(&mut self, now: UnixMillis, failure: Option<String>) {
         self.last_seconds =
             self.started.take().map(|started| (now.0 - started.0) / 1000).or(self.last_seconds);
-        self.not_before = if failure.is_some() { UnixMillis(now.0 + RETRY_MILLIS) } else { UnixMillis::DAWN };
+        self.not_before =
+            if failure.is_some() { UnixMillis(now.0 + RETRY_MILLIS) } else { UnixMillis::EPOCH };
         self.failure = failure;
     }
 }
@@ -141,7 +141,7 @@ impl Snapshots {
 }
 
 impl Core {
-    pub(super) fn start_due_snapshot(&mut self, keys: &mut Keyspace) {
+    pub(super) fn start_scheduled_snapshot(&mut self, keys: &mut Keyspace) {
         let (snapshots, files, now) = (&self.durability.snapshots, &self.config.files, keys.now());
         if snapshots.is_running() || keys.is_saving() || snapshots.rewrite.started.is_some() {
             return;
@@ -182,7 +182,7 @@ impl Core {
         let (saver, durability) = (Saver::new(target, Arc::clone(&traffic)), &self.durability);
         let started = Worker::start("snapshot", saver, durability.disk.may_block(), durability.waker.clone());
         let started = started.and_then(|started| {
-            if purpose == Purpose::Rewrite { self.turn_log(keys).map(|()| started) } else { Ok(started) }
+            if purpose == Purpose::Rewrite { self.rotate_aof(keys).map(|()| started) } else { Ok(started) }
         });
         let (worker, sender) =
             started.inspect_err(|error| self.snapshot_failed(&purpose, error, keys.now()))?;
@@ -205,7 +205,7 @@ impl Core {
         let path = match (purpose, &self.durability.folder) {
             (Purpose::Replicas(Some(path), _) | Purpose::Export(path), _) => path.clone(),
             (Purpose::Replicas(None, _), _) => MemoryDisk::SNAPSHOT.into(),
-            (_, None) => return Err(io::Error::other(crate::OpenError::NoFolder)),
+            (_, None) => return Err(io::Error::other(crate::protocol::OpenError::NoFolder)),
             (Purpose::Dump, Some(folder)) => folder.dump.clone(),
             (Purpose::Rewrite, Some(folder)) => folder.layout.new_base(),
         };
@@ -286,7 +286,7 @@ impl Core {
                 keys.continue_saving();
             }
             outcome = self
-                .collect_snapshot(keys, if may_walk { Duration::ZERO } else { PATIENCE / 4 })
+                .collect_snapshot(keys, if may_walk { Duration::ZERO } else { TIMEOUT / 4 })
                 .unwrap_or(outcome);
         }
         outcome
@@ -311,7 +311,7 @@ impl Core {
         durability.snapshots.dump.is_wanted = false;
         durability.snapshots.is_flush_unsaved =
             !self.config.files.save_points.is_empty() && durability.folder.is_some();
-        durability.has_orders = true;
+        durability.has_actions = true;
     }
 
     /// Takes that snapshot, before any reply is sent, so that a crash cannot bring the keys back.
@@ -331,7 +331,7 @@ impl Core {
     pub(crate) fn save_now(&mut self, keys: &mut Keyspace, purpose: Purpose) -> io::Result<()> {
         _ = self.finish_snapshot(keys);
         let outcome = self.start_snapshot(keys, purpose).and_then(|()| self.finish_snapshot(keys));
-        self.update_gate(keys.now());
+        self.update_group_commit(keys.now());
         outcome
     }
 }

@@ -7,16 +7,14 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use mortise_persistence::resp::Requests;
+use mortise_store::{Keyspace, UnixMillis};
 use smallvec::SmallVec;
 
 use super::has_lasted;
 use super::link::{Channel, Fault};
-use crate::SessionId;
-use crate::clock::UnixMillis;
-use crate::context::{Context, Core};
-use crate::keyspace::Keyspace;
-use crate::source::{Source, Writer};
-use crate::table::{Command, Flags, OwnedCommand};
+use crate::node::{Context, Core};
+use crate::protocol::command::{Command, Flags, OwnedCommand};
+use crate::protocol::{SessionId, Source, Writer};
 
 /// How many keys are prefetched at once.
 const WINDOW: usize = 32;
@@ -105,7 +103,7 @@ impl Core {
             }
         };
         keys.suspend_expiry(false);
-        self.durability.gate.set_aside();
+        self.durability.group_commit.set_aside();
         self.replication.db = self.sessions[follower.session].db;
         let upstream = &mut self.replication.upstream;
         upstream.unapplied =
@@ -115,7 +113,7 @@ impl Core {
         }
         outcome.map_err(|cause| {
             let offset = self.replication.backlog.end();
-            self.end_unit();
+            self.end_group();
             self.end_stream(keys);
             Fault::Lasting(format!("at offset {offset}: {cause}"))
         })
@@ -169,7 +167,7 @@ impl Core {
             if let Some((_, earlier)) = transaction {
                 earlier.extend_from_slice(bytes);
             } else {
-                cx.core.end_unit();
+                cx.core.end_group();
                 cx.core.replication.backlog.append(bytes);
             }
         }
@@ -186,7 +184,7 @@ impl Core {
     ) {
         self.save_after_flush(keys);
         let (offset, before) = (self.replication.backlog.end(), follower.synced);
-        if self.config.files.is_logged {
+        if self.config.files.is_aof_on {
             self.exchange_with_disk(keys, Duration::ZERO);
             let (log, unsynced) = (&self.durability.log, &mut follower.unsynced);
             let is_crowded = unsynced.len() >= MOST_UNSYNCED;

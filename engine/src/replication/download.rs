@@ -6,12 +6,13 @@ use std::sync::Arc;
 use mortise_persistence::disk::{Contents, Disk, File, Reader};
 use mortise_persistence::place::Place;
 use mortise_persistence::source::ByteSource;
+use mortise_store::Keyspace;
 
+use super::Phase;
 use super::link::{Channel, Fault};
-use super::{DisklessLoad, Phase};
-use crate::context::Core;
-use crate::keyspace::Keyspace;
-use crate::{Host, OpenError};
+use crate::config::replication::DisklessLoad;
+use crate::node::{Core, Host};
+use crate::protocol::OpenError;
 
 const MARK_LEN: usize = 40;
 /// A file up to this size is read into memory, so that no read can fail once the old data has gone. A larger one is read

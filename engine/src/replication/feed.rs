@@ -3,23 +3,25 @@
 use std::io;
 use std::time::Duration;
 
-use super::{Backlog, Replica, Replication, Stage, has_lasted};
-use crate::clock::UnixMillis;
-use crate::context::Core;
-use crate::keyspace::Keyspace;
-use crate::session::Sessions;
-use crate::{Host, Load, OutputLimit, SessionState};
+use mortise_store::{Keyspace, UnixMillis};
+
+use super::{Replica, Replication, Stage, has_lasted};
+use crate::config::OutputLimit;
+use crate::node::{Core, Host};
+use crate::propagation::Backlog;
+use crate::protocol::Load;
+use crate::session::{SessionState, Sessions};
 
 /// A replica is handed no more while its connection has this much unsent. The rest stays in the shared backlog.
 const WINDOW: usize = 1 << 20;
 
 /// How soon a full window is looked at again.
-const PATIENCE: Duration = Duration::from_millis(1);
+const TIMEOUT: Duration = Duration::from_millis(1);
 
 impl Core {
     /// Does what is due for replicas, and returns how soon there is more. No unit is open.
     #[inline]
-    pub(crate) fn tend_replicas(&mut self, keys: &mut Keyspace, host: &dyn Host) -> Duration {
+    pub(crate) fn tick_replicas(&mut self, keys: &mut Keyspace, host: &dyn Host) -> Duration {
         let Replication { has_backlog, replicas, connection_bytes, spent, .. } = &self.replication;
         if *has_backlog || !replicas.is_empty() || *connection_bytes > 0 || !spent.is_empty() {
             self.extend_stream(keys.now());
@@ -31,7 +33,7 @@ impl Core {
                 keys.after_freeing(move || drop(stage));
             }
             if is_more_due {
-                return PATIENCE;
+                return TIMEOUT;
             }
         }
         Duration::MAX
@@ -102,8 +104,8 @@ impl Core {
             }
             if replica.is_online() && !was_online {
                 (replica.last_acknowledged, replica.progress) = (now, (load.bytes_in, now));
-                blocked.stir_acknowledged();
-                leaving.extend(replica.introduction.wants_only_snapshot.then_some((id, None)));
+                blocked.signal_acknowledged();
+                leaving.extend(replica.capabilities.wants_only_snapshot.then_some((id, None)));
             }
         }
         for (id, fault) in leaving {

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::{Address, Replica};
-use crate::clock::UnixMillis;
-use crate::context::Core;
-use crate::error::Error;
-use crate::keyspace::Keyspace;
-use crate::{Host, SessionId};
+use mortise_store::{Keyspace, UnixMillis};
+
+use super::Replica;
+use crate::config::replication::Address;
+use crate::node::{Core, Host};
+use crate::protocol::{Error, SessionId};
 
 pub(crate) struct Failover {
     /// Without one, it is the first replica that catches up.
@@ -19,7 +19,7 @@ pub(crate) struct Failover {
 
 /// A shutdown.
 #[derive(Default)]
-pub(crate) struct Farewell {
+pub(crate) struct PendingShutdown {
     /// It overrides the save points.
     pub(crate) must_save: Option<bool>,
     /// Whether it goes ahead even if the data cannot be saved.
@@ -29,7 +29,7 @@ pub(crate) struct Farewell {
     callers: Vec<SessionId>,
 }
 
-impl Farewell {
+impl PendingShutdown {
     pub(crate) const FAILED: Error = Error::new("ERR Errors trying to SHUTDOWN. Check logs.");
 
     pub(crate) fn new(must_save: Option<bool>, is_forced: bool) -> Self {
@@ -40,14 +40,15 @@ impl Farewell {
 impl Core {
     fn lags(&self, replica: &Replica) -> bool {
         replica.knows_offsets
-            && !replica.introduction.wants_only_snapshot
+            && !replica.capabilities.wants_only_snapshot
             && replica.applied != Some(self.replication.backlog.end())
     }
 
     fn hold_writes(&mut self, keys: &mut Keyspace) {
-        self.pause.is_held = self.replication.failover.is_some() || self.replication.farewell.is_some();
+        self.pause.is_held =
+            self.replication.failover.is_some() || self.replication.pending_shutdown.is_some();
         self.replication.wants_acknowledgements |= self.pause.is_held;
-        self.follow_pause(keys);
+        self.apply_pause(keys);
     }
 
     pub(crate) fn start_failover(&mut self, keys: &mut Keyspace, failover: Failover) {
@@ -68,7 +69,7 @@ impl Core {
             self.choose_primary(None);
             // Its writes have been held, so none is part of an open unit.
             if self.replication.is_replica() {
-                self.follow_role(keys);
+                self.apply_role(keys);
             }
             self.end_failover(keys);
         }
@@ -85,27 +86,31 @@ impl Core {
     }
 
     /// Shuts down once no replica lags, or after `shutdown-timeout`.
-    pub(crate) fn start_farewell(
+    pub(crate) fn start_shutdown(
         &mut self,
         keys: &mut Keyspace,
-        farewell: Farewell,
+        pending_shutdown: PendingShutdown,
         caller: Option<SessionId>,
     ) {
         tracing::info!("waiting for replicas before shutting down");
         let deadline = UnixMillis(keys.now().0 + 1000 * self.config.replication.shutdown_seconds);
-        let earlier =
-            self.replication.farewell.take().unwrap_or(Farewell { deadline, ..Farewell::default() });
+        let earlier = self
+            .replication
+            .pending_shutdown
+            .take()
+            .unwrap_or(PendingShutdown { deadline, ..PendingShutdown::default() });
         let callers = earlier.callers.into_iter().chain(caller).collect();
-        self.replication.farewell = Some(Farewell { callers, deadline: earlier.deadline, ..farewell });
+        self.replication.pending_shutdown =
+            Some(PendingShutdown { callers, deadline: earlier.deadline, ..pending_shutdown });
         self.hold_writes(keys);
     }
 
     /// Calls off a shutdown that is waiting, and says whether there was one.
-    pub(crate) fn abort_farewell(&mut self, keys: &mut Keyspace) -> bool {
-        let Some(farewell) = self.replication.farewell.take() else { return false };
-        for id in farewell.callers {
+    pub(crate) fn abort_shutdown(&mut self, keys: &mut Keyspace) -> bool {
+        let Some(pending_shutdown) = self.replication.pending_shutdown.take() else { return false };
+        for id in pending_shutdown.callers {
             if self.sessions.get(id).is_some() {
-                self.release(id, Some(&Farewell::FAILED));
+                self.release(id, Some(&PendingShutdown::FAILED));
             }
         }
         self.hold_writes(keys);
@@ -113,32 +118,33 @@ impl Core {
     }
 
     /// Shuts down now, and says whether it has.
-    pub(crate) fn shut_down(&mut self, keys: &mut Keyspace, farewell: &Farewell) -> bool {
-        let may_stop = self.prepare_to_stop(keys, farewell.must_save).is_ok()
-            || farewell.is_forced
-            || farewell.must_save == Some(false);
+    pub(crate) fn shut_down(&mut self, keys: &mut Keyspace, pending_shutdown: &PendingShutdown) -> bool {
+        let may_stop = self.prepare_to_stop(keys, pending_shutdown.must_save).is_ok()
+            || pending_shutdown.is_forced
+            || pending_shutdown.must_save == Some(false);
         if may_stop {
             self.stop(keys);
         } else {
-            self.abort_farewell(keys);
+            self.abort_shutdown(keys);
         }
         may_stop
     }
 
     /// Does what a signal asks for. A shutdown that is waiting for replicas goes ahead at once.
     pub(crate) fn heed_signal(&mut self, keys: &mut Keyspace) {
-        if let Some(Farewell { must_save, is_forced, .. }) = self.replication.farewell {
-            self.shut_down(keys, &Farewell::new(must_save, is_forced));
+        if let Some(PendingShutdown { must_save, is_forced, .. }) = self.replication.pending_shutdown {
+            self.shut_down(keys, &PendingShutdown::new(must_save, is_forced));
         } else if self.has_laggards() {
-            self.start_farewell(keys, Farewell::default(), None);
+            self.start_shutdown(keys, PendingShutdown::default(), None);
         } else {
-            self.shut_down(keys, &Farewell::default());
+            self.shut_down(keys, &PendingShutdown::default());
         }
     }
 
     /// Goes on with either, and returns how soon there is more.
-    pub(crate) fn tend_handover(&mut self, keys: &mut Keyspace, host: &dyn Host) -> Duration {
-        if let Some(Farewell { must_save, is_forced, deadline, .. }) = self.replication.farewell
+    pub(crate) fn tick_handover(&mut self, keys: &mut Keyspace, host: &dyn Host) -> Duration {
+        if let Some(PendingShutdown { must_save, is_forced, deadline, .. }) =
+            self.replication.pending_shutdown
             && !self.is_stopped
             && let has_laggards = self.has_laggards()
             && (!has_laggards || deadline.has_passed(keys.now()))
@@ -146,7 +152,7 @@ impl Core {
             if has_laggards {
                 tracing::warn!("a replica still lacks writes after shutdown-timeout");
             }
-            self.shut_down(keys, &Farewell::new(must_save, is_forced));
+            self.shut_down(keys, &PendingShutdown::new(must_save, is_forced));
             return Duration::ZERO;
         }
         let failover = self.replication.failover.as_ref().filter(|_| !self.replication.is_replica());
@@ -163,7 +169,7 @@ impl Core {
         match heir {
             Some(heir) => {
                 self.choose_primary(Some(heir));
-                self.follow_role(keys);
+                self.apply_role(keys);
             }
             None if is_late => self.abort_failover(keys, "no replica has caught up in time"),
             None => return Duration::MAX,

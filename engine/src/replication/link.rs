@@ -14,14 +14,16 @@ use std::time::Duration;
 
 use mortise_persistence::place::Place;
 use mortise_persistence::resp::write_command;
+use mortise_store::{Keyspace, UnixMillis};
 
 use super::apply::Follower;
 use super::download::Download;
-use super::{Address, has_lasted};
-use crate::clock::UnixMillis;
-use crate::context::Core;
-use crate::keyspace::Keyspace;
-use crate::{Config, ConnectionInfo, Host, SessionId, SessionState, Wire};
+use super::has_lasted;
+use crate::config::Config;
+use crate::config::replication::Address;
+use crate::node::{Core, Host};
+use crate::protocol::{ConnectionInfo, PrimaryLink, SessionId};
+use crate::session::SessionState;
 
 const LONGEST_LINE: usize = 64 << 10;
 /// The milliseconds before the first attempt to connect again, and the most, to which they double.
@@ -95,7 +97,7 @@ impl Fault {
 
 /// The wire, with its buffers.
 pub(super) struct Channel {
-    pub(super) wire: Box<dyn Wire>,
+    pub(super) wire: Box<dyn PrimaryLink>,
     pub(super) input: Vec<u8>,
     output: Vec<u8>,
     /// Why no more can come. What has come still counts.
@@ -161,7 +163,7 @@ enum Step {
 }
 
 impl Link {
-    fn greet(wire: Box<dyn Wire>, config: &Config) -> Self {
+    fn greet(wire: Box<dyn PrimaryLink>, config: &Config) -> Self {
         let mut channel = Channel { wire, input: Vec::new(), output: Vec::new(), end: None };
         let settings = &config.replication;
         let port = match settings.announced_port {
@@ -193,7 +195,7 @@ fn parse_id(word: &str) -> Option<String> {
 impl Core {
     /// Does a slice of the link's work, and returns how soon there is more.
     #[inline]
-    pub(crate) fn tend_link(&mut self, keys: &mut Keyspace, host: &mut dyn Host) -> Duration {
+    pub(crate) fn tick_link(&mut self, keys: &mut Keyspace, host: &mut dyn Host) -> Duration {
         if self.replication.is_replica() && !self.is_stopped {
             self.keep_link(keys, host)
         } else {
@@ -203,7 +205,8 @@ impl Core {
 
     /// Why the AOF keeps the link down, if it does. A `FAILOVER` is a way off a failing disk, so it goes ahead.
     fn blocking_aof_fault(&self, now: UnixMillis) -> Option<&str> {
-        let is_ignored = self.config.replication.ignores_aof_errors && !self.durability.gate.is_behind;
+        let is_ignored =
+            self.config.replication.ignores_aof_errors && !self.durability.group_commit.is_behind;
         self.aof_fault(now).filter(|_| !is_ignored && self.replication.failover.is_none())
     }
 
@@ -226,7 +229,7 @@ impl Core {
             (Some(link), _) => link,
             (None, Some(Address { host: name, port })) if !upstream.is_stopped && !is_resting => {
                 (upstream.phase, upstream.last_heard) = (Phase::Connecting, keys.now());
-                match host.open_wire(&self.config, name, *port) {
+                match host.open_primary_link(&self.config, name, *port) {
                     Ok(wire) => Box::new(Link::greet(wire, &self.config)),
                     Err(cause) => return self.suffer(keys, cause.into()),
                 }
@@ -250,8 +253,8 @@ impl Core {
         if upstream.session.as_ref().is_some_and(|(id, _)| is_gone(*id)) {
             return Err(Fault::Passing("its client has been killed".into()));
         }
-        let is_waiting =
-            self.pause.is_on() && self.replication.failover.is_none() || self.durability.gate.is_behind;
+        let is_waiting = self.pause.is_on() && self.replication.failover.is_none()
+            || self.durability.group_commit.is_behind;
         let most = match step {
             Step::Following(_) | Step::Syncing(_) if is_waiting => 0,
             Step::Syncing(_) => 1 << 20,

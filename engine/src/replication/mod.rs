@@ -14,7 +14,6 @@
 //! those who followed that stream no further can resume.
 
 mod apply;
-mod backlog;
 mod download;
 mod feed;
 mod handover;
@@ -22,24 +21,22 @@ mod link;
 mod memory_disk;
 mod replicas;
 mod roles;
-mod settings;
 mod transfer;
 
 use std::sync::atomic::Ordering;
 
-use backlog::Backlog;
-pub(crate) use handover::{Failover, Farewell};
-pub(crate) use link::{PEER_STREAM, Phase, Upstream, WRITER_QUESTION};
-pub(crate) use memory_disk::MemoryDisk;
 use mortise_persistence::place::Place;
 use mortise_persistence::resp::write_command;
-pub(crate) use replicas::{Introduction, Replica, Stage};
-pub(crate) use settings::{Address, DisklessLoad, Settings};
+use mortise_store::{DbIndex, Keyspace, UnixMillis};
 
-use crate::clock::UnixMillis;
-use crate::context::{Core, draw_id};
-use crate::effects::Readers;
-use crate::keyspace::{DbIndex, Keyspace};
+use crate::node::Core;
+use crate::propagation::{Backlog, Readers};
+use crate::protocol::draw_id;
+
+pub(crate) use handover::{Failover, PendingShutdown};
+pub(crate) use link::{PEER_STREAM, Phase, Upstream, WRITER_QUESTION};
+pub(crate) use memory_disk::MemoryDisk;
+pub(crate) use replicas::{Capabilities, Replica, Stage};
 
 fn has_lasted(since: UnixMillis, seconds: i64, now: UnixMillis) -> bool {
     now.0 - since.0 >= 1000 * seconds
@@ -63,7 +60,7 @@ pub(crate) struct Replication {
     pub(crate) upstream: Upstream,
     pub(crate) replicas: Vec<Replica>,
     pub(crate) failover: Option<Failover>,
-    pub(crate) farewell: Option<Farewell>,
+    pub(crate) pending_shutdown: Option<PendingShutdown>,
     /// The effects that the engine's owner has yet to take, if it has asked for them.
     pub(crate) tap: Option<Vec<u8>>,
     /// Whether writes are refused under `min-replicas-to-write`.

@@ -15,18 +15,18 @@ use std::path::Path;
 use mortise_persistence::disk::Disk;
 use mortise_persistence::rdb::{Dialect, Promise};
 use mortise_persistence::snapshot::Format;
+use mortise_store::{Keyspace, UnixMillis};
 
 use super::transfer::Transfer;
-use super::{Address, MemoryDisk, Replication, Settings, has_lasted};
-use crate::clock::UnixMillis;
-use crate::context::{Core, draw_id};
-use crate::keyspace::Keyspace;
+use super::{MemoryDisk, Replication, has_lasted};
+use crate::config::replication::{Address, Settings};
+use crate::node::{Core, Host};
+use crate::protocol::{SessionId, draw_id};
 use crate::session::Replying;
-use crate::{Host, SessionId};
 
 /// What a session has said of itself with `REPLCONF`.
 #[derive(Clone, Default)]
-pub(crate) struct Introduction {
+pub(crate) struct Capabilities {
     pub(crate) address: Option<String>,
     pub(crate) port: u16,
     pub(crate) takes_new_id: bool,
@@ -37,7 +37,7 @@ pub(crate) struct Introduction {
     pub(crate) is_new_valkey: bool,
 }
 
-impl Introduction {
+impl Capabilities {
     /// The dialect that it is known to load, up to the newest version.
     fn dialect(&self) -> Option<Dialect> {
         self.is_mortise.then_some(Dialect::Redis).or(self.is_new_valkey.then_some(Dialect::Valkey))
@@ -52,7 +52,7 @@ pub(crate) enum Stage {
 
 pub(crate) struct Replica {
     pub(crate) session: SessionId,
-    pub(crate) introduction: Introduction,
+    pub(crate) capabilities: Capabilities,
     pub(crate) stage: Stage,
     /// Whether it came with `PSYNC`. One that came with `SYNC` knows no offsets, and acknowledges nothing.
     pub(super) knows_offsets: bool,
@@ -77,11 +77,11 @@ impl Replica {
 
     /// Where it listens.
     pub(crate) fn address(&self, host: &dyn Host) -> Address {
-        let host = self.introduction.address.clone().unwrap_or_else(|| {
+        let host = self.capabilities.address.clone().unwrap_or_else(|| {
             let peer = host.connection(self.session).unwrap_or_default().peer;
             peer.rsplit_once(':').map_or("", |(host, _)| host.trim_matches(['[', ']'])).into()
         });
-        Address { host, port: self.introduction.port }
+        Address { host, port: self.capabilities.port }
     }
 
     fn is_waiting(&self) -> bool {
@@ -112,7 +112,7 @@ impl Replica {
 
     /// The offset from which the backlog must be kept for it.
     pub(super) fn place(&self) -> Option<u64> {
-        (!self.is_waiting() && !self.introduction.wants_only_snapshot).then_some(self.next)
+        (!self.is_waiting() && !self.capabilities.wants_only_snapshot).then_some(self.next)
     }
 }
 
@@ -145,35 +145,35 @@ impl Core {
     /// Makes a session a replica. `place` is the id and the offset that it has reached, if it knows of such things.
     pub(crate) fn attach_replica(&mut self, keys: &mut Keyspace, id: SessionId, place: Option<(&[u8], i64)>) {
         self.gather_effects();
-        let introduction = self.sessions[id].introduction.take().map(|boxed| *boxed).unwrap_or_default();
-        if !introduction.is_mortise && !introduction.wants_only_snapshot {
+        let capabilities = self.sessions[id].capabilities.take().map(|boxed| *boxed).unwrap_or_default();
+        if !capabilities.is_mortise && !capabilities.wants_only_snapshot {
             self.note_peer_replica();
-            self.effects.peers.may_have_old_redis |= place.is_some() && !introduction.is_new_valkey;
+            self.effects.peers.may_have_old_redis |= place.is_some() && !capabilities.is_new_valkey;
         }
         let (own, now) = (&self.replication.id, keys.now());
         let resumed = place
             .and_then(|(stream, offset)| Some((stream, u64::try_from(offset).ok()?)))
             .filter(|&(stream, offset)| self.replication.can_resume(stream, offset))
             .filter(|&(_, offset)| {
-                introduction.is_mortise || offset >= self.replication.first_offset_for_peers
+                capabilities.is_mortise || offset >= self.replication.first_offset_for_peers
             })
-            .filter(|_| !introduction.wants_only_snapshot)
+            .filter(|_| !capabilities.wants_only_snapshot)
             .map(|(_, offset)| offset);
         if resumed.is_some() {
-            let line = if introduction.takes_new_id { format!("CONTINUE {own}") } else { "CONTINUE".into() };
+            let line = if capabilities.takes_new_id { format!("CONTINUE {own}") } else { "CONTINUE".into() };
             self.sessions.send(id, |reply| reply.status(line));
             self.stats.syncs.partial += 1;
         } else {
             self.stats.syncs.refused += u64::from(place.is_some_and(|(stream, _)| stream != b"?"));
             self.stats.syncs.full += 1;
-            self.durability.has_orders = true;
+            self.durability.has_actions = true;
         }
         tracing::info!(
             "client {} is a replica, and {}",
             id.number(),
             if resumed.is_some() { "resumes" } else { "needs a snapshot" }
         );
-        if !self.replication.has_backlog && !introduction.wants_only_snapshot {
+        if !self.replication.has_backlog && !capabilities.wants_only_snapshot {
             (self.replication.id, self.replication.has_backlog) = (draw_id(&mut self.rng), true);
             self.restart_effects(keys);
         }
@@ -185,7 +185,7 @@ impl Core {
         (session.is_replica, session.replying) = (true, Replying::Off);
         self.replication.replicas.push(Replica {
             session: id,
-            introduction,
+            capabilities,
             stage: if resumed.is_some() { Stage::Online } else { Stage::Waiting },
             knows_offsets: place.is_some(),
             must_speak_first: false,
@@ -202,7 +202,7 @@ impl Core {
     /// Whether a snapshot for replicas stays in memory. By default it does on a server that keeps no data on disk.
     pub(crate) fn syncs_without_disk(&self) -> bool {
         let files = &self.config.files;
-        self.config.replication.diskless_sync.unwrap_or(!files.is_logged && files.save_points.is_empty())
+        self.config.replication.diskless_sync.unwrap_or(!files.is_aof_on && files.save_points.is_empty())
     }
 
     /// Whether a replica waits for a snapshot, and need not wait for others to share it.
@@ -223,17 +223,17 @@ impl Core {
         self.restart_effects(keys);
         let Replication { id, backlog, replicas, snapshot_bytes, .. } = &mut self.replication;
         let memory = MemoryDisk::new(snapshot_bytes);
-        let is_common = keys.occupied().all(|(_, database)| !database.has_held_novelty);
+        let is_common = keys.occupied().all(|(_, database)| !database.has_needed_newer_rdb);
         let first = replicas.iter().find(|replica| replica.is_waiting());
-        let dialect = first.and_then(|replica| replica.introduction.dialect());
+        let dialect = first.and_then(|replica| replica.capabilities.dialect());
         let promise = match (is_common, self.scripts.library_counts.0) {
             (true, 0) => Some(Promise::Oldest),
             (true, _) => Some(Promise::Common),
             (false, _) => dialect.map(|_| Promise::Newest),
         };
-        let takes_it = |replica: &&mut Replica| is_common || replica.introduction.dialect() == dialect;
+        let takes_it = |replica: &&mut Replica| is_common || replica.capabilities.dialect() == dialect;
         for replica in replicas.iter_mut().filter(|replica| replica.is_waiting()).filter(takes_it) {
-            let is_marked = promise.is_some() && replica.knows_offsets && replica.introduction.takes_mark;
+            let is_marked = promise.is_some() && replica.knows_offsets && replica.capabilities.takes_mark;
             let mark = is_marked.then(|| draw_id(&mut self.rng));
             replica.stage = Stage::Sending(match path {
                 Some(path) => Transfer::new(self.durability.disk.open(path)?, None, mark),
@@ -287,7 +287,7 @@ impl Core {
             (replica.applied, replica.synced) =
                 (replica.applied.max(Some(applied)), replica.synced.max(synced));
             (replica.last_acknowledged, replica.must_speak_first) = (now, false);
-            self.blocked.stir_acknowledged();
+            self.blocked.signal_acknowledged();
             self.count_replicas(now);
         }
     }

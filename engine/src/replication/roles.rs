@@ -1,9 +1,11 @@
 //! Turns a primary into a replica, and back.
 
-use super::{Address, Upstream};
-use crate::context::Core;
-use crate::error::Error;
-use crate::keyspace::Keyspace;
+use mortise_store::Keyspace;
+
+use super::Upstream;
+use crate::config::replication::Address;
+use crate::node::Core;
+use crate::protocol::Error;
 
 const UNBLOCKED: Error = Error::new(
     "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)",
@@ -13,11 +15,11 @@ impl Core {
     /// Names the primary, which is followed once the running unit has ended.
     pub(crate) fn choose_primary(&mut self, primary: Option<Address>) {
         self.config.replication.primary = primary;
-        (self.replication.has_new_role, self.durability.has_orders) = (true, true);
+        (self.replication.has_new_role, self.durability.has_actions) = (true, true);
     }
 
     /// Takes the role that `replicaof` gives it. No unit is open.
-    pub(crate) fn follow_role(&mut self, keys: &mut Keyspace) {
+    pub(crate) fn apply_role(&mut self, keys: &mut Keyspace) {
         self.gather_effects();
         self.cut_link(keys.now());
         let was_replica = self.replication.is_replica();
@@ -40,7 +42,7 @@ impl Core {
         }
         self.limit.reset();
         self.count_replicas(keys.now());
-        self.follow_pause(keys);
+        self.apply_pause(keys);
     }
 
     /// Nothing that a primary's clients wait for will come about here.

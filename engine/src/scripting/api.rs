@@ -8,10 +8,9 @@ use super::lua::{Lua, Raise, Returns, Slot, Stack, Val};
 use super::run::{self, Kind};
 use super::sandbox::define;
 use super::{Digest, convert, debugger};
-use crate::REDIS_VERSION;
-use crate::effects::Readers;
-use crate::error::until_nul;
-use crate::number::DoubleText;
+use crate::propagation::Readers;
+use crate::protocol::number::DoubleText;
+use crate::protocol::{REDIS_VERSION, until_nul};
 
 /// The release of Valkey whose Lua API the table also has.
 const VALKEY_VERSION: &str = "9.1.0";
@@ -106,7 +105,7 @@ fn with_words<T>(
 }
 
 fn call(lua: &mut Lua<'_, '_>, raises: bool) -> Returns {
-    run::pulse_now_and_then(lua)?;
+    run::call_hook_periodically(lua)?;
     let most = lua.memory_left();
     if let Err(reason) = with_words(lua, |lua, words| lua.run.call(words, most)) {
         let raise = refusal(lua, reason);

@@ -47,7 +47,7 @@ impl<'a> Stack<'a> {
     pub(super) fn to_text(&self, slot: Slot) -> Option<Vec<u8>> {
         match self.get(slot) {
             Val::String(bytes) => Some(bytes.into()),
-            Val::Number(number) => Some(crate::number::significant_digits(number, 14).into()),
+            Val::Number(number) => Some(crate::protocol::number::significant_digits(number, 14).into()),
             _ => None,
         }
     }

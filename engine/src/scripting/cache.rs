@@ -7,8 +7,8 @@ use super::flags::Permissions;
 use super::lua::{Kept, Raise};
 use super::run::{self, Invocation, Kind, Program, Run};
 use super::sandbox::Sandbox;
-use crate::context::Context;
-use crate::error::{Error, Outcome};
+use crate::node::Context;
+use crate::protocol::{Error, Outcome};
 
 /// How many bodies of `EVAL` are kept. Those of `SCRIPT LOAD` all are, since pipelines count on them.
 const MOST_EVICTABLE: usize = 500;

@@ -5,8 +5,7 @@ use mortise_persistence::resp::{Protocol, ReplyWriter};
 
 use super::arguments::truncate;
 use super::lua::{Raise, Slot, Stack, Val};
-use crate::commands::Replies;
-use crate::error::{Error, Outcome, until_nul};
+use crate::protocol::{Error, Outcome, Replies, until_nul};
 
 /// How deep a script's result may nest. A table that holds itself ends here.
 const DEEPEST: usize = 250;

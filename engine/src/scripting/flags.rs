@@ -2,7 +2,7 @@
 
 use mortise_persistence::resp::split_words;
 
-use crate::error::Error;
+use crate::protocol::Error;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -9,8 +9,8 @@ use super::flags::{Permissions, first_line};
 use super::lua::{Kept, Lua, Raise, Returns, Slot, Stack, Val};
 use super::run::{self, Invocation, Kind, Program, Run};
 use super::sandbox::{Sandbox, define, read_from};
-use crate::context::Context;
-use crate::error::{Error, ErrorKind, Outcome};
+use crate::node::Context;
+use crate::protocol::{Error, ErrorKind, Outcome};
 
 const BAD_NAME: &str = "Library names can only contain letters, numbers, or underscores(_) and must be at least one character long";
 

@@ -18,11 +18,11 @@ mod sandbox;
 pub(crate) use cache::Cache;
 pub(crate) use debugger::{DebugMode, debug_script};
 use flags::Permissions;
-pub(crate) use libraries::Libraries;
-pub(crate) use run::{Busy, Invocation, Kind};
 use sha1::{Digest as _, Sha1};
 
-use crate::table::{Command, Flags};
+use crate::protocol::command::{Command, Flags};
+pub(crate) use libraries::Libraries;
+pub(crate) use run::{Busy, Invocation, Kind};
 
 #[derive(Default)]
 pub(crate) struct Scripts {

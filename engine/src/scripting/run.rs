@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use mortise_persistence::resp::{Protocol, ReplyWriter};
+use mortise_store::Keyspace;
 
 use super::convert::Replier;
 use super::debugger::{self, Debugger};
@@ -12,20 +13,18 @@ use super::libraries::Function;
 use super::lua::{Kept, Lua, Raise, Returns, Slot, Val};
 use super::packages::{self, Rand48};
 use super::sandbox::{Fixtures, Sandbox};
-use crate::admission::{NOT_FROM_SCRIPT, ScriptRules};
-use crate::cluster::{self, ScriptSlot};
-use crate::context::{Context, Core};
-use crate::effects::Readers;
-use crate::error::{Error, Outcome};
-use crate::keyspace::Keyspace;
-use crate::source::{Limits, Source};
-use crate::table::{Command, Flags};
-use crate::{Host, Reception, SessionId};
+use crate::cluster::ScriptSlot;
+use crate::config::Limits;
+use crate::node::admission::{NOT_FROM_SCRIPT, ScriptRules};
+use crate::node::{Context, Core, Host, Reception};
+use crate::propagation::Readers;
+use crate::protocol::command::{Command, Flags};
+use crate::protocol::{Error, Outcome, SessionId, Source};
 
 /// How long a library's own code may take to register its functions.
-const LOAD_PATIENCE: Duration = Duration::from_millis(500);
+const LOAD_TIMEOUT: Duration = Duration::from_millis(500);
 /// A command may take far longer than an instruction, so this many bring a pulse too.
-const CALLS_PER_PULSE: u32 = 8;
+const CALLS_PER_HOOK: u32 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -113,7 +112,7 @@ impl<'r> Run<'r> {
         host: &'r mut dyn Host,
         source: Source,
     ) -> Self {
-        let limits = source.limits(&core.config);
+        let limits = Limits::of(source, &core.config);
         Self {
             low_water: limits.lua_memory / 4,
             source,
@@ -151,7 +150,7 @@ impl<'r> Run<'r> {
         if self.must_collect || self.halt.is_some() || sandbox.state.memory() > self.limits.lua_memory / 2 {
             let mut stack = sandbox.state.stack();
             stack.collect_garbage();
-            stack.start_pulse(false);
+            stack.start_hook(false);
         }
         outcome
     }
@@ -170,7 +169,7 @@ impl<'r> Run<'r> {
         let mut cx = Context::with_reply(self.keys, self.core, *caller, Source::Script, reply, self.host);
         cx.root = self.source;
         cx.script = *rules;
-        let is_rolled_back = cx.keys.is_rehearsing();
+        let is_rolled_back = cx.keys.has_undo_log();
         let publishes = resolved
             .as_ref()
             .is_ok_and(|command| command.flags.contains(Flags::PUBSUB | Flags::MAY_REPLICATE));
@@ -215,10 +214,10 @@ impl<'r> Run<'r> {
             })
         });
         busy.has_written = rules.has_written;
-        let (selected, left_no_trace) = (self.keys.selected(), self.keys.leave_no_trace(false));
+        let (selected, was_no_touch) = (self.keys.selected(), self.keys.set_no_touch(false));
         let has_clients = self.host.attend(&mut Reception::new(self.keys, self.core), patience);
         self.keys.select(selected);
-        self.keys.leave_no_trace(left_no_trace);
+        self.keys.set_no_touch(was_no_touch);
         has_clients
     }
 
@@ -254,9 +253,9 @@ pub(super) fn on_hook(lua: &mut Lua<'_, '_>, line: Option<usize>) -> Result<(), 
     }
 }
 
-pub(super) fn pulse_now_and_then(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
+pub(super) fn call_hook_periodically(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
     lua.run.calls += 1;
-    if lua.run.calls >= CALLS_PER_PULSE || lua.run.halt.is_some() { pulse(lua) } else { Ok(()) }
+    if lua.run.calls >= CALLS_PER_HOOK || lua.run.halt.is_some() { pulse(lua) } else { Ok(()) }
 }
 
 /// Looks at the time and the memory.
@@ -273,7 +272,7 @@ pub(super) fn pulse(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
     let elapsed = run.started.get_or_insert_with(Instant::now).elapsed();
     let Some(call) = &run.call else {
         // A library that a server has accepted before is loaded, however slow this one is.
-        let is_late = elapsed > LOAD_PATIENCE && !run.source.is_replay();
+        let is_late = elapsed > LOAD_TIMEOUT && !run.source.is_replay();
         return if is_late { Err(halt(lua, "FUNCTION LOAD timeout")) } else { Ok(()) };
     };
     let is_late = (1..=elapsed.as_millis() as u64).contains(&run.core.config.busy_reply_threshold);
@@ -286,7 +285,7 @@ pub(super) fn pulse(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
     if is_late || run.debugger.is_some() {
         run.attend(Duration::ZERO);
         Run::check_killed(lua)?;
-        debugger::on_pulse(lua, is_late)?;
+        debugger::on_hook(lua, is_late)?;
     }
     Ok(())
 }
@@ -336,7 +335,7 @@ pub(super) fn execute(
     let slot = match invocation.key_count {
         _ if !is_routed || program.permissions.crosses_slots() => ScriptSlot::Any,
         0 => ScriptSlot::First,
-        _ => ScriptSlot::Only(cluster::Slot::of(invocation.words[2])),
+        _ => ScriptSlot::Only(mortise_store::Slot::of(invocation.words[2])),
     };
     if invocation.is_read_only && program.permissions.declares_writes() {
         return Err(Error::new("ERR Can not execute a script with write flag using *_ro command."));
@@ -355,7 +354,7 @@ pub(super) fn execute(
         (Some(Call { caller: cx.id, name: program.name, invocation, rules }), debugger.take());
     let outcome = run.within(sandbox, |lua, fixtures| {
         if lua.run.debugger.is_some() {
-            lua.start_pulse(true);
+            lua.start_hook(true);
         }
         let (globals, handler) = (lua.push_kept(&fixtures.globals)?, lua.push_kept(&fixtures.error_handler)?);
         lua.push_kept(program.function)?;
@@ -369,7 +368,7 @@ pub(super) fn execute(
         let outcome = lua.call(if invocation.kind == Kind::Script { 0 } else { 2 }, Some(handler));
         // A coroutine that was halted may have let its parent end in peace.
         if let Some(raise) = outcome.err().or(lua.run.halt.map(|_| Raise::Halt)) {
-            let mut text = crate::error::until_nul(&failure(lua, raise)).to_vec();
+            let mut text = crate::protocol::until_nul(&failure(lua, raise)).to_vec();
             if let Some((chunk, line)) = &lua.run.place {
                 text.extend(
                     [b" script: ", program.name, b", on ", chunk, format!(":{line}.").as_bytes()].concat(),

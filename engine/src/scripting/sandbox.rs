@@ -107,7 +107,7 @@ fn furnish(stack: &mut Stack<'_>, kind: Kind) -> Result<Fixtures, Raise> {
     stack.push_copy(sealed)?;
     stack.set_field(globals, "_G")?;
     stack.replace_globals();
-    stack.start_pulse(false);
+    stack.start_hook(false);
     Ok(Fixtures {
         globals: stack.push_copy(globals).and_then(|_| stack.keep())?,
         loading_globals: stack.push_copy(loading_globals).and_then(|_| stack.keep())?,

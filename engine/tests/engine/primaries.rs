@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind};
 use std::sync::{Arc, Mutex};
 
 use mortise_engine::disk::{Disk, SimulatedDisk};
-use mortise_engine::{Config, Host, Wire};
+use mortise_engine::{Config, Host, PrimaryLink};
 use mortise_persistence::resp::write_command;
 
 use crate::files::{contents, put};
@@ -46,10 +46,10 @@ impl io::Write for Primary {
     }
 }
 
-impl Wire for Primary {}
+impl PrimaryLink for Primary {}
 
 impl Host for Primary {
-    fn open_wire(&mut self, _: &Config, _: &str, _: u16) -> io::Result<Box<dyn Wire>> {
+    fn open_primary_link(&mut self, _: &Config, _: &str, _: u16) -> io::Result<Box<dyn PrimaryLink>> {
         let mut state = self.0.lock().unwrap();
         *state = State { connections: state.connections + 1, ..State::default() };
         Ok(Box::new(self.clone()))

@@ -110,7 +110,7 @@ impl Encoder {
     ) -> Result<Value, Corrupt> {
         let mut value = Value { kind: head.kind, left: head.count, rest: Rest::Nothing };
         let code = self.choose_type(head, &mut record.words, &mut value.rest)?;
-        let has_key = selected.is_some() && !matches!(head.kind, Kind::Library | Kind::Census);
+        let has_key = selected.is_some() && !matches!(head.kind, Kind::Library | Kind::SizeHint);
         if let Some(selected) = selected.filter(|_| head.kind != Kind::Library) {
             put_attributes(head, selected, output);
         }
@@ -127,7 +127,7 @@ impl Encoder {
                 (value.left, _) = (0, record.words.item());
             }
             Kind::Library => self.put(record.words.item()?, output),
-            Kind::Census => {
+            Kind::SizeHint => {
                 put_len(output, std::mem::take(&mut value.left));
                 put_len(output, record.words.int()? as u64);
             }
@@ -163,7 +163,7 @@ impl Encoder {
             (Kind::Hash, _) => (types::HASH, 0),
             (Kind::Bloom, _) => (types::MODULE, 0),
             (Kind::Library, _) => (opcodes::LIBRARY, 0),
-            (Kind::Census, _) => (opcodes::CENSUS, 0),
+            (Kind::SizeHint, _) => (opcodes::SIZE_HINT, 0),
             (Kind::TimedHash, Dialect::Redis) => (types::TIMED_HASH, FIELD_DEADLINES_VERSION),
             (Kind::TimedHash, Dialect::Valkey) => (types::TIMED_HASH_EARLY, VALKEY_VERSION),
             (Kind::TimedHash, Dialect::Commands | Dialect::ValkeyCommands) => {

@@ -93,7 +93,7 @@ mod opcodes {
     pub(super) const IDLE: u8 = 248;
     pub(super) const FREQUENCY: u8 = 249;
     pub(super) const NOTE: u8 = 250;
-    pub(super) const CENSUS: u8 = 251;
+    pub(super) const SIZE_HINT: u8 = 251;
     pub(super) const DEADLINE: u8 = 252;
     pub(super) const DEADLINE_SECONDS: u8 = 253;
     pub(super) const SELECT: u8 = 254;

@@ -113,8 +113,8 @@ fn step(
         FREQUENCY => head.usage = Some(Usage::Frequency(cursor.read(|input| input.byte())?)),
         NOTE => cursor.read(|input| input.skip_text().and_then(|()| input.skip_text()))?,
         SLOT_INFO => (0..3).try_for_each(|_| cursor.len().map(drop))?,
-        CENSUS => {
-            recorder.begin(Head { db: head.db, count: cursor.len()?, ..Head::keyless(Kind::Census) });
+        SIZE_HINT => {
+            recorder.begin(Head { db: head.db, count: cursor.len()?, ..Head::keyless(Kind::SizeHint) });
             recorder.row([Item::Int(cursor.len()? as i64)]);
             recorder.end();
         }

@@ -1,8 +1,10 @@
 //! What an operator can have a node do. The commands have checked that it may.
 
+use mortise_store::Slot;
+
 use super::Machine;
+use crate::cluster::NodeId;
 use crate::cluster::node::{Handshake, Location};
-use crate::cluster::{NodeId, Slot};
 
 /// How much a `CLUSTER FAILOVER` may leave out.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,13 +7,14 @@
 
 use std::collections::BTreeSet;
 
+use mortise_store::UnixMillis;
+
 use super::Machine;
-use crate::clock::UnixMillis;
 use crate::cluster::message::{Body, Header, Marks};
 use crate::cluster::{LinkId, NodeId};
 
 /// The milliseconds after which a replica gives up a `CLUSTER FAILOVER`. Its primary holds its writes for twice as long.
-const PATIENCE: i64 = 5000;
+const TIMEOUT: i64 = 5000;
 
 pub(super) struct Election {
     /// When the votes are asked for, if no sibling has more data.
@@ -44,7 +45,7 @@ impl Machine {
     }
 
     pub(super) fn start_takeover(&mut self, is_forced: bool) {
-        self.takeover = Some(Takeover { deadline: self.after(PATIENCE), goal: None, is_forced });
+        self.takeover = Some(Takeover { deadline: self.after(TIMEOUT), goal: None, is_forced });
         self.election = None;
         match self.nodes[&self.shard_primary()].link {
             Some(link) if !is_forced => self.send(link, &Body::Handover),
@@ -58,7 +59,7 @@ impl Machine {
             && !self.facts.is_busy
         {
             tracing::info!("holding all writes, for node {heir} to take over");
-            self.handover = Some(Handover { deadline: self.after(2 * PATIENCE), heir });
+            self.handover = Some(Handover { deadline: self.after(2 * TIMEOUT), heir });
             self.ping(heir);
         }
     }
@@ -71,7 +72,7 @@ impl Machine {
         }
     }
 
-    pub(super) fn tend_handover(&mut self) {
+    pub(super) fn tick_handover(&mut self) {
         let now = self.now();
         let is_late = self.takeover.take_if(|takeover| takeover.deadline < now).is_some()
             | self.handover.take_if(|handover| handover.deadline < now).is_some();

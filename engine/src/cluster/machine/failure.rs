@@ -2,10 +2,12 @@
 //!
 //! A node that is silent for the timeout is suspected. Once most primaries suspect it, it has failed, and all are told.
 
+use mortise_store::SLOTS;
+
 use super::Machine;
+use crate::cluster::NodeId;
 use crate::cluster::message::Body;
 use crate::cluster::node::{Health, Node};
-use crate::cluster::{NodeId, SLOTS};
 
 impl Machine {
     pub(crate) fn voters(&self) -> impl Iterator<Item = &Node> {

@@ -9,12 +9,13 @@ use std::fmt::Write;
 
 use mortise_encodings::Rng;
 use mortise_persistence::Damage;
+use mortise_store::{Slot, SlotSet, UnixMillis};
 
 use super::Machine;
-use crate::clock::UnixMillis;
+use crate::cluster::NodeId;
 use crate::cluster::message::Flags;
-use crate::cluster::node::{Location, Name, Node};
-use crate::cluster::{NodeId, Slot, SlotSet};
+use crate::cluster::node::{Location, Node};
+use crate::config::cluster::Name;
 
 const FLAG_NAMES: [(Flags, &str); 8] = [
     (Flags::MYSELF, "myself"),

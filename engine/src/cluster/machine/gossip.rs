@@ -1,7 +1,8 @@
 //! Heartbeats: how nodes meet, and what they tell each other of third ones.
 
+use mortise_store::UnixMillis;
+
 use super::{MOST_NODES, Machine};
-use crate::clock::UnixMillis;
 use crate::cluster::message::{Beat, Body, Flags, Gossip, Header, Rumour};
 use crate::cluster::node::{Handshake, Health, Location, Node};
 use crate::cluster::{LinkId, NodeId};

@@ -5,8 +5,9 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use mortise_store::UnixMillis;
+
 use super::{Machine, Order, PERIOD};
-use crate::clock::UnixMillis;
 use crate::cluster::message::{self, Beat, Body, Flags, Header, Malformed, Marks};
 use crate::cluster::node::{Handshake, Location, Node};
 use crate::cluster::{LinkId, NodeId};
@@ -150,7 +151,7 @@ impl Machine {
     }
 
     /// Opens the links that are missing, replaces those that seem broken, and sends the pings that are due.
-    pub(super) fn tend_links(&mut self) {
+    pub(super) fn tick_links(&mut self) {
         let (timeout, now) = (self.settings.timeout, self.now());
         let patience = timeout.max(1000);
         // Gossip may spare a member its pings for long, so only a stranger's silence closes a link, or a newer link.

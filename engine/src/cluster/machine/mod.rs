@@ -18,15 +18,17 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use admin::Urgency;
 use election::{Election, Handover, Takeover};
-pub(crate) use links::Link;
 use mortise_encodings::Rng;
+use mortise_store::{Slot, SlotSet, UnixMillis};
 
 use super::message::{Body, Header, KINDS};
 use super::node::{Location, Node};
-use super::{LinkId, NodeId, Settings, Slot, SlotSet};
-use crate::clock::UnixMillis;
+use super::{LinkId, NodeId};
+use crate::config::cluster::Settings;
+
+pub(crate) use admin::Urgency;
+pub(crate) use links::Link;
 
 /// The milliseconds between its rounds of upkeep.
 pub(super) const PERIOD: i64 = 100;
@@ -192,9 +194,9 @@ impl Machine {
         self.rounds += 1;
         let now = self.now();
         self.forgotten.retain(|_, until| *until > now);
-        self.tend_links();
+        self.tick_links();
         self.suspect_the_silent();
-        self.tend_handover();
+        self.tick_handover();
         self.stand_for_election();
         self.choose_primary();
     }

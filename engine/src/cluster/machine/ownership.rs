@@ -2,10 +2,12 @@
 //!
 //! A primary's heartbeats claim its slots with its epoch. A slot goes to the claim with the highest one.
 
+use mortise_store::{Slot, SlotSet};
+
 use super::Machine;
 use crate::cluster::message::{Body, Header};
 use crate::cluster::node::{Health, Node};
-use crate::cluster::{LinkId, NodeId, Slot, SlotSet};
+use crate::cluster::{LinkId, NodeId};
 
 /// For how many milliseconds a primary must lack a replica before it gets another's. A failover leaves it so for a moment.
 const ORPHANHOOD: i64 = 5000;

@@ -8,11 +8,12 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use mortise_encodings::Rng;
+use mortise_store::{SLOTS, Slot, SlotSet, UnixMillis};
 
 use super::{Machine, Order, PERIOD};
-use crate::clock::UnixMillis;
 use crate::cluster::message::{self, Body};
-use crate::cluster::{Health, LinkId, Location, NodeId, SLOTS, Settings, Slot, SlotSet};
+use crate::cluster::{Health, LinkId, Location, NodeId};
+use crate::config::cluster::Settings;
 
 const STEP: i64 = 10;
 

@@ -1,12 +1,12 @@
 use std::net::Ipv4Addr;
 
 use mortise_encodings::Rng;
+use mortise_store::{Slot, UnixMillis};
 
 use super::simulation::Simulation;
 use super::{Machine, Order, Urgency};
-use crate::clock::UnixMillis;
 use crate::cluster::message::{self, Beat, Body, Flags};
-use crate::cluster::{LinkId, NodeId, Slot};
+use crate::cluster::{LinkId, NodeId};
 
 const TIMEOUT: i64 = 2000;
 

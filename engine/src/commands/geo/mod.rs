@@ -3,45 +3,23 @@
 mod search;
 
 use mortise_encodings::zset::ZSet;
+use mortise_store::value::geo::Point;
 use search::Form;
 
 use super::prelude::*;
 use super::zset::Add;
-use crate::types::geo::Point;
 
-pub(super) const COMMANDS: &[Command] = commands! { "geo";
-    /// Adds places, or moves them.
-    "geoadd" -5 "key [NX|XX] [CH] longitude latitude member [longitude latitude member ...]" [GROWS] [UPDATE] => geoadd;
-    /// Gives the coordinates of places.
-    "geopos" -2 "key [member ...]" [READONLY] [READ] => geopos;
-    /// Gives the geohashes of places.
-    "geohash" -2 "key [member ...]" [READONLY] [READ] => geohash;
-    /// Gives the distance between two places.
-    "geodist" -4 "key member1 member2 [M|KM|FT|MI]" [READONLY] [READ] => geodist;
-    /// Finds the places in a circle or a box.
-    "geosearch" -7 "key FROMMEMBER member|FROMLONLAT longitude latitude BYRADIUS radius unit|\
-        BYBOX width height unit [ASC|DESC] [COUNT count [ANY]] [WITHCOORD] [WITHDIST] [WITHHASH]"
-        [READONLY] [READ] => |cx, args| search::run(cx, args, Form::Search, false);
-    /// Stores the places in a circle or a box.
-    "geosearchstore" -8 "destination source FROMMEMBER member|FROMLONLAT longitude latitude \
-        BYRADIUS radius unit|BYBOX width height unit [ASC|DESC] [COUNT count [ANY]] [STOREDIST]"
-        [GROWS] [OVERWRITE, READ.at(2)] => |cx, args| search::run(cx, args, Form::Search, true);
-    /// Finds or stores the places around a point.
-    "georadius" -6 "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] \
-        [COUNT count [ANY]] [ASC|DESC] [STORE key|STOREDIST key]"
-        [GROWS] [READ, OVERWRITE.at(6).after("STORE"), OVERWRITE.at(6).after("STOREDIST")]
-        => |cx, args| search::run(cx, args, Form::AroundPoint, true);
-    /// Finds the places around a point.
-    "georadius_ro" -6 "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] \
-        [COUNT count [ANY]] [ASC|DESC]" [READONLY] [READ] => |cx, args| search::run(cx, args, Form::AroundPoint, false);
-    /// Finds or stores the places around a member.
-    "georadiusbymember" -5 "key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] \
-        [ASC|DESC] [STORE key|STOREDIST key]"
-        [GROWS] [READ, OVERWRITE.at(5).after("STORE"), OVERWRITE.at(5).after("STOREDIST")]
-        => |cx, args| search::run(cx, args, Form::AroundMember, true);
-    /// Finds the places around a member.
-    "georadiusbymember_ro" -5 "key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] \
-        [ASC|DESC]" [READONLY] [READ] => |cx, args| search::run(cx, args, Form::AroundMember, false);
+pub(super) const HANDLERS: &[Binding] = handlers! {
+    "geoadd" => geoadd;
+    "geopos" => geopos;
+    "geohash" => geohash;
+    "geodist" => geodist;
+    "geosearch" => |cx, args| search::run(cx, args, Form::Search, false);
+    "geosearchstore" => |cx, args| search::run(cx, args, Form::Search, true);
+    "georadius" => |cx, args| search::run(cx, args, Form::AroundPoint, true);
+    "georadius_ro" => |cx, args| search::run(cx, args, Form::AroundPoint, false);
+    "georadiusbymember" => |cx, args| search::run(cx, args, Form::AroundMember, true);
+    "georadiusbymember_ro" => |cx, args| search::run(cx, args, Form::AroundMember, false);
 };
 
 /// A longitude and a latitude.
@@ -84,7 +62,7 @@ fn distance_text(distance: f64) -> String {
     format!("{distance:.4}")
 }
 
-fn geoadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn geoadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (mut add, mut rest) = (Add::default(), &args[1..]);
     while let [word, others @ ..] = rest {
         match &*Keyword::of(word) {
@@ -104,26 +82,26 @@ fn geoadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     add.run(cx, args[0], &rows?)
 }
 
-fn geopos(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn geopos(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let places = cx.keys.get::<ZSet>(args[0])?;
     cx.reply.array(args.len() - 1);
     for member in &args[1..] {
         match place_of(places, member) {
-            Some(point) => reply_point(&mut cx.reply, point),
+            Some(point) => reply_point(&mut *cx.reply, point),
             None => cx.reply.null_array(),
         }
     }
     Ok(())
 }
 
-fn geohash(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn geohash(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let places = cx.keys.get::<ZSet>(args[0])?;
     cx.reply.array(args.len() - 1);
     args[1..].iter().for_each(|member| cx.reply.bulk_or_null(place_of(places, member).map(Point::geohash)));
     Ok(())
 }
 
-fn geodist(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn geodist(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let unit = match args[3..] {
         [] => 1.0,
         [word] => unit(word)?,

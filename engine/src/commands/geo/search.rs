@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use mortise_encodings::zset::ZSet;
+use mortise_store::value::geo::{Bounds, Point, Polygon, Shape};
 
 use super::{distance_text, place_of, point, reply_point, unit};
 use crate::commands::prelude::*;
 use crate::commands::{partial_sort, zset};
-use crate::number::parse_double;
-use crate::types::geo::{Bounds, Point, Polygon, Shape};
+use crate::protocol::number::parse_double;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
@@ -224,7 +224,7 @@ impl<'a> Query<'a> {
     }
 }
 
-pub(super) fn run(cx: &mut Context<'_>, mut args: Args<'_>, form: Form, may_store: bool) -> Outcome {
+pub(super) fn run(cx: &mut Context<'_, '_>, mut args: Args<'_>, form: Form, may_store: bool) -> Outcome {
     let destination = (form == Form::Search && may_store).then(|| args.split_off_first().copied()).flatten();
     let is_from_peer = cx.replays_peer();
     let is_replayed = cx.is_replayed();
@@ -238,7 +238,7 @@ pub(super) fn run(cx: &mut Context<'_>, mut args: Args<'_>, form: Form, may_stor
     )?;
     let found = query.find(places);
     if let Some(destination) = query.destination {
-        let encodings = &cx.core.config.encodings;
+        let encodings = &cx.config.encodings;
         let mut result = ZSet::new(found.len(), encodings);
         for place in &found {
             result.insert(
@@ -250,12 +250,12 @@ pub(super) fn run(cx: &mut Context<'_>, mut args: Args<'_>, form: Form, may_stor
         let event = if form == Form::Search { "geosearchstore" } else { "georadiusstore" };
         let mut key = cx.keys.write(destination);
         // A peer that ran the same search could find other places.
-        zset::propagate_result(&key, &result, cx.core);
+        zset::propagate_result(&key, &result, cx.config, cx.effects);
         key.count_elements(found.len()).set_result(result, Class::ZSET.event(event));
         cx.reply.count(found.len());
     } else {
         cx.reply.array(found.len());
-        found.iter().for_each(|place| query.reply(&mut cx.reply, place));
+        found.iter().for_each(|place| query.reply(&mut *cx.reply, place));
     }
     Ok(())
 }

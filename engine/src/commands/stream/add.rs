@@ -1,22 +1,22 @@
 //! Adding and trimming.
 
 use mortise_encodings::stream::StreamId;
+use mortise_store::Key;
+use mortise_store::value::stream::{LARGEST_ENTRY, References, Removals, Stream, Threshold, Trim, Window};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::{delete, ids, write_id};
 use crate::commands::prelude::*;
-use crate::effects::Effects;
-use crate::keyspace::Key;
-use crate::types::stream::{LARGEST_ENTRY, References, Removals, Stream, Threshold, Trim, Window};
+use crate::propagation::Effects;
 
 /// The id that `XADD` asks for, as far as it says.
 #[derive(Clone, Copy, Default)]
-struct Wish {
+struct IdSpec {
     ms: Option<u64>,
     seq: Option<u64>,
 }
 
-impl Wish {
+impl IdSpec {
     fn parse(word: &[u8]) -> Result<Self, Error> {
         match word.strip_suffix(b"-*") {
             _ if word == b"*" => Ok(Self::default()),
@@ -48,13 +48,13 @@ struct Request<'a> {
     must_exist: bool,
     /// The producer, and the message's name unless its words are to name it.
     origin: Option<(&'a [u8], Option<&'a [u8]>)>,
-    wish: Wish,
+    id_spec: IdSpec,
     words: Args<'a>,
 }
 
 impl<'a> Request<'a> {
-    fn parse(cx: &Context<'_>, args: Args<'a>, is_add: bool) -> Result<Self, Error> {
-        let block_entries = cx.core.config.encodings.settings.stream_node_entries;
+    fn parse(cx: &Context<'_, '_>, args: Args<'a>, is_add: bool) -> Result<Self, Error> {
+        let block_entries = cx.config.encodings.settings.stream_node_entries;
         let syntax = |cause: &str| Error::unsupported("ERR syntax error, ", cause.as_bytes(), "");
         let (mut options, mut request) = (Options::new(args), Self::default());
         let mut is_marked_exact = false;
@@ -104,7 +104,7 @@ impl<'a> Request<'a> {
                     }
                 }
                 _ => {
-                    (request.wish, request.words) = (Wish::parse(option.word)?, options.rest());
+                    (request.id_spec, request.words) = (IdSpec::parse(option.word)?, options.rest());
                     break;
                 }
             }
@@ -112,7 +112,7 @@ impl<'a> Request<'a> {
         match (threshold, limit) {
             // Redis logs the id that it chose and an exact threshold, beside the options that it was given.
             _ if cx.is_replayed() => {}
-            _ if request.origin.is_some() && request.wish.ms.is_some() => {
+            _ if request.origin.is_some() && request.id_spec.ms.is_some() => {
                 return Err(syntax("IDMP/IDMPAUTO can be used only with auto-generated IDs"));
             }
             (None, Some(1..)) => {
@@ -171,9 +171,9 @@ fn trim(key: &mut Key<'_>, trim: Option<Trim>, effects: &mut Effects) -> Result<
     Ok(removed)
 }
 
-pub(super) fn xtrim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn xtrim(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let request = Request::parse(cx, &args[1..], false)?;
-    cx.reply.count(trim(&mut cx.keys.write(args[0]), request.trim, &mut cx.core.effects)?);
+    cx.reply.count(trim(&mut cx.keys.write(args[0]), request.trim, &mut *cx.effects)?);
     Ok(())
 }
 
@@ -187,20 +187,20 @@ fn name_by_content(words: Args<'_>) -> [u8; 16] {
     hashes.fold(0, u128::wrapping_add).to_le_bytes()
 }
 
-pub(super) fn xadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn xadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let request = Request::parse(cx, &args[1..], true)?;
     let words = request.words;
     if words.is_empty() || !words.len().is_multiple_of(2) {
         return Err(cx.arity_error());
     }
-    if (request.wish.ms, request.wish.seq) == (Some(0), Some(0)) {
+    if (request.id_spec.ms, request.id_spec.seq) == (Some(0), Some(0)) {
         return Err(Error::new("ERR The ID specified in XADD must be greater than 0-0"));
     }
     // Each word takes a few bytes besides its own.
     if words.iter().map(|word| word.len() + 2).sum::<usize>() > LARGEST_ENTRY {
         return Err(Error::new("ERR Elements are too large to be stored"));
     }
-    let (config, effects, now) = (&cx.core.config, &mut cx.core.effects, cx.keys.now());
+    let (config, effects, now) = (cx.config, &mut *cx.effects, cx.keys.now());
     let mut key = cx.keys.write(args[0]);
     if request.must_exist && !key.exists() {
         cx.reply.null();
@@ -211,19 +211,19 @@ pub(super) fn xadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         (producer, message.map_or_else(|| name_by_content(words).into(), Vec::from))
     });
     // A logged entry, which names its id, was no duplicate then, whatever is remembered now.
-    if let Some((producer, message)) = origin.as_ref().filter(|_| request.wish.ms.is_none())
+    if let Some((producer, message)) = origin.as_ref().filter(|_| request.id_spec.ms.is_none())
         && let Some(idempotence) = &mut stream.idempotence
         && let Some(id) = idempotence.find(producer, message, now)
     {
         idempotence.duplicates += 1;
-        write_id(&mut cx.reply, id);
+        write_id(&mut *cx.reply, id);
         return Ok(());
     }
-    let id = request.wish.grant(stream.history.last_id, now)?;
+    let id = request.id_spec.grant(stream.history.last_id, now)?;
     stream.log.append(id, words, &config.encodings);
     stream.history.last_id = id;
     stream.history.entries_added += 1;
-    write_id(&mut cx.reply, id);
+    write_id(&mut *cx.reply, id);
     if effects.is_recording() {
         effects.replace_with_list(&[b"XADD", args[0], id.to_string().as_bytes()], words);
     }
@@ -235,7 +235,7 @@ pub(super) fn xadd(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     trim(&mut key, request.trim, effects).map(drop)
 }
 
-pub(super) fn xsetid(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn xsetid(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let smaller = |than: &str| Error::from(format!("ERR The ID specified in XSETID is smaller than {than}"));
     let (id, mut options, mut added, mut max_deleted) =
         (ids::exact(args[1])?, Options::new(&args[2..]), None, StreamId::MIN);
@@ -274,15 +274,15 @@ pub(super) fn xsetid(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         if max_deleted == StreamId::MIN { history.max_deleted.min(id) } else { max_deleted };
     if args.len() > 2 {
         // Redis 6.2 lacks the options.
-        cx.core.effects.replace(&[b"XSETID", args[0], args[1]]);
-        cx.core.effects.replace_optional(&[&[&b"XSETID"[..]], args].concat());
+        cx.effects.replace(&[b"XSETID", args[0], args[1]]);
+        cx.effects.replace_optional(&[&[&b"XSETID"[..]], args].concat());
     }
     key.changed(Class::STREAM.notice("xsetid"));
     cx.reply.ok();
     Ok(())
 }
 
-pub(super) fn xcfgset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn xcfgset(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let stream = key.get_mut::<Stream>()?.ok_or(Error::NO_SUCH_KEY)?;
     let (mut options, mut seconds, mut messages) = (Options::new(&args[1..]), None, None);
@@ -301,19 +301,19 @@ pub(super) fn xcfgset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         }
     }
     seconds.or(messages).ok_or(Error::new("ERR At least one parameter must be specified"))?;
-    let idempotence = stream.idempotence_or(cx.core.config.idempotence);
+    let idempotence = stream.idempotence_or(cx.config.idempotence);
     let old = idempotence.window();
     idempotence.set_window(Window {
         seconds: seconds.unwrap_or(old.seconds),
         messages: messages.map_or(old.messages, |count| count as usize),
     });
     key.changed_quietly();
-    cx.core.effects.replace_optional(&[&[&b"XCFGSET"[..]], args].concat());
+    cx.effects.replace_optional(&[&[&b"XCFGSET"[..]], args].concat());
     cx.reply.ok();
     Ok(())
 }
 
-pub(super) fn xidmprecord(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn xidmprecord(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let is_replayed = cx.is_replayed();
     let (now, mut key) = (cx.keys.now(), cx.keys.write(args[0]));
     let id = ids::exact(args[3])?;
@@ -326,7 +326,7 @@ pub(super) fn xidmprecord(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if !stream.log.contains(id) {
         return Err(Error::new("ERR No such message in stream"));
     }
-    let idempotence = stream.idempotence_or(cx.core.config.idempotence);
+    let idempotence = stream.idempotence_or(cx.config.idempotence);
     match idempotence.find(args[1], args[2], now) {
         Some(known) if known == id => {}
         // In a replay, the earlier record had expired by the clock of the server that ran the command.
@@ -336,7 +336,7 @@ pub(super) fn xidmprecord(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         _ => {
             idempotence.record(args[1], args[2], id, now);
             key.changed_quietly();
-            cx.core.effects.replace_optional(&[&[&b"XIDMPRECORD"[..]], args].concat());
+            cx.effects.replace_optional(&[&[&b"XIDMPRECORD"[..]], args].concat());
         }
     }
     cx.reply.ok();

@@ -1,11 +1,11 @@
 //! Deleting single entries.
 
 use mortise_encodings::stream::StreamId;
+use mortise_store::value::stream::{Removals, Stream};
 
 use super::ids;
 use crate::commands::prelude::*;
-use crate::effects::Effects;
-use crate::types::stream::{Removals, Stream};
+use crate::propagation::Effects;
 
 const XDEL: Event = Class::STREAM.event("xdel");
 
@@ -13,7 +13,7 @@ const NOT_FOUND: i64 = -1;
 const DELETED: i64 = 1;
 const STILL_NEEDED: i64 = 2;
 
-pub(super) fn xdel(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn xdel(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let deleted = match key.get_mut::<Stream>()? {
         Some(stream) => ids::all(&args[1..])?.into_iter().filter(|&id| stream.delete(id)).count(),
@@ -41,7 +41,7 @@ pub(super) fn propagate(removals: &Removals, key: &[u8], effects: &mut Effects) 
 }
 
 /// `XDELEX`, or with a group, `XACKDEL`.
-pub(super) fn each(cx: &mut Context<'_>, name: &[u8], group: Option<&[u8]>, args: Args<'_>) -> Outcome {
+pub(super) fn each(cx: &mut Context<'_, '_>, name: &[u8], group: Option<&[u8]>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(name);
     let (stream, mut options, mut references, mut words) =
         (key.get_mut::<Stream>()?, Options::new(args), None, None);
@@ -89,7 +89,7 @@ pub(super) fn each(cx: &mut Context<'_>, name: &[u8], group: Option<&[u8]>, args
             cx.reply.int(if group.is_some() { DELETED } else { NOT_FOUND });
         }
     }
-    propagate(&removals, name, &mut cx.core.effects);
+    propagate(&removals, name, &mut *cx.effects);
     match removals.deleted.len() {
         0 if removals.acknowledged.is_empty() => {}
         0 => key.changed_quietly(),

@@ -1,27 +1,19 @@
 //! `XGROUP`, and what the commands that consumers send have in common.
 
 use mortise_encodings::stream::StreamId;
+use mortise_store::value::stream::{Group, GroupMut, Stream};
+use mortise_store::{Key, Keyspace};
 
 use super::{ids, no_group, no_key_or_group};
 use crate::commands::prelude::*;
-use crate::commands::server;
-use crate::effects::Effects;
-use crate::keyspace::{Key, Keyspace};
-use crate::types::stream::{Group, GroupMut, Stream};
+use crate::propagation::Effects;
 
-pub(super) const SUBCOMMANDS: &[Command] = commands! { "stream";
-    /// Makes a group that reads after an id.
-    "xgroup|create" -5 "key group id|$ [MKSTREAM] [ENTRIESREAD count]" [GROWS] [INSERT.at(2)] => |cx, args| place(cx, args, true);
-    /// Moves a group to another id.
-    "xgroup|setid" -5 "key group id|$ [ENTRIESREAD count]" [WRITE] [UPDATE.at(2)] => |cx, args| place(cx, args, false);
-    /// Removes a group.
-    "xgroup|destroy" 4 "key group" [WRITE] [DELETE.at(2)] => destroy;
-    /// Adds a consumer to a group.
-    "xgroup|createconsumer" 5 "key group consumer" [GROWS] [INSERT.at(2)] => createconsumer;
-    /// Removes a consumer, and forgets its pending entries.
-    "xgroup|delconsumer" 5 "key group consumer" [WRITE] [DELETE.at(2)] => delconsumer;
-    /// Lists the subcommands.
-    "xgroup|help" 2 "" [ANY_TIME] [] => server::help;
+pub(in crate::commands) const HANDLERS: &[Binding] = handlers! {
+    "xgroup|create" => |cx, args| place(cx, args, true);
+    "xgroup|setid" => |cx, args| place(cx, args, false);
+    "xgroup|destroy" => destroy;
+    "xgroup|createconsumer" => createconsumer;
+    "xgroup|delconsumer" => delconsumer;
 };
 
 const NO_STREAM: Error = Error::new(
@@ -38,7 +30,7 @@ fn group<'k>(key: &'k mut Key<'_>, args: Args<'_>) -> Result<GroupMut<'k>, Error
 }
 
 /// `CREATE` and `SETID`.
-fn place(cx: &mut Context<'_>, args: Args<'_>, is_new: bool) -> Outcome {
+fn place(cx: &mut Context<'_, '_>, args: Args<'_>, is_new: bool) -> Outcome {
     let (mut options, mut may_create, mut entries_read) = (Options::new(&args[3..]), false, None);
     let misuse = Error::SUBCOMMAND_SYNTAX;
     while let Some(option) = options.keyword() {
@@ -66,7 +58,7 @@ fn place(cx: &mut Context<'_>, args: Args<'_>, is_new: bool) -> Outcome {
         word if is_new => ids::exact(word)?,
         word => ids::bound(word, 0)?,
     };
-    let groups = &mut key.get_or_create(|| Stream::new(&cx.core.config.encodings))?.groups;
+    let groups = &mut key.get_or_create(|| Stream::new(&cx.config.encodings))?.groups;
     if is_new && !groups.add(args[1], Group::default()) {
         return Err(Error::new("BUSYGROUP Consumer Group name already exists"));
     }
@@ -74,7 +66,7 @@ fn place(cx: &mut Context<'_>, args: Args<'_>, is_new: bool) -> Outcome {
         group.last_id = last_id;
         group.entries_read = entries_read.map(|read| read.min(history.entries_added));
     }
-    let effects = &mut cx.core.effects;
+    let effects = &mut *cx.effects;
     if args.len() > 4 && effects.is_recording() {
         // Redis 6.2 lacks `ENTRIESREAD`.
         if is_new {
@@ -96,7 +88,7 @@ fn place(cx: &mut Context<'_>, args: Args<'_>, is_new: bool) -> Outcome {
     Ok(())
 }
 
-fn destroy(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn destroy(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let existed = key.get_mut::<Stream>()?.ok_or(NO_STREAM)?.groups.remove(args[1]);
     if existed {
@@ -106,17 +98,17 @@ fn destroy(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn createconsumer(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn createconsumer(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let is_new = !group(&mut key, args)?.consumers().contains_key(args[2]);
     if is_new {
-        Member { key: args[0], group: args[1], name: args[2] }.greet(&mut key, &mut cx.core.effects)?;
+        Member { key: args[0], group: args[1], name: args[2] }.greet(&mut key, &mut *cx.effects)?;
     }
     cx.reply.flag(is_new);
     Ok(())
 }
 
-fn delconsumer(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn delconsumer(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let pending = group(&mut key, args)?.dismiss(args[2]);
     pending.inspect(|_| key.changed(Class::STREAM.notice("xgroup-delconsumer")));

@@ -1,9 +1,9 @@
 //! The ways that a command names an entry.
 
 use mortise_encodings::stream::StreamId;
+use mortise_store::value::stream::References;
 
 use crate::commands::prelude::*;
-use crate::types::stream::References;
 
 pub(super) const INVALID: Error = Error::new("ERR Invalid stream ID specified as stream command argument");
 

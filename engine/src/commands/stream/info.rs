@@ -1,27 +1,21 @@
 //! `XINFO`.
 
 use mortise_encodings::stream::StreamId;
+use mortise_store::value::stream::{Group, Idempotence, SizeHint, Stream};
 
 use super::{no_group, write_id, write_one, write_range};
 use crate::commands::prelude::*;
-use crate::commands::server;
-use crate::types::stream::{Census, Group, Idempotence, Stream};
 
-pub(super) const SUBCOMMANDS: &[Command] = commands! { "stream";
-    /// Describes a stream.
-    "xinfo|stream" -3 "key [FULL [COUNT count]]" [READONLY] [READ.at(2)] => stream;
-    /// Describes a stream's groups.
-    "xinfo|groups" 3 "key" [READONLY] [READ.at(2)] => groups;
-    /// Describes a group's consumers.
-    "xinfo|consumers" 4 "key group" [READONLY] [READ.at(2)] => consumers;
-    /// Lists the subcommands.
-    "xinfo|help" 2 "" [ANY_TIME] [] => server::help;
+pub(in crate::commands) const HANDLERS: &[Binding] = handlers! {
+    "xinfo|stream" => stream;
+    "xinfo|groups" => groups;
+    "xinfo|consumers" => consumers;
 };
 
-fn write_progress(reply: &mut ReplyWriter<'_>, group: &Group, census: Census) {
+fn write_progress(reply: &mut ReplyWriter<'_>, group: &Group, size_hint: SizeHint) {
     reply.text_field("last-delivered-id", group.last_id.to_string());
     for (name, value) in
-        [("entries-read", group.entries_read.map(|read| read as i64)), ("lag", census.lag(group))]
+        [("entries-read", group.entries_read.map(|read| read as i64)), ("lag", size_hint.lag(group))]
     {
         reply.bulk(name);
         match value {
@@ -31,20 +25,20 @@ fn write_progress(reply: &mut ReplyWriter<'_>, group: &Group, census: Census) {
     }
 }
 
-fn groups(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (stream, reply) = (cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?, &mut cx.reply);
+fn groups(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
+    let (stream, reply) = (cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?, &mut *cx.reply);
     reply.array(stream.groups.len());
     for (name, group) in stream.groups.iter() {
         reply.map(6);
         reply.text_field("name", name);
         reply.int_field("consumers", group.consumers().len() as i64);
         reply.int_field("pending", group.pending().len() as i64);
-        write_progress(reply, group, stream.census());
+        write_progress(reply, group, stream.size_hint());
     }
     Ok(())
 }
 
-fn consumers(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn consumers(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (now, stream) = (cx.keys.now(), cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?);
     let group = stream.groups.get(args[1]).ok_or_else(|| no_group(args[0], args[1]))?;
     cx.reply.array(group.consumers().len());
@@ -58,9 +52,9 @@ fn consumers(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn stream(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn stream(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let misuse = Error::SUBCOMMAND_SYNTAX;
-    let (stream, reply) = (cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?, &mut cx.reply);
+    let (stream, reply) = (cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?, &mut *cx.reply);
     let mut options = Options::new(&args[1..]);
     let most = match (options.take("full"), options.take("count"), options.rest()) {
         (false, false, []) => None,
@@ -73,8 +67,8 @@ fn stream(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         _ => return Err(misuse),
     };
     let Stream { log, history, groups, idempotence } = stream;
-    let census = stream.census();
-    let unused = Idempotence::new(cx.core.config.idempotence);
+    let size_hint = stream.size_hint();
+    let unused = Idempotence::new(cx.config.idempotence);
     let idempotence = idempotence.as_deref().unwrap_or(&unused);
     reply.map(if most.is_some() { 15 } else { 16 });
     reply.int_field("length", log.len() as i64);
@@ -83,7 +77,7 @@ fn stream(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     reply.text_field("last-generated-id", history.last_id.to_string());
     reply.text_field("max-deleted-entry-id", history.max_deleted.to_string());
     reply.int_field("entries-added", history.entries_added as i64);
-    reply.text_field("recorded-first-entry-id", census.first_id.to_string());
+    reply.text_field("recorded-first-entry-id", size_hint.first_id.to_string());
     reply.int_field("idmp-duration", idempotence.window().seconds);
     reply.int_field("idmp-maxsize", idempotence.window().messages as i64);
     reply.int_field("pids-tracked", idempotence.producers().len() as i64);
@@ -95,11 +89,11 @@ fn stream(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         write_range(reply, log, [StreamId::MIN, StreamId::MAX], Direction::Forward, most);
         reply.bulk("groups");
         reply.array(groups.len());
-        groups.iter().for_each(|(name, group)| write_group(reply, name, group, census, most));
+        groups.iter().for_each(|(name, group)| write_group(reply, name, group, size_hint, most));
     } else {
         reply.int_field("groups", groups.len() as i64);
         for (name, id) in [
-            ("first-entry", Some(census.first_id)),
+            ("first-entry", Some(size_hint.first_id)),
             ("last-entry", log.nearest(StreamId::MAX, Direction::Backward)),
         ] {
             reply.bulk(name);
@@ -111,7 +105,7 @@ fn stream(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn write_group(reply: &mut ReplyWriter<'_>, name: &[u8], group: &Group, census: Census, most: usize) {
+fn write_group(reply: &mut ReplyWriter<'_>, name: &[u8], group: &Group, size_hint: SizeHint, most: usize) {
     let write_pending = |reply: &mut ReplyWriter<'_>,
                          len: usize,
                          ids: &mut dyn Iterator<Item = &StreamId>,
@@ -128,7 +122,7 @@ fn write_group(reply: &mut ReplyWriter<'_>, name: &[u8], group: &Group, census: 
     };
     reply.map(8);
     reply.text_field("name", name);
-    write_progress(reply, group, census);
+    write_progress(reply, group, size_hint);
     reply.int_field("pel-count", group.pending().len() as i64);
     reply.int_field("nacked-count", group.count_released() as i64);
     write_pending(reply, group.pending().len(), &mut group.pending().keys(), true);

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use mortise_encodings::stream::StreamId;
+use mortise_store::value::stream::{Group, Stream};
 
 use super::groups::Member;
 use super::{ids, no_key_or_group, write_id, write_one};
 use crate::commands::prelude::*;
-use crate::types::stream::{Group, Stream};
 
 /// The delivery time of an entry that nobody has, which makes it idle enough for any claim.
 const LONG_AGO: UnixMillis = UnixMillis(0);
 
-pub(super) fn xack(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn xack(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let count = match key.get_mut::<Stream>()?.and_then(|stream| stream.groups.get_mut(args[1])) {
         Some(mut group) => ids::all(&args[2..])?.into_iter().filter(|&id| group.acknowledge(id)).count(),
@@ -25,7 +25,7 @@ pub(super) fn xack(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn xnack(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn xnack(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let (log, mut group) = Member { key: args[0], group: args[1], name: b"" }.open(&mut key)?;
     let recount: fn(i64) -> i64 = match &*Keyword::of(args[2]) {
@@ -65,7 +65,7 @@ pub(super) fn xnack(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             .or_else(|| (is_forced && log.contains(id)).then_some(0))
         {
             let deliveries = deliveries.unwrap_or_else(|| recount(old));
-            let effects = &mut cx.core.effects;
+            let effects = &mut *cx.effects;
             // On a replica that lacks `XNACK`, the entry stays with its consumer, and is idle enough for any claim.
             let owner = group.pending().get(&id).and_then(|pending| pending.owner.clone());
             if let Some(name) = owner.filter(|_| log.contains(id)) {
@@ -90,7 +90,7 @@ pub(super) fn xnack(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn xpending(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn xpending(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (mut options, mut least_idle, mut query) = (Options::new(&args[2..]), 0, None);
     if args.len() > 2 {
         if !(5..=8).contains(&args.len()) {
@@ -102,7 +102,7 @@ pub(super) fn xpending(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         let words = options.values(3)?;
         query = Some((parse::int(words[2])?.max(0) as usize, ids::start(words[0])?, ids::end(words[1])?));
     }
-    let (now, reply) = (cx.keys.now(), &mut cx.reply);
+    let (now, reply) = (cx.keys.now(), &mut *cx.reply);
     let group = cx.keys.get::<Stream>(args[0])?.and_then(|stream| stream.groups.get(args[1]));
     let group = group.ok_or_else(|| no_key_or_group(args[0], args[1], ""))?;
     let Some((most, first, last)) = query else {
@@ -172,7 +172,7 @@ impl<'a> Claim<'a> {
     }
 
     /// Replies with the entries that it will claim, which with the deleted ones are at most `most`. It changes nothing.
-    fn plan(&self, cx: &mut Context<'_>, ids: &[StreamId], most: usize) -> Result<Plan, Error> {
+    fn plan(&self, cx: &mut Context<'_, '_>, ids: &[StreamId], most: usize) -> Result<Plan, Error> {
         let now = cx.keys.now();
         let (stream, group) = self.member.peek(cx.keys)?;
         let header = cx.reply.defer();
@@ -206,9 +206,9 @@ impl<'a> Claim<'a> {
             }
             plan.claimed.push((id, deliveries));
             if self.gives_only_ids {
-                write_id(&mut cx.reply, id);
+                write_id(&mut *cx.reply, id);
             } else {
-                write_one(&mut cx.reply, &stream.log, id, 0);
+                write_one(&mut *cx.reply, &stream.log, id, 0);
             }
             cx.reply.check_room()?;
         }
@@ -217,9 +217,9 @@ impl<'a> Claim<'a> {
     }
 
     /// Makes the changes, unless the reply, which is whole by now, is too large.
-    fn apply(&self, cx: &mut Context<'_>, plan: &Plan) -> Outcome {
+    fn apply(&self, cx: &mut Context<'_, '_>, plan: &Plan) -> Outcome {
         cx.reply.check_room()?;
-        let (now, member, effects) = (cx.keys.now(), self.member, &mut cx.core.effects);
+        let (now, member, effects) = (cx.keys.now(), self.member, &mut *cx.effects);
         let mut key = cx.keys.write(member.key);
         member.greet(&mut key, effects)?;
         let (_, mut group) = member.open(&mut key)?;
@@ -253,7 +253,7 @@ struct Plan {
     examined: usize,
 }
 
-pub(super) fn xclaim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn xclaim(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (now, mut last_id) = (cx.keys.now(), StreamId::MIN);
     let mut claim = Claim::new(args, 0, now);
     claim.member.peek(cx.keys)?;
@@ -288,14 +288,14 @@ pub(super) fn xclaim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (_, mut group) = claim.member.open(&mut key)?;
     if last_id > group.last_id {
         group.last_id = last_id;
-        claim.member.repeat_place(&group, &mut cx.core.effects);
+        claim.member.repeat_place(&group, &mut *cx.effects);
         drop(group);
         key.changed_quietly();
     }
     Ok(())
 }
 
-pub(super) fn xautoclaim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn xautoclaim(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     const BAD_COUNT: &str = "ERR COUNT must be > 0";
     let mut claim = Claim::new(
         args,
@@ -322,6 +322,6 @@ pub(super) fn xautoclaim(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let plan = claim.plan(cx, &ids[..ids.len().min(most * 10)], most)?;
     cx.reply.resolve(cursor, |reply| write_id(reply, ids.get(plan.examined).copied().unwrap_or_default()));
     cx.reply.array(plan.deleted.len());
-    plan.deleted.iter().for_each(|&id| write_id(&mut cx.reply, id));
+    plan.deleted.iter().for_each(|&id| write_id(&mut *cx.reply, id));
     claim.apply(cx, &plan)
 }

@@ -5,12 +5,12 @@
 use std::collections::BTreeMap;
 
 use mortise_encodings::stream::{Log, StreamId};
+use mortise_store::value::stream::{Group, SizeHint, Stream};
 
 use super::groups::Member;
 use super::{ids, no_key_or_group, write_entry, write_id, write_one, write_range};
 use crate::commands::prelude::*;
-use crate::effects::Effects;
-use crate::types::stream::{Census, Group, Stream};
+use crate::propagation::Effects;
 
 #[derive(Default)]
 struct Request<'a> {
@@ -26,7 +26,7 @@ struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    fn parse(cx: &Context<'_>, args: Args<'a>) -> Result<Self, Error> {
+    fn parse(cx: &Context<'_, '_>, args: Args<'a>) -> Result<Self, Error> {
         let (mut options, mut request) = (Options::new(args), Self { most: usize::MAX, ..Self::default() });
         let is_group = cx.name == "xreadgroup";
         let for_groups = |name: &str| {
@@ -79,7 +79,12 @@ impl<'a> Request<'a> {
     }
 
     /// The id after which to read a stream, or `None` for its group's next entries.
-    fn position(&self, cx: &mut Context<'_>, name: &[u8], word: &[u8]) -> Result<Option<StreamId>, Error> {
+    fn position(
+        &self,
+        cx: &mut Context<'_, '_>,
+        name: &[u8],
+        word: &[u8],
+    ) -> Result<Option<StreamId>, Error> {
         let stream = cx.keys.get::<Stream>(name)?;
         if let Some([group, _]) = self.reader
             && !stream.is_some_and(|stream| stream.groups.contains_key(*group))
@@ -111,7 +116,7 @@ impl<'a> Request<'a> {
     }
 }
 
-pub(super) fn xread(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn xread(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let request = Request::parse(cx, args)?;
     let positions =
         request.names.iter().zip(request.ids).map(|(name, word)| request.position(cx, name, word));
@@ -133,12 +138,12 @@ pub(super) fn xread(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             let (stream, group) = member.peek(cx.keys)?;
             let preview = previews.get(name, group);
             let group = preview.as_deref().unwrap_or(group);
-            let mut delivery = Delivery::new(member, stream.census(), &request);
+            let mut delivery = Delivery::new(member, stream.size_hint(), &request);
             // Redis takes the highest id for `>`.
             match position.filter(|&after| after != StreamId::MAX) {
-                Some(after) => delivery.plan_history(&mut cx.reply, &stream.log, group, after, request.most),
+                Some(after) => delivery.plan_history(&mut *cx.reply, &stream.log, group, after, request.most),
                 None => {
-                    let next_idle = delivery.plan_next(&mut cx.reply, &stream.log, group, &request, now);
+                    let next_idle = delivery.plan_next(&mut *cx.reply, &stream.log, group, &request, now);
                     retry_at = retry_at.min(next_idle);
                 }
             }
@@ -154,7 +159,7 @@ pub(super) fn xread(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
                 cx.keys.peek(cx.keys.selected(), name).and_then(|entry| entry.value().typed::<Stream>().ok());
             found.zip(position.and_then(StreamId::next)).is_some_and(|(stream, first)| {
                 write_range(
-                    &mut cx.reply,
+                    &mut *cx.reply,
                     &stream.log,
                     [first, StreamId::MAX],
                     Direction::Forward,
@@ -207,7 +212,7 @@ impl<'a> Previews<'a> {
 /// What `XREADGROUP` hands a consumer from one stream.
 struct Delivery<'a> {
     member: Member<'a>,
-    census: Census,
+    size_hint: SizeHint,
     skips_pending: bool,
     /// Whether the consumer reads its own pending entries.
     is_history: bool,
@@ -217,9 +222,9 @@ struct Delivery<'a> {
 }
 
 impl<'a> Delivery<'a> {
-    fn new(member: Member<'a>, census: Census, request: &Request<'_>) -> Self {
+    fn new(member: Member<'a>, size_hint: SizeHint, request: &Request<'_>) -> Self {
         let skips_pending = request.skips_pending;
-        Self { member, census, skips_pending, is_history: false, repeated: Vec::new(), new: Vec::new() }
+        Self { member, size_hint, skips_pending, is_history: false, repeated: Vec::new(), new: Vec::new() }
     }
 
     fn len(&self) -> usize {
@@ -301,8 +306,8 @@ impl<'a> Delivery<'a> {
         }
     }
 
-    fn apply(&self, cx: &mut Context<'_>) -> Outcome {
-        let (now, effects) = (cx.keys.now(), &mut cx.core.effects);
+    fn apply(&self, cx: &mut Context<'_, '_>) -> Outcome {
+        let (now, effects) = (cx.keys.now(), &mut *cx.effects);
         let mut key = cx.keys.write(self.member.key);
         let before_greeting = effects.mark();
         self.member.greet(&mut key, effects)?;
@@ -322,7 +327,7 @@ impl<'a> Delivery<'a> {
             self.member.take(group, id, now, deliveries, effects);
         }
         for &id in &self.new {
-            self.census.advance(group, id);
+            self.size_hint.advance(group, id);
             if !self.skips_pending {
                 self.member.take(group, id, now, 1, effects);
             }

@@ -2,17 +2,17 @@
 
 use mortise_encodings::parse_int;
 use mortise_encodings::string::Str;
+use mortise_store::Object;
 
 use crate::commands::expiry::{self, Lifetime, Timing};
 use crate::commands::prelude::*;
-use crate::keyspace::Object;
-use crate::number::LongDouble;
+use crate::protocol::number::LongDouble;
 
 const INCRBY: Event = Class::STRING.event("incrby");
 const INCRBYFLOAT: Event = Class::STRING.event("incrbyfloat");
 
 #[inline]
-pub(super) fn add(cx: &mut Context<'_>, name: &[u8], increment: i64) -> Outcome {
+pub(super) fn add(cx: &mut Context<'_, '_>, name: &[u8], increment: i64) -> Outcome {
     let mut key = cx.keys.write(name);
     let sum = i64::stored(key.string()?)?.checked_add(increment).ok_or(Error::OVERFLOW)?;
     key.set(Object::Int(sum), key.deadline());
@@ -21,24 +21,24 @@ pub(super) fn add(cx: &mut Context<'_>, name: &[u8], increment: i64) -> Outcome 
     Ok(())
 }
 
-pub(super) fn incrby(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn incrby(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     add(cx, args[0], parse::int(args[1])?)
 }
 
-pub(super) fn decrby(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn decrby(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     match parse::int(args[1])?.checked_neg() {
         Some(increment) => add(cx, args[0], increment),
         // In Redis 6.2 the negation wraps around.
         None if cx.is_replayed() => {
             add(cx, args[0], i64::MIN)?;
-            cx.core.effects.replace(&[b"INCRBY", args[0], args[1]]);
+            cx.effects.replace(&[b"INCRBY", args[0], args[1]]);
             Ok(())
         }
         None => Err(Error::new("ERR decrement would overflow")),
     }
 }
 
-pub(super) fn incrbyfloat(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn incrbyfloat(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let value =
         key.string()?.map_or(Some(LongDouble::from_int(0)), |string| LongDouble::parse(&string.to_bytes()));
@@ -46,7 +46,7 @@ pub(super) fn incrbyfloat(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let sum = value.checked_add(increment).ok_or(Error::NOT_FINITE)?.to_text();
     key.set_string(&sum, key.deadline());
     key.changed(INCRBYFLOAT);
-    cx.core.effects.replace(&[b"SET", args[0], &sum, b"KEEPTTL"]);
+    cx.effects.replace(&[b"SET", args[0], &sum, b"KEEPTTL"]);
     cx.reply.bulk(sum);
     Ok(())
 }
@@ -157,10 +157,10 @@ struct Increx<'a> {
     saturates: bool,
     lifetime: Lifetime<'a>,
     /// `ENX`: a deadline that the key has already stays.
-    keeps_deadline: bool,
+    keeps_ttl: bool,
 }
 
-pub(super) fn increx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn increx(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (mut options, mut increx, mut is_float) = (Options::new(&args[1..]), Increx::default(), false);
     while let Some(option) = options.keyword() {
         let is_unsaid = increx.lifetime == Lifetime::Unsaid;
@@ -178,10 +178,8 @@ pub(super) fn increx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             b"lbound" if increx.lower.is_none() => increx.lower = Some(options.value()?),
             b"ubound" if increx.upper.is_none() => increx.upper = Some(options.value()?),
             b"saturate" if !increx.saturates => increx.saturates = true,
-            b"enx" if !increx.keeps_deadline && increx.lifetime != Lifetime::Persist => {
-                increx.keeps_deadline = true
-            }
-            b"persist" if is_unsaid && !increx.keeps_deadline => increx.lifetime = Lifetime::Persist,
+            b"enx" if !increx.keeps_ttl && increx.lifetime != Lifetime::Persist => increx.keeps_ttl = true,
+            b"persist" if is_unsaid && !increx.keeps_ttl => increx.lifetime = Lifetime::Persist,
             other if is_unsaid && let Some(timing) = Timing::of(other) => {
                 increx.lifetime = Lifetime::Until(timing, options.value()?)
             }
@@ -192,7 +190,7 @@ pub(super) fn increx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 impl Increx<'_> {
-    fn run<N: Number>(&self, cx: &mut Context<'_>, name: &[u8]) -> Outcome {
+    fn run<N: Number>(&self, cx: &mut Context<'_, '_>, name: &[u8]) -> Outcome {
         let number =
             |word: Option<&[u8]>, what, default| word.map_or(Ok(default), |word| N::argument(word, what));
         let zero = N::from_int(0);
@@ -202,7 +200,7 @@ impl Increx<'_> {
         if lower > upper {
             return Err(Error::new("ERR LBOUND can't be greater than UBOUND"));
         }
-        if self.keeps_deadline && self.lifetime == Lifetime::Unsaid {
+        if self.keeps_ttl && self.lifetime == Lifetime::Unsaid {
             return Err(Error::new("ERR ENX flag requires an expiration"));
         }
         let deadline = self.lifetime.deadline(cx)?;
@@ -215,17 +213,17 @@ impl Increx<'_> {
             sum => Some(if sum.map_or(increment < zero, |sum| sum < lower) { lower } else { upper }),
         };
         cx.reply.array(2);
-        new.unwrap_or(old).reply(&mut cx.reply);
-        new.unwrap_or(old).minus(old)?.reply(&mut cx.reply);
+        new.unwrap_or(old).reply(&mut *cx.reply);
+        new.unwrap_or(old).minus(old)?.reply(&mut *cx.reply);
         let Some(new) = new else { return Ok(()) };
 
         key.set_string(&new.text(), key.deadline());
         key.changed(N::EVENT);
-        cx.core.effects.replace(&[b"SET", name, &new.text(), b"KEEPTTL"]);
-        if let Some(deadline) = deadline.filter(|_| !self.keeps_deadline || key.deadline().is_none()) {
-            expiry::apply(&mut key, deadline, &mut cx.core.effects);
+        cx.effects.replace(&[b"SET", name, &new.text(), b"KEEPTTL"]);
+        if let Some(deadline) = deadline.filter(|_| !self.keeps_ttl || key.deadline().is_none()) {
+            expiry::apply(&mut key, deadline, &mut *cx.effects);
         } else if self.lifetime == Lifetime::Persist && expiry::clear(&mut key) {
-            cx.core.effects.replace(&[b"PERSIST", name]);
+            cx.effects.replace(&[b"PERSIST", name]);
         }
         Ok(())
     }

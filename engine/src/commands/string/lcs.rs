@@ -8,7 +8,7 @@ struct Run {
     len: usize,
 }
 
-pub(super) fn lcs(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn lcs(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut strings = Vec::new();
     for value in cx.keys.read_all(&args[..2]) {
         let string = value.map(|value| value.string()).transpose();
@@ -31,7 +31,7 @@ pub(super) fn lcs(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     let (one, other) = (&*strings[0], &*strings[1]);
     // Redis's limit, which bounds the time too, counts four bytes for each pair of places.
-    if (one.len() + 1).saturating_mul(other.len() + 1) > cx.core.config.proto_max_bulk_len / 4 {
+    if (one.len() + 1).saturating_mul(other.len() + 1) > cx.config.proto_max_bulk_len / 4 {
         return Err(Error::new(
             "ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len",
         ));

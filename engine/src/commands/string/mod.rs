@@ -10,78 +10,39 @@ use mortise_encodings::string::Str;
 
 use super::expiry::{self, Lifetime, Timing};
 use super::prelude::*;
-use crate::table::Extent;
 
-pub(super) const COMMANDS: &[Command] = commands! { "string";
-    /// Gives a key's string.
-    "get" 2 "key" [READONLY FAST] [READ] => get;
-    /// Gives the strings of several keys.
-    "mget" -2 "key [key ...]" [READONLY FAST] [READ.all()] => mget;
-    /// Gives a key's string, and deletes the key.
-    "getdel" 2 "key" [WRITE FAST] [TAKE] => getdel;
-    /// Gives a key's string, and sets or clears its deadline.
-    "getex" -2 "key [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|PERSIST]"
-        [WRITE FAST] [READ_UPDATE] => getex;
-    /// Gives a part of a string.
-    "getrange" 4 "key start end" [READONLY] [READ] => getrange;
-    /// The old name of GETRANGE.
-    "substr" 4 "key start end" [READONLY] [READ] => getrange;
-    /// Gives the length of a string.
-    "strlen" 2 "key" [READONLY FAST] [INSPECT] => strlen;
-    /// Gives the XXH3 hash of a string.
-    "digest" 2 "key" [READONLY FAST] [READ] => digest;
-    /// Adds to the end of a string.
-    "append" 3 "key value" [GROWS FAST] [INSERT] => append;
-    /// Overwrites a part of a string.
-    "setrange" 4 "key offset value" [GROWS] [UPDATE] => setrange;
-
-    /// Makes a key a string, whatever it was.
-    "set" -3 "key value [NX|XX|IFEQ value|IFNE value|IFDEQ digest|IFDNE digest] [GET] \
-        [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|KEEPTTL]"
-        [GROWS] [READ_UPDATE.variable()] => writes::set;
-    /// Sets a key that does not exist.
-    "setnx" 3 "key value" [GROWS FAST] [CREATE] => writes::msetnx;
-    /// Sets a key, with a time to live in seconds.
-    "setex" 4 "key seconds value" [GROWS] [OVERWRITE] => |cx, args| writes::setex(cx, args, Timing::EX);
-    /// Sets a key, with a time to live in milliseconds.
-    "psetex" 4 "key milliseconds value" [GROWS] [OVERWRITE] => |cx, args| writes::setex(cx, args, Timing::PX);
-    /// Sets a key, and gives its old string.
-    "getset" 3 "key value" [GROWS FAST] [READ_UPDATE] => writes::getset;
-    /// Sets several keys.
-    "mset" -3 "key value [key value ...]" [GROWS] [OVERWRITE.all().paired()] => writes::mset;
-    /// Sets several keys, if none of them exists.
-    "msetnx" -3 "key value [key value ...]" [GROWS] [CREATE.all().paired()] => writes::msetnx;
-    /// Sets several keys, with one deadline.
-    "msetex" -4 "numkeys key value [key value ...] [NX|XX] \
-        [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|KEEPTTL]"
-        [GROWS] [OVERWRITE.counted().paired()] => writes::msetex;
-    /// Deletes a key, if its string passes a test.
-    "delex" -2 "key [IFEQ value|IFNE value|IFDEQ digest|IFDNE digest]" [WRITE FAST] [DELETE.variable()]
-        => writes::delex;
-
-    /// Adds one to an integer.
-    "incr" 2 "key" [GROWS FAST] [READ_UPDATE] => |cx, args| counters::add(cx, args[0], 1);
-    /// Takes one from an integer.
-    "decr" 2 "key" [GROWS FAST] [READ_UPDATE] => |cx, args| counters::add(cx, args[0], -1);
-    /// Adds to an integer.
-    "incrby" 3 "key increment" [GROWS FAST] [READ_UPDATE] => counters::incrby;
-    /// Takes from an integer.
-    "decrby" 3 "key decrement" [GROWS FAST] [READ_UPDATE] => counters::decrby;
-    /// Adds to a floating-point number.
-    "incrbyfloat" 3 "key increment" [GROWS FAST] [READ_UPDATE] => counters::incrbyfloat;
-    /// Adds to a number within bounds, and sets its deadline.
-    "increx" -2 "key [BYFLOAT float|BYINT integer] [SATURATE] [LBOUND bound] [UBOUND bound] \
-        [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|PERSIST] [ENX]"
-        [GROWS FAST] [READ_UPDATE] => counters::increx;
-
-    /// Finds the longest common subsequence of two strings.
-    "lcs" -3 "key1 key2 [LEN] [IDX] [MINMATCHLEN length] [WITHMATCHLEN]" [READONLY] [READ.extent(Extent::Fixed(2))]
-        => lcs::lcs;
+pub(super) const HANDLERS: &[Binding] = handlers! {
+    "get" => get;
+    "mget" => mget;
+    "getdel" => getdel;
+    "getex" => getex;
+    "getrange" => getrange;
+    "substr" => getrange;
+    "strlen" => strlen;
+    "digest" => digest;
+    "append" => append;
+    "setrange" => setrange;
+    "set" => writes::set;
+    "setnx" => writes::msetnx;
+    "setex" => |cx, args| writes::setex(cx, args, Timing::EX);
+    "psetex" => |cx, args| writes::setex(cx, args, Timing::PX);
+    "getset" => writes::getset;
+    "mset" => writes::mset;
+    "msetnx" => writes::msetnx;
+    "msetex" => writes::msetex;
+    "delex" => writes::delex;
+    "incr" => |cx, args| counters::add(cx, args[0], 1);
+    "decr" => |cx, args| counters::add(cx, args[0], -1);
+    "incrby" => counters::incrby;
+    "decrby" => counters::decrby;
+    "incrbyfloat" => counters::incrbyfloat;
+    "increx" => counters::increx;
+    "lcs" => lcs::lcs;
 };
 
 /// Replies with a key's string or with null, and says whether there is a string.
 #[inline]
-fn reply_string(cx: &mut Context<'_>, key: &[u8]) -> Result<bool, Error> {
+fn reply_string(cx: &mut Context<'_, '_>, key: &[u8]) -> Result<bool, Error> {
     match cx.keys.string(key)? {
         Some(Str::Bytes(bytes)) if !cx.reply.would_share(bytes.len()) => cx.reply.bulk(bytes),
         Some(string) if cx.reply.would_share(string.len()) => {
@@ -99,16 +60,16 @@ fn reply_string(cx: &mut Context<'_>, key: &[u8]) -> Result<bool, Error> {
 
 /// Replies with a range of a large string that has just been read, without copying it.
 #[cold]
-fn reply_shared(cx: &mut Context<'_>, key: &[u8], range: Range<usize>) {
+fn reply_shared(cx: &mut Context<'_, '_>, key: &[u8], range: Range<usize>) {
     let string = cx.keys.share_string(key).expect("a large string is an object of its own");
     cx.reply.shared(string, range);
 }
 
-fn get(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn get(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     reply_string(cx, args[0]).map(drop)
 }
 
-fn mget(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn mget(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     cx.reply.array(args.len());
     for keys in args.chunks(32) {
         cx.keys.prefetch(keys.iter().copied());
@@ -122,14 +83,14 @@ fn mget(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn getdel(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn getdel(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     reply_string(cx, args[0])?;
     cx.reply.check_room()?;
-    expiry::delete(&mut cx.keys.write(args[0]), &mut cx.core.effects);
+    expiry::delete(&mut cx.keys.write(args[0]), &mut *cx.effects);
     Ok(())
 }
 
-fn getex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn getex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (mut options, mut lifetime) = (Options::new(&args[1..]), Lifetime::Unsaid);
     while let Some(option) = options.keyword() {
         lifetime.choose(match &*option {
@@ -142,9 +103,9 @@ fn getex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         cx.reply.check_room()?;
         let mut key = cx.keys.write(args[0]);
         if let Some(deadline) = deadline {
-            expiry::apply(&mut key, deadline, &mut cx.core.effects);
+            expiry::apply(&mut key, deadline, &mut *cx.effects);
         } else if lifetime == Lifetime::Persist && expiry::clear(&mut key) {
-            cx.core.effects.replace(&[b"PERSIST", args[0]]);
+            cx.effects.replace(&[b"PERSIST", args[0]]);
         }
     }
     Ok(())
@@ -158,7 +119,7 @@ pub(super) fn clamped_range(start: i64, end: i64, len: usize) -> Range<usize> {
     parse::index_range(start, if end < 0 { end.max(-(len as i64)) } else { end }, len)
 }
 
-fn getrange(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn getrange(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (start, end) = (parse::int(args[1])?, parse::int(args[2])?);
     let string = cx.keys.string(args[0])?.unwrap_or(Str::Bytes(b""));
     let range = clamped_range(start, end, string.len());
@@ -173,7 +134,7 @@ fn getrange(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn strlen(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn strlen(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     cx.reply.count(cx.keys.string(args[0])?.map_or(0, Str::len));
     Ok(())
 }
@@ -184,14 +145,14 @@ fn digest_of(string: Str<'_>) -> String {
     format!("{:016x}", hasher.digest())
 }
 
-fn digest(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn digest(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     cx.reply.bulk_or_null(cx.keys.string(args[0])?.map(digest_of));
     Ok(())
 }
 
-fn append(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn append(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let limits = cx.limits();
-    let (config, mut key) = (&cx.core.config, cx.keys.write(args[0]));
+    let (config, mut key) = (cx.config, cx.keys.write(args[0]));
     let old_len = key.string()?.map(Str::len);
     if let Some(len) = old_len {
         limits.check_string(len + args[1].len())?;
@@ -204,11 +165,11 @@ fn append(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn setrange(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn setrange(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let offset =
         usize::try_from(parse::int(args[1])?).map_err(|_| Error::new("ERR offset is out of range"))?;
     let limits = cx.limits();
-    let (config, mut key, bytes) = (&cx.core.config, cx.keys.write(args[0]), args[2]);
+    let (config, mut key, bytes) = (cx.config, cx.keys.write(args[0]), args[2]);
     let mut len = key.string()?.map_or(0, Str::len);
     if !bytes.is_empty() {
         limits.check_string(offset + bytes.len())?;

@@ -1,12 +1,12 @@
 //! `SET` and its relatives, which replace or delete a whole string.
 
 use mortise_encodings::string::Str;
+use mortise_store::Key;
 
 use super::{digest_of, reply_string};
 use crate::commands::expiry::{self, Lifetime, Timing};
 use crate::commands::prelude::*;
-use crate::effects::Effects;
-use crate::keyspace::Key;
+use crate::propagation::Effects;
 
 const SET: Event = Class::STRING.event("set");
 
@@ -120,7 +120,7 @@ fn store(
 }
 
 #[inline]
-fn set_with(cx: &mut Context<'_>, name: &[u8], value: &[u8], options: &SetOptions<'_>) -> Outcome {
+fn set_with(cx: &mut Context<'_, '_>, name: &[u8], value: &[u8], options: &SetOptions<'_>) -> Outcome {
     let deadline = options.lifetime.deadline(cx)?;
     if options.get {
         reply_string(cx, name)?;
@@ -132,7 +132,7 @@ fn set_with(cx: &mut Context<'_>, name: &[u8], value: &[u8], options: &SetOption
             .comparison
             .map_or(Ok(true), |(comparison, other)| comparison.holds(key.string()?, other))?;
     if is_allowed {
-        store(&mut key, value, options.lifetime, deadline, &mut cx.core.effects);
+        store(&mut key, value, options.lifetime, deadline, &mut *cx.effects);
     }
     match (options.get, is_allowed) {
         (true, _) => {}
@@ -142,7 +142,7 @@ fn set_with(cx: &mut Context<'_>, name: &[u8], value: &[u8], options: &SetOption
     Ok(())
 }
 
-pub(super) fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn set(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if let [name, value] = args {
         let mut key = cx.keys.write(name);
         key.replacing_with("string").set_string(value, None);
@@ -155,7 +155,7 @@ pub(super) fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if let [name, value, option, _] = args
         && option.eq_ignore_ascii_case(b"pxat")
         && let Some(deadline) =
-            options.lifetime.deadline(cx)?.filter(|&deadline| deadline > cx.keys.horizon())
+            options.lifetime.deadline(cx)?.filter(|&deadline| deadline > cx.keys.expired_before())
     {
         store_until(&mut cx.keys.write(name), value, deadline);
         cx.reply.ok();
@@ -164,7 +164,7 @@ pub(super) fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     set_with(cx, args[0], args[1], &options)
 }
 
-pub(super) fn setex(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> Outcome {
+pub(super) fn setex(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
     set_with(
         cx,
         args[0],
@@ -173,18 +173,18 @@ pub(super) fn setex(cx: &mut Context<'_>, args: Args<'_>, timing: Timing) -> Out
     )
 }
 
-pub(super) fn getset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn getset(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     set_with(cx, args[0], args[1], &SetOptions { get: true, ..SetOptions::default() })
 }
 
-fn pairs<'a>(cx: &Context<'_>, args: Args<'a>) -> Result<&'a [[&'a [u8]; 2]], Error> {
+fn pairs<'a>(cx: &Context<'_, '_>, args: Args<'a>) -> Result<&'a [[&'a [u8]; 2]], Error> {
     match args.as_chunks() {
         (pairs, []) => Ok(pairs),
         _ => Err(cx.arity_error()),
     }
 }
 
-fn set_all(cx: &mut Context<'_>, pairs: &[[&[u8]; 2]]) {
+fn set_all(cx: &mut Context<'_, '_>, pairs: &[[&[u8]; 2]]) {
     for pairs in pairs.chunks(32) {
         cx.keys.prefetch(pairs.iter().map(|[name, _]| *name));
         for [name, value] in pairs {
@@ -195,13 +195,13 @@ fn set_all(cx: &mut Context<'_>, pairs: &[[&[u8]; 2]]) {
     }
 }
 
-pub(super) fn mset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn mset(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     set_all(cx, pairs(cx, args)?);
     cx.reply.ok();
     Ok(())
 }
 
-pub(super) fn msetnx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn msetnx(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let pairs = pairs(cx, args)?;
     let are_all_new = pairs.iter().all(|[name, _]| !cx.keys.write(name).exists());
     if are_all_new {
@@ -211,7 +211,7 @@ pub(super) fn msetnx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn msetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn msetex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let count = parse::int32(args[0])
         .ok()
         .filter(|&count| count > 0)
@@ -228,13 +228,13 @@ pub(super) fn msetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         .must_exist
         .is_none_or(|must_exist| pairs.iter().all(|[name, _]| cx.keys.write(name).exists() == must_exist));
     for [name, value] in pairs.iter().filter(|_| is_allowed) {
-        store(&mut cx.keys.write(name), value, options.lifetime, deadline, &mut cx.core.effects);
+        store(&mut cx.keys.write(name), value, options.lifetime, deadline, &mut *cx.effects);
     }
     cx.reply.flag(is_allowed);
     Ok(())
 }
 
-pub(super) fn delex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn delex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if args.len() != 1 && args.len() != 3 {
         return Err(cx.arity_error());
     }
@@ -249,7 +249,7 @@ pub(super) fn delex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         is_allowed = comparison.holds(string, other)?;
     }
     if is_allowed {
-        expiry::delete(&mut key, &mut cx.core.effects);
+        expiry::delete(&mut key, &mut *cx.effects);
     }
     cx.reply.flag(is_allowed);
     Ok(())

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use mortise_encodings::set::Set;
 use mortise_encodings::zset::ZSet;
+use mortise_store::{Keyspace, Stored};
 
 use crate::commands::prelude::*;
 use crate::commands::set::Operation;
-use crate::keyspace::{Keyspace, Stored};
-use crate::number::parse_double;
+use crate::protocol::number::parse_double;
 
 #[derive(Clone, Copy)]
 enum Operand<'a> {
@@ -20,7 +20,7 @@ enum Operand<'a> {
 impl<'a> Operand<'a> {
     fn of(value: Option<Stored<'a>>) -> Result<Self, Error> {
         value.map_or(Ok(Self::Missing), |value| {
-            value.typed().map(Self::ZSet).or_else(|_| value.typed().map(Self::Set))
+            Ok(value.typed().map(Self::ZSet).or_else(|_| value.typed().map(Self::Set))?)
         })
     }
 
@@ -198,7 +198,7 @@ impl<'a> Query<'a> {
     }
 }
 
-pub(super) fn reply(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) -> Outcome {
+pub(super) fn reply(cx: &mut Context<'_, '_>, args: Args<'_>, operation: Operation) -> Outcome {
     let query = Query::parse(cx.keys, cx.name, args, operation, Use::Reply)?;
     let rows = query.rows();
     if query.with_scores {
@@ -211,11 +211,11 @@ pub(super) fn reply(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) 
     Ok(())
 }
 
-pub(super) fn store(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) -> Outcome {
+pub(super) fn store(cx: &mut Context<'_, '_>, args: Args<'_>, operation: Operation) -> Outcome {
     let query = Query::parse(cx.keys, cx.name, &args[1..], operation, Use::Store)?;
     let (mut rows, aggregate) = (query.rows(), query.aggregate);
     let has_negative_zero = rows.iter().any(|(score, _)| *score == 0.0 && score.is_sign_negative());
-    let encodings = &cx.core.config.encodings;
+    let encodings = &cx.config.encodings;
     let result = if has_negative_zero && cx.replays_peer() {
         super::move_longest_to_front(&mut rows);
         let mut result = ZSet::new(rows.len(), encodings);
@@ -228,13 +228,13 @@ pub(super) fn store(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) 
     let mut key = cx.keys.write(args[0]);
     // Only Redis 8.8 has `COUNT`, and servers disagree on when a zero keeps its sign.
     if aggregate == Aggregate::Count || has_negative_zero {
-        super::propagate_result(&key, &result, cx.core);
+        super::propagate_result(&key, &result, cx.config, cx.effects);
     }
     key.set_result(result, Class::ZSET.event(cx.name));
     Ok(())
 }
 
-pub(super) fn zintercard(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn zintercard(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (query, mut len) = (Query::parse(cx.keys, cx.name, args, Operation::Intersection, Use::Count)?, 0);
     query.intersect(|_, _| {
         len += 1;

@@ -27,7 +27,7 @@ impl Side {
 
 /// Pops up to `count` rows. `header` is told how many, and says whether each is an array of its own.
 fn pop(
-    cx: &mut Context<'_>,
+    cx: &mut Context<'_, '_>,
     name: &[u8],
     side: Side,
     count: usize,
@@ -37,7 +37,7 @@ fn pop(
     let zset = key.get_mut::<ZSet>()?;
     let len = zset.as_ref().map_or(0, |zset| zset.len());
     let count = count.min(len);
-    let is_nested = header(&mut cx.reply, count);
+    let is_nested = header(&mut *cx.reply, count);
     let Some(zset) = zset.filter(|_| count > 0) else { return Ok(()) };
     let (ranks, direction) = match side {
         Side::Min => (0..count, Direction::Forward),
@@ -53,11 +53,11 @@ fn pop(
     cx.reply.check_room()?;
     zset.remove_range(ranks);
     key.changed_many(Class::ZSET.event(side.command()), count);
-    cx.core.effects.replace(&[side.command().as_bytes(), name, IntBuffer::default().format(count as i64)]);
+    cx.effects.replace(&[side.command().as_bytes(), name, IntBuffer::default().format(count as i64)]);
     Ok(())
 }
 
-pub(super) fn zpop(cx: &mut Context<'_>, args: Args<'_>, side: Side) -> Outcome {
+pub(super) fn zpop(cx: &mut Context<'_, '_>, args: Args<'_>, side: Side) -> Outcome {
     Options::new(args.get(2..).unwrap_or_default()).end()?;
     let count = args.get(1).map(|word| parse::count(word)).transpose()?;
     pop(cx, args[0], side, count.unwrap_or(1), |reply, popped| {
@@ -68,7 +68,12 @@ pub(super) fn zpop(cx: &mut Context<'_>, args: Args<'_>, side: Side) -> Outcome 
 }
 
 /// Pops from the first sorted set that exists, and replies with its name too. Says whether there was one.
-fn pop_first(cx: &mut Context<'_>, names: Args<'_>, side: Side, count: Option<usize>) -> Result<bool, Error> {
+fn pop_first(
+    cx: &mut Context<'_, '_>,
+    names: Args<'_>,
+    side: Side,
+    count: Option<usize>,
+) -> Result<bool, Error> {
     let Some(name) = names.iter().find(|name| cx.keys.write(name).exists()) else { return Ok(false) };
     pop(cx, name, side, count.unwrap_or(1), |reply, popped| {
         reply.array(if count.is_some() { 2 } else { 3 });
@@ -78,7 +83,7 @@ fn pop_first(cx: &mut Context<'_>, names: Args<'_>, side: Side, count: Option<us
     Ok(true)
 }
 
-pub(super) fn zmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn zmpop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (names, side, count) = parse::multi_pop(args, Side::parse)?;
     if !pop_first(cx, names, side, Some(count))? {
         cx.reply.null_array();
@@ -87,7 +92,7 @@ pub(super) fn zmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn pop_or_wait(
-    cx: &mut Context<'_>,
+    cx: &mut Context<'_, '_>,
     names: Args<'_>,
     side: Side,
     count: Option<usize>,
@@ -100,11 +105,11 @@ fn pop_or_wait(
     Ok(())
 }
 
-pub(super) fn bzpop(cx: &mut Context<'_>, args: Args<'_>, side: Side) -> Outcome {
+pub(super) fn bzpop(cx: &mut Context<'_, '_>, args: Args<'_>, side: Side) -> Outcome {
     pop_or_wait(cx, &args[..args.len() - 1], side, None, args[args.len() - 1])
 }
 
-pub(super) fn bzmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(super) fn bzmpop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (names, side, count) = parse::multi_pop(&args[1..], Side::parse)?;
     pop_or_wait(cx, names, side, Some(count), args[0])
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use mortise_encodings::zset::ZSet;
 
 use crate::commands::prelude::*;
-use crate::number::parse_range_double;
+use crate::protocol::number::parse_range_double;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum By {
@@ -153,8 +153,8 @@ pub(in crate::commands) fn visit(
     }
 }
 
-pub(super) fn reply(cx: &mut Context<'_>, args: Args<'_>, fixed: Option<(By, Direction)>) -> Outcome {
-    let (query, reply) = (Query::parse(&args[1..], fixed, true)?, &mut cx.reply);
+pub(super) fn reply(cx: &mut Context<'_, '_>, args: Args<'_>, fixed: Option<(By, Direction)>) -> Outcome {
+    let (query, reply) = (Query::parse(&args[1..], fixed, true)?, &mut *cx.reply);
     match cx.keys.get::<ZSet>(args[0])?.map(|zset| (zset, query.ranks(zset))) {
         Some((zset, ranks)) if query.with_scores => {
             reply.pairs(ranks.len());
@@ -169,8 +169,8 @@ pub(super) fn reply(cx: &mut Context<'_>, args: Args<'_>, fixed: Option<(By, Dir
     Ok(())
 }
 
-pub(super) fn store(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (query, encodings) = (Query::parse(&args[2..], None, false)?, &cx.core.config.encodings);
+pub(super) fn store(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
+    let (query, encodings) = (Query::parse(&args[2..], None, false)?, &cx.config.encodings);
     let mut result = ZSet::new(0, encodings);
     if let Some(zset) = cx.keys.get::<ZSet>(args[1])? {
         visit(zset, query.ranks(zset), Direction::Forward, |member, score| {
@@ -182,13 +182,13 @@ pub(super) fn store(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-pub(super) fn count(cx: &mut Context<'_>, args: Args<'_>, by: By) -> Outcome {
+pub(super) fn count(cx: &mut Context<'_, '_>, args: Args<'_>, by: By) -> Outcome {
     let span = Span::parse(args[1], args[2], by)?;
     cx.reply.count(cx.keys.get::<ZSet>(args[0])?.map_or(0, |zset| span.ranks(zset).len()));
     Ok(())
 }
 
-pub(super) fn remove(cx: &mut Context<'_>, args: Args<'_>, by: By) -> Outcome {
+pub(super) fn remove(cx: &mut Context<'_, '_>, args: Args<'_>, by: By) -> Outcome {
     let span = Span::parse(args[1], args[2], by)?;
     let mut key = cx.keys.write(args[0]);
     let ranks = key.get::<ZSet>()?.map_or(0..0, |zset| span.ranks(zset));

@@ -16,10 +16,9 @@ use super::cache::Script;
 use super::lua::{Lua, Raise, Returns, Slot};
 use super::run::{self, Invocation, Kind, Run};
 use super::sandbox::Sandbox;
-use crate::SessionState;
-use crate::commands::Replies;
-use crate::context::Context;
-use crate::error::{Error, Outcome};
+use crate::node::Context;
+use crate::protocol::{Error, Outcome, Replies};
+use crate::session::SessionState;
 
 const CHUNK: &[u8] = b"@user_script";
 /// The most bytes of lines that wait for the next stop.
@@ -75,11 +74,11 @@ pub(crate) fn debug_script(cx: &mut Context<'_>, invocation: Invocation<'_>, mod
     let mut debugger = Some(debugger);
     let outcome = Script::compile(cx, &mut sandbox, body).and_then(|script| {
         if mode == DebugMode::RollBack {
-            cx.keys.start_rehearsal();
+            cx.keys.start_undo_log();
         }
         let outcome =
             run::execute(cx, &mut sandbox, script.program(&Digest::of(body)), invocation, &mut debugger);
-        cx.keys.end_rehearsal();
+        cx.keys.roll_back();
         outcome
     });
     // The last lines go before the script's own reply.
@@ -165,7 +164,7 @@ pub(super) fn on_line(lua: &mut Lua<'_, '_>, line: usize) -> Result<(), Raise> {
     reason.map_or(Ok(()), |reason| stop(lua, reason))
 }
 
-pub(super) fn on_pulse(lua: &mut Lua<'_, '_>, is_late: bool) -> Result<(), Raise> {
+pub(super) fn on_hook(lua: &mut Lua<'_, '_>, is_late: bool) -> Result<(), Raise> {
     let Some(debugger) = &mut lua.run.debugger else { return Ok(()) };
     if is_late {
         debugger.next_stop = Some("timeout reached, infinite loop?");

@@ -2,7 +2,7 @@
 
 use mortise_persistence::resp::Value;
 
-use crate::number::significant_digits;
+use crate::protocol::number::significant_digits;
 use crate::scripting::lua::{Raise, Slot, Stack, Val};
 
 const DEEPEST: usize = 10;

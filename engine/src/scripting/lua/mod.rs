@@ -20,10 +20,11 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::{self, NonNull};
 
 use mlua_sys::{self as ffi, lua_State};
-pub(super) use stack::{Kept, Slot, Stack, Val};
-pub(super) use trampoline::Wrap;
 
 use super::run::Run;
+
+pub(super) use stack::{Kept, Slot, Stack, Val};
+pub(super) use trampoline::Wrap;
 
 /// The lexer's counters are 32 bits wide, and this keeps them far from overflow.
 const LONGEST_CHUNK: usize = 64 << 20;
@@ -215,7 +216,7 @@ impl Lua<'_, '_> {
         // Lua knows bytecode, which it does not verify, by its first byte.
         let disarmed = source.starts_with(b"\x1b").then(|| [b" ", source].concat());
         let source = disarmed.as_deref().unwrap_or(source);
-        let name = CString::new(crate::error::until_nul(name)).unwrap_or_default();
+        let name = CString::new(crate::protocol::until_nul(name)).unwrap_or_default();
         self.stack.make_room(0)?;
         // The parser does not anchor the chunk's name, so the collector must not run meanwhile.
         self.stack.collector(ffi::LUA_GCSTOP, 0);

@@ -7,7 +7,7 @@ use mlua_sys::{self as ffi, lua_Debug, lua_State};
 use super::{Lua, Native, Raise, Returns, Stack, Val};
 
 /// How many instructions pass between two looks at the time.
-const PULSE: c_int = 10_000;
+const HOOK_INTERVAL: c_int = 10_000;
 
 /// What a native has to do with the value that it is made with.
 #[derive(Clone, Copy)]
@@ -50,10 +50,10 @@ impl Stack<'_> {
     }
 
     /// Has the run hear a pulse every so many instructions and, if it wants, of each line.
-    pub(crate) fn start_pulse(&mut self, with_lines: bool) {
+    pub(crate) fn start_hook(&mut self, with_lines: bool) {
         let mask = ffi::LUA_MASKCOUNT | if with_lines { ffi::LUA_MASKLINE } else { 0 };
         // SAFETY: the state lives.
-        unsafe { ffi::lua_sethook(self.raw, Some(hook), mask, PULSE) };
+        unsafe { ffi::lua_sethook(self.raw, Some(hook), mask, HOOK_INTERVAL) };
     }
 }
 

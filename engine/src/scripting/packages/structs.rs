@@ -1,6 +1,6 @@
 //! `struct`: numbers and strings in the layout of a C structure, as a format describes it.
 
-use crate::error::until_nul;
+use crate::protocol::until_nul;
 use crate::scripting::arguments::{require, truncate};
 use crate::scripting::lua::{Lua, Native, Raise, Returns};
 

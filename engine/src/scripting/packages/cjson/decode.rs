@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::{ARRAY_MARK, ESCAPES, Setting};
-use crate::error::until_nul;
-use crate::number::parse_range_double;
+use crate::protocol::number::parse_range_double;
+use crate::protocol::until_nul;
 use crate::scripting::arguments::require;
 use crate::scripting::lua::{Lua, Raise, Returns, Slot, Stack, Val, deeper};
 

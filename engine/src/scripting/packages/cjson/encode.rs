@@ -1,7 +1,7 @@
 //! Lua's values as JSON.
 
 use super::{ARRAY_MARK, Setting};
-use crate::number::significant_digits;
+use crate::protocol::number::significant_digits;
 use crate::scripting::arguments::require;
 use crate::scripting::lua::{Lua, Raise, Returns, Slot, Stack, Val, deeper};
 

@@ -1,0 +1,11 @@
+//! What a program that embeds the engine uses.
+
+pub mod eviction;
+
+mod builder;
+mod engine;
+#[cfg(test)]
+mod reference;
+
+pub use builder::Builder;
+pub use engine::Engine;

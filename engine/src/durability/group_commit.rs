@@ -1,0 +1,190 @@
+//! Holds replies back until the log has what they tell of.
+//!
+//! The effects of one round of commands are a numbered batch. A write's reply waits for its batch. Under
+//! `appendfsync always` so does a read of a key that the batch has changed, while other reads pass. Whatever a
+//! session is sent later stays behind what it is waiting for.
+
+use std::collections::{HashMap, VecDeque};
+
+use mortise_persistence::resp::{Protocol, ReplyWriter};
+use mortise_store::Keyspace;
+
+use crate::protocol::command::{Command, Flags};
+use crate::protocol::{Error, SessionId};
+use crate::session::Session;
+
+/// A session's turn ends once this much of its output is held.
+const MOST_PENDING: usize = 64 << 10;
+
+#[derive(Default)]
+pub(crate) struct GroupCommit {
+    /// Whether there is anything for it to do.
+    pub(crate) is_engaged: bool,
+    pub(super) is_strict: bool,
+    /// Whether the disk is so far behind that writers must wait for it.
+    pub(crate) is_behind: bool,
+    /// The batch that is being gathered.
+    pub(super) open: u64,
+    /// Nothing waits for the batches up to this one.
+    confirmed: u64,
+    /// Why the later ones cannot be confirmed.
+    failure: Option<Error>,
+    /// The last batch with a write, and the last with one that may have changed any key.
+    last_write: u64,
+    last_sweeping: u64,
+    /// The last batch that changed a key, by the key's hash.
+    changed: HashMap<u64, u64>,
+    /// The batch that the running command's reply tells of, and whether the command has written.
+    seen: u64,
+    has_written: bool,
+    pub(crate) holders: Vec<SessionId>,
+}
+
+/// A session's output that must wait.
+#[derive(Default)]
+pub(crate) struct Held {
+    bytes: Vec<u8>,
+    parts: VecDeque<Part>,
+    replies: usize,
+    /// Whether it waits for the disk to catch up.
+    is_slowed: bool,
+    /// The batch of its last write.
+    pub(crate) last_write: u64,
+}
+
+struct Part {
+    len: usize,
+    batch: u64,
+    is_reply: bool,
+}
+
+impl Held {
+    pub(crate) fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.parts.is_empty()
+    }
+
+    pub(crate) fn has_replies(&self) -> bool {
+        self.replies > 0
+    }
+
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.is_slowed || self.replies > 0 && self.bytes.len() >= MOST_PENDING
+    }
+}
+
+impl GroupCommit {
+    pub(super) fn new() -> Self {
+        Self { open: 1, ..Self::default() }
+    }
+
+    pub(super) fn confirm(&mut self, batch: u64, failure: Option<Error>) {
+        if std::mem::replace(&mut self.confirmed, batch) < batch && !self.changed.is_empty() {
+            self.changed.retain(|_, changed_in| *changed_in > batch);
+            self.changed.shrink_to(4096);
+        }
+        self.failure = failure;
+    }
+
+    /// Hears of a command that has run, perhaps as part of another.
+    pub(crate) fn note(
+        &mut self,
+        keys: &Keyspace,
+        command: &Command,
+        words: &[&[u8]],
+        has_changed: bool,
+        is_aof_on: bool,
+    ) {
+        if !self.is_engaged {
+            return;
+        }
+        self.has_written |= has_changed;
+        let hashes = || command.keys_in(words).map(|key| keys.hash(key));
+        if is_aof_on && command.flags.contains(Flags::WRITE) {
+            (self.seen, self.last_write) = (self.open, self.open);
+            if self.is_strict && command.keys.is_empty() {
+                self.last_sweeping = self.open;
+            } else if self.is_strict {
+                self.changed.extend(hashes().map(|hash| (hash, self.open)));
+            }
+        } else if self.is_strict && self.last_write > self.confirmed && command.reads_data() {
+            let of_keys = hashes()
+                .filter_map(|hash| self.changed.get(&hash).copied())
+                .fold(self.last_sweeping, u64::max);
+            let may_read_any = command.keys.is_empty() || command.flags.contains(Flags::SORTS);
+            self.seen =
+                self.seen.max(if may_read_any && self.failure.is_none() { self.last_write } else { of_keys });
+        }
+    }
+
+    /// Takes the reply that starts at `start`, if it must wait.
+    pub(crate) fn pass_reply(&mut self, session: &mut Session, reply: &mut ReplyWriter<'_>, start: usize) {
+        let (seen, has_written) = self.set_aside();
+        if has_written {
+            session.held.last_write = session.held.last_write.max(seen);
+            session.held.is_slowed = self.is_behind;
+        }
+        if seen > self.confirmed || session.held.is_slowed || !session.held.is_empty() {
+            let before = session.held.bytes.len();
+            reply.move_to(start, &mut session.held.bytes);
+            self.hold(session, before, seen, true);
+        }
+    }
+
+    /// Takes out what is known of the running command: at its end, or to answer another session during a script.
+    pub(crate) fn set_aside(&mut self) -> (u64, bool) {
+        (std::mem::take(&mut self.seen), std::mem::take(&mut self.has_written))
+    }
+
+    pub(crate) fn take_up(&mut self, aside: (u64, bool)) {
+        (self.seen, self.has_written) = aside;
+    }
+
+    /// Takes a session's outbox, if it must wait. Any write may be what it tells of.
+    pub(crate) fn pass_news(&mut self, session: &mut Session) {
+        let batch = if self.is_strict && self.failure.is_none() { self.last_write } else { 0 };
+        if !session.outbox.is_empty() && (batch > self.confirmed || !session.held.is_empty()) {
+            let before = session.held.bytes.len();
+            session.held.bytes.extend(std::mem::take(&mut session.outbox));
+            self.hold(session, before, batch, false);
+        }
+    }
+
+    fn hold(&mut self, session: &mut Session, before: usize, batch: u64, is_reply: bool) {
+        let held = &mut session.held;
+        if held.is_empty() {
+            self.holders.push(session.id);
+        }
+        held.parts.push_back(Part { len: held.bytes.len() - before, batch, is_reply });
+        held.replies += usize::from(is_reply);
+    }
+
+    /// What need not wait any longer. A reply that never can be true becomes the error that says why.
+    pub(crate) fn release(&self, held: &mut Held) -> Vec<u8> {
+        held.is_slowed &= self.is_behind && self.failure.is_none();
+        let (mut released, mut rest) = (Vec::new(), &held.bytes[..]);
+        let is_free =
+            |part: &mut Part| !held.is_slowed && (part.batch <= self.confirmed || self.failure.is_some());
+        while let Some(Part { len, batch, is_reply }) = held.parts.pop_front_if(is_free) {
+            let bytes;
+            (bytes, rest) = rest.split_at(len);
+            match &self.failure {
+                Some(error) if is_reply && len > 0 && batch > self.confirmed => {
+                    ReplyWriter::new(&mut released, Protocol::Resp2).error(error.text())
+                }
+                _ => released.extend_from_slice(bytes),
+            }
+            held.replies -= usize::from(is_reply);
+        }
+        held.bytes.drain(..held.bytes.len() - rest.len());
+        if held.is_empty() {
+            held.bytes.shrink_to(1024);
+            held.parts.shrink_to(64);
+        }
+        released
+    }
+}

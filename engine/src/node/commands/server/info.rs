@@ -1,0 +1,199 @@
+//! `INFO`. It has Redis's sections and names, and only those fields that have a true value here.
+
+use std::fmt::{Display, Write};
+
+use mortise_encodings::Ladder;
+
+use super::statistics;
+use crate::durability::{Durability, Loading};
+use crate::node::commands::prelude::*;
+use crate::protocol::{REDIS_VERSION, ThreadInfo};
+
+type Section = fn(&mut Context<'_>, &mut Report);
+
+const SECTIONS: &[(&str, Section)] = &[
+    ("Server", server),
+    ("Clients", clients),
+    ("Memory", super::memory::info),
+    ("Persistence", persistence),
+    ("Threads", threads),
+    ("Stats", statistics::stats),
+    ("Replication", super::roles::info),
+    ("CPU", statistics::cpu),
+    ("Modules", |_, _| {}),
+    ("Commandstats", statistics::commands),
+    ("Errorstats", statistics::errors),
+    ("Latencystats", statistics::latencies),
+    ("Cluster", cluster),
+    ("Encodings", encodings),
+    ("Keyspace", keyspace),
+];
+
+#[derive(Default)]
+pub(crate) struct Report(String);
+
+impl Report {
+    pub(crate) fn field(&mut self, name: impl Display, value: impl Display) {
+        let value = value.to_string().replace(['\r', '\n'], " ");
+        _ = write!(self.0, "{name}:{value}\r\n");
+    }
+
+    pub(super) fn bytes(&mut self, name: &str, bytes: usize) {
+        self.field(name, bytes);
+        self.field(format_args!("{name}_human"), human(bytes));
+    }
+
+    pub(crate) fn into_text(self) -> String {
+        self.0
+    }
+}
+
+pub(super) fn human(bytes: usize) -> String {
+    match bytes.checked_ilog(1024).unwrap_or(0).min(5) {
+        0 => format!("{bytes}B"),
+        power => format!(
+            "{:.2}{}",
+            bytes as f64 / 1024_f64.powi(power as i32),
+            char::from(b" KMGTP"[power as usize])
+        ),
+    }
+}
+
+pub(super) fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let is_asked = |name: &str| args.iter().any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
+    let (wants_usual, wants_all) =
+        (args.is_empty() || is_asked("default"), is_asked("all") || is_asked("everything"));
+    let is_wanted = |name: &str| {
+        wants_all || is_asked(name) || wants_usual && !matches!(name, "Commandstats" | "Latencystats")
+    };
+    let sections = SECTIONS.iter().filter(|(name, _)| is_wanted(name)).map(|(name, fill)| {
+        let mut report = Report(format!("# {name}\r\n"));
+        fill(cx, &mut report);
+        report.0
+    });
+    let text = sections.collect::<Vec<_>>().join("\r\n");
+    cx.reply.verbatim(text);
+    Ok(())
+}
+
+fn server(cx: &mut Context<'_>, report: &mut Report) {
+    let (front, now) = (cx.host.front(), cx.core.clock.now());
+    let uptime = now.saturating_sub(cx.core.started).as_secs();
+    report.field("redis_version", REDIS_VERSION);
+    report.field("mortise_version", env!("CARGO_PKG_VERSION"));
+    report.field("redis_mode", cx.core.mode());
+    report.field("os", format_args!("{} {}", std::env::consts::OS, std::env::consts::ARCH));
+    report.field("arch_bits", usize::BITS);
+    report.field("multiplexing_api", front.backend);
+    report.field("process_id", std::process::id());
+    report.field("run_id", &cx.core.run_id);
+    report.field("tcp_port", front.port);
+    report.field("server_time_usec", now.as_micros());
+    report.field("uptime_in_seconds", uptime);
+    report.field("uptime_in_days", uptime / 86_400);
+    report.field("executable", std::env::current_exe().unwrap_or_default().display());
+    report.field("config_file", front.config_file.unwrap_or_default().display());
+    report.field("io_threads_active", u8::from(front.threads.len() > 1));
+}
+
+fn clients(cx: &mut Context<'_>, report: &mut Report) {
+    report.field("connected_clients", cx.core.sessions.iter().filter(|session| !session.is_replica).count());
+    report.field("maxclients", cx.core.config.maxclients());
+    report.field("blocked_clients", cx.core.blocked.len() + cx.core.pause.waiting.len());
+    report.field("tracking_clients", cx.core.tracker.counts()[0]);
+    report.field(
+        "pubsub_clients",
+        cx.core.sessions.iter().filter(|session| !session.subscriptions.is_empty()).count(),
+    );
+    report.field(
+        "watching_clients",
+        cx.core.sessions.iter().filter(|session| !session.watching.keys.is_empty()).count(),
+    );
+    report.field("total_watched_keys", cx.core.watches.len());
+    let [awaited, deleted] = cx.core.blocked.key_counts();
+    report.field("total_blocking_keys", awaited);
+    report.field("total_blocking_keys_on_nokey", deleted);
+}
+
+fn persistence(cx: &mut Context<'_>, report: &mut Report) {
+    let (Durability { snapshots, log, loading, .. }, now) = (&cx.core.durability, cx.keys.now());
+    let status = |failure: &Option<String>| if failure.is_none() { "ok" } else { "err" };
+    let seconds_since =
+        |started: Option<UnixMillis>| started.map_or(-1, |started| (now.0 - started.0) / 1000);
+    let (dump, rewrite) = (&snapshots.dump, &snapshots.rewrite);
+    // One that has been asked for may still be waiting for a cancelled one to wind up.
+    let is_saving = dump.started.is_some() || dump.is_wanted && rewrite.started.is_none();
+    report.field("loading", u8::from(loading.is_some()));
+    report.field("disk_backend", cx.core.durability.disk.name());
+    report.field("snapshot_buffer_length", snapshots.queued());
+    report.field("rdb_changes_since_last_save", cx.keys.changes().saturating_sub(snapshots.saved_changes));
+    report.field("rdb_bgsave_in_progress", u8::from(is_saving));
+    report.field("rdb_last_save_time", snapshots.last_save.0 / 1000);
+    report.field("rdb_last_bgsave_status", status(&dump.failure));
+    report.field("rdb_last_bgsave_time_sec", dump.last_seconds.unwrap_or(-1));
+    report.field("rdb_current_bgsave_time_sec", seconds_since(dump.started));
+    report.field("rdb_saves", dump.attempts);
+    let is_aof_on = cx.core.config.files.is_aof_on;
+    report.field("aof_enabled", u8::from(is_aof_on));
+    report.field("aof_rewrite_in_progress", u8::from(rewrite.started.is_some()));
+    report.field("aof_rewrite_scheduled", u8::from(rewrite.is_wanted || is_aof_on && log.is_missing()));
+    report.field("aof_last_rewrite_time_sec", rewrite.last_seconds.unwrap_or(-1));
+    report.field("aof_current_rewrite_time_sec", seconds_since(rewrite.started));
+    report.field("aof_last_bgrewrite_status", status(&rewrite.failure));
+    report.field("aof_rewrites", rewrite.attempts);
+    report.field("aof_last_write_status", status(&log.failure));
+    if is_aof_on {
+        report.field("aof_current_size", log.size);
+        report.field("aof_base_size", log.base_size);
+        report.field("aof_buffer_length", log.unwritten());
+    }
+    if let Some(Loading { started, total_bytes, loaded_bytes }) = *loading {
+        report.field("loading_start_time", started.0 / 1000);
+        report.field("loading_total_bytes", total_bytes);
+        report.field("loading_loaded_bytes", loaded_bytes);
+        report.field(
+            "loading_loaded_perc",
+            format_args!("{:.2}", loaded_bytes as f64 * 100.0 / total_bytes.max(1) as f64),
+        );
+    }
+}
+
+fn threads(cx: &mut Context<'_>, report: &mut Report) {
+    for (number, ThreadInfo { clients, reads, writes }) in cx.host.front().threads.into_iter().enumerate() {
+        report.field(
+            format_args!("io_thread_{number}"),
+            format_args!("clients={clients},reads={reads},writes={writes}"),
+        );
+    }
+}
+
+fn cluster(cx: &mut Context<'_>, report: &mut Report) {
+    report.field("cluster_enabled", u8::from(cx.core.cluster.is_some()));
+}
+
+fn encodings(cx: &mut Context<'_>, report: &mut Report) {
+    fn rungs<V>(ladder: &Ladder<V>) -> String {
+        ladder.small().iter().chain([ladder.large()]).map(|rung| rung.name()).collect::<Vec<_>>().join(",")
+    }
+    let encodings = &cx.core.config.encodings;
+    report.field("string_encodings", rungs(&encodings.string));
+    report.field("list_encodings", rungs(&encodings.list));
+    report.field("hash_encodings", rungs(&encodings.hash));
+    report.field("set_encodings", rungs(&encodings.set));
+    report.field("zset_encodings", rungs(&encodings.zset));
+    report.field("stream_encodings", rungs(&encodings.stream));
+}
+
+fn keyspace(cx: &mut Context<'_>, report: &mut Report) {
+    for db in cx.keys.indexes() {
+        let database = cx.keys.database(db);
+        let (keys, expires) = (database.len(), database.volatile_len());
+        let mean_ttl = database.mean_expiry().map_or(0, |mean| (mean.0 - cx.keys.now().0).max(0));
+        if keys > 0 {
+            report.field(
+                format_args!("db{db}"),
+                format_args!("keys={keys},expires={expires},avg_ttl={mean_ttl}"),
+            );
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Keeps memory under `maxmemory`, without a long step.
+//!
+//! Before a command, keys are evicted until memory is back under the *ceiling*, which is usually the limit. A round of
+//! commands has an allowance of such work. When that does not suffice, as after a huge write or when the limit has been
+//! halved, the excess becomes a backlog: the ceiling rises above it, and comes down as upkeep pays it off. Commands
+//! then make room only for themselves. There is one backlog at a time, so a writer that outruns eviction must wait for
+//! a later round, and the limit holds. Readers never wait.
+//!
+//! What clients hold, such as their buffers, evicts nothing. Writes only keep a small reserve for it, so that
+//! `used_memory` is under the limit while clients are few.
+
+use mortise_store::eviction::Scope;
+use mortise_store::{Attempt, Keyspace};
+
+use crate::config::{LARGE_WRITE, Limits};
+use crate::node::{Context, Core, Host};
+use crate::protocol::command::{Command, Flags};
+
+/// The attempts to evict that a round may make, and that each write adds to those.
+const ALLOWANCE: usize = 256;
+const ALLOWANCE_PER_WRITE: usize = 4;
+
+/// Small keys are cheaper to evict a few at a time, so one part in so many of the limit is freed in advance, up to the most.
+const EXTRA_SHARE: usize = 16 << 10;
+const MOST_EXTRA: usize = 2 << 10;
+
+/// What it costs to empty a page of the slabs, in attempts.
+const PAGE_COST: usize = 128;
+
+/// The attempts by which a command helps with a backlog, while the round has time to spare.
+const INSTALMENT: usize = 8;
+
+/// Over a backlog, writes have room for one part in so many of the limit.
+const HEADROOM_SHARE: usize = 64;
+
+const MOST_CLIENT_RESERVE: usize = 64 << 10;
+
+#[derive(Default)]
+pub(crate) struct Limit {
+    /// How far the ceiling is above the limit.
+    backlog: usize,
+    allowance: usize,
+    /// Whether memory was over the limit before the running command, with nothing to evict.
+    pub(crate) is_exceeded: bool,
+    /// The memory in the front's buffers, when the round began.
+    pub(super) front_bytes: usize,
+    /// As much of the clients' memory as counted at the last write.
+    pub(super) client_reserve: usize,
+    /// The size of the large write that room is being made for.
+    incoming: usize,
+}
+
+impl Limit {
+    #[inline]
+    pub(crate) fn begin_round(&mut self, host: &dyn Host) {
+        (self.allowance, self.front_bytes) = (ALLOWANCE, host.buffer_bytes());
+    }
+
+    /// Starts afresh, after the directives have changed.
+    pub(crate) fn reset(&mut self) {
+        (self.backlog, self.is_exceeded) = (0, false);
+    }
+}
+
+impl Core {
+    #[inline]
+    pub(crate) fn reserve_for_clients(&mut self, keys: &Keyspace) {
+        self.limit.client_reserve = self.memory(keys).clients.min(MOST_CLIENT_RESERVE);
+    }
+
+    /// Makes some attempts to evict, if memory is over the limit. Says whether more are called for.
+    pub(crate) fn work_off_backlog(&mut self, keys: &mut Keyspace, attempts: usize) -> bool {
+        let before = self.excess(keys);
+        let is_left = (0..attempts).all(|_| self.excess(keys) > 0 && keys.evict() != Attempt::NoneEvictable);
+        let paid = before.saturating_sub(self.excess(keys));
+        self.limit.backlog = if is_left { self.limit.backlog.saturating_sub(paid) } else { 0 };
+        self.notify_observers(keys, None);
+        self.end_group();
+        is_left
+    }
+
+    /// How far memory is over the limit.
+    #[inline]
+    fn excess(&self, keys: &Keyspace) -> usize {
+        match self.config.memory.limit {
+            0 => 0,
+            limit => (self.memory(keys).counted() + self.limit.incoming).saturating_sub(limit),
+        }
+    }
+
+    /// Says whether the command may run in this round.
+    fn make_room(&mut self, keys: &mut Keyspace, may_grow: bool) -> bool {
+        let settings = &self.config.memory;
+        if may_grow {
+            self.limit.allowance += ALLOWANCE_PER_WRITE;
+            if settings.compacts && keys.compact_in_step(settings.fragmentation_share()) {
+                self.limit.allowance = self.limit.allowance.saturating_sub(PAGE_COST);
+            }
+        }
+        let mut excess = self.excess(keys);
+        if excess > 0 && self.limit.backlog > 0 && self.limit.allowance > ALLOWANCE / 2 {
+            self.limit.allowance -= INSTALMENT;
+            self.work_off_backlog(keys, INSTALMENT);
+            keys.waive_defrag_backlog();
+            excess = self.excess(keys);
+        }
+        if excess > self.limit.backlog {
+            let of_keys = |keys: &Keyspace| keys.memory() + keys.evictor_memory();
+            let before = of_keys(keys);
+            let extra = MOST_EXTRA.min(self.config.memory.limit / EXTRA_SHARE);
+            let goal = before.saturating_sub(excess - self.limit.backlog + extra);
+            while of_keys(keys) > goal && self.limit.allowance > 0 && keys.evict() != Attempt::NoneEvictable {
+                self.limit.allowance -= 1;
+            }
+            excess = (excess + of_keys(keys)).saturating_sub(before);
+            self.notify_observers(keys, None);
+            self.end_group();
+        }
+        if excess == 0 || !keys.is_any_evictable() {
+            // Where any key may go, a write that fits by itself is not refused.
+            let excused = if self.config.memory.policy.scope == Scope::All { self.limit.incoming } else { 0 };
+            (self.limit.backlog, self.limit.is_exceeded) = (0, excess > excused);
+            return true;
+        }
+        let ceiling = excess + self.config.memory.limit / HEADROOM_SHARE;
+        self.limit.backlog = if self.limit.backlog == 0 { ceiling } else { self.limit.backlog.min(ceiling) };
+        self.limit.is_exceeded = false;
+        !may_grow || excess <= self.limit.backlog
+    }
+}
+
+impl Context<'_> {
+    /// Comes before a command that the session has sent. Says whether it may run now, or must wait for a later round.
+    #[inline]
+    #[must_use]
+    pub(crate) fn make_room(&mut self, command: Option<&Command>, words: &[&[u8]]) -> bool {
+        let core = &mut *self.core;
+        if core.config.memory.limit == 0
+            || core.scripts.busy.is_some()
+            || core.durability.loading.is_some()
+            || core.is_stopped
+            || self.keys.keeps_expired_keys()
+        {
+            return true;
+        }
+        let (may_grow, bytes) = match (command, &core.sessions[self.id].transaction) {
+            (Some(command), Some(transaction)) if command.flags.contains(Flags::EXEC) => {
+                (transaction.may_grow, transaction.stored_bytes)
+            }
+            // A command that is only queued stores nothing yet.
+            (Some(command), Some(_)) => (command.may_grow(), 0),
+            (Some(command), None) => (command.may_grow(), command.stored_bytes(words)),
+            (None, _) => (false, 0),
+        };
+        // Nothing is evicted for a write that is going to be refused for its size.
+        if bytes >= LARGE_WRITE && Limits::of(self.root, &core.config).check_fits(bytes).is_ok() {
+            core.limit.incoming = bytes;
+        }
+        if may_grow {
+            core.reserve_for_clients(self.keys);
+            core.packing.count_last_write(self.keys);
+        }
+        let may_run = !(may_grow && core.packing.is_behind()) && core.make_room(self.keys, may_grow);
+        core.limit.incoming = 0;
+        if may_run && may_grow {
+            core.packing.note_write(words, self.keys);
+        }
+        // A client that caches an evicted key hears so before it reads the key again.
+        self.pass_news();
+        may_run
+    }
+}

@@ -1,0 +1,110 @@
+//! What the engine's memory comes to, how it is kept under `maxmemory`, and how it is given back to the system.
+
+mod limit;
+mod packing;
+
+use mortise_store::eviction::{Choice, POLICIES, Policy, Tuning};
+use mortise_store::{Database, Keyspace};
+
+use crate::config::Allocator;
+use crate::node::Core;
+use crate::protocol::command::Table;
+pub(crate) use limit::Limit;
+pub(crate) use packing::Packing;
+
+const SMALL_LIMIT: usize = 512 << 20;
+
+/// The directives about memory.
+#[derive(Clone)]
+pub(crate) struct Settings {
+    /// `maxmemory`, or zero.
+    pub(crate) limit: usize,
+    pub(crate) policy: Choice,
+    pub(crate) tuning: Tuning,
+    pub(crate) compacts: bool,
+    pub(crate) policies: Vec<Policy>,
+    pub(crate) allocator: Option<&'static dyn Allocator>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let (policy, tuning) = Default::default();
+        Self { limit: 0, policy, tuning, compacts: true, policies: POLICIES.into(), allocator: None }
+    }
+}
+
+impl Settings {
+    /// Gaps are closed once they are one part in so many. A limit makes that worth more work, and above all a small
+    /// one, beside which the program's own memory weighs more.
+    #[inline]
+    fn fragmentation_share(&self) -> usize {
+        match self.limit {
+            0 => 8,
+            1..SMALL_LIMIT => 96,
+            _ => 48,
+        }
+    }
+}
+
+/// The parts of `used_memory`.
+#[derive(Clone, Copy)]
+pub(crate) struct Account {
+    /// What an empty engine has.
+    pub(crate) startup: usize,
+    /// The keys, their values and their tables.
+    pub(crate) keys: usize,
+    pub(crate) evictor: usize,
+    /// Buffers, sessions, queued transactions, and what they watch, track and subscribe to.
+    pub(crate) clients: usize,
+    /// The part of that which counts against `maxmemory`.
+    client_reserve: usize,
+    /// What is on its way to the disk or to replicas.
+    pub(crate) in_transit: usize,
+}
+
+impl Account {
+    /// What is held against `maxmemory`.
+    #[inline]
+    pub(crate) fn counted(self) -> usize {
+        self.startup + self.keys + self.evictor + self.client_reserve
+    }
+
+    pub(crate) fn uncounted(self) -> usize {
+        self.clients.saturating_sub(self.client_reserve) + self.in_transit
+    }
+
+    pub(crate) fn total(self) -> usize {
+        self.startup + self.keys + self.evictor + self.clients + self.in_transit
+    }
+}
+
+impl Core {
+    /// Takes constant time.
+    #[inline]
+    pub(crate) fn memory(&self, keys: &Keyspace) -> Account {
+        let followers = self.watches.memory()
+            + self.tracker.memory()
+            + self.channels.memory()
+            + self.blocked.memory()
+            + self.local_expiry.memory();
+        Account {
+            startup: Table::MEMORY + self.config.databases * size_of::<Database>(),
+            keys: keys.memory(),
+            evictor: keys.evictor_memory(),
+            clients: self.limit.front_bytes.saturating_sub(self.replication.connection_bytes)
+                + self.sessions.memory()
+                + followers,
+            client_reserve: self.limit.client_reserve,
+            in_transit: 0,
+        }
+    }
+
+    /// As [`memory`](Self::memory), with what does not count against the limit. It also notes a new peak.
+    pub(crate) fn all_memory(&mut self, keys: &Keyspace) -> Account {
+        let disk_buffers = self.durability.log.unwritten() as usize + self.durability.snapshots.queued();
+        let in_transit = disk_buffers + self.replication.buffer_bytes() + self.replication.connection_bytes;
+        let account = Account { in_transit, ..self.memory(keys) };
+        self.stats.peak_memory = self.stats.peak_memory.max(account.total());
+        account
+    }
+}

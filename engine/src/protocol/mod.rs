@@ -1,0 +1,26 @@
+//! What all other layers share: the descriptions of commands, their arguments and errors, and the facts about a connection.
+
+pub(crate) mod arguments;
+pub(crate) mod command;
+pub(crate) mod glob;
+pub(crate) mod number;
+
+mod connection;
+mod error;
+mod ids;
+mod open_error;
+mod replies;
+mod source;
+mod wait;
+
+pub use connection::{ConnectionInfo, FrontInfo, Load, PrimaryLink, ThreadInfo};
+pub(crate) use error::{Error, ErrorKind, Outcome, until_nul};
+pub use ids::SessionId;
+pub(crate) use ids::draw_id;
+pub use open_error::OpenError;
+pub(crate) use replies::Replies;
+pub(crate) use source::{Source, Writer};
+pub(crate) use wait::Wait;
+
+/// The version of Redis whose commands the engine follows. Clients choose features by it.
+pub(crate) const REDIS_VERSION: &str = "8.8.0";

@@ -1,0 +1,330 @@
+//! Who a session is, and what it may do.
+//!
+//! A session holds its [`User`], which never changes: a change makes a new one, and hands it to the sessions. Each also
+//! has a [`AuthState`], so that one which may do everything pays a single comparison for a command.
+
+mod log;
+mod selector;
+mod user;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use log::{Log, Offence};
+
+use crate::config::Config;
+use crate::node::{Context, Core};
+use crate::protocol::command::{Command, Flags, Table};
+use crate::protocol::{Error, SessionId, Source};
+use crate::session::Session;
+use crate::session::pubsub::Space;
+
+pub(crate) use user::{BadRule, User};
+
+pub(crate) const DEFAULT: &[u8] = b"default";
+
+/// The directives about access.
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub(crate) password: String,
+    pub(crate) file: String,
+    pub(crate) has_all_channels: bool,
+    pub(crate) log_len: usize,
+    pub(crate) is_protected: bool,
+    /// The `user` lines, without that word.
+    pub(crate) users: Vec<Vec<Vec<u8>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum AuthState {
+    /// It must log in first.
+    Unauthenticated,
+    /// Each command must be checked.
+    Restricted,
+    Full,
+}
+
+/// In the order in which a call is checked.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reason {
+    Auth,
+    Command,
+    Key,
+    Channel,
+}
+
+impl Reason {
+    pub(crate) fn name(self) -> &'static str {
+        ["auth", "command", "key", "channel"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Denial<'a> {
+    pub(crate) reason: Reason,
+    /// The place of the word at fault.
+    place: usize,
+    object: &'a [u8],
+}
+
+impl Denial<'_> {
+    /// Names the key or channel only if `is_verbose`.
+    pub(crate) fn explain(self, user: &User, is_verbose: bool) -> Vec<u8> {
+        let (kind, verb) =
+            (self.reason.name().as_bytes(), if self.reason == Reason::Command { "run" } else { "access" });
+        if self.reason != Reason::Command && !is_verbose {
+            return [b"No permissions to access a ", kind].concat();
+        }
+        [
+            b"User ",
+            &*user.name,
+            b" has no permissions to ",
+            verb.as_bytes(),
+            b" the '",
+            self.object,
+            b"' ",
+            kind,
+        ]
+        .concat()
+    }
+}
+
+/// Whether a word would not stay one word in a file.
+pub(crate) fn has_blanks(word: &[u8]) -> bool {
+    word.iter().any(|byte| matches!(byte, 0 | b' ' | b'\t'..=b'\r'))
+}
+
+/// The names of the categories. One of Redis's has no commands here, yet rules may name it.
+pub(crate) fn categories() -> Vec<&'static str> {
+    let mut names: Vec<_> =
+        Table::with_subcommands().flat_map(Command::categories).chain(["array"]).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+/// The commands of a category, if there is one of this name.
+pub(crate) fn members_of(category: &[u8]) -> Option<Vec<&'static Command>> {
+    let category = categories().into_iter().find(|name| category.eq_ignore_ascii_case(name.as_bytes()))?;
+    Some(
+        Table::with_subcommands().filter(|command| command.categories().any(|own| own == category)).collect(),
+    )
+}
+
+/// The user that the words after `user` define.
+pub(crate) fn define(words: &[impl AsRef<[u8]>], has_all_channels: bool) -> Result<User, String> {
+    match words.split_first().map(|(name, rules)| (name.as_ref(), rules)) {
+        Some((name, rules)) if !has_blanks(name) && !name.is_empty() => {
+            User::new(name, has_all_channels).with(rules, has_all_channels).map_err(|bad| bad.cause())
+        }
+        _ => Err("a user needs a name without blanks".into()),
+    }
+}
+
+/// The users by their names. `default` is always there.
+pub(crate) struct Users(BTreeMap<Box<[u8]>, Arc<User>>);
+
+impl Users {
+    /// Those that `requirepass`, and the `user` lines or the `aclfile`, define.
+    pub(crate) fn configured(config: &Config) -> Result<Self, String> {
+        let Settings { password, has_all_channels, users: lines, .. } = &config.access;
+        let mut users = Self(BTreeMap::new());
+        users.insert(User::default_with(password));
+        match config.path("aclfile") {
+            Some(_) if !lines.is_empty() => {
+                return Err("users are defined both by `user` and by `aclfile`".into());
+            }
+            Some(path) => users.read(&path, *has_all_channels)?,
+            None => lines
+                .iter()
+                .try_for_each(|words| define(words, *has_all_channels).map(|user| users.insert(user)))?,
+        }
+        let default = users.default_user();
+        if !password.is_empty() && (default.needs_no_password() || !default.accepts(password.as_bytes())) {
+            let outcome = if default.is_open() { ", and needs no password" } else { "" };
+            tracing::warn!("requirepass has no effect: the user default has a line of its own{outcome}");
+        }
+        Ok(users)
+    }
+
+    fn read(&mut self, path: &Path, has_all_channels: bool) -> Result<(), String> {
+        let text = std::fs::read(path).map_err(|cause| format!("{}: {cause}", path.display()))?;
+        if matches!(text[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            return Err(format!("{}: it is UTF-16, and must be saved as UTF-8", path.display()));
+        }
+        let lines =
+            text.chunk_by(|&byte, &next| byte != b'\n' && (byte != b'\r' || matches!(next, b'\r' | b'\n')));
+        let mut names = std::collections::HashSet::new();
+        for (line, number) in lines.zip(1..) {
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+            let words: Vec<_> = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
+            let user = match &words[..] {
+                [] | [[b'#', ..], ..] => continue,
+                [first, name, ..] if first.eq_ignore_ascii_case(b"user") && !names.insert(*name) => {
+                    Err(format!("Duplicate user '{}' found", name.escape_ascii()))
+                }
+                [first, rest @ ..] if first.eq_ignore_ascii_case(b"user") => define(rest, has_all_channels),
+                _ => Err("a line should start with user keyword".into()),
+            };
+            self.insert(user.map_err(|cause| format!("{}:{number}: {cause}", path.display()))?);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn get(&self, name: &[u8]) -> Option<&Arc<User>> {
+        self.0.get(name)
+    }
+
+    pub(crate) fn default_user(&self) -> &Arc<User> {
+        &self.0[DEFAULT]
+    }
+
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &User> {
+        self.0.values().map(|user| &**user)
+    }
+
+    pub(crate) fn insert(&mut self, user: User) {
+        self.0.insert(user.name.clone(), Arc::new(user));
+    }
+
+    pub(crate) fn remove(&mut self, name: &[u8]) -> bool {
+        name != DEFAULT && self.0.remove(name).is_some()
+    }
+
+    /// Follows `requirepass`.
+    pub(crate) fn set_default_password(&mut self, password: &str) {
+        self.insert(User::clone(self.default_user()).with_only(password));
+    }
+
+    /// Makes a session what a new connection is.
+    pub(crate) fn log_out(&self, session: &mut Session) {
+        self.seat(session, self.default_user(), self.default_user().is_open());
+    }
+
+    fn seat(&self, session: &mut Session, user: &Arc<User>, has_logged_in: bool) {
+        session.auth = match user.is_unrestricted() {
+            _ if !has_logged_in && !self.default_user().is_open() => AuthState::Unauthenticated,
+            true => AuthState::Full,
+            false => AuthState::Restricted,
+        };
+        (session.user, session.has_logged_in) = (Some(Arc::clone(user)), has_logged_in);
+    }
+}
+
+/// The users, and what has been denied them.
+pub(crate) struct Acl {
+    pub(crate) users: Users,
+    pub(crate) log: Log,
+}
+
+impl Acl {
+    pub(crate) fn new(users: Users) -> Self {
+        Self { users, log: Log::default() }
+    }
+}
+
+impl Core {
+    /// Hands the sessions their users anew. Those whose user has gone, or has lost a channel that they listen to, end.
+    pub(crate) fn apply_user_changes(&mut self, caller: SessionId) {
+        let clients = self.sessions.iter().filter(|session| !session.is_primary);
+        for id in clients.map(|session| session.id).collect::<Vec<_>>() {
+            let session = &mut self.sessions[id];
+            let may_stay = |user: &&Arc<User>| {
+                let hears = |space| {
+                    session
+                        .subscriptions
+                        .of(space)
+                        .keys()
+                        .all(|name| user.hears(name, space == Space::Pattern))
+                };
+                [Space::Channel, Space::Pattern, Space::Shard].into_iter().all(hears)
+            };
+            let before = session.auth;
+            match self.acl.users.get(session.user_name()).filter(may_stay) {
+                Some(user) => self.acl.users.seat(session, user, session.has_logged_in),
+                None => {
+                    // What is left of its transaction must not run as that user.
+                    (session.user, session.auth) =
+                        (Some(Arc::new(User::new(session.user_name(), false))), AuthState::Restricted);
+                    self.disconnect(id, Some(caller));
+                }
+            }
+            if self.sessions[id].auth != before {
+                self.sessions.flag(id);
+            }
+        }
+    }
+}
+
+impl Context<'_> {
+    /// Makes the session this user, if the password is right.
+    pub(crate) fn log_in(&mut self, name: &[u8], password: &[u8]) -> Result<(), Error> {
+        let Core { acl: Acl { users, .. }, sessions, .. } = self.core;
+        // An unknown name takes as long as a known one.
+        let known = users.get(name);
+        let is_right = known.unwrap_or(users.default_user()).accepts(password);
+        if let Some(user) = known.filter(|_| is_right) {
+            users.seat(&mut sessions[self.id], user, true);
+            return Ok(());
+        }
+        self.note_denial(Reason::Auth, self.name.to_uppercase().as_bytes(), name);
+        Err(Error::new("WRONGPASS invalid username-password pair or user is disabled."))
+    }
+
+    /// Checks that the session may make a call.
+    #[inline(always)]
+    pub(crate) fn authorize(&mut self, command: &Command, words: &[&[u8]]) -> Result<(), Error> {
+        if self.session().auth == AuthState::Full { Ok(()) } else { self.vet(command, words) }
+    }
+
+    #[inline(never)]
+    fn vet(&mut self, command: &Command, words: &[&[u8]]) -> Result<(), Error> {
+        let session = &self.core.sessions[self.id];
+        match (session.auth, &session.user) {
+            (_, None) => Ok(()),
+            (AuthState::Unauthenticated, _) if !command.flags.contains(Flags::NO_AUTH) => {
+                Err(Error::new("NOAUTH Authentication required."))
+            }
+            (_, Some(user)) => {
+                let Err(denial) = user.check(command, words) else { return Ok(()) };
+                let (user, explanation) = (Arc::clone(user), denial.explain(user, false));
+                self.note_denial(denial.reason, denial.object, &user.name);
+                Err(denial_error(self.source, denial.reason, &explanation))
+            }
+        }
+    }
+
+    #[cold]
+    fn note_denial(&mut self, reason: Reason, object: &[u8], user: &[u8]) {
+        let context = match self.source {
+            Source::Script => "lua",
+            _ if self.source.is_nested() || self.core.sessions[self.id].transaction.is_some() => "multi",
+            _ => "toplevel",
+        };
+        let client = self.describe(&self.core.sessions[self.id]);
+        self.core.stats.denials[reason as usize] += 1;
+        let most = self.core.config.access.log_len;
+        self.core.acl.log.add(Offence::new(reason, context, object, user), client, self.keys.now(), most);
+    }
+}
+
+/// The error for a denial, as it is worded for a command from `source`.
+fn denial_error(source: Source, reason: Reason, explanation: &[u8]) -> Error {
+    match source {
+        Source::Script => [b"ERR ACL failure in script: ", explanation].concat().into(),
+        Source::Transaction => {
+            let what = match reason {
+                Reason::Key => "touch the specified keys",
+                Reason::Channel => "access one of the channels used as arguments",
+                _ => "execute the command or subcommand",
+            };
+            format!(
+                "NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. This \
+                 command is no longer allowed for the following reason: no permission to {what}"
+            )
+            .into()
+        }
+        _ => [b"NOPERM ", explanation].concat().into(),
+    }
+}

@@ -1,0 +1,40 @@
+//! Keeps passwords out of what others are shown of a command.
+
+use crate::protocol::command::{Command, Table};
+
+/// Its words, with a placeholder for each that may be secret.
+pub(crate) fn redact<'a>(command: &Command, words: &[&'a [u8]]) -> Vec<&'a [u8]> {
+    let secrets_after = |place: usize| {
+        let is = |keyword: &str| words[place].eq_ignore_ascii_case(keyword.as_bytes());
+        match command.name {
+            "auth" if place == 0 => usize::MAX,
+            "acl|setuser" | "acl|getuser" | "acl|deluser" if place == 1 => usize::MAX,
+            "acl|dryrun" if place == 3 && may_take_secrets(words[place]) => usize::MAX,
+            "command|getkeys" | "command|getkeysandflags" if place == 2 && may_take_secrets(words[place]) => {
+                usize::MAX
+            }
+            "hello" if is("auth") => 2,
+            "migrate" if place >= 6 && is("auth") => 1,
+            "migrate" if place >= 6 && is("auth2") => 2,
+            "config|set" => usize::from(SECRET_DIRECTIVES.iter().any(|name| is(name))),
+            _ => 0,
+        }
+    };
+    let mut secrets = 0_usize;
+    let shown = |place| {
+        let word: &[u8] = if secrets > 0 { b"(redacted)" } else { words[place] };
+        secrets = secrets.saturating_sub(1).max(secrets_after(place));
+        word
+    };
+    (0..words.len()).map(shown).collect()
+}
+
+/// For a command that another one quotes. An unknown name may be one that `rename-command` has given.
+fn may_take_secrets(name: &[u8]) -> bool {
+    Table::declared(name).is_none_or(|command| {
+        matches!(command.name, "acl" | "auth" | "command" | "config" | "hello" | "migrate")
+    })
+}
+
+const SECRET_DIRECTIVES: &[&str] =
+    &["requirepass", "masteruser", "masterauth", "tls-key-file-pass", "tls-client-key-file-pass"];

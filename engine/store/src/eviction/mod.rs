@@ -1,0 +1,181 @@
+//! Eviction policies: the trait, and those that are built in.
+//!
+//! An [`Evictor`] owns 32 bits of each key, its [`Mark`], and any structure of its own. It hears what happens to keys,
+//! looks at them through a [`Sampler`], and names victims, which the engine removes. Whether all keys may go, or only
+//! those with a deadline, is no business of its own: each [`Policy`] has an `allkeys-` and a `volatile-` form.
+
+mod adaptive;
+mod ghosts;
+mod lfu;
+mod lrm;
+mod lru;
+mod policy;
+mod pool;
+mod queue;
+mod random;
+mod s3fifo;
+mod sieve;
+mod stamp;
+mod ttl;
+
+use mortise_encodings::Rng;
+pub use mortise_persistence::Usage;
+pub use policy::{Choice, Policy, Scope};
+
+pub use crate::keyspace::sampler::{Sample, Sampler};
+
+/// The policies that are built in.
+pub const POLICIES: &[Policy] = &[
+    Policy::of::<lru::Lru>("lru"),
+    Policy::of::<lfu::Lfu>("lfu"),
+    Policy::of::<random::Random>("random"),
+    Policy::of::<ttl::Ttl>("ttl"),
+    Policy::of::<lrm::Lrm>("lrm"),
+    Policy::of::<s3fifo::S3Fifo>("s3fifo"),
+    Policy::of::<sieve::Sieve>("sieve"),
+    Policy::of::<adaptive::Adaptive>("adaptive"),
+];
+
+/// Chooses the keys that go when memory is full.
+///
+/// It keeps a mark for every key, but may name only the *evictable* ones: those that have been
+/// [admitted](Self::admitted) and not [removed](Self::removed) since. No call may take long, however many keys there are.
+pub trait Evictor: Send {
+    /// What a mark tells of its key's use: for `OBJECT IDLETIME` or `OBJECT FREQ`, for snapshots, and for the policy
+    /// that follows this one.
+    fn usage(mark: Mark, env: &Env) -> Usage
+    where
+        Self: Sized;
+
+    /// Whether snapshots should keep each key's usage, because victims are chosen by it.
+    fn values_usage() -> bool
+    where
+        Self: Sized,
+    {
+        true
+    }
+
+    /// The mark of a key that is new to it. One that was loaded, restored or under another policy may have a past.
+    fn first_mark(&mut self, _past: Option<Usage>, _env: &mut Env) -> Mark {
+        0
+    }
+
+    /// A command has looked a key up, to read or to write, whether or not it is evictable. Returns the key's next mark.
+    fn hit(&mut self, _key: KeyId, mark: Mark, _env: &mut Env) -> Mark {
+        mark
+    }
+
+    /// A command has changed a key. Returns the key's next mark.
+    fn changed(&mut self, _key: KeyId, mark: Mark, _env: &mut Env) -> Mark {
+        mark
+    }
+
+    /// A command wanted to read a key that is not there.
+    fn missed(&mut self, _key: KeyId, _env: &mut Env) {}
+
+    /// A key has become evictable: it is new or, under a `volatile-` policy, has got a deadline. Returns its next mark.
+    fn admitted(&mut self, _key: KeyId, mark: Mark, _env: &mut Env) -> Mark {
+        mark
+    }
+
+    /// A key is no longer evictable.
+    fn removed(&mut self, _key: KeyId, _mark: Mark, _cause: Removal) {}
+
+    /// All keys whose ids have this [`database`](KeyId::database) are gone, without a word of each.
+    fn flushed(&mut self, _database: u16) {}
+
+    /// Names the key to evict, while there is an evictable one. After a microsecond or two of work without an
+    /// answer it returns `None`, and is asked again.
+    fn victim(&mut self, keys: &mut Sampler<'_>, env: &mut Env) -> Option<KeyId>;
+
+    /// Does some microseconds of upkeep between commands, and says whether more is waiting.
+    fn tidy(&mut self, _keys: &mut Sampler<'_>) -> bool {
+        false
+    }
+
+    /// The memory that it owns, in O(1). That counts against `maxmemory`.
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+}
+
+/// The bits of a key that belong to the evictor.
+pub type Mark = u32;
+
+/// Names a key, wherever its entry is moved to. It may outlive the key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(Rust, packed(2))]
+pub struct KeyId {
+    pub(crate) hash: u64,
+    pub(crate) database: u16,
+}
+
+impl KeyId {
+    /// 64 well-mixed bits that stand for the key's name and its database.
+    #[inline]
+    pub fn fingerprint(self) -> u64 {
+        self.hash ^ u64::from(self.database).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+
+    /// A number for the key's database, which follows it through `SWAPDB`.
+    #[inline]
+    pub fn database(self) -> u16 {
+        self.database
+    }
+}
+
+/// Why a key is no longer evictable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Removal {
+    /// It was a victim.
+    Evicted,
+    /// Its deadline has passed.
+    Expired,
+    /// A command has deleted it.
+    Deleted,
+    /// It has lost its deadline, under a `volatile-` policy. It keeps its mark.
+    Persisted,
+}
+
+/// The time, the directives and the randomness that a policy works with.
+#[derive(Clone, Debug)]
+pub struct Env {
+    pub(crate) unix_millis: u64,
+    pub(crate) tuning: Tuning,
+    pub(crate) rng: Rng,
+}
+
+impl Env {
+    /// The engine's time, in milliseconds since the Unix epoch. It may step back.
+    #[inline]
+    pub fn unix_millis(&self) -> u64 {
+        self.unix_millis
+    }
+
+    /// `maxmemory-samples`.
+    #[inline]
+    pub fn samples(&self) -> usize {
+        self.tuning.samples
+    }
+
+    /// Randomness that follows from the engine's seed.
+    #[inline]
+    pub fn rng(&mut self) -> &mut Rng {
+        &mut self.rng
+    }
+}
+
+/// The directives that policies follow.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    pub samples: usize,
+    pub lfu_log_factor: u32,
+    pub lfu_decay_minutes: u32,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { samples: 5, lfu_log_factor: 10, lfu_decay_minutes: 1 }
+    }
+}

@@ -1,0 +1,479 @@
+//! One numbered database: a safe table of entries, with their memory and their deadlines counted.
+//!
+//! Every handle in the table is that of a live entry from this database's slabs, and is there once. So a
+//! shared borrow of the database may read any entry, and an exclusive one may change it.
+#![allow(unsafe_code)]
+
+mod expiries;
+mod marking;
+mod packing;
+mod slots;
+mod timers;
+
+use expiries::Expiries;
+use mortise_encodings::segmented::{Entries, Handle, Piles, Row, Slot, Table};
+use mortise_encodings::string::Str;
+use mortise_encodings::{Cursor, Rng, same_bytes};
+
+use super::entry::{self, Content, Entry, Epoch, LONGEST_INLINE};
+use super::object::{Object, Stored};
+use super::saving::Unsaved;
+use super::slab::Slabs;
+use super::{DbIndex, Hasher};
+use crate::clock::UnixMillis;
+use crate::eviction::Mark;
+use crate::value::cow_map::CowSet;
+
+/// Reads entries for the table, which asks only about the handles that it holds.
+struct Reader(Hasher);
+
+impl Entries for Reader {
+    type Summary = Expiries;
+
+    #[inline]
+    fn hash(&self, handle: Handle) -> u64 {
+        // SAFETY: the table holds only live entries.
+        self.0.hash(unsafe { Entry::of(handle) }.key())
+    }
+
+    #[inline]
+    fn prefetch(&self, handle: Handle) {
+        entry::prefetch(handle);
+    }
+
+    #[inline]
+    fn summarize(&self, expiries: &mut Expiries, handle: Handle) {
+        // SAFETY: the table holds only live entries.
+        let entry = unsafe { Entry::of(handle) };
+        if entry::is_timed(handle)
+            && let Some(next) = entry.next_expiry()
+        {
+            expiries.add(next, entry.deadline().is_some());
+            expiries.keep_distant(handle, next);
+        }
+    }
+}
+
+/// Where an entry is. It is good until the next insertion or removal, or until the entry is rewritten through
+/// another. Only the keyspace, which never keeps one longer, can get at one.
+#[derive(Clone, Copy)]
+pub(super) struct Found {
+    pub(super) hash: u64,
+    pub(super) slot: Slot,
+    handle: Handle,
+}
+
+impl Found {
+    /// Whether it may have something to expire.
+    #[inline]
+    pub(super) fn is_timed(self) -> bool {
+        entry::is_timed(self.handle)
+    }
+}
+
+pub struct Database {
+    /// What evictors know it by. It stays through a swap and a flush.
+    pub id: u16,
+    table: Table<Expiries>,
+    /// Entries that have been loaded, and cannot be found yet.
+    staged: Piles,
+    slabs: Slabs,
+    hasher: Hasher,
+    /// The memory that the objects own, and that of their timers.
+    object_bytes: usize,
+    expiries: Expiries,
+    expiry_sum: i128,
+    /// For each stream with idempotence records, the time of its timer and the hash of its key.
+    timers: CowSet<(UnixMillis, u64)>,
+    /// The [`Epoch`] bits of an entry that does not lag.
+    epochs: u8,
+    pub(super) unsaved: Unsaved,
+    /// How many entries have a mark of the former eviction policy.
+    foreign: usize,
+    /// Where the search for the next rare key with a deadline starts.
+    hand: Row,
+    /// The latest keys whose values have grown large, which a sample would miss.
+    grown: Vec<Box<[u8]>>,
+    /// Whether it has had a value that may need more than the common version of RDB.
+    pub has_needed_newer_rdb: bool,
+}
+
+impl Database {
+    pub(super) fn new(id: u16, hasher: Hasher) -> Self {
+        let table = if hasher.has_slots { Table::in_parts() } else { Table::default() };
+        let (staged, slabs, expiries, unsaved, hand) = Default::default();
+        let (object_bytes, expiry_sum, epochs, foreign) = (0, 0, 0, 0);
+        Self {
+            id,
+            table,
+            staged,
+            slabs,
+            hasher,
+            object_bytes,
+            expiries,
+            expiry_sum,
+            timers: CowSet::default(),
+            epochs,
+            unsaved,
+            foreign,
+            hand,
+            grown: Vec::new(),
+            has_needed_newer_rdb: false,
+        }
+    }
+
+    /// The number of keys, those that are due but not yet removed included.
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    /// The number of keys that have a deadline.
+    pub fn volatile_len(&self) -> usize {
+        self.expiries.count
+    }
+
+    /// The mean of the deadlines.
+    pub fn mean_expiry(&self) -> Option<UnixMillis> {
+        self.expiry_sum.checked_div(self.expiries.count as i128).map(|mean| UnixMillis(mean as i64))
+    }
+
+    /// The bytes in the table, the entries and their values.
+    #[inline]
+    pub fn memory(&self) -> usize {
+        self.table_memory() + self.slabs.used() + self.object_bytes
+    }
+
+    #[inline]
+    pub fn table_memory(&self) -> usize {
+        self.table.heap_bytes()
+    }
+
+    /// Every entry, due or not.
+    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.table.handles().map(|handle| self.view(handle))
+    }
+
+    /// One step of a scan, over entries due or not.
+    pub fn scan<'a>(&'a self, cursor: Cursor, mut visit: impl FnMut(Entry<'a>)) -> Cursor {
+        self.table.scan(cursor, &Reader(self.hasher), |handle| visit(self.view(handle)))
+    }
+
+    pub(super) fn random(&self, rng: &mut Rng) -> Option<Entry<'_>> {
+        self.table.random(rng).map(|handle| self.view(handle))
+    }
+
+    #[inline]
+    pub fn prefetch_bucket(&self, hash: u64) {
+        self.table.prefetch_bucket(hash);
+    }
+
+    #[inline]
+    pub fn prefetch_entry(&self, hash: u64) {
+        if let Some(handle) = self.table.guess(hash) {
+            entry::prefetch(handle);
+        }
+    }
+
+    /// The entry that most likely has `hash`: good for a prefetch, and for nothing else.
+    #[inline]
+    pub fn guess(&self, hash: u64) -> Option<Entry<'_>> {
+        self.table.guess(hash).map(|handle| self.view(handle))
+    }
+
+    #[inline]
+    pub(super) fn find(&self, key: &[u8], hash: u64) -> Option<Found> {
+        self.find_where(hash, |entry| same_bytes(entry.key(), key))
+    }
+
+    #[inline]
+    fn find_where(&self, hash: u64, is_it: impl Fn(Entry<'_>) -> bool) -> Option<Found> {
+        let mut handle = Handle::default();
+        let slot = self.table.find(hash, |candidate| {
+            handle = candidate;
+            is_it(self.view(handle))
+        });
+        slot.map(|slot| Found { hash, slot, handle })
+    }
+
+    pub fn grown_keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.grown.iter().map(|name| &**name)
+    }
+
+    #[cold]
+    pub(super) fn note_growth(&mut self, found: Found) {
+        const MOST: usize = 16;
+        let name = Some(self.entry(found).key()).filter(|name| name.len() <= 1024).map(Box::from);
+        self.grown.retain(|other| Some(other) != name.as_ref());
+        self.grown.extend(name);
+        self.grown.drain(..self.grown.len().saturating_sub(MOST));
+    }
+
+    /// An entry, due or not.
+    pub fn entry_named(&self, key: &[u8]) -> Option<Entry<'_>> {
+        self.find_key(key).map(|found| self.entry(found))
+    }
+
+    pub(super) fn find_key(&self, key: &[u8]) -> Option<Found> {
+        self.find(key, self.hasher.hash(key))
+    }
+
+    /// Changes how an object is kept, but not what it holds.
+    pub(super) fn edit<R>(&mut self, found: Found, edit: impl FnOnce(&mut Object) -> R) -> Option<R> {
+        let object = self.object_mut(found)?;
+        let (before, result, after) = (object.memory(), edit(object), object.memory());
+        self.resized(before, after);
+        Some(result)
+    }
+
+    #[inline]
+    pub(super) fn entry(&self, found: Found) -> Entry<'_> {
+        self.view(found.handle)
+    }
+
+    /// The caller reports any change of the object's size to [`resized`](Self::resized).
+    #[inline]
+    pub(super) fn object_mut(&mut self, found: Found) -> Option<&mut Object> {
+        // SAFETY: the database stays borrowed exclusively for as long as the object is.
+        unsafe { self.entry(found).object_mut() }
+    }
+
+    #[inline]
+    pub(super) fn resized(&mut self, before: usize, after: usize) {
+        self.object_bytes = self.object_bytes - before + after;
+    }
+
+    /// Adds a key that is not there.
+    #[inline]
+    pub(super) fn insert(
+        &mut self,
+        key: &[u8],
+        hash: u64,
+        content: Content<'_>,
+        deadline: Option<UnixMillis>,
+    ) -> Found {
+        let handle = Entry::create(&mut self.slabs, key, content, deadline, self.epochs);
+        let found = Found { slot: self.table.insert(hash, handle, &Reader(self.hasher)), hash, handle };
+        self.count(found.slot, handle);
+        found
+    }
+
+    /// Makes an entry that can be found only after [`admit_staged`](Self::admit_staged).
+    #[inline]
+    pub(super) fn stage(
+        &mut self,
+        key: &[u8],
+        hash: u64,
+        content: Content<'_>,
+        deadline: Option<UnixMillis>,
+        mark: Mark,
+    ) {
+        let handle = Entry::create(&mut self.slabs, key, content, deadline, self.epochs);
+        // SAFETY: the database is borrowed exclusively.
+        unsafe { self.view(handle).set_mark(mark) };
+        self.count_in_all(handle);
+        self.staged.push(hash, handle);
+    }
+
+    pub(super) fn has_staged(&self) -> bool {
+        !self.staged.is_empty()
+    }
+
+    /// Puts the staged entries in the table. One whose key is there already is dropped, and its key returned.
+    pub(super) fn admit_staged(&mut self) -> Option<Vec<u8>> {
+        let (reader, mut repeated) = (Reader(self.hasher), None);
+        self.table.take_piles(&mut self.staged, &reader);
+        for (hash, handle) in self.staged.drain() {
+            let is_repeated = self.find(self.view(handle).key(), hash).is_some();
+            let slot = self.table.insert(hash, handle, &reader);
+            reader.summarize(self.table.summary_mut(slot.group()), handle);
+            if is_repeated {
+                repeated = Some(self.view(handle).key().to_vec());
+                self.remove(Found { slot, hash, handle });
+            }
+        }
+        repeated
+    }
+
+    /// Replaces a key's value and deadline, and returns the old object, if it had one.
+    #[inline]
+    pub(super) fn overwrite(
+        &mut self,
+        found: &mut Found,
+        content: Content<'_>,
+        deadline: Option<UnixMillis>,
+    ) -> Option<Object> {
+        // SAFETY: the database is borrowed exclusively, so `content` does not point into it.
+        if deadline.is_none() && unsafe { self.entry(*found).refill(&content) } {
+            return None;
+        }
+        self.rewrite(found, content, deadline)
+    }
+
+    fn rewrite(
+        &mut self,
+        found: &mut Found,
+        content: Content<'_>,
+        deadline: Option<UnixMillis>,
+    ) -> Option<Object> {
+        let handle = found.handle;
+        self.uncount(found.slot, handle);
+        // SAFETY: the database is borrowed exclusively, so `content` does not point into it. The entry is
+        // rewritten as soon as its object is out, and the new handle takes the old one's place.
+        let (old, handle) = unsafe {
+            let entry = Entry::of(handle);
+            (entry.take_object(), entry.rewrite(&mut self.slabs, content, deadline))
+        };
+        self.table.replace(found.slot, handle);
+        self.count(found.slot, handle);
+        found.handle = handle;
+        old
+    }
+
+    pub(super) fn set_expiry(&mut self, found: &mut Found, deadline: Option<UnixMillis>) {
+        let mut buffer = [0; LONGEST_INLINE];
+        let content = if let Some(object) = self.object_mut(*found) {
+            let object = std::mem::replace(object, Object::Int(0));
+            self.resized(object.memory(), 0);
+            Content::Object(object)
+        } else {
+            match self.entry(*found).value() {
+                Stored::Str(Str::Bytes(bytes)) => {
+                    buffer[..bytes.len()].copy_from_slice(bytes);
+                    Content::Inline(&buffer[..bytes.len()])
+                }
+                Stored::Str(Str::Int(value)) => Content::Int(value),
+                _ => unreachable!("an entry without an object holds an integer or short text"),
+            }
+        };
+        self.overwrite(found, content, deadline);
+    }
+
+    /// Removes a key, and returns its object, if it had one.
+    pub(super) fn remove(&mut self, found: Found) -> Option<Object> {
+        self.uncount(found.slot, found.handle);
+        self.foreign -= usize::from(self.is_foreign(found.slot));
+        let handle = self.table.remove(found.slot, found.hash, &Reader(self.hasher));
+        // SAFETY: the handle has left the table.
+        unsafe { destroy(handle, &mut self.slabs) }
+    }
+
+    /// Owes every entry to a snapshot, in which it is number `db`.
+    pub(super) fn mark_all_unsaved(&mut self, db: DbIndex) {
+        self.epochs ^= Epoch::Snapshot as u8;
+        self.unsaved = Unsaved::new(db, self.len());
+    }
+
+    /// Whether a snapshot is still owed the entry. From now on it is not.
+    #[inline]
+    pub(super) fn settle(&mut self, found: Found) -> bool {
+        self.settle_handle(found.handle)
+    }
+
+    /// Shows `save` the entries of a group that a snapshot is owed, until it returns false. Says whether it never did.
+    pub(super) fn settle_group(
+        &mut self,
+        group: usize,
+        mut save: impl FnMut(&Self, Entry<'_>) -> bool,
+    ) -> bool {
+        const LOOK_AHEAD: usize = 8;
+        let handles: Vec<_> = self.table.group_handles(group).collect();
+        handles.iter().take(2 * LOOK_AHEAD).copied().for_each(entry::prefetch);
+        handles.iter().enumerate().all(|(place, &handle)| {
+            handles.get(place + 2 * LOOK_AHEAD).inspect(|&&far| entry::prefetch(far));
+            handles
+                .get(place + LOOK_AHEAD)
+                .and_then(|&near| self.view(near).object())
+                .inspect(|object| object.prefetch_string());
+            !self.settle_handle(handle) || save(self, self.view(handle))
+        })
+    }
+
+    #[inline]
+    fn settle_handle(&mut self, handle: Handle) -> bool {
+        let is_unsaved = self.view(handle).lags(Epoch::Snapshot, self.epochs);
+        if is_unsaved {
+            // SAFETY: the database is borrowed exclusively.
+            unsafe { self.view(handle).flip(Epoch::Snapshot) };
+            self.unsaved.entries -= 1;
+        }
+        is_unsaved
+    }
+
+    pub(super) fn groups(&self) -> usize {
+        self.table.groups()
+    }
+
+    #[inline]
+    fn view(&self, handle: Handle) -> Entry<'_> {
+        // SAFETY: every caller takes `handle` from the table, the staged entries or a live cell, or has just made it.
+        unsafe { Entry::of(handle) }
+    }
+
+    #[inline]
+    fn count(&mut self, slot: Slot, handle: Handle) {
+        self.count_in_all(handle);
+        Reader(self.hasher).summarize(self.table.summary_mut(slot.group()), handle);
+    }
+
+    #[inline]
+    fn count_in_all(&mut self, handle: Handle) {
+        let entry = self.view(handle);
+        let (deadline, next_expiry) = (entry.deadline(), entry.next_expiry());
+        let is_novel = |object: &Object| matches!(object, Object::Stream(_) | Object::TimedHash(_));
+        if let Some((bytes, is_novel)) = entry.object().map(|object| (object.memory(), is_novel(object))) {
+            self.object_bytes += bytes;
+            if is_novel {
+                self.has_needed_newer_rdb = true;
+                if let Some((time, hash)) = self.timer_of(handle) {
+                    self.add_timer(time, hash);
+                }
+            }
+        }
+        if let Some(next) = next_expiry {
+            self.expiries.add(next, deadline.is_some());
+            self.expiry_sum += deadline.map_or(0, |deadline| i128::from(deadline.0));
+        }
+    }
+
+    #[inline]
+    fn uncount(&mut self, slot: Slot, handle: Handle) {
+        let entry = self.view(handle);
+        let deadline = entry.deadline();
+        if let Some(bytes) = entry.object().map(Object::memory) {
+            self.object_bytes -= bytes;
+            if let Some((time, hash)) = self.timer_of(handle) {
+                self.remove_timer(time, hash);
+            }
+        }
+        if let Some(deadline) = deadline {
+            self.table.summary_mut(slot.group()).remove();
+            self.expiries.remove();
+            self.expiry_sum -= i128::from(deadline.0);
+        }
+    }
+}
+
+/// # Safety
+/// `handle` is that of a live entry from `slabs`, and is not used again.
+unsafe fn destroy(handle: Handle, slabs: &mut Slabs) -> Option<Object> {
+    // SAFETY: by the caller's word.
+    unsafe {
+        let entry = Entry::of(handle);
+        let object = entry.take_object();
+        entry.free(slabs);
+        object
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        self.admit_staged();
+        for group in 0..self.groups() {
+            self.table.group_handles(group).for_each(entry::prefetch);
+            for handle in self.table.group_handles(group) {
+                // SAFETY: each handle comes up once, and the table is not read again.
+                drop(unsafe { destroy(handle, &mut self.slabs) });
+            }
+        }
+    }
+}

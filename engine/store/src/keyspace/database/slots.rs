@@ -1,0 +1,27 @@
+//! The keys of one slot, on a node of a cluster.
+
+use mortise_encodings::Cursor;
+
+use super::{Database, Entry, Reader};
+use crate::slot::Slot;
+
+impl Database {
+    /// The number of keys in a slot.
+    pub fn slot_len(&self, slot: Slot) -> usize {
+        self.table.part_len(slot.number())
+    }
+
+    /// The entries in a slot, due or not.
+    pub fn slot_entries(&self, slot: Slot) -> impl Iterator<Item = Entry<'_>> {
+        self.table.part_handles(slot.number()).map(|handle| self.view(handle))
+    }
+
+    pub fn slot_keys(&self, slot: Slot) -> impl Iterator<Item = &[u8]> {
+        self.slot_entries(slot).map(|entry| entry.key())
+    }
+
+    /// One step of a scan over a slot.
+    pub fn scan_slot<'a>(&'a self, slot: Slot, cursor: Cursor, mut visit: impl FnMut(Entry<'a>)) -> Cursor {
+        self.table.scan_part(slot.number(), cursor, &Reader(self.hasher), |handle| visit(self.view(handle)))
+    }
+}

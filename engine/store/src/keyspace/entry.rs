@@ -1,0 +1,468 @@
+//! A key, its deadline and its value, in one piece of memory.
+//!
+//! ```text
+//! 0         4       5         6           7
+//! |  mark   | flags | key len | value len | key | deadline, if any | value |   padded to 8 bytes
+//!
+//! flags:  bits 4..3 epochs, bit 2 has a deadline, bits 1..0 the value's form
+//! ```
+//!
+//! A 16-byte key with a 16-byte value takes 40 bytes, or 48 with a deadline. A key of 255 bytes or more
+//! has 255 as its length, and its true length in the 8 bytes before it. The value is an integer, up to
+//! 255 bytes of text, or an aligned [`Object`] that owns the rest.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::ptr::{self, NonNull};
+use std::slice;
+
+use mortise_encodings::parse_int;
+use mortise_encodings::segmented::Handle;
+use mortise_encodings::string::Str;
+
+use super::object::{Object, Stored};
+use super::slab::{self, GRAIN, Slabs};
+use crate::clock::UnixMillis;
+use crate::eviction::Mark;
+
+/// The longest string that is kept inside its entry.
+pub const LONGEST_INLINE: usize = u8::MAX as usize;
+
+const LONG_KEY: u8 = u8::MAX;
+
+const FORM: u8 = 0b11;
+const FORM_INT: u8 = 0;
+const FORM_INLINE: u8 = 1;
+const FORM_OBJECT: u8 = 2;
+const HAS_EXPIRY: u8 = 1 << 2;
+const EPOCHS: u8 = Epoch::Snapshot as u8 | Epoch::Policy as u8;
+
+/// A bit that a database flips to put all its entries behind at once. Each then catches up in its own time.
+///
+/// It belongs to the key and not to its value, so it survives every rewrite of the entry.
+#[derive(Clone, Copy)]
+pub(super) enum Epoch {
+    /// An entry that lags is owed to the running snapshot.
+    Snapshot = 1 << 3,
+    /// An entry that lags has a mark of the former eviction policy.
+    Policy = 1 << 4,
+}
+
+/// Set in the handle of an entry that has something to expire, so that a sweep reads no other entry.
+const TIMED: usize = 1;
+/// Set by a sweep in the handle of an entry that is not due for a long while.
+const DISTANT: usize = 2;
+
+const _: () = assert!(align_of::<Object>() <= GRAIN);
+
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Header {
+    mark: Mark,
+    flags: u8,
+    key_len: u8,
+    value_len: u8,
+}
+
+/// A value on its way into an entry.
+pub(super) enum Content<'a> {
+    Int(i64),
+    /// At most [`LONGEST_INLINE`] bytes.
+    Inline(&'a [u8]),
+    Object(Object),
+}
+
+impl<'a> Content<'a> {
+    #[inline]
+    pub(super) fn string(bytes: &'a [u8]) -> Self {
+        match parse_int(bytes) {
+            Some(value) => Self::Int(value),
+            None if bytes.len() <= LONGEST_INLINE => Self::Inline(bytes),
+            None => Self::Object(Object::Bytes(bytes.into())),
+        }
+    }
+
+    /// Shows `store` a value in the form that an entry keeps it in.
+    #[inline]
+    pub(super) fn with(value: Object, store: impl FnOnce(Content<'_>)) {
+        match value {
+            Object::Int(value) => store(Content::Int(value)),
+            Object::Bytes(bytes) if bytes.len() <= LONGEST_INLINE => store(Content::Inline(&bytes)),
+            object => store(Content::Object(object)),
+        }
+    }
+}
+
+/// The offsets within an entry.
+#[derive(Clone, Copy)]
+struct Shape {
+    key: usize,
+    deadline: usize,
+    value: usize,
+    size: usize,
+}
+
+impl Shape {
+    #[inline]
+    fn new(key_len: usize, flags: u8, value_len: u8) -> Self {
+        let key = size_of::<Header>() + if key_len < LONG_KEY.into() { 0 } else { size_of::<usize>() };
+        let deadline = key + key_len;
+        let mut value = deadline + if flags & HAS_EXPIRY == 0 { 0 } else { size_of::<UnixMillis>() };
+        if flags & FORM == FORM_OBJECT {
+            value = value.next_multiple_of(GRAIN);
+        }
+        Self { key, deadline, value, size: (value + usize::from(value_len)).next_multiple_of(GRAIN) }
+    }
+}
+
+/// The flags and the value length of an entry that holds these.
+#[inline]
+fn describe(content: &Content<'_>, deadline: Option<UnixMillis>) -> (u8, u8) {
+    let (form, len) = match content {
+        Content::Int(_) => (FORM_INT, size_of::<i64>()),
+        Content::Inline(bytes) => (FORM_INLINE, bytes.len()),
+        Content::Object(_) => (FORM_OBJECT, size_of::<Object>()),
+    };
+    (
+        form | if deadline.is_some() { HAS_EXPIRY } else { 0 },
+        u8::try_from(len).expect("an inline value is short"),
+    )
+}
+
+/// Whether the entry behind `handle` has something to expire.
+#[inline]
+pub(super) fn is_timed(handle: Handle) -> bool {
+    handle.bits() & TIMED != 0
+}
+
+#[inline]
+pub(super) fn is_distant(handle: Handle) -> bool {
+    handle.bits() & DISTANT != 0
+}
+
+#[inline]
+pub(super) fn with_distance(handle: Handle, is_distant: bool) -> Handle {
+    Handle::new(handle.bits() & !DISTANT | if is_distant { DISTANT } else { 0 })
+}
+
+#[inline]
+pub(super) fn prefetch_head(handle: Handle) {
+    mortise_encodings::prefetch(ptr::without_provenance::<u8>(handle.bits()));
+}
+
+/// Starts loading an entry's first 64 bytes, which may lie in two cache lines.
+#[inline]
+pub(super) fn prefetch(handle: Handle) {
+    prefetch_head(handle);
+    mortise_encodings::prefetch(ptr::without_provenance::<u8>(handle.bits() + 56));
+}
+
+/// A view of a live entry.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    start: NonNull<u8>,
+    database: PhantomData<&'a Object>,
+}
+
+impl<'a> Entry<'a> {
+    /// # Safety
+    /// `handle` is that of a live entry, which during `'a` is changed only through this view.
+    #[inline]
+    pub(super) unsafe fn of(handle: Handle) -> Self {
+        // SAFETY: a handle is the exposed address of an allocation, with flags in its low bits.
+        let start = unsafe {
+            NonNull::new_unchecked(ptr::with_exposed_provenance_mut(handle.bits() & !(TIMED | DISTANT)))
+        };
+        Self { start, database: PhantomData }
+    }
+
+    /// Allocates an entry. It lives until [`free`](Self::free) or [`rewrite`](Self::rewrite).
+    #[inline]
+    pub(super) fn create(
+        slabs: &mut Slabs,
+        key: &[u8],
+        content: Content<'_>,
+        deadline: Option<UnixMillis>,
+        epochs: u8,
+    ) -> Handle {
+        let (flags, value_len) = describe(&content, deadline);
+        let flags = flags | epochs;
+        let shape = Shape::new(key.len(), flags, value_len);
+        let entry = Entry { start: slabs.allocate(shape.size), database: PhantomData };
+        let key_len = u8::try_from(key.len()).unwrap_or(LONG_KEY);
+        // SAFETY: the cell is new, and has room for all that `shape` lays out.
+        unsafe {
+            entry.write(0, Header { mark: 0, flags, key_len, value_len });
+            if key_len == LONG_KEY {
+                entry.write(size_of::<Header>(), key.len());
+            }
+            ptr::copy_nonoverlapping(key.as_ptr(), entry.start.add(shape.key).as_ptr(), key.len());
+            entry.fill(shape, content, deadline);
+        }
+        entry.handle()
+    }
+
+    /// The handle under which the table keeps it.
+    #[inline]
+    pub(super) fn handle(self) -> Handle {
+        Handle::new(
+            self.start.as_ptr().expose_provenance() | if self.next_expiry().is_some() { TIMED } else { 0 },
+        )
+    }
+
+    #[inline]
+    pub fn key(self) -> &'a [u8] {
+        let shape = self.shape();
+        // SAFETY: the key lies there, and never changes.
+        unsafe { self.bytes(shape.key, shape.deadline - shape.key) }
+    }
+
+    #[inline]
+    pub fn deadline(self) -> Option<UnixMillis> {
+        // SAFETY: the flag says that a deadline lies there.
+        (self.header().flags & HAS_EXPIRY != 0).then(|| unsafe { self.read(self.shape().deadline) })
+    }
+
+    /// The earliest of its own deadline and its fields'. `None` only if it can have nothing to expire.
+    #[inline]
+    pub(super) fn next_expiry(self) -> Option<UnixMillis> {
+        match (self.deadline(), self.object().and_then(Object::field_expiry)) {
+            (Some(own), Some(field)) => Some(own.min(field)),
+            (own, field) => own.or(field),
+        }
+    }
+
+    /// Whether its deadline has passed.
+    #[inline]
+    pub fn is_due(self, now: UnixMillis) -> bool {
+        self.deadline().is_some_and(|deadline| deadline.has_passed(now))
+    }
+
+    /// A copy of the value.
+    pub fn to_object(self) -> Object {
+        match (self.object(), self.value()) {
+            (Some(object), _) | (_, Stored::Other(object)) => object.clone(),
+            (None, Stored::Str(Str::Int(value))) => Object::Int(value),
+            (None, Stored::Str(string)) => Object::Bytes(string.to_bytes().into()),
+        }
+    }
+
+    #[inline]
+    pub fn value(self) -> Stored<'a> {
+        let (header, offset) = (self.header(), self.shape().value);
+        // SAFETY: the flags say what lies there.
+        unsafe {
+            match header.flags & FORM {
+                FORM_INT => Stored::Str(Str::Int(self.read(offset))),
+                FORM_INLINE => Stored::Str(Str::Bytes(self.bytes(offset, header.value_len.into()))),
+                _ => self.start.add(offset).cast::<Object>().as_ref().view(),
+            }
+        }
+    }
+
+    /// The value, unless it is a string inside the entry.
+    #[inline]
+    pub fn object(self) -> Option<&'a Object> {
+        // SAFETY: the object is live, and unchanged during `'a`.
+        self.object_place().map(|object| unsafe { object.as_ref() })
+    }
+
+    /// The memory of the entry and its value.
+    #[inline]
+    pub fn memory(self) -> usize {
+        slab::footprint(self.shape().size) + self.object().map_or(0, Object::memory)
+    }
+
+    #[inline]
+    pub(super) fn mark(self) -> Mark {
+        self.header().mark
+    }
+
+    /// Whether its bit differs from that among the database's `epochs`.
+    #[inline]
+    pub(super) fn lags(self, epoch: Epoch, epochs: u8) -> bool {
+        (self.header().flags ^ epochs) & epoch as u8 != 0
+    }
+
+    /// # Safety
+    /// No other thread reads the entry.
+    #[inline]
+    pub(super) unsafe fn flip(self, epoch: Epoch) {
+        let header = self.header();
+        // SAFETY: no reference is ever made to the header.
+        unsafe { self.write(0, Header { flags: header.flags ^ epoch as u8, ..header }) }
+    }
+
+    /// # Safety
+    /// No other thread reads the entry.
+    #[inline]
+    pub(super) unsafe fn set_mark(self, mark: Mark) {
+        // SAFETY: it starts the header, to which no reference is ever made.
+        unsafe { self.write(0, mark) }
+    }
+
+    /// # Safety
+    /// Nothing else refers to the value during `'a`.
+    #[inline]
+    pub(super) unsafe fn object_mut(self) -> Option<&'a mut Object> {
+        // SAFETY: the object is live, and the caller has it alone.
+        self.object_place().map(|mut object| unsafe { object.as_mut() })
+    }
+
+    /// Moves the object out, if there is one.
+    ///
+    /// # Safety
+    /// Nothing refers to the value, and the entry is rewritten or freed before its value is read again.
+    #[inline]
+    pub(super) unsafe fn take_object(self) -> Option<Object> {
+        // SAFETY: the object is live, and this copy becomes its only owner.
+        self.object_place().map(|object| unsafe { object.read() })
+    }
+
+    /// Takes a string of the form and length of its own, unless it has a deadline. Says whether it has.
+    ///
+    /// # Safety
+    /// Nothing refers into the entry.
+    #[inline]
+    pub(super) unsafe fn refill(self, content: &Content<'_>) -> bool {
+        let header = self.header();
+        let fits = (header.flags & !EPOCHS, header.value_len) == describe(content, None);
+        let alike = match *content {
+            Content::Int(value) if fits => Content::Int(value),
+            Content::Inline(bytes) if fits => Content::Inline(bytes),
+            _ => return false,
+        };
+        // SAFETY: the shape is that of this content too.
+        unsafe { self.fill(self.shape(), alike, None) };
+        true
+    }
+
+    /// Gives the key another value and deadline, in place if the size stays. The old value is not dropped.
+    ///
+    /// # Safety
+    /// The entry came from `slabs`, nothing refers into it, and only the returned handle is used hereafter.
+    #[inline]
+    pub(super) unsafe fn rewrite(
+        self,
+        slabs: &mut Slabs,
+        content: Content<'_>,
+        deadline: Option<UnixMillis>,
+    ) -> Handle {
+        let (old, (flags, value_len)) = (self.header(), describe(&content, deadline));
+        let shape = Shape::new(self.key().len(), flags, value_len);
+        // SAFETY: `entry` has room for `shape`, and its header and key are as long as the old ones.
+        unsafe {
+            let mut entry = self;
+            if shape.size != self.shape().size {
+                entry.start = slabs.allocate(shape.size);
+                entry.start.copy_from_nonoverlapping(self.start, shape.deadline);
+                self.free(slabs);
+            }
+            entry.write(0, Header { flags: flags | old.flags & EPOCHS, value_len, ..old });
+            entry.fill(shape, content, deadline);
+            entry.handle()
+        }
+    }
+
+    /// Whether it is too long for a cell, and so comes from the global allocator.
+    pub(super) fn is_oversized(self) -> bool {
+        self.shape().size > slab::LARGEST_CELL
+    }
+
+    /// Moves it to newly allocated memory.
+    ///
+    /// # Safety
+    /// The entry came from `slabs`, nothing refers into it, and only the returned handle is used hereafter.
+    #[inline]
+    pub(super) unsafe fn relocate(self, slabs: &mut Slabs) -> Handle {
+        let size = self.shape().size;
+        let moved = Self { start: slabs.allocate(size), ..self };
+        // SAFETY: both have `size` bytes, and nothing in an entry points into it.
+        unsafe {
+            moved.start.copy_from_nonoverlapping(self.start, size);
+            self.free(slabs);
+        }
+        moved.handle()
+    }
+
+    /// Frees the entry, but not its object.
+    ///
+    /// # Safety
+    /// The entry came from `slabs`, and is not used again.
+    #[inline]
+    pub(super) unsafe fn free(self, slabs: &mut Slabs) {
+        // SAFETY: the shape's size is what was allocated.
+        unsafe { slabs.free(self.start, self.shape().size) }
+    }
+
+    #[inline]
+    fn header(self) -> Header {
+        // SAFETY: every entry starts with one.
+        unsafe { self.read(0) }
+    }
+
+    #[inline]
+    fn shape(self) -> Shape {
+        let header = self.header();
+        let key_len = match header.key_len {
+            // SAFETY: a long key's length follows the header.
+            LONG_KEY => unsafe { self.read(size_of::<Header>()) },
+            len => len.into(),
+        };
+        Shape::new(key_len, header.flags, header.value_len)
+    }
+
+    #[inline]
+    fn object_place(self) -> Option<NonNull<Object>> {
+        // SAFETY: the value's offset lies within the entry.
+        (self.header().flags & FORM == FORM_OBJECT)
+            .then(|| unsafe { self.start.add(self.shape().value).cast() })
+    }
+
+    /// # Safety
+    /// The entry has room for `shape`, which was made for this content and deadline.
+    #[inline]
+    unsafe fn fill(self, shape: Shape, content: Content<'_>, deadline: Option<UnixMillis>) {
+        // SAFETY: `shape` has a place of the right size for each.
+        unsafe {
+            if let Some(deadline) = deadline {
+                self.write(shape.deadline, deadline);
+            }
+            match content {
+                Content::Int(value) => self.write(shape.value, value),
+                Content::Object(object) => self.write(shape.value, object),
+                Content::Inline(bytes) => {
+                    ptr::copy_nonoverlapping(
+                        bytes.as_ptr(),
+                        self.start.add(shape.value).as_ptr(),
+                        bytes.len(),
+                    );
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// A `T` lies at `offset`.
+    #[inline]
+    unsafe fn read<T: Copy>(self, offset: usize) -> T {
+        // SAFETY: by the caller's word.
+        unsafe { self.start.add(offset).cast().read_unaligned() }
+    }
+
+    /// # Safety
+    /// There is room for a `T` at `offset`, and nothing refers to it.
+    #[inline]
+    unsafe fn write<T>(self, offset: usize, value: T) {
+        // SAFETY: by the caller's word.
+        unsafe { self.start.add(offset).cast().write_unaligned(value) }
+    }
+
+    /// # Safety
+    /// `len` initialised bytes lie at `offset`.
+    #[inline]
+    unsafe fn bytes(self, offset: usize, len: usize) -> &'a [u8] {
+        // SAFETY: by the caller's word.
+        unsafe { slice::from_raw_parts(self.start.add(offset).as_ptr(), len) }
+    }
+}

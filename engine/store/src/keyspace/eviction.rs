@@ -1,0 +1,190 @@
+//! Removes the keys that the evictor names, and hands the keys over when the policy changes.
+
+use mortise_encodings::Rng;
+use mortise_encodings::segmented::Row;
+
+use super::sampler::{Draws, Sampler};
+use super::{Database, DbIndex, Keyspace, door};
+use crate::eviction::{Choice, Evictor, Scope, Tuning, Usage};
+
+/// The rows in one step of a handover: a few hundred keys.
+const ROWS_PER_STEP: usize = 64;
+
+/// What an attempt to evict came to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Attempt {
+    Evicted,
+    StillLooking,
+    NoneEvictable,
+}
+
+pub(super) struct Eviction {
+    draws: Draws,
+    /// What `maxmemory-policy` says, which is in force once the running handover has ended.
+    wanted: Choice,
+    /// Where the running handover is.
+    handover: Option<Row>,
+    /// How often in a row the evictor has named no key.
+    failures: usize,
+}
+
+impl Eviction {
+    pub(super) fn new(wanted: Choice, rng: Rng) -> Self {
+        Self { draws: Draws::new(rng), wanted, handover: None, failures: 0 }
+    }
+}
+
+impl Keyspace {
+    /// Follows the directives. A few thousand keys are handed over at once.
+    pub fn set_policy(&mut self, choice: Choice, tuning: Tuning) {
+        (self.eviction.wanted, self.writes.marks.reader.env.tuning) = (choice, tuning);
+        _ = (0..16).all(|_| self.continue_handover());
+    }
+
+    /// What the policy knows of a key's use. Asking is no use of it.
+    pub fn usage(&mut self, key: &[u8]) -> Option<Usage> {
+        let found = self.look_up(key)?;
+        let database = &mut self.databases[self.selected];
+        self.writes.marks.adopt_if_foreign(database, found.slot);
+        Some(self.writes.marks.reader.usage(database, database.entry(found)))
+    }
+
+    pub fn is_any_evictable(&mut self) -> bool {
+        !Sampler::new(&mut self.databases, &mut self.eviction.draws, self.eviction.wanted.scope).is_empty()
+    }
+
+    /// Takes a short step towards evicting one key.
+    pub fn evict(&mut self) -> Attempt {
+        if !self.is_handing_over() {
+            self.start_handover();
+        }
+        let Self { databases, writes, eviction, .. } = self;
+        let scope = eviction.wanted.scope;
+        let mut keys = Sampler::new(databases, &mut eviction.draws, scope);
+        if keys.is_empty() {
+            return Attempt::NoneEvictable;
+        }
+        let volatile_only = scope == Scope::Volatile;
+        let victim = if eviction.handover.is_some() {
+            // The new evictor cannot choose yet. A key that is still foreign has not been used since the change.
+            let drawn = [(); 4].map(|()| keys.draw_slot(volatile_only));
+            let best = drawn.into_iter().flatten().max_by_key(|&(db, slot)| databases[db].is_foreign(slot));
+            best.map(|(db, slot)| (db, databases[db].found_at(slot)))
+        } else if eviction.failures > 4 * keys.len() + writes.marks.evictor.heap_bytes() + 64 {
+            // An evictor that has lost track of its keys must not stop the server.
+            writes.counters.evicted_blindly += 1;
+            keys.draw_slot(volatile_only).map(|(db, slot)| (db, databases[db].found_at(slot)))
+        } else {
+            let named = writes.marks.evictor.victim(&mut keys, &mut writes.marks.reader.env);
+            named.and_then(|id| keys.locate(id))
+        };
+        let Some((db, found)) = victim else {
+            eviction.failures += 1;
+            return Attempt::StillLooking;
+        };
+        eviction.failures = 0;
+        door::evict(&mut databases[db], writes, db, found);
+        Attempt::Evicted
+    }
+
+    /// Gives the evictor a step of upkeep, and more for the keys that it has admitted since the last call, so that it
+    /// keeps up. Says whether more is waiting.
+    pub fn tidy_evictor(&mut self) -> bool {
+        if self.continue_handover() {
+            self.writes.marks.admissions = 0;
+            return true;
+        }
+        let marks = &mut self.writes.marks;
+        let mut keys = Sampler::new(&mut self.databases, &mut self.eviction.draws, marks.reader.choice.scope);
+        (0..=std::mem::take(&mut marks.admissions).min(8192) / 16).all(|_| marks.evictor.tidy(&mut keys))
+    }
+
+    pub fn is_handing_over(&self) -> bool {
+        self.eviction.handover.is_some()
+    }
+
+    /// The memory of the evictor's own structures.
+    #[inline]
+    pub fn evictor_memory(&self) -> usize {
+        self.writes.marks.evictor.heap_bytes()
+    }
+
+    /// Comes after a database has been emptied.
+    pub(super) fn forget_flushed(&mut self, db: DbIndex) {
+        if self.databases.memory() == 0 {
+            self.renew_evictor();
+        } else {
+            self.writes.marks.evictor.flushed(self.databases[db].id);
+        }
+    }
+
+    /// Makes a new evictor of the policy in force, and hands over the old one.
+    pub fn replace_evictor(&mut self) -> Box<dyn Evictor> {
+        let marks = &mut self.writes.marks;
+        std::mem::replace(&mut marks.evictor, (marks.reader.choice.policy.make)())
+    }
+
+    fn renew_evictor(&mut self) {
+        let old = self.replace_evictor();
+        self.writes.lazy_free.dispose_of(old.heap_bytes(), old);
+    }
+
+    /// Takes a step of a handover, or starts one. Says whether there was any to take.
+    fn continue_handover(&mut self) -> bool {
+        let Some(mut row) = self.eviction.handover else { return self.start_handover() };
+        let Some(db) = self.databases.find_from(0, Database::has_foreign) else {
+            self.eviction.handover = None;
+            return true;
+        };
+        let database = &mut self.databases[db];
+        // Rows may be renumbered meanwhile, so the walk goes round until no mark is foreign.
+        for _ in 0..ROWS_PER_STEP {
+            let next = database.row_after(row).unwrap_or_default();
+            database.prefetch_row(next);
+            while let Some(slot) = database.next_in(&mut row, false) {
+                self.writes.marks.adopt_if_foreign(database, slot);
+            }
+            row = next;
+        }
+        self.eviction.handover = Some(row);
+        true
+    }
+
+    /// Starts one if another policy is wanted, and says whether it has. Staged keys would be left out, so not in a load.
+    #[inline]
+    fn start_handover(&mut self) -> bool {
+        if self.writes.marks.reader.choice == self.eviction.wanted
+            || self.databases.uncounted().iter().any(Database::has_staged)
+        {
+            return false;
+        }
+        let reader = &mut self.writes.marks.reader;
+        reader.former = std::mem::replace(&mut reader.choice, self.eviction.wanted).policy;
+        self.writes.saving.iter_mut().for_each(|saving| saving.marks = reader.clone());
+        self.databases.uncounted().iter_mut().for_each(Database::estrange);
+        self.renew_evictor();
+        self.eviction.handover = self.databases.find_from(0, Database::has_foreign).map(|_| Row::default());
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mortise_encodings::Item;
+
+    use super::*;
+    use crate::eviction::POLICIES;
+    use crate::snapshot::Label;
+
+    #[test]
+    fn a_policy_that_is_chosen_during_a_load_gets_all_the_keys() {
+        let choice = |name| Choice::parse(name, POLICIES).unwrap();
+        let mut keys =
+            Keyspace::new(1, crate::keyspace::Hasher::default(), choice("noeviction"), Rng::new(1));
+        keys.stage_string(&Label { key: &b"loaded"[..], ..Label::default() }, Item::Int(1));
+        keys.set_policy(choice("allkeys-sieve"), Tuning::default());
+        keys.admit_staged().unwrap();
+        assert!((0..10).any(|_| !keys.tidy_evictor()));
+        assert!(keys.evict() == Attempt::Evicted);
+    }
+}

@@ -1,0 +1,70 @@
+//! The hash of a key.
+
+use mortise_encodings::HashSeed;
+use mortise_encodings::segmented::{in_part, part_of};
+
+use super::{Keyspace, WriteContext};
+use crate::slot::Slot;
+
+/// In a cluster, a key's hash holds its slot, which chooses a part of the table.
+#[derive(Clone, Copy, Default)]
+pub struct Hasher {
+    pub seed: HashSeed,
+    pub has_slots: bool,
+}
+
+impl Hasher {
+    #[inline(always)]
+    pub(super) fn hash(self, key: &[u8]) -> u64 {
+        if self.has_slots { self.hash_with_slot(key) } else { self.seed.hash(key) }
+    }
+
+    #[inline(never)]
+    fn hash_with_slot(self, key: &[u8]) -> u64 {
+        in_part(self.seed.hash(key), Slot::of(key).number())
+    }
+}
+
+/// The hash of the key that lies at some place in a client's input. With a slot it is dear, and a command needs it thrice.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Known {
+    place: (usize, usize),
+    hash: u64,
+}
+
+#[inline]
+fn place_of(key: &[u8]) -> (usize, usize) {
+    (key.as_ptr().addr(), key.len())
+}
+
+impl WriteContext {
+    #[inline(always)]
+    pub(super) fn hash(&self, key: &[u8]) -> u64 {
+        let is_known = self.hasher.has_slots && self.known.place == place_of(key);
+        if is_known { self.known.hash } else { self.hasher.hash(key) }
+    }
+}
+
+impl Keyspace {
+    #[inline]
+    pub fn hash(&self, key: &[u8]) -> u64 {
+        self.writes.hash(key)
+    }
+
+    /// The slot of a key, on a node of a cluster.
+    #[inline]
+    pub fn slot_of(&self, key: &[u8]) -> Slot {
+        Slot::of_part(part_of(self.hash(key)))
+    }
+
+    /// Keeps the hash of these very bytes, which must stay as they are until [`forget_hash`](Self::forget_hash).
+    #[inline]
+    pub fn remember_hash(&mut self, key: &[u8], hash: u64) {
+        self.writes.known = Known { place: place_of(key), hash };
+    }
+
+    #[inline]
+    pub fn forget_hash(&mut self) {
+        self.writes.known = Known::default();
+    }
+}

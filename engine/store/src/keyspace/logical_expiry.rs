@@ -1,0 +1,70 @@
+//! Logical expiry: a read hides what has expired, and does not remove it.
+//!
+//! A replica needs this, since its primary may yet extend the TTL, and so does a primary during a pause. An expired key is
+//! not found. A hash's expired fields are hidden by [`LiveHash`], which any server needs for a large hash: a lookup removes
+//! only a few of them.
+
+use mortise_encodings::hash::Hash;
+
+use super::database::Found;
+use super::{DbIndex, Entry, Keyspace, Typed, door};
+use crate::clock::UnixMillis;
+use crate::error::Error;
+use crate::value::timed_hash::{LiveHash, TimedHash};
+
+impl Entry<'_> {
+    /// Whether its TTL has passed, or that of every field of its hash.
+    #[inline]
+    pub fn is_gone(self, now: UnixMillis) -> bool {
+        self.is_due(now)
+            || self
+                .object()
+                .and_then(TimedHash::of)
+                .is_some_and(|timed| timed.earliest().has_passed(now) && timed.is_all_expired(now))
+    }
+}
+
+impl Keyspace {
+    /// Turns logical expiry on or off.
+    pub fn keep_expired_keys(&mut self, keeps: bool) {
+        self.writes.keeps_expired_keys = keeps;
+    }
+
+    /// Whether nothing may go by itself: keys neither expire nor are evicted.
+    #[inline]
+    pub fn keeps_expired_keys(&self) -> bool {
+        self.writes.keeps_expired_keys
+    }
+
+    /// Finds a key of the selected database, unless all of it has expired.
+    #[inline(never)]
+    pub(super) fn find_unexpired(&self, key: &[u8], hash: u64) -> Option<Found> {
+        let database = self.database(self.selected);
+        database.find(key, hash).filter(|&found| !database.entry(found).is_gone(self.expired_before()))
+    }
+
+    /// Reads a hash, or fails with `WRONGTYPE`.
+    #[inline]
+    pub fn live_hash(&mut self, key: &[u8]) -> Result<Option<LiveHash<'_>>, Error> {
+        let now = self.expired_before();
+        let Some(entry) = self.read(key) else { return Ok(None) };
+        Ok(Some(LiveHash::new(entry.value().typed::<Hash>()?, entry.object().and_then(TimedHash::of), now)))
+    }
+
+    /// When expiry next changes what a read of the key sees.
+    pub fn next_visible_expiry(&self, db: DbIndex, key: &[u8]) -> UnixMillis {
+        let Some(entry) = self.peek(db, key) else { return UnixMillis::NEVER };
+        let of_fields =
+            entry.object().and_then(TimedHash::of).map(|timed| timed.next_expiry_from(self.expired_before()));
+        entry.deadline().into_iter().chain(of_fields).min().unwrap_or(UnixMillis::NEVER)
+    }
+
+    /// Removes a key that has expired, or some of its fields that have, even under logical expiry. Returns when more of it
+    /// expires.
+    pub fn force_expiry(&mut self, db: DbIndex, key: &[u8]) -> Option<UnixMillis> {
+        let hash = self.hash(key);
+        let database = &mut self.databases[db];
+        let found = door::find_live(database, &mut self.writes, db, key, hash)?;
+        database.entry(found).next_expiry().filter(|&next| next != UnixMillis::NEVER)
+    }
+}

@@ -1,0 +1,411 @@
+//! The databases, and the only ways to read and change their keys.
+
+pub(crate) mod sampler;
+
+mod compaction;
+mod database;
+mod databases;
+mod door;
+mod entry;
+mod events;
+mod eviction;
+mod hasher;
+mod lazy_free;
+mod logical_expiry;
+mod marks;
+mod object;
+mod saving;
+mod sharing;
+mod slab;
+mod staging;
+mod sweep;
+mod undo_log;
+
+use std::fmt;
+
+use compaction::Fragmentation;
+use databases::Databases;
+use eviction::Eviction;
+use hasher::Known;
+use lazy_free::LazyFree;
+use marks::Marks;
+use mortise_encodings::Rng;
+use mortise_encodings::string::Str;
+use saving::Saving;
+use smallvec::SmallVec;
+use undo_log::UndoLog;
+
+use crate::clock::UnixMillis;
+use crate::error::Error;
+use crate::eviction::{Choice, Usage};
+
+pub use compaction::DefragPass;
+pub use database::Database;
+pub use door::Key;
+pub use entry::{Entry, LONGEST_INLINE};
+pub use events::{Class, Event, EventQueue};
+pub use eviction::Attempt;
+pub use hasher::Hasher;
+pub use lazy_free::Laziness;
+pub use object::{Object, Stored, Typed};
+pub use sweep::Sweep;
+
+/// The number of a database that exists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct DbIndex(u32);
+
+impl DbIndex {
+    pub fn number(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for DbIndex {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What `INFO` tells of the keyspace.
+#[derive(Clone, Copy, Default)]
+pub struct Counters {
+    pub hits: u64,
+    pub misses: u64,
+    pub expired: u64,
+    pub expired_fields: u64,
+    pub evicted: u64,
+    /// Those of them that were drawn at random, since the evictor named none.
+    pub evicted_blindly: u64,
+    pub pages_freed: u64,
+    pub moved_bytes: u64,
+}
+
+/// All that a write needs besides its database.
+struct WriteContext {
+    hasher: Hasher,
+    known: Known,
+    now: UnixMillis,
+    /// The time that deadlines are held against. It is `now`, unless nothing may expire.
+    expired_before: UnixMillis,
+    is_expiry_suspended: bool,
+    /// Whether expiry is only logical.
+    keeps_expired_keys: bool,
+    marks: Marks,
+    changes: u64,
+    /// By how much writes have made values grow, in all.
+    allocated: usize,
+    counters: Counters,
+    events: EventQueue,
+    lazy_free: LazyFree,
+    undo_log: Option<Box<UndoLog>>,
+    saving: Option<Box<Saving>>,
+}
+
+pub struct Keyspace {
+    databases: Databases,
+    /// The database of the running command.
+    selected: DbIndex,
+    writes: WriteContext,
+    eviction: Eviction,
+    gaps: Fragmentation,
+}
+
+impl Keyspace {
+    pub fn new(databases: usize, hasher: Hasher, policy: Choice, mut rng: Rng) -> Self {
+        let (now, counters, events, lazy_free) = Default::default();
+        Self {
+            databases: Databases::new(databases, hasher),
+            eviction: Eviction::new(policy, Rng::new(rng.bits())),
+            gaps: Fragmentation::default(),
+            selected: DbIndex(0),
+            writes: WriteContext {
+                hasher,
+                known: Known::default(),
+                now,
+                marks: Marks::new(policy, rng),
+                changes: 0,
+                allocated: 0,
+                counters,
+                events,
+                lazy_free,
+                undo_log: None,
+                saving: None,
+                expired_before: now,
+                is_expiry_suspended: false,
+                keeps_expired_keys: false,
+            },
+        }
+    }
+
+    /// The time of the running command. It stands still until the command ends.
+    #[inline]
+    pub fn now(&self) -> UnixMillis {
+        self.writes.now
+    }
+
+    pub fn set_now(&mut self, now: UnixMillis) {
+        self.writes.now = now;
+        self.writes.expired_before = if self.writes.is_expiry_suspended { UnixMillis::EPOCH } else { now };
+        self.writes.marks.reader.env.unix_millis = now.0 as u64;
+    }
+
+    /// The time that deadlines are held against.
+    #[inline]
+    pub fn expired_before(&self) -> UnixMillis {
+        self.writes.expired_before
+    }
+
+    /// While a log or a primary's stream is replayed nothing expires, since its later commands may still need the key.
+    pub fn suspend_expiry(&mut self, is_suspended: bool) {
+        self.writes.is_expiry_suspended = is_suspended;
+        self.set_now(self.now());
+    }
+
+    /// Keeps the evictor from hearing of hits, or lets it again. Returns how it was.
+    #[inline]
+    pub fn set_no_touch(&mut self, leaves_none: bool) -> bool {
+        std::mem::replace(&mut self.writes.marks.ignores_hits, leaves_none)
+    }
+
+    #[inline]
+    pub fn selected(&self) -> DbIndex {
+        self.selected
+    }
+
+    #[inline]
+    pub fn select(&mut self, db: DbIndex) {
+        self.selected = db;
+    }
+
+    /// The database that a client calls `number`.
+    pub fn index(&self, number: i32) -> Result<DbIndex, Error> {
+        let index = u32::try_from(number).ok().filter(|&index| (index as usize) < self.databases.len());
+        index.map(DbIndex).ok_or(Error::NoSuchDatabase)
+    }
+
+    /// Where the database with an id is now.
+    pub fn index_of_id(&self, id: u16) -> Option<DbIndex> {
+        self.databases.with_id(id)
+    }
+
+    pub fn indexes(&self) -> impl Iterator<Item = DbIndex> + use<> {
+        (0..self.databases.len() as u32).map(DbIndex)
+    }
+
+    #[inline]
+    pub fn database(&self, db: DbIndex) -> &Database {
+        &self.databases[db]
+    }
+
+    /// Opens a key of the selected database for writing.
+    #[inline]
+    pub fn write<'a>(&'a mut self, key: &'a [u8]) -> Key<'a> {
+        self.write_in(self.selected, key)
+    }
+
+    /// Opens a hash to read or change some of its fields. Those of them that have expired are removed first.
+    #[inline]
+    pub fn write_fields<'a, 'f>(
+        &'a mut self,
+        key: &'a [u8],
+        fields: impl IntoIterator<Item = &'f [u8]>,
+    ) -> Key<'a> {
+        let mut key = self.write(key);
+        key.expire_fields(fields);
+        key
+    }
+
+    /// Opens a key of any database for writing.
+    #[inline]
+    pub fn write_in<'a>(&'a mut self, db: DbIndex, key: &'a [u8]) -> Key<'a> {
+        Key::open(&mut self.databases[db], &mut self.writes, db, key)
+    }
+
+    /// Looks a key up for its value, which counts as an access.
+    #[inline]
+    pub fn read(&mut self, key: &[u8]) -> Option<Entry<'_>> {
+        let found = self.look_up(key)?;
+        let database = &mut self.databases[self.selected];
+        self.writes.marks.hit(database, found);
+        Some(database.entry(found))
+    }
+
+    /// Looks a key up for facts about it, which does not count as an access.
+    pub fn inspect(&mut self, key: &[u8]) -> Option<Entry<'_>> {
+        self.look_up(key).map(|found| self.database(self.selected).entry(found))
+    }
+
+    /// Reads a string, or fails with `WRONGTYPE`.
+    #[inline]
+    pub fn string(&mut self, key: &[u8]) -> Result<Option<Str<'_>>, Error> {
+        self.read(key).map(|entry| entry.value().string()).transpose()
+    }
+
+    /// Reads a `T`, or fails with `WRONGTYPE`.
+    #[inline]
+    pub fn get<T: Typed>(&mut self, key: &[u8]) -> Result<Option<&T>, Error> {
+        self.read(key).map(|entry| entry.value().typed()).transpose()
+    }
+
+    /// Reads several keys, so that their values can be held at once.
+    pub fn read_all(&mut self, keys: &[&[u8]]) -> Vec<Option<Stored<'_>>> {
+        for key in keys {
+            self.read(key);
+        }
+        keys.iter().map(|key| self.peek(self.selected, key).map(Entry::value)).collect()
+    }
+
+    /// Overlaps the cache misses of a few keys that are about to be looked up.
+    #[inline]
+    pub fn prefetch<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) {
+        let database = self.database(self.selected);
+        let hashes: SmallVec<[u64; 32]> = keys.map(|key| self.hash(key)).collect();
+        hashes.iter().for_each(|&hash| database.prefetch_bucket(hash));
+        hashes.iter().for_each(|&hash| database.prefetch_entry(hash));
+    }
+
+    /// Finds a key without leaving a trace. One that is due is hidden, and stays.
+    pub fn peek(&self, db: DbIndex, key: &[u8]) -> Option<Entry<'_>> {
+        let database = self.database(db);
+        let entry = database.entry(database.find(key, self.hash(key))?);
+        (!entry.is_gone(self.expired_before())).then_some(entry)
+    }
+
+    /// What the evictor knows of a key, which stays even if it is due.
+    pub fn usage_in_place(&self, key: &[u8]) -> Option<Usage> {
+        let database = self.database(self.selected);
+        database.entry_named(key).map(|entry| self.writes.marks.reader.usage(database, entry))
+    }
+
+    /// Removes a key if it is due, unless such keys are kept.
+    pub fn expire_if_needed(&mut self, db: DbIndex, key: &[u8]) {
+        if !self.keeps_expired_keys() {
+            let hash = self.hash(key);
+            door::find_live(&mut self.databases[db], &mut self.writes, db, key, hash);
+        }
+    }
+
+    /// Any key of the selected database. The due ones that it comes across are removed. Where those are kept, it gives up
+    /// after a while.
+    pub fn random_key(&mut self, rng: &mut Rng) -> Option<Vec<u8>> {
+        for _ in 0..if self.keeps_expired_keys() { 1000 } else { usize::MAX } {
+            let key = self.database(self.selected).random(rng)?.key().to_vec();
+            if self.find_live(&key, self.hash(&key)).is_some() {
+                return Some(key);
+            }
+        }
+        None
+    }
+
+    pub fn set_laziness(&mut self, laziness: Laziness) {
+        self.writes.lazy_free.when = laziness;
+    }
+
+    /// How many objects are waiting to be freed on the other thread, and how many have been.
+    pub fn lazy_free_counts(&self) -> (u64, u64) {
+        self.writes.lazy_free.counts()
+    }
+
+    /// Empties a database. Each key counts as a change.
+    pub fn flush(&mut self, db: DbIndex, is_lazy: bool) {
+        let empty = Database::new(self.databases[db].id, self.writes.hasher);
+        let old = std::mem::replace(&mut self.databases[db], empty);
+        self.writes.changes += old.len() as u64;
+        if old.len() > 0 && !self.has_undo_log() {
+            self.forget_flushed(db);
+        }
+        if let Some(undo_log) = &mut self.writes.undo_log {
+            undo_log.flushed(db, old);
+        } else if let Some(old) = match &mut self.writes.saving {
+            Some(saving) => saving.inherit(old),
+            None => Some(old),
+        } && is_lazy
+            && old.len() > 0
+        {
+            self.writes.lazy_free.send(old.len(), Box::new(old));
+        }
+    }
+
+    pub fn swap(&mut self, one: DbIndex, other: DbIndex) {
+        self.databases.swap(one, other);
+        if let Some(undo_log) = &mut self.writes.undo_log {
+            undo_log.swapped(one, other);
+        }
+        self.writes.changes += 1;
+    }
+
+    /// Counts a change to data that is no key.
+    pub fn count_change(&mut self) {
+        self.writes.changes += 1;
+    }
+
+    /// Frees anything on the other thread, where it counts as so many objects.
+    pub fn free_later(&mut self, objects: usize, garbage: Box<dyn Send>) {
+        self.writes.lazy_free.send(objects, garbage);
+    }
+
+    /// Has the other thread do a job, once it has freed all that it was sent before.
+    pub fn after_freeing(&mut self, job: impl FnOnce() + Send + 'static) {
+        self.writes.lazy_free.run(job);
+    }
+
+    /// A count that rises with every change that a command makes.
+    #[inline]
+    pub fn changes(&self) -> u64 {
+        self.writes.changes
+    }
+
+    /// A count that rises by the memory that writes allocate for values, outside the slabs.
+    #[inline]
+    pub fn allocated(&self) -> usize {
+        self.writes.allocated
+    }
+
+    #[inline]
+    pub fn events(&mut self) -> &mut EventQueue {
+        &mut self.writes.events
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.writes.counters
+    }
+
+    pub fn reset_counters(&mut self) {
+        self.writes.counters = Counters::default();
+        self.writes.lazy_free.reset_count();
+    }
+
+    /// The bytes in all databases.
+    #[inline]
+    pub fn memory(&self) -> usize {
+        self.databases.memory()
+    }
+
+    /// The databases that may have keys, in order.
+    pub fn occupied(&self) -> impl Iterator<Item = (DbIndex, &Database)> {
+        self.databases.occupied()
+    }
+
+    #[inline]
+    fn find_live(&mut self, key: &[u8], hash: u64) -> Option<database::Found> {
+        if self.keeps_expired_keys() {
+            return self.find_unexpired(key, hash);
+        }
+        door::find_live(&mut self.databases[self.selected], &mut self.writes, self.selected, key, hash)
+    }
+
+    #[inline]
+    fn look_up(&mut self, key: &[u8]) -> Option<database::Found> {
+        let hash = self.hash(key);
+        let found = self.find_live(key, hash);
+        match found {
+            Some(_) => self.writes.counters.hits += 1,
+            None => {
+                self.writes.counters.misses += 1;
+                self.writes.marks.missed(self.databases[self.selected].key_id(hash));
+                self.writes.events.record(self.selected, key, Event::KEY_MISS);
+            }
+        }
+        found
+    }
+}

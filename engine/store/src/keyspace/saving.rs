@@ -1,0 +1,202 @@
+//! Snapshots without fork.
+//!
+//! At the instant, each database flips its epoch, and so owes the snapshot every entry whose bit differs. A walk pays
+//! the debt a slice at a time, and the door pays for an entry just before it changes. The debt belongs to the table and
+//! not to its number, so a swap is free, and a flush hands the table over.
+//!
+//! A small value is copied on the spot. A large one is [wrapped](crate::snapshot::capture) or else shared with the
+//! writer's thread.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mortise_encodings::Encodings;
+use mortise_persistence::records::{Head, Kind, Recorder};
+
+use super::database::{Database, Found};
+use super::marks::Reader;
+use super::{DbIndex, Entry, Keyspace, Object};
+use crate::snapshot::{self, Label, Outlet, Piece};
+
+/// A value with more memory than this is too slow to copy between two commands.
+const LARGE: usize = 32 << 10;
+/// The work in one slice, and in reaching an entry, as so many bytes copied.
+const SLICE: usize = 32 << 10;
+const ENTRY_COST: usize = 64;
+
+/// What a database owes the running snapshot.
+#[derive(Default)]
+pub(super) struct Unsaved {
+    pub(super) entries: usize,
+    /// Its number at the instant.
+    db: DbIndex,
+    /// Where the walk is. Groups may be renumbered meanwhile, so it goes round until nothing is owed.
+    group: usize,
+    /// The keys that may hold a wrapped value.
+    pub(super) wrapped: Vec<Box<[u8]>>,
+}
+
+impl Unsaved {
+    pub(super) fn new(db: DbIndex, entries: usize) -> Self {
+        Self { db, entries, ..Self::default() }
+    }
+
+    fn is_saved(&self) -> bool {
+        self.entries == 0 && self.wrapped.is_empty()
+    }
+}
+
+/// The running snapshot.
+pub(super) struct Saving {
+    recorder: Recorder<'static>,
+    outlet: Outlet,
+    encodings: Encodings,
+    pub(super) marks: Reader,
+    /// No database before this one owes anything, unless a value has been moved there or they were swapped.
+    db: usize,
+}
+
+fn label<'a>(database: &Database, entry: Entry<'a>, marks: &Reader) -> Label<&'a [u8]> {
+    let usage = marks.saved_usage(database, entry);
+    Label { db: database.unsaved.db, key: entry.key(), deadline: entry.deadline(), usage }
+}
+
+impl Saving {
+    /// Comes before an entry changes.
+    #[inline(never)]
+    pub(super) fn before_change(&mut self, database: &mut Database, found: Found) {
+        if database.settle(found) && self.copy_small(database, database.entry(found)).is_none() {
+            self.take_large(database, found);
+        }
+    }
+
+    /// Returns the work that it took, unless the value is large.
+    #[inline]
+    fn copy_small(&mut self, database: &Database, entry: Entry<'_>) -> Option<usize> {
+        if self.outlet.traffic.is_cancelled() {
+            return Some(ENTRY_COST);
+        }
+        let bytes = Some(entry.object().map_or(0, Object::memory)).filter(|&bytes| bytes <= LARGE)?;
+        snapshot::record(&label(database, entry, &self.marks), entry.value(), &mut self.recorder);
+        let is_string = entry.value().string().is_ok();
+        Some(ENTRY_COST + entry.key().len() + if is_string { bytes } else { 2 * bytes })
+    }
+
+    fn take_large(&mut self, database: &mut Database, found: Found) {
+        let owned = label(database, database.entry(found), &self.marks).to_owned();
+        let label = Label { db: owned.db, key: &*owned.key, deadline: owned.deadline, usage: owned.usage };
+        let shared = database.edit(found, |object| {
+            (!snapshot::capture(object, &label, &self.outlet, &self.encodings)).then(|| object.share())
+        });
+        match shared.flatten() {
+            Some(value) => self
+                .outlet
+                .hand_over(value.memory(), move |recorder| snapshot::record(&owned, value.view(), recorder)),
+            None => database.unsaved.wrapped.push(owned.key),
+        }
+    }
+
+    /// Takes a database that is being flushed, or gives it back if it owes nothing.
+    pub(super) fn inherit(&mut self, mut database: Database) -> Option<Database> {
+        if database.unsaved.entries == 0 {
+            return Some(database);
+        }
+        let marks = self.marks.clone();
+        self.outlet.hand_over(database.memory(), move |recorder| {
+            for group in 0..database.groups() {
+                database.settle_group(group, |database, entry| {
+                    snapshot::record(&label(database, entry, &marks), entry.value(), recorder);
+                    true
+                });
+            }
+        });
+        None
+    }
+
+    fn walk(&mut self, database: &mut Database, budget: &mut usize) {
+        if let Some(name) = database.unsaved.wrapped.pop() {
+            let is_left = database.find_key(&name).and_then(|found| {
+                database.edit(found, |object| {
+                    snapshot::advance(object, budget);
+                    snapshot::is_captured(object)
+                })
+            });
+            database.unsaved.wrapped.extend(is_left.filter(|&is_left| is_left).map(|_| name));
+            return *budget = budget.saturating_sub(ENTRY_COST);
+        }
+        let (group, mut large) = (database.unsaved.group % database.groups(), None);
+        *budget = budget.saturating_sub(16 * ENTRY_COST);
+        let is_done = database.settle_group(group, |database, entry| {
+            let work = self.copy_small(database, entry);
+            large = work.is_none().then(|| entry.key().to_vec());
+            *budget = budget.saturating_sub(work.unwrap_or(LARGE));
+            *budget > 0 && work.is_some()
+        });
+        database.unsaved.group = group + usize::from(is_done);
+        if let Some(found) = large.and_then(|name| database.find_key(&name)) {
+            self.take_large(database, found);
+        }
+    }
+}
+
+impl Keyspace {
+    pub fn is_saving(&self) -> bool {
+        self.writes.saving.is_some()
+    }
+
+    /// Makes this the instant of a snapshot. The walk of the last one is over. `first` records what is in no database.
+    pub fn start_saving(
+        &mut self,
+        outlet: Outlet,
+        encodings: &Encodings,
+        first: impl FnOnce(&mut Recorder<'_>),
+    ) {
+        let mut recorder = outlet.recorder();
+        first(&mut recorder);
+        for (db, database) in
+            self.indexes().zip(self.databases.uncounted()).filter(|(_, database)| database.len() > 0)
+        {
+            database.mark_all_unsaved(db);
+            recorder.begin(Head {
+                db: db.number() as u16,
+                count: database.len() as u64,
+                ..Head::keyless(Kind::SizeHint)
+            });
+            recorder.row([mortise_encodings::Item::Int(database.volatile_len() as i64)]);
+            recorder.end();
+        }
+        recorder.flush();
+        let (encodings, marks) = (encodings.clone(), self.writes.marks.reader.clone());
+        self.writes.saving = Some(Box::new(Saving { recorder, outlet, encodings, marks, db: 0 }));
+    }
+
+    /// Has the writer of the snapshot that has just started wait so long for each key, or until it is cancelled.
+    pub fn delay_saving(&self, for_each_key: Duration) {
+        const NAP: Duration = Duration::from_millis(5);
+        let Some(saving) = self.writes.saving.as_ref().filter(|_| !for_each_key.is_zero()) else { return };
+        let keys: usize = self.occupied().map(|(_, database)| database.len()).sum();
+        let delay = for_each_key.saturating_mul(keys.try_into().unwrap_or(u32::MAX));
+        let traffic = Arc::clone(&saving.outlet.traffic);
+        saving.outlet.hand_over(0, move |_| {
+            let started = Instant::now();
+            while let Some(left) = delay.checked_sub(started.elapsed()).filter(|_| !traffic.is_cancelled()) {
+                std::thread::sleep(left.min(NAP));
+            }
+        });
+    }
+
+    /// Does a slice of the walk, if one is running. That of a cancelled snapshot only flips the bits.
+    pub fn continue_saving(&mut self) {
+        let (Some(saving), mut budget) = (&mut self.writes.saving, SLICE) else { return };
+        while budget > 0 {
+            let owes = |first| self.databases.find_from(first, |database| !database.unsaved.is_saved());
+            let Some(db) = owes(saving.db).or_else(|| owes(0)) else {
+                saving.recorder.flush();
+                saving.outlet.send(Piece::End);
+                return self.writes.saving = None;
+            };
+            saving.db = db.number();
+            saving.walk(&mut self.databases[db], &mut budget);
+        }
+    }
+}

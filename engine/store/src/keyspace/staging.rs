@@ -1,0 +1,37 @@
+//! Adds the keys of a snapshot in bulk. Nobody is told of them, since nobody can look before the load has ended.
+
+use mortise_encodings::Item;
+
+use super::entry::Content;
+use super::{Keyspace, Object};
+use crate::snapshot::Label;
+
+impl Keyspace {
+    #[inline]
+    pub fn stage_string(&mut self, label: &Label<impl AsRef<[u8]>>, string: Item<'_>) {
+        match string {
+            Item::Int(value) => self.stage_content(label, Content::Int(value)),
+            Item::Bytes(bytes) => self.stage_content(label, Content::string(bytes)),
+        }
+    }
+
+    pub fn stage(&mut self, label: &Label<impl AsRef<[u8]>>, value: Object) {
+        Content::with(value, |content| self.stage_content(label, content));
+    }
+
+    /// Lets the keys that have been staged be found. If one was there already, it names one such.
+    pub fn admit_staged(&mut self) -> Result<(), Vec<u8>> {
+        self.indexes().filter_map(|db| self.databases[db].admit_staged()).last().map_or(Ok(()), Err)
+    }
+
+    #[inline]
+    fn stage_content(&mut self, label: &Label<impl AsRef<[u8]>>, content: Content<'_>) {
+        if label.deadline.is_none_or(|deadline| !deadline.has_passed(self.writes.expired_before)) {
+            let (key, database) = (label.key.as_ref(), &mut self.databases[label.db]);
+            let hash = self.writes.hasher.hash(key);
+            let mark =
+                self.writes.marks.first_mark(database.key_id(hash), label.usage, label.deadline.is_some());
+            database.stage(key, hash, content, label.deadline, mark);
+        }
+    }
+}

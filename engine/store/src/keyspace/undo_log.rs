@@ -1,0 +1,73 @@
+//! Writes that are taken back, for the debugger. Each key is copied before it first changes.
+
+use std::collections::HashSet;
+
+use super::database::Database;
+use super::{DbIndex, Keyspace, Object};
+use crate::clock::UnixMillis;
+
+enum Step {
+    Key(DbIndex, Box<[u8]>, Option<(Object, Option<UnixMillis>)>),
+    Flush(DbIndex, Box<Database>),
+    Swap(DbIndex, DbIndex),
+}
+
+#[derive(Default)]
+pub(super) struct UndoLog {
+    steps: Vec<Step>,
+    /// The keys that have been copied since whole databases last changed.
+    copied: HashSet<(DbIndex, Box<[u8]>)>,
+    changes_before: u64,
+}
+
+impl UndoLog {
+    #[cold]
+    pub(super) fn before_change(&mut self, database: &Database, db: DbIndex, name: &[u8], hash: u64) {
+        if self.copied.insert((db, name.into())) {
+            let entry = database.find(name, hash).map(|found| database.entry(found));
+            self.steps.push(Step::Key(
+                db,
+                name.into(),
+                entry.map(|entry| (entry.to_object(), entry.deadline())),
+            ));
+        }
+    }
+
+    pub(super) fn flushed(&mut self, db: DbIndex, old: Database) {
+        self.copied.clear();
+        self.steps.push(Step::Flush(db, old.into()));
+    }
+
+    pub(super) fn swapped(&mut self, one: DbIndex, other: DbIndex) {
+        self.copied.clear();
+        self.steps.push(Step::Swap(one, other));
+    }
+}
+
+impl Keyspace {
+    /// From now on nothing is journalled, and every change can be taken back.
+    pub fn start_undo_log(&mut self) {
+        self.writes.undo_log =
+            Some(Box::new(UndoLog { changes_before: self.changes(), ..UndoLog::default() }));
+        self.writes.events.set_muted(true);
+    }
+
+    pub fn has_undo_log(&self) -> bool {
+        self.writes.undo_log.is_some()
+    }
+
+    /// Takes back all changes since the rehearsal started, if one has.
+    pub fn roll_back(&mut self) {
+        let Some(undo_log) = self.writes.undo_log.take() else { return };
+        for step in undo_log.steps.into_iter().rev() {
+            match step {
+                Step::Key(db, name, Some((value, deadline))) => self.write_in(db, &name).set(value, deadline),
+                Step::Key(db, name, None) => _ = self.write_in(db, &name).remove(),
+                Step::Flush(db, old) => self.databases[db] = *old,
+                Step::Swap(one, other) => self.swap(one, other),
+            }
+        }
+        self.writes.changes = undo_log.changes_before;
+        self.writes.events.set_muted(false);
+    }
+}

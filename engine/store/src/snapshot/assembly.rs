@@ -1,0 +1,180 @@
+//! Builds a value from its records, in the encodings that are in use. Nothing in a record is trusted.
+
+use mortise_encodings::hash::Hash;
+use mortise_encodings::list::{End, List};
+use mortise_encodings::set::Set;
+use mortise_encodings::stream::{Log, StreamId};
+use mortise_encodings::string::Text;
+use mortise_encodings::{Corrupt, Encodings, IntBuffer, Item};
+use mortise_persistence::rdb::StreamState;
+use mortise_persistence::records::{Head, Kind, Words};
+
+use super::stream;
+use super::unsorted::Unsorted;
+use crate::clock::UnixMillis;
+use crate::keyspace::Object;
+use crate::value::bloom::{Bloom, Layer};
+use crate::value::stream::LARGEST_ENTRY;
+use crate::value::timed_hash::{LATEST, TimedHash};
+
+/// No count is believed so far as to reserve room for more rows than this.
+const MOST_RESERVED: u64 = 1 << 22;
+
+#[derive(Clone, Copy)]
+pub struct Rules<'a> {
+    pub encodings: &'a Encodings,
+    /// A field whose deadline has passed by then is left out.
+    pub expired_before: UnixMillis,
+}
+
+/// A value of which more rows may come.
+pub enum Assembly {
+    String(Vec<u8>),
+    List(List),
+    /// Its first member decides where it starts.
+    Set(Option<Set>, usize),
+    Hash(Hash),
+    TimedHash(TimedHash),
+    ZSet(Unsorted),
+    /// The entries, the id of the last, and the bytes of the state so far.
+    Stream(Log, Option<StreamId>, Vec<u8>),
+    Bloom(Vec<Layer>, [u32; 2]),
+}
+
+fn distinct(is_new: bool) -> Result<(), Corrupt> {
+    Corrupt::unless(is_new, "a field or member is there twice")
+}
+
+impl Assembly {
+    /// Takes from `words` what comes before the rows.
+    pub fn new(
+        head: Head<'_>,
+        words: &mut Words<'_>,
+        Rules { encodings, .. }: Rules<'_>,
+    ) -> Result<Self, Corrupt> {
+        let count = head.count.min(MOST_RESERVED) as usize;
+        Ok(match head.kind {
+            Kind::String => Self::String(Vec::with_capacity(count)),
+            Kind::List => Self::List(List::new(encodings)),
+            Kind::Set => Self::Set(None, count),
+            Kind::Hash => Self::Hash(Hash::new(count, encodings)),
+            Kind::TimedHash => Self::TimedHash(TimedHash::new(Hash::new(count, encodings), encodings)),
+            Kind::ZSet => Self::ZSet(Unsorted::new(count)),
+            Kind::Stream => Self::Stream(Log::new(encodings), None, words.bytes()?.into()),
+            Kind::Bloom => {
+                let (_items, options, expansion) = (words.int()?, words.int()?, words.int()?);
+                Self::Bloom(Vec::new(), [options as u32, expansion as u32])
+            }
+            Kind::Library | Kind::SizeHint => return Err(Corrupt::new("a record is no value")),
+        })
+    }
+
+    pub fn add(&mut self, mut words: Words<'_>, rules: Rules<'_>) -> Result<(), Corrupt> {
+        while !words.is_empty() {
+            self.add_row(&mut words, rules)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add_row(
+        &mut self,
+        words: &mut Words<'_>,
+        Rules { encodings, expired_before }: Rules<'_>,
+    ) -> Result<(), Corrupt> {
+        let (mut one, mut other) = <(IntBuffer, IntBuffer)>::default();
+        match self {
+            Self::String(bytes) => bytes.extend_from_slice(words.item()?.bytes(&mut one)),
+            Self::List(list) => list.push(End::Tail, words.item()?.bytes(&mut one), encodings),
+            Self::Set(set, count) => {
+                let member = words.item()?.bytes(&mut one);
+                distinct(
+                    set.get_or_insert_with(|| Set::new(member, *count, encodings)).insert(member, encodings),
+                )?;
+            }
+            Self::Hash(hash) => distinct(hash.insert(
+                words.item()?.bytes(&mut one),
+                words.item()?.bytes(&mut other),
+                encodings,
+            ))?,
+            Self::TimedHash(timed) => {
+                let (field, value) = (words.item()?.bytes(&mut one), words.item()?.bytes(&mut other));
+                let deadline = Some(UnixMillis(words.int()?).min(LATEST)).filter(|deadline| deadline.0 != 0);
+                let is_in_range = deadline.is_none_or(|deadline| deadline.0 > 0);
+                Corrupt::unless(is_in_range, "a field's deadline is out of range")?;
+                if deadline.is_none_or(|deadline| !deadline.has_passed(expired_before)) {
+                    distinct(timed.hash.insert(field, value, encodings))?;
+                    deadline.inspect(|&deadline| timed.set_expiry(field, deadline, encodings));
+                }
+            }
+            Self::ZSet(unsorted) => {
+                unsorted.push(words.item()?.bytes(&mut one), f64::from_bits(words.int()? as u64))?
+            }
+            Self::Stream(log, last, state) => {
+                let ms = match words.item()? {
+                    Item::Int(ms) => ms,
+                    Item::Bytes(piece) => {
+                        state.extend_from_slice(piece);
+                        return Ok(());
+                    }
+                };
+                let id = StreamId { ms: ms as u64, seq: words.int()? as u64 };
+                let entry = (0..words.int()?)
+                    .map(|_| words.item().map(Item::to_vec))
+                    .collect::<Result<Vec<_>, _>>()?;
+                Corrupt::unless(last.replace(id) < Some(id), "a stream's entries are out of order")?;
+                let is_sound = !entry.is_empty()
+                    && entry.len() % 2 == 0
+                    && entry.iter().map(|word| word.len() + 2).sum::<usize>() <= LARGEST_ENTRY;
+                Corrupt::unless(is_sound, "a stream's entry is empty or too large")?;
+                log.append(id, &entry.iter().map(Vec::as_slice).collect::<Vec<_>>(), encodings);
+            }
+            Self::Bloom(layers, _) if let Item::Bytes(piece) = words.clone().item()? => {
+                let layer = layers.last_mut().ok_or(Corrupt::new("a piece of a bitmap has no layer"))?;
+                layer.bits.write(layer.bits.len(), piece, encodings);
+                words.item()?;
+            }
+            Self::Bloom(layers, _) => {
+                let mut number = || words.int().map(|number| number as u64);
+                let (capacity, error_rate, probes, bits_per_item, items) = (
+                    number()?,
+                    f64::from_bits(number()?),
+                    number()? as u32,
+                    f64::from_bits(number()?),
+                    number()?,
+                );
+                let whole_bitmap = match words.item()? {
+                    Item::Bytes(bytes) => bytes,
+                    Item::Int(_) => &[],
+                };
+                layers.push(Layer {
+                    bits: Text::new(whole_bitmap, encodings),
+                    items,
+                    capacity,
+                    error_rate,
+                    bits_per_item,
+                    probes,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// The value, unless it is an empty collection. If that takes long, `pulse` is called now and then.
+    pub fn finish(self, rules: Rules<'_>, pulse: &mut dyn FnMut()) -> Result<Option<Object>, Corrupt> {
+        let object = match self {
+            Self::String(bytes) => Object::string(bytes),
+            Self::List(list) => list.into(),
+            Self::Set(None, _) => return Ok(None),
+            Self::Set(Some(set), _) => set.into(),
+            Self::Hash(hash) => hash.into(),
+            Self::TimedHash(timed) => timed.into(),
+            Self::ZSet(unsorted) => unsorted.sort(rules.encodings, pulse)?.into(),
+            Self::Stream(log, _, state) => stream::assemble(log, StreamState::from_bytes(&state)?)?.into(),
+            Self::Bloom(layers, [options, expansion]) => Bloom::assemble(layers, options, expansion)
+                .ok_or(Corrupt::new("a Bloom filter is malformed or has options that are not supported"))?
+                .into(),
+        };
+        Ok(Some(object).filter(|object| !object.is_spent()))
+    }
+}

@@ -1,0 +1,13 @@
+//! Between values and the records that files hold.
+
+mod assembly;
+mod capture;
+mod outlet;
+mod record;
+mod stream;
+mod unsorted;
+
+pub use assembly::{Assembly, Rules};
+pub use capture::{Captured, Fields, advance, capture, is_captured};
+pub use outlet::{Outlet, Piece, Traffic};
+pub use record::{Label, OwnedLabel, record, record_library};

@@ -1,0 +1,127 @@
+//! Records a whole value.
+
+use mortise_encodings::string::Str;
+use mortise_encodings::{Direction, Flow, Item};
+use mortise_persistence::records::{Head, Kind, Recorder, Usage};
+
+use super::stream;
+use crate::clock::UnixMillis;
+use crate::keyspace::{DbIndex, Object, Stored};
+use crate::value::bloom::Bloom;
+
+/// A longer bitmap of a Bloom filter is recorded in pieces, so that it is never copied whole.
+const LARGEST_WHOLE_BITMAP: usize = 1 << 20;
+
+/// What is saved of a key besides its value.
+#[derive(Clone, Copy, Default)]
+pub struct Label<K> {
+    pub db: DbIndex,
+    pub key: K,
+    pub deadline: Option<UnixMillis>,
+    pub usage: Option<Usage>,
+}
+
+pub type OwnedLabel = Label<Box<[u8]>>;
+
+impl<K: AsRef<[u8]>> Label<K> {
+    #[inline]
+    pub fn head(&self, kind: Kind, count: usize) -> Head<'_> {
+        let (db, deadline) = (self.db.number() as u16, self.deadline.map(|deadline| deadline.0));
+        Head { kind, db, key: self.key.as_ref(), deadline, usage: self.usage, count: count as u64 }
+    }
+
+    pub fn to_owned(&self) -> OwnedLabel {
+        Label { db: self.db, key: self.key.as_ref().into(), deadline: self.deadline, usage: self.usage }
+    }
+}
+
+pub(super) fn score_word(score: f64) -> Item<'static> {
+    Item::Int(score.to_bits() as i64)
+}
+
+pub(super) fn expiry_word(deadline: Option<UnixMillis>) -> Item<'static> {
+    Item::Int(deadline.map_or(0, |deadline| deadline.0.max(1)))
+}
+
+#[inline]
+pub fn record(label: &Label<impl AsRef<[u8]>>, value: Stored<'_>, recorder: &mut Recorder<'_>) {
+    match value {
+        Stored::Str(Str::Int(number)) => {
+            recorder.begin(label.head(Kind::String, 0));
+            recorder.row([Item::Int(number)]);
+        }
+        Stored::Str(string) => {
+            recorder.begin(label.head(Kind::String, string.len()));
+            string.read(0..string.len(), |piece| recorder.text(piece));
+        }
+        Stored::Other(object) => record_rows(&|kind, count| label.head(kind, count), object, recorder),
+    }
+    recorder.end();
+}
+
+fn record_rows<'h>(head: &dyn Fn(Kind, usize) -> Head<'h>, object: &Object, recorder: &mut Recorder<'_>) {
+    fn row<const N: usize>(recorder: &mut Recorder<'_>, words: [Item<'_>; N]) -> Flow {
+        recorder.row(words);
+        Flow::Continue(())
+    }
+    _ = match object {
+        Object::List(list) => {
+            recorder.begin(head(Kind::List, list.len()));
+            list.walk(0, Direction::Forward, &mut |element| row(recorder, [element]))
+        }
+        Object::Set(set) => {
+            recorder.begin(head(Kind::Set, set.len()));
+            set.for_each(&mut |member| row(recorder, [member]))
+        }
+        Object::ZSet(zset) => {
+            recorder.begin(head(Kind::ZSet, zset.len()));
+            zset.walk(0, Direction::Forward, &mut |member, score| row(recorder, [member, score_word(score)]))
+        }
+        Object::TimedHash(timed) if timed.has_expiries() => {
+            recorder.begin(head(Kind::TimedHash, timed.hash.len()));
+            timed.hash.for_each(&mut |field, value| {
+                row(recorder, [field, value, expiry_word(field.with_bytes(|field| timed.deadline(field)))])
+            })
+        }
+        Object::Stream(stream) => {
+            recorder.begin(head(Kind::Stream, stream.log.len()));
+            return stream::record(stream, recorder);
+        }
+        Object::Bloom(bloom) => {
+            recorder.begin(head(Kind::Bloom, bloom.layers.len()));
+            return record_layers(bloom, recorder);
+        }
+        _ => {
+            let hash: &mortise_encodings::hash::Hash = object.view().typed().expect("no other type is left");
+            recorder.begin(head(Kind::Hash, hash.len()));
+            hash.for_each(&mut |field, value| row(recorder, [field, value]))
+        }
+    };
+}
+
+fn record_layers(bloom: &Bloom, recorder: &mut Recorder<'_>) {
+    recorder.row([bloom.items() as i64, bloom.options().into(), bloom.expansion.into()].map(Item::Int));
+    for layer in &bloom.layers {
+        let plan = [
+            layer.capacity,
+            layer.error_rate.to_bits(),
+            layer.probes.into(),
+            layer.bits_per_item.to_bits(),
+            layer.items,
+        ];
+        let plan = plan.map(|number| Item::Int(number as i64)).into_iter();
+        let bits = Str::Edited(&*layer.bits);
+        if bits.len() <= LARGEST_WHOLE_BITMAP {
+            recorder.row(plan.chain([Item::Bytes(&bits.to_bytes())]));
+        } else {
+            recorder.row(plan.chain([Item::Int(bits.len() as i64)]));
+            bits.read(0..bits.len(), |piece| recorder.text(piece));
+        }
+    }
+}
+
+pub fn record_library(code: &[u8], recorder: &mut Recorder<'_>) {
+    recorder.begin(Head::keyless(Kind::Library));
+    recorder.row([Item::Bytes(code)]);
+    recorder.end();
+}
