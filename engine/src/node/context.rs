@@ -233,12 +233,6 @@ impl<'a> Context<'a> {
         self.root.is_replay()
     }
 
-    /// Whether it must have the result that it had on Redis or Valkey, where ours would differ.
-    #[inline]
-    pub(crate) fn replays_peer(&self) -> bool {
-        self.root.is_from_peer()
-    }
-
     /// Whether it comes from a file.
     #[inline]
     pub(crate) fn is_loading(&self) -> bool {

@@ -39,7 +39,7 @@ pub(super) const HANDLERS: &[&[Binding]] = &[
 
 /// What nearly every handler needs.
 mod prelude {
-    pub(super) use mortise_encodings::{Flow, Item};
+    pub(super) use mortise_encodings::Item;
     pub(super) use mortise_persistence::resp::ReplyWriter;
 
     pub(super) use super::Binding;
@@ -52,9 +52,4 @@ mod prelude {
     pub(super) use mortise_store::UnixMillis;
     pub(super) use mortise_store::{Class, Event};
 
-    /// A visitor's answer.
-    #[inline]
-    pub(super) fn go_on(condition: bool) -> Flow {
-        if condition { Flow::Continue(()) } else { Flow::Break(()) }
-    }
 }

@@ -9,7 +9,6 @@ pub(crate) use absent::is_absent;
 pub(crate) use keys::{Access, Extent, KeySpec};
 pub(crate) use lookup::{COMMANDS_BY_NUMBER, MOST_COMMANDS, Table, hash_of, number_of};
 
-use commands;
 use mortise_encodings::{allocation_size, buffer_size};
 
 bitflags::bitflags! {
@@ -137,6 +136,8 @@ macro_rules! commands {
         }),*]
     };
 }
+
+use commands;
 
 /// Binds handlers to the names of commands: `"name" => handler;`.
 macro_rules! handlers {

@@ -12,6 +12,7 @@ use super::server;
 use crate::cluster::{Asking, Cluster, Machine, NodeId};
 
 pub(super) const HANDLERS: &[Binding] = handlers! {
+    "cluster|help" => help;
     "asking" => asking;
     "readonly" => |cx, _| read_from_replica(cx, true);
     "readwrite" => |cx, _| read_from_replica(cx, false);
