@@ -3,9 +3,9 @@
 
 // The server keeps these private.
 #[expect(dead_code, reason = "nothing is served")]
-#[path = "../../server/src/arguments.rs"]
+#[path = "../../server/src/process/arguments.rs"]
 mod arguments;
-#[path = "../../server/src/config_file.rs"]
+#[path = "../../server/src/process/config_file.rs"]
 mod config_file;
 
 use std::ffi::OsString;

@@ -1,26 +1,19 @@
-//! The RESP front of Mortise: sockets, the configuration file and signals, around one engine.
+//! The RESP server of Mortise: sockets, the configuration file and signals, around one engine.
 
-mod arguments;
-mod backend;
-mod bell;
-mod bus;
-mod config_file;
-mod entrance;
-mod jemalloc;
-mod listeners;
+// The event loop in `server` joins the engine to three parts: `net` has the clients' sockets, `peers` those to other
+// servers, and `process` the flags, files, signals and allocator.
+
+mod net;
+mod peers;
 mod process;
 mod server;
-mod signals;
-mod sockets;
-mod tls;
-mod wires;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use arguments::Request;
-use config_file::ConfigFile;
-pub use jemalloc::JemallocControl;
+use process::arguments::{self, Request};
+use process::config_file::ConfigFile;
+pub use process::jemalloc::JemallocControl;
 use mortise_engine::{Config, Engine, OpenError};
 use process::Process;
 /// The allocator that the server is meant to run on, for a program's `#[global_allocator]`.
@@ -64,9 +57,17 @@ fn serve(mut config: Config, config_file: Option<Box<ConfigFile>>) -> Result<(),
         process.write_pid_file(&config);
         match Engine::builder().config(config).waker(server.waker()).build_for(&mut server) {
             Err(OpenError::Interrupted) => Ok(()),
-            engine => Ok(server.run(engine.inspect(|_| process.announce_ready())?)?),
+            Err(error) => Err(error.into()),
+            Ok(engine) => {
+                process.announce_ready();
+                Ok(server.run(engine)?)
+            }
         }
     };
     // Nobody sees a daemon's standard error.
-    serve().inspect_err(|error| _ = has_log_file.then(|| tracing::error!("{error}")))
+    let outcome = serve();
+    if has_log_file && let Err(error) = &outcome {
+        tracing::error!("{error}");
+    }
+    outcome
 }

@@ -1,97 +1,108 @@
-//! The engine's loop: wait for the sockets, run all that is ready, and send what comes of it.
+//! The event loop: wait for the sockets, run the commands that have arrived, and send the replies.
 
 use std::collections::VecDeque;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
-use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use mortise_engine::{
     Bus, Config, ConnectionInfo, Engine, FrontInfo, Host, Line, PrimaryLink, Reception, SessionId,
     SessionState, Turn,
 };
-use rustls::{ClientConfig, StreamOwned};
+use rustls::ClientConfig;
 
-use crate::bell::Bell;
-use crate::bus::{Links, MOST_LINKS};
-use crate::config_file::ConfigFile;
-use crate::entrance::{Entrance, LOBBY};
+use crate::net::waker::Waker;
+use crate::peers::bus::{Links, MAX_LINKS};
+use crate::process::config_file::ConfigFile;
+use crate::net::acceptor::{Acceptor, MAX_PENDING_ACCEPTS};
 use crate::process;
-use crate::signals::ShutdownSignals;
-use crate::sockets::{self, Arrivals, Departure, Limits, Loan, Sockets, Standing};
-use crate::tls;
-use crate::wires::{self, Wires};
+use crate::process::signals::ShutdownSignals;
+use crate::net::sockets;
+use crate::net::sockets::{Inbound, Disconnect, Limits, RequestBatch, Sockets, SessionStatus};
+use crate::net::tls;
+use crate::peers::migrate;
+use crate::peers::primary_link::PrimaryLinks;
 
 pub(crate) struct Server {
-    /// They go first, since they watch descriptors below.
+    /// Declared first so that it is dropped first: it watches descriptors that the fields below
+    /// own.
     sockets: Box<dyn Sockets>,
-    entrance: Entrance,
-    wires: Wires,
+    acceptor: Acceptor,
+    primary_links: PrimaryLinks,
     bus: Option<Links>,
     /// For `MIGRATE`.
-    dial_tls: Option<Arc<ClientConfig>>,
+    migrate_tls: Option<Arc<ClientConfig>>,
     config_file: Option<Box<ConfigFile>>,
     signals: ShutdownSignals,
-    bell: Arc<Bell>,
-    /// What `INFO` tells, but for what the sockets count.
+    waker: Arc<Waker>,
+    /// The server's fields of `INFO`, except the counters that the sockets keep.
     front: FrontInfo,
-    arrivals: Arrivals,
-    /// The loans whose next command may run a script.
-    at_scripts: VecDeque<Loan>,
-    /// The session whose turn is being served alone, and whether its socket knows that it is being debugged.
-    alone: Option<SessionId>,
+    inbound: Inbound,
+    /// The request batches whose next command may run a script.
+    at_scripts: VecDeque<RequestBatch>,
+    /// The session that is running a script, and whether its connection has been marked as being
+    /// debugged.
+    script_session: Option<SessionId>,
     is_debugging: bool,
     /// Kept between rounds for their capacity.
     turns: Vec<Turn<'static>>,
-    outcomes: Vec<(usize, SessionState, bool)>,
+    outcomes: Vec<TurnOutcome>,
+}
+
+/// How far the engine got with a request batch.
+struct TurnOutcome {
+    next: usize,
+    state: SessionState,
+    is_at_script: bool,
 }
 
 impl Server {
     pub(crate) fn start(config: &Config, config_file: Option<Box<ConfigFile>>) -> io::Result<Self> {
-        let bell = Arc::new(Bell::new()?);
-        let mut sockets = sockets::open(config, &bell)?;
-        sockets.watch(bell.as_fd().as_raw_fd())?;
+        let waker = Arc::new(Waker::new()?);
+        let mut sockets = sockets::open(config, &waker)?;
+        sockets.watch(waker.as_fd().as_raw_fd())?;
         let signals = ShutdownSignals::register()?;
         sockets.watch(signals.descriptor())?;
-        let entrance = Entrance::open(config)?;
-        sockets.watch(entrance.descriptor())?;
-        let dial_tls = check_outward_tls(config)
+        let acceptor = Acceptor::open(config)?;
+        sockets.watch(acceptor.descriptor())?;
+        let migrate_tls = load_outbound_tls(config)
             .map_err(|cause| io::Error::other(format!("cannot set up TLS: {cause}")))?;
         let bus = config.is_node().then(|| Links::open(config)).transpose()?;
         bus.iter().try_for_each(|bus| sockets.watch(bus.descriptor()))?;
-        let wires = Wires::new()?;
-        sockets.watch(wires.descriptor())?;
+        let primary_links = PrimaryLinks::new()?;
+        sockets.watch(primary_links.descriptor())?;
         let mut front = FrontInfo::default();
-        (front.backend, front.port, front.config_file) =
-            (sockets.backend(), config.port(), config_file.as_ref().map(|file| file.path.clone()));
-        let (arrivals, at_scripts, alone, is_debugging, turns, outcomes) = Default::default();
+        front.backend = sockets.backend();
+        front.port = config.port();
+        front.config_file = config_file.as_ref().map(|file| file.path.clone());
         Ok(Self {
             sockets,
-            entrance,
-            wires,
+            acceptor,
+            primary_links,
             bus,
-            dial_tls,
+            migrate_tls,
             config_file,
             signals,
-            bell,
+            waker,
             front,
-            arrivals,
-            at_scripts,
-            alone,
-            is_debugging,
-            turns,
-            outcomes,
+            inbound: Inbound::default(),
+            at_scripts: VecDeque::new(),
+            script_session: None,
+            is_debugging: false,
+            turns: Vec::new(),
+            outcomes: Vec::new(),
         })
     }
 
-    /// Ends the wait for the sockets.
-    pub(crate) fn waker(&self) -> Waker {
-        Arc::clone(&self.bell).into()
+    /// A waker that interrupts the event loop's wait.
+    pub(crate) fn waker(&self) -> std::task::Waker {
+        Arc::clone(&self.waker).into()
     }
 
     pub(crate) fn run(mut self, mut engine: Engine) -> io::Result<()> {
-        let (version, mut timeout) = (env!("CARGO_PKG_VERSION"), Duration::ZERO);
+        let version = env!("CARGO_PKG_VERSION");
+        let mut timeout = Duration::ZERO;
         tracing::info!("Mortise {version} is ready to accept connections, on {}", self.front.backend);
         while !engine.reception().has_shut_down() {
             self.receive(&mut engine.reception(), timeout)?;
@@ -99,7 +110,7 @@ impl Server {
             self.respond(&mut engine.reception());
             if engine.reception().has_work() {
                 timeout = Duration::ZERO;
-            } else if let Some(time) = self.entrance.alarm() {
+            } else if let Some(time) = self.acceptor.next_timeout() {
                 timeout = timeout.min(time.saturating_duration_since(Instant::now()));
             }
         }
@@ -109,124 +120,130 @@ impl Server {
         self.sockets.finish()
     }
 
-    /// The first half of a round: takes what has arrived, and runs it.
+    /// The first half of a round: reads requests and runs them.
     fn receive(&mut self, engine: &mut Reception<'_>, timeout: Duration) -> io::Result<()> {
         self.sockets.wait(timeout, &mut |fd| {
             if fd == self.signals.descriptor() {
                 if self.signals.take() {
                     engine.request_shutdown();
                 }
-            } else if fd == self.wires.descriptor() {
-                self.wires.stir();
+            } else if fd == self.primary_links.descriptor() {
+                self.primary_links.on_readable();
             } else if let Some(bus) = self.bus.as_mut().filter(|bus| fd == bus.descriptor()) {
-                bus.stir();
-            } else if fd != self.bell.as_fd().as_raw_fd() {
-                self.entrance.stir();
+                bus.on_readable();
+            } else if fd != self.waker.as_fd().as_raw_fd() {
+                self.acceptor.on_readable();
             }
         })?;
-        self.entrance.accept(engine, &mut *self.sockets);
-        self.sockets.collect(&mut self.arrivals);
-        // The engine hears first, so that nothing is handed to a client that is known to have left.
-        self.see_off(engine);
+        self.acceptor.accept(engine, &mut *self.sockets);
+        self.sockets.collect(&mut self.inbound);
+        // Disconnects are handled first, so that a blocked client that has left is not served an
+        // element.
+        self.close_disconnected(engine);
         self.serve(engine);
-        while let Some(loan) = self.at_scripts.pop_front() {
-            self.serve_alone(engine, loan);
+        while let Some(batch) = self.at_scripts.pop_front() {
+            self.serve_script(engine, batch);
         }
         Ok(())
     }
 
-    /// The second half: sends what has come of it.
+    /// The second half of a round: sends the replies.
     fn respond(&mut self, engine: &mut Reception<'_>) {
-        self.sockets.follow(Limits::of(engine.config()));
+        self.sockets.set_limits(Limits::of(engine.config()));
         engine.deliver(|delivery| {
-            let standing = Standing {
+            let status = SessionStatus {
                 state: delivery.state,
                 output_limit: delivery.output_limit,
-                is_stranger: delivery.is_stranger,
+                is_unauthenticated: delivery.is_stranger,
             };
-            self.sockets.deliver(delivery.session, delivery.bytes, standing);
+            self.sockets.deliver(delivery.session, delivery.bytes, status);
         });
-        self.sockets.flush(&mut self.arrivals.departures);
+        self.sockets.flush(&mut self.inbound.disconnects);
         self.bus.iter_mut().for_each(Links::flush);
-        self.see_off(engine);
-        self.entrance.empty_lobby(engine, &mut *self.sockets);
+        self.close_disconnected(engine);
+        self.acceptor.admit_pending(engine, &mut *self.sockets);
     }
 
     /// Closes the sessions of the clients that have left.
-    fn see_off(&mut self, engine: &mut Reception<'_>) {
-        for departure in self.arrivals.departures.drain(..) {
-            match departure {
-                Departure::Final(session) => engine.close_session(session),
-                Departure::WhileParked(session) => engine.hang_up(session),
+    fn close_disconnected(&mut self, engine: &mut Reception<'_>) {
+        for disconnect in self.inbound.disconnects.drain(..) {
+            match disconnect {
+                Disconnect::Final(session) => engine.close_session(session),
+                Disconnect::WhileParked(session) => engine.hang_up(session),
             }
         }
     }
 
-    /// Gives the engine one turn of each loan. A turn stops at a script, unless one is running and it will be refused.
+    /// Runs each request batch. A batch stops before a script, unless a script is already running,
+    /// in which case the engine refuses the command.
     fn serve(&mut self, engine: &mut Reception<'_>) {
-        let (mut loans, is_busy) = (std::mem::take(&mut self.arrivals.loans), self.alone.is_some());
-        loans.extend(self.at_scripts.drain(..));
+        let mut request_batches = std::mem::take(&mut self.inbound.request_batches);
+        let is_busy = self.script_session.is_some();
+        request_batches.extend(self.at_scripts.drain(..));
         let mut turns = recycle(std::mem::take(&mut self.turns));
         turns.extend(
-            loans.iter_mut().map(Loan::turn).map(|turn| if is_busy { turn } else { turn.until_script() }),
+            request_batches.iter_mut().map(RequestBatch::turn).map(|turn| if is_busy { turn } else { turn.until_script() }),
         );
         engine.serve(&mut turns, self);
         self.outcomes
-            .extend(turns.iter().map(|turn| (turn.next_request(), turn.state(), turn.is_at_script())));
+            .extend(turns.iter().map(|turn| TurnOutcome { next: turn.next_request(), state: turn.state(), is_at_script: turn.is_at_script() }));
         self.turns = recycle(turns);
-        for (mut loan, (next, state, is_at_script)) in loans.drain(..).zip(self.outcomes.drain(..)) {
-            loan.buffers.advance(next);
-            let standing = Standing::of(engine, loan.session, state);
+        for (mut batch, TurnOutcome { next, state, is_at_script }) in request_batches.drain(..).zip(self.outcomes.drain(..)) {
+            batch.buffers.advance(next);
+            let status = SessionStatus::of(engine, batch.session, state);
             if !is_at_script || state != SessionState::Ready {
-                self.sockets.give_back(loan, standing);
+                self.sockets.return_batch(batch, status);
                 continue;
             }
-            // Its replies so far go ahead of whatever it is sent while a script runs.
-            if !loan.buffers.output.is_empty() {
-                self.sockets.deliver(loan.session, &loan.buffers.output, standing);
-                loan.buffers.output.clear();
+            // Its replies so far must be sent before anything that is delivered to it while a
+            // script runs.
+            if !batch.buffers.output.is_empty() {
+                self.sockets.deliver(batch.session, &batch.buffers.output, status);
+                batch.buffers.output.clear();
             }
-            self.at_scripts.push_back(loan);
+            self.at_scripts.push_back(batch);
         }
-        self.arrivals.loans = loans;
+        self.inbound.request_batches = request_batches;
     }
 
-    /// Gives a turn to a loan that has a script to run, during which the others may be attended.
-    fn serve_alone(&mut self, engine: &mut Reception<'_>, mut loan: Loan) {
-        let session = loan.session;
-        self.alone = Some(session);
-        let mut turns = [loan.turn()];
+    /// Runs a request batch that starts with a script. If the script runs for long, the engine
+    /// calls back to have the other clients served.
+    fn serve_script(&mut self, engine: &mut Reception<'_>, mut batch: RequestBatch) {
+        let session = batch.session;
+        self.script_session = Some(session);
+        let mut turns = [batch.turn()];
         engine.serve(&mut turns, self);
         let (next, state) = (turns[0].next_request(), turns[0].state());
-        self.follow_debugger(engine);
-        self.alone = None;
-        loan.buffers.advance(next);
-        self.sockets.give_back(loan, Standing::of(engine, session, state));
+        self.sync_debugger(engine);
+        self.script_session = None;
+        batch.buffers.advance(next);
+        self.sockets.return_batch(batch, SessionStatus::of(engine, session, state));
     }
 
-    fn follow_debugger(&mut self, engine: &Reception<'_>) {
-        if let Some(session) = self.alone.filter(|_| self.is_debugging != engine.is_debugging()) {
+    fn sync_debugger(&mut self, engine: &Reception<'_>) {
+        if let Some(session) = self.script_session.filter(|_| self.is_debugging != engine.is_debugging()) {
             self.is_debugging = engine.is_debugging();
             self.sockets.set_debugged(session, self.is_debugging);
         }
     }
 }
 
-/// Makes room for `maxclients`, and says how many clients there is room for beside the server's own files.
+/// Raises the limit on open files for `maxclients`. Returns how many clients fit beside the
+/// server's own files.
 pub(crate) fn raise_file_limit(config: &Config) -> io::Result<usize> {
-    let reserved = 2 * config.io_threads() + LOBBY + 30;
-    let links = if config.is_node() { MOST_LINKS } else { 0 };
+    let reserved = 2 * config.io_threads() + MAX_PENDING_ACCEPTS + 30;
+    let links = if config.is_node() { MAX_LINKS } else { 0 };
     let limit = rlimit::increase_nofile_limit((config.maxclients() + reserved + links) as u64)? as usize;
     Ok(limit.saturating_sub(reserved + links.min(limit / 4)).max(1))
 }
 
 /// Reads the files for the connections that this server opens, and gives the settings for `MIGRATE`.
-fn check_outward_tls(config: &Config) -> Result<Option<Arc<ClientConfig>>, Box<dyn std::error::Error>> {
+fn load_outbound_tls(config: &Config) -> Result<Option<Arc<ClientConfig>>, Box<dyn std::error::Error>> {
     tls::configure_client(config, "tls-replication")
         .and_then(|_| tls::configure_client(config, "tls-cluster"))
 }
 
-/// An empty vector with the same memory, for turns that borrow anew.
+/// Reuses the vector's allocation for turns with another lifetime.
 fn recycle<'a>(turns: Vec<Turn<'_>>) -> Vec<Turn<'a>> {
     turns.into_iter().map_while(|_| None).collect()
 }
@@ -238,7 +255,7 @@ impl Host for Server {
 
     fn front(&self) -> FrontInfo {
         let mut front = self.front.clone();
-        front.rejected_connections = self.entrance.rejected;
+        front.rejected_connections = self.acceptor.rejected;
         self.sockets.report(&mut front);
         front
     }
@@ -251,11 +268,11 @@ impl Host for Server {
         self.sockets.referenced_bytes()
     }
 
-    fn attend(&mut self, engine: &mut Reception<'_>, patience: Duration) -> bool {
-        self.follow_debugger(engine);
+    fn attend(&mut self, engine: &mut Reception<'_>, timeout: Duration) -> bool {
+        self.sync_debugger(engine);
         self.respond(engine);
         let outcome = self
-            .receive(engine, patience)
+            .receive(engine, timeout)
             .inspect_err(|error| tracing::warn!("cannot wait for the sockets: {error}"));
         engine.tick_bus(self);
         self.respond(engine);
@@ -264,9 +281,9 @@ impl Host for Server {
 
     fn reconfigure(&mut self, config: &Config, name: &str) -> Result<(), String> {
         if name.starts_with("tls-") {
-            self.dial_tls = check_outward_tls(config).map_err(|cause| cause.to_string())?;
-            self.bus.iter_mut().try_for_each(|bus| bus.renew_tls(config))?;
-            self.entrance.renew_tls(config)?;
+            self.migrate_tls = load_outbound_tls(config).map_err(|cause| cause.to_string())?;
+            self.bus.iter_mut().try_for_each(|bus| bus.reload_tls(config))?;
+            self.acceptor.reload_tls(config)?;
         }
         if matches!(name, "bind" | "port" | "tls-port") {
             let what = if name == "bind" {
@@ -275,7 +292,7 @@ impl Host for Server {
                 "Unable to listen on this port"
             };
             let bus = self.bus.iter_mut().try_for_each(|bus| bus.listen(config));
-            bus.and_then(|()| self.entrance.listen(config)).map_err(|cause| format!("{what}: {cause}"))?;
+            bus.and_then(|()| self.acceptor.listen(config)).map_err(|cause| format!("{what}: {cause}"))?;
             self.front.port = config.port();
         }
         if name == "maxclients" {
@@ -286,7 +303,7 @@ impl Host for Server {
                 ));
             }
         }
-        process::follow_loglevel(config);
+        process::apply_loglevel(config);
         Ok(())
     }
 
@@ -298,11 +315,7 @@ impl Host for Server {
     }
 
     fn dial(&mut self, host: &str, port: u16, timeout: Duration) -> io::Result<Box<dyn Line>> {
-        let stream = wires::connect(host, port, timeout)?;
-        Ok(match &self.dial_tls {
-            Some(tls) => Box::new(StreamOwned::new(tls::greet(tls, host)?, stream)),
-            None => Box::new(stream),
-        })
+        migrate::connect(host, port, timeout, self.migrate_tls.as_ref())
     }
 
     fn open_primary_link(
@@ -311,7 +324,7 @@ impl Host for Server {
         host: &str,
         port: u16,
     ) -> io::Result<Box<dyn PrimaryLink>> {
-        self.wires.open(config, host, port, Arc::clone(&self.bell))
+        self.primary_links.open(config, host, port, Arc::clone(&self.waker))
     }
 
     fn bus(&mut self) -> Option<&mut dyn Bus> {

@@ -20,7 +20,7 @@ static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 #[derive(Parser)]
 #[command(name = "mortise-file", version)]
 enum Action {
-    /// Says whether a file would load.
+    /// Returns whether a file would load.
     Check { file: PathBuf },
     /// Counts the keys of each database and type, and names the biggest.
     Summary { file: PathBuf },

@@ -34,7 +34,7 @@ pub(crate) fn repair(file: &Path) -> Outcome<String> {
         let manifest = Manifest::parse((*text).as_ref()).map_err(|damage| format!("{file:?}: {damage}"))?;
         paths = manifest.paths(file);
     }
-    for (place, path) in paths.iter().enumerate() {
+    for (index, path) in paths.iter().enumerate() {
         let reader = disk.reader(path).map_err(|cause| format!("{path:?}: {cause}"))?;
         let source = ByteSource::File(&*reader);
         let start = snapshot_len(source)
@@ -52,7 +52,7 @@ pub(crate) fn repair(file: &Path) -> Outcome<String> {
         let mut report =
             format!("{path:?}: {}\n", damage.map_or("it is cut short".into(), |damage| damage.to_string()));
         // Later commands rest on those that go, so they go first.
-        for (path, len) in paths[place + 1..].iter().rev().map(|later| (later, 0)).chain([(path, sound_len)])
+        for (path, len) in paths[index + 1..].iter().rev().map(|later| (later, 0)).chain([(path, sound_len)])
         {
             let side = aof::cut(&disk, path, len).map_err(|cause| format!("cannot cut {path:?}: {cause}"))?;
             writeln!(report, "moved what follows offset {len} of {path:?} to {side:?}")?;

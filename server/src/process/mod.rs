@@ -1,5 +1,10 @@
-//! What the process does for whoever runs it: the log, the background, the file with its id, and word to systemd.
-#![allow(unsafe_code)]
+//! The process: flags, the configuration file, signals, the allocator, logging, daemonizing, the
+//! PID file and systemd.
+
+pub(crate) mod arguments;
+pub(crate) mod config_file;
+pub(crate) mod jemalloc;
+pub(crate) mod signals;
 
 use std::fs::OpenOptions;
 use std::io::{self, Write};
@@ -13,7 +18,7 @@ use tracing_subscriber::fmt::writer::MakeWriterExt;
 
 static LEVEL: AtomicCell<LevelFilter> = AtomicCell::new(LevelFilter::INFO);
 
-pub(crate) fn follow_loglevel(config: &Config) {
+pub(crate) fn apply_loglevel(config: &Config) {
     LEVEL.store(match config.loglevel() {
         LogLevel::Debug => LevelFilter::TRACE,
         LogLevel::Verbose => LevelFilter::DEBUG,
@@ -36,12 +41,13 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    /// It must come before any thread is started.
+    /// Call it before any thread is started, since it may fork.
+    #[allow(unsafe_code)]
     pub(crate) fn start(config: &Config) -> io::Result<Self> {
         let path = config.path("logfile");
         open_log(path.as_deref())?;
-        crate::signals::install(path.as_deref())?;
-        follow_loglevel(config);
+        signals::install(path.as_deref())?;
+        apply_loglevel(config);
         let writer = move || open_log(path.as_deref()).unwrap_or_else(|_| Box::new(io::stderr()));
         let writer = writer.with_filter(|event| *event.level() <= LEVEL.load());
         let subscriber = tracing_subscriber::fmt().with_max_level(LevelFilter::TRACE).with_writer(writer);
@@ -53,14 +59,16 @@ impl Process {
         if is("supervised", "systemd") && !is_supervised {
             tracing::warn!("systemd cannot be told anything, since NOTIFY_SOCKET is not set");
         }
-        // SAFETY: the process has one thread, so its child may do anything.
+        // SAFETY: `daemon` forks. No other thread has been started, as `run` requires, so the child
+        // inherits no held lock.
         if is("daemonize", "yes") && !is_supervised && unsafe { libc::daemon(1, 0) } != 0 {
             return Err(io::Error::last_os_error());
         }
         Ok(Self { is_supervised, pid_file: None })
     }
 
-    /// Comes once the ports are the server's own, so that a second one leaves the first's file alone.
+    /// Call it after the ports are bound, so that a second server does not overwrite the first
+    /// one's file.
     pub(crate) fn write_pid_file(&mut self, config: &Config) {
         self.pid_file = config.path("pidfile").filter(|path| {
             let written = std::fs::write(path, format!("{}\n", std::process::id()));

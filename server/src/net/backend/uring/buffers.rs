@@ -12,8 +12,8 @@ pub(super) const GROUP: u16 = 0;
 const COUNT: usize = 256;
 const SIZE: usize = 4096;
 
-/// The kernel takes buffers in turn, so all that are in the ring become resident. It has so many for the first
-/// socket, and so many more for each other.
+/// The kernel uses the buffers in rotation, so all that are in the ring become resident. The ring
+/// gets `FIRST_SHARE` buffers for the first socket, and `SHARE` more for each further one.
 const FIRST_SHARE: usize = 16;
 const SHARE: usize = 4;
 
@@ -36,10 +36,11 @@ impl Buffers {
     /// # Safety
     /// No receive of `ring` is under way when the result is dropped, and none starts later.
     pub(super) unsafe fn register(ring: &IoUring) -> io::Result<Self> {
-        // SAFETY: all of it is integers, for which zero is a value.
+        // SAFETY: `Memory` consists of integers, so all zeros is a valid value.
         let memory = NonNull::from(Box::leak(unsafe { Box::<Memory>::new_zeroed().assume_init() }));
         let buffers = Self { memory, tail: 0, in_use: 0 };
-        // SAFETY: the ring starts the memory, has `COUNT` entries, and lives long enough by the caller's word.
+        // SAFETY: `memory` is page-aligned and starts with a ring of `COUNT` entries. It is freed
+        // only on drop, when no receive is in flight, as this function requires.
         unsafe {
             ring.submitter().register_buf_ring_with_flags(memory.as_ptr() as u64, COUNT as u16, GROUP, 0)?
         };
@@ -54,12 +55,13 @@ impl Buffers {
         }
     }
 
-    /// Shows `read` what a completion left in buffer `id`, and gives the buffer back to the kernel.
+    /// Passes the received bytes in buffer `id` to `read`, and returns the buffer to the kernel.
     ///
     /// # Safety
     /// A completion has named this buffer and length, and this is the only call for it.
     pub(super) unsafe fn consume(&mut self, id: u16, len: usize, read: impl FnOnce(&[u8])) {
-        // SAFETY: the kernel leaves the buffer alone until it is given back.
+        // SAFETY: a completion has handed this buffer over, and the kernel does not write to it
+        // until `give` returns it.
         let buffer = unsafe { &(*self.memory.as_ptr()).buffers[usize::from(id)] };
         read(&buffer[..len]);
         self.give(id);
@@ -83,7 +85,8 @@ impl Buffers {
 
 impl Drop for Buffers {
     fn drop(&mut self) {
-        // SAFETY: it came from a box, and the kernel has finished with it.
+        // SAFETY: `memory` came from `Box::leak`, and no receive is in flight, as `register`
+        // requires.
         drop(unsafe { Box::from_raw(self.memory.as_ptr()) });
     }
 }

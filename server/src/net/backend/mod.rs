@@ -35,13 +35,13 @@ impl Deref for Chunk {
 
 pub(crate) enum Event<'a> {
     /// A watched descriptor has become readable.
-    Stirred(RawFd),
+    Readable(RawFd),
     Received(Token, &'a [u8]),
     /// The peer will send no more.
     Ended(Token),
     /// A part of the buffer has been sent.
     Sending(Token),
-    /// The whole buffer has been sent. Here it is again.
+    /// The whole buffer has been sent, and is returned for reuse.
     Sent(Token, Chunk),
     Failed(Token, io::Error),
 }
@@ -55,7 +55,7 @@ pub(crate) trait Backend {
     /// Starts receiving from a socket.
     fn adopt(&mut self, socket: Socket) -> io::Result<Token>;
 
-    /// Stops receiving from a socket, soon, or goes on.
+    /// Pauses or resumes receiving from a socket. A pause may not take effect at once.
     fn pause(&mut self, token: Token, is_paused: bool);
 
     /// Starts sending a buffer that is not empty. The one before it must have been sent.

@@ -1,4 +1,4 @@
-//! The sockets between the nodes of a cluster. They are served on the engine's thread, and nothing here waits.
+//! The cluster bus: non-blocking sockets between the nodes, served on the engine's thread.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io::{self, ErrorKind, Read, Write};
@@ -12,14 +12,15 @@ use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token, Waker};
 use mortise_engine::{Bus, Config, LinkEvent, LinkId};
 
-use crate::listeners::Listeners;
-use crate::tls::{self, BothSides, Tls};
+use crate::net::listeners::Listeners;
+use crate::net::tls;
+use crate::net::tls::{BothSides, Tls};
 
 /// The most links. A node has two for every other.
-pub(crate) const MOST_LINKS: usize = 4096;
+pub(crate) const MAX_LINKS: usize = 4096;
 
 /// The most threads that look up hosts' names.
-const MOST_LOOKUPS: usize = 16;
+const MAX_LOOKUPS: usize = 16;
 
 /// The most bytes that are read from a link, and the most links that are accepted, before the clients get their turn.
 const READ_LEN: usize = 64 << 10;
@@ -50,9 +51,9 @@ impl Link {
     fn queue(&mut self, text: &[u8]) {
         match &mut self.tls {
             Some(tls) => {
-                let mut sealed = Vec::new();
-                tls.seal(text, false, &mut sealed);
-                self.output.extend(&sealed);
+                let mut encrypted = Vec::new();
+                tls.encrypt(text, false, &mut encrypted);
+                self.output.extend(&encrypted);
             }
             None => self.output.extend(text),
         }
@@ -71,7 +72,7 @@ impl Link {
         Ok(())
     }
 
-    /// Shows `take` what has come, and says whether more may have.
+    /// Passes the received bytes to `take`. Returns whether there may be more to read.
     fn receive(&mut self, buffer: &mut [u8], mut take: impl FnMut(&[u8])) -> io::Result<bool> {
         let bytes = match self.stream.as_mut().map(|stream| stream.read(buffer)) {
             None => return Ok(false),
@@ -81,7 +82,7 @@ impl Link {
         };
         match &mut self.tls {
             Some(tls) => {
-                tls.open(bytes, take)?;
+                tls.decrypt(bytes, take)?;
                 self.queue(&[]);
             }
             None => take(bytes),
@@ -96,7 +97,7 @@ pub(crate) struct Links {
     /// The back end watches this, since the sockets come and go.
     poll: Poll,
     events: Events,
-    is_stirred: bool,
+    has_events: bool,
     port: u16,
     listeners: Listeners,
     may_accept: bool,
@@ -108,7 +109,7 @@ pub(crate) struct Links {
     writable: BTreeSet<LinkId>,
     broken: Vec<LinkId>,
     lookups: (mpsc::Sender<Lookup>, mpsc::Receiver<Lookup>),
-    /// Each thread that looks up a name holds it.
+    /// Each DNS lookup thread holds a clone, so the reference count also counts those threads.
     waker: Arc<Waker>,
     buffer: Vec<u8>,
 }
@@ -122,8 +123,8 @@ impl Links {
         Ok(Self {
             waker: Waker::new(poll.registry(), NO_LINK)?.into(),
             poll,
-            events: Events::with_capacity(MOST_LINKS + 2),
-            is_stirred: true,
+            events: Events::with_capacity(MAX_LINKS + 2),
+            has_events: true,
             port,
             listeners,
             may_accept: true,
@@ -139,39 +140,41 @@ impl Links {
         })
     }
 
-    /// Reads the certificates again, for the links that are still to come.
-    pub(crate) fn renew_tls(&mut self, config: &Config) -> Result<(), String> {
+    /// Reloads the certificates. Open links are not affected.
+    pub(crate) fn reload_tls(&mut self, config: &Config) -> Result<(), String> {
         tls::configure_bus(config).map(|tls| self.tls = tls).map_err(|cause| cause.to_string())
     }
 
-    /// Moves to the addresses that `bind` has. The links that there are stay.
+    /// Listens on the addresses of `bind`. Open links are not affected.
     pub(crate) fn listen(&mut self, config: &Config) -> io::Result<()> {
-        self.listeners.follow_ports(config, &[(self.port, self.tls.is_some())], Duration::ZERO)
+        self.listeners.bind_ports(config, &[(self.port, self.tls.is_some())], Duration::ZERO)
     }
 
-    /// It becomes readable when a link has news.
+    /// It becomes readable when a link has an event.
     pub(crate) fn descriptor(&self) -> RawFd {
         self.poll.as_raw_fd()
     }
 
-    /// Hears that its descriptor has become readable.
-    pub(crate) fn stir(&mut self) {
-        self.is_stirred = true;
+    /// Called when its descriptor has become readable.
+    pub(crate) fn on_readable(&mut self) {
+        self.has_events = true;
     }
 
     /// Sends what has been queued.
     pub(crate) fn flush(&mut self) {
         while let Some(id) = self.writable.pop_first() {
             let outcome = self.links.get_mut(&id).map_or(Ok(()), Link::flush);
-            self.note(id, outcome);
+            self.drop_if_failed(id, outcome);
         }
     }
 
-    /// Drops a link if it has broken, which the next poll tells.
-    fn note(&mut self, id: LinkId, outcome: io::Result<()>) {
+    /// Drops a link after an I/O error. The next poll reports it as closed.
+    fn drop_if_failed(&mut self, id: LinkId, outcome: io::Result<()>) {
         if let Err(cause) = outcome {
-            tracing::debug!("a link of the bus has ended: {cause}");
-            self.broken.extend(self.links.remove(&id).map(|_| id));
+            tracing::debug!("a cluster bus link has closed: {cause}");
+            if self.links.remove(&id).is_some() {
+                self.broken.push(id);
+            }
         }
     }
 
@@ -189,7 +192,7 @@ impl Links {
             return Err(io::Error::other("nothing listens on port 0"));
         } else if let Ok(ip) = host.parse::<IpAddr>() {
             return self.attach(id, TcpStream::connect((ip, port).into())?);
-        } else if Arc::strong_count(&self.waker) > MOST_LOOKUPS {
+        } else if Arc::strong_count(&self.waker) > MAX_LOOKUPS {
             return Err(io::Error::other("too many names are being looked up"));
         }
         let (host, sender, waker) = (host.to_owned(), self.lookups.0.clone(), Arc::clone(&self.waker));
@@ -203,7 +206,7 @@ impl Links {
     }
 
     fn admit(&mut self, stream: TcpStream) -> io::Result<(LinkId, LinkEvent<'static>)> {
-        if self.links.len() >= MOST_LINKS {
+        if self.links.len() >= MAX_LINKS {
             return Err(io::Error::other("there are too many links"));
         }
         let (peer, local) = (stream.peer_addr()?.ip(), stream.local_addr()?.ip());
@@ -215,8 +218,8 @@ impl Links {
         Ok((id, LinkEvent::Accepted { peer, local }))
     }
 
-    /// Says whether more are waiting. After a refusal by the system, as for lack of descriptors, a later poll tries again.
-    fn accept(&mut self, hear: &mut dyn FnMut(LinkId, LinkEvent<'_>)) -> bool {
+    /// Returns whether more are waiting. After a refusal by the system, as for lack of descriptors, a later poll tries again.
+    fn accept(&mut self, on_event: &mut dyn FnMut(LinkId, LinkEvent<'_>)) -> bool {
         self.listeners.acknowledge();
         let (mut sockets, mut is_refused) = (Vec::new(), false);
         for listener in &self.listeners.all {
@@ -233,15 +236,15 @@ impl Links {
         self.may_accept = has_more || is_refused;
         for socket in sockets {
             match socket.set_nonblocking(true).and_then(|()| self.admit(TcpStream::from_std(socket.into()))) {
-                Ok((id, event)) => hear(id, event),
-                Err(cause) => tracing::debug!("closing a new link of the bus: {cause}"),
+                Ok((id, event)) => on_event(id, event),
+                Err(cause) => tracing::debug!("closing a new cluster bus link: {cause}"),
             }
         }
         has_more
     }
 
     fn gather_events(&mut self) {
-        self.is_stirred = self.poll.poll(&mut self.events, Some(Duration::ZERO)).is_err();
+        self.has_events = self.poll.poll(&mut self.events, Some(Duration::ZERO)).is_err();
         for event in &self.events {
             if event.token() == NO_LINK {
                 self.may_accept = true;
@@ -252,33 +255,37 @@ impl Links {
         while let Ok((id, address)) = self.lookups.1.try_recv() {
             if self.links.contains_key(&id) {
                 let outcome = address.and_then(TcpStream::connect).and_then(|stream| self.attach(id, stream));
-                self.note(id, outcome);
+                self.drop_if_failed(id, outcome);
             }
         }
     }
 }
 
 impl Bus for Links {
-    fn poll(&mut self, hear: &mut dyn FnMut(LinkId, LinkEvent<'_>)) -> bool {
-        if self.is_stirred {
+    fn poll(&mut self, on_event: &mut dyn FnMut(LinkId, LinkEvent<'_>)) -> bool {
+        if self.has_events {
             self.gather_events();
         }
-        let has_newcomers = self.may_accept && self.accept(hear);
+        let has_more_accepts = self.may_accept && self.accept(on_event);
         for id in std::mem::take(&mut self.readable) {
             let Some(link) = self.links.get_mut(&id) else { continue };
-            let outcome = link.receive(&mut self.buffer, |bytes| hear(id, LinkEvent::Received(bytes)));
-            self.writable.extend((!link.output.is_empty()).then_some(id));
-            let outcome = outcome.map(|has_more| self.readable.extend(has_more.then_some(id)));
-            self.note(id, outcome);
+            let outcome = link.receive(&mut self.buffer, |bytes| on_event(id, LinkEvent::Received(bytes)));
+            if !link.output.is_empty() {
+                self.writable.insert(id);
+            }
+            if matches!(outcome, Ok(true)) {
+                self.readable.insert(id);
+            }
+            self.drop_if_failed(id, outcome.map(drop));
         }
-        self.broken.drain(..).for_each(|id| hear(id, LinkEvent::Closed));
-        has_newcomers || !self.readable.is_empty()
+        self.broken.drain(..).for_each(|id| on_event(id, LinkEvent::Closed));
+        has_more_accepts || !self.readable.is_empty()
     }
 
     fn connect(&mut self, link: LinkId, host: &str, port: u16) {
         self.links.insert(link, Link::default());
         let outcome = self.dial(link, host, port);
-        self.note(link, outcome);
+        self.drop_if_failed(link, outcome);
     }
 
     fn send(&mut self, link: LinkId, bytes: &[u8]) {

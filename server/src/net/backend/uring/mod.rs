@@ -23,7 +23,7 @@ const SUBMISSIONS: u32 = 512;
 const COMPLETIONS: u32 = 4096;
 /// While the kernel has no memory for a submission, it is retried at this interval, for 10 s. Then the server shuts down.
 const RETRY_DELAY: Duration = Duration::from_millis(10);
-const MOST_RETRIES: u32 = 1000;
+const MAX_RETRIES: u32 = 1000;
 
 /// An operation's kind is in the low bits of its user data, and its token or descriptor above them.
 const KIND_BITS: u32 = 2;
@@ -32,7 +32,8 @@ const RECEIVE: u64 = 1;
 const SEND: u64 = 2;
 const CANCEL: u64 = 3;
 
-/// It stays until its operations have ended, since closing a descriptor would cancel none of them.
+/// A socket. It is kept until its operations have ended, since closing a descriptor does not cancel
+/// them.
 struct Peer {
     socket: Socket,
     /// What the kernel is sending from.
@@ -78,7 +79,7 @@ impl Uring {
         let retries = std::mem::take(&mut self.retries);
         match outcome {
             // The operations stay in the queue, and the next round submits them.
-            Err(error) if error.raw_os_error() == Some(libc::ENOMEM) && retries < MOST_RETRIES => {
+            Err(error) if error.raw_os_error() == Some(libc::ENOMEM) && retries < MAX_RETRIES => {
                 self.retries = retries + 1;
                 std::thread::sleep(RETRY_DELAY);
                 Ok(())
@@ -178,13 +179,15 @@ impl Backend for Uring {
         for completion in self.ring.completion() {
             let (token, kind) =
                 ((completion.user_data() >> KIND_BITS) as Token, completion.user_data() % (1 << KIND_BITS));
-            let goes_on = cqueue::more(completion.flags());
+            let has_more = cqueue::more(completion.flags());
             if kind == CANCEL {
                 continue;
             }
             if kind == WATCH {
-                self.queued.extend((!goes_on).then(|| watch(token as RawFd)));
-                report(Event::Stirred(token as RawFd));
+                if !has_more {
+                    self.queued.push(watch(token as RawFd));
+                }
+                report(Event::Readable(token as RawFd));
                 continue;
             }
             let peer = &mut self.peers[token];
@@ -196,11 +199,12 @@ impl Backend for Uring {
                         report(Event::Received(token, bytes));
                     }
                 };
-                // SAFETY: the completion names them.
+                // SAFETY: this completion gave the buffer ID and the length, and each completion is
+                // handled once.
                 unsafe { self.buffers.consume(id, *outcome.as_ref().unwrap_or(&0), deliver) };
             }
             let outgoing = peer.outgoing.take_if(|_| kind == SEND);
-            peer.is_receiving &= kind == SEND || goes_on;
+            peer.is_receiving &= kind == SEND || has_more;
             match (outgoing, outcome) {
                 _ if peer.is_finished() => drop(self.peers.remove(token)),
                 _ if peer.is_closed => {}
@@ -219,7 +223,8 @@ impl Backend for Uring {
                     report(Event::Failed(token, error))
                 }
                 // A receive also ends when the buffers run out, and when it has had its share of a round.
-                _ => self.queued.extend((!goes_on && !peer.is_paused).then(|| peer.receive(token))),
+                _ if !has_more && !peer.is_paused => self.queued.push(peer.receive(token)),
+                _ => {}
             }
         }
         Ok(())

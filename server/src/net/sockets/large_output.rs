@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mortise_persistence::resp::{SharedPart, SharedParts, SharedString};
 
-use crate::backend::Chunk;
+use crate::net::backend::Chunk;
 
 /// The most that is copied for one chunk.
 const WINDOW: usize = 256 << 10;

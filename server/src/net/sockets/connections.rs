@@ -1,7 +1,7 @@
-//! The connections of one station, and the account of their buffers.
+//! The connections of one reactor, and the accounting of their buffers.
 //!
-//! A connection has a set of buffers only while it has bytes in them, so an idle one costs little. While a set is
-//! lent to the engine, another stands in for it if need be.
+//! A connection has a set of buffers only while it has bytes in them, so an idle one costs little.
+//! While the engine has a set, the connection takes a second one if it needs to.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,9 +11,9 @@ use mortise_engine::{ConnectionInfo, Load, OutputLimit, SessionId, SessionState}
 
 use super::buffers::{Buffers, Spares, resident};
 use super::large_output::LargeOutput;
-use super::{Departure, Limits, LoanSize, Standing};
-use crate::backend::{Chunk, Token};
-use crate::tls::Tls;
+use super::{Disconnect, Limits, BatchSize, SessionStatus};
+use crate::net::backend::{Chunk, Token};
+use crate::net::tls::Tls;
 
 /// No more is received from a connection that has this much input waiting for the server.
 const INPUT_BUDGET: usize = 128 << 10;
@@ -22,7 +22,7 @@ const INPUT_BUDGET: usize = 128 << 10;
 const SENDING_BUDGET: usize = 1 << 20;
 
 /// The most input that a client may have waiting before it has logged in.
-const STRANGER_INPUT: usize = 1 << 20;
+const MAX_UNAUTHENTICATED_INPUT: usize = 1 << 20;
 
 /// A connection's load, for another thread to read.
 pub(super) type Gauge = AtomicCell<Load>;
@@ -31,16 +31,16 @@ pub(super) struct Connection {
     pub(super) session: SessionId,
     pub(super) state: SessionState,
     output_limit: OutputLimit,
-    is_stranger: bool,
+    is_unauthenticated: bool,
     /// Of its load, only the traffic is kept up to date.
     pub(super) info: ConnectionInfo,
     tls: Option<Box<Tls>>,
     pub(super) gauge: Option<Arc<Gauge>>,
     pub(super) buffers: Option<Box<Buffers>>,
-    /// How many sets of its buffers the engine has, and their size together.
-    loans: u8,
-    lent: LoanSize,
-    /// Whether its script is being debugged, so that it may have a second loan.
+    /// How many of its request batches the engine has, and their total size.
+    request_batches: u8,
+    in_engine: BatchSize,
+    /// Whether its script is being debugged, so that it may have a second request batch.
     pub(super) is_debugged: bool,
     /// The length of the buffer that the back end is sending, or zero.
     pub(super) in_flight: usize,
@@ -65,19 +65,19 @@ impl Connection {
         session: SessionId,
         info: ConnectionInfo,
         tls: Option<Box<Tls>>,
-        standing: Standing,
+        status: SessionStatus,
     ) -> Self {
         Self {
             session,
-            state: standing.state,
-            output_limit: standing.output_limit,
-            is_stranger: standing.is_stranger,
+            state: status.state,
+            output_limit: status.output_limit,
+            is_unauthenticated: status.is_unauthenticated,
             info,
             tls,
             gauge: None,
             buffers: None,
-            loans: 0,
-            lent: LoanSize::default(),
+            request_batches: 0,
+            in_engine: BatchSize::default(),
             is_debugged: false,
             in_flight: 0,
             in_flight_bytes: 0,
@@ -91,7 +91,7 @@ impl Connection {
     }
 
     pub(super) fn unread(&self) -> usize {
-        self.lent.unread + self.buffers.as_ref().map_or(0, |buffers| buffers.unread())
+        self.in_engine.unread + self.buffers.as_ref().map_or(0, |buffers| buffers.unread())
     }
 
     pub(super) fn unsent(&self) -> usize {
@@ -126,24 +126,29 @@ impl Connection {
 
     pub(super) fn load(&self) -> Load {
         let mut load = self.info.load;
-        (load.unread, load.unsent, load.memory) =
-            (self.unread(), self.unsent(), self.counted + self.referenced);
-        (load.sending, load.send_buffer) = (self.in_flight, self.in_flight_bytes);
+        load.unread = self.unread();
+        load.unsent = self.unsent();
+        load.memory = self.counted + self.referenced;
+        load.sending = self.in_flight;
+        load.send_buffer = self.in_flight_bytes;
         load.input_room =
-            self.lent.input_room + self.buffers.as_ref().map_or(0, |buffers| buffers.input_room());
+            self.in_engine.input_room + self.buffers.as_ref().map_or(0, |buffers| buffers.input_room());
         load
     }
 
-    pub(super) fn follow(&mut self, standing: Standing) {
-        Standing { state: self.state, output_limit: self.output_limit, is_stranger: self.is_stranger } =
-            standing;
-        self.buffers.iter_mut().filter(|_| !standing.is_stranger).for_each(|buffers| buffers.welcome());
+    pub(super) fn set_status(&mut self, status: SessionStatus) {
+        self.state = status.state;
+        self.output_limit = status.output_limit;
+        self.is_unauthenticated = status.is_unauthenticated;
+        if !status.is_unauthenticated && let Some(buffers) = &mut self.buffers {
+            buffers.on_authenticated();
+        }
     }
 
     /// Takes bytes from its socket. It has buffers.
     pub(super) fn receive(&mut self, bytes: &[u8]) {
         let buffers = self.buffers.get_or_insert_default();
-        match self.tls.as_mut().map(|tls| tls.open(bytes, |text| buffers.receive(text))) {
+        match self.tls.as_mut().map(|tls| tls.decrypt(bytes, |text| buffers.receive(text))) {
             None => buffers.receive(bytes),
             Some(Ok(has_ended)) => self.has_ended |= has_ended,
             Some(Err(error)) => {
@@ -154,30 +159,31 @@ impl Connection {
     }
 
     /// Whether it has more unsent output than it may.
-    pub(super) fn is_over(&mut self) -> bool {
+    pub(super) fn is_over_output_limit(&mut self) -> bool {
         let (unsent, limit) = (self.unsent(), self.output_limit);
         self.slow_since =
             (1..=unsent).contains(&limit.soft).then(|| self.slow_since.unwrap_or_else(Instant::now));
         (1..=unsent).contains(&limit.hard)
-            || self.deadline().is_some_and(|deadline| deadline <= Instant::now())
+            || self.soft_limit_timeout().is_some_and(|soft_limit_timeout| soft_limit_timeout <= Instant::now())
     }
 
     /// When it will have been over the soft limit for too long.
-    pub(super) fn deadline(&self) -> Option<Instant> {
+    pub(super) fn soft_limit_timeout(&self) -> Option<Instant> {
         self.slow_since?.checked_add(self.output_limit.patience)
     }
 
-    /// Whether it has more input than it may. Whole commands that wait for nothing but the server are not its fault.
-    pub(super) fn is_flooding(&mut self, limits: Limits) -> bool {
-        if self.is_stranger {
-            return self.unread() > STRANGER_INPUT
+    /// Whether its input is over the query buffer limit. Complete commands that only wait for the
+    /// server to run them are not held against it.
+    pub(super) fn is_over_input_limit(&mut self, limits: Limits) -> bool {
+        if self.is_unauthenticated {
+            return self.unread() > MAX_UNAUTHENTICATED_INPUT
                 && self.is_open()
                 && !self.awaits_engine()
                 && !self.can_run();
         }
         let has_several =
             |buffers: &mut Buffers| buffers.parse(limits.max_bulk_len, false) && buffers.parsed() > 1;
-        self.unread() > limits.most_unread
+        self.unread() > limits.max_unread
             && self.is_open()
             && !(self.is_ahead()
                 && (self.awaits_engine() || self.buffers.as_deref_mut().is_some_and(has_several)))
@@ -195,43 +201,43 @@ impl Connection {
         matches!(self.state, SessionState::Ready | SessionState::Parked | SessionState::Held)
     }
 
-    pub(super) fn has_loans(&self) -> bool {
-        self.loans > 0
+    pub(super) fn has_request_batches(&self) -> bool {
+        self.request_batches > 0
     }
 
-    /// Whether its next commands must wait for a loan to come back.
+    /// Whether its next commands must wait for a request batch to come back.
     pub(super) fn awaits_engine(&self) -> bool {
-        self.loans > u8::from(self.is_debugged)
+        self.request_batches > u8::from(self.is_debugged)
     }
 
     pub(super) fn can_run(&self) -> bool {
         self.state == SessionState::Ready && !self.awaits_engine() && self.has_runnable_command()
     }
 
-    /// What the engine must hear, if the client has left.
-    pub(super) fn departure(&self) -> Option<Departure> {
+    /// What to report to the engine, if the client has disconnected.
+    pub(super) fn disconnect(&self) -> Option<Disconnect> {
         match self.state {
-            SessionState::Parked if self.has_ended => Some(Departure::WhileParked(self.session)),
-            // So its session can be seen for as long as it takes a place.
+            SessionState::Parked if self.has_ended => Some(Disconnect::WhileParked(self.session)),
+            // The session stays listed for as long as the connection counts against `maxclients`.
             SessionState::Closing if self.unsent() > 0 => None,
-            _ => (!self.is_open()).then_some(Departure::Final(self.session)),
+            _ => (!self.is_open()).then_some(Disconnect::Final(self.session)),
         }
     }
 
-    /// Gives up its buffers, if they hold a whole command that can run now.
-    pub(super) fn lend(&mut self, max_bulk_len: usize) -> Option<(Box<Buffers>, LoanSize)> {
+    /// Hands over its buffers, if they hold a complete command that can run now.
+    pub(super) fn take_batch(&mut self, max_bulk_len: usize) -> Option<(Box<Buffers>, BatchSize)> {
         let can_run = self.can_run();
         let buffers =
-            self.buffers.take_if(|buffers| can_run && buffers.parse(max_bulk_len, self.is_stranger))?;
-        let size = LoanSize {
+            self.buffers.take_if(|buffers| can_run && buffers.parse(max_bulk_len, self.is_unauthenticated))?;
+        let size = BatchSize {
             unread: buffers.unread(),
             input_room: buffers.input_room(),
             heap_bytes: buffers.heap_bytes(),
         };
-        self.loans += 1;
-        self.lent.unread += size.unread;
-        self.lent.input_room += size.input_room;
-        self.lent.heap_bytes += size.heap_bytes;
+        self.request_batches += 1;
+        self.in_engine.unread += size.unread;
+        self.in_engine.input_room += size.input_room;
+        self.in_engine.heap_bytes += size.heap_bytes;
         Some((buffers, size))
     }
 }
@@ -280,26 +286,26 @@ impl Connections {
         self.by_token[token].as_mut().expect("no token of a closed connection is kept")
     }
 
-    /// A session's connection, unless it has closed before the engine has heard.
+    /// A session's connection, unless it has closed and the engine does not know yet.
     pub(super) fn find(&self, session: SessionId) -> Option<(Token, &Connection)> {
         let token = *self.tokens.get(session.index())?;
         let connection = self.by_token.get(token)?.as_ref()?;
         (connection.session == session).then_some((token, connection))
     }
 
-    /// A connection to which something has happened, and which the next round must look at.
-    pub(super) fn attend(&mut self, token: Token) -> &mut Connection {
+    /// Queues a connection for the next round, and returns it.
+    pub(super) fn enqueue(&mut self, token: Token) -> &mut Connection {
         if !std::mem::replace(&mut self.get_mut(token).is_listed, true) {
             self.listed.push(token);
         }
         self.get_mut(token)
     }
 
-    /// Has the next round look at every connection that has a deadline.
-    pub(super) fn attend_slow(&mut self) {
+    /// Queues every connection that is over its soft output limit.
+    pub(super) fn enqueue_slow(&mut self) {
         for token in 0..self.by_token.len() {
             if self.by_token[token].as_ref().is_some_and(|connection| connection.slow_since.is_some()) {
-                self.attend(token);
+                self.enqueue(token);
             }
         }
     }
@@ -324,18 +330,18 @@ impl Connections {
         self.get_mut(token).buffers.get_or_insert_default()
     }
 
-    /// Returns the buffers that a connection has lent.
-    pub(super) fn restore(&mut self, token: Token, mut buffers: Box<Buffers>, size: LoanSize) {
-        if let Some(mut meanwhile) = self.get_mut(token).buffers.take() {
-            buffers.absorb(&mut meanwhile);
-            self.spares.keep_set(meanwhile);
+    /// Puts back the buffers of a request batch.
+    pub(super) fn restore(&mut self, token: Token, mut buffers: Box<Buffers>, size: BatchSize) {
+        if let Some(mut interim) = self.get_mut(token).buffers.take() {
+            buffers.absorb(&mut interim);
+            self.spares.keep_set(interim);
         }
         let connection = self.get_mut(token);
         connection.buffers = Some(buffers);
-        connection.loans -= 1;
-        connection.lent.unread -= size.unread;
-        connection.lent.input_room -= size.input_room;
-        connection.lent.heap_bytes -= size.heap_bytes;
+        connection.request_batches -= 1;
+        connection.in_engine.unread -= size.unread;
+        connection.in_engine.input_room -= size.input_room;
+        connection.in_engine.heap_bytes -= size.heap_bytes;
         self.recount(token);
     }
 
@@ -345,17 +351,17 @@ impl Connections {
         let is_free = connection.in_flight == 0;
         let mut output = if is_free { connection.next_chunk(&mut self.spares) } else { None };
         let is_last =
-            connection.state == SessionState::Closing && !connection.has_loans() && connection.unsent() == 0;
+            connection.state == SessionState::Closing && !connection.has_request_batches() && connection.unsent() == 0;
         if let Some(tls) = connection.tls.as_mut().filter(|_| is_free) {
-            let mut sealed = self.spares.take_output();
-            tls.seal(output.as_deref().unwrap_or_default(), is_last, &mut sealed);
+            let mut encrypted = self.spares.take_output();
+            tls.encrypt(output.as_deref().unwrap_or_default(), is_last, &mut encrypted);
             if let Some(Chunk::Owned(plain)) = output.take() {
                 self.spares.keep_output(plain);
             }
-            if sealed.is_empty() {
-                self.spares.keep_output(sealed);
+            if encrypted.is_empty() {
+                self.spares.keep_output(encrypted);
             } else {
-                output = Some(Chunk::Owned(sealed));
+                output = Some(Chunk::Owned(encrypted));
             }
         }
         if let Some(output) = &output {
@@ -371,7 +377,7 @@ impl Connections {
 
     /// Takes back a buffer that has been sent.
     pub(super) fn recycle(&mut self, token: Token, output: Chunk) {
-        let connection = self.attend(token);
+        let connection = self.enqueue(token);
         (connection.in_flight, connection.in_flight_bytes) = (0, 0);
         self.recount(token);
         if let Chunk::Owned(buffer) = output {
@@ -379,11 +385,11 @@ impl Connections {
         }
     }
 
-    /// Counts what a connection keeps until a later round.
+    /// Updates the memory accounting for a connection.
     pub(super) fn recount(&mut self, token: Token) {
         let connection = self.get_mut(token);
         let bytes = connection.in_flight_bytes
-            + connection.lent.heap_bytes
+            + connection.in_engine.heap_bytes
             + connection.large.as_ref().map_or(0, |large| resident(large.buffer()))
             + connection.buffers.as_ref().map_or(0, |buffers| buffers.heap_bytes());
         let before = std::mem::replace(&mut connection.counted, bytes);

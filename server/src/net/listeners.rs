@@ -1,4 +1,4 @@
-//! The sockets that connections arrive on.
+//! The listening sockets.
 
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
@@ -13,10 +13,10 @@ use mio::{Events, Interest, Poll, Token};
 use mortise_engine::Config;
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use crate::tls;
+use crate::net::tls;
 
 /// At the start, the port may still be taken by an earlier process that is ending.
-const PATIENCE: Duration = Duration::from_secs(1);
+const BIND_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Listener {
     pub(crate) socket: Socket,
@@ -27,7 +27,7 @@ pub(crate) struct Listener {
 
 pub(crate) struct Listeners {
     pub(crate) all: Vec<Listener>,
-    /// That of the Unix socket, which goes with it.
+    /// The Unix socket's file, which is removed on drop.
     pub(crate) path: Option<PathBuf>,
     /// The back end watches this and not the sockets, since io_uring would keep the port of one that has been closed.
     poll: Poll,
@@ -45,18 +45,18 @@ impl Listeners {
         Ok(Self { all: Vec::new(), path: None, poll: Poll::new()?, events: Events::with_capacity(64) })
     }
 
-    /// Those of the cluster's bus.
+    /// The listeners for the cluster bus.
     pub(crate) fn for_bus(config: &Config, port: u16) -> io::Result<Self> {
         let mut listeners = Self::none()?;
         listeners
-            .follow_ports(config, &[(port, tls::is_on(config, "tls-cluster"))], PATIENCE)
+            .bind_ports(config, &[(port, tls::is_on(config, "tls-cluster"))], BIND_TIMEOUT)
             .map(|()| listeners)
     }
 
-    /// Those for clients.
+    /// The listeners for clients.
     pub(crate) fn open(config: &Config) -> io::Result<Self> {
         let mut listeners = Self::none()?;
-        listeners.follow(config, PATIENCE)?;
+        listeners.bind(config, BIND_TIMEOUT)?;
         if let Some(path) = config.path("unixsocket") {
             let socket = listen_at(&path, config)
                 .map_err(|cause| io::Error::other(format!("cannot listen on {}: {cause}", path.display())))?;
@@ -75,26 +75,27 @@ impl Listeners {
         self.poll.as_raw_fd()
     }
 
-    /// Comes before accepting, so that the descriptor tells of the next arrival.
+    /// Clears the pending events. Call it before accepting, so that the descriptor reports the next
+    /// connection.
     pub(crate) fn acknowledge(&mut self) {
-        // Only a signal makes it fail, and not without a wait.
+        // It can fail only if a signal interrupts a wait, and this call does not wait.
         _ = self.poll.poll(&mut self.events, Some(Duration::ZERO));
     }
 
-    /// Listens where `bind`, `port` and `tls-port` say, and waits up to `patience` for each port that is taken.
-    pub(crate) fn follow(&mut self, config: &Config, patience: Duration) -> io::Result<()> {
-        self.follow_ports(config, &[(config.port(), false), (config.tls_port(), true)], patience)
+    /// Listens where `bind`, `port` and `tls-port` say, and waits up to `timeout` for each port that is taken.
+    pub(crate) fn bind(&mut self, config: &Config, timeout: Duration) -> io::Result<()> {
+        self.bind_ports(config, &[(config.port(), false), (config.tls_port(), true)], timeout)
     }
 
     /// The same for any ports, each with TLS or not.
     ///
-    /// An old socket is closed only once the new ones are open, unless it is in their way. So after an error, following
-    /// the earlier configuration seldom has to open any.
-    pub(crate) fn follow_ports(
+    /// An old socket is closed only after the new ones are open, unless its address conflicts with
+    /// theirs. So after an error, restoring the earlier configuration seldom has to open a socket.
+    pub(crate) fn bind_ports(
         &mut self,
         config: &Config,
         ports: &[(u16, bool)],
-        patience: Duration,
+        timeout: Duration,
     ) -> io::Result<()> {
         let ports = ports.iter().copied().filter(|&(port, _)| port != 0);
         let mut kept = Vec::new();
@@ -118,7 +119,7 @@ impl Listeners {
                     && (old.ip().is_unspecified() || ip.is_unspecified())
             };
             self.close(|old| overlaps(old) && !kept.contains(old));
-            match listen_patiently(address, config.tcp_backlog(), patience) {
+            match listen_with_retry(address, config.tcp_backlog(), timeout) {
                 Ok(socket) => {
                     tracing::info!("listening on {address}{}", if is_tls { ", with TLS" } else { "" });
                     self.add(Listener { socket, is_tls, address: Some(address) })?;
@@ -143,17 +144,18 @@ impl Listeners {
 
     fn close(&mut self, is_leaving: impl Fn(&SocketAddr) -> bool) {
         self.all.retain(|listener| {
-            let leaving = listener.address.filter(&is_leaving);
-            leaving.inspect(|address| tracing::info!("no longer listening on {address}")).is_none()
+            let Some(address) = listener.address.filter(&is_leaving) else { return true };
+            tracing::info!("no longer listening on {address}");
+            false
         });
     }
 }
 
-fn listen_patiently(address: SocketAddr, backlog: i32, patience: Duration) -> io::Result<Socket> {
+fn listen_with_retry(address: SocketAddr, backlog: i32, timeout: Duration) -> io::Result<Socket> {
     let started = Instant::now();
     loop {
         match listen(address, backlog) {
-            Err(error) if error.kind() == ErrorKind::AddrInUse && started.elapsed() < patience => {
+            Err(error) if error.kind() == ErrorKind::AddrInUse && started.elapsed() < timeout => {
                 std::thread::sleep(Duration::from_millis(10));
             }
             outcome => return outcome,
@@ -172,16 +174,16 @@ fn listen(address: SocketAddr, backlog: i32) -> io::Result<Socket> {
     Ok(socket)
 }
 
-/// It replaces a socket that nobody listens on any more, and no other file.
+/// Listens on a Unix socket. It replaces a stale socket file, but no other kind of file.
 fn listen_at(path: &Path, config: &Config) -> io::Result<Socket> {
     let is_socket = path.symlink_metadata().is_ok_and(|file| file.file_type().is_socket());
     let started = Instant::now();
-    while is_socket && started.elapsed() < PATIENCE {
+    while is_socket && started.elapsed() < BIND_TIMEOUT {
         if UnixStream::connect(path).is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused) {
             std::fs::remove_file(path)?;
             break;
         }
-        std::thread::sleep(PATIENCE / 20);
+        std::thread::sleep(BIND_TIMEOUT / 20);
     }
     let socket = Socket::new(Domain::UNIX, Type::STREAM.nonblocking(), None)?;
     socket.bind(&SockAddr::unix(path)?)?;

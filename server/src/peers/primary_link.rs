@@ -1,10 +1,10 @@
 //! A replica's connection to its primary.
 //!
-//! Finding a host and shaking hands can take long, so a thread does that. From then on the engine reads and writes the
-//! socket itself, without waiting.
+//! DNS lookup, connecting and the TLS handshake can block, so a thread does them. From then on the
+//! engine reads and writes the non-blocking socket itself.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
@@ -15,77 +15,62 @@ use mio::{Events, Interest, Poll, Token};
 use mortise_engine::{Config, ConnectionInfo, PrimaryLink};
 use rustls::{ClientConfig, StreamOwned};
 
-use crate::bell::Bell;
-use crate::tls;
+use super::dial::connect;
+use crate::net::waker::Waker;
+use crate::net::tls;
 
-/// Connects to the first of a host's addresses that answers. No step, reading and writing included, may take longer than
-/// `timeout`.
-pub(crate) fn connect(host: &str, port: u16, timeout: Duration) -> io::Result<TcpStream> {
-    if port == 0 {
-        return Err(io::Error::other("nothing listens on port 0"));
-    }
-    let mut outcome = Err(ErrorKind::NotFound.into());
-    for address in (host, port).to_socket_addrs()? {
-        outcome = outcome.or_else(|_: io::Error| TcpStream::connect_timeout(&address, timeout));
-    }
-    let stream = outcome?;
-    stream
-        .set_nodelay(true)
-        .and(stream.set_read_timeout(Some(timeout)))
-        .and(stream.set_write_timeout(Some(timeout)))?;
-    Ok(stream)
-}
-
-pub(crate) struct Wires {
+pub(crate) struct PrimaryLinks {
     /// The back end watches this, since the sockets come and go.
     poll: Poll,
     events: Events,
     /// How often it has been readable.
-    stirs: Arc<AtomicU64>,
+    wakeups: Arc<AtomicU64>,
 }
 
-impl Wires {
+impl PrimaryLinks {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self { poll: Poll::new()?, events: Events::with_capacity(16), stirs: Arc::default() })
+        Ok(Self { poll: Poll::new()?, events: Events::with_capacity(16), wakeups: Arc::default() })
     }
 
-    /// It becomes readable when a wire has news.
+    /// It becomes readable when a link has data to read.
     pub(crate) fn descriptor(&self) -> RawFd {
         self.poll.as_raw_fd()
     }
 
-    /// Hears that its descriptor has become readable.
-    pub(crate) fn stir(&mut self) {
+    /// Called when its descriptor has become readable.
+    pub(crate) fn on_readable(&mut self) {
         _ = self.poll.poll(&mut self.events, Some(Duration::ZERO));
-        self.stirs.fetch_add(1, Ordering::Relaxed);
+        self.wakeups.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// `bell` rings once it is known whether the wire connects.
+    /// Starts connecting. `waker` is notified when that has succeeded or failed.
     pub(crate) fn open(
         &self,
         config: &Config,
         host: &str,
         port: u16,
-        bell: Arc<Bell>,
+        waker: Arc<Waker>,
     ) -> io::Result<Box<dyn PrimaryLink>> {
         let tls = tls::configure_client(config, "tls-replication")
             .map_err(|cause| io::Error::other(format!("cannot set up TLS: {cause}")))?;
         let seconds = config.get("repl-timeout").and_then(|seconds| seconds.parse().ok()).unwrap_or(1);
-        let (host, registry, stirs) =
-            (host.to_owned(), self.poll.registry().try_clone()?, Arc::clone(&self.stirs));
+        let host = host.to_owned();
+        let registry = self.poll.registry().try_clone()?;
+        let wakeups = Arc::clone(&self.wakeups);
         let dial = move || {
             let stream = connect(&host, port, Duration::from_secs(seconds))?;
-            let (mut info, (peer, local)) =
-                (ConnectionInfo::default(), (stream.peer_addr()?, stream.local_addr()?));
-            (info.peer, info.local, info.fd) = (peer.to_string(), local.to_string(), stream.as_raw_fd());
-            let stream = Socket { stream, stirs, drained_at: None }.secure(tls, &host)?;
+            let mut info = ConnectionInfo::default();
+            info.peer = stream.peer_addr()?.to_string();
+            info.local = stream.local_addr()?.to_string();
+            info.fd = stream.as_raw_fd();
+            let stream = Socket { stream, wakeups, drained_at: None }.secure(tls, &host)?;
             registry.register(&mut SourceFd(&info.fd), Token(0), Interest::READABLE)?;
             Ok((stream, info))
         };
         let (sender, dialled) = mpsc::channel();
         std::thread::Builder::new().name("dial".into()).spawn(move || {
             _ = sender.send(dial());
-            bell.ring();
+            waker.notify();
         })?;
         Ok(Box::new(Link { dialled, open: None }))
     }
@@ -95,17 +80,17 @@ trait Stream: Read + Write + Send {}
 
 impl<T: Read + Write + Send> Stream for T {}
 
-/// A socket that spares the system call while nothing can have come.
+/// A socket that skips `read` if it was drained and the poll has reported nothing since.
 struct Socket {
     stream: TcpStream,
-    stirs: Arc<AtomicU64>,
+    wakeups: Arc<AtomicU64>,
     drained_at: Option<u64>,
 }
 
 impl Socket {
-    /// Shakes hands if there is TLS, and from then on waits no more.
+    /// Completes the TLS handshake, if any, and makes the socket non-blocking.
     fn secure(mut self, tls: Option<Arc<ClientConfig>>, host: &str) -> io::Result<Box<dyn Stream>> {
-        let mut connection = tls.map(|tls| tls::greet(&tls, host)).transpose()?;
+        let mut connection = tls.map(|tls| tls::start_handshake(&tls, host)).transpose()?;
         while let Some(connection) = connection.as_mut().filter(|connection| connection.is_handshaking()) {
             connection.complete_io(&mut self.stream)?;
         }
@@ -119,13 +104,13 @@ impl Socket {
 
 impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let stirs = Some(self.stirs.load(Ordering::Relaxed));
-        let outcome = if self.drained_at == stirs {
+        let wakeups = Some(self.wakeups.load(Ordering::Relaxed));
+        let outcome = if self.drained_at == wakeups {
             Err(ErrorKind::WouldBlock.into())
         } else {
             self.stream.read(buffer)
         };
-        outcome.inspect_err(|cause| self.drained_at = stirs.filter(|_| cause.kind() == ErrorKind::WouldBlock))
+        outcome.inspect_err(|cause| self.drained_at = wakeups.filter(|_| cause.kind() == ErrorKind::WouldBlock))
     }
 }
 

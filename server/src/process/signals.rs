@@ -96,7 +96,7 @@ impl ShutdownSignals {
         self.socket.as_raw_fd()
     }
 
-    /// Says whether any has arrived since the last call, and logs it.
+    /// Returns whether any has arrived since the last call, and logs it.
     pub(crate) fn take(&mut self) -> bool {
         let mut has_arrived = false;
         while self.socket.read(&mut [0; 64]).is_ok_and(|len| len > 0) {

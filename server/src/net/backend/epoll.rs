@@ -38,12 +38,10 @@ pub(super) struct Epoll {
 
 impl Epoll {
     pub(super) fn new() -> io::Result<Self> {
-        let (peers, readable, writable) = Default::default();
-        let (events, buffer) = (Events::with_capacity(1024), vec![0; READ_SIZE].into());
-        Ok(Self { poll: Poll::new()?, events, peers, readable, writable, buffer })
+        Ok(Self { poll: Poll::new()?, events: Events::with_capacity(1024), peers: Slab::new(), readable: Vec::new(), writable: Vec::new(), buffer: vec![0; READ_SIZE].into() })
     }
 
-    /// Says whether it reported anything.
+    /// Returns whether it reported anything.
     fn write(&mut self, report: &mut dyn FnMut(Event<'_>)) -> bool {
         let mut has_reported = false;
         for token in self.writable.drain(..) {
@@ -135,14 +133,14 @@ impl Backend for Epoll {
     }
 
     fn wait(&mut self, timeout: Duration, report: &mut dyn FnMut(Event<'_>)) -> io::Result<()> {
-        let has_news = self.write(report) || self.readable.iter().any(|&token| !self.peers[token].is_paused);
-        match self.poll.poll(&mut self.events, Some(if has_news { Duration::ZERO } else { timeout })) {
+        let has_events = self.write(report) || self.readable.iter().any(|&token| !self.peers[token].is_paused);
+        match self.poll.poll(&mut self.events, Some(if has_events { Duration::ZERO } else { timeout })) {
             Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
             _ => {}
         }
         for event in &self.events {
             let Some(peer) = self.peers.get_mut(event.token().0) else {
-                report(Event::Stirred((WATCHED - event.token().0) as RawFd));
+                report(Event::Readable((WATCHED - event.token().0) as RawFd));
                 continue;
             };
             peer.must_drain |= event.is_read_closed() || event.is_error() || event.is_priority();

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use mortise_engine::{Config, Directive};
 use mortise_persistence::resp::split_words;
 
-use crate::config_file::{ConfigFile, Error, Reader, without_value};
+use super::config_file::{ConfigFile, Error, Reader, without_value};
 
 const USAGE: &str = "\
 Mortise, a Redis-compatible server.
@@ -56,10 +56,10 @@ pub(crate) fn apply(
         (values, flags) = rest.split_at(rest.iter().take_while(|word| !word.starts_with("--")).count());
         // A container's list of arguments often has `--port 7000` as one.
         let (name, joined) = name.split_once(' ').unwrap_or((name, ""));
-        let place = format!("--{}", without_value(name.as_bytes()));
-        let mut all = split_words(joined.as_bytes()).map_err(|cause| Error::at(&place, cause))?;
+        let location = format!("--{}", without_value(name.as_bytes()));
+        let mut all = split_words(joined.as_bytes()).map_err(|cause| Error::at(&location, cause))?;
         all.extend(values.iter().map(|value| value.as_bytes().into()));
-        reader.apply(name, &all).map_err(|reason| Error::at(place, reason))?;
+        reader.apply(name, &all).map_err(|reason| Error::at(location, reason))?;
     }
     Ok(Request::Serve { config_file })
 }

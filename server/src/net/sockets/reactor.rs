@@ -1,4 +1,4 @@
-//! The life of a connection, from its first byte to its closing, on whichever thread has its socket.
+//! The reactor: reads, parses, writes and closes the connections of one thread.
 
 use std::io;
 use std::os::fd::RawFd;
@@ -9,13 +9,13 @@ use mortise_engine::{ConnectionInfo, FrontInfo, SessionId, SessionState, ThreadI
 use mortise_persistence::resp::{Protocol, ReplyWriter};
 
 use super::connections::{Connection, Connections, Gauge};
-use super::{Arrivals, Departure, Limits, Loan, Newcomer, Sockets, Standing};
-use crate::backend::{Backend, Event, Token};
+use super::{Inbound, Disconnect, Limits, RequestBatch, NewConnection, Sockets, SessionStatus};
+use crate::net::backend::{Backend, Event, Token};
 
-/// How long replies that are already made get to leave at shutdown.
-const FAREWELL: Duration = Duration::from_millis(200);
+/// How long pending replies get to be sent at shutdown.
+const SHUTDOWN_FLUSH_TIMEOUT: Duration = Duration::from_millis(200);
 
-/// What a station has done since it started.
+/// What a reactor has done since it started.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Traffic {
     reads: u64,
@@ -27,10 +27,12 @@ pub(super) struct Traffic {
 }
 
 impl Traffic {
-    /// Adds a thread that has so many clients to `front`.
+    /// Adds this thread's counters to `front`.
     pub(super) fn report(self, clients: usize, front: &mut FrontInfo) {
         let mut thread = ThreadInfo::default();
-        (thread.clients, thread.reads, thread.writes) = (clients, self.reads, self.writes);
+        thread.clients = clients;
+        thread.reads = self.reads;
+        thread.writes = self.writes;
         front.threads.push(thread);
         front.bytes_in += self.bytes_in;
         front.bytes_out += self.bytes_out;
@@ -39,7 +41,7 @@ impl Traffic {
     }
 }
 
-pub(super) struct Station {
+pub(super) struct Reactor {
     backend: Box<dyn Backend>,
     connections: Connections,
     /// Which I/O thread it is on, unless it is on the engine's.
@@ -48,18 +50,18 @@ pub(super) struct Station {
     traffic: Traffic,
     /// Whether the next wait has sends to start.
     has_sends: bool,
-    /// The sockets that the next wait closes. By then they are off the count, so their clients can connect again.
+    /// The sockets that the next wait closes. By then they no longer count against `maxclients`, so
+    /// their clients can reconnect.
     closing: Vec<Token>,
-    /// No connection has a deadline before this.
-    alarm: Option<Instant>,
+    /// No connection's soft output limit times out before this.
+    next_timeout: Option<Instant>,
     /// Kept between rounds for its capacity.
     tokens: Vec<Token>,
 }
 
-impl Station {
+impl Reactor {
     pub(super) fn new(backend: Box<dyn Backend>, worker: Option<usize>, limits: Limits) -> Self {
-        let (connections, traffic, has_sends, closing, tokens) = Default::default();
-        Self { backend, connections, worker, limits, traffic, has_sends, closing, alarm: None, tokens }
+        Self { backend, connections: Connections::default(), worker, limits, traffic: Traffic::default(), has_sends: false, closing: Vec::new(), next_timeout: None, tokens: Vec::new() }
     }
 
     pub(super) fn traffic(&self) -> Traffic {
@@ -78,20 +80,23 @@ impl Station {
         }
     }
 
-    fn lend(&mut self, token: Token) -> Option<Loan> {
+    fn take_batch(&mut self, token: Token) -> Option<RequestBatch> {
         let connection = self.connections.get_mut(token);
-        let (session, (mut buffers, size)) = (connection.session, connection.lend(self.limits.max_bulk_len)?);
-        // Earlier output stays on an I/O thread, which goes on sending, and may get deliveries, during the loan.
+        let session = connection.session;
+        let (mut buffers, size) = connection.take_batch(self.limits.max_bulk_len)?;
+        // On an I/O thread, earlier output stays behind: the thread goes on sending, and may get
+        // deliveries, while the engine has the batch.
         if self.worker.is_some() && !buffers.output.is_empty() {
             std::mem::swap(&mut buffers.output, &mut self.connections.buffers(token).output);
         }
-        Some(Loan { session, buffers, worker: self.worker, token, size })
+        Some(RequestBatch { session, buffers, worker: self.worker, token, size })
     }
 }
 
-/// Ends a connection whose output has piled up, or whose input has come to an end or a fault.
-fn review(connection: &mut Connection, traffic: &mut Traffic) {
-    if connection.state != SessionState::Dropped && connection.is_over() {
+/// Closes a connection whose output is over the limit, or whose input has ended or has a protocol
+/// error.
+fn close_if_needed(connection: &mut Connection, traffic: &mut Traffic) {
+    if connection.state != SessionState::Dropped && connection.is_over_output_limit() {
         tracing::warn!("closing {}: its output is over client-output-buffer-limit", connection.info.peer);
         connection.state = SessionState::Dropped;
         traffic.output_overflows += 1;
@@ -109,7 +114,7 @@ fn review(connection: &mut Connection, traffic: &mut Traffic) {
     }
 }
 
-impl Sockets for Station {
+impl Sockets for Reactor {
     fn backend(&self) -> &'static str {
         self.backend.name()
     }
@@ -118,28 +123,28 @@ impl Sockets for Station {
         self.backend.watch(fd)
     }
 
-    fn adopt(&mut self, Newcomer { socket, session, info, tls, standing }: Newcomer) -> io::Result<()> {
+    fn adopt(&mut self, NewConnection { socket, session, info, tls, status }: NewConnection) -> io::Result<()> {
         let token = self.backend.adopt(socket)?;
-        self.connections.insert(token, Connection::new(session, info, tls, standing));
+        self.connections.insert(token, Connection::new(session, info, tls, status));
         Ok(())
     }
 
-    fn wait(&mut self, timeout: Duration, stirred: &mut dyn FnMut(RawFd)) -> io::Result<()> {
-        let until_alarm = self.alarm.map_or(timeout, |time| time.saturating_duration_since(Instant::now()));
-        if self.alarm.take_if(|time| *time <= Instant::now()).is_some() {
-            self.connections.attend_slow();
+    fn wait(&mut self, timeout: Duration, on_readable: &mut dyn FnMut(RawFd)) -> io::Result<()> {
+        let until_timeout = self.next_timeout.map_or(timeout, |time| time.saturating_duration_since(Instant::now()));
+        if self.next_timeout.take_if(|time| *time <= Instant::now()).is_some() {
+            self.connections.enqueue_slow();
         }
-        let timeout = if self.has_work() { Duration::ZERO } else { timeout.min(until_alarm) };
+        let timeout = if self.has_work() { Duration::ZERO } else { timeout.min(until_timeout) };
         self.has_sends = false;
         self.closing.drain(..).for_each(|token| self.backend.close(token));
         let (connections, traffic) = (&mut self.connections, &mut self.traffic);
         let now = std::cell::LazyCell::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         self.backend.wait(timeout, &mut |event| match event {
-            Event::Stirred(fd) => stirred(fd),
+            Event::Readable(fd) => on_readable(fd),
             Event::Received(token, bytes) => {
                 traffic.reads += 1;
                 traffic.bytes_in += bytes.len() as u64;
-                let connection = connections.attend(token);
+                let connection = connections.enqueue(token);
                 connection.info.load.bytes_in += bytes.len() as u64;
                 connection.info.load.last_traffic = *now;
                 if connection.is_open() {
@@ -147,28 +152,29 @@ impl Sockets for Station {
                     connections.get_mut(token).receive(bytes);
                 }
             }
-            Event::Sending(token) => connections.attend(token).info.load.last_traffic = *now,
-            Event::Ended(token) => connections.attend(token).has_ended = true,
+            Event::Sending(token) => connections.enqueue(token).info.load.last_traffic = *now,
+            Event::Ended(token) => connections.enqueue(token).has_ended = true,
             Event::Sent(token, buffer) => {
                 traffic.writes += 1;
                 traffic.bytes_out += buffer.len() as u64;
                 let load = &mut connections.get_mut(token).info.load;
-                (load.bytes_out, load.last_traffic) = (load.bytes_out + buffer.len() as u64, *now);
+                load.bytes_out += buffer.len() as u64;
+                load.last_traffic = *now;
                 connections.recycle(token, buffer);
             }
             Event::Failed(token, error) => {
-                let connection = connections.attend(token);
+                let connection = connections.enqueue(token);
                 tracing::debug!("closing {}: {error}", connection.info.peer);
                 connection.state = SessionState::Dropped;
             }
         })
     }
 
-    fn collect(&mut self, arrivals: &mut Arrivals) {
-        for place in 0..self.connections.listed().len() {
-            let token = self.connections.listed()[place];
+    fn collect(&mut self, inbound: &mut Inbound) {
+        for index in 0..self.connections.listed().len() {
+            let token = self.connections.listed()[index];
             let connection = self.connections.get_mut(token);
-            if connection.is_flooding(self.limits) {
+            if connection.is_over_input_limit(self.limits) {
                 tracing::warn!(
                     "closing {}: its input is over client-query-buffer-limit",
                     connection.info.peer
@@ -176,46 +182,46 @@ impl Sockets for Station {
                 connection.state = SessionState::Dropped;
                 self.traffic.input_overflows += 1;
             }
-            match connection.departure() {
-                Some(departure) => arrivals.departures.push(departure),
-                None => arrivals.loans.extend(self.lend(token)),
+            match connection.disconnect() {
+                Some(disconnect) => inbound.disconnects.push(disconnect),
+                None => inbound.request_batches.extend(self.take_batch(token)),
             }
         }
     }
 
-    fn give_back(&mut self, loan: Loan, standing: Standing) {
-        self.connections.restore(loan.token, loan.buffers, loan.size);
-        let connection = self.connections.attend(loan.token);
+    fn return_batch(&mut self, batch: RequestBatch, status: SessionStatus) {
+        self.connections.restore(batch.token, batch.buffers, batch.size);
+        let connection = self.connections.enqueue(batch.token);
         if connection.is_open() {
-            connection.follow(standing);
+            connection.set_status(status);
         }
     }
 
-    fn deliver(&mut self, session: SessionId, bytes: &[u8], standing: Standing) {
+    fn deliver(&mut self, session: SessionId, bytes: &[u8], status: SessionStatus) {
         let Some((token, _)) = self.connections.find(session) else { return };
         self.connections.buffers(token).output.extend_from_slice(bytes);
-        let connection = self.connections.attend(token);
-        if connection.is_open() || standing.state == SessionState::Dropped {
-            connection.follow(standing);
+        let connection = self.connections.enqueue(token);
+        if connection.is_open() || status.state == SessionState::Dropped {
+            connection.set_status(status);
         }
     }
 
     fn set_debugged(&mut self, session: SessionId, is_debugged: bool) {
         if let Some((token, _)) = self.connections.find(session) {
-            self.connections.attend(token).is_debugged = is_debugged;
+            self.connections.enqueue(token).is_debugged = is_debugged;
         }
     }
 
-    fn follow(&mut self, limits: Limits) {
+    fn set_limits(&mut self, limits: Limits) {
         self.limits = limits;
     }
 
-    fn flush(&mut self, departures: &mut Vec<Departure>) {
-        self.connections.spares.limit(self.limits.most_spare_bytes);
+    fn flush(&mut self, disconnects: &mut Vec<Disconnect>) {
+        self.connections.spares.limit(self.limits.max_spare_bytes);
         self.connections.take_listed(&mut self.tokens);
         for token in self.tokens.drain(..) {
             let connection = self.connections.get_mut(token);
-            review(connection, &mut self.traffic);
+            close_if_needed(connection, &mut self.traffic);
             if connection.state != SessionState::Dropped
                 && let Some(output) = self.connections.take_output(token)
             {
@@ -225,13 +231,13 @@ impl Sockets for Station {
             self.connections.recount(token);
             let connection = self.connections.get_mut(token);
             connection.gauge.iter().for_each(|gauge| gauge.store(connection.load()));
-            self.alarm = self.alarm.into_iter().chain(connection.deadline()).min();
+            self.next_timeout = self.next_timeout.into_iter().chain(connection.soft_limit_timeout()).min();
             self.backend.pause(token, connection.is_ahead());
-            departures.extend(connection.departure());
+            disconnects.extend(connection.disconnect());
             match connection.state {
-                SessionState::Ready if connection.can_run() => _ = self.connections.attend(token),
+                SessionState::Ready if connection.can_run() => _ = self.connections.enqueue(token),
                 SessionState::Closing if connection.in_flight > 0 => {}
-                _ if connection.is_open() || connection.has_loans() => {}
+                _ if connection.is_open() || connection.has_request_batches() => {}
                 _ => {
                     self.connections.remove(token);
                     self.closing.push(token);
@@ -243,10 +249,10 @@ impl Sockets for Station {
     fn finish(&mut self) -> io::Result<()> {
         let started = Instant::now();
         self.flush(&mut Vec::new());
-        while started.elapsed() < FAREWELL
+        while started.elapsed() < SHUTDOWN_FLUSH_TIMEOUT
             && self.connections.iter().any(|connection| connection.in_flight > 0)
         {
-            self.wait(FAREWELL / 10, &mut |_| {})?;
+            self.wait(SHUTDOWN_FLUSH_TIMEOUT / 10, &mut |_| {})?;
             self.flush(&mut Vec::new());
         }
         Ok(())

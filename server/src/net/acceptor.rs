@@ -1,4 +1,4 @@
-//! Accepts connections, and gives each a session or turns it away.
+//! Accepts connections, and opens a session for each or rejects it.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
@@ -9,53 +9,62 @@ use std::time::{Duration, Instant};
 use mortise_engine::{Config, ConnectionInfo, Reception, SessionState};
 use socket2::{SockAddr, Socket, TcpKeepalive};
 
-use crate::listeners::Listeners;
-use crate::sockets::{Newcomer, Sockets, Standing};
-use crate::tls::{self, Tls};
+use crate::net::listeners::Listeners;
+use crate::net::sockets::{NewConnection, Sockets, SessionStatus};
+use crate::net::tls;
+use crate::net::tls::Tls;
 
 const ACCEPTS_PER_ROUND: usize = 256;
 
 /// How long to wait before accepting again, after the system has refused, as for lack of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-/// A client may connect again before the end of its last connection has been seen. So at `maxclients`, a few newcomers
-/// wait for a place, for so long, before they are refused.
-pub(crate) const LOBBY: usize = 16;
-const LOBBY_PATIENCE: Duration = Duration::from_millis(50);
+/// A client may reconnect before the server has seen its last connection close. So at `maxclients`,
+/// up to this many new connections wait for a short time before they are rejected.
+pub(crate) const MAX_PENDING_ACCEPTS: usize = 16;
+const PENDING_ACCEPT_TIMEOUT: Duration = Duration::from_millis(50);
 
 const FULL: &str = "-ERR max number of clients reached\r\n";
 const PROTECTED: &str = "-DENIED The server is running in protected mode: the default user has no password, so it takes \
                          connections from its own machine only. Set requirepass, or, on a network that you trust, set \
                          protected-mode to no.\r\n";
 
-pub(crate) struct Entrance {
+/// An accepted connection that has no session yet.
+struct PendingAccept {
+    socket: Socket,
+    is_tls: bool,
+    /// When it is rejected if `maxclients` still leaves no room.
+    reject_at: Instant,
+}
+
+pub(crate) struct Acceptor {
     listeners: Listeners,
     tls: Option<Arc<rustls::ServerConfig>>,
-    /// When to look at the listeners.
+    /// When to call `accept` next.
     next_accept: Option<Instant>,
-    /// Whether the system has refused the last connection, and the log has been told.
+    /// Whether the last `accept` failed. Only the first failure of a series is logged.
     is_refused: bool,
-    /// The connections that wait for a place, each until its time, and whether it has come for TLS.
-    lobby: VecDeque<(Instant, Socket, bool)>,
+    /// The connections that wait for room under `maxclients`, oldest first.
+    pending_accepts: VecDeque<PendingAccept>,
     pub(crate) rejected: u64,
 }
 
-impl Entrance {
+impl Acceptor {
     pub(crate) fn open(config: &Config) -> io::Result<Self> {
         let tls = tls::configure(config)
             .map_err(|cause| io::Error::other(format!("cannot set up TLS: {cause}")))?;
-        let (next_accept, is_refused, lobby, rejected) = Default::default();
-        Ok(Self { listeners: Listeners::open(config)?, tls, next_accept, is_refused, lobby, rejected })
+        let listeners = Listeners::open(config)?;
+        Ok(Self { listeners, tls, next_accept: None, is_refused: false, pending_accepts: VecDeque::new(), rejected: 0 })
     }
 
-    /// Reads the certificates again, for the connections that are still to come.
-    pub(crate) fn renew_tls(&mut self, config: &Config) -> Result<(), String> {
+    /// Reloads the certificates. Open connections are not affected.
+    pub(crate) fn reload_tls(&mut self, config: &Config) -> Result<(), String> {
         tls::configure(config).map(|tls| self.tls = tls).map_err(|cause| cause.to_string())
     }
 
-    /// Moves to the addresses that `config` has. The connections that there are stay.
+    /// Listens on the configured addresses. Open connections are not affected.
     pub(crate) fn listen(&mut self, config: &Config) -> io::Result<()> {
-        self.listeners.follow(config, Duration::ZERO)
+        self.listeners.bind(config, Duration::ZERO)
     }
 
     /// It becomes readable when a connection arrives.
@@ -63,14 +72,14 @@ impl Entrance {
         self.listeners.descriptor()
     }
 
-    /// Hears that its descriptor has become readable.
-    pub(crate) fn stir(&mut self) {
+    /// Called when its descriptor has become readable.
+    pub(crate) fn on_readable(&mut self) {
         self.next_accept.get_or_insert_with(Instant::now);
     }
 
     /// When it next has something to do.
-    pub(crate) fn alarm(&self) -> Option<Instant> {
-        self.lobby.front().map(|&(time, ..)| time).into_iter().chain(self.next_accept).min()
+    pub(crate) fn next_timeout(&self) -> Option<Instant> {
+        self.pending_accepts.front().map(|pending| pending.reject_at).into_iter().chain(self.next_accept).min()
     }
 
     pub(crate) fn accept(&mut self, engine: &mut Reception<'_>, sockets: &mut dyn Sockets) {
@@ -78,14 +87,15 @@ impl Entrance {
             return;
         }
         self.listeners.acknowledge();
-        for place in 0..self.listeners.all.len() {
-            let is_tls = self.listeners.all[place].is_tls;
+        for index in 0..self.listeners.all.len() {
+            let is_tls = self.listeners.all[index].is_tls;
             let refusal =
-                (0..ACCEPTS_PER_ROUND).find_map(|_| match self.listeners.all[place].socket.accept() {
+                (0..ACCEPTS_PER_ROUND).find_map(|_| match self.listeners.all[index].socket.accept() {
                     Ok((socket, _)) => {
                         self.is_refused = false;
-                        self.lobby.push_back((Instant::now() + LOBBY_PATIENCE, socket, is_tls));
-                        self.empty_lobby(engine, sockets);
+                        let reject_at = Instant::now() + PENDING_ACCEPT_TIMEOUT;
+                        self.pending_accepts.push_back(PendingAccept { socket, is_tls, reject_at });
+                        self.admit_pending(engine, sockets);
                         None
                     }
                     Err(error) => Some(error).filter(|error| error.kind() != ErrorKind::ConnectionAborted),
@@ -103,22 +113,23 @@ impl Entrance {
         }
     }
 
-    /// Admits the newcomers that there is room for, and refuses those that cannot wait.
-    pub(crate) fn empty_lobby(&mut self, engine: &mut Reception<'_>, sockets: &mut dyn Sockets) {
-        while let Some((time, socket, is_tls)) = self.lobby.pop_front() {
+    /// Admits the pending connections that there is room for, and rejects those that cannot wait
+    /// longer.
+    pub(crate) fn admit_pending(&mut self, engine: &mut Reception<'_>, sockets: &mut dyn Sockets) {
+        while let Some(PendingAccept { socket, is_tls, reject_at }) = self.pending_accepts.pop_front() {
             let outcome = if sockets.len() < engine.config().maxclients() {
                 socket.peer_addr().and_then(|peer| self.admit(engine, sockets, socket, &peer, is_tls))
-            } else if self.lobby.len() < LOBBY && Instant::now() < time {
-                return self.lobby.push_front((time, socket, is_tls));
+            } else if self.pending_accepts.len() < MAX_PENDING_ACCEPTS && Instant::now() < reject_at {
+                return self.pending_accepts.push_front(PendingAccept { socket, is_tls, reject_at });
             } else {
-                self.turn_away(&socket, is_tls, FULL)
+                self.reject(&socket, is_tls, FULL)
             };
             outcome.unwrap_or_else(|error| tracing::debug!("closing a new connection: {error}"));
         }
     }
 
-    /// A client of TLS could be told why only after a handshake, which it is not given.
-    fn turn_away(&mut self, socket: &Socket, is_tls: bool, reason: &str) -> io::Result<()> {
+    /// A TLS client is not told the reason, since that would need a handshake.
+    fn reject(&mut self, socket: &Socket, is_tls: bool, reason: &str) -> io::Result<()> {
         self.rejected += 1;
         let told = if is_tls { "" } else { reason };
         socket.send_with_flags(told.as_bytes(), libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT).map(drop)
@@ -135,16 +146,19 @@ impl Entrance {
         let mut info = ConnectionInfo::default();
         info.fd = socket.as_raw_fd();
         if let Some((peer, local)) = peer.as_socket().zip(socket.local_addr()?.as_socket()) {
-            (info.peer, info.local, info.is_local) =
-                (peer.to_string(), local.to_string(), peer.ip().to_canonical().is_loopback());
+            info.peer = peer.to_string();
+            info.local = local.to_string();
+            info.is_local = peer.ip().to_canonical().is_loopback();
             tune(&socket, engine.config())?;
         } else {
             let path = self.listeners.path.clone().unwrap_or_default();
             info.peer = format!("{}:0", path.display()).replace(char::is_whitespace, "_");
-            (info.local, info.is_unix, info.is_local) = (info.peer.clone(), true, true);
+            info.local = info.peer.clone();
+            info.is_unix = true;
+            info.is_local = true;
         }
         if !info.is_local && engine.is_protected() {
-            return self.turn_away(&socket, is_tls, PROTECTED);
+            return self.reject(&socket, is_tls, PROTECTED);
         }
         let settings = || self.tls.as_ref().ok_or_else(|| io::Error::other("TLS has been turned off"));
         let tls = is_tls.then(|| settings().and_then(Tls::new)).transpose()?;
@@ -152,9 +166,9 @@ impl Entrance {
         if is_tls {
             engine.note_tls(session);
         }
-        let standing = Standing::of(engine, session, SessionState::Ready);
+        let status = SessionStatus::of(engine, session, SessionState::Ready);
         sockets
-            .adopt(Newcomer { socket, session, info, tls, standing })
+            .adopt(NewConnection { socket, session, info, tls, status })
             .inspect_err(|_| engine.close_session(session))
     }
 }
@@ -174,7 +188,7 @@ mod tests {
     use mortise_engine::Engine;
 
     use super::*;
-    use crate::bell::Bell;
+    use crate::net::waker::Waker;
 
     /// What a connection over loopback is told, if it is refused when it passes for one from `peer`.
     fn refusal(engine: &mut Engine, peer: &str) -> Option<String> {
@@ -184,9 +198,9 @@ mod tests {
         let (folder, mut config) = (tempfile::tempdir().unwrap(), Config::default());
         config.set("port", "0").unwrap();
         config.set("unixsocket", folder.path().join("socket").to_str().unwrap()).unwrap();
-        let mut entrance = Entrance::open(&config).unwrap();
-        let mut sockets = crate::sockets::open(&Config::default(), &Arc::new(Bell::new().unwrap())).unwrap();
-        entrance.admit(&mut engine.reception(), &mut *sockets, socket, &peer.into(), false).unwrap();
+        let mut acceptor = Acceptor::open(&config).unwrap();
+        let mut sockets = crate::net::sockets::open(&Config::default(), &Arc::new(Waker::new().unwrap())).unwrap();
+        acceptor.admit(&mut engine.reception(), &mut *sockets, socket, &peer.into(), false).unwrap();
         (sockets.len() == 0).then(|| io::read_to_string(client).unwrap())
     }
 

@@ -19,13 +19,13 @@ use rustls::{
     ServerConnection, SignatureScheme, SupportedProtocolVersion, version,
 };
 
-use crate::config_file::BYTE_ORDER_MARK;
+use crate::process::config_file::BYTE_ORDER_MARK;
 
 fn in_file(path: &Path, cause: impl Display) -> String {
     format!("{}: {cause}", path.display())
 }
 
-/// All that a PEM file has of one kind.
+/// All the sections of one type in a PEM file.
 fn sections<T: PemObject>(path: &Path) -> Result<Vec<T>, String> {
     let text = std::fs::read(path).map_err(|cause| in_file(path, cause))?;
     let sections = T::pem_slice_iter(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text));
@@ -186,8 +186,8 @@ impl ServerCertVerifier for AnyName {
     }
 }
 
-/// Starts a handshake with a server. It is told the name that it was sought by, if that is one.
-pub(crate) fn greet(config: &Arc<ClientConfig>, host: &str) -> io::Result<ClientConnection> {
+/// Starts a handshake with a server. `host` is sent as SNI if it is a DNS name.
+pub(crate) fn start_handshake(config: &Arc<ClientConfig>, host: &str) -> io::Result<ClientConnection> {
     let name = ServerName::try_from(host.to_owned()).unwrap_or(std::net::Ipv4Addr::UNSPECIFIED.into());
     ClientConnection::new(Arc::clone(config), name).map_err(io::Error::other)
 }
@@ -201,7 +201,7 @@ impl Tls {
     }
 
     pub(crate) fn to_host(config: &Arc<ClientConfig>, host: &str) -> io::Result<Box<Self>> {
-        greet(config, host).map(Self::unlimited)
+        start_handshake(config, host).map(Self::unlimited)
     }
 
     fn unlimited(connection: impl Into<Connection>) -> Box<Self> {
@@ -210,8 +210,9 @@ impl Tls {
         Box::new(Self(connection))
     }
 
-    /// Shows `take` the plain text in what has been received. Says whether the client has ended its stream.
-    pub(crate) fn open(&mut self, mut received: &[u8], mut take: impl FnMut(&[u8])) -> io::Result<bool> {
+    /// Decrypts `received` and passes the plain text to `take`. Returns whether the peer has closed
+    /// its stream.
+    pub(crate) fn decrypt(&mut self, mut received: &[u8], mut take: impl FnMut(&[u8])) -> io::Result<bool> {
         while !received.is_empty() && self.0.read_tls(&mut received)? > 0 {
             let state = self.0.process_new_packets().map_err(io::Error::other)?;
             let mut reader = self.0.reader();
@@ -227,8 +228,9 @@ impl Tls {
         Ok(false)
     }
 
-    /// Adds to `sealed` what is to be sent: the handshake's part, `text`, and the end of the stream if this is the last.
-    pub(crate) fn seal(&mut self, text: &[u8], is_last: bool, sealed: &mut Vec<u8>) {
+    /// Appends to `encrypted` any pending handshake messages, the encrypted `text`, and `close_notify`
+    /// if `is_last`.
+    pub(crate) fn encrypt(&mut self, text: &[u8], is_last: bool, encrypted: &mut Vec<u8>) {
         let mut pieces = text.chunks(64 << 10);
         loop {
             // Both write to memory, without a limit.
@@ -236,7 +238,7 @@ impl Tls {
             if piece.is_none() && is_last {
                 self.0.send_close_notify();
             }
-            while self.0.wants_write() && self.0.write_tls(sealed).is_ok() {}
+            while self.0.wants_write() && self.0.write_tls(encrypted).is_ok() {}
             if piece.is_none() {
                 return;
             }

@@ -7,10 +7,10 @@ use mortise_persistence::resp::{ProtocolError, Requests, SharedParts};
 const OUTPUT_BUDGET: usize = 64 << 10;
 
 /// Spare buffers are kept up to these limits.
-const MOST_SPARES: usize = 256;
+const MAX_SPARES: usize = 256;
 const LARGEST_SPARE: usize = 256 << 10;
 
-/// Under `maxmemory`, together they get one part in so many of it.
+/// Under `maxmemory`, all spare buffers together may use 1/N of it.
 const SPARE_SHARE: usize = 64;
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Buffers {
         self.input.len() - self.start
     }
 
-    /// Whether a turn would get anything done.
+    /// Whether the engine could run a command now.
     pub(super) fn can_run(&self) -> bool {
         self.has_commands() && self.output.len() < OUTPUT_BUDGET && self.shared.is_empty()
     }
@@ -51,10 +51,10 @@ impl Buffers {
         self.is_unparsed || self.next < self.requests.len()
     }
 
-    /// Parses what has arrived. Says whether there is a whole command to run.
-    pub(super) fn parse(&mut self, max_bulk_len: usize, is_stranger: bool) -> bool {
+    /// Parses what has arrived. Returns whether there is a whole command to run.
+    pub(super) fn parse(&mut self, max_bulk_len: usize, is_unauthenticated: bool) -> bool {
         if self.is_unparsed {
-            self.requests.set_stranger(is_stranger);
+            self.requests.set_stranger(is_unauthenticated);
             self.fault = self.requests.parse(&mut self.input[self.start..], max_bulk_len).err();
             self.is_unparsed = self.requests.is_full() && self.fault.is_none();
         }
@@ -65,8 +65,8 @@ impl Buffers {
         !self.requests.is_empty()
     }
 
-    /// Has parsing go on, if it has stopped at a stranger's limits.
-    pub(super) fn welcome(&mut self) {
+    /// Resumes parsing, if it stopped at the limits for unauthenticated clients.
+    pub(super) fn on_authenticated(&mut self) {
         self.is_unparsed |= self.fault.take_if(|fault| fault.is_for_strangers()).is_some();
     }
 
@@ -108,19 +108,20 @@ impl Buffers {
         }
     }
 
-    /// Empties the buffers that stood in for these while they were lent, which have earlier output and later input.
-    pub(super) fn absorb(&mut self, meanwhile: &mut Self) {
-        if !meanwhile.output.is_empty() {
-            self.shared.shift(0, meanwhile.output.len());
-            meanwhile.output.append(&mut self.output);
-            std::mem::swap(&mut self.output, &mut meanwhile.output);
+    /// Merges in the buffers that the connection used while the engine had these. Their output goes
+    /// first, and their input last.
+    pub(super) fn absorb(&mut self, interim: &mut Self) {
+        if !interim.output.is_empty() {
+            self.shared.shift(0, interim.output.len());
+            interim.output.append(&mut self.output);
+            std::mem::swap(&mut self.output, &mut interim.output);
         }
-        if meanwhile.unread() > 0 {
-            self.receive(&meanwhile.input[meanwhile.start..]);
+        if interim.unread() > 0 {
+            self.receive(&interim.input[interim.start..]);
         }
-        meanwhile.input.clear();
-        meanwhile.requests.clear();
-        (meanwhile.start, meanwhile.next, meanwhile.fault, meanwhile.is_unparsed) = Default::default();
+        interim.input.clear();
+        interim.requests.clear();
+        (interim.start, interim.next, interim.fault, interim.is_unparsed) = Default::default();
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -149,7 +150,7 @@ pub(super) struct Spares {
     sets: Vec<Box<Buffers>>,
     outputs: Vec<Vec<u8>>,
     bytes: usize,
-    most_bytes: usize,
+    max_bytes: usize,
 }
 
 impl Spares {
@@ -159,11 +160,11 @@ impl Spares {
         config.maxmemory().map_or(usize::MAX, |limit| LARGEST_SPARE.max(limit / SPARE_SHARE) / threads)
     }
 
-    pub(super) fn limit(&mut self, most_bytes: usize) {
-        if self.bytes > most_bytes {
+    pub(super) fn limit(&mut self, max_bytes: usize) {
+        if self.bytes > max_bytes {
             *self = Self::default();
         }
-        self.most_bytes = most_bytes;
+        self.max_bytes = max_bytes;
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -191,10 +192,11 @@ impl Spares {
         }
     }
 
-    /// Counts another spare, if there is room for it beside so many of its kind.
+    /// Accounts for another spare buffer if there is room for it. `others` is the number of spares
+    /// of its kind.
     fn admit(&mut self, others: usize, bytes: usize) -> bool {
         let has_room =
-            others < MOST_SPARES && bytes <= LARGEST_SPARE && self.bytes + bytes <= self.most_bytes;
+            others < MAX_SPARES && bytes <= LARGEST_SPARE && self.bytes + bytes <= self.max_bytes;
         self.bytes += if has_room { bytes } else { 0 };
         has_room
     }

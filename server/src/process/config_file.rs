@@ -8,20 +8,20 @@ use mortise_persistence::disk::replace_file;
 use mortise_persistence::resp::{quote_word, split_words};
 
 /// How deep `include` may nest.
-const DEEPEST: usize = 16;
+const MAX_INCLUDE_DEPTH: usize = 16;
 pub(crate) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const HEADING: &str = "# Added by CONFIG REWRITE";
 
 #[derive(Debug, thiserror::Error)]
-#[error("{place}: {reason}")]
+#[error("{location}: {reason}")]
 pub(crate) struct Error {
-    place: String,
+    location: String,
     reason: String,
 }
 
 impl Error {
-    pub(crate) fn at(place: impl ToString, reason: impl ToString) -> Self {
-        Self { place: place.to_string(), reason: reason.to_string() }
+    pub(crate) fn at(location: impl ToString, reason: impl ToString) -> Self {
+        Self { location: location.to_string(), reason: reason.to_string() }
     }
 }
 
@@ -47,7 +47,7 @@ pub(crate) fn without_value(name: &[u8]) -> String {
     }
 }
 
-/// A comment has none.
+/// The words of a line. A comment has none.
 fn words(line: &[u8]) -> Result<Vec<Vec<u8>>, String> {
     if line.trim_ascii_start().starts_with(b"#") {
         return Ok(Vec::new());
@@ -100,8 +100,8 @@ impl<'a> Reader<'a> {
     fn include(&mut self, values: &[Vec<u8>]) -> Result<(), String> {
         let [pattern] = values else { return Err(format!("takes one value, and got {}", values.len())) };
         let pattern = str::from_utf8(pattern).map_err(|_| "not UTF-8")?;
-        if self.depth == DEEPEST {
-            return Err(format!("files include each other over {DEEPEST} deep"));
+        if self.depth == MAX_INCLUDE_DEPTH {
+            return Err(format!("files include each other over {MAX_INCLUDE_DEPTH} deep"));
         }
         let paths: Vec<PathBuf> = if pattern.contains(['*', '?', '[']) {
             let paths = glob::glob(pattern).map_err(|cause| cause.to_string())?;
@@ -158,7 +158,9 @@ impl ConfigFile {
                 _ => {}
             }
         }
-        text.extend(text.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
+        if text.last().is_some_and(|&last| last != b'\n') {
+            text.push(b'\n');
+        }
         let read = self.outcome(&text)?;
         changed = differences(&read, config);
         let clear_save = changed.contains(&"save").then(|| line_of("save", &[Vec::new()]));
