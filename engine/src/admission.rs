@@ -25,7 +25,8 @@ pub(crate) const NOT_FROM_SCRIPT: Error = Error::new("ERR This Redis command is 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ScriptRules {
     pub(crate) is_read_only: bool,
-    /// Whether it started with memory over the limit, and has not declared that it may write all the same.
+    /// Whether it started with memory over the limit, or with arguments larger than the limit, and has not declared
+    /// that it may write all the same.
     pub(crate) lacks_memory: bool,
     pub(crate) has_written: bool,
     pub(crate) slot: ScriptSlot,
@@ -105,8 +106,8 @@ impl Context<'_> {
         self.check_server_state(command, words)?;
         if self.core.config.memory.limit > 0 && command.flags.contains(Flags::GROWS) {
             let queued =
-                self.session().transaction.as_ref().map_or(0, |transaction| transaction.stored_bytes);
-            self.limits().check_fits(queued + command.stored_bytes(words))?;
+                self.session().transaction.as_ref().map_or(0, |transaction| transaction.most_stored_bytes);
+            self.limits().check_fits(queued + command.most_stored_bytes(words))?;
         }
         match &self.core.scripts.busy {
             Some(busy) if !command.flags.contains(Flags::ALLOW_BUSY) => Err(busy.error()),
@@ -137,7 +138,7 @@ impl Context<'_> {
                 return Err(Error::OUT_OF_MEMORY);
             }
             if !self.core.limit.is_exceeded {
-                self.limits().check_fits(command.stored_bytes(words))?;
+                self.limits().check_fits(command.most_stored_bytes(words))?;
             }
             if flags.contains(Flags::WRITE) && !rules.has_written {
                 self.core.check_writable()?;

@@ -116,6 +116,7 @@ impl Context<'_> {
             (OwnedCommand::new(command, words), self.core.config.client_query_buffer_limit());
         let transaction = self.session().transaction.get_or_insert_default();
         transaction.stored_bytes += command.stored_bytes(words);
+        transaction.most_stored_bytes += command.most_stored_bytes(words);
         transaction.may_grow |= command.may_grow();
         transaction.push(queued);
         if transaction.bytes > limit {

@@ -76,17 +76,29 @@ impl Rows for LiveHash<'_> {
         self.len() < self.stored.len() / 8
     }
 
-    /// Draws until it has a field that has not expired. A hash without one is not found.
+    /// Draws until it has a field that has not expired. If that takes long, it chooses by rank in one pass.
     fn random_row(&self, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>)) {
         let mut is_found = false;
-        while !is_found {
+        for _ in 0..self.stored.len().div_ceil(8) {
             self.stored.random(rng, &mut |field, value| {
                 is_found = !self.is_expired(field);
                 if is_found {
                     visit(Row::Field(field, value));
                 }
             });
+            if is_found {
+                return;
+            }
         }
+        let mut to_skip = rng.below(self.len());
+        let _ = self.rows(&mut |row| {
+            if to_skip == 0 {
+                visit(row);
+                return Flow::Break(());
+            }
+            to_skip -= 1;
+            Flow::Continue(())
+        });
     }
 
     fn scan_rows(&self, cursor: Cursor, visit: &mut dyn FnMut(Row<'_>)) -> Cursor {

@@ -213,6 +213,7 @@ fn result_of(
 
 fn store_result(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) -> Outcome {
     let result = result_of(cx.keys, &args[1..], operation, &cx.core.config.encodings)?;
+    cx.limits().check_fits(result.memory())?;
     cx.reply.count(result.len());
     cx.keys.write(args[0]).set_result(result, Class::SET.event(cx.name));
     Ok(())

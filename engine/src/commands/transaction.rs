@@ -28,6 +28,7 @@ pub(crate) struct Transaction {
     pub(crate) bytes: usize,
     /// The [stored bytes](Command::stored_bytes) of the queued commands.
     pub(crate) stored_bytes: usize,
+    pub(crate) most_stored_bytes: usize,
     /// Whether a queued command may add to the data.
     pub(crate) may_grow: bool,
     /// Whether a command could not be queued.

@@ -4,6 +4,7 @@ use std::io::{self, BufReader};
 use std::time::Duration;
 
 use mortise_encodings::Corrupt;
+use mortise_persistence::rdb::Dialect;
 use mortise_persistence::rdb::payload::{self, Payload};
 use mortise_persistence::records::{Recorder, Usage};
 use mortise_persistence::resp::{Value, write_command};
@@ -66,6 +67,23 @@ fn value_of(payload: &Payload<'_>, rules: Rules<'_>) -> Result<(Object, bool), C
     Ok((value.ok_or(Corrupt::new("the value is empty"))?, has_old_listpack))
 }
 
+/// The payloads to restore in turn, so that each server ends with the most complete one that it loads. The first lacks
+/// what only some servers have, and the last is exact. Most values have only one.
+fn portable_payloads(value: Stored<'_>, config: &Config) -> Result<Vec<Vec<u8>>, Error> {
+    let record = |recorder: &mut Recorder<'_>| snapshot::record(&Label::<&[u8]>::default(), value, recorder);
+    let failed = |cause| Error::from(format!("ERR {cause}"));
+    let compresses = config.files.compresses;
+    let for_redis = payload::write(Dialect::Redis, compresses, record).map_err(failed)?;
+    if Payload::open(&for_redis).is_some_and(|payload| payload.is_common()) {
+        return Ok(vec![for_redis]);
+    }
+    let basic = payload::write_basic(compresses, record).map_err(failed)?;
+    let for_valkey = payload::write(Dialect::Valkey, compresses, record).map_err(failed)?;
+    let mut payloads = vec![basic, for_valkey, for_redis];
+    payloads.dedup();
+    Ok(payloads)
+}
+
 fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (mut options, mut may_replace, mut is_absolute, mut usage) =
         (Options::new(&args[3..]), false, false, None);
@@ -109,17 +127,10 @@ fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if value.view().string().is_ok_and(|string| string.len() > limits.string_len) {
         return Err(Error::STRING_TOO_LONG);
     }
-    let converted = if has_old_listpack {
-        // Redis 8.8 and Valkey 9.1 would misread the old form, as replicas or from the AOF.
-        Some(payload_of(value.view(), &cx.core.config)?)
-    } else if !given.is_common() && cx.core.effects.is_recording() {
-        // Each of them refuses the other's versions, which few values need.
-        let is_common = |bytes: &Vec<u8>| Payload::open(bytes).is_some_and(|payload| payload.is_common());
-        payload_of(value.view(), &cx.core.config).ok().filter(is_common)
-    } else {
-        None
-    };
     limits.check_fits(value.memory())?;
+    // Redis and Valkey each refuse the other's versions, and both would misread a listpack in the old form.
+    let is_converted = (has_old_listpack || !given.is_common()) && cx.core.effects.is_recording();
+    let converted = if is_converted { portable_payloads(value.view(), &cx.core.config)? } else { Vec::new() };
     cx.reply.ok();
     if deadline.is_some_and(|deadline| key.is_past(deadline)) {
         if key.remove() {
@@ -130,11 +141,18 @@ fn restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     key.replace(value, deadline, Class::GENERIC.event("restore"));
     usage.inspect(|&usage| key.set_usage(usage));
-    if deadline.is_some() && !is_absolute || converted.is_some() {
-        let time = Item::Int(deadline.map_or(0, |deadline| deadline.0)).to_vec();
-        let payload = converted.as_deref().unwrap_or(args[2]);
-        let head: [&[u8]; 5] = [b"RESTORE", args[0], &time, payload, b"ABSTTL"];
-        cx.core.effects.replace_with_list(&head, &args[3..]);
+    let time = || Item::Int(deadline.map_or(0, |deadline| deadline.0)).to_vec();
+    for payload in &converted {
+        let time = time();
+        let words: [&[u8]; 5] = [b"RESTORE", args[0], &time, payload, b"ABSTTL"];
+        if Payload::open(payload).is_some_and(|payload| payload.is_common()) {
+            cx.core.effects.replace_with_list(&words, &args[3..]);
+        } else {
+            cx.core.effects.replace_optional(&[&words, &args[3..], &[b"REPLACE"]].concat());
+        }
+    }
+    if converted.is_empty() && deadline.is_some() && !is_absolute {
+        cx.core.effects.replace_with_list(&[b"RESTORE", args[0], &time(), args[2], b"ABSTTL"], &args[3..]);
     }
     Ok(())
 }

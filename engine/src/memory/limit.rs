@@ -143,17 +143,19 @@ impl Context<'_> {
         {
             return true;
         }
-        let (may_grow, bytes) = match (command, &core.sessions[self.id].transaction) {
+        let (may_grow, bytes, most_bytes) = match (command, &core.sessions[self.id].transaction) {
             (Some(command), Some(transaction)) if command.flags.contains(Flags::EXEC) => {
-                (transaction.may_grow, transaction.stored_bytes)
+                (transaction.may_grow, transaction.stored_bytes, transaction.most_stored_bytes)
             }
             // A command that is only queued stores nothing yet.
-            (Some(command), Some(_)) => (command.may_grow(), 0),
-            (Some(command), None) => (command.may_grow(), command.stored_bytes(words)),
-            (None, _) => (false, 0),
+            (Some(command), Some(_)) => (command.may_grow(), 0, 0),
+            (Some(command), None) => {
+                (command.may_grow(), command.stored_bytes(words), command.most_stored_bytes(words))
+            }
+            (None, _) => (false, 0, 0),
         };
         // Nothing is evicted for a write that is going to be refused for its size.
-        if bytes >= LARGE_WRITE && self.root.limits(&core.config).check_fits(bytes).is_ok() {
+        if bytes >= LARGE_WRITE && self.root.limits(&core.config).check_fits(most_bytes).is_ok() {
             core.limit.incoming = bytes;
         }
         if may_grow {

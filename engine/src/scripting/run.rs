@@ -19,7 +19,7 @@ use crate::effects::Readers;
 use crate::error::{Error, Outcome};
 use crate::keyspace::Keyspace;
 use crate::source::{Limits, Source};
-use crate::table::{Command, Flags};
+use crate::table::{Command, Flags, most_bytes_for};
 use crate::{Host, Reception, SessionId};
 
 /// How long a library's own code may take to register its functions.
@@ -328,7 +328,9 @@ pub(super) fn execute(
     invocation: Invocation<'_>,
     debugger: &mut Option<Box<Debugger>>,
 ) -> Outcome {
-    let lacks_memory = cx.core.limit.is_exceeded && !program.permissions.contains(Permissions::ALLOW_OOM);
+    let is_too_large = cx.limits().check_fits(most_bytes_for(&invocation.words[2..])).is_err();
+    let lacks_memory =
+        (cx.core.limit.is_exceeded || is_too_large) && !program.permissions.contains(Permissions::ALLOW_OOM);
     let is_routed = cx.core.cluster.is_some() && !cx.is_replayed();
     if is_routed && program.permissions.contains(Permissions::NO_CLUSTER) {
         return Err(Error::new("ERR Can not run script on cluster, 'no-cluster' flag is set."));

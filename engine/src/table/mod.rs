@@ -144,6 +144,13 @@ macro_rules! commands {
 
 pub(crate) use commands;
 
+/// An estimate of the memory that `words` take as keys or elements. It errs on the high side for compact encodings.
+#[inline]
+pub(crate) fn most_bytes_for(words: &[&[u8]]) -> usize {
+    const OVERHEAD_PER_WORD: usize = 32;
+    words.iter().map(|word| word.len() + OVERHEAD_PER_WORD).sum()
+}
+
 pub(crate) const fn has_bar(name: &str) -> bool {
     let mut rest = name.as_bytes();
     while let [first, others @ ..] = rest {
@@ -198,6 +205,12 @@ impl Command {
     #[inline]
     pub(crate) fn stored_bytes(&self, words: &[&[u8]]) -> usize {
         if self.flags.contains(Flags::GROWS) { words.iter().map(|word| word.len()).sum() } else { 0 }
+    }
+
+    /// The [stored bytes](Self::stored_bytes), and what a structure may add to each word.
+    #[inline]
+    pub(crate) fn most_stored_bytes(&self, words: &[&[u8]]) -> usize {
+        if self.flags.contains(Flags::GROWS) { most_bytes_for(words) } else { 0 }
     }
 
     /// Whether its reply may tell of the keyspace.

@@ -90,6 +90,7 @@ fn late_in_a_large_transaction_a_write_is_made_and_answered_or_neither() {
 #[test]
 fn a_write_that_is_larger_than_maxmemory_is_refused_and_evicts_nothing() {
     let (half, all) = ("x".repeat(1_200_000), "x".repeat(2_400_000));
+    let many: String = (0..60_000).map(|number| format!("{number} m{number} ")).collect();
     for policy in ["allkeys-lru", "volatile-lru", "noeviction"] {
         let mut rig = Rig::new();
         rig.run_all("SETRANGE big 2400000 x");
@@ -106,6 +107,12 @@ fn a_write_that_is_larger_than_maxmemory_is_refused_and_evicts_nothing() {
             &format!("SET big {all} EX 900"),
             &format!("RPUSH big {half} {half}"),
             &format!("EVAL redis.call('SET','big',ARGV[1]) 0 {all}"),
+            &format!("SADD big {many}"),
+            &format!("ZADD big {many}"),
+            &format!("MSET {many}"),
+            &format!(
+                "EVAL redis.call('RPUSH','big',ARGV[1])redis.call('RPUSH','big',ARGV[2]) 0 {half} {half}"
+            ),
             "SETRANGE big 2400000 x",
             "SETBIT big 24000000 1",
             "BITFIELD big SET u8 24000000 1",
@@ -123,6 +130,18 @@ fn a_write_that_is_larger_than_maxmemory_is_refused_and_evicts_nothing() {
         );
         assert_eq!(rig.digest(), digest, "{policy}");
     }
+}
+
+#[test]
+fn a_stored_result_that_is_larger_than_maxmemory_is_refused() {
+    let mut rig = Rig::new();
+    rig.run_all("CONFIG SET set-encoding roaring maxmemory-policy allkeys-lru maxmemory 1mb");
+    for first in (0..200_000).step_by(1000) {
+        let members: String = (first..first + 1000).map(|number| format!(" {number}")).collect();
+        rig.run_all(&format!("SADD numbers{members}"));
+    }
+    assert!(rig.run("ZUNIONSTORE big 1 numbers").starts_with("-OOM"));
+    assert_eq!(rig.run("SCARD numbers"), "200000");
 }
 
 #[test]

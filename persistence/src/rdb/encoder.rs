@@ -5,9 +5,11 @@
 use mortise_encodings::stream::StreamId;
 use mortise_encodings::{Corrupt, IntBuffer, Item, lzf};
 
+use super::input::Input;
 use super::lengths::{put_bytes, put_item, put_len};
 use super::long_string::LongString;
 use super::stream::Block;
+use super::stream_state::StreamState;
 use super::{
     BLOOM_MODULE, COMMON_VERSION, FIELD_DEADLINES_VERSION, LATEST_FIELD_EXPIRY_IN_COMMANDS, MODULE_ALPHABET,
     NEWEST_VERSION, VALKEY_VERSION, fields, opcodes, types,
@@ -54,6 +56,8 @@ impl Dialect {
 pub(super) struct Encoder {
     pub(super) dialect: Dialect,
     compresses: bool,
+    /// Whether the reader lacks the stream type that has idempotence records and released entries.
+    pub(super) lacks_new_streams: bool,
     /// The lowest version that holds all that has been written.
     pub(super) version: u16,
     /// What must follow the end of the file.
@@ -82,6 +86,8 @@ enum Rest {
 
 struct Blocks {
     state: Vec<u8>,
+    /// The type that the state is in, if it must be converted to the common one.
+    converted_from: Option<u8>,
     open: Option<Block>,
     count: u64,
 }
@@ -91,6 +97,7 @@ impl Encoder {
         Self {
             dialect,
             compresses,
+            lacks_new_streams: false,
             version: COMMON_VERSION,
             commands: Vec::new(),
             rest: (0, 0),
@@ -173,8 +180,19 @@ impl Encoder {
             (Kind::Stream, _) => {
                 let (&code, state) =
                     words.bytes()?.split_first().ok_or(Corrupt::new("a stream has no state"))?;
-                *rest = Rest::Stream(Box::new(Blocks { state: state.into(), open: None, count: 0 }));
-                (code, if code == types::STREAM_3 { 0 } else { NEWEST_VERSION })
+                let is_converted = code != types::STREAM_3 && self.lacks_new_streams;
+                let converted_from = is_converted.then_some(code);
+                *rest = Rest::Stream(Box::new(Blocks {
+                    state: state.into(),
+                    converted_from,
+                    open: None,
+                    count: 0,
+                }));
+                if code == types::STREAM_3 || is_converted {
+                    (types::STREAM_3, 0)
+                } else {
+                    (code, NEWEST_VERSION)
+                }
             }
         };
         self.version = self.version.max(version);
@@ -249,6 +267,10 @@ impl Encoder {
             (_, Rest::Stream(blocks)) => {
                 let ms = match words.item()? {
                     Item::Int(ms) => ms,
+                    Item::Bytes(piece_of_state) if blocks.converted_from.is_some() => {
+                        blocks.state.extend_from_slice(piece_of_state);
+                        return Ok(0);
+                    }
                     Item::Bytes(piece_of_state) => {
                         self.close_block(blocks, output);
                         output.extend_from_slice(piece_of_state);
@@ -282,7 +304,14 @@ impl Encoder {
         let mut late = Vec::new();
         if let Rest::Stream(mut blocks) = value.rest {
             self.close_block(&mut blocks, output);
-            output.append(&mut blocks.state);
+            match blocks.converted_from {
+                Some(code) => {
+                    let state = StreamState::read(&mut Input(&blocks.state), code)?.into_common_type();
+                    // Its first byte is the type, which has been written.
+                    output.extend_from_slice(&state.to_bytes()[1..]);
+                }
+                None => output.append(&mut blocks.state),
+            }
             put_len(&mut late, blocks.count);
         } else if value.kind == Kind::Bloom {
             put_len(output, fields::END);

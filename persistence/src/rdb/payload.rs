@@ -14,8 +14,18 @@ pub fn write(
     compresses: bool,
     record: impl FnOnce(&mut Recorder<'_>),
 ) -> Result<Vec<u8>, Corrupt> {
-    let (mut encoder, mut bytes, mut open, mut outcome) =
-        (Encoder::new(dialect, compresses), Vec::new(), None, Ok(()));
+    encode(Encoder::new(dialect, compresses), record)
+}
+
+/// As [`write()`], without what only some servers load: the TTLs of fields, idempotence records and released entries.
+pub fn write_basic(compresses: bool, record: impl FnOnce(&mut Recorder<'_>)) -> Result<Vec<u8>, Corrupt> {
+    let mut encoder = Encoder::new(Dialect::ValkeyCommands, compresses);
+    encoder.lacks_new_streams = true;
+    encode(encoder, record)
+}
+
+fn encode(mut encoder: Encoder, record: impl FnOnce(&mut Recorder<'_>)) -> Result<Vec<u8>, Corrupt> {
+    let (mut bytes, mut open, mut outcome) = (Vec::new(), None, Ok(()));
     let mut recorder = Recorder::new(0, |chunk| {
         let written = chunk.records().try_for_each(|record| {
             let mut record = record?;

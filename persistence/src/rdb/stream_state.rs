@@ -103,6 +103,22 @@ impl StreamState {
         bytes
     }
 
+    /// The state in the type that Valkey and Redis 7 have. It has no idempotence records, and every pending entry needs
+    /// a consumer, so a group's released entries go to its first one.
+    pub(super) fn into_common_type(mut self) -> Self {
+        self.idempotence = None;
+        for group in self.groups.iter_mut().filter(|group| !group.released.is_empty()) {
+            if group.consumers.is_empty() {
+                let name = b"released".to_vec();
+                group.consumers.push(ConsumerState { name, seen: 0, active: None, pending: Vec::new() });
+            }
+            let pending = &mut group.consumers[0].pending;
+            pending.append(&mut group.released);
+            pending.sort_unstable();
+        }
+        self
+    }
+
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Corrupt> {
         let mut input = Input(bytes);
         let code = input.byte()?;

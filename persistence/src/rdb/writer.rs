@@ -113,6 +113,7 @@ impl Writer {
             };
             self.output.output.begin(&header(self.encoder.version, self.encoder.dialect, 0))?;
             self.is_promised = true;
+            self.encoder.lacks_new_streams = self.encoder.dialect == Dialect::Valkey;
         }
         Ok(self)
     }

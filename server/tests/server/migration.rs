@@ -231,3 +231,43 @@ fn redis_cli_fetches_a_snapshot_that_redis_loads() {
     let (_server, mut theirs) = start(peer("redis-8.8.0"), &folders[1], Reach::Redis8, "");
     assert_eq!(contents(&mut theirs, Reach::Redis8), contents(&mut ours, Reach::Redis8));
 }
+
+#[test]
+#[ignore = "needs real Redis and Valkey"]
+fn a_replica_gets_as_much_of_a_synced_or_restored_value_as_it_can_hold() {
+    let valkey = peer("valkey-9.1.0");
+    let redis = peer("redis-8.8.0");
+    let replicas: [(&dyn Fn() -> Command, Reach); 3] =
+        [(&valkey, Reach::FieldDeadlines), (&redis, Reach::Redis8), (&program, Reach::Redis8)];
+    for (replica_program, reach) in replicas {
+        let folders = [(); 3].map(|()| TempDir::new().unwrap());
+        let (server, mut primary) = start(program, &folders[0], Reach::Redis8, "");
+        fill(&mut primary, Reach::Redis8, 0);
+        let (_replica, mut replica) = start(replica_program, &folders[1], reach, "");
+        replica.run_all(&format!("REPLICAOF 127.0.0.1 {}", server.port));
+        replica.wait_for("INFO replication", "master_link_status:up");
+        let mut check = |primary: &mut Client| {
+            assert_eq!(primary.run("WAIT 1 10000"), "1");
+            for line in [
+                "XRANGE stream:small:0 - +",
+                "XRANGE stream:large:0 - +",
+                "HPEXPIRETIME timed:small:0 FIELDS 3 f0 f1 f2",
+                "HPEXPIRETIME timed:large:0 FIELDS 3 f0 f1 f2",
+            ] {
+                assert_eq!(replica.run(line), primary.run(line), "{line}");
+            }
+            let pending = replica.run("XPENDING stream:large:0 group");
+            assert!(pending.starts_with("[2 "), "{pending}");
+            if reach == Reach::Redis8 {
+                assert_eq!(pending, primary.run("XPENDING stream:large:0 group"));
+            }
+        };
+        check(&mut primary);
+
+        let (_source, mut source) = start(program, &folders[2], Reach::Redis8, "");
+        fill(&mut source, Reach::Redis8, 0);
+        primary.run_all("FLUSHALL; FUNCTION FLUSH");
+        copy_by_payloads(&mut source, &mut primary, Reach::Redis8);
+        check(&mut primary);
+    }
+}

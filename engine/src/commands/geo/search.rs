@@ -247,6 +247,7 @@ pub(super) fn run(cx: &mut Context<'_>, mut args: Args<'_>, form: Form, may_stor
                 encodings,
             );
         }
+        cx.limits().check_fits(result.memory())?;
         let event = if form == Form::Search { "geosearchstore" } else { "georadiusstore" };
         let mut key = cx.keys.write(destination);
         // A peer that ran the same search could find other places.

@@ -224,6 +224,7 @@ pub(super) fn store(cx: &mut Context<'_>, args: Args<'_>, operation: Operation) 
     } else {
         super::from_sorted(&rows, encodings)
     };
+    cx.limits().check_fits(result.memory())?;
     cx.reply.count(rows.len());
     let mut key = cx.keys.write(args[0]);
     // Only Redis 8.8 has `COUNT`, and servers disagree on when a zero keeps its sign.

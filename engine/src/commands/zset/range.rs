@@ -177,6 +177,7 @@ pub(super) fn store(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             member.with_bytes(|member| result.append(member, score, encodings));
         });
     }
+    cx.limits().check_fits(result.memory())?;
     cx.reply.count(result.len());
     cx.keys.write(args[0]).set_result(result, Class::ZSET.event("zrangestore"));
     Ok(())
