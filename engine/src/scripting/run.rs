@@ -18,7 +18,7 @@ use crate::config::Limits;
 use crate::node::admission::{NOT_FROM_SCRIPT, ScriptRules};
 use crate::node::{Context, Core, Host, Reception};
 use crate::propagation::Readers;
-use crate::protocol::command::{Command, Flags};
+use crate::protocol::command::{Command, Flags, most_bytes_for};
 use crate::protocol::{Error, Outcome, SessionId, Source};
 
 /// How long a library's own code may take to register its functions.
@@ -327,7 +327,9 @@ pub(super) fn execute(
     invocation: Invocation<'_>,
     debugger: &mut Option<Box<Debugger>>,
 ) -> Outcome {
-    let lacks_memory = cx.core.limit.is_exceeded && !program.permissions.contains(Permissions::ALLOW_OOM);
+    let is_too_large = cx.limits().check_fits(most_bytes_for(&invocation.words[2..])).is_err();
+    let lacks_memory =
+        (cx.core.limit.is_exceeded || is_too_large) && !program.permissions.contains(Permissions::ALLOW_OOM);
     let is_routed = cx.core.cluster.is_some() && !cx.is_replayed();
     if is_routed && program.permissions.contains(Permissions::NO_CLUSTER) {
         return Err(Error::new("ERR Can not run script on cluster, 'no-cluster' flag is set."));
