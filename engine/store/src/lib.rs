@@ -2,18 +2,19 @@
 #![allow(missing_docs)]
 
 pub mod eviction;
-pub mod snapshot;
 pub mod value;
 
-mod clock;
-mod error;
+mod base;
 mod keyspace;
-mod slot;
+mod table;
 
-pub use clock::{Clock, ManualClock, Slice, SystemClock, UnixMillis};
-pub use error::Error;
-pub use keyspace::{
-    Attempt, Class, Counters, Database, DbIndex, DefragPass, Entry, Event, EventQueue, Hasher, Key, Keyspace,
-    LONGEST_INLINE, Laziness, Object, Stored, Sweep, Typed,
-};
-pub use slot::{SLOTS, Slot, SlotSet, hash_tag};
+pub use base::clock::{Clock, ManualClock, Slice, SystemClock, UnixMillis};
+pub use base::db_index::DbIndex;
+pub use base::error::Error;
+pub use base::slot::{SLOTS, Slot, SlotSet, hash_tag};
+pub use keyspace::{Attempt, Class, Counters, DefragPass, Event, EventQueue, Key, Keyspace, Laziness, Sweep};
+pub use table::database::Database;
+pub use table::entry::{Entry, LONGEST_INLINE};
+pub use table::hasher::Hasher;
+pub use value::object::{Object, Stored, Typed};
+pub use value::snapshot;

@@ -20,9 +20,10 @@ mod ttl;
 
 use mortise_encodings::Rng;
 pub use mortise_persistence::Usage;
-pub use policy::{Choice, Policy, Scope};
+pub use policy::{Choice, Policy};
 
-pub use crate::keyspace::sampler::{Sample, Sampler};
+pub use crate::table::mark::{KeyId, Mark, Scope};
+pub use crate::table::sampler::{Sample, Sampler};
 
 /// The policies that are built in.
 pub const POLICIES: &[Policy] = &[
@@ -96,31 +97,6 @@ pub trait Evictor: Send {
     /// The memory that it owns, in O(1). That counts against `maxmemory`.
     fn heap_bytes(&self) -> usize {
         0
-    }
-}
-
-/// The bits of a key that belong to the evictor.
-pub type Mark = u32;
-
-/// Names a key, wherever its entry is moved to. It may outlive the key.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[repr(Rust, packed(2))]
-pub struct KeyId {
-    pub(crate) hash: u64,
-    pub(crate) database: u16,
-}
-
-impl KeyId {
-    /// 64 well-mixed bits that stand for the key's name and its database.
-    #[inline]
-    pub fn fingerprint(self) -> u64 {
-        self.hash ^ u64::from(self.database).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-    }
-
-    /// A number for the key's database, which follows it through `SWAPDB`.
-    #[inline]
-    pub fn database(self) -> u16 {
-        self.database
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::lru::Lru;
-use super::{Env, Evictor, Mark, POLICIES, Usage};
+use super::{Env, Evictor, Mark, POLICIES, Scope, Usage};
 
 /// An [`Evictor`] under the name by which `maxmemory-policy` chooses it.
 #[derive(Clone, Copy)]
@@ -23,21 +23,6 @@ impl Policy {
     /// Its name, without a scope.
     pub fn name(&self) -> &'static str {
         self.name
-    }
-}
-
-/// The keys that may be evicted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
-    Nothing,
-    Volatile,
-    All,
-}
-
-impl Scope {
-    #[inline]
-    pub(crate) fn covers(self, has_expiry: bool) -> bool {
-        self == Self::All || self == Self::Volatile && has_expiry
     }
 }
 

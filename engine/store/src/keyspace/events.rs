@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::DbIndex;
+use crate::base::db_index::DbIndex;
 
 bitflags::bitflags! {
     /// The kinds of event, as keyspace notifications group them.

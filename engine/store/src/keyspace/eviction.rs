@@ -3,9 +3,11 @@
 use mortise_encodings::Rng;
 use mortise_encodings::segmented::Row;
 
-use super::sampler::{Draws, Sampler};
-use super::{Database, DbIndex, Keyspace, door};
-use crate::eviction::{Choice, Evictor, Scope, Tuning, Usage};
+use crate::table::sampler::{Draws, Sampler};
+use crate::table::database::Database;
+use crate::base::db_index::DbIndex;
+use super::{Keyspace, write_path};
+use crate::eviction::{Choice, Evictor, Tuning, Usage};
 
 /// The rows in one step of a handover: a few hundred keys.
 const ROWS_PER_STEP: usize = 64;
@@ -43,10 +45,9 @@ impl Keyspace {
 
     /// What the policy knows of a key's use. Asking is no use of it.
     pub fn usage(&mut self, key: &[u8]) -> Option<Usage> {
-        let found = self.look_up(key)?;
-        let database = &mut self.databases[self.selected];
-        self.writes.marks.adopt_if_foreign(database, found.slot);
-        Some(self.writes.marks.reader.usage(database, database.entry(found)))
+        let (mut entry, marks) = self.look_up(key)?;
+        marks.adopt_if_foreign(&mut entry);
+        Some(marks.reader.usage(entry.database(), entry.get()))
     }
 
     pub fn is_any_evictable(&mut self) -> bool {
@@ -64,26 +65,23 @@ impl Keyspace {
         if keys.is_empty() {
             return Attempt::NoneEvictable;
         }
-        let volatile_only = scope == Scope::Volatile;
         let victim = if eviction.handover.is_some() {
             // The new evictor cannot choose yet. A key that is still foreign has not been used since the change.
-            let drawn = [(); 4].map(|()| keys.draw_slot(volatile_only));
-            let best = drawn.into_iter().flatten().max_by_key(|&(db, slot)| databases[db].is_foreign(slot));
-            best.map(|(db, slot)| (db, databases[db].found_at(slot)))
+            keys.into_foreign()
         } else if eviction.failures > 4 * keys.len() + writes.marks.evictor.heap_bytes() + 64 {
             // An evictor that has lost track of its keys must not stop the server.
             writes.counters.evicted_blindly += 1;
-            keys.draw_slot(volatile_only).map(|(db, slot)| (db, databases[db].found_at(slot)))
+            keys.into_random()
         } else {
             let named = writes.marks.evictor.victim(&mut keys, &mut writes.marks.reader.env);
-            named.and_then(|id| keys.locate(id))
+            named.and_then(|id| keys.into_named(id))
         };
-        let Some((db, found)) = victim else {
+        let Some((db, mut victim)) = victim else {
             eviction.failures += 1;
             return Attempt::StillLooking;
         };
         eviction.failures = 0;
-        door::evict(&mut databases[db], writes, db, found);
+        write_path::evict(&mut victim, writes, db);
         Attempt::Evicted
     }
 
@@ -141,8 +139,8 @@ impl Keyspace {
         for _ in 0..ROWS_PER_STEP {
             let next = database.row_after(row).unwrap_or_default();
             database.prefetch_row(next);
-            while let Some(slot) = database.next_in(&mut row, false) {
-                self.writes.marks.adopt_if_foreign(database, slot);
+            while let Some(entry) = database.next_foreign(&mut row) {
+                self.writes.marks.adopt(entry);
             }
             row = next;
         }
@@ -174,13 +172,13 @@ mod tests {
 
     use super::*;
     use crate::eviction::POLICIES;
-    use crate::snapshot::Label;
+    use crate::value::snapshot::Label;
 
     #[test]
     fn a_policy_that_is_chosen_during_a_load_gets_all_the_keys() {
         let choice = |name| Choice::parse(name, POLICIES).unwrap();
         let mut keys =
-            Keyspace::new(1, crate::keyspace::Hasher::default(), choice("noeviction"), Rng::new(1));
+            Keyspace::new(1, crate::table::hasher::Hasher::default(), choice("noeviction"), Rng::new(1));
         keys.stage_string(&Label { key: &b"loaded"[..], ..Label::default() }, Item::Int(1));
         keys.set_policy(choice("allkeys-sieve"), Tuning::default());
         keys.admit_staged().unwrap();

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crossbeam::channel::{self, Sender};
 
-use super::Object;
+use crate::value::object::Object;
 
 type Job = Box<dyn FnOnce() + Send>;
 

@@ -6,22 +6,18 @@
 
 use mortise_encodings::hash::Hash;
 
-use super::database::Found;
-use super::{DbIndex, Entry, Keyspace, Typed, door};
-use crate::clock::UnixMillis;
-use crate::error::Error;
+use crate::table::database::{Database, Lookup};
+use crate::base::db_index::DbIndex;
+use super::{Keyspace, write_path};
+use crate::value::object::Typed;
+use crate::base::clock::UnixMillis;
+use crate::base::error::Error;
 use crate::value::timed_hash::{LiveHash, TimedHash};
 
-impl Entry<'_> {
-    /// Whether its TTL has passed, or that of every field of its hash.
-    #[inline]
-    pub fn is_gone(self, now: UnixMillis) -> bool {
-        self.is_due(now)
-            || self
-                .object()
-                .and_then(TimedHash::of)
-                .is_some_and(|timed| timed.earliest().has_passed(now) && timed.is_all_expired(now))
-    }
+/// Finds a key, unless all of it has expired.
+#[inline(never)]
+pub(super) fn find_unexpired<'a>(database: &'a mut Database, key: &[u8], hash: u64, now: UnixMillis) -> Lookup<'a> {
+    database.lookup(key, hash).filter(|entry| !entry.is_gone(now))
 }
 
 impl Keyspace {
@@ -34,13 +30,6 @@ impl Keyspace {
     #[inline]
     pub fn keeps_expired_keys(&self) -> bool {
         self.writes.keeps_expired_keys
-    }
-
-    /// Finds a key of the selected database, unless all of it has expired.
-    #[inline(never)]
-    pub(super) fn find_unexpired(&self, key: &[u8], hash: u64) -> Option<Found> {
-        let database = self.database(self.selected);
-        database.find(key, hash).filter(|&found| !database.entry(found).is_gone(self.expired_before()))
     }
 
     /// Reads a hash, or fails with `WRONGTYPE`.
@@ -64,7 +53,7 @@ impl Keyspace {
     pub fn force_expiry(&mut self, db: DbIndex, key: &[u8]) -> Option<UnixMillis> {
         let hash = self.hash(key);
         let database = &mut self.databases[db];
-        let found = door::find_live(database, &mut self.writes, db, key, hash)?;
-        database.entry(found).next_expiry().filter(|&next| next != UnixMillis::NEVER)
+        let lookup = write_path::find_live(database, &mut self.writes, db, key, hash);
+        lookup.get()?.next_expiry().filter(|&next| next != UnixMillis::NEVER)
     }
 }

@@ -4,10 +4,9 @@
 //! when a walk gets there. What the former policy knew of the key goes with it. A further change waits for that walk.
 
 use mortise_encodings::Rng;
-use mortise_encodings::segmented::Slot;
 
-use super::database::{Database, Found};
-use super::entry::Entry;
+use crate::table::database::{Database, EntryMut};
+use crate::table::entry::Entry;
 use crate::eviction::{Choice, Env, Evictor, KeyId, Mark, Policy, Removal, Tuning, Usage};
 
 /// Reads marks, apart from the evictor that made them.
@@ -57,26 +56,26 @@ impl Marks {
     }
 
     #[inline]
-    pub(super) fn created(&mut self, database: &mut Database, found: Found, past: Option<Usage>) {
+    pub(super) fn created(&mut self, entry: &mut EntryMut<'_>, past: Option<Usage>) {
         let mark =
-            self.first_mark(database.key_id(found.hash), past, database.entry(found).deadline().is_some());
-        database.update_mark(found, |_| mark);
+            self.first_mark(entry.id(), past, entry.get().deadline().is_some());
+        entry.update_mark(|_| mark);
     }
 
     #[inline]
-    pub(super) fn hit(&mut self, database: &mut Database, found: Found) {
+    pub(super) fn hit(&mut self, entry: &mut EntryMut<'_>) {
         if self.ignores_hits {
             return;
         }
-        self.adopt_if_foreign(database, found.slot);
-        let id = database.key_id(found.hash);
-        database.update_mark(found, |mark| self.evictor.hit(id, mark, &mut self.reader.env));
+        self.adopt_if_foreign(entry);
+        let id = entry.id();
+        entry.update_mark(|mark| self.evictor.hit(id, mark, &mut self.reader.env));
     }
 
     #[inline]
-    pub(super) fn changed(&mut self, database: &mut Database, found: Found) {
-        let id = database.key_id(found.hash);
-        database.update_mark(found, |mark| self.evictor.changed(id, mark, &mut self.reader.env));
+    pub(super) fn changed(&mut self, entry: &mut EntryMut<'_>) {
+        let id = entry.id();
+        entry.update_mark(|mark| self.evictor.changed(id, mark, &mut self.reader.env));
     }
 
     #[inline]
@@ -86,36 +85,35 @@ impl Marks {
 
     /// Comes before a key gets another deadline, or none.
     #[inline]
-    pub(super) fn retiming(&mut self, database: &mut Database, found: Found, has_expiry: bool) {
-        let id = database.key_id(found.hash);
-        match (self.covers(database.entry(found).deadline().is_some()), self.covers(has_expiry)) {
-            (false, true) => database.update_mark(found, |mark| self.admit(id, mark)),
-            (true, false) => self.removing(database, found, Removal::Persisted),
+    pub(super) fn retiming(&mut self, entry: &mut EntryMut<'_>, has_expiry: bool) {
+        let id = entry.id();
+        match (self.covers(entry.get().deadline().is_some()), self.covers(has_expiry)) {
+            (false, true) => entry.update_mark(|mark| self.admit(id, mark)),
+            (true, false) => self.removing(entry, Removal::Persisted),
             _ => {}
         }
     }
 
     #[inline]
-    pub(super) fn removing(&mut self, database: &Database, found: Found, cause: Removal) {
-        let entry = database.entry(found);
-        if self.covers(entry.deadline().is_some()) && !database.has_foreign_mark(entry) {
-            self.evictor.removed(database.key_id(found.hash), entry.mark(), cause);
+    pub(super) fn removing(&mut self, entry: &EntryMut<'_>, cause: Removal) {
+        if self.covers(entry.get().deadline().is_some()) && !entry.database().has_foreign_mark(entry.get()) {
+            self.evictor.removed(entry.id(), entry.get().mark(), cause);
         }
     }
 
     #[inline]
-    pub(super) fn adopt_if_foreign(&mut self, database: &mut Database, slot: Slot) {
-        if database.is_foreign(slot) {
-            self.adopt(database, slot);
+    pub(super) fn adopt_if_foreign(&mut self, entry: &mut EntryMut<'_>) {
+        if entry.is_foreign() {
+            self.adopt(entry.reborrow());
         }
     }
 
+    /// Gives an entry with a foreign mark to the present evictor.
     #[cold]
-    fn adopt(&mut self, database: &mut Database, slot: Slot) {
-        let found = database.found_at(slot);
-        let (entry, id) = (database.entry(found), database.key_id(found.hash));
-        let mark = self.first_mark(id, Some(self.reader.usage(database, entry)), entry.deadline().is_some());
-        database.naturalize(found, mark);
+    pub(super) fn adopt(&mut self, mut entry: EntryMut<'_>) {
+        let past = self.reader.usage(entry.database(), entry.get());
+        let mark = self.first_mark(entry.id(), Some(past), entry.get().deadline().is_some());
+        entry.adopt_mark(mark);
     }
 
     #[inline]

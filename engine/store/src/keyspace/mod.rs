@@ -1,32 +1,22 @@
 //! The databases, and the only ways to read and change their keys.
 
-pub(crate) mod sampler;
-
-mod compaction;
-mod database;
-mod databases;
-mod door;
-mod entry;
+mod defrag;
 mod events;
 mod eviction;
-mod hasher;
+mod hash_cache;
 mod lazy_free;
 mod logical_expiry;
 mod marks;
-mod object;
 mod saving;
 mod sharing;
-mod slab;
 mod staging;
 mod sweep;
 mod undo_log;
+mod write_path;
 
-use std::fmt;
-
-use compaction::Fragmentation;
-use databases::Databases;
+use defrag::Fragmentation;
 use eviction::Eviction;
-use hasher::Known;
+use hash_cache::Known;
 use lazy_free::LazyFree;
 use marks::Marks;
 use mortise_encodings::Rng;
@@ -35,36 +25,22 @@ use saving::Saving;
 use smallvec::SmallVec;
 use undo_log::UndoLog;
 
-use crate::clock::UnixMillis;
-use crate::error::Error;
+use crate::base::db_index::DbIndex;
+use crate::table::database::{Database, EntryMut, Lookup};
+use crate::table::databases::Databases;
+use crate::table::entry::Entry;
+use crate::table::hasher::Hasher;
+use crate::value::object::{Stored, Typed};
+use crate::base::clock::UnixMillis;
+use crate::base::error::Error;
 use crate::eviction::{Choice, Usage};
 
-pub use compaction::DefragPass;
-pub use database::Database;
-pub use door::Key;
-pub use entry::{Entry, LONGEST_INLINE};
+pub use defrag::DefragPass;
 pub use events::{Class, Event, EventQueue};
 pub use eviction::Attempt;
-pub use hasher::Hasher;
 pub use lazy_free::Laziness;
-pub use object::{Object, Stored, Typed};
 pub use sweep::Sweep;
-
-/// The number of a database that exists.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct DbIndex(u32);
-
-impl DbIndex {
-    pub fn number(self) -> usize {
-        self.0 as usize
-    }
-}
-
-impl fmt::Display for DbIndex {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
+pub use write_path::Key;
 
 /// What `INFO` tells of the keyspace.
 #[derive(Clone, Copy, Default)]
@@ -224,15 +200,14 @@ impl Keyspace {
     /// Looks a key up for its value, which counts as an access.
     #[inline]
     pub fn read(&mut self, key: &[u8]) -> Option<Entry<'_>> {
-        let found = self.look_up(key)?;
-        let database = &mut self.databases[self.selected];
-        self.writes.marks.hit(database, found);
-        Some(database.entry(found))
+        let (mut entry, marks) = self.look_up(key)?;
+        marks.hit(&mut entry);
+        Some(entry.into_entry())
     }
 
     /// Looks a key up for facts about it, which does not count as an access.
     pub fn inspect(&mut self, key: &[u8]) -> Option<Entry<'_>> {
-        self.look_up(key).map(|found| self.database(self.selected).entry(found))
+        self.look_up(key).map(|(entry, _)| entry.into_entry())
     }
 
     /// Reads a string, or fails with `WRONGTYPE`.
@@ -266,8 +241,7 @@ impl Keyspace {
 
     /// Finds a key without leaving a trace. One that is due is hidden, and stays.
     pub fn peek(&self, db: DbIndex, key: &[u8]) -> Option<Entry<'_>> {
-        let database = self.database(db);
-        let entry = database.entry(database.find(key, self.hash(key))?);
+        let entry = self.database(db).get(key, self.hash(key))?;
         (!entry.is_gone(self.expired_before())).then_some(entry)
     }
 
@@ -281,7 +255,7 @@ impl Keyspace {
     pub fn expire_if_needed(&mut self, db: DbIndex, key: &[u8]) {
         if !self.keeps_expired_keys() {
             let hash = self.hash(key);
-            door::find_live(&mut self.databases[db], &mut self.writes, db, key, hash);
+            write_path::find_live(&mut self.databases[db], &mut self.writes, db, key, hash);
         }
     }
 
@@ -290,7 +264,8 @@ impl Keyspace {
     pub fn random_key(&mut self, rng: &mut Rng) -> Option<Vec<u8>> {
         for _ in 0..if self.keeps_expired_keys() { 1000 } else { usize::MAX } {
             let key = self.database(self.selected).random(rng)?.key().to_vec();
-            if self.find_live(&key, self.hash(&key)).is_some() {
+            let hash = self.hash(&key);
+            if self.writes.find_visible(&mut self.databases[self.selected], self.selected, &key, hash).exists() {
                 return Some(key);
             }
         }
@@ -386,26 +361,30 @@ impl Keyspace {
         self.databases.occupied()
     }
 
+    /// Finds a key for a read, and counts the hit or the miss.
     #[inline]
-    fn find_live(&mut self, key: &[u8], hash: u64) -> Option<database::Found> {
-        if self.keeps_expired_keys() {
-            return self.find_unexpired(key, hash);
+    fn look_up(&mut self, key: &[u8]) -> Option<(EntryMut<'_>, &mut Marks)> {
+        let Self { databases, writes, selected, .. } = self;
+        let hash = writes.hash(key);
+        let lookup = writes.find_visible(&mut databases[*selected], *selected, key, hash);
+        if lookup.exists() {
+            writes.counters.hits += 1;
+        } else {
+            writes.counters.misses += 1;
+            writes.marks.missed(lookup.database().key_id(hash));
+            writes.events.record(*selected, key, Event::KEY_MISS);
         }
-        door::find_live(&mut self.databases[self.selected], &mut self.writes, self.selected, key, hash)
+        Some((lookup.into_mut()?, &mut writes.marks))
     }
+}
 
+impl WriteContext {
+    /// Finds a key for a read. An expired key is removed, or only hidden under logical expiry.
     #[inline]
-    fn look_up(&mut self, key: &[u8]) -> Option<database::Found> {
-        let hash = self.hash(key);
-        let found = self.find_live(key, hash);
-        match found {
-            Some(_) => self.writes.counters.hits += 1,
-            None => {
-                self.writes.counters.misses += 1;
-                self.writes.marks.missed(self.databases[self.selected].key_id(hash));
-                self.writes.events.record(self.selected, key, Event::KEY_MISS);
-            }
+    fn find_visible<'a>(&mut self, database: &'a mut Database, db: DbIndex, key: &[u8], hash: u64) -> Lookup<'a> {
+        if self.keeps_expired_keys {
+            return logical_expiry::find_unexpired(database, key, hash, self.expired_before);
         }
-        found
+        write_path::find_live(database, self, db, key, hash)
     }
 }

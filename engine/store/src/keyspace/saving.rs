@@ -4,7 +4,7 @@
 //! the debt a slice at a time, and the door pays for an entry just before it changes. The debt belongs to the table and
 //! not to its number, so a swap is free, and a flush hands the table over.
 //!
-//! A small value is copied on the spot. A large one is [wrapped](crate::snapshot::capture) or else shared with the
+//! A small value is copied on the spot. A large one is [wrapped](crate::value::snapshot::capture) or else shared with the
 //! writer's thread.
 
 use std::sync::Arc;
@@ -13,38 +13,19 @@ use std::time::{Duration, Instant};
 use mortise_encodings::Encodings;
 use mortise_persistence::records::{Head, Kind, Recorder};
 
-use super::database::{Database, Found};
+use crate::table::database::{Database, EntryMut};
 use super::marks::Reader;
-use super::{DbIndex, Entry, Keyspace, Object};
-use crate::snapshot::{self, Label, Outlet, Piece};
+use crate::table::entry::Entry;
+use super::Keyspace;
+use crate::value::object::Object;
+use crate::value::snapshot;
+use crate::value::snapshot::{Label, Outlet, Piece};
 
 /// A value with more memory than this is too slow to copy between two commands.
 const LARGE: usize = 32 << 10;
 /// The work in one slice, and in reaching an entry, as so many bytes copied.
 const SLICE: usize = 32 << 10;
 const ENTRY_COST: usize = 64;
-
-/// What a database owes the running snapshot.
-#[derive(Default)]
-pub(super) struct Unsaved {
-    pub(super) entries: usize,
-    /// Its number at the instant.
-    db: DbIndex,
-    /// Where the walk is. Groups may be renumbered meanwhile, so it goes round until nothing is owed.
-    group: usize,
-    /// The keys that may hold a wrapped value.
-    pub(super) wrapped: Vec<Box<[u8]>>,
-}
-
-impl Unsaved {
-    pub(super) fn new(db: DbIndex, entries: usize) -> Self {
-        Self { db, entries, ..Self::default() }
-    }
-
-    fn is_saved(&self) -> bool {
-        self.entries == 0 && self.wrapped.is_empty()
-    }
-}
 
 /// The running snapshot.
 pub(super) struct Saving {
@@ -64,9 +45,9 @@ fn label<'a>(database: &Database, entry: Entry<'a>, marks: &Reader) -> Label<&'a
 impl Saving {
     /// Comes before an entry changes.
     #[inline(never)]
-    pub(super) fn before_change(&mut self, database: &mut Database, found: Found) {
-        if database.settle(found) && self.copy_small(database, database.entry(found)).is_none() {
-            self.take_large(database, found);
+    pub(super) fn before_change(&mut self, entry: &mut EntryMut<'_>) {
+        if entry.mark_saved() && self.copy_small(entry.database(), entry.get()).is_none() {
+            self.take_large(entry);
         }
     }
 
@@ -82,17 +63,17 @@ impl Saving {
         Some(ENTRY_COST + entry.key().len() + if is_string { bytes } else { 2 * bytes })
     }
 
-    fn take_large(&mut self, database: &mut Database, found: Found) {
-        let owned = label(database, database.entry(found), &self.marks).to_owned();
+    fn take_large(&mut self, entry: &mut EntryMut<'_>) {
+        let owned = label(entry.database(), entry.get(), &self.marks).to_owned();
         let label = Label { db: owned.db, key: &*owned.key, deadline: owned.deadline, usage: owned.usage };
-        let shared = database.edit(found, |object| {
+        let shared = entry.edit(|object| {
             (!snapshot::capture(object, &label, &self.outlet, &self.encodings)).then(|| object.share())
         });
         match shared.flatten() {
             Some(value) => self
                 .outlet
                 .hand_over(value.memory(), move |recorder| snapshot::record(&owned, value.view(), recorder)),
-            None => database.unsaved.wrapped.push(owned.key),
+            None => entry.unsaved().wrapped.push(owned.key),
         }
     }
 
@@ -115,8 +96,8 @@ impl Saving {
 
     fn walk(&mut self, database: &mut Database, budget: &mut usize) {
         if let Some(name) = database.unsaved.wrapped.pop() {
-            let is_left = database.find_key(&name).and_then(|found| {
-                database.edit(found, |object| {
+            let is_left = database.get_mut(&name).and_then(|mut entry| {
+                entry.edit(|object| {
                     snapshot::advance(object, budget);
                     snapshot::is_captured(object)
                 })
@@ -133,8 +114,8 @@ impl Saving {
             *budget > 0 && work.is_some()
         });
         database.unsaved.group = group + usize::from(is_done);
-        if let Some(found) = large.and_then(|name| database.find_key(&name)) {
-            self.take_large(database, found);
+        if let Some(mut entry) = large.and_then(|name| database.get_mut(&name)) {
+            self.take_large(&mut entry);
         }
     }
 }

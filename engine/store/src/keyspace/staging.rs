@@ -2,9 +2,10 @@
 
 use mortise_encodings::Item;
 
-use super::entry::Content;
-use super::{Keyspace, Object};
-use crate::snapshot::Label;
+use crate::table::entry::Content;
+use super::Keyspace;
+use crate::value::object::Object;
+use crate::value::snapshot::Label;
 
 impl Keyspace {
     #[inline]

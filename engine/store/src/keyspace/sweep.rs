@@ -3,8 +3,9 @@
 //! There is no table of keys with a deadline. Each group of buckets knows its earliest deadline, so a sweep
 //! passes over the groups where nothing is due and reads only the soonest entries of the others.
 
-use super::{Database, Keyspace, door};
-use crate::clock::UnixMillis;
+use crate::table::database::Database;
+use super::{Keyspace, write_path};
+use crate::base::clock::UnixMillis;
 
 /// How many idle groups one step passes over.
 const GROUPS_PER_STEP: usize = 1024;
@@ -41,11 +42,11 @@ impl Sweep {
             let database = &mut databases[db];
             let (groups, mut keys) = (database.groups(), 0);
             while let Some(hash) = self.due.pop_if(|_| keys < KEYS_PER_STEP) {
-                let found = database.find_expired(hash, writes.expired_before);
-                let has_fields =
-                    found.is_some_and(|found| !database.entry(found).is_due(writes.expired_before));
+                let mut lookup = database.lookup_expired(hash, writes.expired_before);
+                let has_fields = lookup.get().is_some_and(|entry| !entry.is_due(writes.expired_before));
                 keys += if has_fields { KEYS_PER_STEP / 4 } else { 1 };
-                self.must_repeat |= found.is_some_and(|found| door::expire(database, writes, db, found));
+                write_path::expire(&mut lookup, writes, db);
+                self.must_repeat |= lookup.exists();
             }
             self.must_repeat |= database.groups() < groups;
             return true;

@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::database::Database;
-use super::{DbIndex, Keyspace, Object};
-use crate::clock::UnixMillis;
+use crate::table::database::Database;
+use crate::base::db_index::DbIndex;
+use super::Keyspace;
+use crate::value::object::Object;
+use crate::base::clock::UnixMillis;
 
 enum Step {
     Key(DbIndex, Box<[u8]>, Option<(Object, Option<UnixMillis>)>),
@@ -24,7 +26,7 @@ impl UndoLog {
     #[cold]
     pub(super) fn before_change(&mut self, database: &Database, db: DbIndex, name: &[u8], hash: u64) {
         if self.copied.insert((db, name.into())) {
-            let entry = database.find(name, hash).map(|found| database.entry(found));
+            let entry = database.get(name, hash);
             self.steps.push(Step::Key(
                 db,
                 name.into(),

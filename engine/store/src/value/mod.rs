@@ -1,4 +1,4 @@
-//! The types of value that are more than one encoding, or are laid out in a string or a sorted set.
+//! The stored value, its snapshot records, and the types that are built on top of the encodings.
 
 pub mod bits;
 pub mod bloom;
@@ -6,5 +6,7 @@ pub mod cow_map;
 pub mod geo;
 pub mod hyperloglog;
 mod murmur;
+pub(crate) mod object;
+pub mod snapshot;
 pub mod stream;
 pub mod timed_hash;

@@ -4,8 +4,8 @@ use mortise_encodings::hash::Hash;
 use mortise_encodings::zset::ZSet;
 use mortise_encodings::{Defrag, Direction, Encodings, Flow, Item, allocation_size};
 
-use crate::clock::UnixMillis;
-use crate::snapshot::{Captured, Fields};
+use crate::base::clock::UnixMillis;
+use crate::value::snapshot::{Captured, Fields};
 
 /// The latest expiry time that a field can have, in the year 10889. It is the latest that Redis loads from a file, and a score
 /// holds it exactly. A later one from Valkey is lowered to this.

@@ -17,7 +17,7 @@ use mortise_encodings::Encodings;
 use mortise_encodings::string::{Str, Text};
 
 use super::{bits, murmur};
-use crate::error::Error;
+use crate::base::error::Error;
 
 pub use sparse::describe;
 

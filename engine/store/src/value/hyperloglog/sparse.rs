@@ -12,7 +12,7 @@
 use std::ops::Range;
 
 use super::{CORRUPT, HEADER, Sighting};
-use crate::error::Error;
+use crate::base::error::Error;
 
 const HIGHEST_RANK: u8 = 32;
 const LONGEST_RANKED_RUN: usize = 4;

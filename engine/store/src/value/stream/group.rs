@@ -4,7 +4,7 @@ use mortise_encodings::stream::StreamId;
 use mortise_encodings::{Defrag, Flow};
 
 use super::{Name, move_name, name_size};
-use crate::clock::UnixMillis;
+use crate::base::clock::UnixMillis;
 use crate::value::cow_map::{CowMap, CowSet};
 
 #[derive(Clone)]

@@ -1,13 +1,13 @@
 //! What producers have sent lately, so that a message which is sent again is not added again.
 //!
 //! A record expires a window's duration after the time in its entry's id. It is then no longer found, and is removed
-//! when the stream's [timer](crate::keyspace::Keyspace::expire_idempotence_records) fires, or as others are added.
+//! when the stream's timer fires, or as others are added.
 
 use mortise_encodings::stream::StreamId;
 use mortise_encodings::{Defrag, Flow, allocation_size};
 
 use super::{Name, name_size};
-use crate::clock::UnixMillis;
+use crate::base::clock::UnixMillis;
 use crate::value::cow_map::CowMap;
 
 /// How many expired records each new one removes, so that they cannot pile up between two ticks.

@@ -11,8 +11,8 @@ use mortise_persistence::records::{Head, Kind, Words};
 
 use super::stream;
 use super::unsorted::Unsorted;
-use crate::clock::UnixMillis;
-use crate::keyspace::Object;
+use crate::base::clock::UnixMillis;
+use crate::value::object::Object;
 use crate::value::bloom::{Bloom, Layer};
 use crate::value::stream::LARGEST_ENTRY;
 use crate::value::timed_hash::{LATEST, TimedHash};

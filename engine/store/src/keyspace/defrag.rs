@@ -6,8 +6,10 @@
 use mortise_encodings::Defrag;
 use mortise_encodings::segmented::Row;
 
-use super::slab::PAGE;
-use super::{DbIndex, Keyspace};
+use crate::table::database::Large;
+use crate::table::PAGE;
+use crate::base::db_index::DbIndex;
+use super::Keyspace;
 
 /// The work in one step of a renewal, and in passing a row, as so many bytes copied.
 const STEP: usize = 32 << 10;
@@ -21,14 +23,6 @@ pub(super) struct Fragmentation {
     db: DbIndex,
     slack: usize,
     made: usize,
-}
-
-/// What is moved in steps of its own.
-pub(super) enum Large {
-    /// The collection that has this key.
-    Value(Box<[u8]>),
-    /// The database's table of keys.
-    Table,
 }
 
 /// How far a renewal of all values has come.

@@ -7,15 +7,15 @@ use mortise_encodings::Encodings;
 use mortise_encodings::hash::Hash;
 use mortise_encodings::string::{Str, Text};
 
-use super::database::{Database, Found};
-use super::entry::{Content, Entry};
-use super::object::{Object, Stored, Typed};
-use super::{Class, DbIndex, Event, WriteContext};
-use crate::clock::UnixMillis;
-use crate::error::Error;
+use crate::table::database::{Database, Lookup};
+use crate::table::entry::{Content, Entry};
+use crate::value::object::{Object, Stored, Typed};
+use super::{Class, Event, WriteContext};
+use crate::base::db_index::DbIndex;
+use crate::base::clock::UnixMillis;
+use crate::base::error::Error;
 use crate::eviction::{Removal, Usage};
-use crate::snapshot;
-use crate::value::stream::Idempotence;
+use crate::value::snapshot;
 use crate::value::timed_hash::TimedHash;
 
 /// A key that is open for writing, whether or not it exists.
@@ -23,12 +23,11 @@ use crate::value::timed_hash::TimedHash;
 /// After changing it, a handler says what it did with [`changed`](Self::changed). A command that never says
 /// so has written nothing, and leaves no effect.
 pub struct Key<'a> {
-    database: &'a mut Database,
+    lookup: Lookup<'a>,
     writes: &'a mut WriteContext,
     db: DbIndex,
     name: &'a [u8],
     hash: u64,
-    found: Option<Found>,
     /// The size of the object when it was lent out for change.
     lent_at: Option<usize>,
     has_changed: bool,
@@ -46,11 +45,11 @@ impl<'a> Key<'a> {
         name: &'a [u8],
     ) -> Self {
         let hash = writes.hash(name);
-        let found = find_live(database, writes, db, name, hash);
-        if let Some(found) = found {
-            writes.marks.hit(database, found);
+        let mut lookup = find_live(database, writes, db, name, hash);
+        if let Some(mut entry) = lookup.get_mut() {
+            writes.marks.hit(&mut entry);
         }
-        Self { database, writes, db, name, hash, found, lent_at: None, has_changed: false, is_new: false }
+        Self { lookup, writes, db, name, hash, lent_at: None, has_changed: false, is_new: false }
     }
 
     #[inline]
@@ -72,15 +71,15 @@ impl<'a> Key<'a> {
 
     /// Has the evictor take the key, which exists, for a newcomer with this past.
     pub fn set_usage(&mut self, past: Usage) {
-        if let Some(found) = self.found {
-            self.writes.marks.removing(self.database, found, Removal::Deleted);
-            self.writes.marks.created(self.database, found, Some(past));
+        if let Some(mut entry) = self.lookup.get_mut() {
+            self.writes.marks.removing(&entry, Removal::Deleted);
+            self.writes.marks.created(&mut entry, Some(past));
         }
     }
 
     #[inline]
     pub fn exists(&self) -> bool {
-        self.found.is_some()
+        self.lookup.exists()
     }
 
     #[inline]
@@ -154,14 +153,8 @@ impl<'a> Key<'a> {
     #[inline]
     pub fn expire_fields<'f>(&mut self, fields: impl IntoIterator<Item = &'f [u8]>) {
         let now = self.writes.expired_before;
-        let is_timed = self.found.is_some_and(Found::is_timed);
-        if !is_timed
-            || !self
-                .entry()
-                .and_then(Entry::object)
-                .and_then(Object::field_expiry)
-                .is_some_and(|next| next.has_passed(now))
-        {
+        let next = self.lookup.get_timed().and_then(Entry::object).and_then(Object::field_expiry);
+        if !next.is_some_and(|next| next.has_passed(now)) {
             return;
         }
         let Some(timed) = self.lend().and_then(TimedHash::of_mut) else { return };
@@ -205,9 +198,9 @@ impl<'a> Key<'a> {
     /// Sets or clears the deadline of a key that exists.
     pub fn set_expiry(&mut self, deadline: Option<UnixMillis>) {
         self.prepare();
-        if let Some(found) = &mut self.found {
-            self.writes.marks.retiming(self.database, *found, deadline.is_some());
-            self.database.set_expiry(found, deadline);
+        if let Some(mut entry) = self.lookup.get_mut() {
+            self.writes.marks.retiming(&mut entry, deadline.is_some());
+            self.lookup.set_expiry(deadline);
         }
     }
 
@@ -219,9 +212,9 @@ impl<'a> Key<'a> {
     /// As [`remove`](Self::remove), saying whether a large value is freed on another thread.
     pub fn remove_and_free(&mut self, is_lazy: bool) -> bool {
         self.prepare();
-        let Some(found) = self.found.take() else { return false };
-        self.writes.marks.removing(self.database, found, Removal::Deleted);
-        self.writes.lazy_free.dispose(self.database.remove(found), is_lazy);
+        let Some(entry) = self.lookup.get_mut() else { return false };
+        self.writes.marks.removing(&entry, Removal::Deleted);
+        self.writes.lazy_free.dispose(self.lookup.remove(), is_lazy);
         true
     }
 
@@ -229,9 +222,9 @@ impl<'a> Key<'a> {
     pub fn take(&mut self) -> Option<Object> {
         self.prepare();
         let inline = self.entry().filter(|entry| entry.object().is_none()).map(Entry::to_object);
-        let found = self.found.take()?;
-        self.writes.marks.removing(self.database, found, Removal::Deleted);
-        self.database.remove(found).or(inline)
+        let entry = self.lookup.get_mut()?;
+        self.writes.marks.removing(&entry, Removal::Deleted);
+        self.lookup.remove().or(inline)
     }
 
     /// Says what was done to the key.
@@ -274,7 +267,9 @@ impl<'a> Key<'a> {
     pub fn changed_quietly(&mut self) {
         // All that is done while the key is open is one change.
         self.writes.changes += u64::from(!std::mem::replace(&mut self.has_changed, true));
-        self.found.inspect(|&found| self.writes.marks.changed(self.database, found));
+        if let Some(mut entry) = self.lookup.get_mut() {
+            self.writes.marks.changed(&mut entry);
+        }
         if std::mem::take(&mut self.is_new) {
             self.writes.events.record(self.db, self.name, Event::NEW);
         }
@@ -302,27 +297,31 @@ impl<'a> Key<'a> {
 
     #[inline]
     fn entry(&self) -> Option<Entry<'_>> {
-        self.found.map(|found| self.database.entry(found))
+        self.lookup.get()
     }
 
     /// Comes before every change: the last moment at which the key is as it was.
     #[inline]
     fn prepare(&mut self) {
-        if let Some((before, found)) = self.lent_at.take().zip(self.found) {
-            self.writes.allocated += take_back(self.database, found, before).saturating_sub(before);
+        if let Some(before) = self.lent_at.take()
+            && let Some(mut entry) = self.lookup.get_mut()
+        {
+            self.writes.allocated += entry.recount(before).saturating_sub(before);
         }
         if let Some(undo_log) = &mut self.writes.undo_log {
-            undo_log.before_change(self.database, self.db, self.name, self.hash);
+            undo_log.before_change(self.lookup.database(), self.db, self.name, self.hash);
         }
-        if let Some((saving, found)) = self.writes.saving.as_mut().zip(self.found) {
-            saving.before_change(self.database, found);
+        if let Some(saving) = &mut self.writes.saving
+            && let Some(mut entry) = self.lookup.get_mut()
+        {
+            saving.before_change(&mut entry);
         }
     }
 
     #[inline]
     fn lend(&mut self) -> Option<&mut Object> {
         self.prepare();
-        let object = self.database.object_mut(self.found?)?;
+        let object = self.lookup.get_mut()?.into_object()?;
         self.lent_at = Some(object.memory());
         Some(object)
     }
@@ -333,17 +332,16 @@ impl<'a> Key<'a> {
         if let Content::Object(object) = &content {
             self.writes.allocated += object.memory();
             if self.writes.saving.is_some() && snapshot::is_captured(object) {
-                self.database.unsaved.wrapped.push(self.name.into());
+                self.lookup.unsaved().wrapped.push(self.name.into());
             }
         }
-        if let Some(found) = &mut self.found {
-            self.writes.marks.retiming(self.database, *found, deadline.is_some());
-            let old = self.database.overwrite(found, content, deadline);
+        if let Some(mut entry) = self.lookup.get_mut() {
+            self.writes.marks.retiming(&mut entry, deadline.is_some());
+            let old = self.lookup.overwrite(content, deadline);
             self.writes.lazy_free.dispose(old, self.writes.lazy_free.when.server_del);
         } else {
-            let found = self.database.insert(self.name, self.hash, content, deadline);
-            self.writes.marks.created(self.database, found, None);
-            self.found = Some(found);
+            let mut entry = self.lookup.insert(self.name, self.hash, content, deadline);
+            self.writes.marks.created(&mut entry, None);
             self.is_new = true;
         }
     }
@@ -368,108 +366,91 @@ impl Drop for Key<'_> {
     }
 }
 
-/// Brings the counts up to date after a change to an object that had `before` bytes. Returns what it has now.
-#[inline]
-fn take_back(database: &mut Database, found: Found, before: usize) -> usize {
-    let object = database.entry(found).object();
-    let (after, field_expiry) = (object.map_or(0, Object::memory), object.and_then(Object::field_expiry));
-    if let Some(Object::Stream(stream)) = object
-        && stream.idempotence.as_deref().is_some_and(Idempotence::needs_earlier_timer)
-    {
-        database.reset_timer(found);
-    }
-    database.resized(before, after);
-    if after >> 23 > before >> 23 {
-        database.note_growth(found);
-    }
-    if let Some(next) = field_expiry {
-        database.note_expiry(found, next);
-    }
-    after
-}
-
 /// How many expired fields a lookup or a step of the sweep removes from a hash.
 const FIELDS_PER_STEP: usize = 256;
 
 /// Finds a key, unless it has expired. A large hash may still have expired fields afterwards.
 #[inline]
-pub(super) fn find_live(
-    database: &mut Database,
+pub(super) fn find_live<'a>(
+    database: &'a mut Database,
     writes: &mut WriteContext,
     db: DbIndex,
     name: &[u8],
     hash: u64,
-) -> Option<Found> {
-    let found = database.find(name, hash)?;
-    let is_due = found.is_timed()
-        && database.entry(found).next_expiry().is_some_and(|next| next.has_passed(writes.expired_before));
-    (!is_due || expire_on_lookup(database, writes, db, found)).then_some(found)
-}
-
-#[cold]
-fn expire_on_lookup(database: &mut Database, writes: &mut WriteContext, db: DbIndex, found: Found) -> bool {
-    let is_gone = database.entry(found).is_gone(writes.expired_before);
-    while expire(database, writes, db, found) {
-        if !is_gone {
-            return true;
-        }
+) -> Lookup<'a> {
+    let lookup = database.lookup(name, hash);
+    let next_expiry = lookup.get_timed().and_then(Entry::next_expiry);
+    if next_expiry.is_some_and(|next| next.has_passed(writes.expired_before)) {
+        return expire_on_lookup(lookup, writes, db);
     }
-    false
+    lookup
 }
 
-/// Removes a key that is due, or else a step's worth of its fields that are, and says whether the key is
-/// left. That is no change by the running command, so it is journalled but not counted.
 #[cold]
-pub(super) fn expire(database: &mut Database, writes: &mut WriteContext, db: DbIndex, found: Found) -> bool {
+fn expire_on_lookup<'a>(mut lookup: Lookup<'a>, writes: &mut WriteContext, db: DbIndex) -> Lookup<'a> {
+    let is_gone = lookup.get().is_some_and(|entry| entry.is_gone(writes.expired_before));
+    expire(&mut lookup, writes, db);
+    while is_gone && lookup.exists() {
+        expire(&mut lookup, writes, db);
+    }
+    lookup
+}
+
+/// Removes a key that has expired, or else one step's worth of its expired fields.
+///
+/// The running command did not make this change, so it is recorded as a keyspace event but not counted.
+#[cold]
+pub(super) fn expire(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbIndex) {
+    let Some(mut entry) = lookup.get_mut() else { return };
     if let Some(undo_log) = &mut writes.undo_log {
-        let name = database.entry(found).key();
-        undo_log.before_change(database, db, name, writes.hasher.hash(name));
+        let name = entry.get().key();
+        undo_log.before_change(entry.database(), db, name, writes.hasher.hash(name));
     }
     if let Some(saving) = &mut writes.saving {
-        saving.before_change(database, found);
+        saving.before_change(&mut entry);
     }
     let mut event = Event::EXPIRED;
-    if database.entry(found).is_due(writes.expired_before) {
+    if entry.get().is_due(writes.expired_before) {
         writes.counters.expired += 1;
-    } else if let Some(timed) = database.entry(found).object().and_then(TimedHash::of)
+    } else if let Some(timed) = entry.get().object().and_then(TimedHash::of)
         && timed.hash.len() > FIELDS_PER_STEP
         && !writes.events.follows(Class::FIELD_NAMES)
         && timed.is_all_expired(writes.expired_before)
     {
-        // Nobody asks for the fields' names, so the hash goes as a whole.
+        // No observer needs the fields' names, so the hash is removed as a whole.
         writes.counters.expired_fields += timed.hash.len() as u64;
-        writes.events.record(db, database.entry(found).key(), Event::FIELDS_EXPIRED);
+        writes.events.record(db, entry.get().key(), Event::FIELDS_EXPIRED);
         event = Event::DEL;
-    } else if let Some(timed) = database.object_mut(found).and_then(TimedHash::of_mut) {
+    } else if let Some(timed) = entry.object_mut().and_then(TimedHash::of_mut) {
         let before = timed.memory();
-        let (fields, is_left) =
-            (timed.remove_expired(writes.expired_before, FIELDS_PER_STEP), !timed.hash.is_empty());
-        take_back(database, found, before);
+        let fields = timed.remove_expired(writes.expired_before, FIELDS_PER_STEP);
+        let is_left = !timed.hash.is_empty();
+        entry.recount(before);
         writes.counters.expired_fields += fields.len() as u64;
-        writes.events.record_fields(db, database.entry(found).key(), Event::FIELDS_EXPIRED, fields);
+        writes.events.record_fields(db, entry.get().key(), Event::FIELDS_EXPIRED, fields);
         if is_left {
-            return true;
+            return;
         }
         event = Event::DEL;
     }
-    writes.events.record(db, database.entry(found).key(), event);
-    writes.marks.removing(database, found, Removal::Expired);
-    writes.lazy_free.dispose(database.remove(found), writes.lazy_free.when.expire);
-    false
+    writes.events.record(db, entry.get().key(), event);
+    writes.marks.removing(&entry, Removal::Expired);
+    writes.lazy_free.dispose(lookup.remove(), writes.lazy_free.when.expire);
 }
 
-/// Removes a key for its memory. As an expiry, that is journalled but not counted as a change.
+/// Evicts a key. As with expiry, this is recorded as a keyspace event but not counted as a change.
 #[inline]
-pub(super) fn evict(database: &mut Database, writes: &mut WriteContext, db: DbIndex, found: Found) {
-    if database.entry(found).is_due(writes.expired_before) {
-        expire(database, writes, db, found);
+pub(super) fn evict(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbIndex) {
+    let Some(mut entry) = lookup.get_mut() else { return };
+    if entry.get().is_due(writes.expired_before) {
+        expire(lookup, writes, db);
         return;
     }
     if let Some(saving) = &mut writes.saving {
-        saving.before_change(database, found);
+        saving.before_change(&mut entry.reborrow());
     }
     writes.counters.evicted += 1;
-    writes.events.record(db, database.entry(found).key(), Event::EVICTED);
-    writes.marks.removing(database, found, Removal::Evicted);
-    writes.lazy_free.dispose(database.remove(found), writes.lazy_free.when.eviction);
+    writes.events.record(db, entry.get().key(), Event::EVICTED);
+    writes.marks.removing(&entry, Removal::Evicted);
+    writes.lazy_free.dispose(lookup.remove(), writes.lazy_free.when.eviction);
 }

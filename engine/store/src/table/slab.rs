@@ -16,7 +16,7 @@ use std::ptr::NonNull;
 
 use mortise_encodings::allocation_size;
 
-pub(super) const PAGE: usize = 64 << 10;
+pub(crate) const PAGE: usize = 64 << 10;
 const PAGE_LAYOUT: Layout = match Layout::from_size_align(PAGE, PAGE) {
     Ok(layout) => layout,
     Err(_) => panic!("a page's size is a power of two"),

@@ -3,7 +3,7 @@
 use mortise_encodings::Cursor;
 
 use super::{Database, Entry, Reader};
-use crate::slot::Slot;
+use crate::base::slot::Slot;
 
 impl Database {
     /// The number of keys in a slot.

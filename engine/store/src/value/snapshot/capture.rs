@@ -17,8 +17,8 @@ use mortise_persistence::records::{Kind, Recorder};
 
 use super::record::{expiry_word, score_word};
 use super::{Label, Outlet};
-use crate::clock::UnixMillis;
-use crate::keyspace::Object;
+use crate::base::clock::UnixMillis;
+use crate::value::object::Object;
 
 /// Gets the words of a row, the first of which is its member.
 type Visitor<'a> = &'a mut dyn FnMut(&[Item<'_>]);

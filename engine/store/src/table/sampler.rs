@@ -6,10 +6,12 @@
 use mortise_encodings::segmented::{Row, Slot};
 use mortise_encodings::{PrefetchStage, Rng};
 
+use super::database::Lookup;
 use super::database::Found;
 use super::databases::Databases;
-use super::{Database, DbIndex};
-use crate::eviction::{KeyId, Mark, Scope};
+use super::database::Database;
+use crate::base::db_index::DbIndex;
+use crate::table::mark::{KeyId, Mark, Scope};
 
 /// How many buckets are picked ahead, and for how many of them the entries are asked for.
 const PICKED: usize = 8;
@@ -22,7 +24,7 @@ const RARE: usize = 8;
 const MOST_SAMPLED: usize = 16;
 
 /// The buckets that the next draws come from.
-pub(super) struct Draws {
+pub(crate) struct Draws {
     rng: Rng,
     rows: [(DbIndex, Row); PICKED],
     current: usize,
@@ -33,7 +35,7 @@ pub(super) struct Draws {
 }
 
 impl Draws {
-    pub(super) fn new(rng: Rng) -> Self {
+    pub(crate) fn new(rng: Rng) -> Self {
         Self { rng, rows: Default::default(), current: 0, picked_among: 0, next_database: 0 }
     }
 
@@ -102,7 +104,7 @@ pub struct Sampler<'a> {
 
 impl<'a> Sampler<'a> {
     #[inline]
-    pub(super) fn new(databases: &'a mut Databases, draws: &'a mut Draws, scope: Scope) -> Self {
+    pub(crate) fn new(databases: &'a mut Databases, draws: &'a mut Draws, scope: Scope) -> Self {
         let (mut all, mut volatile, mut around_volatile) = (0, 0, 0);
         let mut databases_in_use = 0;
         for (_, database) in databases.occupied().filter(|_| scope != Scope::Nothing) {
@@ -239,8 +241,33 @@ impl<'a> Sampler<'a> {
         }
     }
 
+    /// Ends the sampling, and borrows the key with this id, if it is still there and evictable.
     #[inline]
-    pub(super) fn locate(&mut self, id: KeyId) -> Option<(DbIndex, Found)> {
+    pub(crate) fn into_named(mut self, id: KeyId) -> Option<(DbIndex, Lookup<'a>)> {
+        let (db, found) = self.locate(id)?;
+        Some((db, self.databases[db].lookup_at(Some(found))))
+    }
+
+    /// Ends the sampling, and borrows a random evictable key.
+    pub(crate) fn into_random(mut self) -> Option<(DbIndex, Lookup<'a>)> {
+        let (db, slot) = self.draw_slot(self.scope == Scope::Volatile)?;
+        Some(self.into_lookup(db, slot))
+    }
+
+    /// Ends the sampling, and borrows one of four random evictable keys. One with a foreign mark is preferred.
+    pub(crate) fn into_foreign(mut self) -> Option<(DbIndex, Lookup<'a>)> {
+        let drawn = [(); 4].map(|()| self.draw_slot(self.scope == Scope::Volatile));
+        let (db, slot) = drawn.into_iter().flatten().max_by_key(|&(db, slot)| self.databases[db].is_foreign(slot))?;
+        Some(self.into_lookup(db, slot))
+    }
+
+    fn into_lookup(self, db: DbIndex, slot: Slot) -> (DbIndex, Lookup<'a>) {
+        let found = self.databases[db].found_at(slot);
+        (db, self.databases[db].lookup_at(Some(found)))
+    }
+
+    #[inline]
+    fn locate(&mut self, id: KeyId) -> Option<(DbIndex, Found)> {
         if self.last_found.is_none_or(|(last, ..)| last != id) {
             let db = self.databases.with_id(id.database)?;
             let (database, scope) = (&self.databases[db], self.scope);
@@ -252,7 +279,7 @@ impl<'a> Sampler<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn draw_slot(&mut self, volatile_only: bool) -> Option<(DbIndex, Slot)> {
+    fn draw_slot(&mut self, volatile_only: bool) -> Option<(DbIndex, Slot)> {
         if 0 == if volatile_only { self.volatile } else { self.all } {
             None
         } else if volatile_only && self.are_ttls_rare {

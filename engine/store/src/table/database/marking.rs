@@ -3,68 +3,69 @@
 use mortise_encodings::Rng;
 use mortise_encodings::segmented::{Handle, Row, Slot};
 
-use super::{Database, Found};
-use crate::eviction::{KeyId, Mark};
-use crate::keyspace::entry::{self, Entry, Epoch};
+use super::{Database, EntryMut, Found};
+use crate::table::mark::{KeyId, Mark};
+use crate::table::entry;
+use crate::table::entry::{Entry, Epoch};
 
 impl Database {
     /// The entry in a slot that the table has just given out.
     #[inline]
-    pub(in crate::keyspace) fn entry_at(&self, slot: Slot) -> Entry<'_> {
+    pub(in crate::table) fn entry_at(&self, slot: Slot) -> Entry<'_> {
         self.view(self.table.get(slot))
     }
 
     #[inline]
-    pub(in crate::keyspace) fn found_at(&self, slot: Slot) -> Found {
+    pub(in crate::table) fn found_at(&self, slot: Slot) -> Found {
         Found { slot, hash: self.hasher.hash(self.entry_at(slot).key()), handle: self.table.get(slot) }
     }
 
     #[inline]
-    pub(in crate::keyspace) fn key_id(&self, hash: u64) -> KeyId {
+    pub(crate) fn key_id(&self, hash: u64) -> KeyId {
         KeyId { hash, database: self.id }
     }
 
     /// A key that has `hash`.
     #[inline]
-    pub(in crate::keyspace) fn find_hash(&self, hash: u64) -> Option<Found> {
+    pub(in crate::table) fn find_hash(&self, hash: u64) -> Option<Found> {
         self.find_where(hash, |entry| self.hasher.hash(entry.key()) == hash)
     }
 
     #[inline]
-    pub(in crate::keyspace) fn update_mark(&mut self, found: Found, update: impl FnOnce(Mark) -> Mark) {
+    pub(in crate::table) fn update_mark(&mut self, found: Found, update: impl FnOnce(Mark) -> Mark) {
         let entry = self.entry(found);
         // SAFETY: the database is borrowed exclusively.
         unsafe { entry.set_mark(update(entry.mark())) }
     }
 
     #[inline]
-    pub(in crate::keyspace) fn set_mark(&mut self, slot: Slot, mark: Mark) {
+    pub(in crate::table) fn set_mark(&mut self, slot: Slot, mark: Mark) {
         // SAFETY: the database is borrowed exclusively.
         unsafe { self.entry_at(slot).set_mark(mark) }
     }
 
     /// Hears that the policy has changed, so that all marks are foreign. None was before.
-    pub(in crate::keyspace) fn estrange(&mut self) {
+    pub(crate) fn estrange(&mut self) {
         self.epochs ^= Epoch::Policy as u8;
         self.foreign = self.len();
     }
 
-    pub(in crate::keyspace) fn has_foreign(&self) -> bool {
+    pub(crate) fn has_foreign(&self) -> bool {
         self.foreign > 0
     }
 
     #[inline]
-    pub(in crate::keyspace) fn is_foreign(&self, slot: Slot) -> bool {
+    pub(in crate::table) fn is_foreign(&self, slot: Slot) -> bool {
         self.has_foreign() && self.has_foreign_mark(self.entry_at(slot))
     }
 
     #[inline]
-    pub(in crate::keyspace) fn has_foreign_mark(&self, entry: Entry<'_>) -> bool {
+    pub(crate) fn has_foreign_mark(&self, entry: Entry<'_>) -> bool {
         entry.lags(Epoch::Policy, self.epochs)
     }
 
     /// Replaces a foreign mark by one of the present policy.
-    pub(in crate::keyspace) fn naturalize(&mut self, found: Found, mark: Mark) {
+    pub(in crate::table) fn naturalize(&mut self, found: Found, mark: Mark) {
         self.update_mark(found, |_| mark);
         self.foreign -= 1;
         // SAFETY: the database is borrowed exclusively.
@@ -72,21 +73,21 @@ impl Database {
     }
 
     #[inline]
-    pub(in crate::keyspace) fn random_row(&self, rng: &mut Rng) -> Row {
+    pub(crate) fn random_row(&self, rng: &mut Rng) -> Row {
         self.table.random_row(rng)
     }
 
-    pub(in crate::keyspace) fn row_after(&self, row: Row) -> Option<Row> {
+    pub(crate) fn row_after(&self, row: Row) -> Option<Row> {
         self.table.row_after(row)
     }
 
-    pub(in crate::keyspace) fn prefetch_row(&self, row: Row) {
+    pub(crate) fn prefetch_row(&self, row: Row) {
         self.table.row_handles(row).for_each(entry::prefetch);
     }
 
     /// Starts loading the marks of a row's entries, or only of those that may have a deadline.
     #[inline]
-    pub(in crate::keyspace) fn prefetch_heads(&self, row: Row, volatile_only: bool) {
+    pub(crate) fn prefetch_heads(&self, row: Row, volatile_only: bool) {
         for handle in self.table.row_handles(row) {
             if !volatile_only || entry::is_timed(handle) {
                 entry::prefetch_head(handle);
@@ -96,13 +97,24 @@ impl Database {
 
     /// The row's next entry, or its next with a deadline.
     #[inline]
-    pub(in crate::keyspace) fn next_in(&self, row: &mut Row, volatile_only: bool) -> Option<Slot> {
+    pub(in crate::table) fn next_in(&self, row: &mut Row, volatile_only: bool) -> Option<Slot> {
         let is_volatile = |handle: Handle| entry::is_timed(handle) && self.view(handle).deadline().is_some();
         self.table.next_in(row, |handle| !volatile_only || is_volatile(handle))
     }
 
+    /// The row's next entry with a foreign mark.
+    pub(crate) fn next_foreign(&mut self, row: &mut Row) -> Option<EntryMut<'_>> {
+        while let Some(slot) = self.next_in(row, false) {
+            if self.is_foreign(slot) {
+                let found = self.found_at(slot);
+                return self.lookup_at(Some(found)).into_mut();
+            }
+        }
+        None
+    }
+
     /// Gives the keys that have a deadline in turn, and passes over the groups that have none.
-    pub(in crate::keyspace) fn next_volatile(&mut self) -> Option<Slot> {
+    pub(in crate::table) fn next_volatile(&mut self) -> Option<Slot> {
         let mut row = self.hand;
         loop {
             let mut groups = (row.group()..self.groups()).chain(0..self.groups());

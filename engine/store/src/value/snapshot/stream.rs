@@ -5,7 +5,7 @@ use mortise_encodings::{Corrupt, Direction, Flow, Item};
 use mortise_persistence::rdb::{GroupState, IdempotenceState, PendingState, StateWriter, StreamState};
 use mortise_persistence::records::Recorder;
 
-use crate::clock::UnixMillis;
+use crate::base::clock::UnixMillis;
 use crate::value::stream::{Group, History, Idempotence, Stream, Window};
 
 /// Groups and idempotence records with more memory than this are recorded in pieces.

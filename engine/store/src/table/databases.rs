@@ -4,9 +4,11 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::{Database, DbIndex, Hasher};
+use super::database::Database;
+use crate::base::db_index::DbIndex;
+use super::hasher::Hasher;
 
-pub(super) struct Databases {
+pub(crate) struct Databases {
     all: Vec<Database>,
     /// The number that each has now, by its id.
     numbers: Vec<DbIndex>,
@@ -18,7 +20,7 @@ pub(super) struct Databases {
 }
 
 impl Databases {
-    pub(super) fn new(count: usize, hasher: Hasher) -> Self {
+    pub(crate) fn new(count: usize, hasher: Hasher) -> Self {
         Self {
             all: (0..count).map(|id| Database::new(id as u16, hasher)).collect(),
             numbers: (0..count as u32).map(DbIndex).collect(),
@@ -28,51 +30,51 @@ impl Databases {
         }
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.all.len()
     }
 
     #[inline]
-    pub(super) fn memory(&self) -> usize {
+    pub(crate) fn memory(&self) -> usize {
         self.closed_bytes + self[self.open].memory()
     }
 
     /// The one that was last borrowed for change.
     #[inline]
-    pub(super) fn open(&self) -> DbIndex {
+    pub(crate) fn open(&self) -> DbIndex {
         self.open
     }
 
     /// Those that may have keys, in order.
     #[inline]
-    pub(super) fn occupied(&self) -> impl Iterator<Item = (DbIndex, &Database)> + Clone {
+    pub(crate) fn occupied(&self) -> impl Iterator<Item = (DbIndex, &Database)> + Clone {
         self.occupied.iter().map(|&db| (db, &self[db]))
     }
 
     /// The one that may have keys, if no other may.
     #[inline]
-    pub(super) fn only_occupied(&self) -> Option<DbIndex> {
+    pub(crate) fn only_occupied(&self) -> Option<DbIndex> {
         (self.occupied.len() == 1).then_some(self.open)
     }
 
     /// The first that may have keys and passes `test`, from number `first` on.
-    pub(super) fn find_from(&self, first: usize, test: impl Fn(&Database) -> bool) -> Option<DbIndex> {
+    pub(crate) fn find_from(&self, first: usize, test: impl Fn(&Database) -> bool) -> Option<DbIndex> {
         let skipped = self.occupied.partition_point(|db| db.number() < first);
         self.occupied[skipped..].iter().copied().find(|&db| test(&self[db]))
     }
 
     #[inline]
-    pub(super) fn with_id(&self, id: u16) -> Option<DbIndex> {
+    pub(crate) fn with_id(&self, id: u16) -> Option<DbIndex> {
         self.numbers.get(usize::from(id)).copied()
     }
 
     /// All of them, to change what takes no memory.
     #[inline]
-    pub(super) fn uncounted(&mut self) -> &mut [Database] {
+    pub(crate) fn uncounted(&mut self) -> &mut [Database] {
         &mut self.all
     }
 
-    pub(super) fn swap(&mut self, one: DbIndex, other: DbIndex) {
+    pub(crate) fn swap(&mut self, one: DbIndex, other: DbIndex) {
         let vacant = Database::new(0, Hasher::default());
         let moved = std::mem::replace(&mut self[one], vacant);
         let moved = std::mem::replace(&mut self[other], moved);

@@ -9,8 +9,8 @@ use mortise_encodings::string::{Str, Text};
 use mortise_encodings::zset::ZSet;
 use mortise_encodings::{Defrag, Flow, PrefetchStage, allocation_size, parse_int, shares_pages};
 
-use crate::clock::UnixMillis;
-use crate::error::Error;
+use crate::base::clock::UnixMillis;
+use crate::base::error::Error;
 use crate::value::bloom::Bloom;
 use crate::value::stream::Stream;
 use crate::value::timed_hash::TimedHash;
@@ -44,7 +44,7 @@ pub enum Stored<'a> {
 }
 
 /// A value with more memory than this is too slow to copy in one step of a defrag pass.
-pub(super) const LARGEST_MOVED_WHOLE: usize = 64 << 10;
+pub(crate) const LARGEST_MOVED_WHOLE: usize = 64 << 10;
 
 impl Object {
     pub fn string(bytes: Vec<u8>) -> Self {
@@ -52,13 +52,13 @@ impl Object {
     }
 
     /// A copy that shares all that it can. Lists, streams and strings share their chunks.
-    pub(super) fn share(&mut self) -> Self {
+    pub(crate) fn share(&mut self) -> Self {
         self.share_bytes();
         self.clone()
     }
 
     /// The allocation of a string that was written whole, for another owner to share.
-    pub(super) fn share_bytes(&mut self) -> Option<&Arc<Box<[u8]>>> {
+    pub(crate) fn share_bytes(&mut self) -> Option<&Arc<Box<[u8]>>> {
         if let Self::Bytes(bytes) = self {
             *self = Self::Shared(Arc::new(std::mem::take(bytes)));
         }
@@ -66,17 +66,17 @@ impl Object {
     }
 
     /// Moves to newly allocated memory, if it is quick to copy and may share pages with other values. Says whether it has.
-    pub(super) fn renew(&mut self) -> bool {
+    pub(crate) fn renew(&mut self) -> bool {
         let is_worth_it = match self {
             Self::Int(_) | Self::Shared(_) => false,
             Self::Bytes(_) => shares_pages(self.memory()),
-            _ => self.memory() <= LARGEST_MOVED_WHOLE && !crate::snapshot::is_captured(self),
+            _ => self.memory() <= LARGEST_MOVED_WHOLE && !crate::value::snapshot::is_captured(self),
         };
         is_worth_it.then(|| *self = self.clone()).is_some()
     }
 
     /// Whether [`renew`](Self::renew) leaves some of it where it is: it is large, or its copies share its parts.
-    pub(super) fn has_parts_to_move(&self) -> bool {
+    pub(crate) fn has_parts_to_move(&self) -> bool {
         match self {
             Self::Int(_) | Self::Bytes(_) | Self::Shared(_) => false,
             Self::List(_) | Self::Stream(_) => true,
@@ -85,7 +85,7 @@ impl Object {
     }
 
     /// Moves some of its parts to new allocations. It breaks if more are left for another step.
-    pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+    pub(crate) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
         match self {
             Self::Int(_) | Self::Bytes(_) | Self::Shared(_) => Flow::Continue(()),
             Self::Text(text) => text.defragment(defrag),
@@ -103,7 +103,7 @@ impl Object {
 
     /// Starts loading what its size is read from.
     #[inline]
-    pub(super) fn prefetch_start(&self) {
+    pub(crate) fn prefetch_start(&self) {
         self.prefetch(b"", PrefetchStage::Bucket);
     }
 
@@ -154,19 +154,19 @@ impl Object {
 
     /// The earliest deadline of a field, if it is of a kind whose fields have them.
     #[inline]
-    pub(super) fn field_expiry(&self) -> Option<UnixMillis> {
+    pub(crate) fn field_expiry(&self) -> Option<UnixMillis> {
         TimedHash::of(self).map(TimedHash::earliest)
     }
 
     /// When a stream's idempotence records are next looked at, if it has any.
     #[inline]
-    pub(super) fn timer(&self) -> Option<UnixMillis> {
+    pub(crate) fn timer(&self) -> Option<UnixMillis> {
         Stream::of(self)?.idempotence.as_ref()?.timer()
     }
 
     /// Starts loading the start of a string that was written whole.
     #[inline]
-    pub(super) fn prefetch_string(&self) {
+    pub(crate) fn prefetch_string(&self) {
         if let Self::Bytes(bytes) = self {
             bytes.chunks(64).take(8).for_each(|line| mortise_encodings::prefetch(line.as_ptr()));
         }

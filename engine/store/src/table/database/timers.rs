@@ -6,8 +6,8 @@
 use mortise_encodings::segmented::Handle;
 
 use super::{Database, Found};
-use crate::clock::UnixMillis;
-use crate::keyspace::object::Object;
+use crate::base::clock::UnixMillis;
+use crate::value::object::Object;
 use crate::value::stream::Idempotence;
 
 /// How many records one step removes.
@@ -18,12 +18,12 @@ fn idempotence_mut(object: &mut Object) -> Option<&mut Idempotence> {
 }
 
 impl Database {
-    pub(in crate::keyspace) fn has_fired_timer(&self, now: UnixMillis) -> bool {
+    pub(crate) fn has_fired_timer(&self, now: UnixMillis) -> bool {
         self.timers.first_key().is_some_and(|&(time, _)| time <= now)
     }
 
     /// Removes some expired records of the stream whose timer is first.
-    pub(in crate::keyspace) fn fire_timer(&mut self, now: UnixMillis) {
+    pub(crate) fn fire_timer(&mut self, now: UnixMillis) {
         let Some(&(time, hash)) = self.timers.first_key() else { return };
         self.remove_timer(time, hash);
         let has_timer = |object: &Object| object.timer() == Some(time);
@@ -42,7 +42,7 @@ impl Database {
 
     /// Moves a stream's timer to when its next record expires.
     #[cold]
-    pub(in crate::keyspace) fn reset_timer(&mut self, found: Found) {
+    pub(in crate::table) fn reset_timer(&mut self, found: Found) {
         let Some(idempotence) = self.object_mut(found).and_then(idempotence_mut) else { return };
         let old = idempotence.timer();
         idempotence.reset_timer();
@@ -63,14 +63,14 @@ impl Database {
     }
 
     #[cold]
-    pub(super) fn add_timer(&mut self, time: UnixMillis, hash: u64) {
+    pub(crate) fn add_timer(&mut self, time: UnixMillis, hash: u64) {
         let before = self.timers.heap_bytes();
         self.timers.insert((time, hash), ());
         self.resized(before, self.timers.heap_bytes());
     }
 
     #[cold]
-    pub(super) fn remove_timer(&mut self, time: UnixMillis, hash: u64) {
+    pub(crate) fn remove_timer(&mut self, time: UnixMillis, hash: u64) {
         let before = self.timers.heap_bytes();
         self.timers.remove(&(time, hash));
         self.resized(before, self.timers.heap_bytes());

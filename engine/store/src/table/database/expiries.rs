@@ -6,9 +6,9 @@
 
 use mortise_encodings::segmented::Handle;
 
-use super::{Database, Found};
-use crate::clock::UnixMillis;
-use crate::keyspace::entry;
+use super::{Database, Found, Lookup};
+use crate::base::clock::UnixMillis;
+use crate::table::entry;
 
 /// How many of a group's entries stay near.
 const NEAR: usize = 16;
@@ -20,7 +20,7 @@ pub(super) struct Expiries {
     earliest: UnixMillis,
     /// The same, for the distant ones.
     earliest_distant: UnixMillis,
-    pub(super) count: usize,
+    pub(crate) count: usize,
 }
 
 impl Default for Expiries {
@@ -31,7 +31,7 @@ impl Default for Expiries {
 
 impl Expiries {
     #[inline]
-    pub(super) fn add(&mut self, next_expiry: UnixMillis, has_expiry: bool) {
+    pub(crate) fn add(&mut self, next_expiry: UnixMillis, has_expiry: bool) {
         self.earliest = self.earliest.min(next_expiry);
         self.count += usize::from(has_expiry);
     }
@@ -43,19 +43,19 @@ impl Expiries {
         }
     }
 
-    pub(super) fn remove(&mut self) {
+    pub(crate) fn remove(&mut self) {
         self.count -= 1;
     }
 }
 
 impl Database {
-    pub(in crate::keyspace) fn earliest_expiry(&self) -> UnixMillis {
+    pub(crate) fn earliest_expiry(&self) -> UnixMillis {
         self.expiries.earliest
     }
 
     /// Adds the hashes of the keys in `group` that are due to `due`, and corrects the group's earliest
     /// deadline on the understanding that the caller removes them. Says whether it read any entry.
-    pub(in crate::keyspace) fn collect_expired(
+    pub(crate) fn collect_expired(
         &mut self,
         group: usize,
         now: UnixMillis,
@@ -93,14 +93,19 @@ impl Database {
     }
 
     /// Hears that a key may have something that is due sooner than its group knows.
-    pub(in crate::keyspace) fn note_expiry(&mut self, found: Found, next: UnixMillis) {
+    pub(in crate::table) fn note_expiry(&mut self, found: Found, next: UnixMillis) {
         self.table.replace(found.slot, entry::with_distance(self.table.get(found.slot), false));
         self.table.summary_mut(found.slot.group()).add(next, false);
         self.expiries.add(next, false);
     }
 
     /// A key that has `hash`, and is due or has a field that is.
-    pub(in crate::keyspace) fn find_expired(&mut self, hash: u64, now: UnixMillis) -> Option<Found> {
+    pub(crate) fn lookup_expired(&mut self, hash: u64, now: UnixMillis) -> Lookup<'_> {
+        let found = self.find_expired(hash, now);
+        self.lookup_at(found)
+    }
+
+    fn find_expired(&mut self, hash: u64, now: UnixMillis) -> Option<Found> {
         let found = self.find_hash(hash)?;
         let next = self.entry(found).next_expiry()?;
         // It has been rewritten since it was collected, or the clock has stepped back.
@@ -111,7 +116,7 @@ impl Database {
     }
 
     /// Corrects the database's earliest deadline from its groups'.
-    pub(in crate::keyspace) fn finish_sweep(&mut self) {
+    pub(crate) fn finish_sweep(&mut self) {
         let earliest = (0..self.groups()).map(|group| self.table.summary(group).earliest).min();
         self.expiries.earliest = earliest.unwrap_or(UnixMillis::NEVER);
     }

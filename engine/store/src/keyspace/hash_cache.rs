@@ -1,29 +1,9 @@
-//! The hash of a key.
+//! Caches the hash of the running command's key.
 
-use mortise_encodings::HashSeed;
-use mortise_encodings::segmented::{in_part, part_of};
+use mortise_encodings::segmented::part_of;
 
 use super::{Keyspace, WriteContext};
-use crate::slot::Slot;
-
-/// In a cluster, a key's hash holds its slot, which chooses a part of the table.
-#[derive(Clone, Copy, Default)]
-pub struct Hasher {
-    pub seed: HashSeed,
-    pub has_slots: bool,
-}
-
-impl Hasher {
-    #[inline(always)]
-    pub(super) fn hash(self, key: &[u8]) -> u64 {
-        if self.has_slots { self.hash_with_slot(key) } else { self.seed.hash(key) }
-    }
-
-    #[inline(never)]
-    fn hash_with_slot(self, key: &[u8]) -> u64 {
-        in_part(self.seed.hash(key), Slot::of(key).number())
-    }
-}
+use crate::base::slot::Slot;
 
 /// The hash of the key that lies at some place in a client's input. With a slot it is dear, and a command needs it thrice.
 #[derive(Clone, Copy, Default)]

@@ -4,27 +4,35 @@ use mortise_encodings::segmented::{Handle, Row, Slot};
 use mortise_encodings::{Defrag, Flow, shares_pages};
 
 use super::{Database, Found};
-use crate::keyspace::compaction::Large;
-use crate::keyspace::entry::{self, Entry};
-use crate::keyspace::object::{LARGEST_MOVED_WHOLE, Object};
+use crate::table::entry;
+use crate::table::entry::Entry;
+use crate::value::object::{LARGEST_MOVED_WHOLE, Object};
+
+/// What is moved in steps of its own.
+pub(crate) enum Large {
+    /// The collection that has this key.
+    Value(Box<[u8]>),
+    /// The database's table of keys.
+    Table,
+}
 
 impl Database {
     /// The bytes in the slabs that hold no entry.
     #[inline]
-    pub(in crate::keyspace) fn slack(&self) -> usize {
+    pub(crate) fn slack(&self) -> usize {
         self.slabs.slack()
     }
 
     /// Whether so much of the slack could be given back that it is worth moving entries for.
     ///
     /// To free one cell, about as many must be moved as half this share says.
-    pub(in crate::keyspace) fn is_loose(&self, share: usize) -> bool {
+    pub(crate) fn is_loose(&self, share: usize) -> bool {
         let tolerated = self.memory() / share;
         self.slack() > tolerated && self.slabs.spare() > tolerated
     }
 
     /// Empties a sparse page of the slabs, if they have one to spare.
-    pub(in crate::keyspace) fn evacuate_page(&mut self) {
+    pub(crate) fn evacuate_page(&mut self) {
         const BATCH: usize = 16;
         for cells in self.slabs.give_up_page().unwrap_or_default().chunks(BATCH) {
             let mut entries = smallvec::SmallVec::<[(u64, Handle); BATCH]>::new();
@@ -42,7 +50,7 @@ impl Database {
     }
 
     /// Starts loading the values of a row whose entries are loaded.
-    pub(in crate::keyspace) fn prefetch_values(&self, row: Row) {
+    pub(crate) fn prefetch_values(&self, row: Row) {
         self.table
             .row_handles(row)
             .filter_map(|handle| self.view(handle).object())
@@ -52,7 +60,7 @@ impl Database {
     /// Allocates anew what a row's entries have from the global allocator, if `is_loose` says so of its size. Returns
     /// the memory that it has passed, and how much of it has moved. The keys of large collections, which take steps of
     /// their own, are added to `large`.
-    pub(in crate::keyspace) fn defrag_row(
+    pub(crate) fn defrag_row(
         &mut self,
         mut row: Row,
         is_loose: impl Fn(usize) -> bool,
@@ -87,7 +95,7 @@ impl Database {
     }
 
     /// Moves some parts of a large structure, if it is still there. It breaks if more are left.
-    pub(in crate::keyspace) fn defragment(&mut self, large: &Large, defrag: &mut Defrag<'_>) -> Flow {
+    pub(crate) fn defragment(&mut self, large: &Large, defrag: &mut Defrag<'_>) -> Flow {
         let Large::Value(key) = large else { return self.table.defragment(defrag) };
         let step = self.find_key(key).and_then(|found| self.edit(found, |object| object.defragment(defrag)));
         step.unwrap_or(Flow::Continue(()))

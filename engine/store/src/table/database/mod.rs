@@ -4,11 +4,13 @@
 //! shared borrow of the database may read any entry, and an exclusive one may change it.
 #![allow(unsafe_code)]
 
+mod defrag;
 mod expiries;
+mod lookup;
 mod marking;
-mod packing;
 mod slots;
 mod timers;
+mod unsaved;
 
 use expiries::Expiries;
 use mortise_encodings::segmented::{Entries, Handle, Piles, Row, Slot, Table};
@@ -16,13 +18,17 @@ use mortise_encodings::string::Str;
 use mortise_encodings::{Cursor, Rng, same_bytes};
 
 use super::entry::{self, Content, Entry, Epoch, LONGEST_INLINE};
-use super::object::{Object, Stored};
-use super::saving::Unsaved;
+use crate::value::object::{Object, Stored};
 use super::slab::Slabs;
-use super::{DbIndex, Hasher};
-use crate::clock::UnixMillis;
-use crate::eviction::Mark;
+use crate::base::db_index::DbIndex;
+use super::hasher::Hasher;
+use crate::base::clock::UnixMillis;
+use crate::table::mark::Mark;
 use crate::value::cow_map::CowSet;
+
+pub(crate) use defrag::Large;
+pub(crate) use lookup::{EntryMut, Lookup};
+pub(crate) use unsaved::Unsaved;
 
 /// Reads entries for the table, which asks only about the handles that it holds.
 struct Reader(Hasher);
@@ -54,8 +60,10 @@ impl Entries for Reader {
     }
 }
 
-/// Where an entry is. It is good until the next insertion or removal, or until the entry is rewritten through
-/// another. Only the keyspace, which never keeps one longer, can get at one.
+/// A raw handle to an entry, with its position in the table.
+///
+/// It is valid until the next insertion or removal, or until the entry is rewritten through another handle. It never
+/// leaves `table`, where it is kept only together with a borrow of its database.
 #[derive(Clone, Copy)]
 pub(super) struct Found {
     pub(super) hash: u64,
@@ -66,7 +74,7 @@ pub(super) struct Found {
 impl Found {
     /// Whether it may have something to expire.
     #[inline]
-    pub(super) fn is_timed(self) -> bool {
+    fn is_timed(self) -> bool {
         entry::is_timed(self.handle)
     }
 }
@@ -87,7 +95,7 @@ pub struct Database {
     timers: CowSet<(UnixMillis, u64)>,
     /// The [`Epoch`] bits of an entry that does not lag.
     epochs: u8,
-    pub(super) unsaved: Unsaved,
+    pub(crate) unsaved: Unsaved,
     /// How many entries have a mark of the former eviction policy.
     foreign: usize,
     /// Where the search for the next rare key with a deadline starts.
@@ -99,7 +107,7 @@ pub struct Database {
 }
 
 impl Database {
-    pub(super) fn new(id: u16, hasher: Hasher) -> Self {
+    pub(crate) fn new(id: u16, hasher: Hasher) -> Self {
         let table = if hasher.has_slots { Table::in_parts() } else { Table::default() };
         let (staged, slabs, expiries, unsaved, hand) = Default::default();
         let (object_bytes, expiry_sum, epochs, foreign) = (0, 0, 0, 0);
@@ -158,7 +166,7 @@ impl Database {
         self.table.scan(cursor, &Reader(self.hasher), |handle| visit(self.view(handle)))
     }
 
-    pub(super) fn random(&self, rng: &mut Rng) -> Option<Entry<'_>> {
+    pub(crate) fn random(&self, rng: &mut Rng) -> Option<Entry<'_>> {
         self.table.random(rng).map(|handle| self.view(handle))
     }
 
@@ -193,6 +201,12 @@ impl Database {
             is_it(self.view(handle))
         });
         slot.map(|slot| Found { hash, slot, handle })
+    }
+
+    /// The entry of a key whose hash is known, expired or not.
+    #[inline]
+    pub(crate) fn get(&self, key: &[u8], hash: u64) -> Option<Entry<'_>> {
+        self.find(key, hash).map(|found| self.entry(found))
     }
 
     pub fn grown_keys(&self) -> impl Iterator<Item = &[u8]> {
@@ -238,7 +252,7 @@ impl Database {
     }
 
     #[inline]
-    pub(super) fn resized(&mut self, before: usize, after: usize) {
+    pub(crate) fn resized(&mut self, before: usize, after: usize) {
         self.object_bytes = self.object_bytes - before + after;
     }
 
@@ -259,7 +273,7 @@ impl Database {
 
     /// Makes an entry that can be found only after [`admit_staged`](Self::admit_staged).
     #[inline]
-    pub(super) fn stage(
+    pub(crate) fn stage(
         &mut self,
         key: &[u8],
         hash: u64,
@@ -274,12 +288,12 @@ impl Database {
         self.staged.push(hash, handle);
     }
 
-    pub(super) fn has_staged(&self) -> bool {
+    pub(crate) fn has_staged(&self) -> bool {
         !self.staged.is_empty()
     }
 
     /// Puts the staged entries in the table. One whose key is there already is dropped, and its key returned.
-    pub(super) fn admit_staged(&mut self) -> Option<Vec<u8>> {
+    pub(crate) fn admit_staged(&mut self) -> Option<Vec<u8>> {
         let (reader, mut repeated) = (Reader(self.hasher), None);
         self.table.take_piles(&mut self.staged, &reader);
         for (hash, handle) in self.staged.drain() {
@@ -358,19 +372,13 @@ impl Database {
     }
 
     /// Owes every entry to a snapshot, in which it is number `db`.
-    pub(super) fn mark_all_unsaved(&mut self, db: DbIndex) {
+    pub(crate) fn mark_all_unsaved(&mut self, db: DbIndex) {
         self.epochs ^= Epoch::Snapshot as u8;
         self.unsaved = Unsaved::new(db, self.len());
     }
 
-    /// Whether a snapshot is still owed the entry. From now on it is not.
-    #[inline]
-    pub(super) fn settle(&mut self, found: Found) -> bool {
-        self.settle_handle(found.handle)
-    }
-
     /// Shows `save` the entries of a group that a snapshot is owed, until it returns false. Says whether it never did.
-    pub(super) fn settle_group(
+    pub(crate) fn settle_group(
         &mut self,
         group: usize,
         mut save: impl FnMut(&Self, Entry<'_>) -> bool,
@@ -384,12 +392,13 @@ impl Database {
                 .get(place + LOOK_AHEAD)
                 .and_then(|&near| self.view(near).object())
                 .inspect(|object| object.prefetch_string());
-            !self.settle_handle(handle) || save(self, self.view(handle))
+            !self.mark_saved(handle) || save(self, self.view(handle))
         })
     }
 
+    /// Marks an entry as saved by the running snapshot, and says whether it was unsaved.
     #[inline]
-    fn settle_handle(&mut self, handle: Handle) -> bool {
+    fn mark_saved(&mut self, handle: Handle) -> bool {
         let is_unsaved = self.view(handle).lags(Epoch::Snapshot, self.epochs);
         if is_unsaved {
             // SAFETY: the database is borrowed exclusively.
@@ -399,7 +408,7 @@ impl Database {
         is_unsaved
     }
 
-    pub(super) fn groups(&self) -> usize {
+    pub(crate) fn groups(&self) -> usize {
         self.table.groups()
     }
 

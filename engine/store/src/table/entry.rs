@@ -20,10 +20,11 @@ use mortise_encodings::parse_int;
 use mortise_encodings::segmented::Handle;
 use mortise_encodings::string::Str;
 
-use super::object::{Object, Stored};
+use crate::value::timed_hash::TimedHash;
+use crate::value::object::{Object, Stored, Typed};
 use super::slab::{self, GRAIN, Slabs};
-use crate::clock::UnixMillis;
-use crate::eviction::Mark;
+use crate::base::clock::UnixMillis;
+use crate::table::mark::Mark;
 
 /// The longest string that is kept inside its entry.
 pub const LONGEST_INLINE: usize = u8::MAX as usize;
@@ -65,7 +66,7 @@ struct Header {
 }
 
 /// A value on its way into an entry.
-pub(super) enum Content<'a> {
+pub(crate) enum Content<'a> {
     Int(i64),
     /// At most [`LONGEST_INLINE`] bytes.
     Inline(&'a [u8]),
@@ -74,7 +75,7 @@ pub(super) enum Content<'a> {
 
 impl<'a> Content<'a> {
     #[inline]
-    pub(super) fn string(bytes: &'a [u8]) -> Self {
+    pub(crate) fn string(bytes: &'a [u8]) -> Self {
         match parse_int(bytes) {
             Some(value) => Self::Int(value),
             None if bytes.len() <= LONGEST_INLINE => Self::Inline(bytes),
@@ -84,7 +85,7 @@ impl<'a> Content<'a> {
 
     /// Shows `store` a value in the form that an entry keeps it in.
     #[inline]
-    pub(super) fn with(value: Object, store: impl FnOnce(Content<'_>)) {
+    pub(crate) fn with(value: Object, store: impl FnOnce(Content<'_>)) {
         match value {
             Object::Int(value) => store(Content::Int(value)),
             Object::Bytes(bytes) if bytes.len() <= LONGEST_INLINE => store(Content::Inline(&bytes)),
@@ -225,7 +226,7 @@ impl<'a> Entry<'a> {
 
     /// The earliest of its own deadline and its fields'. `None` only if it can have nothing to expire.
     #[inline]
-    pub(super) fn next_expiry(self) -> Option<UnixMillis> {
+    pub(crate) fn next_expiry(self) -> Option<UnixMillis> {
         match (self.deadline(), self.object().and_then(Object::field_expiry)) {
             (Some(own), Some(field)) => Some(own.min(field)),
             (own, field) => own.or(field),
@@ -236,6 +237,16 @@ impl<'a> Entry<'a> {
     #[inline]
     pub fn is_due(self, now: UnixMillis) -> bool {
         self.deadline().is_some_and(|deadline| deadline.has_passed(now))
+    }
+
+    /// Whether its TTL has passed, or that of every field of its hash.
+    #[inline]
+    pub fn is_gone(self, now: UnixMillis) -> bool {
+        self.is_due(now)
+            || self
+                .object()
+                .and_then(TimedHash::of)
+                .is_some_and(|timed| timed.earliest().has_passed(now) && timed.is_all_expired(now))
     }
 
     /// A copy of the value.
@@ -274,7 +285,7 @@ impl<'a> Entry<'a> {
     }
 
     #[inline]
-    pub(super) fn mark(self) -> Mark {
+    pub(crate) fn mark(self) -> Mark {
         self.header().mark
     }
 

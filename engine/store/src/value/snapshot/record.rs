@@ -5,8 +5,9 @@ use mortise_encodings::{Direction, Flow, Item};
 use mortise_persistence::records::{Head, Kind, Recorder, Usage};
 
 use super::stream;
-use crate::clock::UnixMillis;
-use crate::keyspace::{DbIndex, Object, Stored};
+use crate::base::clock::UnixMillis;
+use crate::base::db_index::DbIndex;
+use crate::value::object::{Object, Stored};
 use crate::value::bloom::Bloom;
 
 /// A longer bitmap of a Bloom filter is recorded in pieces, so that it is never copied whole.

@@ -1,0 +1,211 @@
+//! Safe access to one key. Both types here hold the database's exclusive borrow, so their handle cannot go stale.
+
+use super::{Database, Found, Unsaved};
+use crate::base::clock::UnixMillis;
+use crate::table::entry::{Content, Entry};
+use crate::table::mark::{KeyId, Mark};
+use crate::value::object::Object;
+use crate::value::stream::Idempotence;
+
+/// The result of looking up a key, which may or may not exist.
+///
+/// Only a lookup can insert, move or remove its entry. That needs `&mut self`, so it ends every borrow of the entry.
+pub(crate) struct Lookup<'a> {
+    database: &'a mut Database,
+    /// Invariant: if set, it is the current position of a live entry of `database`.
+    found: Option<Found>,
+}
+
+/// An entry that is borrowed for changes that do not move it.
+pub(crate) struct EntryMut<'a> {
+    database: &'a mut Database,
+    /// Invariant: it is the current position of a live entry of `database`.
+    found: Found,
+}
+
+impl Database {
+    /// Looks up a key, expired or not.
+    #[inline]
+    pub(crate) fn lookup(&mut self, key: &[u8], hash: u64) -> Lookup<'_> {
+        let found = self.find(key, hash);
+        self.lookup_at(found)
+    }
+
+    /// Borrows the entry of a key, expired or not.
+    pub(crate) fn get_mut(&mut self, key: &[u8]) -> Option<EntryMut<'_>> {
+        self.lookup(key, self.hasher.hash(key)).into_mut()
+    }
+
+    /// `found` must come from this database, with no insertion, removal or rewrite since.
+    #[inline]
+    pub(in crate::table) fn lookup_at(&mut self, found: Option<Found>) -> Lookup<'_> {
+        Lookup { database: self, found }
+    }
+}
+
+impl<'a> Lookup<'a> {
+    #[inline]
+    pub(crate) fn database(&self) -> &Database {
+        self.database
+    }
+
+    pub(crate) fn unsaved(&mut self) -> &mut Unsaved {
+        &mut self.database.unsaved
+    }
+
+    #[inline]
+    pub(crate) fn exists(&self) -> bool {
+        self.found.is_some()
+    }
+
+    /// The entry, if it may have something to expire. Finding that out does not read it.
+    #[inline]
+    pub(crate) fn get_timed(&self) -> Option<Entry<'_>> {
+        self.found.filter(|found| found.is_timed()).map(|found| self.database.entry(found))
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> Option<Entry<'_>> {
+        self.found.map(|found| self.database.entry(found))
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self) -> Option<EntryMut<'_>> {
+        Some(EntryMut { found: self.found?, database: self.database })
+    }
+
+    #[inline]
+    pub(crate) fn into_mut(self) -> Option<EntryMut<'a>> {
+        Some(EntryMut { found: self.found?, database: self.database })
+    }
+
+    /// Hides an entry that fails `test`, for a read. The entry stays in the table.
+    pub(crate) fn filter(mut self, test: impl FnOnce(Entry<'_>) -> bool) -> Self {
+        self.found = self.found.filter(|&found| test(self.database.entry(found)));
+        self
+    }
+
+    /// Adds the key, which was not found.
+    #[inline]
+    pub(crate) fn insert(
+        &mut self,
+        key: &[u8],
+        hash: u64,
+        content: Content<'_>,
+        deadline: Option<UnixMillis>,
+    ) -> EntryMut<'_> {
+        let found = self.database.insert(key, hash, content, deadline);
+        self.found = Some(found);
+        EntryMut { database: self.database, found }
+    }
+
+    /// Replaces the entry's value and expiry time, and returns the old object, if it had one.
+    #[inline]
+    pub(crate) fn overwrite(&mut self, content: Content<'_>, deadline: Option<UnixMillis>) -> Option<Object> {
+        self.database.overwrite(self.found.as_mut()?, content, deadline)
+    }
+
+    pub(crate) fn set_expiry(&mut self, deadline: Option<UnixMillis>) {
+        if let Some(found) = &mut self.found {
+            self.database.set_expiry(found, deadline);
+        }
+    }
+
+    /// Removes the entry, and returns its object, if it had one.
+    #[inline]
+    pub(crate) fn remove(&mut self) -> Option<Object> {
+        self.database.remove(self.found.take()?)
+    }
+}
+
+impl<'a> EntryMut<'a> {
+    #[inline]
+    pub(crate) fn database(&self) -> &Database {
+        self.database
+    }
+
+    pub(crate) fn unsaved(&mut self) -> &mut Unsaved {
+        &mut self.database.unsaved
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> KeyId {
+        self.database.key_id(self.found.hash)
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> Entry<'_> {
+        self.database.entry(self.found)
+    }
+
+    #[inline]
+    pub(crate) fn into_entry(self) -> Entry<'a> {
+        self.database.entry(self.found)
+    }
+
+    /// The caller reports any change of the object to [`recount`](Self::recount).
+    #[inline]
+    pub(crate) fn object_mut(&mut self) -> Option<&mut Object> {
+        self.database.object_mut(self.found)
+    }
+
+    /// As [`object_mut`](Self::object_mut), for the rest of the borrow.
+    #[inline]
+    pub(crate) fn into_object(self) -> Option<&'a mut Object> {
+        self.database.object_mut(self.found)
+    }
+
+    /// Changes how the object is kept, but not what it holds.
+    pub(crate) fn edit<R>(&mut self, edit: impl FnOnce(&mut Object) -> R) -> Option<R> {
+        self.database.edit(self.found, edit)
+    }
+
+    /// Updates the database's counts after a change to an object that had `before` bytes. Returns its size now.
+    #[inline]
+    pub(crate) fn recount(&mut self, before: usize) -> usize {
+        let object = self.get().object();
+        let after = object.map_or(0, Object::memory);
+        let field_expiry = object.and_then(Object::field_expiry);
+        if let Some(Object::Stream(stream)) = object
+            && stream.idempotence.as_deref().is_some_and(Idempotence::needs_earlier_timer)
+        {
+            self.database.reset_timer(self.found);
+        }
+        self.database.resized(before, after);
+        if after >> 23 > before >> 23 {
+            self.database.note_growth(self.found);
+        }
+        if let Some(next) = field_expiry {
+            self.database.note_expiry(self.found, next);
+        }
+        after
+    }
+
+    /// Marks the entry as saved by the running snapshot, and says whether it was unsaved.
+    #[inline]
+    pub(crate) fn mark_saved(&mut self) -> bool {
+        self.database.mark_saved(self.found.handle)
+    }
+
+    #[inline]
+    pub(crate) fn update_mark(&mut self, update: impl FnOnce(Mark) -> Mark) {
+        self.database.update_mark(self.found, update);
+    }
+
+    /// Whether its mark is that of the former eviction policy.
+    #[inline]
+    pub(crate) fn is_foreign(&self) -> bool {
+        self.database.has_foreign() && self.database.has_foreign_mark(self.get())
+    }
+
+    /// Replaces a foreign mark by one of the present policy.
+    pub(crate) fn adopt_mark(&mut self, mark: Mark) {
+        self.database.naturalize(self.found, mark);
+    }
+
+    /// A shorter borrow of the same entry, by value, so that a cold call does not force this one into memory.
+    #[inline]
+    pub(crate) fn reborrow(&mut self) -> EntryMut<'_> {
+        EntryMut { database: self.database, found: self.found }
+    }
+}

@@ -1,0 +1,42 @@
+//! What the table keeps for eviction, and how an evictor names a key.
+
+/// The bits of a key that belong to the evictor.
+pub type Mark = u32;
+
+/// Names a key, wherever its entry is moved to. It may outlive the key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(Rust, packed(2))]
+pub struct KeyId {
+    pub(crate) hash: u64,
+    pub(crate) database: u16,
+}
+
+impl KeyId {
+    /// 64 well-mixed bits that stand for the key's name and its database.
+    #[inline]
+    pub fn fingerprint(self) -> u64 {
+        self.hash ^ u64::from(self.database).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+
+    /// A number for the key's database, which follows it through `SWAPDB`.
+    #[inline]
+    pub fn database(self) -> u16 {
+        self.database
+    }
+}
+
+/// The keys that may be evicted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Nothing,
+    Volatile,
+    All,
+}
+
+impl Scope {
+    #[inline]
+    pub(crate) fn covers(self, has_expiry: bool) -> bool {
+        self == Self::All || self == Self::Volatile && has_expiry
+    }
+}
+
