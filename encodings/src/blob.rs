@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::slice;
 
-use crate::allocation_size;
+use crate::memory::allocation_size;
 
 /// The bytes of the length.
 pub(crate) const PREFIX: usize = size_of::<u32>();
@@ -91,7 +91,7 @@ impl Blob {
     /// Starts loading the first cache lines, without reading the length.
     #[inline]
     pub(crate) fn prefetch(&self) {
-        (0..3).for_each(|line| crate::prefetch(self.0.as_ptr().wrapping_add(line * 64)));
+        (0..3).for_each(|line| crate::memory::prefetch(self.0.as_ptr().wrapping_add(line * 64)));
     }
 
     #[inline]

@@ -15,7 +15,10 @@
 
 use crate::segmented::{Entries, Handle};
 use crate::table::HandleTable;
-use crate::{Corrupt, Cursor, PrefetchStage, Rng, allocation_size, prefetch};
+use crate::encoding::{Corrupt, PrefetchStage};
+use crate::cursor::Cursor;
+use crate::random::Rng;
+use crate::memory::{allocation_size, prefetch};
 
 const FEWEST_BUCKETS: usize = 4;
 

@@ -8,7 +8,8 @@
 
 use std::sync::Arc;
 
-use crate::{Flow, allocation_size, buffer_size};
+use crate::flow::Flow;
+use crate::memory::{allocation_size, buffer_size};
 
 /// The work in reaching a part, as so many bytes copied.
 const PART_COST: usize = 64;

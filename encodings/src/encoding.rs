@@ -2,9 +2,9 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::ops::ControlFlow;
 
-use crate::Defrag;
+use crate::defrag::Defrag;
+use crate::flow::Flow;
 
 /// The part of an encoding that does not depend on its type.
 pub trait Encoding: Any + Send {
@@ -62,9 +62,6 @@ impl Corrupt {
         if holds { Ok(()) } else { Err(Self::new(what)) }
     }
 }
-
-/// A visitor's answer: go on, or stop.
-pub type Flow = ControlFlow<()>;
 
 /// The way that a walk over an ordered collection goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,8 @@
 
 use std::ops::DerefMut;
 
-use crate::{DoesNotFit, Encoding, Settings};
+use crate::encoding::{DoesNotFit, Encoding};
+use crate::settings::Settings;
 
 /// An encoding that values of type `V` can use.
 pub struct Rung<V> {
@@ -190,14 +191,14 @@ pub(crate) trait Climber: DerefMut<Target: Encoding> {
 pub(crate) fn until_refused<T>(
     outcome: &mut Result<(), DoesNotFit>,
     write: Result<T, DoesNotFit>,
-) -> crate::Flow {
+) -> crate::flow::Flow {
     *outcome = write.map(drop);
-    if outcome.is_ok() { crate::Flow::Continue(()) } else { crate::Flow::Break(()) }
+    if outcome.is_ok() { crate::flow::Flow::Continue(()) } else { crate::flow::Flow::Break(()) }
 }
 
 /// Declares the value of a type: one of its built-in small forms, unboxed, or any other encoding.
 macro_rules! value {
-    ($(#[$doc:meta])* $name:ident: $encoding:ident in $ladder:ident, [$($variant:ident($small:ty)),*]) => {
+    ($(#[$doc:meta])* $name:ident: $encoding:ident, [$($variant:ident($small:ty)),*]) => {
         $(#[$doc])*
         pub struct $name(Form);
 
@@ -216,15 +217,9 @@ macro_rules! value {
             #[inline]
             pub fn memory(&self) -> usize {
                 match &self.0 {
-                    $(Form::$variant(small) => crate::Encoding::heap_bytes(small),)*
-                    Form::Boxed(boxed) => crate::allocation_size(size_of_val(&**boxed)) + boxed.heap_bytes(),
+                    $(Form::$variant(small) => crate::encoding::Encoding::heap_bytes(small),)*
+                    Form::Boxed(boxed) => crate::memory::allocation_size(size_of_val(&**boxed)) + boxed.heap_bytes(),
                 }
-            }
-
-            /// What Redis calls the rung that it is on.
-            #[doc(hidden)]
-            pub fn redis_name(&self, encodings: &crate::Encodings) -> &'static str {
-                encodings.$ladder.redis_name(self.name())
             }
         }
 

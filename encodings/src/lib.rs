@@ -29,6 +29,8 @@ pub mod zset;
 
 // What is hidden serves Mortise's other crates, and may change in any release.
 #[doc(hidden)]
+pub mod leb128;
+#[doc(hidden)]
 pub mod listpack;
 #[doc(hidden)]
 pub mod lzf;
@@ -42,6 +44,7 @@ mod counted;
 mod cursor;
 mod defrag;
 mod encoding;
+mod flow;
 mod item;
 mod ladder;
 mod memory;
@@ -55,7 +58,8 @@ pub use choice::Encodings;
 pub use cursor::Cursor;
 #[doc(hidden)]
 pub use defrag::{Defrag, shares_pages};
-pub use encoding::{Corrupt, Direction, DoesNotFit, Encoding, Flow, PrefetchStage};
+pub use encoding::{Corrupt, Direction, DoesNotFit, Encoding, PrefetchStage};
+pub use flow::Flow;
 #[doc(hidden)]
 pub use item::same_bytes;
 pub use item::{IntBuffer, Item, parse_int};

@@ -6,7 +6,7 @@
 //! 111ooooo LLLLLLLL oooooooo        copy L + 9 bytes from o + 1 bytes back
 //! ```
 
-use crate::Corrupt;
+use crate::encoding::Corrupt;
 
 const LONGEST_LITERAL: usize = 32;
 const SHORTEST_COPY: usize = 3;
@@ -99,7 +99,7 @@ pub fn decompress(mut input: &[u8], len: usize) -> Result<Vec<u8>, Corrupt> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Rng;
+    use crate::random::Rng;
 
     #[test]
     fn a_copy_may_overlap_itself() {

@@ -2,7 +2,9 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::{Defrag, Flow, allocation_size};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::memory::allocation_size;
 
 /// Every page but the last is full, and none is empty.
 #[derive(Clone)]

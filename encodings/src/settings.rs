@@ -1,6 +1,7 @@
 //! What the configuration tells an encoding.
 
-use crate::{DoesNotFit, HashSeed};
+use crate::encoding::DoesNotFit;
+use crate::random::HashSeed;
 
 /// How far a small encoding goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

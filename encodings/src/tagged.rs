@@ -6,7 +6,7 @@
 //!     255          | length: u16 | text | length: u16 |
 //! ```
 
-use crate::Item;
+use crate::item::Item;
 
 const INT: u8 = 246;
 pub(crate) const LONG: u8 = 255;

@@ -212,12 +212,8 @@ impl<'a> Recorder<'a> {
     }
 
     #[inline]
-    fn number(&mut self, mut number: u64) {
-        while number >= 0x80 {
-            self.chunk.words.push(number as u8 | 0x80);
-            number >>= 7;
-        }
-        self.chunk.words.push(number as u8);
+    fn number(&mut self, number: u64) {
+        mortise_encodings::leb128::write(&mut self.chunk.words, number);
     }
 }
 
@@ -309,14 +305,6 @@ impl<'a> Words<'a> {
 
     #[inline]
     fn number(&mut self) -> Option<u64> {
-        let mut number = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = *self.0.split_off_first()?;
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(number);
-            }
-        }
-        None
+        mortise_encodings::leb128::read(&mut self.0)
     }
 }

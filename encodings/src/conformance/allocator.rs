@@ -4,7 +4,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use crate::allocation_size;
+use crate::memory::allocation_size;
 
 thread_local! {
     static FREED: Cell<usize> = const { Cell::new(0) };

@@ -6,7 +6,10 @@ use proptest::prelude::*;
 
 use super::{Subject, check, item, range_within, run_of_numbers};
 use crate::list::{End, List};
-use crate::{Direction, DoesNotFit, Flow, Rung, Settings};
+use crate::encoding::{Direction, DoesNotFit};
+use crate::flow::Flow;
+use crate::ladder::Rung;
+use crate::settings::Settings;
 
 /// Panics unless the encoding behaves as a list.
 pub fn check_list(rung: &Rung<List>) {

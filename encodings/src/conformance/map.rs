@@ -9,7 +9,13 @@ use super::scan::Scan;
 use super::{Subject, check, check_fairness, item, numbered, run_of_numbers};
 use crate::hash::Hash;
 use crate::set::Set;
-use crate::{Cursor, DoesNotFit, Encoding, Flow, Item, PrefetchStage, Rng, Rung, Settings};
+use crate::cursor::Cursor;
+use crate::encoding::{DoesNotFit, Encoding, PrefetchStage};
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::random::Rng;
+use crate::ladder::Rung;
+use crate::settings::Settings;
 
 /// Panics unless the encoding behaves as a hash.
 pub fn check_hash(rung: &Rung<Hash>) {

@@ -42,7 +42,11 @@ pub use stream::check_stream;
 pub use string::check_string;
 pub use zset::check_zset;
 
-use crate::{Defrag, DoesNotFit, Encoding, HashSeed, Limits, Rung, Settings};
+use crate::defrag::Defrag;
+use crate::encoding::{DoesNotFit, Encoding};
+use crate::random::HashSeed;
+use crate::settings::{Limits, Settings};
+use crate::ladder::Rung;
 
 /// A value and its model.
 trait Subject: Sized {
@@ -164,8 +168,8 @@ fn range_within(len: usize, (one, other): (usize, usize)) -> std::ops::Range<usi
 }
 
 /// Panics unless `pick` draws each of a few items about equally often, and nothing else.
-fn check_fairness(items: Vec<Vec<u8>>, mut pick: impl FnMut(&mut crate::Rng) -> Option<Vec<u8>>) {
-    let mut rng = crate::Rng::new(items.len() as u64);
+fn check_fairness(items: Vec<Vec<u8>>, mut pick: impl FnMut(&mut crate::random::Rng) -> Option<Vec<u8>>) {
+    let mut rng = crate::random::Rng::new(items.len() as u64);
     if items.is_empty() || items.len() > 12 {
         return assert_eq!(
             pick(&mut rng).map(|item| items.contains(&item)),

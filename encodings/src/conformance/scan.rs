@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::Cursor;
+use crate::cursor::Cursor;
 
 /// What a scan must do: visit all that stays, and, if the encoding tells what it has passed, only once.
 #[derive(Default)]

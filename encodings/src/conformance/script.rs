@@ -14,7 +14,9 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::{Subject, list, map, run, settings, stream, string, zset};
-use crate::{Encodings, HashSeed, Ladder};
+use crate::choice::Encodings;
+use crate::random::HashSeed;
+use crate::ladder::Ladder;
 
 /// The most steps that are drawn for one script.
 const MOST_DRAWS: usize = 6000;

@@ -4,7 +4,10 @@ use proptest::prelude::*;
 
 use super::{Subject, check, item};
 use crate::stream::{Log, StreamId};
-use crate::{Direction, DoesNotFit, Flow, Rung, Settings};
+use crate::encoding::{Direction, DoesNotFit};
+use crate::flow::Flow;
+use crate::ladder::Rung;
+use crate::settings::Settings;
 
 /// Panics unless the encoding behaves as a stream.
 pub fn check_stream(rung: &Rung<Log>) {

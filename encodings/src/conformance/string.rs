@@ -6,7 +6,9 @@ use proptest::prelude::*;
 
 use super::{Subject, check, item, range_within};
 use crate::string::{Str, Text};
-use crate::{DoesNotFit, Rung, Settings};
+use crate::encoding::DoesNotFit;
+use crate::ladder::Rung;
+use crate::settings::Settings;
 
 /// Panics unless the encoding behaves as a string.
 pub fn check_string(rung: &Rung<Text>) {

@@ -2,7 +2,9 @@ use std::ops::Range;
 
 use super::*;
 use crate::string::{StringEncoding, Text};
-use crate::{Corrupt, Encodings, Rng};
+use crate::encoding::Corrupt;
+use crate::choice::Encodings;
+use crate::random::Rng;
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;

@@ -7,7 +7,10 @@ use proptest::prelude::*;
 use super::scan::Scan;
 use super::{Subject, check, check_fairness, item, numbered, range_within, run_of_numbers};
 use crate::zset::ZSet;
-use crate::{Direction, DoesNotFit, Flow, PrefetchStage, Rung, Settings};
+use crate::encoding::{Direction, DoesNotFit, PrefetchStage};
+use crate::flow::Flow;
+use crate::ladder::Rung;
+use crate::settings::Settings;
 
 /// Panics unless the encoding behaves as a sorted set.
 pub fn check_zset(rung: &Rung<ZSet>) {

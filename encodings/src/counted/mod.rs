@@ -26,7 +26,9 @@ use branch::Branch;
 
 use crate::memory::prefetch_all;
 use crate::paged_vec::PagedVec;
-use crate::{Corrupt, Defrag, Direction, Flow};
+use crate::encoding::{Corrupt, Direction};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
 
 /// The number of no node.
 const NONE: u32 = u32::MAX;

@@ -1,5 +1,5 @@
 use super::*;
-use crate::Rng;
+use crate::random::Rng;
 
 /// So many items with one key.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,7 +2,11 @@
 
 use super::HashEncoding;
 use crate::listpack::{Listpack, encoding_of_rows};
-use crate::{DoesNotFit, Encoding, Flow, Item, PrefetchStage, Rng, Settings};
+use crate::encoding::{DoesNotFit, Encoding, PrefetchStage};
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::random::Rng;
+use crate::settings::Settings;
 
 #[derive(Clone, Default)]
 pub(super) struct ListpackHash(Listpack);

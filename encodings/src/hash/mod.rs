@@ -10,9 +10,14 @@ use pairs::Pairs;
 use crate::chained::Chained;
 use crate::ladder::{Climber, until_refused, value};
 use crate::table::{Packed, Records};
-use crate::{
-    Cursor, DoesNotFit, Encoding, Encodings, Flow, Item, PrefetchStage, Rng, Rung, Settings, segmented,
-};
+use crate::cursor::Cursor;
+use crate::encoding::{DoesNotFit, Encoding, PrefetchStage};
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::random::Rng;
+use crate::ladder::Rung;
+use crate::settings::Settings;
+use crate::segmented;
 
 pub(crate) const RUNGS: &[Rung<Hash>] = &[
     Rung::small("pairs", |_| Hash(Form::Pairs(Pairs::default()))),
@@ -72,31 +77,10 @@ pub trait HashEncoding: Encoding {
 
 value! {
     /// A hash, on whichever rung it has reached.
-    Hash: HashEncoding in hash, [Pairs(Pairs)]
+    Hash: HashEncoding, [Pairs(Pairs)]
 }
 
 impl Hash {
-    /// An empty hash that is about to get `count` fields.
-    pub fn new(count: usize, encodings: &Encodings) -> Self {
-        encodings.hash.start(&encodings.settings, |hash| (**hash).reserve(count, &encodings.settings))
-    }
-
-    /// Prepares for `count` fields to be written.
-    pub fn reserve(&mut self, count: usize, Encodings { hash, settings, .. }: &Encodings) {
-        hash.write(self, settings, |hash| (**hash).reserve(count, settings));
-    }
-
-    /// Sets a field, and says whether it is new.
-    #[inline]
-    pub fn insert(
-        &mut self,
-        field: &[u8],
-        value: &[u8],
-        Encodings { hash, settings, .. }: &Encodings,
-    ) -> bool {
-        hash.write(self, settings, |hash| (**hash).insert(field, value, settings))
-    }
-
     /// What `read` makes of the value of `field`.
     #[inline]
     pub fn read<R>(&self, field: &[u8], mut read: impl FnMut(Item<'_>) -> R) -> Option<R> {

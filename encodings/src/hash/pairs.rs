@@ -19,7 +19,11 @@ use std::ops::Range;
 use super::HashEncoding;
 use crate::blob::{Blob, PREFIX};
 use crate::tagged::{LONG, measure, read, short_size, write};
-use crate::{Corrupt, DoesNotFit, Encoding, Flow, Item, PrefetchStage, Rng, Settings};
+use crate::encoding::{Corrupt, DoesNotFit, Encoding, PrefetchStage};
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::random::Rng;
+use crate::settings::Settings;
 
 const COUNT: Range<usize> = PREFIX..PREFIX + size_of::<u16>();
 const TAGS: usize = 2;
@@ -177,7 +181,7 @@ impl HashEncoding for Pairs {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Encodings;
+    use crate::choice::Encodings;
     use crate::hash::Hash;
 
     #[test]

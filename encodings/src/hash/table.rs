@@ -2,7 +2,12 @@
 
 use super::HashEncoding;
 use crate::table::Map;
-use crate::{Cursor, DoesNotFit, Flow, Item, PrefetchStage, Rng, Settings};
+use crate::cursor::Cursor;
+use crate::encoding::{DoesNotFit, PrefetchStage};
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::random::Rng;
+use crate::settings::Settings;
 
 impl<M: Map<true>> HashEncoding for M {
     fn get(&self, field: &[u8], visit: &mut dyn FnMut(Item<'_>)) {

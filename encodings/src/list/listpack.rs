@@ -5,7 +5,10 @@ use std::ops::Range;
 use super::pack::{Capacity, Pack};
 use super::{End, ListEncoding};
 use crate::listpack::{self, Listpack, encoding_of_rows};
-use crate::{Direction, DoesNotFit, Encoding, Flow, Item, Settings};
+use crate::encoding::{Direction, DoesNotFit, Encoding};
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::settings::Settings;
 
 #[derive(Clone, Default)]
 pub(super) struct ListpackList(Listpack);

@@ -13,7 +13,11 @@ use listpack::ListpackList;
 use quicklist::Quicklist;
 
 use crate::ladder::{Climber, until_refused, value};
-use crate::{Direction, DoesNotFit, Encoding, Encodings, Flow, Item, Rung, Settings};
+use crate::encoding::{Direction, DoesNotFit, Encoding};
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::ladder::Rung;
+use crate::settings::Settings;
 
 pub(crate) const RUNGS: &[Rung<List>] = &[
     Rung::small("listpack", |_| List(Form::Listpack(ListpackList::default()))),
@@ -74,39 +78,9 @@ pub trait ListEncoding: Encoding {
 
 value! {
     /// A list, on whichever rung it has reached.
-    List: ListEncoding in list, [Listpack(ListpackList)]
+    List: ListEncoding, [Listpack(ListpackList)]
 }
 
-impl List {
-    /// An empty list.
-    pub fn new(encodings: &Encodings) -> Self {
-        encodings.list.start(&encodings.settings, |_| Ok(()))
-    }
-
-    /// Adds an element at one end.
-    #[inline]
-    pub fn push(&mut self, end: End, element: &[u8], Encodings { list, settings, .. }: &Encodings) {
-        list.write(self, settings, |list| (**list).push(end, element, settings));
-    }
-
-    /// Puts `element` at `index`, which is at most the length, and moves the later ones up.
-    pub fn insert(&mut self, index: usize, element: &[u8], Encodings { list, settings, .. }: &Encodings) {
-        list.write(self, settings, |list| (**list).insert(index, element, settings));
-    }
-
-    /// Overwrites the element at `index`, which lies within the list.
-    pub fn replace(&mut self, index: usize, element: &[u8], Encodings { list, settings, .. }: &Encodings) {
-        list.write(self, settings, |list| (**list).replace(index, element, settings));
-    }
-
-    /// Moves a list that has shrunk back down its ladder.
-    #[inline]
-    pub fn settle(&mut self, Encodings { list, settings, .. }: &Encodings) {
-        if self.has_shrunk(settings) && !list.small().is_empty() && !self.is_empty() {
-            *self = list.start(settings, |lower| self.copy_into(lower, settings));
-        }
-    }
-}
 
 impl Climber for List {
     fn copy_into(&self, empty: &mut Self, settings: &Settings) -> Result<(), DoesNotFit> {

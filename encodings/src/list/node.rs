@@ -5,7 +5,12 @@ use std::sync::Arc;
 
 use super::End;
 use super::pack::{Capacity, Pack};
-use crate::{Corrupt, Defrag, Direction, Flow, Item, allocation_size, lzf};
+use crate::encoding::{Corrupt, Direction};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::memory::allocation_size;
+use crate::lzf;
 
 /// Compression must save this many bytes to be worth the reader's while.
 const LEAST_SAVING: usize = 8;

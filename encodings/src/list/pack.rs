@@ -5,7 +5,11 @@ use std::ops::Range;
 
 use super::End;
 use crate::listpack::{self, Listpack};
-use crate::{Corrupt, Defrag, Direction, Flow, Item, Settings};
+use crate::encoding::{Corrupt, Direction};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::settings::Settings;
 
 /// The most that a pack adds to an element's own bytes, at the sizes of a node.
 const ENTRY_OVERHEAD: usize = 8;

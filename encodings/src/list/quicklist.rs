@@ -17,7 +17,12 @@ use std::ops::Range;
 use super::pack::{Capacity, Pack};
 use super::{End, ListEncoding};
 use crate::listpack::Listpack;
-use crate::{Corrupt, Defrag, Direction, DoesNotFit, Encoding, Flow, Item, Settings, allocation_size};
+use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::settings::Settings;
+use crate::memory::allocation_size;
 
 type Node = super::node::Node<Listpack>;
 

@@ -1,6 +1,6 @@
 //! The bytes of one entry.
 
-use crate::Item;
+use crate::item::Item;
 
 const UINT_7: u8 = 0x00;
 const STRING_6: u8 = 0x80;

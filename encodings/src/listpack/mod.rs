@@ -27,7 +27,9 @@ use std::ops::Range;
 use entry::Encoded;
 
 use crate::blob::{Blob, PREFIX};
-use crate::{Corrupt, Direction, DoesNotFit, Flow, Item};
+use crate::encoding::{Corrupt, Direction, DoesNotFit};
+use crate::flow::Flow;
+use crate::item::Item;
 
 const HEADER: usize = PREFIX + size_of::<u16>();
 const END: u8 = 0xff;
@@ -171,7 +173,7 @@ impl Listpack {
     /// Finds `wanted` at the start of a row of `WIDTH` items. Returns the row's number and its offset.
     #[inline]
     pub(crate) fn find<const WIDTH: usize>(&self, wanted: &[u8]) -> Option<(usize, usize)> {
-        let (number, mut items) = (crate::parse_int(wanted), self.items_from(HEADER));
+        let (number, mut items) = (crate::item::parse_int(wanted), self.items_from(HEADER));
         (0..)
             .map_while(|row| {
                 let at = items.at;
@@ -374,7 +376,7 @@ fn find_paddings(bytes: &[u8]) -> Result<Vec<usize>, Corrupt> {
 /// Implements [`Encoding`](crate::Encoding) for a newtype of a listpack that holds rows of `width` items.
 macro_rules! encoding_of_rows {
     ($type:ty, $width:expr, $validate:expr) => {
-        impl crate::Encoding for $type {
+        impl crate::encoding::Encoding for $type {
             fn name(&self) -> &'static str {
                 "listpack"
             }
@@ -389,8 +391,8 @@ macro_rules! encoding_of_rows {
                 self.0.heap_bytes()
             }
 
-            fn validate(&self) -> Result<(), crate::Corrupt> {
-                let validate: fn(&Self) -> Result<(), crate::Corrupt> = $validate;
+            fn validate(&self) -> Result<(), crate::encoding::Corrupt> {
+                let validate: fn(&Self) -> Result<(), crate::encoding::Corrupt> = $validate;
                 validate(self)
             }
         }

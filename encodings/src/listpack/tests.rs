@@ -1,5 +1,5 @@
 use super::*;
-use crate::Rng;
+use crate::random::Rng;
 
 fn of(items: &[Item<'_>]) -> Listpack {
     let mut listpack = Listpack::default();

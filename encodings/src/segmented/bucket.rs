@@ -141,7 +141,7 @@ impl Iterator for Lanes {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Rng;
+    use crate::random::Rng;
 
     fn check<H: Copy, const N: usize>(filler: H) {
         let mut rng = Rng::new(1);

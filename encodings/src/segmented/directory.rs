@@ -6,7 +6,11 @@ use super::parts::{PARTS, part_of};
 use super::segment::Segment;
 use super::top_bits;
 use crate::paged_vec::PagedVec;
-use crate::{Corrupt, Defrag, Flow, Rng, allocation_size};
+use crate::encoding::Corrupt;
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::random::Rng;
+use crate::memory::allocation_size;
 
 /// Finds the segments of a table, or of one of its parts. Their prefixes cover every hash exactly once, or there are none.
 #[derive(Clone, Default)]

@@ -46,7 +46,11 @@ use resize::SEGMENT_BUCKETS;
 pub use rows::Row;
 pub(crate) use segment::{Place, Segment};
 
-use crate::{Corrupt, Cursor, Defrag, Flow, Rng};
+use crate::encoding::Corrupt;
+use crate::cursor::Cursor;
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::random::Rng;
 
 /// The handles in a bucket.
 const LANES: usize = 9;

@@ -9,7 +9,7 @@
 //! ```
 
 use super::{Entries, Handle, Segment, Table};
-use crate::Cursor;
+use crate::cursor::Cursor;
 
 /// The number of parts.
 pub const PARTS: usize = 1 << 14;

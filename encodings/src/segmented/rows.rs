@@ -2,7 +2,8 @@
 
 use super::bucket::Bucket;
 use super::{Handle, LANES, SEGMENT_BUCKETS, Slot, Table};
-use crate::{Rng, prefetch};
+use crate::random::Rng;
+use crate::memory::prefetch;
 
 static EMPTY: Bucket<Handle, LANES> = Bucket::new(Handle { low: 0, high: 0 });
 

@@ -2,7 +2,9 @@
 
 use super::bucket::{Bucket, tag_of};
 use super::top_bits;
-use crate::{Corrupt, Cursor, allocation_size, prefetch};
+use crate::encoding::Corrupt;
+use crate::cursor::Cursor;
+use crate::memory::{allocation_size, prefetch};
 
 const FRACTION_BITS: u8 = 16;
 

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::HashSeed;
+use crate::random::HashSeed;
 
 /// Entries that are plain numbers. The summary counts them.
 struct Numbers(fn(usize) -> u64);

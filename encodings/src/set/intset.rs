@@ -12,7 +12,11 @@
 
 use super::SetEncoding;
 use crate::blob::{Blob, PREFIX};
-use crate::{Corrupt, DoesNotFit, Encoding, Flow, Item, PrefetchStage, Rng, Settings, parse_int};
+use crate::encoding::{Corrupt, DoesNotFit, Encoding, PrefetchStage};
+use crate::flow::Flow;
+use crate::item::{Item, parse_int};
+use crate::random::Rng;
+use crate::settings::Settings;
 
 const HEADER: usize = PREFIX + 1;
 

@@ -12,9 +12,14 @@ use roaring::Roaring;
 use crate::chained::Chained;
 use crate::ladder::{Climber, until_refused, value};
 use crate::table::{Packed, Records};
-use crate::{
-    Cursor, DoesNotFit, Encoding, Encodings, Flow, Item, PrefetchStage, Rng, Rung, Settings, segmented,
-};
+use crate::cursor::Cursor;
+use crate::encoding::{DoesNotFit, Encoding, PrefetchStage};
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::random::Rng;
+use crate::ladder::Rung;
+use crate::settings::Settings;
+use crate::segmented;
 
 pub(crate) const RUNGS: &[Rung<Set>] = &[
     Rung::small("intset", |_| Set(Form::Intset(Intset::default()))),
@@ -75,32 +80,9 @@ pub trait SetEncoding: Encoding {
 
 value! {
     /// A set, on whichever rung it has reached.
-    Set: SetEncoding in set, [Intset(Intset), Listpack(ListpackSet)]
+    Set: SetEncoding, [Intset(Intset), Listpack(ListpackSet)]
 }
 
-impl Set {
-    /// An empty set that is about to get `count` members, starting with `first`.
-    pub fn new(first: &[u8], count: usize, encodings: &Encodings) -> Self {
-        encodings.set.start(&encodings.settings, |set| {
-            if set.admits(first) {
-                (**set).reserve(count, &encodings.settings)
-            } else {
-                Err(DoesNotFit::Item)
-            }
-        })
-    }
-
-    /// Prepares for `count` members to be written.
-    pub fn reserve(&mut self, count: usize, Encodings { set, settings, .. }: &Encodings) {
-        set.write(self, settings, |set| (**set).reserve(count, settings));
-    }
-
-    /// Adds a member, and says whether it is new.
-    #[inline]
-    pub fn insert(&mut self, member: &[u8], Encodings { set, settings, .. }: &Encodings) -> bool {
-        set.write(self, settings, |set| (**set).insert(member, settings))
-    }
-}
 
 impl Climber for Set {
     fn copy_into(&self, empty: &mut Self, settings: &Settings) -> Result<(), DoesNotFit> {

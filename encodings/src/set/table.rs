@@ -2,7 +2,12 @@
 
 use super::SetEncoding;
 use crate::table::Map;
-use crate::{Cursor, DoesNotFit, Flow, Item, PrefetchStage, Rng, Settings};
+use crate::cursor::Cursor;
+use crate::encoding::{DoesNotFit, PrefetchStage};
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::random::Rng;
+use crate::settings::Settings;
 
 impl<M: Map<false>> SetEncoding for M {
     fn contains(&self, member: &[u8]) -> bool {

@@ -11,7 +11,9 @@
 
 use super::StreamId;
 use crate::listpack::{self, Items, Listpack};
-use crate::{Corrupt, Direction, Flow, Item};
+use crate::encoding::{Corrupt, Direction};
+use crate::flow::Flow;
+use crate::item::Item;
 
 const REMOVED: i64 = 1;
 const SAME_FIELDS: i64 = 2;

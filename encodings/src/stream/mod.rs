@@ -8,7 +8,11 @@ mod tree;
 use std::fmt;
 
 use crate::ladder::{Climber, until_refused, value};
-use crate::{Direction, DoesNotFit, Encoding, Encodings, Flow, Item, Rung, Settings};
+use crate::encoding::{Direction, DoesNotFit, Encoding};
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::ladder::Rung;
+use crate::settings::Settings;
 
 pub(crate) const RUNGS: &[Rung<Log>] = &[
     Rung::large("radix", |_| Log::boxed(tree::BlockTree::default())),
@@ -94,20 +98,10 @@ pub trait StreamEncoding: Encoding {
 
 value! {
     /// A stream's entries, on whichever rung they have reached.
-    Log: StreamEncoding in stream, []
+    Log: StreamEncoding, []
 }
 
 impl Log {
-    /// No entries.
-    pub fn new(encodings: &Encodings) -> Self {
-        encodings.stream.start(&encodings.settings, |_| Ok(()))
-    }
-
-    /// Adds an entry whose id is above all that it holds.
-    pub fn append(&mut self, id: StreamId, words: &[&[u8]], Encodings { stream, settings, .. }: &Encodings) {
-        stream.write(self, settings, |log| (**log).append(id, words, settings));
-    }
-
     /// The id of the first entry from `from` on.
     pub fn nearest(&self, from: StreamId, direction: Direction) -> Option<StreamId> {
         let mut found = None;

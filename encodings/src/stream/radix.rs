@@ -9,7 +9,8 @@
 //! # Invariants
 //! - A branch has at least two children, in order. They share its first `depth` bytes and differ in the next.
 
-use crate::{Corrupt, Direction, allocation_size};
+use crate::encoding::{Corrupt, Direction};
+use crate::memory::allocation_size;
 
 #[derive(Clone)]
 struct Node<V> {

@@ -8,7 +8,11 @@ use std::sync::Arc;
 use super::block::Block;
 use super::radix::Radix;
 use super::{StreamEncoding, StreamId};
-use crate::{Corrupt, Direction, DoesNotFit, Encoding, Flow, Item, Settings, allocation_size};
+use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding};
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::settings::Settings;
+use crate::memory::allocation_size;
 
 const LARGEST_BLOCK: usize = 1 << 30;
 

@@ -12,7 +12,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::ladder::{Climber, value};
-use crate::{DoesNotFit, Encoding, Encodings, IntBuffer, Item, Rung, Settings, parse_int};
+use crate::encoding::{DoesNotFit, Encoding};
+use crate::item::{IntBuffer, Item, parse_int};
+use crate::ladder::Rung;
+use crate::settings::Settings;
 
 pub(crate) const RUNGS: &[Rung<Text>] = &[
     Rung::large("raw", |_| Text::boxed(raw::Raw::default())),
@@ -44,25 +47,9 @@ pub trait StringEncoding: Encoding {
 
 value! {
     /// A string that can be edited in place, on whichever rung it has reached.
-    Text: StringEncoding in string, []
+    Text: StringEncoding, []
 }
 
-impl Text {
-    /// A copy of `bytes`.
-    pub fn new(bytes: &[u8], encodings: &Encodings) -> Self {
-        encodings.string.start(&encodings.settings, |text| (**text).write(0, bytes, &encodings.settings))
-    }
-
-    /// The string `bytes`, in their own allocation if the encoding can use it.
-    pub fn adopting(bytes: &Arc<Box<[u8]>>, encodings: &Encodings) -> Self {
-        encodings.string.start(&encodings.settings, |text| text.adopt(bytes, &encodings.settings))
-    }
-
-    /// Overwrites the bytes from `offset` on. A string that is too short is first padded with zeros.
-    pub fn write(&mut self, offset: usize, bytes: &[u8], Encodings { string, settings, .. }: &Encodings) {
-        string.write(self, settings, |text| (**text).write(offset, bytes, settings));
-    }
-}
 
 impl Climber for Text {
     fn copy_into(&self, empty: &mut Self, settings: &Settings) -> Result<(), DoesNotFit> {

@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::StringEncoding;
-use crate::{Corrupt, DoesNotFit, Encoding, Settings, allocation_size};
+use crate::encoding::{Corrupt, DoesNotFit, Encoding};
+use crate::settings::Settings;
+use crate::memory::allocation_size;
 
 /// Its clones share the bytes until one is changed.
 #[derive(Clone, Default)]

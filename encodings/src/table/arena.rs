@@ -6,7 +6,9 @@
 //! ```
 
 use crate::memory::reserve_class;
-use crate::{Defrag, Flow, allocation_size, prefetch};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::memory::{allocation_size, prefetch};
 
 const LONG: u8 = u8::MAX;
 

@@ -8,7 +8,10 @@ pub(crate) use packed::Packed;
 pub(crate) use records::Records;
 
 use crate::segmented::{self, Entries, Handle};
-use crate::{Corrupt, Cursor, Encoding, Flow, PrefetchStage, Rng};
+use crate::encoding::{Corrupt, Encoding, PrefetchStage};
+use crate::cursor::Cursor;
+use crate::flow::Flow;
+use crate::random::Rng;
 
 /// A map from byte strings to byte strings. A set is one whose values take no room.
 pub(crate) trait Map<const HAS_VALUES: bool>: Encoding + Clone {

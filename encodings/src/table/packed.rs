@@ -20,7 +20,12 @@
 use super::Map;
 use super::arena::{Arena, Offset};
 use crate::segmented::{self, Directory, Place, top_bits};
-use crate::{Corrupt, Cursor, Defrag, Encoding, Flow, HashSeed, PrefetchStage, Rng, same_bytes};
+use crate::encoding::{Corrupt, Encoding, PrefetchStage};
+use crate::cursor::Cursor;
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::random::{HashSeed, Rng};
+use crate::item::same_bytes;
 
 const LANES: usize = 21;
 const MOST_BUCKETS: usize = 32;

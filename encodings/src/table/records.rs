@@ -11,7 +11,11 @@ use std::{ptr, slice};
 
 use super::{HandleTable, Map};
 use crate::segmented::{Entries, Handle};
-use crate::{Corrupt, Cursor, Encoding, Flow, HashSeed, PrefetchStage, Rng, allocation_size, prefetch};
+use crate::encoding::{Corrupt, Encoding, PrefetchStage};
+use crate::cursor::Cursor;
+use crate::flow::Flow;
+use crate::random::{HashSeed, Rng};
+use crate::memory::{allocation_size, prefetch};
 
 const LONG: u8 = u8::MAX;
 

@@ -7,7 +7,10 @@ use std::ops::Range;
 
 use super::ZSetEncoding;
 use crate::listpack::{Listpack, encoding_of_rows};
-use crate::{Corrupt, Direction, DoesNotFit, Encoding, Flow, Item, PrefetchStage, Settings};
+use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding, PrefetchStage};
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::settings::Settings;
 
 #[derive(Clone, Default)]
 pub(super) struct ListpackZSet(Listpack);

@@ -11,9 +11,13 @@ use listpack::ListpackZSet;
 use skiplist::Skiplist;
 
 use crate::ladder::{Climber, until_refused, value};
-use crate::{
-    Cursor, Direction, DoesNotFit, Encoding, Encodings, Flow, Item, PrefetchStage, Rng, Rung, Settings,
-};
+use crate::cursor::Cursor;
+use crate::encoding::{Direction, DoesNotFit, Encoding, PrefetchStage};
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::random::Rng;
+use crate::ladder::Rung;
+use crate::settings::Settings;
 
 pub(crate) const RUNGS: &[Rung<ZSet>] = &[
     Rung::small("listpack", |_| ZSet(Form::Listpack(ListpackZSet::default()))),
@@ -142,49 +146,9 @@ fn bisect(zset: &(impl ZSetEncoding + ?Sized), is_below: impl Fn(&[u8], f64) -> 
 
 value! {
     /// A sorted set, on whichever rung it has reached.
-    ZSet: ZSetEncoding in zset, [Listpack(ListpackZSet)]
+    ZSet: ZSetEncoding, [Listpack(ListpackZSet)]
 }
 
-impl ZSet {
-    /// An empty sorted set that is about to get `count` members.
-    pub fn new(count: usize, encodings: &Encodings) -> Self {
-        encodings.zset.start(&encodings.settings, |zset| (**zset).reserve(count, &encodings.settings))
-    }
-
-    /// The sorted set of `rows`, which are in order, unless a member is there twice.
-    pub fn from_sorted<'a>(
-        rows: impl ExactSizeIterator<Item = (&'a [u8], f64)> + Clone,
-        encodings: &Encodings,
-    ) -> Option<Self> {
-        let (settings, mut is_distinct) = (&encodings.settings, false);
-        let zset = encodings.zset.start(settings, |zset| {
-            (**zset).reserve(rows.len(), settings)?;
-            zset.fill(&mut rows.clone(), settings).map(|outcome| is_distinct = outcome)
-        });
-        is_distinct.then_some(zset)
-    }
-
-    /// Prepares for `count` members to be written.
-    pub fn reserve(&mut self, count: usize, Encodings { zset, settings, .. }: &Encodings) {
-        zset.write(self, settings, |zset| (**zset).reserve(count, settings));
-    }
-
-    /// Adds a member or moves it, and returns the score that it had.
-    #[inline]
-    pub fn insert(
-        &mut self,
-        member: &[u8],
-        score: f64,
-        Encodings { zset, settings, .. }: &Encodings,
-    ) -> Option<f64> {
-        zset.write(self, settings, |zset| (**zset).insert(member, score, settings))
-    }
-
-    /// Adds a new member that sorts after all the others.
-    pub fn append(&mut self, member: &[u8], score: f64, Encodings { zset, settings, .. }: &Encodings) {
-        zset.write(self, settings, |zset| (**zset).append(member, score, settings));
-    }
-}
 
 impl Climber for ZSet {
     fn copy_into(&self, empty: &mut Self, settings: &Settings) -> Result<(), DoesNotFit> {

@@ -19,7 +19,11 @@ use std::ops::Range;
 use crate::list::End;
 use crate::list::pack::Pack;
 use crate::tagged::{LONG, body_size, measure, read, short_size, write};
-use crate::{Corrupt, Defrag, Direction, Flow, Item, allocation_size};
+use crate::encoding::{Corrupt, Direction};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::memory::allocation_size;
 
 /// A view of some elements.
 #[derive(Clone, Copy)]

@@ -30,7 +30,11 @@ use trunk::{Margins, Node, Trunk};
 
 use super::pack::{Capacity, Pack};
 use super::{End, ListEncoding};
-use crate::{Corrupt, Defrag, Direction, DoesNotFit, Encoding, Flow, Item, Settings};
+use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::settings::Settings;
 
 #[derive(Clone)]
 pub(super) struct ChunkTree {

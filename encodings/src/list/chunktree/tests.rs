@@ -17,7 +17,7 @@ fn counts(list: &ChunkTree) -> Vec<usize> {
 #[test]
 fn exactly_the_inner_chunks_are_compressed_after_any_write() {
     let settings = Settings { list_listpack_size: 10, list_compress_depth: 2, ..Settings::default() };
-    let (mut list, mut rng) = (filled(400, &settings), crate::Rng::new(1));
+    let (mut list, mut rng) = (filled(400, &settings), crate::random::Rng::new(1));
     for _ in 0..2000 {
         let index = rng.below(list.len() - 3);
         match rng.below(7) {

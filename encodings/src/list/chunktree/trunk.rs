@@ -7,7 +7,10 @@ use super::chunk::Chunk;
 use crate::counted::{Leaf, LeafId, Tree};
 use crate::list::End;
 use crate::list::pack::{Capacity, Pack};
-use crate::{Corrupt, Defrag, Direction, Flow, Item};
+use crate::encoding::{Corrupt, Direction};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::item::Item;
 
 pub(super) type Node = crate::list::node::Node<Chunk>;
 

@@ -1,6 +1,8 @@
 //! The bits of one block.
 
-use crate::{Corrupt, Flow, prefetch};
+use crate::encoding::Corrupt;
+use crate::flow::Flow;
+use crate::memory::prefetch;
 
 const WORDS: usize = 1024;
 /// The words that are counted together, so that a rank is found without counting them all.

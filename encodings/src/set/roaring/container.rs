@@ -13,7 +13,8 @@ use std::ops::Range;
 use super::bitmap::Bitmap;
 use super::sorted::Sorted;
 use crate::counted::Leaf;
-use crate::{Corrupt, Flow};
+use crate::encoding::Corrupt;
+use crate::flow::Flow;
 
 /// The most members of a run.
 pub(super) const RUN_MOST: usize = 256;

@@ -2,7 +2,9 @@
 
 use super::container::{Block, Container, Inserted, RUN_MOST};
 use crate::counted::{Leaf, LeafId, Tree};
-use crate::{Corrupt, Defrag, Direction, Flow};
+use crate::encoding::{Corrupt, Direction};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
 
 /// Two runs join when together they have no more members, well short of the next cut.
 const JOIN_AT: usize = RUN_MOST / 2;

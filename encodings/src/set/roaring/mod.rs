@@ -31,10 +31,14 @@ use place::Place;
 
 use super::SetEncoding;
 use crate::table::Packed;
-use crate::{
-    Corrupt, Cursor, Defrag, DoesNotFit, Encoding, Flow, HashSeed, Item, PrefetchStage, Rng, Settings,
-    allocation_size, parse_int,
-};
+use crate::encoding::{Corrupt, DoesNotFit, Encoding, PrefetchStage};
+use crate::cursor::Cursor;
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::random::{HashSeed, Rng};
+use crate::item::{Item, parse_int};
+use crate::settings::Settings;
+use crate::memory::allocation_size;
 
 type Words = Packed<false>;
 

@@ -3,7 +3,7 @@
 //! One cursor must tell a place among the words from one among the integers, and stay below 2^53, since some clients
 //! keep it in a double. So integers beyond ±2^48 share each place 4096 at a time, and a step takes whole places.
 
-use crate::Cursor;
+use crate::cursor::Cursor;
 
 /// Up to this distance from zero, each integer has its own place.
 const NEAR: i64 = 1 << 48;

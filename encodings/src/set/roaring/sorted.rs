@@ -3,7 +3,9 @@
 use std::hint::select_unpredictable;
 
 use crate::memory::reserve_class;
-use crate::{Corrupt, Defrag, allocation_size, prefetch};
+use crate::encoding::Corrupt;
+use crate::defrag::Defrag;
+use crate::memory::{allocation_size, prefetch};
 
 /// How many bytes around its guess a search looks at first.
 const WINDOW: usize = 256;

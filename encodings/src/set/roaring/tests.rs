@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::container::Container;
 use super::*;
-use crate::IntBuffer;
+use crate::item::IntBuffer;
 use crate::conformance::freed_by;
 
 const BLOCK: i64 = 1 << 16;

@@ -14,9 +14,14 @@
 
 use std::ops::Range;
 
-use super::words::{LONGEST_NUMBER, Reader, put_number, put_word};
+use super::words::{Reader, put_word};
+use crate::leb128;
 use crate::stream::StreamId;
-use crate::{Corrupt, Defrag, Direction, Flow, Item, allocation_size};
+use crate::encoding::{Corrupt, Direction};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::memory::allocation_size;
 
 /// No block is filled past this, so that its offsets fit 32 bits with the largest entry in it.
 pub(super) const LARGEST: usize = 1 << 30;
@@ -49,7 +54,7 @@ struct Row<'a> {
 #[inline]
 pub(super) fn most_bytes(words: &[&[u8]]) -> usize {
     // A number below 2^35 takes five bytes, and a longer one is shorter than the text that it stands for.
-    2 * LONGEST_NUMBER + 5 + words.iter().map(|word| 5 + word.len()).sum::<usize>()
+    2 * leb128::MAX_LEN + 5 + words.iter().map(|word| 5 + word.len()).sum::<usize>()
 }
 
 impl Block {
@@ -112,9 +117,9 @@ impl Block {
         if bytes.capacity() - bytes.len() < most_bytes {
             bytes.reserve_exact(allocation_size(bytes.len() + most_bytes) - bytes.len());
         }
-        put_number(bytes, id.ms - self.first.ms);
-        put_number(bytes, if id.ms == self.first.ms { id.seq - self.first.seq } else { id.seq });
-        put_number(bytes, if has_same_fields { 0 } else { pairs.len() as u64 });
+        leb128::write(bytes, id.ms - self.first.ms);
+        leb128::write(bytes, if id.ms == self.first.ms { id.seq - self.first.seq } else { id.seq });
+        leb128::write(bytes, if has_same_fields { 0 } else { pairs.len() as u64 });
         for [field, value] in pairs {
             if !has_same_fields {
                 put_word(bytes, field);

@@ -24,7 +24,11 @@ use block::Block;
 use run::{Place, Run};
 
 use super::{StreamEncoding, StreamId};
-use crate::{Corrupt, Defrag, Direction, DoesNotFit, Encoding, Flow, Item, Settings};
+use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::item::Item;
+use crate::settings::Settings;
 
 #[derive(Clone, Default)]
 pub(super) struct Blocks {

@@ -7,7 +7,10 @@ use std::sync::Arc;
 
 use super::block::Block;
 use crate::stream::StreamId;
-use crate::{Corrupt, Defrag, Direction, Flow, allocation_size};
+use crate::encoding::{Corrupt, Direction};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::memory::allocation_size;
 
 /// The most blocks on a shelf. The tests take few, so that their runs have many shelves.
 const SHELF: usize = if cfg!(test) { 4 } else { 256 };

@@ -25,7 +25,11 @@ use whole::Whole;
 
 use super::StringEncoding;
 use super::raw::overwrite;
-use crate::{Corrupt, Defrag, DoesNotFit, Encoding, Flow, Settings, allocation_size};
+use crate::encoding::{Corrupt, DoesNotFit, Encoding};
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::settings::Settings;
+use crate::memory::allocation_size;
 
 /// A string of this many pages can afford a whole new one at once, and so never moves its last to grow it.
 const MANY_PAGES: usize = 8;

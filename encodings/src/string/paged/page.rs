@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::allocation_size;
+use crate::memory::allocation_size;
 use crate::string::raw::overwrite;
 
 /// The bytes in a full page. Copying one takes a few microseconds, and the longest string's table is as large as one.

@@ -7,7 +7,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::page::{PAGE, Page, cut};
-use crate::{Corrupt, allocation_size};
+use crate::encoding::Corrupt;
+use crate::memory::allocation_size;
 
 /// The most patches that one write moves back.
 const MENDED_AT_ONCE: usize = 2;

@@ -4,7 +4,11 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use crate::memory::{reserve_class, shrink_class};
-use crate::{Corrupt, Defrag, Flow, allocation_size, counted, prefetch};
+use crate::encoding::Corrupt;
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::memory::{allocation_size, prefetch};
+use crate::counted;
 
 /// The most members.
 pub(super) const SLOTS: usize = 64;

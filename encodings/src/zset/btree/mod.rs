@@ -27,10 +27,13 @@ use super::ZSetEncoding;
 use crate::counted::{LeafId, Tree};
 use crate::memory::prefetch_all;
 use crate::segmented::{Entries, Handle, Piles, Slot, Table};
-use crate::{
-    Corrupt, Cursor, Defrag, Direction, DoesNotFit, Encoding, Flow, HashSeed, Item, PrefetchStage, Settings,
-    same_bytes,
-};
+use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding, PrefetchStage};
+use crate::cursor::Cursor;
+use crate::defrag::Defrag;
+use crate::flow::Flow;
+use crate::random::HashSeed;
+use crate::item::{Item, same_bytes};
+use crate::settings::Settings;
 
 pub(super) struct BTree {
     members: Members,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::leaf::{Leaf, MOST_BYTES, SLOTS, record_size};
 use super::{BTree, handle_of, slot_of};
-use crate::Direction;
+use crate::encoding::Direction;
 use crate::counted::LeafId;
 use crate::segmented::{Handle, Slot};
 
@@ -123,7 +123,9 @@ mod tests {
 
     use super::*;
     use crate::zset::ZSetEncoding;
-    use crate::{Encoding, HashSeed, Rng, Settings};
+    use crate::encoding::Encoding;
+    use crate::random::{HashSeed, Rng};
+    use crate::settings::Settings;
 
     #[test]
     fn leaves_split_and_join_under_members_of_any_length() {

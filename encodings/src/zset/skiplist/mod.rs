@@ -25,9 +25,12 @@ use super::ZSetEncoding;
 use crate::chained::Chained;
 use crate::segmented::{Entries, Handle, Piles};
 use crate::table::HandleTable;
-use crate::{
-    Corrupt, Cursor, Direction, DoesNotFit, Encoding, Flow, HashSeed, Item, PrefetchStage, Rng, Settings,
-};
+use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding, PrefetchStage};
+use crate::cursor::Cursor;
+use crate::flow::Flow;
+use crate::random::{HashSeed, Rng};
+use crate::item::Item;
+use crate::settings::Settings;
 
 /// Enough for 4^20 members.
 const TALLEST: usize = 20;

@@ -13,7 +13,7 @@ use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::slice;
 
-use crate::allocation_size;
+use crate::memory::allocation_size;
 use crate::segmented::Handle;
 
 struct Header {

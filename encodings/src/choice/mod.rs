@@ -1,4 +1,11 @@
-//! Which encodings are in use.
+//! Which encodings are in use, and the methods of each type that need to know.
+
+mod hashes;
+mod lists;
+mod sets;
+mod sorted_sets;
+mod streams;
+mod strings;
 
 use crate::hash::{self, Hash};
 use crate::list::{self, List};
@@ -6,7 +13,8 @@ use crate::set::{self, Set};
 use crate::stream::{self, Log};
 use crate::string::{self, Text};
 use crate::zset::{self, ZSet};
-use crate::{Ladder, Settings};
+use crate::ladder::Ladder;
+use crate::settings::Settings;
 
 /// The ladder of each type, and the settings that their rungs follow.
 ///
