@@ -129,7 +129,8 @@ pub(crate) fn run(cli: Cli, config: Config) -> Outcome<ExitCode> {
         Task::Record { scripts, reference } => {
             for path in scripts {
                 let mut redis = Redis::start(&reference.redis)?;
-                let recorded = std::fs::read_to_string(&path)
+                let recorded = mortise_persistence::text::read(&path)
+                    .and_then(|script| String::from_utf8(script).map_err(std::io::Error::other))
                     .and_then(|script| golden::rewrite(&script, |batch| redis.run(batch)));
                 recorded
                     .and_then(|script| std::fs::write(&path, script))

@@ -21,7 +21,7 @@ use crate::{Words, words};
 /// The script, with the replies that `run` gives in place of those that it has. It starts from no data.
 pub fn rewrite(script: &str, mut run: impl FnMut(&[Words]) -> io::Result<Vec<Value>>) -> io::Result<String> {
     let mut lines = Vec::new();
-    for (line, number) in script.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..) {
+    for (line, number) in script.lines().map(str::trim).zip(1..) {
         if line.is_empty() || line.starts_with('#') {
             lines.push((line, None));
         } else if !line.starts_with("=>") && !line.starts_with("3>") {

@@ -108,8 +108,8 @@ impl Results {
         }
         let path = &if path.is_dir() { path.join("results.json") } else { path.into() };
         let read = || -> Outcome<Self> {
-            let text =
-                std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(std::fs::File::open(path)?))?;
+            let bytes = mortise_persistence::text::read(path)?;
+            let text = String::from_utf8_lossy(&bytes);
             match serde_json::from_str(&text)? {
                 Version { format: FORMAT } => Ok(serde_json::from_str(&text)?),
                 Version { format } => {

@@ -15,6 +15,7 @@ use std::path::Path;
 use config_file::{ConfigFile, Reader};
 use mortise_engine::{Config, Directive};
 use mortise_persistence::resp::split_words;
+use mortise_persistence::text;
 
 fn read(path: &Path) -> Result<Config, config_file::Error> {
     let mut config = Config::default();
@@ -43,8 +44,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // What follows a form feed is applied on top, as `CONFIG SET` would be.
     let mut parts = bytes.splitn(2, |&byte| byte == b'\x0c');
     let [old, changes] = [(); 2].map(|()| parts.next().unwrap_or_default());
-    let lines = old.strip_prefix("\u{feff}".as_bytes()).unwrap_or(old).split(|&byte| byte == b'\n');
-    if lines.flat_map(split_words).flatten().any(|word| is_include(&word)) {
+    if text::lines(&text::decode(old)).flat_map(split_words).flatten().any(|word| is_include(&word)) {
         return;
     }
     let file = tempfile::NamedTempFile::new().unwrap();

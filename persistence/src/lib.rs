@@ -17,6 +17,8 @@ pub mod records;
 pub mod snapshot;
 #[doc(hidden)]
 pub mod source;
+#[doc(hidden)]
+pub mod text;
 
 mod image;
 mod output;

@@ -6,7 +6,6 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use csv_core::ReadRecordResult;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Error, progress_bar};
 
@@ -98,7 +97,7 @@ fn text_of(path: &Path) -> io::Result<Box<dyn BufRead>> {
         [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(whole)?),
         _ => Box::new(whole),
     };
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
+    let text = mortise_persistence::text::reader(plain);
     Ok(Box::new(BufReader::with_capacity(MAX_LINE_LEN, text)))
 }
 

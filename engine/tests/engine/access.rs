@@ -188,7 +188,8 @@ fn no_line_end_hides_a_user_and_no_refusal_shows_a_password() {
             assert!(refusal.contains(":2: ") && !refusal.contains("hunter2"), "{refusal}");
         }
     }
-    assert!(open_with_users(b"\xff\xfe#\0").err().unwrap().contains("UTF-16"));
+    let utf16: Vec<u8> = "\u{feff}user a\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(open_with_users(&utf16).unwrap().run("ACL USERS"), r#"["a", "default"]"#);
 }
 
 #[test]

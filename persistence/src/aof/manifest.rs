@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use crate::Damage;
 use crate::resp::split_words;
+use crate::text::without_bom;
 
 /// Where a log's files are.
 #[derive(Clone, Debug)]
@@ -68,7 +69,7 @@ impl Manifest {
     pub fn parse(text: &[u8]) -> Result<Self, Damage> {
         let (mut manifest, mut offset) = (Self::default(), 0);
         for line in text.split_inclusive(|&byte| byte == b'\n') {
-            let content = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+            let content = without_bom(line).trim_ascii();
             if !content.is_empty() && !content.starts_with(b"#") {
                 manifest.add(content).map_err(|cause| Damage::new(offset, cause))?;
             }

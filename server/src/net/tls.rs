@@ -19,16 +19,14 @@ use rustls::{
     ServerConnection, SignatureScheme, SupportedProtocolVersion, version,
 };
 
-use crate::process::config_file::BYTE_ORDER_MARK;
-
 fn in_file(path: &Path, cause: impl Display) -> String {
     format!("{}: {cause}", path.display())
 }
 
 /// All the sections of one type in a PEM file.
 fn sections<T: PemObject>(path: &Path) -> Result<Vec<T>, String> {
-    let text = std::fs::read(path).map_err(|cause| in_file(path, cause))?;
-    let sections = T::pem_slice_iter(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text));
+    let text = mortise_persistence::text::read(path).map_err(|cause| in_file(path, cause))?;
+    let sections = T::pem_slice_iter(&text);
     // The parser's own errors may quote a line of a key.
     sections.collect::<Result<_, _>>().map_err(|_| in_file(path, "it is damaged or encrypted"))
 }

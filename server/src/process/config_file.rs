@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use mortise_engine::{Config, Directive};
 use mortise_persistence::disk::replace_file;
 use mortise_persistence::resp::{quote_word, split_words};
+use mortise_persistence::text::{self, lines};
 
 /// How deep `include` may nest.
 const MAX_INCLUDE_DEPTH: usize = 16;
-pub(crate) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const HEADING: &str = "# Added by CONFIG REWRITE";
 
 #[derive(Debug, thiserror::Error)]
@@ -31,12 +31,6 @@ pub(crate) struct Reader<'a> {
     /// Whether there has been a `save` line. Later ones add to it, until an empty one.
     has_save: bool,
     depth: usize,
-}
-
-/// Each has its end: LF, CRLF or CR. Files that have been joined may have a byte-order mark before any.
-fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.chunk_by(|&byte, &next| byte != b'\n' && (byte != b'\r' || matches!(next, b'\r' | b'\n')))
-        .map(|line| line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line))
 }
 
 /// A directive's name for an error, without a value that is joined to it, as in `requirepass=secret`.
@@ -65,13 +59,10 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn read_file(&mut self, path: &Path) -> Result<(), Error> {
-        self.read(path, &std::fs::read(path).map_err(|cause| Error::at(path.display(), cause))?)
+        self.read(path, &text::read(path).map_err(|cause| Error::at(path.display(), cause))?)
     }
 
     fn read(&mut self, path: &Path, text: &[u8]) -> Result<(), Error> {
-        if matches!(text, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-            return Err(Error::at(path.display(), "it is UTF-16, and must be saved as UTF-8"));
-        }
         for (line, number) in lines(text).zip(1..) {
             let error = |reason: String| Error::at(format_args!("{}:{number}", path.display()), reason);
             if let [name, values @ ..] = &words(line).map_err(error)?[..] {
@@ -143,8 +134,10 @@ fn line_for(name: &str, config: &Config) -> String {
 impl ConfigFile {
     /// Changes the lines of the directives that have changed. Then it reads the result, with what that includes, and adds
     /// a line for whatever is still not as in `config`.
+    ///
+    /// The result is UTF-8 without a byte order mark, even if the file was UTF-16.
     pub(crate) fn rewrite(&self, config: &Config) -> Result<(), Error> {
-        let old = std::fs::read(&self.path).map_err(|cause| Error::at(self.path.display(), cause))?;
+        let old = text::read(&self.path).map_err(|cause| Error::at(self.path.display(), cause))?;
         let (mut changed, mut text) = (differences(&self.outcome(&old)?, config), Vec::new());
         let mut written = HashSet::new();
         for line in lines(&old) {

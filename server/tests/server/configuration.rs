@@ -90,9 +90,21 @@ fn no_line_end_hides_a_directive_and_no_refusal_shows_a_password() {
         let refused = refusal(&[&file(&folder, "bad", &format!("# Ours{end}requirepass=hunter2"))]);
         assert!(refused.ends_with("bad:2: requirepass=...: there is no such directive\n"), "{refused}");
     }
-    let wide = folder.path().join("wide");
-    fs::write(&wide, b"\xff\xfe#\0").unwrap();
-    assert!(refusal(&[wide.to_str().unwrap()]).contains("UTF-16"));
+}
+
+#[test]
+fn a_utf16_file_loads_and_is_rewritten_as_utf8() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("wide");
+    let text = "\u{feff}# Café\r\nmaxclients 7\r\ndatabases 2\r\n";
+    fs::write(&path, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>()).unwrap();
+    let server = Server::start(&[path.to_str().unwrap()]);
+    let mut client = server.connect();
+    assert_eq!(client.run("CONFIG GET maxclients"), r#"["maxclients", "7"]"#);
+    client.run("CONFIG SET maxclients 8");
+    client.run("CONFIG REWRITE");
+    let rewritten = fs::read_to_string(&path).unwrap();
+    assert!(rewritten.starts_with("# Café\r\nmaxclients 8\ndatabases 2\r\n"), "{rewritten}");
 }
 
 #[test]

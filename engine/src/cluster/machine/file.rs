@@ -97,7 +97,7 @@ impl Machine {
         now: UnixMillis,
     ) -> Result<Self, Damage> {
         let (mut machine, mut offset, mut has_variables) = (Self::new(rng, now), 0, false);
-        let body = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        let body = mortise_persistence::text::decode(text);
         if body.trim_ascii().is_empty() {
             return Ok(machine);
         }

@@ -149,15 +149,10 @@ impl Users {
     }
 
     fn read(&mut self, path: &Path, has_all_channels: bool) -> Result<(), String> {
-        let text = std::fs::read(path).map_err(|cause| format!("{}: {cause}", path.display()))?;
-        if matches!(text[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-            return Err(format!("{}: it is UTF-16, and must be saved as UTF-8", path.display()));
-        }
-        let lines =
-            text.chunk_by(|&byte, &next| byte != b'\n' && (byte != b'\r' || matches!(next, b'\r' | b'\n')));
+        let text = mortise_persistence::text::read(path).map_err(|cause| format!("{}: {cause}", path.display()))?;
+        let lines = mortise_persistence::text::lines(&text);
         let mut names = std::collections::HashSet::new();
         for (line, number) in lines.zip(1..) {
-            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
             let words: Vec<_> = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
             let user = match &words[..] {
                 [] | [[b'#', ..], ..] => continue,
