@@ -257,7 +257,7 @@ fn a_replica_gets_as_much_of_a_synced_or_restored_value_as_it_can_hold() {
                 assert_eq!(replica.run(line), primary.run(line), "{line}");
             }
             let pending = replica.run("XPENDING stream:large:0 group");
-            assert!(pending.starts_with("[2 "), "{pending}");
+            assert!(pending.starts_with("[2, "), "{pending}");
             if reach == Reach::Redis8 {
                 assert_eq!(pending, primary.run("XPENDING stream:large:0 group"));
             }
