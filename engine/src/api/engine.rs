@@ -91,7 +91,7 @@ impl Engine {
         let Self { keys, core, sweep, .. } = self;
         core.limit.begin_round(host);
         core.all_memory(keys);
-        core.stats.sample(keys.now(), host);
+        core.stats.sample(keys.now(), || host.front());
         core.supervise(keys, host);
         let is_busy = !core.switches.skips_upkeep && core.tick_keyspace(keys, sweep);
         keys.waive_defrag_backlog();
@@ -179,10 +179,10 @@ impl Engine {
         if self.core.durability.group_commit.is_engaged || self.keys.is_saving() {
             self.core.exchange_with_disk(&mut self.keys, Duration::ZERO);
         }
-        while !self.core.sessions[session].held.is_empty() {
+        while !self.core.sessions[session].pending_replies.is_empty() {
             let Core { durability, sessions, .. } = &mut self.core;
-            output.extend(durability.group_commit.release(&mut sessions[session].held));
-            if sessions[session].held.is_empty() {
+            output.extend(durability.group_commit.release(&mut sessions[session].pending_replies));
+            if sessions[session].pending_replies.is_empty() {
                 return durability.group_commit.holders.retain(|&holder| holder != session);
             }
             self.core.wait_for_disk(&mut self.keys);

@@ -3,6 +3,7 @@
 pub mod eviction;
 
 mod builder;
+mod config_lines;
 mod engine;
 #[cfg(test)]
 mod reference;

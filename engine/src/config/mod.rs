@@ -1,5 +1,6 @@
 //! The configuration, and the one table of directives that files, flags and `CONFIG` all go through.
 
+pub(crate) mod access;
 mod allocator;
 pub(crate) mod cluster;
 mod directives;
@@ -7,7 +8,10 @@ mod files;
 mod front;
 pub(crate) mod inert;
 mod limits;
+pub(crate) mod memory;
+mod notifications;
 mod output_limit;
+pub(crate) mod stats;
 mod parse;
 pub(crate) mod replication;
 pub(crate) mod system;
@@ -24,14 +28,12 @@ use mortise_store::eviction::Policy;
 use mortise_store::value::bloom;
 use mortise_store::value::stream::Window;
 
-use crate::node::memory;
 use crate::protocol::command::{Command, Table};
-use crate::session::notifications::Notifications;
-use crate::session::{acl, stats};
 
 pub use allocator::{Allocator, AllocatorUsage, SizeClass};
 pub(crate) use files::{DiskBackend, Files, Fsync, SavePoint};
 pub(crate) use limits::{LARGE_WRITE, Limits};
+pub(crate) use notifications::Notifications;
 pub use output_limit::OutputLimit;
 pub(crate) use output_limit::OutputLimits;
 pub(crate) use parse::memory as parse_memory;
@@ -96,7 +98,7 @@ pub struct Config {
     front: Front,
     pub(crate) idle_seconds: u32,
     pub(crate) clients_memory: Share,
-    pub(crate) access: acl::Settings,
+    pub(crate) access: access::Settings,
     /// The new names of commands. An empty one turns its command off.
     pub(crate) renamed: Vec<(String, &'static Command)>,
     pub(crate) stats: stats::Settings,
@@ -143,7 +145,7 @@ impl Default for Config {
             front: Front::default(),
             idle_seconds: 0,
             clients_memory: Share::Bytes(0),
-            access: acl::Settings { log_len: 128, is_protected: true, ..Default::default() },
+            access: access::Settings { log_len: 128, is_protected: true, ..Default::default() },
             renamed: Vec::new(),
             stats: stats::Settings::default(),
             inert: BTreeMap::new(),
@@ -266,26 +268,13 @@ impl Config {
         outcome.map_err(ConfigError::Invalid)
     }
 
-    /// Follows the words of a line of a configuration file. Each `user` and `rename-command` adds to the earlier ones.
-    pub fn apply(&mut self, name: &str, values: &[Vec<u8>]) -> Result<(), ConfigError> {
-        if name.eq_ignore_ascii_case("user") {
-            acl::define(values, self.access.has_all_channels).map_err(ConfigError::Invalid)?;
-            self.access.users.retain(|earlier| earlier[0] != values[0]);
-            self.access.users.push(values.into());
-            return Ok(());
-        }
-        let values: Result<Vec<_>, _> = values.iter().map(|value| str::from_utf8(value)).collect();
-        let values = values.map_err(|_| ConfigError::Invalid("not UTF-8".into()))?;
-        if name.eq_ignore_ascii_case("rename-command") {
-            return self.rename(&values).map_err(|reason| ConfigError::Invalid(reason.into()));
-        }
-        if Directive::named(name).is_some_and(|directive| !directive.is_list()) && values.len() != 1 {
-            return Err(ConfigError::Invalid(format!("takes one value, and got {}", values.len())));
-        }
-        self.set(name, &values.join(" "))
+    /// Whether a snapshot for replicas stays in memory. By default it does on a server that keeps no data on disk.
+    pub(crate) fn syncs_without_disk(&self) -> bool {
+        let files = &self.files;
+        self.replication.diskless_sync.unwrap_or(!files.is_aof_on && files.save_points.is_empty())
     }
 
-    fn rename(&mut self, values: &[&str]) -> Result<(), &'static str> {
+    pub(crate) fn rename(&mut self, values: &[&str]) -> Result<(), &'static str> {
         let ([old, new], table) = (
             <[&str; 2]>::try_from(values).map_err(|_| "takes a command and its new name")?,
             Table::new(&self.renamed),

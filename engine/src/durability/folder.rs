@@ -9,18 +9,20 @@ use mortise_persistence::disk::{self, Disk, Lock};
 use crate::config::Files;
 use crate::protocol::OpenError;
 
+
+
 pub(crate) struct Folder {
-    pub(super) dump: PathBuf,
-    pub(super) layout: Layout,
+    pub(crate) dump: PathBuf,
+    pub(crate) layout: Layout,
     /// Where Redis kept its log before version 7.
-    pub(super) single_file_aof: PathBuf,
+    pub(crate) single_file_aof: PathBuf,
     /// The files that it has claimed. One has no lock where none can be had.
     locks: Vec<(PathBuf, Option<Lock>)>,
 }
 
 impl Folder {
     /// Where a snapshot for replicas is written. The file loses its name as soon as it is whole.
-    pub(super) fn for_replicas(&self) -> PathBuf {
+    pub(crate) fn for_replicas(&self) -> PathBuf {
         self.dump.with_added_extension("sync")
     }
 
@@ -29,7 +31,7 @@ impl Folder {
         self.dump.with_added_extension("incoming")
     }
 
-    pub(super) fn for_position(&self) -> PathBuf {
+    pub(crate) fn for_position(&self) -> PathBuf {
         self.dump.with_added_extension("place")
     }
 

@@ -1,20 +1,20 @@
-//! Holds replies back until the log has what they tell of.
+//! Group commit: a reply is pending until the AOF has the writes that it depends on.
 //!
 //! The effects of one round of commands are a numbered batch. A write's reply waits for its batch. Under
 //! `appendfsync always` so does a read of a key that the batch has changed, while other reads pass. Whatever a
 //! session is sent later stays behind what it is waiting for.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 
 use mortise_persistence::resp::{Protocol, ReplyWriter};
 use mortise_store::Keyspace;
 
 use crate::protocol::command::{Command, Flags};
-use crate::protocol::{Error, SessionId};
-use crate::session::Session;
+use crate::protocol::{Error, SessionId, PendingReplies, Part};
 
-/// A session's turn ends once this much of its output is held.
-const MOST_PENDING: usize = 64 << 10;
+
+
+
 
 #[derive(Default)]
 pub(crate) struct GroupCommit {
@@ -24,65 +24,28 @@ pub(crate) struct GroupCommit {
     /// Whether the disk is so far behind that writers must wait for it.
     pub(crate) is_behind: bool,
     /// The batch that is being gathered.
-    pub(super) open: u64,
+    pub(crate) open: u64,
     /// Nothing waits for the batches up to this one.
-    confirmed: u64,
+    pub(super) confirmed: u64,
     /// Why the later ones cannot be confirmed.
-    failure: Option<Error>,
+    pub(crate) failure: Option<Error>,
     /// The last batch with a write, and the last with one that may have changed any key.
     last_write: u64,
     last_sweeping: u64,
     /// The last batch that changed a key, by the key's hash.
-    changed: HashMap<u64, u64>,
+    pub(crate) changed: HashMap<u64, u64>,
     /// The batch that the running command's reply tells of, and whether the command has written.
-    seen: u64,
+    pub(crate) seen: u64,
     has_written: bool,
     pub(crate) holders: Vec<SessionId>,
 }
 
-/// A session's output that must wait.
-#[derive(Default)]
-pub(crate) struct Held {
-    bytes: Vec<u8>,
-    parts: VecDeque<Part>,
-    replies: usize,
-    /// Whether it waits for the disk to catch up.
-    is_slowed: bool,
-    /// The batch of its last write.
-    pub(crate) last_write: u64,
-}
-
-struct Part {
-    len: usize,
-    batch: u64,
-    is_reply: bool,
-}
-
-impl Held {
-    pub(crate) fn len(&self) -> usize {
-        self.bytes.len()
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.parts.is_empty()
-    }
-
-    pub(crate) fn has_replies(&self) -> bool {
-        self.replies > 0
-    }
-
-    #[inline]
-    pub(crate) fn is_full(&self) -> bool {
-        self.is_slowed || self.replies > 0 && self.bytes.len() >= MOST_PENDING
-    }
-}
-
 impl GroupCommit {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { open: 1, ..Self::default() }
     }
 
-    pub(super) fn confirm(&mut self, batch: u64, failure: Option<Error>) {
+    pub(crate) fn confirm(&mut self, batch: u64, failure: Option<Error>) {
         if std::mem::replace(&mut self.confirmed, batch) < batch && !self.changed.is_empty() {
             self.changed.retain(|_, changed_in| *changed_in > batch);
             self.changed.shrink_to(4096);
@@ -122,16 +85,16 @@ impl GroupCommit {
     }
 
     /// Takes the reply that starts at `start`, if it must wait.
-    pub(crate) fn pass_reply(&mut self, session: &mut Session, reply: &mut ReplyWriter<'_>, start: usize) {
+    pub(crate) fn pass_reply(&mut self, id: SessionId, pending: &mut PendingReplies, reply: &mut ReplyWriter<'_>, start: usize) {
         let (seen, has_written) = self.set_aside();
         if has_written {
-            session.held.last_write = session.held.last_write.max(seen);
-            session.held.is_slowed = self.is_behind;
+            pending.last_write = pending.last_write.max(seen);
+            pending.is_slowed = self.is_behind;
         }
-        if seen > self.confirmed || session.held.is_slowed || !session.held.is_empty() {
-            let before = session.held.bytes.len();
-            reply.move_to(start, &mut session.held.bytes);
-            self.hold(session, before, seen, true);
+        if seen > self.confirmed || pending.is_slowed || !pending.is_empty() {
+            let before = pending.bytes.len();
+            reply.move_to(start, &mut pending.bytes);
+            self.hold(id, pending, before, seen, true);
         }
     }
 
@@ -145,31 +108,30 @@ impl GroupCommit {
     }
 
     /// Takes a session's outbox, if it must wait. Any write may be what it tells of.
-    pub(crate) fn pass_news(&mut self, session: &mut Session) {
+    pub(crate) fn pass_news(&mut self, id: SessionId, pending: &mut PendingReplies, outbox: &mut Vec<u8>) {
         let batch = if self.is_strict && self.failure.is_none() { self.last_write } else { 0 };
-        if !session.outbox.is_empty() && (batch > self.confirmed || !session.held.is_empty()) {
-            let before = session.held.bytes.len();
-            session.held.bytes.extend(std::mem::take(&mut session.outbox));
-            self.hold(session, before, batch, false);
+        if !outbox.is_empty() && (batch > self.confirmed || !pending.is_empty()) {
+            let before = pending.bytes.len();
+            pending.bytes.extend(std::mem::take(outbox));
+            self.hold(id, pending, before, batch, false);
         }
     }
 
-    fn hold(&mut self, session: &mut Session, before: usize, batch: u64, is_reply: bool) {
-        let held = &mut session.held;
-        if held.is_empty() {
-            self.holders.push(session.id);
+    fn hold(&mut self, id: SessionId, pending: &mut PendingReplies, before: usize, batch: u64, is_reply: bool) {
+        if pending.is_empty() {
+            self.holders.push(id);
         }
-        held.parts.push_back(Part { len: held.bytes.len() - before, batch, is_reply });
-        held.replies += usize::from(is_reply);
+        pending.parts.push_back(Part { len: pending.bytes.len() - before, batch, is_reply });
+        pending.replies += usize::from(is_reply);
     }
 
     /// What need not wait any longer. A reply that never can be true becomes the error that says why.
-    pub(crate) fn release(&self, held: &mut Held) -> Vec<u8> {
-        held.is_slowed &= self.is_behind && self.failure.is_none();
-        let (mut released, mut rest) = (Vec::new(), &held.bytes[..]);
+    pub(crate) fn release(&self, pending: &mut PendingReplies) -> Vec<u8> {
+        pending.is_slowed &= self.is_behind && self.failure.is_none();
+        let (mut released, mut rest) = (Vec::new(), &pending.bytes[..]);
         let is_free =
-            |part: &mut Part| !held.is_slowed && (part.batch <= self.confirmed || self.failure.is_some());
-        while let Some(Part { len, batch, is_reply }) = held.parts.pop_front_if(is_free) {
+            |part: &mut Part| !pending.is_slowed && (part.batch <= self.confirmed || self.failure.is_some());
+        while let Some(Part { len, batch, is_reply }) = pending.parts.pop_front_if(is_free) {
             let bytes;
             (bytes, rest) = rest.split_at(len);
             match &self.failure {
@@ -178,12 +140,12 @@ impl GroupCommit {
                 }
                 _ => released.extend_from_slice(bytes),
             }
-            held.replies -= usize::from(is_reply);
+            pending.replies -= usize::from(is_reply);
         }
-        held.bytes.drain(..held.bytes.len() - rest.len());
-        if held.is_empty() {
-            held.bytes.shrink_to(1024);
-            held.parts.shrink_to(64);
+        pending.bytes.drain(..pending.bytes.len() - rest.len());
+        if pending.is_empty() {
+            pending.bytes.shrink_to(1024);
+            pending.parts.shrink_to(64);
         }
         released
     }

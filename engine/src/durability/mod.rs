@@ -1,44 +1,46 @@
 //! Snapshots and the log: when they are written, and what their failures mean for commands.
 
-mod dry_run;
 mod folder;
 mod group_commit;
-mod load;
-mod log;
-mod recovery;
-mod replay;
-mod resync;
+mod aof;
 mod saver;
 mod snapshots;
 mod worker;
 mod writer;
 
+use std::time::Duration;
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::Duration;
 
 use mortise_persistence::disk::Disk;
-use mortise_store::{Keyspace, UnixMillis};
+use mortise_store::UnixMillis;
 
-use crate::node::Core;
+use crate::config::Files;
+use crate::propagation::Effects;
 use crate::protocol::Error;
 
-pub(crate) use folder::Folder;
-pub(crate) use group_commit::{GroupCommit, Held};
-pub(crate) use load::{Loader, Loading};
-pub(crate) use log::AofState;
-pub(crate) use recovery::Reload;
-pub(crate) use snapshots::{Purpose, Snapshots};
 
-/// How long one wait for the disk lasts, before all else is looked at again.
-const TIMEOUT: Duration = Duration::from_millis(2);
+
+
+
+pub(crate) use folder::Folder;
+pub(crate) use group_commit::GroupCommit;
+pub(crate) use aof::AofState;
+pub(crate) use snapshots::{FullSync, Purpose, Scheduled, Snapshots};
 
 /// The note in which a snapshot for replicas says which database the stream has selected.
-const STREAM_DB_NOTE: &str = "repl-stream-db";
+pub(crate) const STREAM_DB_NOTE: &str = "repl-stream-db";
+
+/// What the AOF and snapshots need of the node.
+pub(crate) struct Env<'a> {
+    pub(crate) effects: &'a mut Effects,
+    pub(crate) files: &'a Files,
+    pub(crate) now: UnixMillis,
+}
 
 pub(crate) struct Durability {
     pub(crate) disk: Arc<dyn Disk>,
-    waker: Option<Waker>,
+    pub(crate) waker: Option<Waker>,
     /// Without one, nothing is written.
     pub(crate) folder: Option<Folder>,
     pub(crate) snapshots: Snapshots,
@@ -50,7 +52,7 @@ pub(crate) struct Durability {
     /// Whether a command has asked for something that can start only once its unit has ended.
     pub(crate) has_actions: bool,
     /// Whether all the data has just been made to last, for a shutdown.
-    is_at_rest: bool,
+    pub(crate) is_at_rest: bool,
 }
 
 impl Durability {
@@ -71,96 +73,21 @@ impl Durability {
     }
 }
 
-impl Core {
-    /// Hands the log its batch, and takes in what the disk has done. It may be called in the middle of a unit.
-    pub(crate) fn exchange_with_disk(&mut self, keys: &mut Keyspace, patience: Duration) {
-        self.exchange_with_aof_writer(keys, patience);
-        self.collect_snapshot(keys, Duration::ZERO);
-        self.update_group_commit(keys.now());
-    }
+/// How far a load has come.
+#[derive(Clone, Copy)]
+pub(crate) struct Loading {
+    pub(crate) started: UnixMillis,
+    pub(crate) total_bytes: usize,
+    pub(crate) loaded_bytes: usize,
+}
 
-    /// Starts and stops what the directives and the commands ask for. No unit is open.
-    pub(crate) fn apply_actions(&mut self, keys: &mut Keyspace) {
-        self.durability.has_actions = false;
-        if self.replication.has_new_role {
-            self.apply_role(keys);
-        }
-        if self.durability.folder.is_some() && self.durability.loading.is_none() && !self.is_stopped {
-            self.save_after_flush(keys);
-            self.apply_aof_directives(keys);
-            self.start_scheduled_snapshot(keys);
-            self.update_group_commit(keys.now());
-        }
-    }
+/// How long one wait for the disk lasts, before all else is looked at again.
+pub(crate) const TIMEOUT: Duration = Duration::from_millis(2);
 
-    /// Does a slice of the work, and returns how soon there is more.
-    pub(crate) fn tick_durability(&mut self, keys: &mut Keyspace) -> Duration {
-        self.exchange_with_disk(keys, Duration::ZERO);
-        self.apply_actions(keys);
-        let Durability { snapshots, group_commit, waker, .. } = &self.durability;
-        if keys.is_saving() && snapshots.has_room() && !self.replication.holds_up_snapshot() {
-            keys.continue_saving();
-            Duration::ZERO
-        } else if keys.is_saving()
-            || group_commit.is_behind
-            || waker.is_none() && (snapshots.is_running() || !group_commit.holders.is_empty())
-        {
-            TIMEOUT / 2
-        } else {
-            Duration::MAX
-        }
-    }
-
-    /// Waits a little for the disk, where nothing else can be done.
-    pub(crate) fn wait_for_disk(&mut self, keys: &mut Keyspace) {
-        if self.durability.snapshots.is_behind() {
-            self.collect_snapshot(keys, TIMEOUT);
-        }
-        self.exchange_with_disk(keys, TIMEOUT);
-    }
-
-    /// Makes all last that should, before the engine stops. `must_save` overrides the save points.
-    pub(crate) fn prepare_to_stop(
-        &mut self,
-        keys: &mut Keyspace,
-        must_save: Option<bool>,
-    ) -> Result<(), String> {
-        // Data that is half loaded must not replace the files that it comes from.
-        if self.durability.loading.is_some() {
-            return Ok(());
-        }
-        let has_save_points = !self.config.files.save_points.is_empty() && self.durability.folder.is_some();
-        // In the middle of a script, no snapshot can be taken.
-        let logged = self.complete_aof(keys, self.scripts.busy.is_none());
-        self.cancel_snapshot(keys);
-        let must_save = must_save.unwrap_or(has_save_points);
-        let saved = if must_save {
-            self.save_now(keys, Purpose::Dump).map_err(|error| error.to_string())
-        } else {
-            Ok(())
-        };
-        let outcome = logged.and(saved);
-        self.durability.is_at_rest =
-            outcome.is_ok() && (must_save || self.config.files.is_aof_on) && self.scripts.busy.is_none();
-        outcome.inspect_err(|cause| tracing::warn!("data would be lost by stopping now: {cause}"))
-    }
-
-    /// Lets go of the files. From now on no command runs.
-    pub(crate) fn stop(&mut self, keys: &mut Keyspace) {
-        self.is_stopped = true;
-        self.cancel_snapshot(keys);
-        self.close_aof(keys);
-        self.cut_link(keys.now());
-        if std::mem::take(&mut self.durability.is_at_rest) && self.durability.log.failure.is_none() {
-            self.save_position();
-        }
-        self.durability.folder = None;
-        self.cluster.iter_mut().for_each(|cluster| cluster.unlock());
-    }
-
-    fn update_group_commit(&mut self, now: UnixMillis) {
-        let (Durability { snapshots, log, group_commit, refusal, .. }, files) =
-            (&mut self.durability, &self.config.files);
+impl Durability {
+    /// Tells group commit which batches are confirmed, and decides whether writes are refused.
+    pub(crate) fn update_group_commit(&mut self, files: &Files, now: UnixMillis) {
+        let Self { snapshots, log, group_commit, refusal, .. } = self;
         let of_aof = log
             .failure
             .as_ref()

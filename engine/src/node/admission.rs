@@ -18,8 +18,6 @@ use crate::protocol::{Error, ErrorKind, Outcome, Source};
 use crate::replication::Phase;
 use crate::session::SessionState;
 
-pub(crate) const NOT_FROM_SCRIPT: Error = Error::new("ERR This Redis command is not allowed from script");
-
 /// What decides on the commands of a running script.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ScriptRules {
@@ -126,7 +124,7 @@ impl Context<'_> {
         let (flags, mut rules) = (command.flags, self.script);
         let may_debug = self.core.switches.scripts_may_debug && flags.contains(Flags::DEBUG);
         if flags.contains(Flags::NOSCRIPT) && !may_debug {
-            return Err(NOT_FROM_SCRIPT);
+            return Err(Error::NOT_FROM_SCRIPT);
         }
         if rules.is_read_only && flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
             return Err(Error::new("ERR Write commands are not allowed from read-only scripts."));

@@ -131,7 +131,7 @@ impl Reception<'_> {
                 }
                 for planned in run {
                     if cx.session().state != SessionState::Ready
-                        || cx.session().held.is_full()
+                        || cx.session().pending_replies.is_full()
                         || cx.reply.total_len() >= turn.output_budget
                     {
                         break;
@@ -180,7 +180,7 @@ impl Reception<'_> {
         for (place, turn) in turns.iter_mut().enumerate().skip(*first) {
             let session = self.core.sessions.get(turn.session);
             turn.state = session.map_or(SessionState::Dropped, |session| session.state);
-            if let Some(session) = session.filter(|session| turn.may_go_on() && !session.held.is_full()) {
+            if let Some(session) = session.filter(|session| turn.may_go_on() && !session.pending_replies.is_full()) {
                 for index in turn.next..turn.requests.len() {
                     if window.len() == WINDOW {
                         return;

@@ -173,7 +173,7 @@ impl<'a> Context<'a> {
         session.last_active = keys.now();
         keys.select(session.db);
         if !session.outbox.is_empty() {
-            core.durability.group_commit.pass_news(session);
+            core.durability.group_commit.pass_news(session.id, &mut session.pending_replies, &mut session.outbox);
             output.append(&mut session.outbox);
         }
         let reply = ReplyWriter::new(output, session.protocol);
@@ -244,7 +244,7 @@ impl<'a> Context<'a> {
     pub(crate) fn pass_news(&mut self) {
         let session = &mut self.core.sessions[self.id];
         if !session.outbox.is_empty() {
-            self.core.durability.group_commit.pass_news(session);
+            self.core.durability.group_commit.pass_news(session.id, &mut session.pending_replies, &mut session.outbox);
             self.reply.raw(&std::mem::take(&mut session.outbox));
         }
     }

@@ -56,7 +56,7 @@ impl Context<'_> {
             self.reply.rewind(start);
         }
         if durability.group_commit.is_engaged {
-            durability.group_commit.pass_reply(&mut sessions[self.id], &mut self.reply, start);
+            durability.group_commit.pass_reply(self.id, &mut sessions[self.id].pending_replies, &mut self.reply, start);
         }
     }
 

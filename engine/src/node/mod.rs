@@ -7,7 +7,16 @@ pub(crate) mod local_expiry;
 pub(crate) mod memory;
 pub(crate) mod supervision;
 
+mod auth;
 mod batch;
+mod blocking;
+mod cluster;
+mod delivery;
+mod durability;
+mod replication;
+#[cfg(feature = "scripting")]
+mod script_server;
+mod timing;
 mod context;
 mod dispatch;
 mod handlers;

@@ -2,6 +2,7 @@
 //!
 //! After each command the journal is read out to them. No handler knows that they exist.
 
+use crate::session::notifications;
 use mortise_store::{Class, DbIndex, Event, Keyspace};
 
 use crate::node::Core;
@@ -51,7 +52,7 @@ impl Core {
                 self.tracker.invalidate(key, author.filter(|_| !is_expiry), &mut self.sessions);
             }
             self.blocked.signal_ready(db, key);
-            self.config.notifications.publish(db, key, event, fields, &self.channels, &mut self.sessions);
+            notifications::publish(&self.config.notifications, db, key, event, fields, &self.channels, &mut self.sessions);
         });
         for (db, key) in written {
             self.local_expiry.note_write(keys, db, key, is_local == Some(true));

@@ -104,7 +104,7 @@ impl<'a> Reception<'a> {
         let withheld =
             self.core.scripts.busy.as_ref().filter(|_| !self.is_debugging()).map(|busy| busy.caller);
         self.core.exchange_with_disk(self.keys, Duration::ZERO);
-        self.core.sessions.deliver(&mut self.core.durability.group_commit, withheld, deliver);
+        self.core.deliver(withheld, deliver);
     }
 
     /// Whether a [`tick`](crate::api::Engine::tick) is due at once, whatever the last one asked for.

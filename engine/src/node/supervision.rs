@@ -135,7 +135,7 @@ impl Core {
             is_long_ago(session.last_active)
                 && session.state != SessionState::Parked
                 && !session.is_replica
-                && session.held.is_empty()
+                && session.pending_replies.is_empty()
                 && session.subscriptions.is_empty()
                 && !self.monitors.contains(&session.id)
                 && host

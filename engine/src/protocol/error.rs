@@ -51,6 +51,7 @@ impl Error {
     pub(crate) const NO_SUCH_KEY: Self = Self::new("ERR no such key");
     pub(crate) const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
     pub(crate) const NOT_FINITE: Self = Self::new("ERR increment would produce NaN or Infinity");
+    pub(crate) const NOT_FROM_SCRIPT: Self = Self::new("ERR This Redis command is not allowed from script");
     pub(crate) const NO_SCRIPT: Self = Self::new("NOSCRIPT No matching script. Please use EVAL.");
     pub(crate) const NO_REPLICAS: Self = Self::new("NOREPLICAS Not enough good replicas to write.");
     pub(crate) const READ_ONLY: Self = Self::new("READONLY You can't write against a read only replica.");

@@ -5,14 +5,18 @@ pub(crate) mod command;
 pub(crate) mod glob;
 pub(crate) mod number;
 
+mod client_modes;
 mod connection;
 mod error;
 mod ids;
 mod open_error;
+mod pending_replies;
 mod replies;
 mod source;
 mod wait;
 
+pub(crate) use client_modes::{Asking, Capabilities, DebugMode};
+pub(crate) use pending_replies::{PendingReplies, Part};
 pub use connection::{ConnectionInfo, FrontInfo, Load, PrimaryLink, ThreadInfo};
 pub(crate) use error::{Error, ErrorKind, Outcome, until_nul};
 pub use ids::SessionId;

@@ -1,13 +1,12 @@
 //! `FAILOVER` and `SHUTDOWN`, which hold all writes until replicas have caught up.
 
-use std::time::Duration;
 
-use mortise_store::{Keyspace, UnixMillis};
+use mortise_store::UnixMillis;
 
-use super::Replica;
 use crate::config::replication::Address;
-use crate::node::{Core, Host};
 use crate::protocol::{Error, SessionId};
+
+
 
 pub(crate) struct Failover {
     /// Without one, it is the first replica that catches up.
@@ -24,9 +23,9 @@ pub(crate) struct PendingShutdown {
     pub(crate) must_save: Option<bool>,
     /// Whether it goes ahead even if the data cannot be saved.
     pub(crate) is_forced: bool,
-    deadline: UnixMillis,
+    pub(crate) deadline: UnixMillis,
     /// The sessions that are told if it does not come about.
-    callers: Vec<SessionId>,
+    pub(crate) callers: Vec<SessionId>,
 }
 
 impl PendingShutdown {
@@ -37,143 +36,3 @@ impl PendingShutdown {
     }
 }
 
-impl Core {
-    fn lags(&self, replica: &Replica) -> bool {
-        replica.knows_offsets
-            && !replica.capabilities.wants_only_snapshot
-            && replica.applied != Some(self.replication.backlog.end())
-    }
-
-    fn hold_writes(&mut self, keys: &mut Keyspace) {
-        self.pause.is_held =
-            self.replication.failover.is_some() || self.replication.pending_shutdown.is_some();
-        self.replication.wants_acknowledgements |= self.pause.is_held;
-        self.apply_pause(keys);
-    }
-
-    pub(crate) fn start_failover(&mut self, keys: &mut Keyspace, failover: Failover) {
-        self.replication.failover = Some(failover);
-        self.hold_writes(keys);
-    }
-
-    pub(super) fn end_failover(&mut self, keys: &mut Keyspace) {
-        if self.replication.failover.take().is_some() {
-            self.hold_writes(keys);
-        }
-    }
-
-    /// Stays a primary, or becomes one again, if a failover is under way.
-    pub(crate) fn abort_failover(&mut self, keys: &mut Keyspace, reason: &str) {
-        if self.replication.failover.is_some() {
-            tracing::warn!("the failover is given up: {reason}");
-            self.choose_primary(None);
-            // Its writes have been held, so none is part of an open unit.
-            if self.replication.is_replica() {
-                self.apply_role(keys);
-            }
-            self.end_failover(keys);
-        }
-    }
-
-    /// Whether a shutdown should wait for replicas.
-    pub(crate) fn has_laggards(&mut self) -> bool {
-        if self.scripts.busy.is_some() || self.durability.loading.is_some() {
-            return false;
-        }
-        self.gather_effects();
-        self.config.replication.shutdown_seconds > 0
-            && self.replication.replicas.iter().any(|replica| self.lags(replica))
-    }
-
-    /// Shuts down once no replica lags, or after `shutdown-timeout`.
-    pub(crate) fn start_shutdown(
-        &mut self,
-        keys: &mut Keyspace,
-        pending_shutdown: PendingShutdown,
-        caller: Option<SessionId>,
-    ) {
-        tracing::info!("waiting for replicas before shutting down");
-        let deadline = UnixMillis(keys.now().0 + 1000 * self.config.replication.shutdown_seconds);
-        let earlier = self
-            .replication
-            .pending_shutdown
-            .take()
-            .unwrap_or(PendingShutdown { deadline, ..PendingShutdown::default() });
-        let callers = earlier.callers.into_iter().chain(caller).collect();
-        self.replication.pending_shutdown =
-            Some(PendingShutdown { callers, deadline: earlier.deadline, ..pending_shutdown });
-        self.hold_writes(keys);
-    }
-
-    /// Calls off a shutdown that is waiting, and says whether there was one.
-    pub(crate) fn abort_shutdown(&mut self, keys: &mut Keyspace) -> bool {
-        let Some(pending_shutdown) = self.replication.pending_shutdown.take() else { return false };
-        for id in pending_shutdown.callers {
-            if self.sessions.get(id).is_some() {
-                self.release(id, Some(&PendingShutdown::FAILED));
-            }
-        }
-        self.hold_writes(keys);
-        true
-    }
-
-    /// Shuts down now, and says whether it has.
-    pub(crate) fn shut_down(&mut self, keys: &mut Keyspace, pending_shutdown: &PendingShutdown) -> bool {
-        let may_stop = self.prepare_to_stop(keys, pending_shutdown.must_save).is_ok()
-            || pending_shutdown.is_forced
-            || pending_shutdown.must_save == Some(false);
-        if may_stop {
-            self.stop(keys);
-        } else {
-            self.abort_shutdown(keys);
-        }
-        may_stop
-    }
-
-    /// Does what a signal asks for. A shutdown that is waiting for replicas goes ahead at once.
-    pub(crate) fn heed_signal(&mut self, keys: &mut Keyspace) {
-        if let Some(PendingShutdown { must_save, is_forced, .. }) = self.replication.pending_shutdown {
-            self.shut_down(keys, &PendingShutdown::new(must_save, is_forced));
-        } else if self.has_laggards() {
-            self.start_shutdown(keys, PendingShutdown::default(), None);
-        } else {
-            self.shut_down(keys, &PendingShutdown::default());
-        }
-    }
-
-    /// Goes on with either, and returns how soon there is more.
-    pub(crate) fn tick_handover(&mut self, keys: &mut Keyspace, host: &dyn Host) -> Duration {
-        if let Some(PendingShutdown { must_save, is_forced, deadline, .. }) =
-            self.replication.pending_shutdown
-            && !self.is_stopped
-            && let has_laggards = self.has_laggards()
-            && (!has_laggards || deadline.has_passed(keys.now()))
-        {
-            if has_laggards {
-                tracing::warn!("a replica still lacks writes after shutdown-timeout");
-            }
-            self.shut_down(keys, &PendingShutdown::new(must_save, is_forced));
-            return Duration::ZERO;
-        }
-        let failover = self.replication.failover.as_ref().filter(|_| !self.replication.is_replica());
-        let Some(Failover { target, deadline, is_forced }) = failover else { return Duration::MAX };
-        let is_late = deadline.has_passed(keys.now());
-        let ready = self
-            .replication
-            .online()
-            .filter(|replica| replica.applied == Some(self.replication.backlog.end()));
-        let heir = ready
-            .map(|replica| replica.address(host))
-            .find(|address| target.as_ref().is_none_or(|target| target.is(address)))
-            .or(target.clone().filter(|_| is_late && *is_forced));
-        match heir {
-            Some(heir) => {
-                self.choose_primary(Some(heir));
-                self.apply_role(keys);
-            }
-            None if is_late => self.abort_failover(keys, "no replica has caught up in time"),
-            None => return Duration::MAX,
-        }
-        Duration::ZERO
-    }
-}

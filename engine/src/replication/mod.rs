@@ -13,32 +13,34 @@
 //! Whoever starts to write a stream draws a new id, and remembers the former one with the offset at which it ended. So
 //! those who followed that stream no further can resume.
 
-mod apply;
-mod download;
+pub(crate) mod applier;
+pub(crate) mod handshake;
+pub(crate) mod download;
 mod feed;
-mod handover;
-mod link;
+pub(crate) mod handover;
+pub(crate) mod link;
 mod memory_disk;
-mod replicas;
-mod roles;
-mod transfer;
+pub(crate) mod replicas;
+pub(crate) mod transfer;
 
 use std::sync::atomic::Ordering;
 
 use mortise_persistence::place::Place;
 use mortise_persistence::resp::write_command;
-use mortise_store::{DbIndex, Keyspace, UnixMillis};
+use mortise_store::{DbIndex, UnixMillis};
 
-use crate::node::Core;
-use crate::propagation::{Backlog, Readers};
-use crate::protocol::draw_id;
+use crate::propagation::Backlog;
+
+
+
+
 
 pub(crate) use handover::{Failover, PendingShutdown};
 pub(crate) use link::{PEER_STREAM, Phase, Upstream, WRITER_QUESTION};
 pub(crate) use memory_disk::MemoryDisk;
-pub(crate) use replicas::{Capabilities, Replica, Stage};
+pub(crate) use replicas::{Replica, Stage};
 
-fn has_lasted(since: UnixMillis, seconds: i64, now: UnixMillis) -> bool {
+pub(crate) fn has_lasted(since: UnixMillis, seconds: i64, now: UnixMillis) -> bool {
     now.0 - since.0 >= 1000 * seconds
 }
 
@@ -56,7 +58,7 @@ pub(crate) struct Replication {
     /// last primary that this server followed said so. The effects that it adds itself have one result everywhere.
     pub(crate) is_from_peer: bool,
     /// The stream before this offset has renamed commands under names that a peer does not know.
-    first_offset_for_peers: u64,
+    pub(crate) first_offset_for_peers: u64,
     pub(crate) upstream: Upstream,
     pub(crate) replicas: Vec<Replica>,
     pub(crate) failover: Option<Failover>,
@@ -73,11 +75,11 @@ pub(crate) struct Replication {
     /// The memory of diskless snapshots on their way to replicas.
     snapshot_bytes: memory_disk::Usage,
     /// Transfers that are over. Closing a large file that has no name takes long.
-    spent: Vec<Stage>,
+    pub(crate) spent: Vec<Stage>,
     /// When there last was a replica, when the stream last got a `PING`, and when those who wait last got a sign of life.
-    last_needed: UnixMillis,
+    pub(crate) last_needed: UnixMillis,
     last_ping: UnixMillis,
-    last_newline: UnixMillis,
+    pub(crate) last_newline: UnixMillis,
 }
 
 impl Replication {
@@ -123,78 +125,3 @@ impl Replication {
     }
 }
 
-impl Core {
-    /// The offset of the next effect.
-    #[inline]
-    pub(crate) fn stream_offset(&self) -> u64 {
-        self.replication.backlog.end() + self.effects.len_for_replicas() as u64
-    }
-
-    /// Moves the units that have ended to those who read them.
-    pub(crate) fn gather_effects(&mut self) {
-        let bytes = self.effects.take(Readers::REPLICAS);
-        if self.replication.writes_stream() {
-            self.replication.backlog.append(&bytes);
-        }
-        self.replication.tap.iter_mut().for_each(|tap| tap.extend_from_slice(&bytes));
-    }
-
-    /// Has effects kept if anyone reads them. The next one says which database it is for.
-    pub(crate) fn restart_effects(&mut self, keys: &mut Keyspace) {
-        self.effects
-            .record(Readers::REPLICAS, self.replication.writes_stream() || self.replication.tap.is_some());
-        self.effects.peers.has_stream = self.replication.writes_stream();
-        self.effects.peers.renamed.clone_from(&self.config.renamed);
-        self.choose_events(keys);
-    }
-
-    /// Hears that Redis or Valkey reads the stream, here or further down a chain of replicas.
-    pub(crate) fn note_peer_replica(&mut self) {
-        let peers = &mut self.effects.peers;
-        if !std::mem::replace(&mut peers.has_peer, true) && peers.has_used_declared_name {
-            self.replication.first_offset_for_peers = self.stream_offset();
-        }
-    }
-
-    /// Hears that the data has been loaded, and is at `place`.
-    pub(crate) fn enter_stream(&mut self, keys: &mut Keyspace, place: Place) {
-        let replication = &mut self.replication;
-        (replication.id, replication.former, replication.has_backlog) = (place.id, None, true);
-        (replication.backlog, replication.last_needed) = (Backlog::starting_at(place.offset), keys.now());
-        replication.db = keys.index(place.db).unwrap_or_default();
-        replication.first_offset_for_peers = 0;
-        if replication.writes_stream() {
-            self.fork_stream(keys);
-        }
-    }
-
-    /// Goes on under another id, which the replicas learn by resuming.
-    fn rename_stream(&mut self, id: String) {
-        let replication = &mut self.replication;
-        let old = std::mem::replace(&mut replication.id, id);
-        replication.former = replication.has_backlog.then(|| (old, replication.backlog.end()));
-        self.drop_all_replicas("the stream has a new id");
-    }
-
-    /// Goes on with effects of its own.
-    fn fork_stream(&mut self, keys: &mut Keyspace) {
-        let id = draw_id(&mut self.rng);
-        self.rename_stream(id);
-        self.restart_effects(keys);
-    }
-
-    /// Leaves the stream, so that this server and its replicas need a snapshot. That is due after any change that has
-    /// no effects.
-    pub(crate) fn end_stream(&mut self, keys: &mut Keyspace) {
-        if self.replication.has_backlog {
-            self.drop_all_replicas("the data has changed in a way that it cannot be told");
-            self.cut_link(keys.now());
-            self.gather_effects();
-            let replication = &mut self.replication;
-            (replication.id, replication.former) = (draw_id(&mut self.rng), None);
-            replication.has_backlog = false;
-            replication.backlog.forget_before(u64::MAX);
-            self.restart_effects(keys);
-        }
-    }
-}

@@ -12,36 +12,30 @@
 use std::io;
 use std::path::Path;
 
+use mortise_encodings::Rng;
 use mortise_persistence::disk::Disk;
-use mortise_persistence::rdb::{Dialect, Promise};
+use mortise_persistence::rdb::Promise;
 use mortise_persistence::snapshot::Format;
-use mortise_store::{Keyspace, UnixMillis};
+use mortise_store::UnixMillis;
 
+use crate::config::{Config, Files};
+use crate::protocol::{draw_id, ConnectionInfo, Capabilities, SessionId};
+use super::{has_lasted, MemoryDisk, Replication};
 use super::transfer::Transfer;
-use super::{MemoryDisk, Replication, has_lasted};
 use crate::config::replication::{Address, Settings};
-use crate::node::{Core, Host};
-use crate::protocol::{SessionId, draw_id};
-use crate::session::Replying;
 
-/// What a session has said of itself with `REPLCONF`.
-#[derive(Clone, Default)]
-pub(crate) struct Capabilities {
-    pub(crate) address: Option<String>,
-    pub(crate) port: u16,
-    pub(crate) takes_new_id: bool,
-    pub(crate) takes_mark: bool,
-    pub(crate) wants_only_snapshot: bool,
-    pub(crate) is_mortise: bool,
-    /// Whether it has stated a version of Valkey that knows the deadlines of fields.
-    pub(crate) is_new_valkey: bool,
-}
 
-impl Capabilities {
-    /// The dialect that it is known to load, up to the newest version.
-    fn dialect(&self) -> Option<Dialect> {
-        self.is_mortise.then_some(Dialect::Redis).or(self.is_new_valkey.then_some(Dialect::Valkey))
-    }
+
+
+/// What decides on the format of a full sync.
+#[derive(Clone, Copy)]
+pub(crate) struct SnapshotFacts<'a> {
+    pub(crate) files: &'a Files,
+    /// Without one, the sync is diskless.
+    pub(crate) scratch_file: Option<(&'a dyn Disk, &'a Path)>,
+    /// Whether the data needs no RDB version that only some servers load.
+    pub(crate) is_common: bool,
+    pub(crate) has_libraries: bool,
 }
 
 pub(crate) enum Stage {
@@ -55,18 +49,18 @@ pub(crate) struct Replica {
     pub(crate) capabilities: Capabilities,
     pub(crate) stage: Stage,
     /// Whether it came with `PSYNC`. One that came with `SYNC` knows no offsets, and acknowledges nothing.
-    pub(super) knows_offsets: bool,
+    pub(crate) knows_offsets: bool,
     /// Whether the stream waits until it acknowledges, since it finds the mark only at the end of what has come.
     pub(super) must_speak_first: bool,
     /// The offset of the next byte for it, once it has stopped waiting.
-    pub(super) next: u64,
+    pub(crate) next: u64,
     /// The offsets that it has applied, and that its log has synced.
     pub(crate) applied: Option<u64>,
     pub(crate) synced: Option<u64>,
-    attached: UnixMillis,
+    pub(super) attached: UnixMillis,
     pub(crate) last_acknowledged: UnixMillis,
     /// A count that grows while it lives, and when that last grew.
-    pub(super) progress: (u64, UnixMillis),
+    pub(crate) progress: (u64, UnixMillis),
     pub(super) over_soft_limit_since: Option<UnixMillis>,
 }
 
@@ -76,25 +70,25 @@ impl Replica {
     }
 
     /// Where it listens.
-    pub(crate) fn address(&self, host: &dyn Host) -> Address {
+    pub(crate) fn address(&self, connection: Option<ConnectionInfo>) -> Address {
         let host = self.capabilities.address.clone().unwrap_or_else(|| {
-            let peer = host.connection(self.session).unwrap_or_default().peer;
+            let peer = connection.unwrap_or_default().peer;
             peer.rsplit_once(':').map_or("", |(host, _)| host.trim_matches(['[', ']'])).into()
         });
         Address { host, port: self.capabilities.port }
     }
 
-    fn is_waiting(&self) -> bool {
+    pub(crate) fn is_waiting(&self) -> bool {
         matches!(self.stage, Stage::Waiting)
     }
 
-    pub(super) fn settle(&mut self, len: u64, is_whole: bool) {
+    pub(crate) fn settle(&mut self, len: u64, is_whole: bool) {
         if let Stage::Sending(transfer) = &mut self.stage {
             transfer.settle(len, is_whole);
         }
     }
 
-    pub(super) fn transfer(&self) -> Option<&Transfer> {
+    pub(crate) fn transfer(&self) -> Option<&Transfer> {
         match &self.stage {
             Stage::Sending(transfer) => Some(transfer),
             Stage::Waiting | Stage::Online => None,
@@ -102,7 +96,7 @@ impl Replica {
     }
 
     /// Whether it has a part in the snapshot that is being taken.
-    fn shares_snapshot(&self) -> bool {
+    pub(crate) fn shares_snapshot(&self) -> bool {
         matches!(&self.stage, Stage::Sending(transfer) if !transfer.is_whole)
     }
 
@@ -111,7 +105,7 @@ impl Replica {
     }
 
     /// The offset from which the backlog must be kept for it.
-    pub(super) fn place(&self) -> Option<u64> {
+    pub(crate) fn place(&self) -> Option<u64> {
         (!self.is_waiting() && !self.capabilities.wants_only_snapshot).then_some(self.next)
     }
 }
@@ -141,53 +135,28 @@ impl Replication {
     }
 }
 
-impl Core {
-    /// Makes a session a replica. `place` is the id and the offset that it has reached, if it knows of such things.
-    pub(crate) fn attach_replica(&mut self, keys: &mut Keyspace, id: SessionId, place: Option<(&[u8], i64)>) {
-        self.gather_effects();
-        let capabilities = self.sessions[id].capabilities.take().map(|boxed| *boxed).unwrap_or_default();
-        if !capabilities.is_mortise && !capabilities.wants_only_snapshot {
-            self.note_peer_replica();
-            self.effects.peers.may_have_old_redis |= place.is_some() && !capabilities.is_new_valkey;
+
+impl Replication {
+    /// The offset from which a replica can resume, if it needs no full sync. `position` is the id and the offset that it
+    /// has sent with `PSYNC`.
+    pub(crate) fn offset_to_resume(&self, capabilities: &Capabilities, position: Option<(&[u8], i64)>) -> Option<u64> {
+        let (id, offset) = position?;
+        let offset = u64::try_from(offset).ok()?;
+        let knows_all_names = capabilities.is_mortise || offset >= self.first_offset_for_peers;
+        (self.can_resume(id, offset) && knows_all_names && !capabilities.wants_only_snapshot).then_some(offset)
+    }
+
+    /// Adds a replica, which resumes from an offset or else waits for a snapshot.
+    pub(crate) fn attach(&mut self, session: SessionId, capabilities: Capabilities, knows_offsets: bool, resumed: Option<u64>, now: UnixMillis) {
+        if self.replicas.is_empty() {
+            self.last_ping = now;
+            self.last_newline = now;
         }
-        let (own, now) = (&self.replication.id, keys.now());
-        let resumed = place
-            .and_then(|(stream, offset)| Some((stream, u64::try_from(offset).ok()?)))
-            .filter(|&(stream, offset)| self.replication.can_resume(stream, offset))
-            .filter(|&(_, offset)| {
-                capabilities.is_mortise || offset >= self.replication.first_offset_for_peers
-            })
-            .filter(|_| !capabilities.wants_only_snapshot)
-            .map(|(_, offset)| offset);
-        if resumed.is_some() {
-            let line = if capabilities.takes_new_id { format!("CONTINUE {own}") } else { "CONTINUE".into() };
-            self.sessions.send(id, |reply| reply.status(line));
-            self.stats.syncs.partial += 1;
-        } else {
-            self.stats.syncs.refused += u64::from(place.is_some_and(|(stream, _)| stream != b"?"));
-            self.stats.syncs.full += 1;
-            self.durability.has_actions = true;
-        }
-        tracing::info!(
-            "client {} is a replica, and {}",
-            id.number(),
-            if resumed.is_some() { "resumes" } else { "needs a snapshot" }
-        );
-        if !self.replication.has_backlog && !capabilities.wants_only_snapshot {
-            (self.replication.id, self.replication.has_backlog) = (draw_id(&mut self.rng), true);
-            self.restart_effects(keys);
-        }
-        if self.replication.replicas.is_empty() {
-            (self.replication.last_ping, self.replication.last_newline) = (now, now);
-        }
-        self.unfollow_all(id);
-        let session = self.sessions.flag(id);
-        (session.is_replica, session.replying) = (true, Replying::Off);
-        self.replication.replicas.push(Replica {
-            session: id,
+        self.replicas.push(Replica {
+            session,
             capabilities,
             stage: if resumed.is_some() { Stage::Online } else { Stage::Waiting },
-            knows_offsets: place.is_some(),
+            knows_offsets,
             must_speak_first: false,
             next: resumed.unwrap_or(0),
             applied: None,
@@ -199,116 +168,53 @@ impl Core {
         });
     }
 
-    /// Whether a snapshot for replicas stays in memory. By default it does on a server that keeps no data on disk.
-    pub(crate) fn syncs_without_disk(&self) -> bool {
-        let files = &self.config.files;
-        self.config.replication.diskless_sync.unwrap_or(!files.is_aof_on && files.save_points.is_empty())
-    }
-
     /// Whether a replica waits for a snapshot, and need not wait for others to share it.
-    pub(crate) fn is_full_sync_due(&self, now: UnixMillis) -> bool {
-        let settings = &self.config.replication;
-        let waiting = self.replication.replicas.iter().filter(|replica| replica.is_waiting());
+    pub(crate) fn is_full_sync_due(&self, config: &Config, now: UnixMillis) -> bool {
+        let settings = &config.replication;
+        let waiting = self.replicas.iter().filter(|replica| replica.is_waiting());
         let Some(first) = waiting.clone().next() else { return false };
-        !self.syncs_without_disk()
+        !config.syncs_without_disk()
             || (1..=waiting.count()).contains(&settings.diskless_most_replicas)
             || has_lasted(first.attached, settings.diskless_delay_seconds, now)
             || now < first.attached
     }
 
-    /// Hears that this is the instant of a snapshot in `path`, or else in memory, and chooses its format. It is for the
-    /// replica that has waited longest, and those that take the same.
-    pub(crate) fn begin_full_sync(&mut self, keys: &mut Keyspace, path: Option<&Path>) -> io::Result<Format> {
-        self.gather_effects();
-        self.restart_effects(keys);
-        let Replication { id, backlog, replicas, snapshot_bytes, .. } = &mut self.replication;
-        let memory = MemoryDisk::new(snapshot_bytes);
-        let is_common = keys.occupied().all(|(_, database)| !database.has_needed_newer_rdb);
-        let first = replicas.iter().find(|replica| replica.is_waiting());
+    /// Starts the full sync of the replica that has waited longest, and of those that take the same format, and returns
+    /// that. `announce` gets the status line for each replica that knows offsets.
+    pub(crate) fn begin_full_sync(&mut self, snapshot: SnapshotFacts<'_>, rng: &mut Rng, mut announce: impl FnMut(SessionId, String)) -> io::Result<Format> {
+        let SnapshotFacts { files, scratch_file, is_common, has_libraries } = snapshot;
+        let memory = MemoryDisk::new(&self.snapshot_bytes);
+        let first = self.replicas.iter().find(|replica| replica.is_waiting());
         let dialect = first.and_then(|replica| replica.capabilities.dialect());
-        let promise = match (is_common, self.scripts.library_counts.0) {
-            (true, 0) => Some(Promise::Oldest),
-            (true, _) => Some(Promise::Common),
+        let promise = match (is_common, has_libraries) {
+            (true, false) => Some(Promise::Oldest),
+            (true, true) => Some(Promise::Common),
             (false, _) => dialect.map(|_| Promise::Newest),
         };
         let takes_it = |replica: &&mut Replica| is_common || replica.capabilities.dialect() == dialect;
-        for replica in replicas.iter_mut().filter(|replica| replica.is_waiting()).filter(takes_it) {
+        for replica in self.replicas.iter_mut().filter(|replica| replica.is_waiting()).filter(takes_it) {
             let is_marked = promise.is_some() && replica.knows_offsets && replica.capabilities.takes_mark;
-            let mark = is_marked.then(|| draw_id(&mut self.rng));
-            replica.stage = Stage::Sending(match path {
-                Some(path) => Transfer::new(self.durability.disk.open(path)?, None, mark),
-                None => {
-                    Transfer::new(memory.open(MemoryDisk::SNAPSHOT.as_ref())?, Some(memory.clone()), mark)
-                }
+            let mark = is_marked.then(|| draw_id(rng));
+            replica.stage = Stage::Sending(match scratch_file {
+                Some((disk, path)) => Transfer::new(disk.open(path)?, None, mark),
+                None => Transfer::new(memory.open(MemoryDisk::SNAPSHOT.as_ref())?, Some(memory.clone()), mark),
             });
-            (replica.next, replica.must_speak_first) = (backlog.end(), is_marked);
+            replica.next = self.backlog.end();
+            replica.must_speak_first = is_marked;
             if replica.knows_offsets {
-                self.sessions
-                    .send(replica.session, |reply| reply.status(format!("FULLRESYNC {id} {}", replica.next)));
+                announce(replica.session, format!("FULLRESYNC {} {}", self.id, replica.next));
             }
         }
-        let files = &self.config.files;
-        Ok(Format::Passing {
-            dialect: dialect.unwrap_or(files.dialect),
-            compresses: files.compresses,
-            promise,
-        })
+        Ok(Format::Passing { dialect: dialect.unwrap_or(files.dialect), compresses: files.compresses, promise })
     }
 
-    /// Hears that no snapshot could be started.
-    pub(crate) fn refuse_full_sync(&mut self, cause: &io::Error) {
-        let needs_one = |replica: &Replica| replica.is_waiting() || replica.shares_snapshot();
-        self.drop_replicas(needs_one, &format!("its snapshot cannot start: {cause}"));
-    }
-
-    /// Hears the length of that snapshot, or why it has failed.
-    pub(crate) fn end_full_sync(&mut self, outcome: Result<u64, String>) {
-        match outcome {
-            Ok(len) => self.replication.replicas.iter_mut().for_each(|replica| replica.settle(len, true)),
-            Err(cause) => {
-                self.drop_replicas(Replica::shares_snapshot, &format!("its snapshot has failed: {cause}"))
-            }
-        }
-    }
-
-    /// Hears that a session is a replica no more.
-    pub(crate) fn forget_replica(&mut self, id: SessionId) {
-        let Replication { replicas, spent, .. } = &mut self.replication;
-        spent.extend(replicas.extract_if(.., |replica| replica.session == id).map(|replica| replica.stage));
-        if !replicas.iter().any(Replica::shares_snapshot) {
-            self.durability.snapshots.cancel_for_replicas();
-        }
-        self.count_replicas(self.clock.now().into());
-    }
-
-    /// Hears how far a replica has come.
-    pub(crate) fn acknowledge(&mut self, id: SessionId, applied: u64, synced: Option<u64>, now: UnixMillis) {
-        if let Some(replica) = self.replication.replicas.iter_mut().find(|replica| replica.session == id) {
-            (replica.applied, replica.synced) =
-                (replica.applied.max(Some(applied)), replica.synced.max(synced));
-            (replica.last_acknowledged, replica.must_speak_first) = (now, false);
-            self.blocked.signal_acknowledged();
-            self.count_replicas(now);
-        }
-    }
-
-    /// Decides whether there are enough replicas for writes.
-    pub(crate) fn count_replicas(&mut self, now: UnixMillis) {
-        let settings = &self.config.replication;
-        self.replication.lacks_replicas = !self.replication.is_replica()
-            && settings.needs_replicas()
-            && self.replication.count_good(settings, now) < settings.least_replicas;
-    }
-
-    pub(crate) fn drop_all_replicas(&mut self, reason: &str) {
-        self.drop_replicas(|_| true, reason);
-    }
-
-    pub(super) fn drop_replicas(&mut self, is_dropped: impl Fn(&Replica) -> bool, reason: &str) {
-        let dropped = self.replication.replicas.iter().filter(|replica| is_dropped(replica));
-        for id in dropped.map(|replica| replica.session).collect::<Vec<_>>() {
-            tracing::warn!("dropping the replica that is client {}: {reason}", id.number());
-            self.disconnect(id, None);
-        }
+    /// Records a `REPLCONF ACK`, and says whether the session is a replica.
+    pub(crate) fn acknowledge(&mut self, id: SessionId, applied: u64, synced: Option<u64>, now: UnixMillis) -> bool {
+        let Some(replica) = self.replicas.iter_mut().find(|replica| replica.session == id) else { return false };
+        replica.applied = replica.applied.max(Some(applied));
+        replica.synced = replica.synced.max(synced);
+        replica.last_acknowledged = now;
+        replica.must_speak_first = false;
+        true
     }
 }

@@ -17,6 +17,8 @@ use mortise_persistence::disk::File;
 
 use super::MemoryDisk;
 
+
+
 /// The protocol has no keepalive inside a file. So this much of a growing file is held back, and sent a byte a second
 /// while there is nothing else to send.
 const KEEPALIVE_RESERVE: u64 = 32 << 10;
@@ -25,23 +27,23 @@ const KEEPALIVE_RESERVE: u64 = 32 << 10;
 const MOST_UNSENT: u64 = 4 << 20;
 
 pub(crate) struct Transfer {
-    file: Box<dyn File>,
+    pub(crate) file: Box<dyn File>,
     /// What holds the file in a diskless sync.
-    pub(super) memory: Option<MemoryDisk>,
-    mark: Option<String>,
-    pub(super) sent: u64,
+    pub(crate) memory: Option<MemoryDisk>,
+    pub(super) mark: Option<String>,
+    pub(crate) sent: u64,
     /// How much of the file can be read.
-    settled: u64,
+    pub(crate) settled: u64,
     pub(crate) is_whole: bool,
 }
 
 impl Transfer {
-    pub(super) fn new(file: Box<dyn File>, memory: Option<MemoryDisk>, mark: Option<String>) -> Self {
+    pub(crate) fn new(file: Box<dyn File>, memory: Option<MemoryDisk>, mark: Option<String>) -> Self {
         Self { file, memory, mark, sent: 0, settled: 0, is_whole: false }
     }
 
     /// Hears how much of the file has been written, and whether that is all.
-    pub(super) fn settle(&mut self, len: u64, is_whole: bool) {
+    pub(crate) fn settle(&mut self, len: u64, is_whole: bool) {
         if !self.is_whole && (is_whole || self.mark.is_some()) {
             (self.settled, self.is_whole) = (len, is_whole);
         }
@@ -58,17 +60,17 @@ impl Transfer {
         self.available() > 0
     }
 
-    pub(super) fn is_over(&self) -> bool {
+    pub(crate) fn is_over(&self) -> bool {
         self.is_whole && !self.is_ready()
     }
 
     /// Whether the running snapshot must wait for this replica.
-    pub(super) fn holds_up_snapshot(&self) -> bool {
+    pub(crate) fn holds_up_snapshot(&self) -> bool {
         self.memory.is_some() && !self.is_whole && self.available() >= MOST_UNSENT
     }
 
     /// The next bytes, with `room` of the file at most.
-    pub(super) fn read(&mut self, room: usize, is_keepalive_due: bool) -> io::Result<Vec<u8>> {
+    pub(crate) fn read(&mut self, room: usize, is_keepalive_due: bool) -> io::Result<Vec<u8>> {
         let least = u64::from(is_keepalive_due && self.sent < self.settled);
         let len = self.available().max(least).min(room as u64) as usize;
         let mut piece = match &self.mark {

@@ -5,7 +5,8 @@ use smallvec::SmallVec;
 
 use super::arguments::truncate;
 use super::lua::{Lua, Raise, Returns, Slot, Stack, Val};
-use super::run::{self, Kind};
+use super::run;
+use super::busy::Kind;
 use super::sandbox::define;
 use super::{Digest, convert, debugger};
 use crate::propagation::Readers;
@@ -111,7 +112,7 @@ fn call(lua: &mut Lua<'_, '_>, raises: bool) -> Returns {
         let raise = refusal(lua, reason);
         return if raises { Err(raise) } else { Ok(1) };
     }
-    let reply = &lua.run.core.scripts.reply;
+    let reply = &lua.run.server.scripts().lua.reply;
     convert::push_reply(&mut lua.stack, &mut &reply[..])?;
     if raises && reply.starts_with(b"-") { Err(Raise::Top) } else { Ok(1) }
 }
@@ -180,15 +181,7 @@ fn set_repl(lua: &mut Lua<'_, '_>) -> Returns {
 }
 
 fn acl_check_cmd(lua: &mut Lua<'_, '_>) -> Returns {
-    let checked = with_words(lua, |lua, words| match lua.run.core.table.called_by(words) {
-        None => Err("Invalid command passed to redis.acl_check_cmd()"),
-        Some(command) if !command.takes(words.len()) => Err("Wrong number of args for redis.acl_check_cmd()"),
-        Some(command) => {
-            let user =
-                lua.run.call.as_ref().and_then(|call| lua.run.core.sessions[call.caller].user.as_ref());
-            Ok(user.is_none_or(|user| user.check(command, words).is_ok()))
-        }
-    });
+    let checked = with_words(lua, |lua, words| lua.run.server.is_allowed(words));
     match checked.flatten() {
         Ok(is_allowed) => lua.give(is_allowed),
         Err(reason) => Err(refusal(lua, reason)),

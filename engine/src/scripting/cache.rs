@@ -2,13 +2,17 @@
 
 use std::collections::HashMap;
 
+use mortise_persistence::resp::ReplyWriter;
+
 use super::Digest;
 use super::flags::Permissions;
 use super::lua::{Kept, Raise};
-use super::run::{self, Invocation, Kind, Program, Run};
+use super::run::{self, Invocation, Program, Run};
+use super::busy::Kind;
 use super::sandbox::Sandbox;
-use crate::node::Context;
+use crate::scripting::Server;
 use crate::protocol::{Error, Outcome};
+
 
 /// How many bodies of `EVAL` are kept. Those of `SCRIPT LOAD` all are, since pipelines count on them.
 const MOST_EVICTABLE: usize = 500;
@@ -20,9 +24,9 @@ pub(super) struct Script {
 }
 
 impl Script {
-    pub(super) fn compile(cx: &mut Context<'_>, sandbox: &mut Sandbox, body: &[u8]) -> Result<Self, Error> {
+    pub(super) fn compile(server: &mut dyn Server, sandbox: &mut Sandbox, body: &[u8]) -> Result<Self, Error> {
         let (permissions, code) = Permissions::of_script(body)?;
-        Run::new(cx.keys, cx.core, cx.host, cx.root).within(sandbox, |lua, _| {
+        Run::new(server).within(sandbox, |lua, _| {
             match lua.compile(code, b"@user_script") {
                 Ok(()) => Ok(Self { function: lua.keep()?, permissions, last_use: 0 }),
                 Err(Raise::Top) => Err(Error::quoting(
@@ -49,7 +53,7 @@ pub(crate) struct Cache {
 
 impl Cache {
     /// Lends the engine's cache to `work`, whose scripts can then reach the rest.
-    pub(crate) fn with<T>(cx: &mut Context<'_>, work: impl FnOnce(&mut Self, &mut Context<'_>) -> T) -> T {
+    pub(crate) fn with<T>(server: &mut dyn Server, work: impl FnOnce(&mut Self, &mut dyn Server) -> T) -> T {
         let new = || {
             Box::new(Self {
                 sandbox: Sandbox::new(Kind::Script),
@@ -58,9 +62,9 @@ impl Cache {
                 uses: 0,
             })
         };
-        let mut cache = cx.core.scripts.cache.take().unwrap_or_else(new);
-        let outcome = work(&mut cache, cx);
-        cx.core.scripts.cache = Some(cache);
+        let mut cache = server.scripts().lua.cache.take().unwrap_or_else(new);
+        let outcome = work(&mut cache, server);
+        server.scripts().lua.cache = Some(cache);
         outcome
     }
 
@@ -83,7 +87,7 @@ impl Cache {
     /// Compiles a script unless it is there. One that is not `evictable` stays until a flush.
     pub(crate) fn add(
         &mut self,
-        cx: &mut Context<'_>,
+        server: &mut dyn Server,
         body: &[u8],
         is_evictable: bool,
     ) -> Result<Digest, Error> {
@@ -94,7 +98,7 @@ impl Cache {
             }
             return Ok(digest);
         }
-        let script = Script::compile(cx, &mut self.sandbox, body)?;
+        let script = Script::compile(server, &mut self.sandbox, body)?;
         if is_evictable {
             if self.evictable.len() == MOST_EVICTABLE {
                 self.evictable.sort_by_cached_key(|digest| self.scripts[digest].last_use);
@@ -102,7 +106,7 @@ impl Cache {
                     .remove(&self.evictable.remove(0))
                     .into_iter()
                     .for_each(|oldest| self.sandbox.state.stack().release(oldest.function));
-                cx.core.stats.evicted_scripts += 1;
+                server.count_eviction();
             }
             self.evictable.push(digest);
         }
@@ -112,13 +116,14 @@ impl Cache {
 
     pub(crate) fn run(
         &mut self,
-        cx: &mut Context<'_>,
+        server: &mut dyn Server,
+        reply: &mut ReplyWriter<'_>,
         digest: &Digest,
         invocation: Invocation<'_>,
     ) -> Outcome {
         let script = self.scripts.get_mut(digest).ok_or(Error::NO_SCRIPT)?;
         self.uses += 1;
         script.last_use = self.uses;
-        run::execute(cx, &mut self.sandbox, script.program(digest), invocation, &mut None)
+        run::execute(server, reply, &mut self.sandbox, script.program(digest), invocation, &mut None)
     }
 }

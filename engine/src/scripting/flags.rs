@@ -29,12 +29,12 @@ impl Permissions {
         Self::all().spellings().find(|(name, _)| name.as_bytes() == word).map(|(_, flag)| flag)
     }
 
-    pub(super) fn declares_writes(self) -> bool {
+    pub(crate) fn declares_writes(self) -> bool {
         !self.intersects(Self::UNDECLARED | Self::NO_WRITES)
     }
 
     /// Whether it may use keys of several slots, as long as this node serves them.
-    pub(super) fn crosses_slots(self) -> bool {
+    pub(crate) fn crosses_slots(self) -> bool {
         self.intersects(Self::UNDECLARED | Self::ALLOW_CROSS_SLOT_KEYS)
     }
 

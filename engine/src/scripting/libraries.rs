@@ -2,15 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use mortise_persistence::resp::split_words;
+use mortise_persistence::resp::{split_words, ReplyWriter};
 
 use super::api::{self, refusal};
 use super::flags::{Permissions, first_line};
 use super::lua::{Kept, Lua, Raise, Returns, Slot, Stack, Val};
-use super::run::{self, Invocation, Kind, Program, Run};
+use super::run::{self, Invocation, Program, Run};
+use super::busy::Kind;
 use super::sandbox::{Sandbox, define, read_from};
-use crate::node::Context;
+use crate::scripting::Server;
 use crate::protocol::{Error, ErrorKind, Outcome};
+
+
 
 const BAD_NAME: &str = "Library names can only contain letters, numbers, or underscores(_) and must be at least one character long";
 
@@ -46,11 +49,11 @@ impl Libraries {
     }
 
     /// Lends the engine's libraries to `work`, whose functions can then reach the rest.
-    pub(crate) fn with<T>(cx: &mut Context<'_>, work: impl FnOnce(&mut Self, &mut Context<'_>) -> T) -> T {
-        let mut libraries = cx.core.scripts.libraries.take().unwrap_or_else(Self::new);
-        let outcome = work(&mut libraries, cx);
-        cx.core.scripts.library_counts = (libraries.by_name.len(), libraries.index.len());
-        cx.core.scripts.libraries = Some(libraries);
+    pub(crate) fn with<T>(server: &mut dyn Server, work: impl FnOnce(&mut Self, &mut dyn Server) -> T) -> T {
+        let mut libraries = server.scripts().lua.libraries.take().unwrap_or_else(Self::new);
+        let outcome = work(&mut libraries, server);
+        server.scripts().library_counts = (libraries.by_name.len(), libraries.index.len());
+        server.scripts().lua.libraries = Some(libraries);
         outcome
     }
 
@@ -61,7 +64,7 @@ impl Libraries {
     /// Adds a library, and gives its name. On an error nothing has changed.
     pub(crate) fn load(
         &mut self,
-        cx: &mut Context<'_>,
+        server: &mut dyn Server,
         code: &[u8],
         may_replace: bool,
     ) -> Result<Vec<u8>, Error> {
@@ -69,7 +72,7 @@ impl Libraries {
         if self.by_name.contains_key(&name) && !may_replace {
             return Err(Error::quoting("ERR Library '", &name, "' already exists"));
         }
-        let mut run = Run::new(cx.keys, cx.core, cx.host, cx.root);
+        let mut run = Run::new(server);
         let outcome = run.within(&mut self.sandbox, |lua, fixtures| {
             let (globals, usual, loading) = (
                 lua.push_globals()?,
@@ -124,12 +127,11 @@ impl Libraries {
         self.index.contains_key(&name.to_ascii_lowercase())
     }
 
-    pub(crate) fn run(&mut self, cx: &mut Context<'_>, invocation: Invocation<'_>) -> Outcome {
+    pub(crate) fn run(&mut self, server: &mut dyn Server, reply: &mut ReplyWriter<'_>, invocation: Invocation<'_>) -> Outcome {
         let (library, place) =
             self.index.get(&invocation.words[0].to_ascii_lowercase()).ok_or(Error::NO_FUNCTION)?;
         let Function { name, callback, permissions, .. } = &self.by_name[library].functions[*place];
-        run::execute(
-            cx,
+        run::execute(server, reply,
             &mut self.sandbox,
             Program { name, function: callback, permissions: *permissions },
             invocation,

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use mortise_persistence::resp::{Protocol, ReplyWriter};
-use mortise_store::Keyspace;
 
+use super::busy::{Busy, Kind};
+use super::server::Server;
 use super::convert::Replier;
 use super::debugger::{self, Debugger};
 use super::flags::Permissions;
@@ -13,24 +14,16 @@ use super::libraries::Function;
 use super::lua::{Kept, Lua, Raise, Returns, Slot, Val};
 use super::packages::{self, Rand48};
 use super::sandbox::{Fixtures, Sandbox};
-use crate::cluster::ScriptSlot;
 use crate::config::Limits;
-use crate::node::admission::{NOT_FROM_SCRIPT, ScriptRules};
-use crate::node::{Context, Core, Host, Reception};
 use crate::propagation::Readers;
-use crate::protocol::command::{Command, Flags, most_bytes_for};
-use crate::protocol::{Error, Outcome, SessionId, Source};
+use crate::protocol::{Error, Outcome};
+
+
 
 /// How long a library's own code may take to register its functions.
 const LOAD_TIMEOUT: Duration = Duration::from_millis(500);
 /// A command may take far longer than an instruction, so this many bring a pulse too.
 const CALLS_PER_HOOK: u32 = 8;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Script,
-    Function,
-}
 
 /// What a client has asked to be run.
 #[derive(Clone, Copy)]
@@ -44,41 +37,14 @@ pub(crate) struct Invocation<'a> {
     pub(crate) is_read_only: bool,
 }
 
-/// What other clients can learn of, and do to, a script that keeps them waiting.
-pub(crate) struct Busy {
-    pub(crate) caller: SessionId,
-    pub(crate) kind: Kind,
-    pub(crate) name: Vec<u8>,
-    pub(crate) command: Vec<Vec<u8>>,
-    pub(crate) started: Instant,
-    pub(crate) has_written: bool,
-    pub(crate) is_killed: bool,
-    /// What the caller has sent to the debugger, if that is on.
-    pub(crate) orders: Option<VecDeque<Vec<Vec<u8>>>>,
-}
-
-impl Busy {
-    pub(crate) fn error(&self) -> Error {
-        let word = if self.kind == Kind::Script { "SCRIPT" } else { "FUNCTION" };
-        format!("BUSY Redis is busy running a script. You can only call {word} KILL or SHUTDOWN NOSAVE.")
-            .into()
-    }
-}
-
 pub(super) struct Call<'r> {
-    pub(super) caller: SessionId,
     /// The script's digest, or the function's name.
     name: &'r [u8],
     invocation: Invocation<'r>,
-    rules: ScriptRules,
 }
 
 pub(super) struct Run<'r> {
-    pub(super) keys: &'r mut Keyspace,
-    pub(super) core: &'r mut Core,
-    host: &'r mut dyn Host,
-    /// The source of the command that has started it.
-    source: Source,
+    pub(super) server: &'r mut dyn Server,
     limits: Limits,
     /// `None` while code is compiled or a library loads.
     pub(super) call: Option<Call<'r>>,
@@ -106,20 +72,12 @@ pub(super) struct Run<'r> {
 }
 
 impl<'r> Run<'r> {
-    pub(super) fn new(
-        keys: &'r mut Keyspace,
-        core: &'r mut Core,
-        host: &'r mut dyn Host,
-        source: Source,
-    ) -> Self {
-        let limits = Limits::of(source, &core.config);
+    pub(super) fn new(server: &'r mut dyn Server) -> Self {
+        let limits = server.limits();
         Self {
             low_water: limits.lua_memory / 4,
-            source,
+            server,
             limits,
-            keys,
-            core,
-            host,
             call: None,
             protocol: Protocol::Resp2,
             readers: Readers::all(),
@@ -157,50 +115,28 @@ impl<'r> Run<'r> {
 
     /// Runs a command, and leaves its reply, of at `most` so many bytes, in the scripts' buffer.
     pub(super) fn call(&mut self, words: &[&[u8]], most: usize) {
-        let mut output = std::mem::take(&mut self.core.scripts.reply);
+        let mut output = std::mem::take(&mut self.server.scripts().lua.reply);
         output.clear();
         let mut reply = ReplyWriter::new(&mut output, self.protocol);
         reply.set_ceiling(self.limits.reply_len.min(most));
-        let resolved = self.resolve(words);
-        let Some(Call { caller, rules, .. }) = &mut self.call else {
-            reply.error(NOT_FROM_SCRIPT.text());
-            return self.core.scripts.reply = output;
-        };
-        let mut cx = Context::with_reply(self.keys, self.core, *caller, Source::Script, reply, self.host);
-        cx.root = self.source;
-        cx.script = *rules;
-        let is_rolled_back = cx.keys.has_undo_log();
-        let publishes = resolved
-            .as_ref()
-            .is_ok_and(|command| command.flags.contains(Flags::PUBSUB | Flags::MAY_REPLICATE));
-        if is_rolled_back && publishes {
-            // A message could not be taken back.
-            cx.reply.count(0);
-        } else {
-            cx.core.effects.choose_readers(if is_rolled_back { Readers::empty() } else { self.readers });
-            // The script finds an error in the reply.
-            _ = cx.dispatch(resolved, words);
-            cx.core.effects.choose_readers(Readers::all());
+        if self.call.is_none() {
+            reply.error(Error::NOT_FROM_SCRIPT.text());
+            self.server.scripts().lua.reply = output;
+            return;
         }
-        *rules = cx.script;
+        self.server.call(words, reply, self.readers);
         if let Some(debugger) = &mut self.debugger {
             debugger.show_command(words, &output);
         }
-        self.core.scripts.reply = output;
-    }
-
-    fn resolve(&self, words: &[&[u8]]) -> Result<&'static Command, Error> {
-        match self.core.table.called_by(words) {
-            None => Err(Error::new("ERR Unknown Redis command called from script")),
-            Some(command) if command.takes(words.len()) => Ok(command),
-            Some(_) => Err(Error::new("ERR Wrong number of args calling Redis command from script")),
-        }
+        self.server.scripts().lua.reply = output;
     }
 
     /// Lets the host answer other clients, after waiting up to `patience` for any. Says whether it has any.
-    pub(super) fn attend(&mut self, patience: Duration) -> bool {
-        let Some(Call { caller, name, invocation, rules }) = self.call else { return false };
-        let busy = self.core.scripts.busy.get_or_insert_with(|| {
+    pub(super) fn serve_others(&mut self, timeout: Duration) -> bool {
+        let Some(Call { name, invocation }) = self.call else { return false };
+        let caller = self.server.caller();
+        let has_written = self.server.has_written();
+        let busy = self.server.scripts().busy.get_or_insert_with(|| {
             let words = [invocation.command.as_bytes()].into_iter().chain(invocation.words.iter().copied());
             Box::new(Busy {
                 caller,
@@ -213,17 +149,13 @@ impl<'r> Run<'r> {
                 orders: self.debugger.is_some().then(VecDeque::new),
             })
         });
-        busy.has_written = rules.has_written;
-        let (selected, was_no_touch) = (self.keys.selected(), self.keys.set_no_touch(false));
-        let has_clients = self.host.attend(&mut Reception::new(self.keys, self.core), patience);
-        self.keys.select(selected);
-        self.keys.set_no_touch(was_no_touch);
-        has_clients
+        busy.has_written = has_written;
+        self.server.serve_others(timeout)
     }
 
     /// Fails if a client has asked for the run to end.
     pub(super) fn check_killed(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
-        if lua.run.core.scripts.busy.as_ref().is_some_and(|busy| busy.is_killed) {
+        if lua.run.server.scripts().busy.as_ref().is_some_and(|busy| busy.is_killed) {
             return Err(halt(lua, "Script killed by user with SCRIPT KILL..."));
         }
         Ok(())
@@ -233,14 +165,14 @@ impl<'r> Run<'r> {
 /// Ends the run, whatever the script does about it.
 pub(super) fn halt(lua: &mut Lua<'_, '_>, reason: &'static str) -> Raise {
     if lua.run.halt.is_none() {
-        _ = note_place(lua);
+        _ = note_error_position(lua);
         lua.run.halt = Some(reason);
     }
     Raise::Halt
 }
 
 /// The error handler: remembers the innermost line of Lua, and passes the error on.
-pub(super) fn note_place(lua: &mut Lua<'_, '_>) -> Returns {
+pub(super) fn note_error_position(lua: &mut Lua<'_, '_>) -> Returns {
     lua.run.place = lua.stack.frames().find_map(|frame| Some((frame.source, frame.line?)));
     Ok(lua.arguments().min(1))
 }
@@ -249,17 +181,17 @@ pub(super) fn note_place(lua: &mut Lua<'_, '_>) -> Returns {
 pub(super) fn on_hook(lua: &mut Lua<'_, '_>, line: Option<usize>) -> Result<(), Raise> {
     match line {
         Some(line) => debugger::on_line(lua, line),
-        None => pulse(lua),
+        None => check_limits(lua),
     }
 }
 
 pub(super) fn call_hook_periodically(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
     lua.run.calls += 1;
-    if lua.run.calls >= CALLS_PER_HOOK || lua.run.halt.is_some() { pulse(lua) } else { Ok(()) }
+    if lua.run.calls >= CALLS_PER_HOOK || lua.run.halt.is_some() { check_limits(lua) } else { Ok(()) }
 }
 
 /// Looks at the time and the memory.
-pub(super) fn pulse(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
+pub(super) fn check_limits(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
     if lua.run.halt.is_some() {
         return Err(Raise::Halt);
     }
@@ -272,18 +204,18 @@ pub(super) fn pulse(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
     let elapsed = run.started.get_or_insert_with(Instant::now).elapsed();
     let Some(call) = &run.call else {
         // A library that a server has accepted before is loaded, however slow this one is.
-        let is_late = elapsed > LOAD_TIMEOUT && !run.source.is_replay();
+        let is_late = elapsed > LOAD_TIMEOUT && !run.server.is_replaying();
         return if is_late { Err(halt(lua, "FUNCTION LOAD timeout")) } else { Ok(()) };
     };
-    let is_late = (1..=elapsed.as_millis() as u64).contains(&run.core.config.busy_reply_threshold);
-    if is_late && run.core.scripts.busy.is_none() {
+    let is_late = (1..=elapsed.as_millis() as u64).contains(&run.server.busy_threshold());
+    if is_late && run.server.scripts().busy.is_none() {
         tracing::warn!(
             "the script {} is still running after {elapsed:.0?}: other clients now get BUSY",
             call.name.escape_ascii()
         );
     }
     if is_late || run.debugger.is_some() {
-        run.attend(Duration::ZERO);
+        run.serve_others(Duration::ZERO);
         Run::check_killed(lua)?;
         debugger::on_hook(lua, is_late)?;
     }
@@ -321,39 +253,17 @@ pub(super) struct Program<'a> {
 
 /// Runs a program for a client, and replies with its result.
 pub(super) fn execute(
-    cx: &mut Context<'_>,
+    server: &mut dyn Server,
+    reply: &mut ReplyWriter<'_>,
     sandbox: &mut Sandbox,
     program: Program<'_>,
     invocation: Invocation<'_>,
     debugger: &mut Option<Box<Debugger>>,
 ) -> Outcome {
-    let is_too_large = cx.limits().check_fits(most_bytes_for(&invocation.words[2..])).is_err();
-    let lacks_memory =
-        (cx.core.limit.is_exceeded || is_too_large) && !program.permissions.contains(Permissions::ALLOW_OOM);
-    let is_routed = cx.core.cluster.is_some() && !cx.is_replayed();
-    if is_routed && program.permissions.contains(Permissions::NO_CLUSTER) {
-        return Err(Error::new("ERR Can not run script on cluster, 'no-cluster' flag is set."));
-    }
-    let slot = match invocation.key_count {
-        _ if !is_routed || program.permissions.crosses_slots() => ScriptSlot::Any,
-        0 => ScriptSlot::First,
-        _ => ScriptSlot::Only(mortise_store::Slot::of(invocation.words[2])),
-    };
-    if invocation.is_read_only && program.permissions.declares_writes() {
-        return Err(Error::new("ERR Can not execute a script with write flag using *_ro command."));
-    }
-    if program.permissions.declares_writes() && !cx.is_replayed() {
-        cx.core.check_writable()?;
-    }
-    if cx.core.is_stale() && !cx.is_replayed() && !program.permissions.contains(Permissions::ALLOW_STALE) {
-        return Err(Error::STALE);
-    }
-    let is_read_only = invocation.is_read_only || program.permissions.contains(Permissions::NO_WRITES);
-    let rules = ScriptRules { is_read_only, lacks_memory, has_written: false, slot };
-    let db = cx.keys.selected();
-    let mut run = Run::new(cx.keys, cx.core, cx.host, cx.root);
-    (run.call, run.debugger) =
-        (Some(Call { caller: cx.id, name: program.name, invocation, rules }), debugger.take());
+    server.admit(program.permissions, invocation)?;
+    let mut run = Run::new(server);
+    run.call = Some(Call { name: program.name, invocation });
+    run.debugger = debugger.take();
     let outcome = run.within(sandbox, |lua, fixtures| {
         if lua.run.debugger.is_some() {
             lua.start_hook(true);
@@ -379,17 +289,21 @@ pub(super) fn execute(
             return Err(text.into());
         }
         let (result, protocol) = (lua.top(), lua.run.protocol);
-        Replier { reply: &mut cx.reply, protocol }.value(lua, result, 0)
+        Replier { reply, protocol }.value(lua, result, 0)
     });
     *debugger = run.debugger;
-    cx.core.scripts.busy = None;
-    if let (Err(error), Some(last)) = (&outcome, cx.core.scripts.reply.strip_prefix(b"-")) {
-        cx.is_error_counted = error.text().starts_with(last.trim_ascii_end());
+    let scripts = server.scripts();
+    scripts.busy = None;
+    let last_reply = &mut scripts.lua.reply;
+    let is_commands_error = match (&outcome, last_reply.strip_prefix(b"-")) {
+        (Err(error), Some(last)) => error.text().starts_with(last.trim_ascii_end()),
+        _ => false,
+    };
+    last_reply.clear();
+    last_reply.shrink_to(64 << 10);
+    if is_commands_error {
+        server.note_error_is_counted();
     }
-    cx.core.scripts.reply.clear();
-    cx.core.scripts.reply.shrink_to(64 << 10);
-    cx.session().db = db;
-    cx.keys.select(db);
     outcome
 }
 

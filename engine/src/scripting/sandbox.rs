@@ -5,7 +5,8 @@
 //! and refuses writes. The registry maps the first to the second, for the functions that ignore metatables.
 
 use super::lua::{Kept, Lua, Native, Raise, Returns, Slot, Stack, State, Val, Wrap};
-use super::run::{self, Kind};
+use super::run;
+use super::busy::Kind;
 use super::{api, libraries, packages};
 
 const READ_ONLY: &str = "Attempt to modify a readonly table";
@@ -30,8 +31,8 @@ const GUARDS: &[(&str, &str, Native)] = &[
     ("string", "gfind", check_pattern),
     ("string", "gsub", check_pattern),
     // A coroutine counts its own instructions, so many short ones would never reach a pulse.
-    ("coroutine", "create", pulse),
-    ("coroutine", "wrap", pulse),
+    ("coroutine", "create", check_limits),
+    ("coroutine", "wrap", check_limits),
 ];
 
 /// An interpreter that is ready for scripts, or for functions.
@@ -111,7 +112,7 @@ fn furnish(stack: &mut Stack<'_>, kind: Kind) -> Result<Fixtures, Raise> {
     Ok(Fixtures {
         globals: stack.push_copy(globals).and_then(|_| stack.keep())?,
         loading_globals: stack.push_copy(loading_globals).and_then(|_| stack.keep())?,
-        error_handler: stack.push_native(run::note_place).and_then(|()| stack.keep())?,
+        error_handler: stack.push_native(run::note_error_position).and_then(|()| stack.keep())?,
     })
 }
 
@@ -179,11 +180,11 @@ fn missing_global(lua: &mut Lua<'_, '_>) -> Returns {
 
 fn note_collector(lua: &mut Lua<'_, '_>) -> Returns {
     lua.run.must_collect |= matches!(lua.argument(1), Val::String(option) if option.starts_with(b"s"));
-    pulse(lua)
+    check_limits(lua)
 }
 
-fn pulse(lua: &mut Lua<'_, '_>) -> Returns {
-    run::pulse(lua).map(|()| 0)
+fn check_limits(lua: &mut Lua<'_, '_>) -> Returns {
+    run::check_limits(lua).map(|()| 0)
 }
 
 fn check_find(lua: &mut Lua<'_, '_>) -> Returns {
@@ -259,7 +260,7 @@ fn load(lua: &mut Lua<'_, '_>) -> Returns {
         }
         lua.pop(1);
         lua.check_memory(source.len())?;
-        run::pulse(lua)?;
+        run::check_limits(lua)?;
     };
     function_or_error(lua, outcome)
 }

@@ -9,27 +9,31 @@ pub(crate) mod stats;
 pub(crate) mod tracking;
 pub(crate) mod watch;
 
+mod transaction;
+
+pub(crate) use transaction::Transaction;
+
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use mortise_encodings::{allocation_size, buffer_size};
+use slab::Slab;
+use mortise_encodings::allocation_size;
 use mortise_persistence::resp::{Protocol, ReplyWriter};
 use mortise_store::value::cow_map::CowMap;
 use mortise_store::{DbIndex, UnixMillis};
 
-use crate::cluster::Asking;
+use crate::protocol::{Asking, PendingReplies, SessionId, Capabilities, DebugMode};
 use crate::config::{OutputLimit, OutputLimits};
-use crate::durability::{GroupCommit, Held};
-use crate::node::commands::Transaction;
-use crate::protocol::SessionId;
 use crate::protocol::command::Command;
-use crate::replication::Capabilities;
-use crate::scripting::DebugMode;
 use crate::session::acl::{AuthState, DEFAULT, User};
 use crate::session::blocking::Parked;
 use crate::session::pubsub::{Space, Subscriptions};
 use crate::session::tracking::Tracking;
 use crate::session::watch::Watching;
+
+
+
+
 
 /// Whether a session takes commands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -125,9 +129,9 @@ pub(crate) struct Session {
     pub(crate) last_effect: u64,
     /// Output that arose outside its turns.
     pub(crate) outbox: Vec<u8>,
-    pub(crate) held: Held,
+    pub(crate) pending_replies: PendingReplies,
     /// Whether it is in the list of sessions that have news.
-    is_flagged: bool,
+    pub(crate) is_flagged: bool,
     /// The memory of its transaction and its names, as last counted.
     owned_bytes: usize,
 }
@@ -150,15 +154,15 @@ impl Session {
         let prefixes = self.tracking.iter().flat_map(|tracking| &tracking.prefixes).map(|prefix| &**prefix);
         let names = channels.chain(prefixes).chain(self.watching.keys.iter().map(|(_, key)| &**key));
         let followed: usize = names.map(|name| size_of::<Box<[u8]>>() + name.len()).sum();
-        size_of::<Self>() + self.owned_bytes + self.outbox.len() + self.held.len() + followed
+        size_of::<Self>() + self.owned_bytes + self.outbox.len() + self.pending_replies.len() + followed
     }
 
     /// Its state as a front must see it.
     #[inline]
     pub(crate) fn outward_state(&self) -> SessionState {
         match self.state {
-            SessionState::Ready if self.held.has_replies() => SessionState::Held,
-            SessionState::Closing if !self.held.is_empty() => SessionState::Held,
+            SessionState::Ready if self.pending_replies.has_replies() => SessionState::Held,
+            SessionState::Closing if !self.pending_replies.is_empty() => SessionState::Held,
             state => state,
         }
     }
@@ -175,11 +179,11 @@ pub(crate) struct Sessions {
     pub(crate) output_limits: OutputLimits,
     /// How many have been dropped for their output.
     pub(crate) overflows: u64,
-    slots: Vec<Option<Session>>,
-    vacant: Vec<u32>,
+    slots: Slab<Session>,
     by_number: CowMap<u64, SessionId>,
     opened: u64,
-    flagged: Vec<SessionId>,
+    /// The sessions whose outbox or state has changed since the last delivery.
+    pub(crate) flagged: Vec<SessionId>,
     owned_bytes: usize,
 }
 
@@ -197,12 +201,8 @@ impl Sessions {
     }
 
     fn insert(&mut self, number: u64, now: UnixMillis) -> SessionId {
-        let index = self.vacant.pop().unwrap_or_else(|| {
-            self.slots.push(None);
-            self.slots.len() as u32 - 1
-        });
-        let id = SessionId { number, index };
-        self.slots[id.index()] = Some(Session {
+        let id = SessionId { number, index: self.slots.vacant_key() as u32 };
+        self.slots.insert(Session {
             id,
             state: SessionState::Ready,
             db: DbIndex::default(),
@@ -234,7 +234,7 @@ impl Sessions {
             is_primary: false,
             last_effect: 0,
             outbox: Vec::new(),
-            held: Held::default(),
+            pending_replies: PendingReplies::default(),
             is_flagged: false,
             owned_bytes: 0,
         });
@@ -245,25 +245,24 @@ impl Sessions {
         if self.get(id).is_some() {
             self.by_number.remove(&id.number);
             self.owned_bytes -= self[id].owned_bytes;
-            self.slots[id.index()] = None;
-            self.vacant.push(id.index);
+            self.slots.remove(id.index());
         }
     }
 
     #[inline]
     pub(crate) fn get(&self, id: SessionId) -> Option<&Session> {
-        self.slots.get(id.index())?.as_ref().filter(|session| session.id == id)
+        self.slots.get(id.index()).filter(|session| session.id == id)
     }
 
     #[inline]
     pub(crate) fn get_mut(&mut self, id: SessionId) -> Option<&mut Session> {
-        self.slots.get_mut(id.index())?.as_mut().filter(|session| session.id == id)
+        self.slots.get_mut(id.index()).filter(|session| session.id == id)
     }
 
     /// The memory of the sessions, their names and their queued transactions.
     #[inline]
     pub(crate) fn memory(&self) -> usize {
-        buffer_size(&self.slots) + buffer_size(&self.vacant) + self.by_number.heap_bytes() + self.owned_bytes
+        allocation_size(self.slots.capacity() * size_of::<Option<Session>>()) + self.by_number.heap_bytes() + self.owned_bytes
     }
 
     /// Brings that up to date, after a session's turn.
@@ -321,7 +320,7 @@ impl Sessions {
         let (limit, session) = (self.hard_output_limit(id), self.flag(id));
         if matches!(session.state, SessionState::Ready | SessionState::Parked) {
             write(&mut ReplyWriter::new(&mut session.outbox, session.protocol));
-            if session.outbox.len() + session.held.len() >= limit {
+            if session.outbox.len() + session.pending_replies.len() >= limit {
                 self.drop_for_output(id);
             }
         }
@@ -339,52 +338,6 @@ impl Sessions {
         }
     }
 
-    pub(crate) fn deliver(
-        &mut self,
-        group_commit: &mut GroupCommit,
-        withheld: Option<SessionId>,
-        mut deliver: impl FnMut(Delivery<'_>),
-    ) {
-        for id in std::mem::take(&mut group_commit.holders) {
-            let output_limit = self.output_limit(id);
-            let Some(session) = self.get_mut(id) else { continue };
-            let before = session.outward_state();
-            let bytes =
-                &if withheld == Some(id) { Vec::new() } else { group_commit.release(&mut session.held) };
-            group_commit.holders.extend((!session.held.is_empty()).then_some(id));
-            if !bytes.is_empty() || session.outward_state() != before {
-                // A session that is closing must not be closed before its outbox is sent too.
-                let state = if session.is_flagged && before == SessionState::Held {
-                    before
-                } else {
-                    session.outward_state()
-                };
-                deliver(Delivery {
-                    session: id,
-                    bytes,
-                    state,
-                    output_limit,
-                    is_stranger: session.is_stranger(),
-                });
-            }
-        }
-        for id in std::mem::take(&mut self.flagged) {
-            let output_limit = self.output_limit(id);
-            if withheld == Some(id) {
-                self.flagged.push(id);
-            } else if let Some(session) = self.get_mut(id) {
-                session.is_flagged = false;
-                group_commit.pass_news(session);
-                deliver(Delivery {
-                    session: id,
-                    bytes: &std::mem::take(&mut session.outbox),
-                    state: session.outward_state(),
-                    output_limit,
-                    is_stranger: session.is_stranger(),
-                });
-            }
-        }
-    }
 }
 
 impl Index<SessionId> for Sessions {
@@ -392,13 +345,13 @@ impl Index<SessionId> for Sessions {
 
     #[inline]
     fn index(&self, id: SessionId) -> &Session {
-        self.slots[id.index()].as_ref().expect("the engine keeps no id of a closed session")
+        self.slots.get(id.index()).expect("the engine keeps no id of a closed session")
     }
 }
 
 impl IndexMut<SessionId> for Sessions {
     #[inline]
     fn index_mut(&mut self, id: SessionId) -> &mut Session {
-        self.slots[id.index()].as_mut().expect("the engine keeps no id of a closed session")
+        self.slots.get_mut(id.index()).expect("the engine keeps no id of a closed session")
     }
 }

@@ -30,7 +30,7 @@ impl<M: Ord + Copy> Registry<M> {
     }
 
     /// The number of members, over all names.
-    pub(super) fn pairs(&self) -> usize {
+    pub(crate) fn pairs(&self) -> usize {
         self.pairs
     }
 
@@ -47,14 +47,14 @@ impl<M: Ord + Copy> Registry<M> {
     }
 
     /// The member that follows `after`, or the first.
-    pub(super) fn next(&self, name: &[u8], after: Option<M>) -> Option<M> {
+    pub(crate) fn next(&self, name: &[u8], after: Option<M>) -> Option<M> {
         let members = self.members.get(name)?;
         let Some(after) = after else { return members.first_key().copied() };
         members.iter_from(&after).map(|(&member, ())| member).find(|&member| member > after)
     }
 
     /// Returns the name if the member is new.
-    pub(super) fn add(&mut self, name: &[u8], member: M) -> Option<Name> {
+    pub(crate) fn add(&mut self, name: &[u8], member: M) -> Option<Name> {
         if let Some((name, members)) = self.members.get_mut(name) {
             let before = members.heap_bytes();
             if members.insert(member, ()).is_some() {
@@ -73,7 +73,7 @@ impl<M: Ord + Copy> Registry<M> {
         Some(name)
     }
 
-    pub(super) fn remove(&mut self, name: &[u8], member: M) {
+    pub(crate) fn remove(&mut self, name: &[u8], member: M) {
         let Some((_, members)) = self.members.get_mut(name) else { return };
         self.owned_bytes -= members.heap_bytes();
         self.pairs -= usize::from(members.remove(&member).is_some());
@@ -84,7 +84,7 @@ impl<M: Ord + Copy> Registry<M> {
     }
 
     /// Forgets a name, and hands over its members.
-    pub(super) fn take(&mut self, name: &[u8]) -> CowSet<M> {
+    pub(crate) fn take(&mut self, name: &[u8]) -> CowSet<M> {
         let Some(members) = self.members.remove(name) else { return CowSet::default() };
         self.owned_bytes -= arc_size(name.len()) + members.heap_bytes();
         self.pairs -= members.len();
@@ -92,13 +92,13 @@ impl<M: Ord + Copy> Registry<M> {
     }
 
     #[inline]
-    pub(super) fn memory(&self) -> usize {
+    pub(crate) fn memory(&self) -> usize {
         self.members.heap_bytes() + self.owned_bytes
     }
 }
 
 /// A [`Registry`] for each database that needs one.
-pub(super) struct KeyRegistry<M> {
+pub(crate) struct KeyRegistry<M> {
     by_db: CowMap<DbIndex, Registry<M>>,
     /// The memory that the registries own.
     bytes: usize,
@@ -111,21 +111,21 @@ impl<M> Default for KeyRegistry<M> {
 }
 
 impl<M: Ord + Copy> KeyRegistry<M> {
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.by_db.is_empty()
     }
 
     /// The number of keys.
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.by_db.values().map(Registry::len).sum()
     }
 
-    pub(super) fn of(&self, db: DbIndex) -> Option<&Registry<M>> {
+    pub(crate) fn of(&self, db: DbIndex) -> Option<&Registry<M>> {
         self.by_db.get(&db)
     }
 
     /// Returns the key if the member is new.
-    pub(super) fn add(&mut self, db: DbIndex, key: &[u8], member: M) -> Option<Name> {
+    pub(crate) fn add(&mut self, db: DbIndex, key: &[u8], member: M) -> Option<Name> {
         if !self.by_db.contains_key(&db) {
             self.by_db.insert(db, Registry::default());
         }
@@ -137,11 +137,11 @@ impl<M: Ord + Copy> KeyRegistry<M> {
     }
 
     #[inline]
-    pub(super) fn memory(&self) -> usize {
+    pub(crate) fn memory(&self) -> usize {
         self.by_db.heap_bytes() + self.bytes
     }
 
-    pub(super) fn remove(&mut self, db: DbIndex, key: &[u8], member: M) {
+    pub(crate) fn remove(&mut self, db: DbIndex, key: &[u8], member: M) {
         let Some((_, registry)) = self.by_db.get_mut(&db) else { return };
         self.bytes -= registry.memory();
         registry.remove(key, member);

@@ -11,6 +11,7 @@ mod flushing;
 mod full_sync;
 mod isolation;
 mod keyspace;
+mod layers;
 mod limits;
 mod log;
 mod manual;

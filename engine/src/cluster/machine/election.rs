@@ -40,7 +40,7 @@ pub(super) struct Handover {
 }
 
 impl Machine {
-    pub(in crate::cluster) fn holds_writes(&self) -> bool {
+    pub(crate) fn holds_writes(&self) -> bool {
         self.handover.is_some()
     }
 

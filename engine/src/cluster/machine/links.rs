@@ -30,13 +30,13 @@ pub(crate) struct Link {
 }
 
 impl Machine {
-    pub(in crate::cluster) fn accepted(&mut self, id: LinkId, peer: IpAddr, local: IpAddr) {
+    pub(crate) fn accepted(&mut self, id: LinkId, peer: IpAddr, local: IpAddr) {
         let ends = Some((peer.to_canonical(), local.to_canonical()));
         self.links.insert(id, Link { node: None, opened: self.now(), heard: None, ends, input: Vec::new() });
     }
 
     /// Hears that a link has ended.
-    pub(in crate::cluster) fn closed(&mut self, id: LinkId) {
+    pub(crate) fn closed(&mut self, id: LinkId) {
         if let Some(node) = self.links.remove(&id).and_then(|link| self.nodes.get_mut(&link.node?)) {
             node.link.take_if(|own| *own == id);
         }
@@ -48,7 +48,7 @@ impl Machine {
     }
 
     /// Takes the next bytes of a link. A malformed message closes it, and has no other effect.
-    pub(in crate::cluster) fn receive(&mut self, id: LinkId, bytes: &[u8]) {
+    pub(crate) fn receive(&mut self, id: LinkId, bytes: &[u8]) {
         let now = self.now();
         let Some(link) = self.links.get_mut(&id) else { return };
         let mut input = std::mem::take(&mut link.input);

@@ -31,12 +31,12 @@ pub(crate) use admin::Urgency;
 pub(crate) use links::Link;
 
 /// The milliseconds between its rounds of upkeep.
-pub(super) const PERIOD: i64 = 100;
+pub(crate) const PERIOD: i64 = 100;
 
 /// The most nodes that it keeps. The protocol is made for about a thousand.
 const MOST_NODES: usize = 2048;
 
-pub(super) enum Order {
+pub(crate) enum Order {
     Connect(LinkId, String, u16),
     Send(LinkId, Arc<[u8]>),
     Close(LinkId),
@@ -50,17 +50,17 @@ pub(super) enum Order {
 
 /// What it needs to know of the rest of the engine.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Facts {
+pub(crate) struct Facts {
     /// It never goes back.
-    pub(super) now: UnixMillis,
-    pub(super) offset: u64,
+    pub(crate) now: UnixMillis,
+    pub(crate) offset: u64,
     /// When a replica last heard from its primary on a link that was up, if it ever has.
-    pub(super) last_synced: Option<UnixMillis>,
+    pub(crate) last_synced: Option<UnixMillis>,
     /// The milliseconds for which such a link may be silent, though all is well.
-    pub(super) sync_period: i64,
+    pub(crate) sync_period: i64,
     /// Whether a script or a load has the data half done.
-    pub(super) is_busy: bool,
-    pub(super) longest_publication: usize,
+    pub(crate) is_busy: bool,
+    pub(crate) longest_publication: usize,
 }
 
 /// How many messages of each kind there have been.
@@ -83,7 +83,7 @@ pub(crate) struct Machine {
     /// Slots whose owner does not claim them itself. They stay with it until anyone does.
     unclaimed: SlotSet,
     /// Slots that this shard has lost to others' claims, and whose keys are to go.
-    pub(super) lost: SlotSet,
+    pub(crate) lost: SlotSet,
     /// The nodes that rumours do not bring back, each until its time.
     forgotten: BTreeMap<NodeId, UnixMillis>,
 
@@ -101,7 +101,7 @@ pub(crate) struct Machine {
     has_been_up: bool,
 
     pub(crate) settings: Settings,
-    pub(super) facts: Facts,
+    pub(crate) facts: Facts,
     rounds: u64,
     rng: Rng,
     is_saved: bool,
@@ -190,7 +190,7 @@ impl Machine {
     }
 
     /// A round of upkeep, which is due every [`PERIOD`].
-    pub(super) fn tick(&mut self) {
+    pub(crate) fn tick(&mut self) {
         self.rounds += 1;
         let now = self.now();
         self.forgotten.retain(|_, until| *until > now);

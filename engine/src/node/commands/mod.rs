@@ -4,12 +4,13 @@ mod cluster;
 mod connection;
 mod migrate;
 mod pubsub;
+#[cfg_attr(not(feature = "scripting"), path = "no_scripting.rs")]
 mod scripting;
 mod server;
 mod transaction;
 
+pub(super) use scripting::load_library;
 pub(super) use server::help;
-pub(crate) use transaction::Transaction;
 
 use super::Context;
 use crate::protocol::Outcome;

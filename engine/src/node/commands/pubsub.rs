@@ -49,7 +49,7 @@ fn unsubscribe(cx: &mut Context<'_>, args: Args<'_>, space: Space) -> Outcome {
 
 fn publish(cx: &mut Context<'_>, args: Args<'_>, space: Space) -> Outcome {
     match &mut cx.core.cluster {
-        Some(cluster) => cluster.publish(space, args[0], args[1])?,
+        Some(cluster) => cluster.publish(space == Space::Shard, args[0], args[1])?,
         None => cx.core.effects.tell_replicas(cx.keys.selected(), &[cx.name.as_bytes(), args[0], args[1]]),
     }
     cx.reply.count(cx.core.channels.publish(space, args[0], args[1], &mut cx.core.sessions));

@@ -1,5 +1,8 @@
 //! Scripts and functions.
 
+use crate::scripting::{Server, write_lines};
+use crate::session::SessionState;
+use mortise_persistence::resp::ReplyWriter;
 use mortise_encodings::parse_int;
 use mortise_persistence::rdb::payload::Payload;
 use mortise_store::snapshot::record_library;
@@ -7,8 +10,9 @@ use mortise_store::snapshot::record_library;
 use super::prelude::*;
 use crate::commands::transfer;
 use crate::protocol::command::Flags;
-use crate::protocol::glob;
-use crate::scripting::{Cache, DebugMode, Digest, Invocation, Kind, Libraries, debug_script};
+use crate::protocol::{glob, DebugMode};
+use crate::scripting::{Cache, Digest, Invocation, Kind, Libraries, debug_script};
+
 
 pub(super) const HANDLERS: &[Binding] = handlers! {
     "eval" => eval;
@@ -52,12 +56,56 @@ fn invocation<'a>(
     })
 }
 
+/// Runs a script under the debugger. The connection ends with it.
+fn debug(cx: &mut Context<'_>, invocation: Invocation<'_>, mode: DebugMode) -> Outcome {
+    if !cx.may_park {
+        return Err(Error::new("ERR a script cannot be debugged in a transaction, or without a connection"));
+    }
+    let start = cx.reply.position();
+    if mode == DebugMode::RollBack {
+        cx.keys.start_undo_log();
+    }
+    let (outcome, lines) = cx.with_script_server(|server, reply| debug_script(server, reply, invocation));
+    cx.keys.roll_back();
+    // The last lines go before the script's own reply.
+    let mut result = Vec::new();
+    cx.reply.move_to(start, &mut result);
+    write_lines(&mut cx.reply, &lines);
+    match outcome.and_then(|()| cx.reply.check_room()) {
+        Ok(()) => cx.reply.raw(&result),
+        Err(error) => {
+            // This forgets an overflow, which would take the lines back too.
+            cx.reply.rewind(cx.reply.position());
+            cx.reply.error(error.text());
+        }
+    }
+    if cx.session().state == SessionState::Ready {
+        cx.session().state = SessionState::Closing;
+    }
+    Ok(())
+}
+
+/// Lends the script cache to `work`.
+fn with_cache<T>(cx: &mut Context<'_>, work: impl FnOnce(&mut Cache, &mut dyn Server, &mut ReplyWriter<'_>) -> T) -> T {
+    cx.with_script_server(|server, reply| Cache::with(server, |cache, server| work(cache, server, reply)))
+}
+
+/// Lends the libraries to `work`.
+fn with_libraries<T>(cx: &mut Context<'_>, work: impl FnOnce(&mut Libraries, &mut dyn Server, &mut ReplyWriter<'_>) -> T) -> T {
+    cx.with_script_server(|server, reply| Libraries::with(server, |libraries, server| work(libraries, server, reply)))
+}
+
+/// Adds a library from a snapshot.
+pub(in crate::node) fn load_library(cx: &mut Context<'_>, code: &[u8], may_replace: bool) -> Outcome {
+    with_libraries(cx, |libraries, server, _| libraries.load(server, code, may_replace).map(drop))
+}
+
 fn eval(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let invocation = invocation(cx, Kind::Script, args, parse::int(args[1])?)?;
     match cx.session().debug_mode {
-        Some(mode) => debug_script(cx, invocation, mode),
-        None => Cache::with(cx, |cache, cx| {
-            cache.add(cx, args[0], true).and_then(|digest| cache.run(cx, &digest, invocation))
+        Some(mode) => debug(cx, invocation, mode),
+        None => with_cache(cx, |cache, server, reply| {
+            cache.add(server, args[0], true).and_then(|digest| cache.run(server, reply, &digest, invocation))
         }),
     }
 }
@@ -68,28 +116,28 @@ fn evalsha(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         return Err(Error::new("ERR Please use EVAL instead of EVALSHA for debugging"));
     }
     let invocation = invocation(cx, Kind::Script, args, parse::int(args[1])?)?;
-    Cache::with(cx, |cache, cx| cache.run(cx, &digest, invocation))
+    with_cache(cx, |cache, server, reply| cache.run(server, reply, &digest, invocation))
 }
 
 fn fcall(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    Libraries::with(cx, |libraries, cx| {
-        if !libraries.contains_function(args[0]) {
-            return Err(Error::NO_FUNCTION);
-        }
-        let key_count = parse_int(args[1]).ok_or(Error::new("ERR Bad number of keys provided"))?;
-        libraries.run(cx, invocation(cx, Kind::Function, args, key_count)?)
-    })
+    let libraries = &cx.core.scripts.lua.libraries;
+    if !libraries.as_ref().is_some_and(|libraries| libraries.contains_function(args[0])) {
+        return Err(Error::NO_FUNCTION);
+    }
+    let key_count = parse_int(args[1]).ok_or(Error::new("ERR Bad number of keys provided"))?;
+    let invocation = invocation(cx, Kind::Function, args, key_count)?;
+    with_libraries(cx, |libraries, server, reply| libraries.run(server, reply, invocation))
 }
 
 fn script_load(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    Cache::with(cx, |cache, cx| cache.add(cx, args[0], false)).map(|digest| cx.reply.bulk(digest.as_bytes()))
+    with_cache(cx, |cache, server, _| cache.add(server, args[0], false)).map(|digest| cx.reply.bulk(digest.as_bytes()))
 }
 
 fn script_exists(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     cx.reply.array(args.len());
     for digest in args.iter().map(|word| Digest::named(word)) {
         cx.reply.flag(
-            cx.core.scripts.cache.as_ref().zip(digest).is_some_and(|(cache, digest)| cache.contains(&digest)),
+            cx.core.scripts.lua.cache.as_ref().zip(digest).is_some_and(|(cache, digest)| cache.contains(&digest)),
         );
     }
     Ok(())
@@ -104,7 +152,7 @@ fn is_lazy(cx: &Context<'_>, args: Args<'_>) -> Option<bool> {
 
 fn script_flush(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let is_lazy = is_lazy(cx, args).ok_or(Error::new("ERR SCRIPT FLUSH only support SYNC|ASYNC option"))?;
-    if let Some(cache) = cx.core.scripts.cache.take().filter(|_| is_lazy) {
+    if let Some(cache) = cx.core.scripts.lua.cache.take().filter(|_| is_lazy) {
         cx.keys.free_later(cache.len(), cache);
     }
     cx.reply.ok();
@@ -147,14 +195,14 @@ fn function_load(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if let Some(unknown) = options.iter().find(|option| !option.eq_ignore_ascii_case(b"replace")) {
         return Err(Error::unsupported("ERR Unknown option given: ", unknown, ""));
     }
-    let name = Libraries::with(cx, |libraries, cx| libraries.load(cx, code, !options.is_empty()))?;
+    let name = with_libraries(cx, |libraries, server, _| libraries.load(server, code, !options.is_empty()))?;
     cx.keys.count_change();
     cx.reply.bulk(name);
     Ok(())
 }
 
 fn function_delete(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    if !Libraries::with(cx, |libraries, _| libraries.delete(args[0])) {
+    if !with_libraries(cx, |libraries, _, _| libraries.delete(args[0])) {
         return Err(Error::new("ERR Library not found"));
     }
     cx.keys.count_change();
@@ -168,7 +216,7 @@ fn function_flush(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     let is_lazy =
         is_lazy(cx, args).ok_or(Error::new("ERR FUNCTION FLUSH only supports SYNC|ASYNC option"))?;
-    if let Some(libraries) = cx.core.scripts.libraries.take().filter(|_| is_lazy) {
+    if let Some(libraries) = cx.core.scripts.lua.libraries.take().filter(|_| is_lazy) {
         // As in Redis, their interpreter counts beside the functions.
         cx.keys.free_later(cx.core.scripts.library_counts.1 + 1, libraries);
     }
@@ -179,7 +227,7 @@ fn function_flush(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn function_dump(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    let all = cx.core.scripts.libraries.iter().flat_map(|libraries| libraries.by_name.values());
+    let all = cx.core.scripts.lua.libraries.iter().flat_map(|libraries| libraries.by_name.values());
     cx.reply.bulk(transfer::seal(&cx.core.config, |recorder| {
         all.for_each(|library| record_library(&library.code, recorder))
     })?);
@@ -201,11 +249,11 @@ fn function_restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         .libraries()
         .map_err(|cause| Error::from(format!("ERR {cause}")).with_kind(ErrorKind::BadPayload))?;
     let mut restored = Libraries::new();
-    codes.iter().try_for_each(|code| restored.load(cx, code, false).map(drop))?;
-    Libraries::with(cx, |libraries, cx| {
+    cx.with_script_server(|server, _| codes.iter().try_for_each(|code| restored.load(server, code, false).map(drop)))?;
+    with_libraries(cx, |libraries, server, _| {
         for (name, library) in libraries.by_name.iter().filter(|_| *policy != *b"flush") {
             match (restored.by_name.contains_key(name), &*policy) {
-                (false, _) => _ = restored.load(cx, &library.code, false)?,
+                (false, _) => _ = restored.load(server, &library.code, false)?,
                 (true, b"append") => return Err(Error::quoting("ERR Library ", name, " already exists")),
                 _ => {}
             }
@@ -238,7 +286,7 @@ fn function_list(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             _ => return Err(Error::quoting("ERR Unknown argument ", option.word, "")),
         }
     }
-    let all = cx.core.scripts.libraries.iter().flat_map(|libraries| &libraries.by_name);
+    let all = cx.core.scripts.lua.libraries.iter().flat_map(|libraries| &libraries.by_name);
     let chosen: Vec<_> = all
         .filter(|(name, _)| pattern.is_none_or(|pattern| glob::matches_ignoring_case(pattern, name)))
         .collect();

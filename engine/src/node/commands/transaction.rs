@@ -1,11 +1,10 @@
 //! Transactions.
 
-use mortise_encodings::buffer_size;
-
+use crate::session::{Transaction, SessionState};
 use super::prelude::*;
 use crate::protocol::Source;
 use crate::protocol::command::{Flags, OwnedCommand};
-use crate::session::SessionState;
+
 
 pub(super) const HANDLERS: &[Binding] = handlers! {
     "multi" => multi;
@@ -14,30 +13,6 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
     "watch" => watch;
     "unwatch" => unwatch;
 };
-
-/// The commands since `MULTI`.
-#[derive(Default)]
-pub(crate) struct Transaction {
-    pub(crate) queue: Vec<OwnedCommand>,
-    /// The memory in the queue.
-    pub(crate) bytes: usize,
-    /// The [stored bytes](Command::stored_bytes) of the queued commands.
-    pub(crate) stored_bytes: usize,
-    pub(crate) most_stored_bytes: usize,
-    /// Whether a queued command may add to the data.
-    pub(crate) may_grow: bool,
-    /// Whether a command could not be queued.
-    pub(crate) is_cancelled: bool,
-}
-
-impl Transaction {
-    pub(crate) fn push(&mut self, command: OwnedCommand) {
-        self.bytes -= buffer_size(&self.queue);
-        self.bytes += command.memory();
-        self.queue.push(command);
-        self.bytes += buffer_size(&self.queue);
-    }
-}
 
 fn multi(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     if cx.session().transaction.is_some() {

@@ -3,48 +3,13 @@
 mod limit;
 mod packing;
 
-use mortise_store::eviction::{Choice, POLICIES, Policy, Tuning};
 use mortise_store::{Database, Keyspace};
 
-use crate::config::Allocator;
 use crate::node::Core;
 use crate::protocol::command::Table;
+
 pub(crate) use limit::Limit;
 pub(crate) use packing::Packing;
-
-const SMALL_LIMIT: usize = 512 << 20;
-
-/// The directives about memory.
-#[derive(Clone)]
-pub(crate) struct Settings {
-    /// `maxmemory`, or zero.
-    pub(crate) limit: usize,
-    pub(crate) policy: Choice,
-    pub(crate) tuning: Tuning,
-    pub(crate) compacts: bool,
-    pub(crate) policies: Vec<Policy>,
-    pub(crate) allocator: Option<&'static dyn Allocator>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        let (policy, tuning) = Default::default();
-        Self { limit: 0, policy, tuning, compacts: true, policies: POLICIES.into(), allocator: None }
-    }
-}
-
-impl Settings {
-    /// Gaps are closed once they are one part in so many. A limit makes that worth more work, and above all a small
-    /// one, beside which the program's own memory weighs more.
-    #[inline]
-    fn fragmentation_share(&self) -> usize {
-        match self.limit {
-            0 => 8,
-            1..SMALL_LIMIT => 96,
-            _ => 48,
-        }
-    }
-}
 
 /// The parts of `used_memory`.
 #[derive(Clone, Copy)]

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use crossbeam::atomic::AtomicCell;
 use mortise_store::{Clock, DefragPass, Keyspace, Slice};
 
-use super::Settings;
+use crate::config::memory::Settings;
 use crate::config::{Allocator, AllocatorUsage};
 
 /// The time between surveys while keys change, with a limit and without.

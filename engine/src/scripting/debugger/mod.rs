@@ -11,25 +11,19 @@ use std::time::{Duration, Instant};
 
 use mortise_persistence::resp::{ReplyWriter, Value};
 
-use super::Digest;
+use super::{Digest, Server};
 use super::cache::Script;
 use super::lua::{Lua, Raise, Returns, Slot};
-use super::run::{self, Invocation, Kind, Run};
+use super::run::{self, Invocation, Run};
+use super::busy::Kind;
 use super::sandbox::Sandbox;
-use crate::node::Context;
-use crate::protocol::{Error, Outcome, Replies};
-use crate::session::SessionState;
+use crate::protocol::{Outcome};
+
+
 
 const CHUNK: &[u8] = b"@user_script";
 /// The most bytes of lines that wait for the next stop.
 const LONGEST_LOG: usize = 16 << 20;
-
-/// What becomes of a debugged script's writes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum DebugMode {
-    RollBack,
-    Keep,
-}
 
 pub(super) struct Debugger {
     source: Vec<Vec<u8>>,
@@ -48,11 +42,8 @@ pub(super) struct Debugger {
     log_bytes: usize,
 }
 
-/// Runs a script under the debugger, in an interpreter of its own. The connection ends with it.
-pub(crate) fn debug_script(cx: &mut Context<'_>, invocation: Invocation<'_>, mode: DebugMode) -> Outcome {
-    if !cx.may_park {
-        return Err(Error::new("ERR a script cannot be debugged in a transaction, or without a connection"));
-    }
+/// Runs a script under the debugger, in an interpreter of its own. Returns its outcome, and the debugger's last lines.
+pub(crate) fn debug_script(server: &mut dyn Server, reply: &mut ReplyWriter<'_>, invocation: Invocation<'_>) -> (Outcome, Vec<Vec<u8>>) {
     let (body, mut sandbox) = (invocation.words[0], Sandbox::new(Kind::Script));
     let debugger = Box::new(Debugger {
         source: body
@@ -70,38 +61,16 @@ pub(crate) fn debug_script(cx: &mut Context<'_>, invocation: Invocation<'_>, mod
         log: Vec::new(),
         log_bytes: 0,
     });
-    let start = cx.reply.position();
     let mut debugger = Some(debugger);
-    let outcome = Script::compile(cx, &mut sandbox, body).and_then(|script| {
-        if mode == DebugMode::RollBack {
-            cx.keys.start_undo_log();
-        }
-        let outcome =
-            run::execute(cx, &mut sandbox, script.program(&Digest::of(body)), invocation, &mut debugger);
-        cx.keys.roll_back();
-        outcome
+    let outcome = Script::compile(server, &mut sandbox, body).and_then(|script| {
+        run::execute(server, reply, &mut sandbox, script.program(&Digest::of(body)), invocation, &mut debugger)
     });
-    // The last lines go before the script's own reply.
-    let mut result = Vec::new();
-    cx.reply.move_to(start, &mut result);
     let mut lines = debugger.map(|debugger| debugger.log).unwrap_or_default();
     lines.push(b"<endsession>".into());
-    write_lines(&mut cx.reply, &lines);
-    match outcome.and_then(|()| cx.reply.check_room()) {
-        Ok(()) => cx.reply.raw(&result),
-        Err(error) => {
-            // This forgets an overflow, which would take the lines back too.
-            cx.reply.rewind(cx.reply.position());
-            cx.reply.error(error.text());
-        }
-    }
-    if cx.session().state == SessionState::Ready {
-        cx.session().state = SessionState::Closing;
-    }
-    Ok(())
+    (outcome, lines)
 }
 
-fn write_lines(reply: &mut ReplyWriter<'_>, lines: &[Vec<u8>]) {
+pub(crate) fn write_lines(reply: &mut ReplyWriter<'_>, lines: &[Vec<u8>]) {
     reply.array(lines.len());
     lines.iter().for_each(|line| reply.status(line));
 }
@@ -173,11 +142,7 @@ pub(super) fn on_hook(lua: &mut Lua<'_, '_>, is_late: bool) -> Result<(), Raise>
 }
 
 fn check_caller(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
-    let is_there = lua
-        .run
-        .call
-        .as_ref()
-        .is_some_and(|call| lua.run.core.sessions[call.caller].state == SessionState::Ready);
+    let is_there = lua.run.call.is_some() && lua.run.server.is_caller_connected();
     if is_there { Ok(()) } else { Err(run::halt(lua, "the debugging client has left")) }
 }
 
@@ -190,7 +155,7 @@ fn stop(lua: &mut Lua<'_, '_>, reason: &str) -> Result<(), Raise> {
     let (top, mut is_stepping) = (lua.top(), None);
     while is_stepping.is_none() {
         let order = next_order(lua)?;
-        is_stepping = orders::obey(lua, &order)?;
+        is_stepping = orders::execute(lua, &order)?;
         lua.pop_to(top);
     }
     let debugger = of(lua);
@@ -204,16 +169,14 @@ fn stop(lua: &mut Lua<'_, '_>, reason: &str) -> Result<(), Raise> {
 fn next_order(lua: &mut Lua<'_, '_>) -> Result<Vec<Vec<u8>>, Raise> {
     of(lua).log_bytes = 0;
     let lines = std::mem::take(&mut of(lua).log);
-    if let Some(call) = &lua.run.call {
-        lua.run.core.sessions.send(call.caller, |reply| write_lines(reply, &lines));
-    }
+    lua.run.server.send_to_caller(&|reply| write_lines(reply, &lines));
     loop {
         if let Some(order) =
-            lua.run.core.scripts.busy.as_mut().and_then(|busy| busy.orders.as_mut()?.pop_front())
+            lua.run.server.scripts().busy.as_mut().and_then(|busy| busy.orders.as_mut()?.pop_front())
         {
             return Ok(order);
         }
-        if !lua.run.attend(Duration::from_millis(100)) {
+        if !lua.run.serve_others(Duration::from_millis(100)) {
             return Err(run::halt(lua, "the debugger needs a connection"));
         }
         Run::check_killed(lua)?;

@@ -22,7 +22,7 @@ maxlen [length]       Shows or sets how much of a value is shown; 0 for all.
 In the script, redis.debug(...) shows values, and redis.breakpoint() stops at the next line.";
 
 /// Carries out an order. If it lets the script go on, says whether that is for one line only.
-pub(super) fn obey(lua: &mut Lua<'_, '_>, order: &[Vec<u8>]) -> Result<Option<bool>, Raise> {
+pub(super) fn execute(lua: &mut Lua<'_, '_>, order: &[Vec<u8>]) -> Result<Option<bool>, Raise> {
     let (arguments, line) = (&order[1..], of(lua).line);
     let number = |place: usize| arguments.get(place).and_then(|word| usize::try_from(parse_int(word)?).ok());
     match &order[0].to_ascii_lowercase()[..] {
@@ -153,7 +153,7 @@ fn evaluate(lua: &mut Lua<'_, '_>, code: &[u8]) -> Result<(), Raise> {
         Err(raise) => {
             let text = run::failure(lua, raise);
             of(lua).say([b"<error> ", &text[..]].concat());
-            run::pulse(lua)
+            run::check_limits(lua)
         }
     }
 }

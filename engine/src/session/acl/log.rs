@@ -23,7 +23,7 @@ pub(crate) struct Offence {
 }
 
 impl Offence {
-    pub(super) fn new(reason: Reason, context: &'static str, object: &[u8], user: &[u8]) -> Self {
+    pub(crate) fn new(reason: Reason, context: &'static str, object: &[u8], user: &[u8]) -> Self {
         let [object, user] = [object, user].map(|name| name[..name.len().min(LONGEST_NAME)].into());
         Self { reason, context, object, user }
     }
@@ -43,11 +43,11 @@ pub(crate) struct Entry {
 pub(crate) struct Log {
     /// The latest first.
     pub(crate) entries: VecDeque<Entry>,
-    made: u64,
+    pub(crate) made: u64,
 }
 
 impl Log {
-    pub(super) fn add(&mut self, offence: Offence, client: String, now: UnixMillis, most: usize) {
+    pub(crate) fn add(&mut self, offence: Offence, client: String, now: UnixMillis, most: usize) {
         let is_alike =
             |entry: &Entry| entry.offence == offence && entry.last.0.abs_diff(now.0) <= GROUPED_WITHIN;
         let alike = self.entries.iter().take(GROUPED_AMONG).position(is_alike);

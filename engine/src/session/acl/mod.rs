@@ -3,38 +3,26 @@
 //! A session holds its [`User`], which never changes: a change makes a new one, and hands it to the sessions. Each also
 //! has a [`AuthState`], so that one which may do everything pays a single comparison for a command.
 
-mod log;
+pub(crate) mod log;
 mod selector;
-mod user;
+pub(crate) mod user;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use log::{Log, Offence};
+use log::Log;
 
+use crate::config::access::Settings;
 use crate::config::Config;
-use crate::node::{Context, Core};
-use crate::protocol::command::{Command, Flags, Table};
-use crate::protocol::{Error, SessionId, Source};
+use crate::protocol::command::{Command, Table};
 use crate::session::Session;
-use crate::session::pubsub::Space;
+
+
 
 pub(crate) use user::{BadRule, User};
 
 pub(crate) const DEFAULT: &[u8] = b"default";
-
-/// The directives about access.
-#[derive(Clone, Default)]
-pub(crate) struct Settings {
-    pub(crate) password: String,
-    pub(crate) file: String,
-    pub(crate) has_all_channels: bool,
-    pub(crate) log_len: usize,
-    pub(crate) is_protected: bool,
-    /// The `user` lines, without that word.
-    pub(crate) users: Vec<Vec<Vec<u8>>>,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum AuthState {
@@ -64,8 +52,8 @@ impl Reason {
 pub(crate) struct Denial<'a> {
     pub(crate) reason: Reason,
     /// The place of the word at fault.
-    place: usize,
-    object: &'a [u8],
+    pub(crate) place: usize,
+    pub(crate) object: &'a [u8],
 }
 
 impl Denial<'_> {
@@ -148,7 +136,7 @@ impl Users {
         Ok(users)
     }
 
-    fn read(&mut self, path: &Path, has_all_channels: bool) -> Result<(), String> {
+    pub(crate) fn read(&mut self, path: &Path, has_all_channels: bool) -> Result<(), String> {
         let text = mortise_persistence::text::read(path).map_err(|cause| format!("{}: {cause}", path.display()))?;
         let lines = mortise_persistence::text::lines(&text);
         let mut names = std::collections::HashSet::new();
@@ -197,7 +185,7 @@ impl Users {
         self.seat(session, self.default_user(), self.default_user().is_open());
     }
 
-    fn seat(&self, session: &mut Session, user: &Arc<User>, has_logged_in: bool) {
+    pub(crate) fn seat(&self, session: &mut Session, user: &Arc<User>, has_logged_in: bool) {
         session.auth = match user.is_unrestricted() {
             _ if !has_logged_in && !self.default_user().is_open() => AuthState::Unauthenticated,
             true => AuthState::Full,
@@ -219,107 +207,3 @@ impl Acl {
     }
 }
 
-impl Core {
-    /// Hands the sessions their users anew. Those whose user has gone, or has lost a channel that they listen to, end.
-    pub(crate) fn apply_user_changes(&mut self, caller: SessionId) {
-        let clients = self.sessions.iter().filter(|session| !session.is_primary);
-        for id in clients.map(|session| session.id).collect::<Vec<_>>() {
-            let session = &mut self.sessions[id];
-            let may_stay = |user: &&Arc<User>| {
-                let hears = |space| {
-                    session
-                        .subscriptions
-                        .of(space)
-                        .keys()
-                        .all(|name| user.hears(name, space == Space::Pattern))
-                };
-                [Space::Channel, Space::Pattern, Space::Shard].into_iter().all(hears)
-            };
-            let before = session.auth;
-            match self.acl.users.get(session.user_name()).filter(may_stay) {
-                Some(user) => self.acl.users.seat(session, user, session.has_logged_in),
-                None => {
-                    // What is left of its transaction must not run as that user.
-                    (session.user, session.auth) =
-                        (Some(Arc::new(User::new(session.user_name(), false))), AuthState::Restricted);
-                    self.disconnect(id, Some(caller));
-                }
-            }
-            if self.sessions[id].auth != before {
-                self.sessions.flag(id);
-            }
-        }
-    }
-}
-
-impl Context<'_> {
-    /// Makes the session this user, if the password is right.
-    pub(crate) fn log_in(&mut self, name: &[u8], password: &[u8]) -> Result<(), Error> {
-        let Core { acl: Acl { users, .. }, sessions, .. } = self.core;
-        // An unknown name takes as long as a known one.
-        let known = users.get(name);
-        let is_right = known.unwrap_or(users.default_user()).accepts(password);
-        if let Some(user) = known.filter(|_| is_right) {
-            users.seat(&mut sessions[self.id], user, true);
-            return Ok(());
-        }
-        self.note_denial(Reason::Auth, self.name.to_uppercase().as_bytes(), name);
-        Err(Error::new("WRONGPASS invalid username-password pair or user is disabled."))
-    }
-
-    /// Checks that the session may make a call.
-    #[inline(always)]
-    pub(crate) fn authorize(&mut self, command: &Command, words: &[&[u8]]) -> Result<(), Error> {
-        if self.session().auth == AuthState::Full { Ok(()) } else { self.vet(command, words) }
-    }
-
-    #[inline(never)]
-    fn vet(&mut self, command: &Command, words: &[&[u8]]) -> Result<(), Error> {
-        let session = &self.core.sessions[self.id];
-        match (session.auth, &session.user) {
-            (_, None) => Ok(()),
-            (AuthState::Unauthenticated, _) if !command.flags.contains(Flags::NO_AUTH) => {
-                Err(Error::new("NOAUTH Authentication required."))
-            }
-            (_, Some(user)) => {
-                let Err(denial) = user.check(command, words) else { return Ok(()) };
-                let (user, explanation) = (Arc::clone(user), denial.explain(user, false));
-                self.note_denial(denial.reason, denial.object, &user.name);
-                Err(denial_error(self.source, denial.reason, &explanation))
-            }
-        }
-    }
-
-    #[cold]
-    fn note_denial(&mut self, reason: Reason, object: &[u8], user: &[u8]) {
-        let context = match self.source {
-            Source::Script => "lua",
-            _ if self.source.is_nested() || self.core.sessions[self.id].transaction.is_some() => "multi",
-            _ => "toplevel",
-        };
-        let client = self.describe(&self.core.sessions[self.id]);
-        self.core.stats.denials[reason as usize] += 1;
-        let most = self.core.config.access.log_len;
-        self.core.acl.log.add(Offence::new(reason, context, object, user), client, self.keys.now(), most);
-    }
-}
-
-/// The error for a denial, as it is worded for a command from `source`.
-fn denial_error(source: Source, reason: Reason, explanation: &[u8]) -> Error {
-    match source {
-        Source::Script => [b"ERR ACL failure in script: ", explanation].concat().into(),
-        Source::Transaction => {
-            let what = match reason {
-                Reason::Key => "touch the specified keys",
-                Reason::Channel => "access one of the channels used as arguments",
-                _ => "execute the command or subcommand",
-            };
-            format!(
-                "NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. This \
-                 command is no longer allowed for the following reason: no permission to {what}"
-            )
-            .into()
-        }
-        _ => [b"NOPERM ", explanation].concat().into(),
-    }
-}

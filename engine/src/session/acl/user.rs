@@ -12,7 +12,7 @@ type PasswordHash = [u8; 32];
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct User {
     pub(crate) name: Box<[u8]>,
-    is_enabled: bool,
+    pub(crate) is_enabled: bool,
     needs_no_password: bool,
     passwords: Vec<PasswordHash>,
     /// The first is made by the rules outside parentheses.
@@ -88,7 +88,7 @@ impl User {
         Ok(self)
     }
 
-    fn apply(&mut self, rule: &[u8], has_all_channels: bool) -> Result<(), &'static str> {
+    pub(crate) fn apply(&mut self, rule: &[u8], has_all_channels: bool) -> Result<(), &'static str> {
         match &rule.to_ascii_lowercase()[..] {
             b"on" => self.is_enabled = true,
             b"off" => self.is_enabled = false,
@@ -141,7 +141,7 @@ impl User {
     }
 
     /// How long it takes tells nothing of the user's passwords.
-    pub(super) fn accepts(&self, password: &[u8]) -> bool {
+    pub(crate) fn accepts(&self, password: &[u8]) -> bool {
         let hash: PasswordHash = Sha256::digest(password).into();
         let is_known = self.passwords.iter().fold(Choice::from(0), |any, own| any | own.ct_eq(&hash));
         self.is_enabled && (self.needs_no_password || is_known.into())
@@ -169,7 +169,7 @@ impl User {
             .any(|selector| selector.reads_all_keys() && selector.check(command, words).is_ok())
     }
 
-    pub(super) fn hears(&self, name: &[u8], is_pattern: bool) -> bool {
+    pub(crate) fn hears(&self, name: &[u8], is_pattern: bool) -> bool {
         self.selectors.iter().any(|selector| selector.hears(name, is_pattern))
     }
 

@@ -11,7 +11,7 @@ const BUCKETS: usize = bucket(LONGEST) + 1;
 pub(crate) struct Histogram([u64; BUCKETS]);
 
 #[inline]
-const fn bucket(nanos: u64) -> usize {
+pub(crate) const fn bucket(nanos: u64) -> usize {
     let shift = (nanos | 1 << MANTISSA_BITS).ilog2() - MANTISSA_BITS;
     (shift << MANTISSA_BITS) as usize + (nanos >> shift) as usize
 }
@@ -30,7 +30,7 @@ impl Default for Histogram {
 
 impl Histogram {
     #[inline]
-    pub(super) fn add(&mut self, nanos: u64) {
+    pub(crate) fn add(&mut self, nanos: u64) {
         self.0[bucket(nanos.min(LONGEST))] += 1;
     }
 

@@ -4,18 +4,20 @@
 //! its time includes that of any evictions which made room for it.
 
 mod histogram;
-mod redaction;
-mod slow;
+pub(crate) mod redaction;
+pub(crate) mod slow;
 
 use std::collections::{BTreeMap, VecDeque};
 
 use histogram::Histogram;
 use mortise_store::UnixMillis;
-use slow::{SlowCommand, SlowLog, Spikes};
+use slow::{SlowLog, Spikes};
 
-use crate::node::{Context, Core, Host};
+use crate::config::stats::Settings;
 use crate::protocol::FrontInfo;
-use crate::protocol::command::{Command, Flags, MOST_COMMANDS};
+use crate::protocol::command::{Command, MOST_COMMANDS};
+
+
 
 pub(crate) use redaction::redact;
 
@@ -26,34 +28,6 @@ const LONGEST_ERROR_CODE: usize = 32;
 /// Rates are taken over so many samples, which are so many milliseconds apart.
 const SAMPLES: usize = 16;
 const SAMPLE_PERIOD: u64 = 100;
-
-/// The directives about statistics.
-#[derive(Clone)]
-pub(crate) struct Settings {
-    /// Negative for never.
-    pub(crate) slow_micros: i64,
-    pub(crate) slow_len: usize,
-    pub(crate) slow_words: usize,
-    pub(crate) slow_word_len: usize,
-    /// Zero for never.
-    pub(crate) spike_millis: u64,
-    pub(crate) keeps_histograms: bool,
-    pub(crate) percentiles: Vec<f64>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            slow_micros: 10_000,
-            slow_len: 128,
-            slow_words: 32,
-            slow_word_len: 128,
-            spike_millis: 0,
-            keeps_histograms: true,
-            percentiles: vec![50.0, 99.0, 99.9],
-        }
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct CommandStats {
@@ -143,9 +117,9 @@ impl Stats {
     }
 
     #[inline]
-    pub(crate) fn sample(&mut self, now: UnixMillis, host: &dyn Host) {
+    pub(crate) fn sample(&mut self, now: UnixMillis, front: impl FnOnce() -> FrontInfo) {
         if self.samples.back().is_none_or(|(then, _)| then.0.abs_diff(now.0) >= SAMPLE_PERIOD) {
-            let front = host.front();
+            let front = front();
             self.samples.drain(..self.samples.len().saturating_sub(SAMPLES));
             self.samples.push_back((now, [self.commands, front.bytes_in, front.bytes_out]));
         }
@@ -164,11 +138,11 @@ impl Stats {
 
 /// The stopwatch, and what it has found slow.
 pub(crate) struct Timing {
-    clock: quanta::Clock,
+    pub(crate) clock: quanta::Clock,
     /// When the next command starts, in the clock's own units.
-    lap: u64,
+    pub(crate) lap: u64,
     /// Nothing that takes fewer nanoseconds is slow.
-    threshold: u64,
+    pub(crate) threshold: u64,
     pub(crate) slow_log: SlowLog,
     pub(crate) spikes: Spikes,
 }
@@ -205,69 +179,3 @@ impl Timing {
     }
 }
 
-impl Core {
-    /// Does a slice of upkeep, and notes a spike under `event` if it takes long.
-    pub(crate) fn timed<R>(&mut self, event: &'static str, work: impl FnOnce(&mut Self) -> R) -> R {
-        if self.config.stats.spike_millis == 0 {
-            return work(self);
-        }
-        self.timing.restart();
-        let (started, result) = (self.timing.lap(), work(self));
-        let nanos = self.timing.since(started);
-        self.note_spike(event, nanos);
-        result
-    }
-
-    fn note_spike(&mut self, event: &'static str, nanos: u64) {
-        if (1..=nanos / 1_000_000).contains(&self.config.stats.spike_millis) {
-            self.timing.spikes.add(event, self.clock.now().as_secs() as i64, nanos / 1_000_000);
-        }
-    }
-
-    /// Counts a call that has ended.
-    #[inline]
-    pub(crate) fn count_call(&mut self, command: &Command, nanos: u64, has_failed: bool) {
-        self.stats.commands += 1;
-        let stats = self.stats.of_mut(command);
-        stats.calls += 1;
-        stats.nanos += nanos;
-        stats.failed += u64::from(has_failed);
-        if self.config.stats.keeps_histograms {
-            stats.durations.add(nanos);
-        }
-    }
-}
-
-impl Context<'_> {
-    /// Counts and times a call that has started at `lap`, and has just ended.
-    #[inline]
-    pub(crate) fn account_for(&mut self, command: &Command, words: &[&[u8]], lap: u64, has_failed: bool) {
-        let nanos = self.core.timing.since(lap);
-        self.core.count_call(command, nanos, has_failed);
-        if nanos >= self.core.timing.threshold {
-            self.note_slow(command, words, nanos);
-        }
-    }
-
-    #[cold]
-    fn note_slow(&mut self, command: &Command, words: &[&[u8]], nanos: u64) {
-        self.core
-            .note_spike(if command.flags.contains(Flags::FAST) { "fast-command" } else { "command" }, nanos);
-        let peer = self.connection(self.id).peer;
-        let (settings, log, micros) = (&self.core.config.stats, &mut self.core.timing.slow_log, nanos / 1000);
-        if (0..=micros as i64).contains(&settings.slow_micros) && !command.flags.contains(Flags::SKIP_SLOWLOG)
-        {
-            log.entries.push_front(SlowCommand {
-                number: log.made,
-                unix_seconds: self.core.clock.now().as_secs() as i64,
-                micros,
-                words: slow::abridge(&redact(command, words), settings),
-                peer,
-                client_name: self.core.sessions[self.id].name.clone(),
-            });
-            log.entries.truncate(settings.slow_len);
-            log.made += 1;
-        }
-        self.core.timing.restart();
-    }
-}

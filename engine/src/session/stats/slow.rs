@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::Settings;
+use crate::config::stats::Settings;
+
 
 /// How many seconds with a spike an event keeps.
 const SAMPLES: usize = 160;
@@ -20,11 +21,11 @@ pub(crate) struct SlowCommand {
 pub(crate) struct SlowLog {
     /// The latest first.
     pub(crate) entries: VecDeque<SlowCommand>,
-    pub(super) made: u64,
+    pub(crate) made: u64,
 }
 
 /// As much of a command as an entry keeps.
-pub(super) fn abridge(words: &[&[u8]], settings: &Settings) -> Vec<Vec<u8>> {
+pub(crate) fn abridge(words: &[&[u8]], settings: &Settings) -> Vec<Vec<u8>> {
     let kept = if words.len() > settings.slow_words { settings.slow_words - 1 } else { words.len() };
     let shorten = |word: &&[u8]| match word.split_at_checked(settings.slow_word_len) {
         Some((start, rest @ [_, ..])) => {
@@ -48,7 +49,7 @@ pub(crate) struct Series {
 pub(crate) struct Spikes(pub(crate) BTreeMap<&'static str, Series>);
 
 impl Spikes {
-    pub(super) fn add(&mut self, event: &'static str, unix_seconds: i64, millis: u64) {
+    pub(crate) fn add(&mut self, event: &'static str, unix_seconds: i64, millis: u64) {
         let series = self.0.entry(event).or_default();
         let same_second = series.samples.pop_back_if(|(time, _)| *time == unix_seconds);
         series.samples.push_back((unix_seconds, same_second.map_or(millis, |(_, other)| other.max(millis))));

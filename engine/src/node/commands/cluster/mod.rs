@@ -9,7 +9,9 @@ use mortise_store::{Database, DbIndex};
 
 use super::prelude::*;
 use super::server;
-use crate::cluster::{Asking, Cluster, Machine, NodeId};
+use crate::protocol::Asking;
+use crate::cluster::{Cluster, Machine, NodeId};
+
 
 pub(super) const HANDLERS: &[Binding] = handlers! {
     "cluster|help" => help;

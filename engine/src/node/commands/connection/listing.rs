@@ -17,7 +17,7 @@ impl Context<'_> {
     pub(crate) fn describe(&self, session: &Session) -> String {
         let connection @ ConnectionInfo { load, .. } = &self.connection(session.id);
         let transaction = session.transaction.as_ref();
-        let waiting = load.unsent - load.sending + session.outbox.len() + session.held.len();
+        let waiting = load.unsent - load.sending + session.outbox.len() + session.pending_replies.len();
         let fields: [(&str, &dyn Display); _] = [
             ("id", &session.id.number()),
             ("addr", &connection.peer),

@@ -8,10 +8,13 @@ use mortise_store::{Object, Stored};
 
 use crate::commands::{generic, transfer};
 use crate::config::parse_memory;
-use crate::durability::{Purpose, Reload};
+use crate::durability::Purpose;
+use crate::node::durability::Reload;
 use crate::node::commands::prelude::*;
 use crate::node::digest::Fingerprint;
 use crate::protocol::Source;
+
+
 
 const HELP: &[&str] = &[
     "DEBUG <subcommand> [<arg> ...]. Subcommands are:",

@@ -240,10 +240,10 @@ pub(super) fn info(cx: &mut Context<'_>, report: &mut Report) {
     report.field("used_memory_startup", account.startup);
     report.field("used_memory_dataset", dataset);
     report.field("used_memory_dataset_perc", format_args!("{:.2}%", figures.dataset_percent()));
-    let (scripts, (of_scripts, of_functions)) = (&cx.core.scripts, cx.core.scripts.memory());
+    let (scripts, (of_scripts, of_functions)) = (&cx.core.scripts, cx.core.scripts.lua.memory());
     report.bytes("used_memory_lua", of_scripts);
     report.field("used_memory_vm_eval", of_scripts);
-    report.field("number_of_cached_scripts", scripts.cache.as_ref().map_or(0, |cache| cache.len()));
+    report.field("number_of_cached_scripts", scripts.lua.script_count());
     report.field("number_of_functions", scripts.library_counts.1);
     report.field("number_of_libraries", scripts.library_counts.0);
     report.field("used_memory_vm_functions", of_functions);

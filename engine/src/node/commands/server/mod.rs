@@ -74,7 +74,7 @@ fn flush(cx: &mut Context<'_>, args: Args<'_>, is_all: bool) -> Outcome {
         cx.keys.count_change();
     }
     if is_all && !cx.keys.has_undo_log() && cx.core.durability.loading.is_none() {
-        cx.core.schedule_save_after_flush();
+        cx.core.durability.schedule_save_after_flush(&cx.core.config.files);
     }
     cx.core.tracker.invalidate_all(&mut cx.core.sessions);
     cx.reply.ok();

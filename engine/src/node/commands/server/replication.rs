@@ -146,7 +146,7 @@ pub(super) fn failover(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     let failover = parse_failover(args, cx.keys.now())?;
     let is_target = |replica: &&Replica| {
-        failover.target.as_ref().is_none_or(|target| target.is(&replica.address(cx.host)))
+        failover.target.as_ref().is_none_or(|target| target.is(&replica.address(cx.host.connection(replica.session))))
     };
     let refusal = match (&failover.target, replication.replicas.iter().find(is_target)) {
         _ if replication.failover.is_some() => "ERR FAILOVER already in progress.",
@@ -206,7 +206,7 @@ pub(crate) fn waitaof(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.",
         ));
     }
-    let is_synced = cx.core.durability.log.has_synced(cx.core.sessions[cx.id].held.last_write);
+    let is_synced = cx.core.durability.log.has_synced(cx.core.sessions[cx.id].pending_replies.last_write);
     let count = count_reached(cx, |replica| replica.synced);
     if !waits(cx, args[2], count >= replicas && (is_synced || !needs_local))? {
         cx.reply.array(2);

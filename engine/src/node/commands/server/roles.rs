@@ -29,7 +29,7 @@ pub(super) fn role(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     reply.int(offset);
     reply.array(replication.online().count());
     for replica in replication.online() {
-        let Address { host, port } = replica.address(cx.host);
+        let Address { host, port } = replica.address(cx.host.connection(replica.session));
         reply.array(3);
         [host, port.to_string(), replica.applied.unwrap_or(0).to_string()]
             .into_iter()
@@ -54,7 +54,7 @@ pub(super) fn info(cx: &mut Context<'_>, report: &mut Report) {
             Stage::Waiting | Stage::Sending(_) => ("wait_bgsave", 0),
             Stage::Online => ("online", replica.lag_seconds(now)),
         };
-        let (Address { host, port }, offset) = (replica.address(cx.host), replica.applied.unwrap_or(0));
+        let (Address { host, port }, offset) = (replica.address(cx.host.connection(replica.session)), replica.applied.unwrap_or(0));
         report.field(
             format_args!("slave{number}"),
             format_args!("ip={host},port={port},state={state},offset={offset},lag={lag}"),

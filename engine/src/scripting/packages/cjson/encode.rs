@@ -10,7 +10,7 @@ const LARGEST_KEPT: usize = 1 << 20;
 
 pub(super) fn encode(lua: &mut Lua<'_, '_>) -> Returns {
     require(lua.arguments() == 1, 1, "expected 1 argument")?;
-    let output = std::mem::take(&mut lua.run.core.scripts.json);
+    let output = std::mem::take(&mut lua.run.server.scripts().lua.json);
     let mut encoder =
         Encoder { output, precision: Setting::Precision.get(lua)?, deepest: Setting::EncodeDepth.get(lua)? };
     encoder.value(lua, Slot::argument(1), 1)?;
@@ -18,7 +18,7 @@ pub(super) fn encode(lua: &mut Lua<'_, '_>) -> Returns {
     if Setting::KeepBuffer.get(lua)? == 1 {
         encoder.output.clear();
         encoder.output.shrink_to(LARGEST_KEPT);
-        lua.run.core.scripts.json = encoder.output;
+        lua.run.server.scripts().lua.json = encoder.output;
     }
     Ok(1)
 }

@@ -126,7 +126,7 @@ impl Core {
                 "there are keys in slots that were not this node's: it takes {taken}, and is importing {open}"
             );
             machine.assign(&free, Some(machine.me));
-            cluster.has_ready_keys = true;
+            cluster.has_input = true;
         }
     }
 }

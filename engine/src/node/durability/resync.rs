@@ -8,9 +8,14 @@ use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, rdb};
 use mortise_store::Keyspace;
 
-use super::load::Halt;
-use super::{Loader, STREAM_DB_NOTE};
+use crate::node::durability::load::Halt;
+use crate::node::durability::Loader;
+use crate::durability::STREAM_DB_NOTE;
 use crate::node::{Core, Host};
+
+
+
+
 
 impl Core {
     /// Makes the data that of a snapshot, which is first checked in a dry run if there is data to lose. Returns the database that the stream has

@@ -3,53 +3,25 @@
 //! Nothing expires meanwhile, since the primary sends its own expiries. A command that fails here has succeeded there, so
 //! it ends the link for good. A transaction counts only once all of it has come.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
-use mortise_persistence::resp::Requests;
-use mortise_store::{Keyspace, UnixMillis};
+use mortise_store::Keyspace;
 use smallvec::SmallVec;
 
-use super::has_lasted;
-use super::link::{Channel, Fault};
+use crate::replication::applier::Applier;
+use crate::replication::has_lasted;
+use crate::replication::link::{Channel, Fault};
 use crate::node::{Context, Core};
 use crate::protocol::command::{Command, Flags, OwnedCommand};
-use crate::protocol::{SessionId, Source, Writer};
+use crate::protocol::{Source, Writer};
+
+
+
+
 
 /// How many keys are prefetched at once.
 const WINDOW: usize = 32;
 const MOST_UNSYNCED: usize = 64;
-
-pub(super) struct Follower {
-    session: SessionId,
-    requests: Requests,
-    /// The commands since `MULTI`, and the bytes that they came in.
-    transaction: Option<(Vec<OwnedCommand>, Vec<u8>)>,
-    replies: Vec<u8>,
-    /// Batches of the log, each with the offset that lasts once it does.
-    unsynced: VecDeque<(u64, u64)>,
-    synced: Option<u64>,
-    last_report: UnixMillis,
-    is_report_due: bool,
-    has_reported_peers: bool,
-}
-
-impl Follower {
-    pub(super) fn new(session: SessionId) -> Self {
-        let (requests, transaction, replies, unsynced, synced, last_report) = Default::default();
-        Self {
-            session,
-            requests,
-            transaction,
-            replies,
-            unsynced,
-            synced,
-            last_report,
-            is_report_due: true,
-            has_reported_peers: false,
-        }
-    }
-}
 
 fn cannot_apply(words: &[&[u8]], cause: &[u8]) -> String {
     let [name, cause] = [words[0], cause].map(|text| text[..text.len().min(200)].escape_ascii());
@@ -87,27 +59,27 @@ impl Core {
         &mut self,
         keys: &mut Keyspace,
         channel: &mut Channel,
-        follower: &mut Follower,
+        applier: &mut Applier,
     ) -> Result<(), Fault> {
         if channel.input.is_empty() {
             return Ok(());
         }
         keys.suspend_expiry(true);
         let outcome = loop {
-            let parsed = follower.requests.parse(&mut channel.input, usize::MAX);
+            let parsed = applier.requests.parse(&mut channel.input, usize::MAX);
             let (outcome, is_full) =
-                (self.apply_parsed(keys, &channel.input, follower), follower.requests.is_full());
-            channel.input.drain(..follower.requests.release());
+                (self.apply_parsed(keys, &channel.input, applier), applier.requests.is_full());
+            channel.input.drain(..applier.requests.release());
             if outcome.is_err() || parsed.is_err() || !is_full {
                 break outcome.and(parsed.map_err(|cause| cause.to_string()));
             }
         };
         keys.suspend_expiry(false);
         self.durability.group_commit.set_aside();
-        self.replication.db = self.sessions[follower.session].db;
+        self.replication.db = self.sessions[applier.session].db;
         let upstream = &mut self.replication.upstream;
         upstream.unapplied =
-            channel.input.len() + follower.transaction.as_ref().map_or(0, |(_, bytes)| bytes.len());
+            channel.input.len() + applier.transaction.as_ref().map_or(0, |(_, bytes)| bytes.len());
         if channel.input.len() < 1 << 20 {
             channel.input.shrink_to(2 << 20);
         }
@@ -123,10 +95,10 @@ impl Core {
         &mut self,
         keys: &mut Keyspace,
         input: &[u8],
-        follower: &mut Follower,
+        applier: &mut Applier,
     ) -> Result<(), String> {
-        let (Follower { session, requests, transaction, replies, is_report_due, .. }, mut host) =
-            (follower, ());
+        let (Applier { session, requests, transaction, replies, is_report_due, .. }, mut host) =
+            (applier, ());
         *replies = Vec::with_capacity(64);
         let writer = if self.replication.is_from_peer { Writer::Peer } else { Writer::Mortise };
         let mut cx =
@@ -180,37 +152,37 @@ impl Core {
         &mut self,
         keys: &mut Keyspace,
         channel: &mut Channel,
-        follower: &mut Follower,
+        applier: &mut Applier,
     ) {
         self.save_after_flush(keys);
-        let (offset, before) = (self.replication.backlog.end(), follower.synced);
+        let (offset, before) = (self.replication.backlog.end(), applier.synced);
         if self.config.files.is_aof_on {
             self.exchange_with_disk(keys, Duration::ZERO);
-            let (log, unsynced) = (&self.durability.log, &mut follower.unsynced);
+            let (log, unsynced) = (&self.durability.log, &mut applier.unsynced);
             let is_crowded = unsynced.len() >= MOST_UNSYNCED;
             unsynced.pop_back_if(|(batch, _)| *batch == log.sent() || is_crowded);
             unsynced.push_back((log.sent(), offset));
             while let Some((_, offset)) = unsynced.pop_front_if(|(batch, _)| log.has_synced(*batch)) {
-                follower.synced = Some(offset);
+                applier.synced = Some(offset);
             }
         }
-        follower.is_report_due |= follower.synced != before
-            || follower.has_reported_peers != self.effects.peers.has_peer
-            || has_lasted(follower.last_report, 1, keys.now())
-            || follower.last_report > keys.now();
-        if follower.is_report_due && channel.is_flushed() {
-            let [applied, synced] = [offset, follower.synced.unwrap_or(0)].map(|offset| offset.to_string());
+        applier.is_report_due |= applier.synced != before
+            || applier.has_reported_peers != self.effects.peers.has_peer
+            || has_lasted(applier.last_report, 1, keys.now())
+            || applier.last_report > keys.now();
+        if applier.is_report_due && channel.is_flushed() {
+            let [applied, synced] = [offset, applier.synced.unwrap_or(0)].map(|offset| offset.to_string());
             let mut words = vec!["REPLCONF", "ACK", &applied];
-            if follower.synced.is_some() {
+            if applier.synced.is_some() {
                 words.extend(["FACK", &synced]);
             }
             // The primary chooses the names of renamed commands by this. Redis and Valkey ignore it.
             if self.effects.peers.has_peer {
                 words.extend(["PEERS", "1"]);
             }
-            follower.has_reported_peers = self.effects.peers.has_peer;
+            applier.has_reported_peers = self.effects.peers.has_peer;
             channel.send(&words);
-            (follower.last_report, follower.is_report_due) = (keys.now(), false);
+            (applier.last_report, applier.is_report_due) = (keys.now(), false);
         }
     }
 }

@@ -9,10 +9,15 @@ use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, disk, snapshot};
 use mortise_store::Keyspace;
 
-use super::replay::Cut;
-use super::{Folder, Loader};
+use crate::node::durability::replay::Cut;
+use crate::durability::Folder;
+use crate::node::durability::Loader;
 use crate::node::{Core, Host};
 use crate::protocol::OpenError;
+
+
+
+
 
 pub(super) fn in_file(path: &Path) -> impl FnOnce(std::io::Error) -> OpenError {
     |cause| OpenError::File(path.into(), cause)
@@ -145,7 +150,8 @@ impl Core {
             keys.flush(db, is_lazy);
         }
         self.tracker.invalidate_all(&mut self.sessions);
-        (self.scripts.libraries, self.scripts.library_counts) = Default::default();
+        self.scripts.lua.libraries = None;
+        self.scripts.library_counts = (0, 0);
     }
 
     /// Adds what any file holds, and returns where it is cut, if it is.

@@ -2,10 +2,11 @@
 
 use mortise_store::Keyspace;
 
-use super::Upstream;
+use crate::replication::Upstream;
 use crate::config::replication::Address;
 use crate::node::Core;
 use crate::protocol::Error;
+
 
 const UNBLOCKED: Error = Error::new(
     "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)",

@@ -7,11 +7,15 @@ use mortise_persistence::disk::Reader;
 use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, snapshot};
 
-use super::load::{Halt, Loader};
-use super::recovery::in_file;
+use crate::node::durability::load::{Halt, Loader};
+use crate::node::durability::recovery::in_file;
 use crate::node::Context;
 use crate::protocol::command::Flags;
 use crate::protocol::{OpenError, Outcome, Source, Writer};
+
+
+
+
 
 const COMMANDS_PER_HOOK: usize = 1024;
 const MOST_WARNINGS: usize = 10;

@@ -1,26 +1,30 @@
 //! The engine's side of the log: what it has sent, and how much of that is safe.
 
+
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mortise_persistence::aof::{Log, Failure};
 use crossbeam::channel::Sender;
-use mortise_persistence::aof::{Failure, Log};
-use mortise_store::{Keyspace, UnixMillis};
+use mortise_store::UnixMillis;
 
+use super::{Durability, Env, Purpose, TIMEOUT};
+use crate::config::{Config, Files, Fsync};
+use crate::propagation::Readers;
 use super::worker::Worker;
 use super::writer::{AofWriter, Order, Report};
-use super::{Durability, Purpose, TIMEOUT};
-use crate::config::{Files, Fsync};
-use crate::node::Core;
-use crate::propagation::Readers;
 
-const SYNC_PERIOD_MILLIS: i64 = 1000;
-const RETRY_MILLIS: i64 = 100;
+
+
 /// Under `everysec`, writes are answered during a sync until it has taken this long.
 const LONGEST_SYNC_MILLIS: i64 = 2000;
 /// Writers wait while this many bytes have not been written.
 const MOST_UNWRITTEN: u64 = 64 << 20;
+
+const RETRY_MILLIS: i64 = 100;
+
+const SYNC_PERIOD_MILLIS: i64 = 1000;
 
 struct Link {
     orders: Sender<Order>,
@@ -60,7 +64,7 @@ pub(crate) struct AofState {
 }
 
 impl AofState {
-    pub(super) fn is_on(&self) -> bool {
+    pub(crate) fn is_on(&self) -> bool {
         self.link.is_some() || self.failure.is_some()
     }
 
@@ -72,12 +76,25 @@ impl AofState {
         self.link.as_ref().map_or(0, |link| link.unwritten)
     }
 
-    pub(super) fn is_behind(&self) -> bool {
+    pub(crate) fn is_behind(&self) -> bool {
         self.unwritten() >= MOST_UNWRITTEN
     }
 
     fn in_force(&self) -> Option<&Link> {
         self.link.as_ref().filter(|link| link.is_in_force && !link.is_passing)
+    }
+
+    /// Whether a restart would load it.
+    pub(crate) fn is_in_force(&self) -> bool {
+        self.in_force().is_some()
+    }
+
+    /// Asks for an fsync of all that has been sent, and forgets an earlier failure.
+    pub(crate) fn request_fsync(&mut self) {
+        if let Some(link) = self.in_force() {
+            link.send(Order::Sync);
+        }
+        self.failure = None;
     }
 
     /// The last batch that has been sent.
@@ -127,14 +144,15 @@ fn wait_until_closed(worker: &mut Worker<AofWriter>) -> Result<(), Failure> {
     }
 }
 
-impl Core {
+
+impl Durability {
     /// Why a replica's AOF does not get what the replica applies: a write has failed or hangs, or it has no base and the
     /// rewrite has failed.
-    pub(crate) fn aof_fault(&self, now: UnixMillis) -> Option<&str> {
-        let Durability { log, snapshots, .. } = &self.durability;
-        let timeout_millis = 1000 * self.config.replication.timeout_seconds;
+    pub(crate) fn aof_fault(&self, config: &Config, now: UnixMillis) -> Option<&str> {
+        let Self { log, snapshots, .. } = self;
+        let timeout_millis = 1000 * config.replication.timeout_seconds;
         let is_stuck = |link: &Link| link.unwritten > 0 && now.0 - link.waiting_since.0 >= timeout_millis;
-        if !self.config.files.is_aof_on {
+        if !config.files.is_aof_on {
             None
         } else if log.failure.is_some() {
             log.failure.as_deref()
@@ -148,63 +166,61 @@ impl Core {
     }
 
     /// Goes on with a log that has been loaded, and has `size` bytes.
-    pub(super) fn resume_aof(&mut self, keys: &mut Keyspace, log: Log, size: u64) -> io::Result<()> {
-        (self.durability.log.size, self.durability.log.base_size) = (size, size);
+    pub(crate) fn resume_aof(&mut self, env: &mut Env<'_>, log: Log, size: u64) -> io::Result<()> {
+        (self.log.size, self.log.base_size) = (size, size);
         self.link(
-            keys,
-            AofWriter::resume(Arc::clone(&self.durability.disk), log, self.durability.log.sent),
+            env,
+            AofWriter::resume(Arc::clone(&self.disk), log, self.log.sent),
             true,
         )
     }
 
-    fn link(&mut self, keys: &mut Keyspace, writer: AofWriter, is_in_force: bool) -> io::Result<()> {
-        let durability = &mut self.durability;
+    fn link(&mut self, env: &mut Env<'_>, writer: AofWriter, is_in_force: bool) -> io::Result<()> {
         let (worker, orders) =
-            Worker::start("log", writer, durability.disk.may_block(), durability.waker.clone())?;
-        let is_passing = !self.config.files.is_aof_on;
-        durability.log.link = Some(Link {
+            Worker::start("log", writer, self.disk.may_block(), self.waker.clone())?;
+        let is_passing = !env.files.is_aof_on;
+        self.log.link = Some(Link {
             orders,
             worker,
             is_in_force,
             is_passing,
             unwritten: 0,
-            waiting_since: keys.now(),
+            waiting_since: env.now,
             syncing: None,
-            last_action: keys.now(),
+            last_action: env.now,
         });
-        self.effects.record(Readers::LOG, !is_passing);
-        self.choose_events(keys);
+        env.effects.record(Readers::LOG, !is_passing);
         Ok(())
     }
 
     /// Tells the log that this is the instant of a rewrite, and makes it if there is none.
-    pub(super) fn rotate_aof(&mut self, keys: &mut Keyspace) -> io::Result<()> {
-        self.send_batch(keys.now());
-        let durability = &mut self.durability;
-        durability.log.replaced.0 = durability.log.size + durability.log.unwritten();
-        if let Some(link) = &durability.log.link {
+    pub(super) fn rotate_aof(&mut self, env: &mut Env<'_>) -> io::Result<()> {
+        self.send_batch(env);
+        self.log.replaced.0 = self.log.size + self.log.unwritten();
+        if let Some(link) = &self.log.link {
             link.send(Order::Turn);
-            self.effects.record(Readers::LOG, true);
+            env.effects.record(Readers::LOG, true);
             return Ok(());
         }
-        let layout = durability
+        let layout = self
             .folder
             .as_ref()
             .ok_or_else(|| io::Error::other(crate::protocol::OpenError::NoFolder))?
             .layout
             .clone();
-        let writer = AofWriter::create(Arc::clone(&durability.disk), layout, durability.log.sent);
-        self.link(keys, writer, false)
+        let writer = AofWriter::create(Arc::clone(&self.disk), layout, self.log.sent);
+        self.link(env, writer, false)
     }
 
     pub(super) fn install_base(&mut self, len: u64) {
-        self.durability.log.replaced.1 = len;
-        self.durability.log.link.iter().for_each(|link| link.send(Order::Install));
+        self.log.replaced.1 = len;
+        self.log.link.iter().for_each(|link| link.send(Order::Install));
     }
 
-    fn send_batch(&mut self, now: UnixMillis) {
+    fn send_batch(&mut self, env: &mut Env<'_>) {
+        let now = env.now;
         let (log, group_commit, batch) =
-            (&mut self.durability.log, &mut self.durability.group_commit, self.effects.take(Readers::LOG));
+            (&mut self.log, &mut self.group_commit, env.effects.take(Readers::LOG));
         if !batch.is_empty() {
             log.sent = group_commit.open;
             group_commit.open += 1;
@@ -215,10 +231,10 @@ impl Core {
                 link.waiting_since = now;
             }
             link.unwritten += batch.len() as u64;
-            link.send(Order::Append(batch, log.sent, self.config.files.fsync == Fsync::Always));
+            link.send(Order::Append(batch, log.sent, env.files.fsync == Fsync::Always));
         }
         let idle_millis = (now.0 - link.last_action.0).abs();
-        let is_sync_due = match self.config.files.fsync {
+        let is_sync_due = match env.files.fsync {
             Fsync::Never => false,
             Fsync::EverySecond => idle_millis >= SYNC_PERIOD_MILLIS,
             // The policy has just changed.
@@ -233,35 +249,37 @@ impl Core {
         }
     }
 
-    pub(super) fn exchange_with_aof_writer(&mut self, keys: &mut Keyspace, mut patience: Duration) {
-        self.send_batch(keys.now());
+    /// Sends the open batch, and takes in the writer's reports. Says whether more of the AOF has been written.
+    pub(crate) fn exchange_with_aof_writer(&mut self, env: &mut Env<'_>, mut patience: Duration) -> bool {
+        let mut has_advanced = false;
+        self.send_batch(env);
         while let Some(report) = self
-            .durability
             .log
             .link
             .as_mut()
             .and_then(|link| link.worker.report(std::mem::take(&mut patience)))
         {
-            self.take_report(keys, report);
+            has_advanced |= self.take_report(env, report);
         }
-        if self.durability.log.link.is_none() && self.effects.records(Readers::LOG) {
-            self.effects.record(Readers::LOG, false);
+        if self.log.link.is_none() && env.effects.records(Readers::LOG) {
+            env.effects.record(Readers::LOG, false);
         }
+        has_advanced
     }
 
-    fn take_report(&mut self, keys: &mut Keyspace, report: Report) {
-        let (log, snapshots) = (&mut self.durability.log, &mut self.durability.snapshots);
-        let Some(link) = &mut log.link else { return };
+    fn take_report(&mut self, env: &mut Env<'_>, report: Report) -> bool {
+        let (log, snapshots) = (&mut self.log, &mut self.snapshots);
+        let Some(link) = &mut log.link else { return false };
         match report {
             Report::Flushed { through, is_synced, bytes } => {
                 log.size += bytes;
-                link.waiting_since = keys.now();
+                link.waiting_since = env.now;
                 link.unwritten = if through == log.sent { 0 } else { link.unwritten.saturating_sub(bytes) };
                 link.syncing.take_if(|(_, batch)| is_synced && *batch <= through);
                 if link.is_in_force {
                     (log.written, log.synced) = (through, if is_synced { through } else { log.synced });
                     log.failure.take().inspect(|_| tracing::warn!("the log can be written again"));
-                    self.blocked.signal_acknowledged();
+                    return true;
                 }
             }
             Report::Installed => {
@@ -271,7 +289,7 @@ impl Core {
                 link.send(Order::Sync);
                 log.size = log.size.saturating_sub(log.replaced.0) + log.replaced.1;
                 log.base_size = log.size;
-                snapshots.rewrite.end(keys.now(), None);
+                snapshots.rewrite.end(env.now, None);
             }
             Report::Failed(failure) if link.is_in_force => {
                 if log.failure.replace(failure.to_string()).is_none() {
@@ -286,73 +304,37 @@ impl Core {
             Report::RewriteFailed(error)
             | Report::Failed(Failure::Passing(error) | Failure::Lasting(error)) => {
                 snapshots.cancel(&Purpose::Rewrite);
-                self.snapshot_failed(&Purpose::Rewrite, &error, keys.now());
+                self.snapshot_failed(&Purpose::Rewrite, &error, env.now);
             }
             Report::Closed(_) => {}
         }
+        false
     }
 
     /// Closes the log once `appendonly` no longer wants it. One that is wanted starts with a rewrite.
-    pub(super) fn apply_aof_directives(&mut self, keys: &mut Keyspace) {
-        let (durability, is_wanted) = (&mut self.durability, self.config.files.is_aof_on);
-        let is_over = match &durability.log.link {
-            Some(link) if link.is_passing => is_wanted || durability.snapshots.rewrite.started.is_none(),
-            _ => !is_wanted && durability.log.is_on(),
+    pub(crate) fn apply_aof_directives(&mut self, env: &mut Env<'_>) {
+        let is_wanted = env.files.is_aof_on;
+        let is_over = match &self.log.link {
+            Some(link) if link.is_passing => is_wanted || self.snapshots.rewrite.started.is_none(),
+            _ => !is_wanted && self.log.is_on(),
         };
         if is_over {
-            durability.snapshots.cancel(&Purpose::Rewrite);
-            self.close_aof(keys);
-            self.durability.log.failure = None;
+            self.snapshots.cancel(&Purpose::Rewrite);
+            self.close_aof(env);
+            self.log.failure = None;
         }
     }
 
-    /// Waits until the log holds all the data for good. If it has no base yet, it gets one, if `may_rewrite`.
-    pub(super) fn complete_aof(&mut self, keys: &mut Keyspace, may_rewrite: bool) -> Result<(), String> {
-        if !self.config.files.is_aof_on {
-            return Ok(());
-        }
-        self.exchange_with_disk(keys, Duration::ZERO);
-        if self.durability.log.in_force().is_none() && may_rewrite {
-            self.durability.snapshots.cancel(&Purpose::Dump);
-            _ = match self.durability.snapshots.rewrite.started {
-                Some(_) => self.finish_snapshot(keys),
-                None => self.save_now(keys, Purpose::Rewrite),
-            };
-            while self.durability.snapshots.rewrite.started.is_some() {
-                self.exchange_with_aof_writer(keys, TIMEOUT);
-            }
-        }
-        let log = &mut self.durability.log;
-        let Some(link) = log.in_force() else {
-            return Err(self
-                .durability
-                .snapshots
-                .rewrite
-                .failure
-                .clone()
-                .unwrap_or("the log has no base yet".into()));
-        };
-        link.send(Order::Sync);
-        log.failure = None;
-        while self.durability.log.failure.is_none()
-            && !self.durability.log.has_synced(self.durability.log.sent)
-        {
-            self.exchange_with_aof_writer(keys, TIMEOUT);
-        }
-        self.update_group_commit(keys.now());
-        self.durability.log.failure.clone().map_or(Ok(()), Err)
-    }
-
-    pub(super) fn close_aof(&mut self, keys: &mut Keyspace) {
-        self.send_batch(keys.now());
-        self.effects.record(Readers::LOG, false);
-        if let Some(Link { orders, mut worker, is_in_force, .. }) = self.durability.log.link.take() {
+    pub(crate) fn close_aof(&mut self, env: &mut Env<'_>) {
+        self.send_batch(env);
+        env.effects.record(Readers::LOG, false);
+        if let Some(Link { orders, mut worker, is_in_force, .. }) = self.log.link.take() {
             drop(orders);
             if let Some(failure) = wait_until_closed(&mut worker).err().filter(|_| is_in_force) {
                 tracing::warn!("cannot close the log: {failure}");
-                self.durability.log.failure = Some(failure.to_string());
+                self.log.failure = Some(failure.to_string());
             }
         }
-        self.update_group_commit(keys.now());
+        self.update_group_commit(env.files, env.now);
     }
 }

@@ -11,22 +11,19 @@ use mortise_persistence::{Damage, in_key, snapshot};
 use mortise_store::snapshot::{Assembly, Label, OwnedLabel, Rules};
 use mortise_store::{DbIndex, Keyspace, LONGEST_INLINE, Object, UnixMillis};
 
-use super::dry_run::SeenKeys;
+use crate::durability::Loading;
+use crate::node::durability::dry_run::SeenKeys;
 use crate::node::{Context, Core, Host, Reception};
 use crate::protocol::{OpenError, SessionId, Source};
-use crate::scripting::Libraries;
+use crate::node::commands::load_library;
+
+
+
+
 
 const ATTEND_PERIOD: Duration = Duration::from_millis(10);
 const REPORT_PERIOD: Duration = Duration::from_secs(2);
 const ALIVE_PERIOD: Duration = Duration::from_millis(500);
-
-/// How far a load has come.
-#[derive(Clone, Copy)]
-pub(crate) struct Loading {
-    pub(crate) started: UnixMillis,
-    pub(crate) total_bytes: usize,
-    pub(crate) loaded_bytes: usize,
-}
 
 /// Why a load has ended early.
 pub(super) enum Halt {
@@ -150,12 +147,12 @@ impl<'a> Loader<'a> {
     /// Finds whatever would keep a snapshot from loading into an empty engine, and changes nothing. It is a dry run of
     /// the load, in which each value is dropped as soon as it has been built.
     pub(super) fn check(mut self, file: ByteSource<'_>) -> Result<(), Halt> {
-        let libraries = self.core.scripts.libraries.take();
+        let libraries = self.core.scripts.lua.libraries.take();
         let library_counts = self.core.scripts.library_counts;
         self.dry_run = Some(SeenKeys::new());
         self.keys.suspend_expiry(true);
         let outcome = self.snapshot(file);
-        self.core.scripts.libraries = libraries;
+        self.core.scripts.lua.libraries = libraries;
         self.core.scripts.library_counts = library_counts;
         let len = outcome?;
         for has_duplicate in self.dry_run.take().into_iter().flat_map(SeenKeys::find_duplicates) {
@@ -274,7 +271,7 @@ impl<'a> Loader<'a> {
         let mut unread = Vec::new();
         let mut cx = Context::new(self.keys, self.core, self.session, &mut unread, self.host)
             .with_source(Source::Snapshot);
-        Libraries::with(&mut cx, |libraries, cx| libraries.load(cx, code, self.overwrites).map(drop)).map_err(
+        load_library(&mut cx, code, self.overwrites).map_err(
             |error| Corrupt::new(format!("a library does not load: {}", error.text().escape_ascii())),
         )
     }

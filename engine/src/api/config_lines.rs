@@ -1,0 +1,25 @@
+//! The lines of a configuration file. A `user` line needs the ACL's parser, which is above the configuration.
+
+use crate::config::{Config, ConfigError, Directive};
+use crate::session::acl;
+
+impl Config {
+    /// Applies the words of a line of a configuration file. Each `user` and `rename-command` adds to the earlier ones.
+    pub fn apply(&mut self, name: &str, values: &[Vec<u8>]) -> Result<(), ConfigError> {
+        if name.eq_ignore_ascii_case("user") {
+            acl::define(values, self.access.has_all_channels).map_err(ConfigError::Invalid)?;
+            self.access.users.retain(|earlier| earlier[0] != values[0]);
+            self.access.users.push(values.into());
+            return Ok(());
+        }
+        let values: Result<Vec<_>, _> = values.iter().map(|value| str::from_utf8(value)).collect();
+        let values = values.map_err(|_| ConfigError::Invalid("not UTF-8".into()))?;
+        if name.eq_ignore_ascii_case("rename-command") {
+            return self.rename(&values).map_err(|reason| ConfigError::Invalid(reason.into()));
+        }
+        if Directive::named(name).is_some_and(|directive| !directive.is_list()) && values.len() != 1 {
+            return Err(ConfigError::Invalid(format!("takes one value, and got {}", values.len())));
+        }
+        self.set(name, &values.join(" "))
+    }
+}
