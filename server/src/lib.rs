@@ -7,15 +7,18 @@ mod net;
 mod peers;
 mod process;
 mod server;
+mod settings;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use net::sockets::Limits;
 use process::arguments::{self, Request};
 use process::config_file::ConfigFile;
 pub use process::jemalloc::JemallocControl;
 use mortise_engine::{Config, Engine, OpenError};
 use process::Process;
+use settings::Settings;
 /// The allocator that the server is meant to run on, for a program's `#[global_allocator]`.
 pub use tikv_jemallocator::Jemalloc;
 
@@ -40,21 +43,22 @@ pub fn run(mut config: Config, arguments: impl IntoIterator<Item = OsString>) ->
 }
 
 fn serve(mut config: Config, config_file: Option<Box<ConfigFile>>) -> Result<(), Box<dyn std::error::Error>> {
-    let mut process = Process::start(&config)?;
+    let settings = Settings::new(&config);
+    let mut process = Process::start(&settings.process)?;
     let inert: Vec<_> = config.inert_directives().collect();
     if !inert.is_empty() {
         tracing::warn!("these directives have no effect here: {}", inert.join(", "));
     }
-    let has_log_file = config.path("logfile").is_some();
+    let has_log_file = settings.process.log_file.is_some();
     let serve = || -> Result<(), Box<dyn std::error::Error>> {
         // Clients must not take the descriptors that a snapshot needs.
-        let room = server::raise_file_limit(&config)?;
+        let room = server::raise_file_limit(&settings, config.maxclients())?;
         if room < config.maxclients() {
             tracing::warn!("maxclients is lowered to {room}, to fit the limit on open files");
             config.set("maxclients", &room.to_string())?;
         }
-        let mut server = server::Server::start(&config, config_file)?;
-        process.write_pid_file(&config);
+        let mut server = server::Server::start(&settings, Limits::of(&config), config_file)?;
+        process.write_pid_file(&settings.process);
         match Engine::builder().config(config).waker(server.waker()).build_for(&mut server) {
             Err(OpenError::Interrupted) => Ok(()),
             Err(error) => Err(error.into()),

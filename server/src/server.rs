@@ -6,10 +6,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mortise_engine::{
-    Bus, Config, ConnectionInfo, Engine, FrontInfo, Host, Line, PrimaryLink, Reception, SessionId,
-    SessionState, Turn,
-};
+use mortise_engine::{Bus, Config, ConnectionInfo, Engine, FrontInfo, Host, Line, PrimaryLink, Reception, SessionId, SessionState, Turn};
 use rustls::ClientConfig;
 
 use crate::net::waker::Waker;
@@ -18,11 +15,11 @@ use crate::process::config_file::ConfigFile;
 use crate::net::acceptor::{Acceptor, MAX_PENDING_ACCEPTS};
 use crate::process;
 use crate::process::signals::ShutdownSignals;
-use crate::net::sockets;
-use crate::net::sockets::{Inbound, Disconnect, Limits, RequestBatch, Sockets, SessionStatus};
+use crate::net::sockets::{self, Inbound, Disconnect, Limits, RequestBatch, Sockets, SessionStatus};
 use crate::net::tls;
 use crate::peers::migrate;
 use crate::peers::primary_link::PrimaryLinks;
+use crate::settings::Settings;
 
 pub(crate) struct Server {
     /// Declared first so that it is dropped first: it watches descriptors that the fields below
@@ -58,23 +55,27 @@ struct TurnOutcome {
 }
 
 impl Server {
-    pub(crate) fn start(config: &Config, config_file: Option<Box<ConfigFile>>) -> io::Result<Self> {
+    pub(crate) fn start(settings: &Settings, limits: Limits, config_file: Option<Box<ConfigFile>>) -> io::Result<Self> {
         let waker = Arc::new(Waker::new()?);
-        let mut sockets = sockets::open(config, &waker)?;
+        let mut sockets = sockets::open(settings, limits, &waker)?;
         sockets.watch(waker.as_fd().as_raw_fd())?;
         let signals = ShutdownSignals::register()?;
         sockets.watch(signals.descriptor())?;
-        let acceptor = Acceptor::open(config)?;
+        let acceptor = Acceptor::open(settings)?;
         sockets.watch(acceptor.descriptor())?;
-        let migrate_tls = load_outbound_tls(config)
+        let migrate_tls = load_outbound_tls(settings)
             .map_err(|cause| io::Error::other(format!("cannot set up TLS: {cause}")))?;
-        let bus = config.is_node().then(|| Links::open(config)).transpose()?;
+        let bus = match &settings.bus_port {
+            None => None,
+            Some(Ok(port)) => Some(Links::open(settings, *port)?),
+            Some(Err(cause)) => return Err(io::Error::other(format!("cannot open the bus: {cause}"))),
+        };
         bus.iter().try_for_each(|bus| sockets.watch(bus.descriptor()))?;
         let primary_links = PrimaryLinks::new()?;
         sockets.watch(primary_links.descriptor())?;
         let mut front = FrontInfo::default();
         front.backend = sockets.backend();
-        front.port = config.port();
+        front.port = settings.listen.port;
         front.config_file = config_file.as_ref().map(|file| file.path.clone());
         Ok(Self {
             sockets,
@@ -230,17 +231,17 @@ impl Server {
 
 /// Raises the limit on open files for `maxclients`. Returns how many clients fit beside the
 /// server's own files.
-pub(crate) fn raise_file_limit(config: &Config) -> io::Result<usize> {
-    let reserved = 2 * config.io_threads() + MAX_PENDING_ACCEPTS + 30;
-    let links = if config.is_node() { MAX_LINKS } else { 0 };
-    let limit = rlimit::increase_nofile_limit((config.maxclients() + reserved + links) as u64)? as usize;
+pub(crate) fn raise_file_limit(settings: &Settings, maxclients: usize) -> io::Result<usize> {
+    let reserved = 2 * settings.io_threads + MAX_PENDING_ACCEPTS + 30;
+    let links = if settings.bus_port.is_some() { MAX_LINKS } else { 0 };
+    let limit = rlimit::increase_nofile_limit((maxclients + reserved + links) as u64)? as usize;
     Ok(limit.saturating_sub(reserved + links.min(limit / 4)).max(1))
 }
 
 /// Reads the files for the connections that this server opens, and gives the settings for `MIGRATE`.
-fn load_outbound_tls(config: &Config) -> Result<Option<Arc<ClientConfig>>, Box<dyn std::error::Error>> {
-    tls::configure_client(config, "tls-replication")
-        .and_then(|_| tls::configure_client(config, "tls-cluster"))
+fn load_outbound_tls(settings: &Settings) -> Result<Option<Arc<ClientConfig>>, Box<dyn std::error::Error>> {
+    tls::configure_replication(&settings.tls)?;
+    tls::configure_migrate(&settings.tls)
 }
 
 /// Reuses the vector's allocation for turns with another lifetime.
@@ -280,10 +281,11 @@ impl Host for Server {
     }
 
     fn reconfigure(&mut self, config: &Config, name: &str) -> Result<(), String> {
+        let settings = &Settings::new(config);
         if name.starts_with("tls-") {
-            self.migrate_tls = load_outbound_tls(config).map_err(|cause| cause.to_string())?;
-            self.bus.iter_mut().try_for_each(|bus| bus.reload_tls(config))?;
-            self.acceptor.reload_tls(config)?;
+            self.migrate_tls = load_outbound_tls(settings).map_err(|cause| cause.to_string())?;
+            self.bus.iter_mut().try_for_each(|bus| bus.reload_tls(settings))?;
+            self.acceptor.reload_tls(settings)?;
         }
         if matches!(name, "bind" | "port" | "tls-port") {
             let what = if name == "bind" {
@@ -291,19 +293,19 @@ impl Host for Server {
             } else {
                 "Unable to listen on this port"
             };
-            let bus = self.bus.iter_mut().try_for_each(|bus| bus.listen(config));
-            bus.and_then(|()| self.acceptor.listen(config)).map_err(|cause| format!("{what}: {cause}"))?;
-            self.front.port = config.port();
+            let bus = self.bus.iter_mut().try_for_each(|bus| bus.listen(settings));
+            bus.and_then(|()| self.acceptor.listen(settings)).map_err(|cause| format!("{what}: {cause}"))?;
+            self.front.port = settings.listen.port;
         }
         if name == "maxclients" {
-            let room = raise_file_limit(config).map_err(|cause| cause.to_string())?;
+            let room = raise_file_limit(settings, config.maxclients()).map_err(|cause| cause.to_string())?;
             if room < config.maxclients() {
                 return Err(format!(
                     "The operating system is not able to handle the specified number of clients, try with {room}"
                 ));
             }
         }
-        process::apply_loglevel(config);
+        process::apply_loglevel(&settings.process);
         Ok(())
     }
 
@@ -324,7 +326,7 @@ impl Host for Server {
         host: &str,
         port: u16,
     ) -> io::Result<Box<dyn PrimaryLink>> {
-        self.primary_links.open(config, host, port, Arc::clone(&self.waker))
+        self.primary_links.open(&Settings::new(config), host, port, Arc::clone(&self.waker))
     }
 
     fn bus(&mut self) -> Option<&mut dyn Bus> {

@@ -11,8 +11,8 @@ use socket2::{SockAddr, Socket, TcpKeepalive};
 
 use crate::net::listeners::Listeners;
 use crate::net::sockets::{NewConnection, Sockets, SessionStatus};
-use crate::net::tls;
-use crate::net::tls::Tls;
+use crate::net::tls::{self, Tls};
+use crate::settings::Settings;
 
 const ACCEPTS_PER_ROUND: usize = 256;
 
@@ -50,21 +50,21 @@ pub(crate) struct Acceptor {
 }
 
 impl Acceptor {
-    pub(crate) fn open(config: &Config) -> io::Result<Self> {
-        let tls = tls::configure(config)
+    pub(crate) fn open(settings: &Settings) -> io::Result<Self> {
+        let tls = tls::configure(&settings.tls)
             .map_err(|cause| io::Error::other(format!("cannot set up TLS: {cause}")))?;
-        let listeners = Listeners::open(config)?;
+        let listeners = Listeners::open(&settings.listen)?;
         Ok(Self { listeners, tls, next_accept: None, is_refused: false, pending_accepts: VecDeque::new(), rejected: 0 })
     }
 
     /// Reloads the certificates. Open connections are not affected.
-    pub(crate) fn reload_tls(&mut self, config: &Config) -> Result<(), String> {
-        tls::configure(config).map(|tls| self.tls = tls).map_err(|cause| cause.to_string())
+    pub(crate) fn reload_tls(&mut self, settings: &Settings) -> Result<(), String> {
+        tls::configure(&settings.tls).map(|tls| self.tls = tls).map_err(|cause| cause.to_string())
     }
 
     /// Listens on the configured addresses. Open connections are not affected.
-    pub(crate) fn listen(&mut self, config: &Config) -> io::Result<()> {
-        self.listeners.bind(config, Duration::ZERO)
+    pub(crate) fn listen(&mut self, settings: &Settings) -> io::Result<()> {
+        self.listeners.bind(&settings.listen, Duration::ZERO)
     }
 
     /// It becomes readable when a connection arrives.
@@ -188,6 +188,7 @@ mod tests {
     use mortise_engine::Engine;
 
     use super::*;
+    use crate::net::sockets::Limits;
     use crate::net::waker::Waker;
 
     /// What a connection over loopback is told, if it is refused when it passes for one from `peer`.
@@ -198,8 +199,8 @@ mod tests {
         let (folder, mut config) = (tempfile::tempdir().unwrap(), Config::default());
         config.set("port", "0").unwrap();
         config.set("unixsocket", folder.path().join("socket").to_str().unwrap()).unwrap();
-        let mut acceptor = Acceptor::open(&config).unwrap();
-        let mut sockets = crate::net::sockets::open(&Config::default(), &Arc::new(Waker::new().unwrap())).unwrap();
+        let mut acceptor = Acceptor::open(&Settings::new(&config)).unwrap();
+        let mut sockets = crate::net::sockets::open(&Settings::new(&config), Limits::of(&config), &Arc::new(Waker::new().unwrap())).unwrap();
         acceptor.admit(&mut engine.reception(), &mut *sockets, socket, &peer.into(), false).unwrap();
         (sockets.len() == 0).then(|| io::read_to_string(client).unwrap())
     }

@@ -10,10 +10,9 @@ use std::time::{Duration, Instant};
 
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
-use mortise_engine::Config;
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use crate::net::tls;
+use crate::settings::ListenSettings;
 
 /// At the start, the port may still be taken by an earlier process that is ending.
 const BIND_TIMEOUT: Duration = Duration::from_secs(1);
@@ -46,19 +45,18 @@ impl Listeners {
     }
 
     /// The listeners for the cluster bus.
-    pub(crate) fn for_bus(config: &Config, port: u16) -> io::Result<Self> {
+    pub(crate) fn for_bus(settings: &ListenSettings, port: u16, is_tls: bool) -> io::Result<Self> {
         let mut listeners = Self::none()?;
-        listeners
-            .bind_ports(config, &[(port, tls::is_on(config, "tls-cluster"))], BIND_TIMEOUT)
-            .map(|()| listeners)
+        listeners.bind_ports(settings, &[(port, is_tls)], BIND_TIMEOUT)?;
+        Ok(listeners)
     }
 
     /// The listeners for clients.
-    pub(crate) fn open(config: &Config) -> io::Result<Self> {
+    pub(crate) fn open(settings: &ListenSettings) -> io::Result<Self> {
         let mut listeners = Self::none()?;
-        listeners.bind(config, BIND_TIMEOUT)?;
-        if let Some(path) = config.path("unixsocket") {
-            let socket = listen_at(&path, config)
+        listeners.bind(settings, BIND_TIMEOUT)?;
+        if let Some(path) = settings.unix_socket.clone() {
+            let socket = listen_at(&path, settings)
                 .map_err(|cause| io::Error::other(format!("cannot listen on {}: {cause}", path.display())))?;
             tracing::info!("listening on {path:?}");
             listeners.path = Some(path);
@@ -83,8 +81,8 @@ impl Listeners {
     }
 
     /// Listens where `bind`, `port` and `tls-port` say, and waits up to `timeout` for each port that is taken.
-    pub(crate) fn bind(&mut self, config: &Config, timeout: Duration) -> io::Result<()> {
-        self.bind_ports(config, &[(config.port(), false), (config.tls_port(), true)], timeout)
+    pub(crate) fn bind(&mut self, settings: &ListenSettings, timeout: Duration) -> io::Result<()> {
+        self.bind_ports(settings, &[(settings.port, false), (settings.tls_port, true)], timeout)
     }
 
     /// The same for any ports, each with TLS or not.
@@ -93,14 +91,14 @@ impl Listeners {
     /// theirs. So after an error, restoring the earlier configuration seldom has to open a socket.
     pub(crate) fn bind_ports(
         &mut self,
-        config: &Config,
+        settings: &ListenSettings,
         ports: &[(u16, bool)],
         timeout: Duration,
     ) -> io::Result<()> {
         let ports = ports.iter().copied().filter(|&(port, _)| port != 0);
         let mut kept = Vec::new();
         for ((port, is_tls), (ip, is_optional)) in
-            ports.flat_map(|port| config.bind().map(move |ip| (port, ip)))
+            ports.flat_map(|port| settings.bind.iter().map(move |&ip| (port, ip)))
         {
             let address = SocketAddr::new(ip, port);
             let failure = |error: io::Error| {
@@ -119,7 +117,7 @@ impl Listeners {
                     && (old.ip().is_unspecified() || ip.is_unspecified())
             };
             self.close(|old| overlaps(old) && !kept.contains(old));
-            match listen_with_retry(address, config.tcp_backlog(), timeout) {
+            match listen_with_retry(address, settings.backlog, timeout) {
                 Ok(socket) => {
                     tracing::info!("listening on {address}{}", if is_tls { ", with TLS" } else { "" });
                     self.add(Listener { socket, is_tls, address: Some(address) })?;
@@ -175,7 +173,7 @@ fn listen(address: SocketAddr, backlog: i32) -> io::Result<Socket> {
 }
 
 /// Listens on a Unix socket. It replaces a stale socket file, but no other kind of file.
-fn listen_at(path: &Path, config: &Config) -> io::Result<Socket> {
+fn listen_at(path: &Path, settings: &ListenSettings) -> io::Result<Socket> {
     let is_socket = path.symlink_metadata().is_ok_and(|file| file.file_type().is_socket());
     let started = Instant::now();
     while is_socket && started.elapsed() < BIND_TIMEOUT {
@@ -188,9 +186,9 @@ fn listen_at(path: &Path, config: &Config) -> io::Result<Socket> {
     let socket = Socket::new(Domain::UNIX, Type::STREAM.nonblocking(), None)?;
     socket.bind(&SockAddr::unix(path)?)?;
     // Nobody can connect before it listens.
-    if let Some(Ok(mode @ 1..)) = config.get("unixsocketperm").map(|mode| u32::from_str_radix(&mode, 8)) {
+    if let Some(mode) = settings.unix_socket_mode {
         std::fs::set_permissions(path, PermissionsExt::from_mode(mode))?;
     }
-    socket.listen(config.tcp_backlog())?;
+    socket.listen(settings.backlog)?;
     Ok(socket)
 }

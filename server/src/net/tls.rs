@@ -6,7 +6,6 @@ use std::io::{self, BufRead, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use mortise_engine::Config;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::verify_server_cert_signed_by_trust_anchor;
 use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms};
@@ -14,10 +13,9 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{
-    ClientConfig, ClientConnection, Connection, DigitallySignedStruct, RootCertStore, ServerConfig,
-    ServerConnection, SignatureScheme, SupportedProtocolVersion, version,
-};
+use rustls::{ClientConfig, ClientConnection, Connection, DigitallySignedStruct, RootCertStore, ServerConfig, ServerConnection, SignatureScheme, SupportedProtocolVersion, version};
+
+use crate::settings::{ClientAuth, IdentityFiles, TlsSettings};
 
 fn in_file(path: &Path, cause: impl Display) -> String {
     format!("{}: {cause}", path.display())
@@ -31,31 +29,31 @@ fn sections<T: PemObject>(path: &Path) -> Result<Vec<T>, String> {
     sections.collect::<Result<_, _>>().map_err(|_| in_file(path, "it is damaged or encrypted"))
 }
 
-/// The chain in the directive `NAME-cert-file`, with the key of its first certificate.
-fn identity(config: &Config, name: &str, provider: &CryptoProvider) -> Result<CertifiedKey, String> {
-    let (chain_file, key_file) = config
-        .path(&format!("{name}-cert-file"))
-        .zip(config.path(&format!("{name}-key-file")))
-        .ok_or_else(|| format!("it needs {name}-cert-file and {name}-key-file"))?;
-    let chain: Vec<CertificateDer<'_>> = sections(&chain_file)?;
-    let own = chain.first().ok_or_else(|| in_file(&chain_file, "it has no certificate as PEM"))?;
-    let key = sections::<PrivateKeyDer<'_>>(&key_file)?.into_iter().next();
-    let key = key.ok_or_else(|| in_file(&key_file, "it has no unencrypted private key as PEM"))?;
-    let key = provider.key_provider.load_private_key(key).map_err(|cause| in_file(&key_file, cause))?;
+/// Loads a certificate chain, with the key of its first certificate.
+fn identity(files: &IdentityFiles, provider: &CryptoProvider) -> Result<CertifiedKey, String> {
+    let IdentityFiles { cert_file: Some(chain_file), key_file: Some(key_file), .. } = files else {
+        let prefix = files.prefix;
+        return Err(format!("it needs {prefix}-cert-file and {prefix}-key-file"));
+    };
+    let chain: Vec<CertificateDer<'_>> = sections(chain_file)?;
+    let own = chain.first().ok_or_else(|| in_file(chain_file, "it has no certificate as PEM"))?;
+    let key = sections::<PrivateKeyDer<'_>>(key_file)?.into_iter().next();
+    let key = key.ok_or_else(|| in_file(key_file, "it has no unencrypted private key as PEM"))?;
+    let key = provider.key_provider.load_private_key(key).map_err(|cause| in_file(key_file, cause))?;
     // `openssl x509 -req` can make certificates of version 1, which rustls parses only as authorities.
     let mut parsed = RootCertStore::empty();
-    parsed.add(own.clone()).map_err(|_| in_file(&chain_file, "its first certificate is damaged"))?;
+    parsed.add(own.clone()).map_err(|_| in_file(chain_file, "its first certificate is damaged"))?;
     if key.public_key().is_some_and(|public| !public.ends_with(&parsed.roots[0].subject_public_key_info)) {
         let cause = format_args!("it is not the key of the first certificate in {}", chain_file.display());
-        return Err(in_file(&key_file, cause));
+        return Err(in_file(key_file, cause));
     }
     Ok(CertifiedKey::new(chain, key))
 }
 
-fn authorities(config: &Config) -> Result<RootCertStore, Box<dyn Error>> {
-    let mut paths = Vec::from_iter(config.path("tls-ca-cert-file"));
-    if let Some(folder) = config.path("tls-ca-cert-dir") {
-        let entries = folder.read_dir().map_err(|cause| in_file(&folder, cause))?;
+fn authorities(settings: &TlsSettings) -> Result<RootCertStore, Box<dyn Error>> {
+    let mut paths = Vec::from_iter(settings.ca_file.clone());
+    if let Some(folder) = &settings.ca_dir {
+        let entries = folder.read_dir().map_err(|cause| in_file(folder, cause))?;
         paths.extend(entries.flatten().map(|entry| entry.path()).filter(|path| path.is_file()));
     }
     let mut roots = RootCertStore::empty();
@@ -68,12 +66,9 @@ fn authorities(config: &Config) -> Result<RootCertStore, Box<dyn Error>> {
     Ok(roots)
 }
 
-fn versions(config: &Config) -> Vec<&'static SupportedProtocolVersion> {
-    let named = config.get("tls-protocols").unwrap_or_default().to_lowercase();
-    let all = [("tlsv1.3", &version::TLS13), ("tlsv1.2", &version::TLS12)].into_iter();
-    all.filter(|(name, _)| named.trim().is_empty() || named.contains(name))
-        .map(|(_, version)| version)
-        .collect()
+fn versions(settings: &TlsSettings) -> Vec<&'static SupportedProtocolVersion> {
+    let all = [(settings.allows_tls13, &version::TLS13), (settings.allows_tls12, &version::TLS12)];
+    all.into_iter().filter(|&(is_allowed, _)| is_allowed).map(|(_, version)| version).collect()
 }
 
 #[expect(
@@ -84,61 +79,57 @@ fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
-/// Whether a directive says that some connections have TLS.
-pub(crate) fn is_on(config: &Config, directive: &str) -> bool {
-    config.get(directive).is_some_and(|choice| choice == "yes")
+/// Loads the certificates for clients' connections, unless there is no `tls-port`.
+pub(crate) fn configure(settings: &TlsSettings) -> Result<Option<Arc<ServerConfig>>, Box<dyn Error>> {
+    settings.for_clients.then(|| server_side(settings, settings.client_auth)).transpose()
 }
 
-/// Reads the files that the directives name, unless there is no `tls-port`.
-pub(crate) fn configure(config: &Config) -> Result<Option<Arc<ServerConfig>>, Box<dyn Error>> {
-    let certificates = config.get("tls-auth-clients").unwrap_or_default();
-    (config.tls_port() != 0).then(|| server_side(config, &certificates)).transpose()
+/// Loads the certificates for the primary link, if it uses TLS.
+pub(crate) fn configure_replication(settings: &TlsSettings) -> Result<Option<Arc<ClientConfig>>, Box<dyn Error>> {
+    settings.for_replication.then(|| client_side(settings)).transpose()
 }
 
-/// The same for the connections that this server opens, unless `directive` has them plain.
-pub(crate) fn configure_client(
-    config: &Config,
-    directive: &str,
-) -> Result<Option<Arc<ClientConfig>>, Box<dyn Error>> {
-    is_on(config, directive).then(|| client_side(config)).transpose()
+/// Loads the certificates for `MIGRATE`, which uses TLS if the cluster does.
+pub(crate) fn configure_migrate(settings: &TlsSettings) -> Result<Option<Arc<ClientConfig>>, Box<dyn Error>> {
+    settings.for_cluster.then(|| client_side(settings)).transpose()
 }
 
 pub(crate) type BothSides = (Arc<ServerConfig>, Arc<ClientConfig>);
 
-/// The same for the cluster's bus. It has no passwords, so a node always needs a certificate.
-pub(crate) fn configure_bus(config: &Config) -> Result<Option<BothSides>, Box<dyn Error>> {
-    is_on(config, "tls-cluster").then(|| Ok((server_side(config, "yes")?, client_side(config)?))).transpose()
+/// Loads the certificates for the cluster bus. It has no passwords, so a node always needs a certificate.
+pub(crate) fn configure_bus(settings: &TlsSettings) -> Result<Option<BothSides>, Box<dyn Error>> {
+    if !settings.for_cluster {
+        return Ok(None);
+    }
+    Ok(Some((server_side(settings, ClientAuth::Required)?, client_side(settings)?)))
 }
 
-fn server_side(config: &Config, certificates: &str) -> Result<Arc<ServerConfig>, Box<dyn Error>> {
+fn server_side(settings: &TlsSettings, client_auth: ClientAuth) -> Result<Arc<ServerConfig>, Box<dyn Error>> {
     let provider = provider();
     let verifier = || {
-        authorities(config)
+        authorities(settings)
             .map(|roots| WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()))
     };
     let builder =
-        ServerConfig::builder_with_provider(provider.clone()).with_protocol_versions(&versions(config))?;
-    let builder = builder.with_client_cert_verifier(match certificates {
-        "no" => WebPkiClientVerifier::no_client_auth(),
-        "optional" => verifier()?.allow_unauthenticated().build()?,
-        _ => verifier()?.build()?,
+        ServerConfig::builder_with_provider(provider.clone()).with_protocol_versions(&versions(settings))?;
+    let builder = builder.with_client_cert_verifier(match client_auth {
+        ClientAuth::Off => WebPkiClientVerifier::no_client_auth(),
+        ClientAuth::Optional => verifier()?.allow_unauthenticated().build()?,
+        ClientAuth::Required => verifier()?.build()?,
     });
-    let identity = SingleCertAndKey::from(identity(config, "tls", &provider)?);
+    let identity = SingleCertAndKey::from(identity(&settings.server_identity, &provider)?);
     Ok(builder.with_cert_resolver(Arc::new(identity)).into())
 }
 
-fn client_side(config: &Config) -> Result<Arc<ClientConfig>, Box<dyn Error>> {
+fn client_side(settings: &TlsSettings) -> Result<Arc<ClientConfig>, Box<dyn Error>> {
     let provider = provider();
-    let verifier = AnyName(authorities(config)?, provider.signature_verification_algorithms);
+    let verifier = AnyName(authorities(settings)?, provider.signature_verification_algorithms);
     let builder =
-        ClientConfig::builder_with_provider(provider.clone()).with_protocol_versions(&versions(config))?;
+        ClientConfig::builder_with_provider(provider.clone()).with_protocol_versions(&versions(settings))?;
     let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
-    let is_set = |name: &&str| {
-        ["cert", "key"].iter().any(|part| config.path(&format!("{name}-{part}-file")).is_some())
-    };
-    Ok(Arc::new(match ["tls-client", "tls"].into_iter().find(is_set) {
-        Some(name) => builder
-            .with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity(config, name, &provider)?))),
+    let files = [&settings.client_identity, &settings.server_identity].into_iter().find(|files| files.is_set());
+    Ok(Arc::new(match files {
+        Some(files) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity(files, &provider)?))),
         None => builder.with_no_client_auth(),
     }))
 }

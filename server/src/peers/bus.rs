@@ -10,11 +10,11 @@ use std::time::Duration;
 use mio::net::TcpStream;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token, Waker};
-use mortise_engine::{Bus, Config, LinkEvent, LinkId};
+use mortise_engine::{Bus, LinkEvent, LinkId};
 
 use crate::net::listeners::Listeners;
-use crate::net::tls;
-use crate::net::tls::{BothSides, Tls};
+use crate::net::tls::{self, BothSides, Tls};
+use crate::settings::Settings;
 
 /// The most links. A node has two for every other.
 pub(crate) const MAX_LINKS: usize = 4096;
@@ -115,10 +115,9 @@ pub(crate) struct Links {
 }
 
 impl Links {
-    pub(crate) fn open(config: &Config) -> io::Result<Self> {
-        let port =
-            config.bus_port().map_err(|cause| io::Error::other(format!("cannot open the bus: {cause}")))?;
-        let (poll, listeners) = (Poll::new()?, Listeners::for_bus(config, port)?);
+    pub(crate) fn open(settings: &Settings, port: u16) -> io::Result<Self> {
+        let poll = Poll::new()?;
+        let listeners = Listeners::for_bus(&settings.listen, port, settings.tls.for_cluster)?;
         poll.registry().register(&mut SourceFd(&listeners.descriptor()), NO_LINK, Interest::READABLE)?;
         Ok(Self {
             waker: Waker::new(poll.registry(), NO_LINK)?.into(),
@@ -129,7 +128,7 @@ impl Links {
             listeners,
             may_accept: true,
             accepted: 0,
-            tls: tls::configure_bus(config)
+            tls: tls::configure_bus(&settings.tls)
                 .map_err(|cause| io::Error::other(format!("cannot set up TLS: {cause}")))?,
             links: BTreeMap::new(),
             readable: BTreeSet::new(),
@@ -141,13 +140,13 @@ impl Links {
     }
 
     /// Reloads the certificates. Open links are not affected.
-    pub(crate) fn reload_tls(&mut self, config: &Config) -> Result<(), String> {
-        tls::configure_bus(config).map(|tls| self.tls = tls).map_err(|cause| cause.to_string())
+    pub(crate) fn reload_tls(&mut self, settings: &Settings) -> Result<(), String> {
+        tls::configure_bus(&settings.tls).map(|tls| self.tls = tls).map_err(|cause| cause.to_string())
     }
 
     /// Listens on the addresses of `bind`. Open links are not affected.
-    pub(crate) fn listen(&mut self, config: &Config) -> io::Result<()> {
-        self.listeners.bind_ports(config, &[(self.port, self.tls.is_some())], Duration::ZERO)
+    pub(crate) fn listen(&mut self, settings: &Settings) -> io::Result<()> {
+        self.listeners.bind_ports(&settings.listen, &[(self.port, self.tls.is_some())], Duration::ZERO)
     }
 
     /// It becomes readable when a link has an event.

@@ -12,12 +12,13 @@ use std::time::Duration;
 
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
-use mortise_engine::{Config, ConnectionInfo, PrimaryLink};
+use mortise_engine::{ConnectionInfo, PrimaryLink};
 use rustls::{ClientConfig, StreamOwned};
 
 use super::dial::connect;
 use crate::net::waker::Waker;
 use crate::net::tls;
+use crate::settings::Settings;
 
 pub(crate) struct PrimaryLinks {
     /// The back end watches this, since the sockets come and go.
@@ -46,19 +47,19 @@ impl PrimaryLinks {
     /// Starts connecting. `waker` is notified when that has succeeded or failed.
     pub(crate) fn open(
         &self,
-        config: &Config,
+        settings: &Settings,
         host: &str,
         port: u16,
         waker: Arc<Waker>,
     ) -> io::Result<Box<dyn PrimaryLink>> {
-        let tls = tls::configure_client(config, "tls-replication")
+        let tls = tls::configure_replication(&settings.tls)
             .map_err(|cause| io::Error::other(format!("cannot set up TLS: {cause}")))?;
-        let seconds = config.get("repl-timeout").and_then(|seconds| seconds.parse().ok()).unwrap_or(1);
+        let timeout = settings.repl_timeout;
         let host = host.to_owned();
         let registry = self.poll.registry().try_clone()?;
         let wakeups = Arc::clone(&self.wakeups);
         let dial = move || {
-            let stream = connect(&host, port, Duration::from_secs(seconds))?;
+            let stream = connect(&host, port, timeout)?;
             let mut info = ConnectionInfo::default();
             info.peer = stream.peer_addr()?.to_string();
             info.local = stream.local_addr()?.to_string();

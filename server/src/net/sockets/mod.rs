@@ -23,17 +23,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use buffers::{Buffers, Spares};
-use mortise_engine::{
-    Config, ConnectionInfo, FrontInfo, OutputLimit, Reception, SessionId, SessionState, Turn,
-};
+use mortise_engine::{Config, ConnectionInfo, FrontInfo, OutputLimit, Reception, SessionId, SessionState, Turn};
 use socket2::Socket;
 use reactor::Reactor;
 use threads::Threads;
 
-use crate::net::backend;
-use crate::net::backend::Token;
+use crate::net::backend::{self, Token};
 use crate::net::waker::Waker;
 use crate::net::tls::Tls;
+use crate::settings::Settings;
 
 /// A round is a [`wait`](Self::wait), a [`collect`](Self::collect), the engine's answers, and a [`flush`](Self::flush).
 pub(crate) trait Sockets {
@@ -88,10 +86,10 @@ pub(crate) trait Sockets {
 }
 
 /// `waker` wakes the thread that calls this.
-pub(crate) fn open(config: &Config, waker: &Arc<Waker>) -> io::Result<Box<dyn Sockets>> {
-    Ok(match config.io_threads() {
-        1 => Box::new(Reactor::new(backend::open(config.io_backend())?, None, Limits::of(config))),
-        _ => Box::new(Threads::start(config, waker)?),
+pub(crate) fn open(settings: &Settings, limits: Limits, waker: &Arc<Waker>) -> io::Result<Box<dyn Sockets>> {
+    Ok(match settings.io_threads {
+        1 => Box::new(Reactor::new(backend::open(settings.io_backend)?, None, limits)),
+        _ => Box::new(Threads::start(settings, limits, waker)?),
     })
 }
 

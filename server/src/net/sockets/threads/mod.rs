@@ -14,15 +14,15 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use batch_channel::{Receiver, Sender};
-use mortise_engine::{Config, ConnectionInfo, FrontInfo, IoBackend, SessionId, SessionState};
+use mortise_engine::{ConnectionInfo, FrontInfo, IoBackend, SessionId, SessionState};
 use worker::{SharedStats, WorkerContext, Action, Actions};
 
 use super::connections::Gauge;
 use super::reactor::{Reactor, Traffic};
 use super::{Inbound, Disconnect, Limits, RequestBatch, NewConnection, Sockets, SessionStatus};
-use crate::net::backend;
-use crate::net::backend::{Backend, Event};
+use crate::net::backend::{self, Backend, Event};
 use crate::net::waker::Waker;
+use crate::settings::Settings;
 
 /// While batches keep coming, the engine's thread polls its own descriptors only at this interval.
 const POLL_PERIOD: Duration = Duration::from_millis(1);
@@ -42,10 +42,8 @@ struct Worker {
 }
 
 impl Worker {
-    fn start(index: usize, config: &Config, engine: &Arc<Waker>) -> io::Result<Self> {
+    fn start(index: usize, choice: IoBackend, limits: Limits, engine: &Arc<Waker>) -> io::Result<Self> {
         let waker = Arc::new(Waker::new()?);
-        let choice = config.io_backend();
-        let limits = Limits::of(config);
         let stats = Arc::new(SharedStats { limits: limits.into(), traffic: Default::default(), closed: 0.into(), buffer_bytes: 0.into(), referenced_bytes: 0.into() });
         let (actions, worker_actions) = batch_channel::between(engine, &waker);
         let (worker_inbound, inbound) = batch_channel::between(&waker, engine);
@@ -106,10 +104,10 @@ pub(super) struct Threads {
 }
 
 impl Threads {
-    pub(super) fn start(config: &Config, waker: &Arc<Waker>) -> io::Result<Self> {
-        let mut threads = Self { poll: backend::open(IoBackend::Epoll)?, last_poll: Instant::now(), waker: Arc::clone(waker), workers: Vec::new(), connections: Vec::new(), limits: Limits::of(config), ended: Vec::new() };
-        for index in 0..config.io_threads() - 1 {
-            threads.workers.push(Worker::start(index, config, &threads.waker)?);
+    pub(super) fn start(settings: &Settings, limits: Limits, waker: &Arc<Waker>) -> io::Result<Self> {
+        let mut threads = Self { poll: backend::open(IoBackend::Epoll)?, last_poll: Instant::now(), waker: Arc::clone(waker), workers: Vec::new(), connections: Vec::new(), limits, ended: Vec::new() };
+        for index in 0..settings.io_threads - 1 {
+            threads.workers.push(Worker::start(index, settings.io_backend, limits, &threads.waker)?);
         }
         Ok(threads)
     }
