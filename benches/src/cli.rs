@@ -11,7 +11,10 @@ use crate::generator::Generator;
 use crate::pressure::{Expiry, Residency, Threads};
 use crate::redis::Redis;
 use crate::results::Results;
-use crate::{Outcome, compare, display, golden, print, report, suites, trace};
+use crate::error::Outcome;
+use crate::{compare, golden, report, suites, trace};
+use crate::command::display;
+use crate::terminal::print;
 
 /// Runs benchmarks of Mortise's encodings, evictors, durability and server, and writes a report.
 #[derive(Parser)]
@@ -44,7 +47,7 @@ enum Task {
     Trace(trace::Options),
     /// Measures resident memory against maxmemory, under churn.
     Residency(Residency),
-    /// Measures how promptly keys expire, and what their deadlines cost an idle server.
+    /// Measures how promptly keys expire, and what their expiry times cost an idle server.
     Expiry(Expiry),
     /// Measures what a command costs the thread that runs it, with and without io-threads.
     Threads(Threads),

@@ -5,7 +5,7 @@ use std::io;
 use mortise_engine::{Engine, Value};
 
 use crate::generator::Generator;
-use crate::{Words, display};
+use crate::command::{Words, display};
 
 /// How many commands the reference gets at once.
 const BATCH: usize = 200;
@@ -190,10 +190,10 @@ fn without_idle_times(reply: Value) -> Value {
     }
 }
 
-/// A row in which the time at `place` is zero. A count of deliveries at the row's end is kept.
-fn without_time(mut row: Value, place: usize) -> Value {
+/// A row in which the time at `index` is zero. A count of deliveries at the row's end is kept.
+fn without_time(mut row: Value, index: usize) -> Value {
     if let Value::Array(items) = &mut row
-        && let Some([Value::Int(time @ 0..), _, ..]) = items.get_mut(place..)
+        && let Some([Value::Int(time @ 0..), _, ..]) = items.get_mut(index..)
     {
         *time = 0;
     }

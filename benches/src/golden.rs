@@ -16,7 +16,7 @@ use mortise_engine::Value;
 use mortise_persistence::resp::split_words;
 
 use crate::compare::meaning_within;
-use crate::{Words, words};
+use crate::command::{Words, words};
 
 /// The script, with the replies that `run` gives in place of those that it has. It starts from no data.
 pub fn rewrite(script: &str, mut run: impl FnMut(&[Words]) -> io::Result<Vec<Value>>) -> io::Result<String> {

@@ -24,22 +24,23 @@ pub mod suites;
 pub mod trace;
 
 mod cli;
+mod command;
+mod error;
 mod load;
+mod parse;
 mod pressure;
 mod report;
 mod results;
+mod terminal;
 mod zipf;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+#[doc(hidden)]
+pub use command::{Words, display, words};
 use mortise_engine::Config;
-
-/// The lab only ever shows an error to its user.
-type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// Does all that the `mortise-bench` program does. Every engine and every Mortise server starts from `config`.
 ///
@@ -56,43 +57,4 @@ pub fn run(config: Config, arguments: impl IntoIterator<Item = OsString>) -> Exi
             ExitCode::from(message.exit_code() as u8)
         }
     }
-}
-
-/// Unlike `print!`, it does not panic at a closed pipe.
-fn print(text: &str) -> Outcome {
-    Ok(std::io::stdout().write_all(text.as_bytes())?)
-}
-
-/// It is drawn only on a terminal, and leaves nothing behind.
-fn progress_bar(task: &'static str, len: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:30} {percent:>3}% in {elapsed:>3}  {wide_msg}")
-        .expect("the template is well formed");
-    ProgressBar::new(len).with_style(style).with_message(task).with_finish(ProgressFinish::AndClear)
-}
-
-/// A command's name and arguments.
-#[doc(hidden)]
-pub type Words = Vec<Vec<u8>>;
-
-/// A command as `redis-cli` would read it.
-#[doc(hidden)]
-pub fn display(words: &[Vec<u8>]) -> String {
-    let is_bare = |word: &[u8]| {
-        !word.is_empty() && word.iter().all(|byte| byte.is_ascii_graphic() && !b"\"'\\".contains(byte))
-    };
-    let show = |word: &Vec<u8>| {
-        if is_bare(word) { word.escape_ascii().to_string() } else { format!("\"{}\"", word.escape_ascii()) }
-    };
-    words.iter().map(show).collect::<Vec<_>>().join(" ")
-}
-
-/// The words of a line that has no quotes.
-#[doc(hidden)]
-pub fn words(line: &str) -> Words {
-    line.split_whitespace().map(Into::into).collect()
-}
-
-/// The number on the line that starts with `label`.
-fn number_after(text: &str, label: &str) -> Option<usize> {
-    text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok())
 }

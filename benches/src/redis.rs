@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use mortise_engine::Value;
 use mortise_persistence::resp::write_command;
 
-use crate::Words;
+use crate::command::Words;
 
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A `redis-server` on a free loopback port, and a connection to it. Dropping it ends the process.
 pub struct Redis {
@@ -58,7 +58,7 @@ impl Redis {
                 .map_err(|error| io::Error::other(format!("cannot start {}: {error}", program.display())))?,
         );
         let started = Instant::now();
-        while process.0.try_wait()?.is_none() && started.elapsed() < PATIENCE {
+        while process.0.try_wait()?.is_none() && started.elapsed() < TIMEOUT {
             if let Ok(connection) = Connection::open(address) {
                 return Ok(Self { connection, address, process, folder: None });
             }
@@ -80,7 +80,7 @@ impl Redis {
     /// The time for which its first thread has run, and all of them together.
     pub(crate) fn thread_times(&self) -> io::Result<[Duration; 2]> {
         let time = |file: &Path| {
-            let nanos = crate::number_after(&std::fs::read_to_string(file.join("schedstat"))?, "");
+            let nanos = crate::parse::number_after(&std::fs::read_to_string(file.join("schedstat"))?, "");
             nanos
                 .map(|nanos| Duration::from_nanos(nanos as u64))
                 .ok_or(io::Error::other("schedstat is empty"))
@@ -92,7 +92,7 @@ impl Redis {
 
     /// The proportional set size of it and its children, in bytes.
     pub(crate) fn memory(&self) -> io::Result<usize> {
-        let size = |text: String| crate::number_after(&text, "Pss:").unwrap_or(0) << 10;
+        let size = |text: String| crate::parse::number_after(&text, "Pss:").unwrap_or(0) << 10;
         let children = self.process_file(&format!("task/{}/children", self.process.0.id()))?;
         // A child may end at any time.
         let children = children
@@ -103,7 +103,7 @@ impl Redis {
 
     /// Has it end in good order, and waits for that.
     pub(crate) fn shut_down(mut self, saves: bool) -> io::Result<()> {
-        match self.run(&[crate::words(if saves { "SHUTDOWN SAVE" } else { "SHUTDOWN NOSAVE" })]) {
+        match self.run(&[crate::command::words(if saves { "SHUTDOWN SAVE" } else { "SHUTDOWN NOSAVE" })]) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => self.process.0.wait().map(drop),
             reply => Err(io::Error::other(format!("SHUTDOWN gave {}", reply?.remove(0)))),
         }
@@ -126,7 +126,7 @@ pub struct Connection(BufReader<TcpStream>);
 impl Connection {
     pub(crate) fn open(address: SocketAddr) -> io::Result<Self> {
         let stream = TcpStream::connect(address)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(TIMEOUT))?;
         stream.set_nodelay(true)?;
         Ok(Self(BufReader::new(stream)))
     }
@@ -169,7 +169,7 @@ impl Connection {
     }
 
     pub(crate) fn info_text(&mut self, section: &str) -> io::Result<String> {
-        match self.run(&[crate::words(&format!("INFO {section}"))])?.remove(0) {
+        match self.run(&[crate::command::words(&format!("INFO {section}"))])?.remove(0) {
             Value::Bulk(text) => Ok(String::from_utf8_lossy(&text).into()),
             reply => Err(io::Error::other(format!("INFO gave {reply}"))),
         }
@@ -177,7 +177,7 @@ impl Connection {
 
     /// A number from `INFO`.
     pub(crate) fn info(&mut self, section: &str, field: &str) -> io::Result<usize> {
-        crate::number_after(&self.info_text(section)?, &format!("{field}:"))
+        crate::parse::number_after(&self.info_text(section)?, &format!("{field}:"))
             .ok_or_else(|| io::Error::other(format!("INFO has no {field}")))
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Outcome;
+use crate::error::Outcome;
 
 const FORMAT: u32 = 1;
 
@@ -163,7 +163,7 @@ impl Setting {
             peers,
             processor: model.unwrap_or(std::env::consts::ARCH).into(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
-            memory_mib: crate::number_after(&memory, "MemTotal:").unwrap_or(0) >> 10,
+            memory_mib: crate::parse::number_after(&memory, "MemTotal:").unwrap_or(0) >> 10,
             kernel: read("/proc/sys/kernel/osrelease").trim().split('-').next().unwrap_or_default().into(),
             busy_cores: busy_cores(),
             scale,

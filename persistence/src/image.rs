@@ -15,7 +15,7 @@ use rkyv::rancor;
 use rkyv::util::AlignedVec;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::Damage;
+use crate::error::Damage;
 use crate::disk::File;
 use crate::output::Output;
 use crate::records::{Chunk, Span};

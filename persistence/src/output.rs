@@ -5,7 +5,7 @@ use std::io;
 use crate::disk::File;
 
 const BUFFER: usize = 512 << 10;
-/// The disk is given this much at a time, so that the final sync has little left to do.
+/// Writeback is started for this much at a time, so that the final fsync has little left to do.
 const RELEASED_AT_ONCE: u64 = 8 << 20;
 
 pub(crate) struct Output {
@@ -14,16 +14,16 @@ pub(crate) struct Output {
     pub(crate) bytes: Vec<u8>,
     offset: u64,
     released: u64,
-    /// Whether it must outlast a power cut.
-    pub(crate) is_lasting: bool,
+    /// Whether it is synced, so that it survives a power cut.
+    pub(crate) is_durable: bool,
 }
 
 impl Output {
     pub(crate) fn new(file: Box<dyn File>, header_len: u64) -> Self {
-        Self { file, bytes: Vec::new(), offset: header_len, released: 0, is_lasting: true }
+        Self { file, bytes: Vec::new(), offset: header_len, released: 0, is_durable: true }
     }
 
-    /// Writes the header ahead of its time.
+    /// Writes a provisional header.
     pub(crate) fn begin(&mut self, header: &[u8]) -> io::Result<()> {
         self.file.write_at(header, 0)
     }
@@ -42,17 +42,17 @@ impl Output {
         self.offset += self.bytes.len() as u64;
         self.bytes.clear();
         self.bytes.shrink_to(2 * BUFFER);
-        while self.is_lasting && self.offset - self.released >= RELEASED_AT_ONCE {
+        while self.is_durable && self.offset - self.released >= RELEASED_AT_ONCE {
             self.file.release(self.released, RELEASED_AT_ONCE);
             self.released += RELEASED_AT_ONCE;
         }
         Ok(())
     }
 
-    /// Writes the header, syncs a lasting file, and returns the length.
+    /// Writes the header, syncs the file if it is to be durable, and returns the length.
     pub(crate) fn finish(mut self, header: &[u8]) -> io::Result<u64> {
         self.flush()?;
-        let outcome = if self.is_lasting { self.file.commit(header, 0)? } else { self.begin(header) };
+        let outcome = if self.is_durable { self.file.commit(header, 0)? } else { self.begin(header) };
         outcome.map(|()| self.offset)
     }
 }

@@ -1,11 +1,12 @@
-//! The file in which a server that stops notes how far into a replication stream its data is.
+//! The `.place` file, in which a server saves its replication ID and offset at shutdown.
 //!
 //! ```text
-//! mortise-place 1 ID OFFSET DATABASE SEAL
+//! mortise-place 1 ID OFFSET DATABASE CHECKSUM
 //! ```
 //!
-//! The seal is the xxh3, in hexadecimal, of the line before it, and of the length and the last 4 KiB of each file that
-//! holds the data. So a note is void once those files have been replaced, as by a backup.
+//! The checksum is the xxh3, in hexadecimal, of the text before it, and of the length and the last
+//! 4 KiB of each data file. So the file is invalid once the data files have been replaced, as by a
+//! backup.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,9 +17,9 @@ use crate::disk::{self, Disk};
 use crate::source::ByteSource;
 
 const HEADING: &str = "mortise-place 1";
-const SEALED_TAIL: usize = 4096;
+const CHECKSUMMED_TAIL: usize = 4096;
 
-/// A place in a replication stream.
+/// A position in a replication stream.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     pub id: String,
@@ -29,31 +30,32 @@ pub struct Place {
 }
 
 impl Place {
-    /// Notes it in `path`, for the data that `files` hold now.
+    /// Saves it in `path`, for the data that `files` hold now.
     pub fn leave(&self, disk: &dyn Disk, path: &Path, files: &[PathBuf]) -> io::Result<()> {
         disk::replace(disk, path, self.text(disk, files)?.as_bytes())
     }
 
-    /// Removes the note in `path` for good, and returns it if it is true of `files`.
+    /// Durably removes the file at `path`, and returns its position if the checksum matches
+    /// `files`.
     pub fn take(disk: &dyn Disk, path: &Path, files: &[PathBuf]) -> Option<Self> {
         let text = String::from_utf8((*disk.read(path).ok()?).as_ref().into()).ok();
         disk.remove(path).and_then(|()| disk::sync_folder(disk, disk::folder_of(path))).ok()?;
         let mut words = text.as_ref()?.strip_prefix(HEADING)?.split_whitespace();
         let (id, offset, db) =
             (words.next()?.into(), words.next()?.parse().ok()?, words.next()?.parse().ok()?);
-        Some(Self { id, offset, db }).filter(|place| place.text(disk, files).ok() == text)
+        Some(Self { id, offset, db }).filter(|position| position.text(disk, files).ok() == text)
     }
 
     fn text(&self, disk: &dyn Disk, files: &[PathBuf]) -> io::Result<String> {
         let line = format!("{HEADING} {} {} {}", self.id, self.offset, self.db);
-        let mut seal = Xxh3Default::new();
-        seal.update(line.as_bytes());
+        let mut checksum = Xxh3Default::new();
+        checksum.update(line.as_bytes());
         for file in files {
             let file = disk.reader(file)?;
             let len = file.size();
-            seal.update(&(len as u64).to_le_bytes());
-            seal.update(&ByteSource::File(&*file).read(len.saturating_sub(SEALED_TAIL)..len)?);
+            checksum.update(&(len as u64).to_le_bytes());
+            checksum.update(&ByteSource::File(&*file).read(len.saturating_sub(CHECKSUMMED_TAIL)..len)?);
         }
-        Ok(format!("{line} {:016x}\n", seal.digest()))
+        Ok(format!("{line} {:016x}\n", checksum.digest()))
     }
 }

@@ -5,19 +5,19 @@
 //! order, so each carries the number of its *lane*, in which only one value is open at a time.
 //!
 //! ```text
-//! first fragment:   | key | count | deadline, if any | usage, if any | rows ... |
+//! first fragment:   | key | count | expiry time, if any | usage, if any | rows ... |
 //! word:             a number n in LEB128; if n is even, n / 2 bytes; if it is 1, an i64, little-endian
 //! ```
 
 use mortise_encodings::{Corrupt, Item};
 use rkyv::rend::{u16_le, u32_le, u64_le};
 
-/// The size at which a chunk is handed on.
+/// The size at which a chunk is emitted.
 const CHUNK: usize = 128 << 10;
 
 const FIRST: u8 = 1;
 const LAST: u8 = 1 << 1;
-const HAS_DEADLINE: u8 = 1 << 2;
+const HAS_EXPIRY: u8 = 1 << 2;
 const HAS_IDLE: u8 = 1 << 3;
 const HAS_FREQUENCY: u8 = 1 << 4;
 
@@ -47,7 +47,7 @@ pub enum Kind {
     ZSet = 3,
     /// Rows of a field and its value.
     Hash = 4,
-    /// Rows of a field, its value, and its deadline or 0.
+    /// Rows of a field, its value, and its expiry time or 0.
     TimedHash = 5,
     /// A [`StreamState`](crate::rdb::StreamState). Then, for each entry, the two halves of its id, the number of
     /// its words, and those. Of a large state only the first byte comes first, and the rest in pieces after the
@@ -58,7 +58,7 @@ pub enum Kind {
     Bloom = 7,
     /// No key: the code of a library of functions.
     Library = 8,
-    /// No key: notice that the database is about to get `count` keys. One word says how many have a deadline.
+    /// No key: notice that the database is about to get `count` keys. One word says how many have an expiry time.
     SizeHint = 9,
 }
 
@@ -145,7 +145,7 @@ impl<'a> Recorder<'a> {
         self.start = self.chunk.words.len();
         self.word(Item::Bytes(head.key));
         self.number(head.count);
-        let deadline = head.deadline.map(|deadline| (HAS_DEADLINE, deadline as u64));
+        let deadline = head.deadline.map(|deadline| (HAS_EXPIRY, deadline as u64));
         let usage = head.usage.map(|usage| match usage {
             Usage::IdleSeconds(seconds) => (HAS_IDLE, seconds),
             Usage::Frequency(counter) => (HAS_FREQUENCY, counter.into()),
@@ -248,7 +248,7 @@ impl<'a> Records<'a> {
         let mut head = None;
         if has(FIRST) {
             let (key, count) = (words.bytes().ok()?, words.number()?);
-            let deadline = if has(HAS_DEADLINE) { Some(words.number()? as i64) } else { None };
+            let deadline = if has(HAS_EXPIRY) { Some(words.number()? as i64) } else { None };
             let usage = match (has(HAS_IDLE), has(HAS_FREQUENCY)) {
                 (true, _) => Some(Usage::IdleSeconds(words.number()?)),
                 (_, true) => Some(Usage::Frequency(words.number()? as u8)),

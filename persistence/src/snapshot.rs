@@ -11,7 +11,8 @@ use crate::disk::Disk;
 use crate::rdb::{self, Dialect, Promise};
 use crate::records::{Chunk, Recorder, Records};
 use crate::source::ByteSource;
-use crate::{Damage, image};
+use crate::error::Damage;
+use crate::image;
 
 /// How many chunks a thread may be ahead of the one that takes them.
 const AHEAD: usize = 8;
@@ -40,7 +41,7 @@ enum Form {
 }
 
 impl Writer {
-    /// `notes` tell of the server. Only an RDB has a place for them.
+    /// `notes` are aux fields that describe the server. Only an RDB stores them.
     pub fn create(
         disk: Arc<dyn Disk>,
         path: &Path,

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use memmap2::MmapMut;
 
-use crate::Damage;
+use crate::error::Damage;
 use crate::disk::Reader;
 
 /// How much is read at once. It fits a core's own cache.

@@ -23,20 +23,20 @@ const RUN: usize = 128;
 type Row = (f64, Arc<[u8]>);
 
 /// A run, and an index in it.
-type Place = (usize, usize);
+type Position = (usize, usize);
 
 #[derive(Default)]
 struct List(Vec<Vec<Row>>);
 
 impl List {
-    /// The place of the first row that is not below, or else the end of the last run.
-    fn seek(&self, is_below: impl Fn(&Row) -> bool) -> Place {
+    /// The position of the first row that is not below, or else the end of the last run.
+    fn seek(&self, is_below: impl Fn(&Row) -> bool) -> Position {
         let Some((_, others)) = self.0.split_last() else { return (0, 0) };
         let run = others.partition_point(|run| is_below(&run[run.len() - 1]));
         (run, self.0[run].partition_point(is_below))
     }
 
-    fn insert(&mut self, (run, index): Place, row: Row) {
+    fn insert(&mut self, (run, index): Position, row: Row) {
         if self.0.is_empty() {
             self.0.push(Vec::with_capacity(RUN));
         }
@@ -48,7 +48,7 @@ impl List {
         }
     }
 
-    fn remove(&mut self, (run, index): Place) -> Row {
+    fn remove(&mut self, (run, index): Position) -> Row {
         let row = self.0[run].remove(index);
         if self.0[run].is_empty() {
             self.0.remove(run);
@@ -92,7 +92,7 @@ fn member_size(member: &[u8]) -> usize {
 
 impl Runs {
     /// Where `member` is or would be in `by_member`, and its score.
-    fn find(&self, member: &[u8]) -> (Place, Option<f64>) {
+    fn find(&self, member: &[u8]) -> (Position, Option<f64>) {
         let (run, index) = self.by_member.seek(|row| *row.1 < *member);
         let row = self.by_member.0.get(run).and_then(|run| run.get(index));
         ((run, index), row.filter(|row| *row.1 == *member).map(|row| row.0))
@@ -145,8 +145,8 @@ impl ZSetEncoding for Runs {
     }
 
     fn remove(&mut self, member: &[u8]) -> bool {
-        let (place, Some(_)) = self.find(member) else { return false };
-        let row = self.by_member.remove(place);
+        let (position, Some(_)) = self.find(member) else { return false };
+        let row = self.by_member.remove(position);
         self.by_score.remove(self.by_score.seek(|other| *other < row));
         self.len -= 1;
         self.member_bytes -= member_size(member);

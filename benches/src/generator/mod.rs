@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 
 use template::{Family, Part};
 
-use crate::Words;
+use crate::command::Words;
 
 static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| template::parse(include_str!("templates.txt")));
 
@@ -113,13 +113,13 @@ impl Generator {
 
     /// Makes the kind of mistake that a programmer would.
     fn spoil(&mut self, words: &mut Words) {
-        let place = 1 + self.dice.below(words.len());
+        let index = 1 + self.dice.below(words.len());
         match self.dice.below(5) {
-            _ if place == words.len() => words.push(values::draw("junk", &mut self.dice)),
-            0 => drop(words.remove(place)),
-            1 => words.truncate(place),
-            2 => words.extend_from_within(place..),
-            _ => words[place] = values::draw("junk", &mut self.dice),
+            _ if index == words.len() => words.push(values::draw("junk", &mut self.dice)),
+            0 => drop(words.remove(index)),
+            1 => words.truncate(index),
+            2 => words.extend_from_within(index..),
+            _ => words[index] = values::draw("junk", &mut self.dice),
         }
         words[0].make_ascii_lowercase();
     }

@@ -16,7 +16,7 @@ use mio::{Events, Interest, Poll, Token};
 use rustix::time::{ClockId, clock_gettime};
 use script::Script;
 
-use crate::redis::PATIENCE;
+use crate::redis::TIMEOUT;
 
 /// Writes an operation for the connection that has this index.
 pub(crate) type Source<'a> = &'a mut dyn FnMut(usize, &mut Script);
@@ -93,7 +93,7 @@ impl Driver {
                 .for_each(|item| self.add(0, now, &mut |_, script| operation(item, script)));
             self.links[0].flush()?;
             while self.unanswered > 0 {
-                self.exchange(PATIENCE, &mut |_| {})?;
+                self.exchange(TIMEOUT, &mut |_| {})?;
             }
         }
         Ok(())
@@ -115,7 +115,7 @@ impl Driver {
                     self.links[index].flush()?;
                 }
             }
-            self.exchange(PATIENCE, &mut |_| operations += 1)?;
+            self.exchange(TIMEOUT, &mut |_| operations += 1)?;
             now = Instant::now();
         }
         let elapsed = now - started;
@@ -153,7 +153,7 @@ impl Driver {
                 std::thread::yield_now();
             }
             // A sleep cannot be shorter than a millisecond, and may be longer than was asked for.
-            let wait = if is_over { PATIENCE } else { (due - now).saturating_sub(Duration::from_millis(2)) };
+            let wait = if is_over { TIMEOUT } else { (due - now).saturating_sub(Duration::from_millis(2)) };
             self.exchange(wait, &mut |time| latency.answered.saturating_record(time.as_nanos() as u64))?;
         }
     }
@@ -188,8 +188,8 @@ impl Driver {
                 }
             }
         }
-        if self.events.is_empty() && self.unanswered > 0 && self.last_heard.elapsed() >= PATIENCE {
-            return Err(io::Error::other(format!("it has not answered for {PATIENCE:?}")));
+        if self.events.is_empty() && self.unanswered > 0 && self.last_heard.elapsed() >= TIMEOUT {
+            return Err(io::Error::other(format!("it has not answered for {TIMEOUT:?}")));
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! How late the `expired` event of a rare short-lived key comes, and what many deadlines cost a server without clients.
+//! How late the `expired` event of a rare short-lived key comes, and what many expiry times cost a server without clients.
 
 use std::io;
 use std::time::{Duration, Instant, SystemTime};
@@ -7,7 +7,7 @@ use mortise_engine::Value;
 
 use super::Servers;
 use crate::redis::Redis;
-use crate::words;
+use crate::command::words;
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -45,19 +45,19 @@ impl Expiry {
         })
     }
 
-    /// How long after its deadline each event came, of those that came within a second.
+    /// How long after its expiry time each event came, of those that came within a second.
     fn lateness(&self, server: &Redis) -> io::Result<Vec<Duration>> {
         let (mut client, mut subscriber) = (server.connect()?, server.connect()?);
         client.feed([words("CONFIG SET notify-keyspace-events Ex")])?;
         client.feed((0..self.long).map(|key| words(&format!("SET long:{key} value EX 3600"))))?;
         subscriber.feed([words("SUBSCRIBE __keyevent@0__:expired")])?;
-        let deadline = Duration::from_millis((now() + SECOND).as_millis() as u64);
+        let expires_at = Duration::from_millis((now() + SECOND).as_millis() as u64);
         client.feed(
-            (0..self.short).map(|key| words(&format!("SET short:{key} value PXAT {}", deadline.as_millis()))),
+            (0..self.short).map(|key| words(&format!("SET short:{key} value PXAT {}", expires_at.as_millis()))),
         )?;
         std::thread::scope(|scope| {
             let ender = scope.spawn(|| {
-                std::thread::sleep((deadline + SECOND).saturating_sub(now()));
+                std::thread::sleep((expires_at + SECOND).saturating_sub(now()));
                 client.feed([
                     words("PUBLISH __keyevent@0__:expired end"),
                     words("CONFIG SET notify-keyspace-events E"),
@@ -67,13 +67,13 @@ impl Expiry {
             while let Value::Array(message) = subscriber.read()?
                 && message.last() != Some(&Value::Bulk(b"end".into()))
             {
-                lateness.push(now().saturating_sub(deadline));
+                lateness.push(now().saturating_sub(expires_at));
             }
             ender.join().expect("it does not panic").map(|_| lateness)
         })
     }
 
-    /// The share of a core that the server uses, with deadlines spread over a day that starts in so many seconds.
+    /// The share of a core that the server uses, with expiry times spread over a day that starts in so many seconds.
     fn idle_load(&self, server: &Redis, first: u64) -> io::Result<f64> {
         let mut client = server.connect()?;
         let life = |key: u32| 1000 * first + 86_400_000 * u64::from(key) / u64::from(self.idle);

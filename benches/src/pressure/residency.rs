@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use super::Servers;
 use crate::redis::{Connection, Redis};
-use crate::{Words, number_after, words};
+use crate::command::{Words, words};
+use crate::parse::number_after;
 
 /// The size of each phase's values, and whether they are the one field of a hash.
 const PHASES: [(usize, bool); 8] = [

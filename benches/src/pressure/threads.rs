@@ -6,7 +6,7 @@ use mortise_engine::Value;
 
 use super::Servers;
 use crate::redis::Redis;
-use crate::{Words, words};
+use crate::command::{Words, words};
 
 const CONNECTIONS: usize = 50;
 const VALUE: &str = "thirty-two-bytes-of-a-value-here";
@@ -55,8 +55,8 @@ impl Threads {
                 .iter_mut()
                 .zip(gets.chunks(depth))
                 .try_for_each(|(client, gets)| client.send(gets))?;
-            for place in 0..gets.len() {
-                let reply = connections[place / depth].read()?;
+            for index in 0..gets.len() {
+                let reply = connections[index / depth].read()?;
                 if reply != expected {
                     return Err(io::Error::other(format!("the server answered {reply}")));
                 }

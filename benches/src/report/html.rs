@@ -4,7 +4,7 @@ use html_escape::encode_safe as escape;
 
 use super::grid::{Entry, Grid};
 use super::{LEGEND, plot, slug};
-use crate::Outcome;
+use crate::error::Outcome;
 use crate::results::{Results, Table};
 
 /// The tables whose ids differ only in their last part stand together.

@@ -1,4 +1,4 @@
-//! Results as Markdown, whole or in the places that a paper marks.
+//! Results as Markdown, whole or in the sections that a paper marks.
 //!
 //! ```text
 //! <!-- lab: table servers/commands/cpu -->     or `plot ID`, or `setting`
@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use super::grid::{Entry, Grid};
 use super::plot;
-use crate::Outcome;
+use crate::error::Outcome;
 use crate::results::{Results, Table};
 
 const START: &str = "<!-- lab: ";
@@ -64,7 +64,7 @@ impl Page {
         Ok(page)
     }
 
-    /// `paper` with its marked places filled. Its plots go in `folder`.
+    /// `paper` with its marked sections filled. Its plots go in `folder`.
     pub(super) fn fill(paper: &str, results: &Results, folder: &str) -> Outcome<Self> {
         let (mut page, mut lines) = (Self::default(), paper.lines().zip(1..));
         while let Some((line, number)) = lines.next() {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use markdown::Page;
 
-use crate::Outcome;
+use crate::error::Outcome;
 use crate::results::Results;
 
 const LEGEND: &str = "A figure is the median of its rounds, and ± is half the way from the lowest to the highest. The best is \
@@ -47,7 +47,7 @@ pub(crate) fn publish(results: &Results, folder: &Path) -> Outcome<PathBuf> {
     write(&path, &html::page(results)?).map(|()| path)
 }
 
-/// Fills a paper's marked places. Its results and plots go in the folder beside it that has its name.
+/// Fills a paper's marked sections. Its results and plots go in the folder beside it that has its name.
 pub(crate) fn fill_paper(results: &Results, paper: &Path) -> Outcome {
     let fill = || -> Outcome<Page> {
         let (text, name) =

@@ -44,7 +44,7 @@ impl Ranged for Axis {
     }
 
     fn key_points<Hint: KeyPointHint>(&self, _: Hint) -> Vec<f64> {
-        self.marks.iter().map(|&(place, _)| place).collect()
+        self.marks.iter().map(|&(position, _)| position).collect()
     }
 
     fn range(&self) -> std::ops::Range<f64> {
@@ -57,7 +57,7 @@ impl Axis {
     fn of_values(low: f64, high: f64) -> Self {
         let is_logarithmic = low > 0.0 && high / low > 8.0;
         let mut axis = Self { range: 0.0..0.0, marks: Vec::new(), is_logarithmic };
-        let (low, high) = (axis.place(low), axis.place(high));
+        let (low, high) = (axis.position(low), axis.position(high));
         let padding = (0.06 * (high - low)).max(0.01 * high.abs()).max(0.01);
         axis.range = low - padding..high + padding;
         let values: Vec<f64> = if is_logarithmic {
@@ -67,8 +67,8 @@ impl Axis {
             RangedCoordf64::from(axis.range.clone()).key_points(7)
         };
         let marks =
-            values.into_iter().map(|value| (axis.place(value), ((value * 1e6).round() / 1e6).to_string()));
-        axis.marks = marks.filter(|(place, _)| axis.range.contains(place)).collect();
+            values.into_iter().map(|value| (axis.position(value), ((value * 1e6).round() / 1e6).to_string()));
+        axis.marks = marks.filter(|(position, _)| axis.range.contains(position)).collect();
         axis
     }
 
@@ -81,20 +81,20 @@ impl Axis {
                 .ok()
                 .filter(|n: &f64| n.is_normal() && *n > 0.0)
         };
-        let places: Option<Vec<f64>> = cases.iter().map(|case| number(case).map(f64::ln)).collect();
-        let places = places.unwrap_or_else(|| (0..cases.len()).map(|index| index as f64).collect());
+        let positions: Option<Vec<f64>> = cases.iter().map(|case| number(case).map(f64::ln)).collect();
+        let positions = positions.unwrap_or_else(|| (0..cases.len()).map(|index| index as f64).collect());
         let (low, high) =
-            places.iter().fold((f64::MAX, f64::MIN), |(low, high), &place| (low.min(place), high.max(place)));
-        let marks = places.into_iter().zip(cases.iter().map(|&case| case.into())).collect();
+            positions.iter().fold((f64::MAX, f64::MIN), |(low, high), &position| (low.min(position), high.max(position)));
+        let marks = positions.into_iter().zip(cases.iter().map(|&case| case.into())).collect();
         Self { range: low - margin..high + margin, marks, is_logarithmic: false }
     }
 
-    fn place(&self, value: f64) -> f64 {
+    fn position(&self, value: f64) -> f64 {
         if self.is_logarithmic { value.log10() } else { value }
     }
 
-    fn label(&self, place: &f64) -> String {
-        self.marks.iter().find(|(own, _)| own == place).map(|(_, label)| label.clone()).unwrap_or_default()
+    fn label(&self, position: &f64) -> String {
+        self.marks.iter().find(|(own, _)| own == position).map(|(_, label)| label.clone()).unwrap_or_default()
     }
 }
 
@@ -159,8 +159,8 @@ fn draw_cells(area: &Area<'_>, table: &Table, values: Axis) -> Drawn<()> {
         .light_line_style(TRANSPARENT)
         .bold_line_style(BLACK.mix(0.1))
         .label_style(FONT)
-        .x_label_formatter(&|place| x.label(place))
-        .y_label_formatter(&|place| y.label(place))
+        .x_label_formatter(&|position| x.label(position))
+        .y_label_formatter(&|position| y.label(position))
         .x_desc(x_name)
         .y_desc(y_name)
         .draw()?;
@@ -169,12 +169,12 @@ fn draw_cells(area: &Area<'_>, table: &Table, values: Axis) -> Drawn<()> {
         let style = colour(table, subject).stroke_width(2);
         let shift = 0.6 * (0.5 - (index as f64 + 0.5) / subjects.len() as f64);
         let mut curve = Vec::new();
-        for (place, case) in &cases.marks {
+        for (position, case) in &cases.marks {
             let point = |value| {
                 if along.is_some() {
-                    (*place, values.place(value))
+                    (*position, values.position(value))
                 } else {
-                    (values.place(value), place + shift)
+                    (values.position(value), position + shift)
                 }
             };
             let cell = table.get(subject, case);

@@ -10,9 +10,10 @@ use super::servers::Stage;
 use super::servers::actors::{CONNECTIONS, Workload, World};
 use super::servers::commands::GET;
 use super::{Job, Lab};
-use crate::redis::PATIENCE;
+use crate::redis::TIMEOUT;
 use crate::results::{Layout, Results, Table};
-use crate::{Outcome, words};
+use crate::error::Outcome;
+use crate::command::words;
 
 const MODES: [(&str, Workload); 2] = [
     ("standalone", Workload { load: None, ..GET }),
@@ -28,7 +29,7 @@ fn take_all_slots(server: &Server) -> io::Result<()> {
     connection.feed([words("CLUSTER ADDSLOTSRANGE 0 16383")])?;
     loop {
         match connection.feed([words("EXISTS key")]) {
-            Err(_) if started.elapsed() < PATIENCE => std::thread::sleep(Duration::from_millis(50)),
+            Err(_) if started.elapsed() < TIMEOUT => std::thread::sleep(Duration::from_millis(50)),
             outcome => return outcome.map(drop),
         }
     }

@@ -11,7 +11,8 @@ use mortise_engine::{Config, Value};
 use super::Options;
 use crate::load::Driver;
 use crate::redis::{Connection, Redis};
-use crate::{Outcome, words};
+use crate::error::Outcome;
+use crate::command::words;
 
 /// The directives that choose what the feature `classic` does.
 const CLASSIC: &str = "string-encoding=raw,list-encoding=quicklist,hash-encoding=chained,hash-small-encodings=listpack,\

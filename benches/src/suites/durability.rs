@@ -14,7 +14,8 @@ use super::{Job, Lab};
 use crate::load::Latency;
 use crate::load::script::{INTEGER, OK, Script};
 use crate::results::{Layout, Results, Table};
-use crate::{Outcome, words};
+use crate::error::Outcome;
+use crate::command::words;
 
 const LOGGED: &str = "--appendonly yes --auto-aof-rewrite-percentage 0";
 

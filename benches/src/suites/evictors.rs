@@ -8,7 +8,9 @@ use mortise_engine::{Config, Engine, Value};
 use super::{Job, Lab, Options};
 use crate::load::thread_time;
 use crate::results::{Better, Layout, Results, Source, Table};
-use crate::{Outcome, number_after, trace};
+use crate::error::Outcome;
+use crate::parse::number_after;
+use crate::trace;
 
 pub(super) fn jobs(options: &Options, base: &Config) -> Vec<Job<'static>> {
     let mut jobs = Vec::new();

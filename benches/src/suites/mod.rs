@@ -15,7 +15,8 @@ use contenders::Contender;
 use mortise_engine::Config;
 
 use crate::results::{Results, Setting};
-use crate::{Outcome, report};
+use crate::error::Outcome;
+use crate::report;
 
 const SERVERS: &str = "Servers, for the suites servers, durability, replication and cluster";
 const WITH_SERVERS: &[&str] = &["servers", "durability", "replication", "cluster"];
@@ -187,7 +188,7 @@ impl Options {
         let scale = if self.quick { Scale::Quick } else { self.scale };
         let jobs = self.choose_jobs(scale, base)?;
         if self.list {
-            return crate::print(&jobs.iter().map(|job| format!("{}\n", job.path)).collect::<String>());
+            return crate::terminal::print(&jobs.iter().map(|job| format!("{}\n", job.path)).collect::<String>());
         }
         for input in self.traces.iter().chain(&self.paper) {
             std::fs::File::open(input).map_err(|cause| format!("{}: {cause}", input.display()))?;
@@ -207,7 +208,7 @@ impl Options {
 
         let (lab, mut results) =
             (Lab { options: self, scale, base, folder, contenders }, Results::new(setting));
-        let (bar, mut failures) = (crate::progress_bar("", jobs.len() as u64), 0);
+        let (bar, mut failures) = (crate::terminal::progress_bar("", jobs.len() as u64), 0);
         for job in &jobs {
             bar.set_message(job.path.clone());
             if let Err(cause) = (job.work)(&lab, &mut results) {
@@ -219,7 +220,7 @@ impl Options {
         }
         drop(bar);
         let page = report::publish(&results, folder)?;
-        crate::print(&format!("The report is in {}\n", page.display()))?;
+        crate::terminal::print(&format!("The report is in {}\n", page.display()))?;
         match &self.paper {
             _ if failures > 0 => Err(format!("{failures} of {} jobs have failed", jobs.len()).into()),
             Some(paper) => report::fill_paper(&results, paper),

@@ -11,9 +11,10 @@ use super::servers::Stage;
 use super::servers::actors::{CONNECTIONS, Workload, World};
 use super::servers::commands::SET;
 use super::{Job, Lab};
-use crate::redis::PATIENCE;
+use crate::redis::TIMEOUT;
 use crate::results::{Layout, Results, Table};
-use crate::{Outcome, words};
+use crate::error::Outcome;
+use crate::command::words;
 
 /// During a full sync, so many operations a second overwrite so many keys each.
 const RATE: f64 = 2500.0;
@@ -40,7 +41,7 @@ fn follow(
     let (mut connection, started) = (replica.connect()?, Instant::now());
     connection.feed([words(&format!("REPLICAOF 127.0.0.1 {}", primary.port()))])?;
     while !connection.info_text("replication")?.contains("master_link_status:up") {
-        if started.elapsed() > 5 * PATIENCE {
+        if started.elapsed() > 5 * TIMEOUT {
             return Err(io::Error::other("the full sync does not end"));
         }
         look()?;
@@ -53,11 +54,11 @@ fn follow(
 fn catch_up(primary: &Server, replica: &Server) -> io::Result<()> {
     let (mut primary, mut replica, started) = (primary.connect()?, replica.connect()?, Instant::now());
     let end = primary.info("replication", "master_repl_offset")?;
-    while replica.info("replication", "master_repl_offset")? < end && started.elapsed() < PATIENCE {
+    while replica.info("replication", "master_repl_offset")? < end && started.elapsed() < TIMEOUT {
         std::thread::sleep(Duration::from_millis(5));
     }
     let count = [words("DBSIZE")];
-    let is_same = started.elapsed() < PATIENCE && primary.run(&count)? == replica.run(&count)?;
+    let is_same = started.elapsed() < TIMEOUT && primary.run(&count)? == replica.run(&count)?;
     if is_same { Ok(()) } else { Err(io::Error::other("the replica lacks writes")) }
 }
 

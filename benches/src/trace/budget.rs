@@ -20,7 +20,7 @@ pub(super) struct Budget {
     pub(super) maxmemory: u64,
 }
 
-/// A value's length, and whether it has a deadline: all that an entry's memory depends on.
+/// A value's length, and whether it has an expiry time: all that an entry's memory depends on.
 type Shape = (u32, bool);
 
 fn shape(event: &Event) -> Shape {

@@ -57,16 +57,16 @@ fn simplified(heading: &[u8]) -> Vec<u8> {
 
 /// One `--column`.
 #[derive(Clone, Debug)]
-pub(super) struct Choice(Field, Place);
+pub(super) struct Choice(Field, Column);
 
 #[derive(Clone, Debug)]
-enum Place {
+enum Column {
     Heading(String),
     Index(usize),
     Nowhere,
 }
 
-impl Place {
+impl Column {
     fn is(&self, header: &Cells, index: usize) -> bool {
         match self {
             Self::Heading(name) => simplified(name.as_bytes()) == simplified(header.get(index)),
@@ -80,26 +80,26 @@ impl FromStr for Choice {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (field, place) = text.split_once('=').ok_or("write FIELD=COLUMN, such as key=2")?;
+        let (field, column) = text.split_once('=').ok_or("write FIELD=COLUMN, such as key=2")?;
         let field = Field::from_str(field, true)
             .map_err(|_| "the fields are key, size, key-size, ttl, time and operation")?;
-        let place = match place.parse::<usize>() {
-            Ok(number) => Place::Index(number.checked_sub(1).ok_or("columns are numbered from 1")?),
-            Err(_) if place == "-" => Place::Nowhere,
-            Err(_) => Place::Heading(place.into()),
+        let column = match column.parse::<usize>() {
+            Ok(number) => Column::Index(number.checked_sub(1).ok_or("columns are numbered from 1")?),
+            Err(_) if column == "-" => Column::Nowhere,
+            Err(_) => Column::Heading(column.into()),
         };
-        Ok(Self(field, place))
+        Ok(Self(field, column))
     }
 }
 
 /// The column of each [`Field`].
-type Places = [Option<usize>; 6];
+type Indexes = [Option<usize>; 6];
 
-const TWITTER: Places = [Some(1), Some(3), Some(2), Some(6), Some(0), Some(5)];
+const TWITTER: Indexes = [Some(1), Some(3), Some(2), Some(6), Some(0), Some(5)];
 const TWITTER_WIDTH: usize = 7;
 
 pub(super) struct Columns {
-    places: Places,
+    indexes: Indexes,
     pub(super) delimiter: u8,
     pub(super) width: usize,
     /// Twitter's files do not quote a key that holds commas, so any surplus cells belong to it.
@@ -107,8 +107,8 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub(super) fn place(&self, field: Field) -> Option<usize> {
-        self.places[field as usize]
+    pub(super) fn column(&self, field: Field) -> Option<usize> {
+        self.indexes[field as usize]
     }
 }
 
@@ -176,37 +176,37 @@ fn columns(first: &Cells, following: &[&[u8]], options: &Options) -> Result<Star
     let has_twitter_row = first.len() >= TWITTER_WIDTH
         && is_number(first.get(0))
         && operation(first.get(first.len() - 2)).is_some();
-    let has_twitter_places = match options.format {
+    let has_twitter_columns = match options.format {
         None => has_twitter_row && chosen(Field::Key).is_none(),
         format => format == Some(Format::Twitter),
     };
-    let width = if has_twitter_places { TWITTER_WIDTH } else { first.len() };
+    let width = if has_twitter_columns { TWITTER_WIDTH } else { first.len() };
     let has_header = is_header(first, following, options);
 
-    let mut places = if has_twitter_places { TWITTER } else { Places::default() };
+    let mut indexes = if has_twitter_columns { TWITTER } else { Indexes::default() };
     let is_chosen = |index| options.columns.iter().any(|choice| choice.1.is(first, index));
     for &field in Field::value_variants() {
-        let place = &mut places[field as usize];
+        let column = &mut indexes[field as usize];
         match chosen(field) {
-            Some(Place::Nowhere) => *place = None,
-            Some(Place::Index(index)) => *place = Some(*index),
-            Some(heading @ Place::Heading(name)) => {
+            Some(Column::Nowhere) => *column = None,
+            Some(Column::Index(index)) => *column = Some(*index),
+            Some(heading @ Column::Heading(name)) => {
                 let found = only(field, first, |index| heading.is(first, index))?;
-                *place = Some(found.ok_or_else(|| format!("no column has the heading {name:?}"))?);
+                *column = Some(found.ok_or_else(|| format!("no column has the heading {name:?}"))?);
             }
-            None if has_header && !has_twitter_places => {
-                *place = only(field, first, |index| field.answers_to(first.get(index)) && !is_chosen(index))?;
+            None if has_header && !has_twitter_columns => {
+                *column = only(field, first, |index| field.answers_to(first.get(index)) && !is_chosen(index))?;
             }
             None => {}
         }
-        if let Some(number) = place.map(|index| index + 1).filter(|&number| number > width) {
+        if let Some(number) = column.map(|index| index + 1).filter(|&number| number > width) {
             return Err(format!(
                 "there is no column {number} for the {}: the line has {width}",
                 field.names().0
             ));
         }
     }
-    if places[Field::Key as usize].is_none() {
+    if indexes[Field::Key as usize].is_none() {
         return Err(
             "this is neither a header that names the key nor a row in Twitter's layout: say where the key \
                     is with --column key=HEADING or key=NUMBER, choose a --format, or pass over a title with \
@@ -216,13 +216,13 @@ fn columns(first: &Cells, following: &[&[u8]], options: &Options) -> Result<Star
     }
 
     let unused: Vec<_> = (0..first.len())
-        .filter(|&index| has_header && !places.contains(&Some(index)) && !first.get(index).is_empty())
+        .filter(|&index| has_header && !indexes.contains(&Some(index)) && !first.get(index).is_empty())
         .map(|index| quoted(first.get(index)))
         .collect();
-    let is_twitter = has_twitter_places || places == TWITTER && width == TWITTER_WIDTH;
+    let is_twitter = has_twitter_columns || indexes == TWITTER && width == TWITTER_WIDTH;
     let note = (!unused.is_empty() && !is_twitter)
         .then(|| format!("columns left out: {}; --column gives one a meaning", unused.join(", ")));
-    let layout = Layout::Columns(Columns { places, delimiter: first.delimiter, width, is_twitter });
+    let layout = Layout::Columns(Columns { indexes, delimiter: first.delimiter, width, is_twitter });
     Ok(Start { layout, has_header, note })
 }
 
@@ -231,7 +231,7 @@ fn is_header(first: &Cells, following: &[&[u8]], options: &Options) -> bool {
     let is_known = |cell| Field::value_variants().iter().any(|field| field.answers_to(cell));
     let has_number = |line: &&[u8]| line.split(|&byte| byte == first.delimiter).any(is_number);
     let tops_numbers = !following.is_empty() && following.iter().all(has_number);
-    options.columns.iter().any(|choice| matches!(choice.1, Place::Heading(_)))
+    options.columns.iter().any(|choice| matches!(choice.1, Column::Heading(_)))
         || !first.iter().any(is_number) && (first.iter().any(is_known) || tops_numbers)
 }
 

@@ -32,7 +32,7 @@ pub(super) struct Event {
 
 impl Event {
     /// The last millisecond in which the key lives, if this event stores it.
-    pub(super) fn deadline(&self) -> Option<u64> {
+    pub(super) fn expires_at(&self) -> Option<u64> {
         self.ttl_seconds.map(|ttl| self.millis + 1000 * u64::from(ttl.get()))
     }
 }

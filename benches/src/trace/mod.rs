@@ -35,7 +35,7 @@ use mortise_engine::Config;
 pub use options::Options;
 use reference::Rule;
 
-use crate::progress_bar;
+use crate::terminal::progress_bar;
 use crate::report::plot;
 
 /// Why there is no report.

@@ -43,7 +43,7 @@ pub(super) fn file(path: &Path, options: &Options) -> Result<Trace, Error> {
     let (delimiter, is_timed, is_sized) = match &start.layout {
         Layout::Keys { .. } => (b',', false, false),
         Layout::Columns(columns) => {
-            let has = |field| columns.place(field).is_some();
+            let has = |field| columns.column(field).is_some();
             (columns.delimiter, has(Field::Time), has(Field::Size) || has(Field::KeySize))
         }
     };
@@ -129,9 +129,9 @@ impl Reader {
         let surplus = (cells.len().checked_sub(columns.width))
             .filter(|&surplus| surplus == 0 || columns.is_twitter)
             .ok_or_else(|| format!("expected {} columns, found {}", columns.width, cells.len()))?;
-        let key_at = columns.place(Field::Key).unwrap_or_default();
+        let key_at = columns.column(Field::Key).unwrap_or_default();
         let cell =
-            |field| columns.place(field).map(|at| cells.get(if at > key_at { at + surplus } else { at }));
+            |field| columns.column(field).map(|at| cells.get(if at > key_at { at + surplus } else { at }));
         let name = match surplus {
             0 => Cow::Borrowed(cells.get(key_at)),
             _ => {

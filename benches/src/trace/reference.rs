@@ -51,15 +51,15 @@ pub(super) fn misses<'a>(
     let mut misses = 0;
     for ((event, &next_read), index) in events.zip(next_reads).zip(0..) {
         cache.expire(event.millis);
-        let (weight, deadline) = match (event.operation, cache.remove(event.key)) {
+        let (weight, expires_at) = match (event.operation, cache.remove(event.key)) {
             (Operation::Delete, _) => continue,
-            (Operation::Read, Some(resident)) => (resident.weight, resident.deadline),
+            (Operation::Read, Some(resident)) => (resident.weight, resident.expires_at),
             (operation, _) => {
                 misses += u64::from(operation == Operation::Read);
-                (scale.weight(event), event.deadline())
+                (scale.weight(event), event.expires_at())
             }
         };
-        let outlives = |read: &Event| deadline.is_none_or(|deadline| read.millis <= deadline);
+        let outlives = |read: &Event| expires_at.is_none_or(|expires_at| read.millis <= expires_at);
         let worth = match rule {
             Rule::Lru => index,
             Rule::Belady if trace.events.get(next_read as usize).is_some_and(outlives) => NEVER - next_read,
@@ -67,7 +67,7 @@ pub(super) fn misses<'a>(
         };
         if let Some(room) = capacity.checked_sub(weight) {
             cache.shrink_to(room);
-            cache.insert(event.key, Resident { worth, weight, deadline });
+            cache.insert(event.key, Resident { worth, weight, expires_at });
         }
     }
     misses
@@ -78,14 +78,14 @@ struct Resident {
     /// The key of least worth goes first.
     worth: u32,
     weight: u64,
-    deadline: Option<u64>,
+    expires_at: Option<u64>,
 }
 
 #[derive(Default)]
 struct Ideal {
     residents: Vec<Option<Resident>>,
     by_worth: BTreeSet<(u32, u32)>,
-    by_deadline: BTreeSet<(u64, u32)>,
+    by_expiry: BTreeSet<(u64, u32)>,
     weight: u64,
 }
 
@@ -93,23 +93,23 @@ impl Ideal {
     fn insert(&mut self, key: u32, resident: Resident) {
         self.residents[key as usize] = Some(resident);
         self.by_worth.insert((resident.worth, key));
-        self.by_deadline.extend(resident.deadline.map(|deadline| (deadline, key)));
+        self.by_expiry.extend(resident.expires_at.map(|expires_at| (expires_at, key)));
         self.weight += resident.weight;
     }
 
     fn remove(&mut self, key: u32) -> Option<Resident> {
         let resident = self.residents[key as usize].take()?;
         self.by_worth.remove(&(resident.worth, key));
-        if let Some(deadline) = resident.deadline {
-            self.by_deadline.remove(&(deadline, key));
+        if let Some(expires_at) = resident.expires_at {
+            self.by_expiry.remove(&(expires_at, key));
         }
         self.weight -= resident.weight;
         Some(resident)
     }
 
     fn expire(&mut self, now: u64) {
-        while let Some(&(deadline, key)) = self.by_deadline.first()
-            && deadline < now
+        while let Some(&(expires_at, key)) = self.by_expiry.first()
+            && expires_at < now
         {
             self.remove(key);
         }

@@ -1,8 +1,8 @@
-//! Appends to a log, and takes it through a rewrite.
+//! Appends to an AOF, and takes it through a rewrite.
 //!
-//! At the instant of a rewrite the log [turns](Log::turn) to a new increment. When the snapshot of that instant is
-//! whole, it is [installed](Log::install) as the base, and the files before the turn go. A crash at any step leaves a
-//! manifest whose files hold every commit.
+//! When a rewrite starts, the AOF [switches](Log::turn) to a new increment file. When the snapshot
+//! of that instant is complete, it is [installed](Log::install) as the base, and the earlier files
+//! are removed. A crash at any step leaves a manifest whose files hold every commit.
 
 use std::io;
 use std::path::PathBuf;
@@ -18,7 +18,7 @@ pub enum Failure {
     /// Nothing is lost, and the same can be tried again.
     #[error("{0}")]
     Passing(#[from] io::Error),
-    /// What the disk holds is no longer known, so the log must be made anew.
+    /// What the disk holds is no longer known, so the AOF must be made anew.
     #[error("{0}")]
     Lasting(io::Error),
 }
@@ -27,7 +27,7 @@ pub struct Log {
     disk: Arc<dyn Disk>,
     layout: Layout,
     manifest: Manifest,
-    /// Whether the disk has this manifest. A log that is being made anew has no base yet, and leaves the old one.
+    /// Whether the disk has this manifest. An AOF that is being made anew has no base yet, and leaves the old one.
     is_listed: bool,
     file: Box<dyn File>,
     len: u64,
@@ -64,7 +64,7 @@ fn new_increment(disk: &dyn Disk, layout: &Layout, manifest: &Manifest) -> io::R
 }
 
 impl Log {
-    /// Starts a log anew. Until its first base is installed, whatever log the folder has stays in force.
+    /// Starts an AOF anew. Until its first base is installed, whatever AOF the folder has stays in force.
     pub fn create(disk: Arc<dyn Disk>, layout: Layout) -> io::Result<Self> {
         disk.create_folder(&layout.folder)?;
         disk::sync_folder(&*disk, disk::folder_of(&layout.folder))?;
@@ -82,8 +82,9 @@ impl Log {
         })
     }
 
-    /// Goes on with a log that has been loaded. What a crash has left of its `last_commit` is annotated first. Another
-    /// program may have added that, so the log is marked as closed before the checksum.
+    /// Continues an AOF that has been loaded. What a crash has left of its `last_commit` is
+    /// annotated first. Another program may have added that, so the AOF is marked as closed before
+    /// the checksum.
     pub fn resume(
         disk: Arc<dyn Disk>,
         layout: Layout,
@@ -106,7 +107,8 @@ impl Log {
         annotate(&mut tail, 0);
         let unwritten = tail.split_off(tail_len);
         let mut file = disk.open(&path)?;
-        // A process that was killed may have left bytes and names that do not last yet.
+        // A process that was killed may have left bytes and directory entries that are not synced
+        // yet.
         file.sync().and_then(|()| disk::sync_folder(&*disk, &layout.folder))?;
         Ok(Self {
             disk,
@@ -132,16 +134,17 @@ impl Log {
         self.unwritten.len() - start
     }
 
-    /// Writes what has been appended, and perhaps makes all last. A write that failed starts again at the same place.
-    pub fn flush(&mut self, must_last: bool) -> Result<(), Failure> {
-        match (self.unwritten.is_empty(), must_last) {
-            (true, _) if self.is_synced || !must_last => return Ok(()),
+    /// Writes what has been appended, and fsyncs if `must_sync`. A failed write is retried at the
+    /// same offset.
+    pub fn flush(&mut self, must_sync: bool) -> Result<(), Failure> {
+        match (self.unwritten.is_empty(), must_sync) {
+            (true, _) if self.is_synced || !must_sync => return Ok(()),
             (true, _) => self.file.sync().map_err(Failure::Lasting)?,
             (false, true) => self.file.commit(&self.unwritten, self.len)?.map_err(Failure::Lasting)?,
             (false, false) => self.file.write_at(&self.unwritten, self.len)?,
         }
         self.len += std::mem::take(&mut self.unwritten).len() as u64;
-        self.is_synced = must_last;
+        self.is_synced = must_sync;
         Ok(())
     }
 
@@ -157,7 +160,8 @@ impl Log {
         Ok(())
     }
 
-    /// Makes the [new base](Layout::new_base), which has been synced, stand for all before the last turn.
+    /// Installs the [new base](Layout::new_base), which has been synced, in place of all files
+    /// before the last increment.
     pub fn install(&mut self) -> Result<(), Failure> {
         self.flush(true)?;
         let base = next_part(&*self.disk, &self.layout, &self.manifest, "base.rdb")?;
@@ -178,7 +182,7 @@ impl Log {
             .commit(manifest.to_string().as_bytes(), 0)?
     }
 
-    /// Puts a manifest that has been drafted in force.
+    /// Renames the temporary manifest into place.
     fn list(&mut self, manifest: Manifest) -> Result<(), Failure> {
         let path = self.layout.manifest();
         disk::publish(&*self.disk, &disk::temporary(&path), &path).map_err(Failure::Lasting)?;
@@ -186,7 +190,7 @@ impl Log {
         Ok(())
     }
 
-    /// The files that nothing will read again if the log ends now.
+    /// The files that nothing will read again if the AOF ends now.
     pub fn leftovers(&self) -> Vec<PathBuf> {
         let mut names = self.disk.list(&self.layout.folder).unwrap_or_default();
         // Redis keeps the name of a single file that it has made a base.
@@ -195,7 +199,7 @@ impl Log {
         names.into_iter().map(|name| self.layout.folder.join(name)).collect()
     }
 
-    /// Marks the end of what this program wrote, and makes all last.
+    /// Marks the end of what this program wrote, and fsyncs.
     pub fn close(&mut self) -> Result<(), Failure> {
         self.unwritten.extend(format!("{ANNOTATION}{CLOSED}\r\n").bytes());
         self.flush(true)

@@ -1,4 +1,4 @@
-//! The list of a log's files.
+//! The list of an AOF's files.
 //!
 //! ```text
 //! file appendonly.aof.1.base.rdb seq 1 type b
@@ -8,11 +8,11 @@
 use std::fmt::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::Damage;
+use crate::error::Damage;
 use crate::resp::split_words;
 use crate::text::without_bom;
 
-/// Where a log's files are.
+/// Where an AOF's files are.
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub folder: PathBuf,
@@ -25,7 +25,7 @@ impl Layout {
         self.folder.join(format!("{}.manifest", self.name))
     }
 
-    /// The log that a manifest, a base or an increment is part of, by its name.
+    /// The AOF that a manifest, a base or an increment is part of, by its name.
     pub fn around(file: &Path) -> Option<Self> {
         let own = file.file_name()?.to_str()?;
         let name = own.strip_suffix(".manifest").or_else(|| own.rsplitn(4, '.').nth(3))?;

@@ -1,4 +1,4 @@
-//! The log, in Redis's multi-part layout: a folder with a base, files of commands, and a manifest that lists them.
+//! The AOF, in Redis's multi-part layout: a folder with a base, files of commands, and a manifest that lists them.
 //!
 //! Each commit ends with an annotation, a line that Redis and Valkey skip:
 //!
@@ -7,7 +7,7 @@
 //! #MT:1:closed               whatever follows was written by another program
 //! ```
 //!
-//! Commands that lack a checksum at the end of a log may be another program's too, so they get that mark before one.
+//! Commands that lack a checksum at the end of an AOF may be another program's too, so they get that mark before one.
 
 mod log;
 mod manifest;

@@ -11,7 +11,7 @@ use memchr::memmem;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::{ANNOTATION, CLOSED};
-use crate::Damage;
+use crate::error::Damage;
 use crate::source::{self, ByteSource, Window};
 
 const LONGEST_NUMBER: usize = 18;
@@ -27,7 +27,7 @@ pub struct Scan {
     /// Where the commands start that still lack their annotation, if this program wrote the end of the file.
     pub last_commit: Option<usize>,
     /// The commits that this program has written, in order. Another may have written what has no checksum, or has got one
-    /// only after the mark that closes the log.
+    /// only after the mark that closes the AOF.
     pub annotated: Vec<Range<usize>>,
 }
 

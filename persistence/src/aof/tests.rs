@@ -15,7 +15,7 @@ fn commands(bytes: &[u8]) -> Vec<Vec<u8>> {
     let mut commands = Vec::new();
     let keep = |words: &[&[u8]], _| {
         commands.push(words.join(&b' '));
-        Ok::<_, crate::Damage>(())
+        Ok::<_, crate::error::Damage>(())
     };
     for_each_command(ByteSource::File(&file), 0..bytes.len(), keep).unwrap();
     commands
@@ -88,15 +88,15 @@ fn a_file_cut_anywhere_keeps_every_whole_command_and_transaction() {
 #[test]
 fn no_changed_byte_changes_the_commands_unnoticed() {
     let (bytes, _) = sample(true);
-    for (place, byte) in (0..bytes.len()).flat_map(|place| b"019*$#\r\n\0x".map(|byte| (place, byte))) {
+    for (offset, byte) in (0..bytes.len()).flat_map(|offset| b"019*$#\r\n\0x".map(|byte| (offset, byte))) {
         let mut file = bytes.clone();
-        file[place] = byte;
+        file[offset] = byte;
         match scan_bytes(&file) {
             Scan { sound_len, damage: None, .. } => {
-                assert_eq!(commands(&file[..sound_len]), commands(&bytes), "{byte} at {place}")
+                assert_eq!(commands(&file[..sound_len]), commands(&bytes), "{byte} at {offset}")
             }
             Scan { sound_len, .. } => {
-                assert!(commands(&bytes).starts_with(&commands(&file[..sound_len])), "{byte} at {place}")
+                assert!(commands(&bytes).starts_with(&commands(&file[..sound_len])), "{byte} at {offset}")
             }
         }
     }

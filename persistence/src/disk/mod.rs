@@ -1,8 +1,9 @@
-//! What the files are kept on.
+//! The file system interface, with a real and a simulated implementation.
 //!
-//! Only this much is assumed of a disk. A file's bytes last once [`File::sync`] has succeeded. A new name, a
-//! rename and a removal last once [`Disk::sync_folder`] has. A rename is atomic. After a sync has failed, nothing
-//! is known of what was written to that file since the last one.
+//! Only this much is assumed of a disk. A file's bytes are durable once [`File::sync`] has
+//! succeeded. A new name, a rename and a removal are durable once [`Disk::sync_folder`] has. A
+//! rename is atomic. After a sync has failed, nothing is known of what was written to that file
+//! since the last one.
 
 mod simulated;
 mod system;
@@ -20,8 +21,8 @@ pub type Contents = Box<dyn AsRef<[u8]> + Send + Sync>;
 /// Keeps a lock until it is dropped.
 pub type Lock = Box<dyn Send>;
 
-/// Gives a file of the operating system's new contents, durably and all at once. It keeps its permissions, and a link to
-/// it stays a link. A new file is its owner's alone.
+/// Replaces a file's contents, atomically and durably. It keeps its permissions, and a symbolic
+/// link to it stays a link. A new file is accessible only to its owner.
 pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
     let path = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
@@ -63,7 +64,8 @@ pub trait Disk: Send + Sync {
     /// Makes a folder, unless it is there.
     fn create_folder(&self, path: &Path) -> io::Result<()>;
 
-    /// Makes a folder's names last. A file system that has no such call fails with `EINVAL` or `EBADF`, which is no fault.
+    /// Fsyncs a folder. A file system that cannot do that fails with `EINVAL` or `EBADF`, which is
+    /// not treated as an error.
     fn sync_folder(&self, path: &Path) -> io::Result<()>;
 
     /// Takes the lock that `path` stands for, or fails with `WouldBlock` if another has it. A file system without locks
@@ -93,7 +95,7 @@ pub trait File: Send {
     /// Cuts the file, or pads it with zeros.
     fn set_len(&mut self, len: u64) -> io::Result<()>;
 
-    /// Makes its bytes and its length last.
+    /// Makes its bytes and its length durable.
     fn sync(&mut self) -> io::Result<()>;
 
     /// Writes and then syncs. The outer error is the write's, and the inner one the sync's.
@@ -101,7 +103,7 @@ pub trait File: Send {
         self.write_at(bytes, offset).map(|()| self.sync())
     }
 
-    /// Hears that a range will not change again, and may start to write it out.
+    /// A hint that a range will not change again, so its writeback may start.
     fn release(&mut self, _offset: u64, _len: u64) {}
 }
 
@@ -166,7 +168,7 @@ pub fn temporary(path: &Path) -> std::path::PathBuf {
     path.with_added_extension("tmp")
 }
 
-/// Gives a file that has been synced its final name, for good.
+/// Renames a synced file to its final name, and syncs the folder.
 #[doc(hidden)]
 pub fn publish(disk: &dyn Disk, from: &Path, to: &Path) -> io::Result<()> {
     disk.rename(from, to)?;

@@ -28,7 +28,7 @@ pub struct SimulatedDisk(Arc<Mutex<State>>);
 #[derive(Clone, Default)]
 struct Inode {
     bytes: Vec<u8>,
-    lasting: Vec<u8>,
+    durable: Vec<u8>,
     /// The first byte that has changed since the last sync.
     dirty_from: Option<usize>,
 }
@@ -40,7 +40,7 @@ struct State {
     rng: Rng,
     inodes: Vec<Inode>,
     names: BTreeMap<PathBuf, usize>,
-    lasting_names: BTreeMap<PathBuf, usize>,
+    durable_names: BTreeMap<PathBuf, usize>,
     unsynced: Vec<Renaming>,
     locks: BTreeSet<PathBuf>,
     operations: u64,
@@ -81,19 +81,19 @@ impl State {
 }
 
 impl SimulatedDisk {
-    /// An empty disk, whose luck follows from `seed`.
+    /// An empty disk, whose random choices follow from `seed`.
     pub fn new(seed: u64) -> Self {
         Self::holding(Rng::new(seed), Vec::new(), BTreeMap::new())
     }
 
     fn holding(rng: Rng, inodes: Vec<Inode>, names: BTreeMap<PathBuf, usize>) -> Self {
         let (unsynced, locks, operations, plan, fault) = Default::default();
-        let lasting_names = names.clone();
+        let durable_names = names.clone();
         Self(Arc::new(Mutex::new(State {
             rng,
             inodes,
             names,
-            lasting_names,
+            durable_names,
             unsynced,
             locks,
             operations,
@@ -124,26 +124,26 @@ impl SimulatedDisk {
     }
 
     /// Cuts the power, and returns the disk as it is found afterwards. Each name that was not synced may be lost.
-    /// Bytes that were not synced are cut at any place, or are zeros from there on.
+    /// Bytes that were not synced are cut at any offset, or are zeros from there on.
     #[must_use]
     pub fn after_power_cut(&self) -> Self {
         let mut state = self.state();
         (state.plan, state.fault) = (None, Some(Fault::PowerCut));
-        let State { rng, inodes, lasting_names, unsynced, .. } = &mut *state;
-        let mut names = lasting_names.clone();
+        let State { rng, inodes, durable_names, unsynced, .. } = &mut *state;
+        let mut names = durable_names.clone();
         unsynced
             .iter()
             .filter(|_| rng.below(2) == 0)
             .for_each(|renaming| apply(&mut names, renaming.clone()));
         let survive = |inode: &Inode| {
-            let mut bytes = inode.lasting.clone();
+            let mut bytes = inode.durable.clone();
             if let Some(from) = inode.dirty_from.filter(|_| rng.below(4) > 0) {
                 let to = from + rng.below(inode.bytes.len() - from + 1);
                 bytes.resize(from, 0);
                 bytes.extend_from_slice(&inode.bytes[from..to]);
                 bytes.resize([to, inode.bytes.len()][rng.below(2)], 0);
             }
-            Inode { lasting: bytes.clone(), bytes, dirty_from: None }
+            Inode { durable: bytes.clone(), bytes, dirty_from: None }
         };
         let inodes = inodes.iter().map(survive).collect();
         Self::holding(Rng::new(rng.bits()), inodes, names)
@@ -205,9 +205,9 @@ impl Disk for SimulatedDisk {
     fn sync_folder(&self, path: &Path) -> io::Result<()> {
         let mut state = self.state();
         state.step()?;
-        let State { unsynced, lasting_names, .. } = &mut *state;
+        let State { unsynced, durable_names, .. } = &mut *state;
         let is_here = |renaming: &mut Renaming| renaming.iter().all(|(name, _)| folder_of(name) == path);
-        unsynced.extract_if(.., is_here).for_each(|renaming| apply(lasting_names, renaming));
+        unsynced.extract_if(.., is_here).for_each(|renaming| apply(durable_names, renaming));
         Ok(())
     }
 
@@ -301,8 +301,8 @@ impl File for SimulatedFile {
         let inode = &mut state.inodes[self.inode];
         // As in Linux, pages that could not be written count as clean, so the next sync succeeds without them.
         if let Some(from) = inode.dirty_from.take_if(|_| !is_off).filter(|_| outcome.is_ok()) {
-            inode.lasting.resize(from, 0);
-            inode.lasting.extend_from_slice(&inode.bytes[from..]);
+            inode.durable.resize(from, 0);
+            inode.durable.extend_from_slice(&inode.bytes[from..]);
         }
         outcome
     }

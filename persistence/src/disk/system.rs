@@ -134,7 +134,8 @@ impl File for fs::File {
     }
 
     fn release(&mut self, offset: u64, len: u64) {
-        // SAFETY: the call takes no memory. It does not wait, so it leaves any error for the next sync to report.
+        // SAFETY: the call takes no pointer, and the descriptor is open. It does not wait, so it
+        // leaves any error for the next sync to report.
         unsafe {
             libc::sync_file_range(self.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE)
         };

@@ -57,7 +57,7 @@ impl RingFile {
         self.ring = None;
     }
 
-    /// What comes of a sync that has completed with `outcome`.
+    /// Handles the result of a completed fsync.
     fn after_sync(&mut self, outcome: io::Result<usize>) -> io::Result<()> {
         let Err(error) = outcome else { return Ok(()) };
         if is_of_ring(&error) {
@@ -79,7 +79,7 @@ impl RingFile {
     /// Submits operations, and waits for the result of each. With `None`, the last has not run and the ring is gone.
     ///
     /// # Safety
-    /// The memory that they name lives until this returns.
+    /// The buffers that `entries` point to stay valid until this returns.
     unsafe fn run<const N: usize>(&mut self, entries: [squeue::Entry; N]) -> Option<[io::Result<usize>; N]> {
         let ring = self.ring.as_mut()?;
         let mut indexes = 0..;
@@ -121,7 +121,7 @@ impl File for RingFile {
     }
 
     fn sync(&mut self) -> io::Result<()> {
-        // SAFETY: it names no memory.
+        // SAFETY: an fsync entry points to no buffer.
         match unsafe { self.run([self.sync_entry()]) } {
             Some([synced]) => self.after_sync(synced),
             None => self.file.sync(),
@@ -129,7 +129,7 @@ impl File for RingFile {
     }
 
     fn commit(&mut self, bytes: &[u8], offset: u64) -> io::Result<io::Result<()>> {
-        // Without the link, the sync could pass the write.
+        // Without the link, the fsync could run before the write.
         let write = self.write_entry(bytes, offset).flags(squeue::Flags::IO_LINK);
         // SAFETY: `bytes` outlives the call.
         let Some([written, synced]) = (unsafe { self.run([write, self.sync_entry()]) }) else {

@@ -11,7 +11,7 @@ use super::long_string::LongString;
 use super::stream::Block;
 use super::stream_state::StreamState;
 use super::{
-    BLOOM_MODULE, COMMON_VERSION, FIELD_DEADLINES_VERSION, LATEST_FIELD_EXPIRY_IN_COMMANDS, MODULE_ALPHABET,
+    BLOOM_MODULE, COMMON_VERSION, FIELD_EXPIRY_VERSION, LATEST_FIELD_EXPIRY_IN_COMMANDS, MODULE_ALPHABET,
     NEWEST_VERSION, VALKEY_VERSION, fields, opcodes, types,
 };
 use crate::aof;
@@ -23,12 +23,12 @@ const SHORTEST_PACKED: usize = 21;
 /// The most strings that are passed over after some would not compress.
 const LONGEST_REST: u32 = 63;
 
-/// How the deadlines of hash fields are written, on which Redis and Valkey disagree.
+/// How the expiry times of hash fields are written, on which Redis and Valkey disagree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     Redis,
     Valkey,
-    /// As commands after the end, which suits both in the base of a log.
+    /// As commands after the end, which suits both in the base of an AOF.
     Commands,
     /// The same, in a base that takes Valkey's version number if it needs more than the common one.
     ValkeyCommands,
@@ -151,7 +151,7 @@ impl Encoder {
             }
             Kind::Stream => {}
             _ => {
-                // Each field's deadline is counted from here, plus one.
+                // Each field's expiry time is counted from here, plus one.
                 output
                     .extend((code == types::TIMED_HASH).then_some(1_i64.to_le_bytes()).into_iter().flatten());
                 put_len(output, head.count);
@@ -171,7 +171,7 @@ impl Encoder {
             (Kind::Bloom, _) => (types::MODULE, 0),
             (Kind::Library, _) => (opcodes::LIBRARY, 0),
             (Kind::SizeHint, _) => (opcodes::SIZE_HINT, 0),
-            (Kind::TimedHash, Dialect::Redis) => (types::TIMED_HASH, FIELD_DEADLINES_VERSION),
+            (Kind::TimedHash, Dialect::Redis) => (types::TIMED_HASH, FIELD_EXPIRY_VERSION),
             (Kind::TimedHash, Dialect::Valkey) => (types::TIMED_HASH_EARLY, VALKEY_VERSION),
             (Kind::TimedHash, Dialect::Commands | Dialect::ValkeyCommands) => {
                 *rest = Rest::Name(head.db, head.key.into());
@@ -400,7 +400,7 @@ fn put_attributes(head: Head<'_>, selected: &mut Option<u16>, output: &mut Vec<u
         put_len(output, head.db.into());
     }
     if let Some(deadline) = head.deadline {
-        output.push(opcodes::DEADLINE);
+        output.push(opcodes::EXPIRE_TIME_MS);
         output.extend(deadline.to_le_bytes());
     }
     match head.usage {

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! file:      | "REDIS0011" | opcode or key ... | ff | CRC-64 |
-//! key:       | deadline and usage, if any | type | name | value |
+//! key:       | expiry time and usage, if any | type | name | value |
 //! payload:   | type | value | version: u16 | CRC-64 |
 //! ```
 
@@ -30,14 +30,14 @@ pub(crate) use writer::Writer;
 const REDIS_MAGIC: &str = "REDIS";
 const VALKEY_MAGIC: &str = "VALKEY";
 const HEADER_LEN: usize = 9;
-/// The first note of a log's base says how many bytes of commands follow its end, so that their loss is noticed.
+/// The first aux field of an AOF's base says how many bytes of commands follow its end, so that their loss is noticed.
 const TAIL_NOTE: &[u8] = b"mortise-tail";
 
 /// What Redis loads from version 5 on.
 const OLDEST_VERSION: u16 = 9;
 /// What both Redis and Valkey load.
 const COMMON_VERSION: u16 = 11;
-const FIELD_DEADLINES_VERSION: u16 = 12;
+const FIELD_EXPIRY_VERSION: u16 = 12;
 const NEWEST_VERSION: u16 = 14;
 /// The latest expiry time that Redis's commands give a hash field, in Unix milliseconds. It is in the year 4199.
 pub const LATEST_FIELD_EXPIRY_IN_COMMANDS: i64 = (1 << 46) - 1;
@@ -72,7 +72,7 @@ mod types {
     pub(super) const SET_LISTPACK: u8 = 20;
     /// With the time at which each consumer last got an entry.
     pub(super) const STREAM_3: u8 = 21;
-    /// Valkey's hash with deadlines. In Redis's files, the layout of a release candidate.
+    /// Valkey's hash with expiry times. In Redis's files, the layout of a release candidate.
     pub(super) const TIMED_HASH_EARLY: u8 = 22;
     pub(super) const TIMED_LISTPACK_EARLY: u8 = 23;
     pub(super) const TIMED_HASH: u8 = 24;
@@ -94,8 +94,8 @@ mod opcodes {
     pub(super) const FREQUENCY: u8 = 249;
     pub(super) const NOTE: u8 = 250;
     pub(super) const SIZE_HINT: u8 = 251;
-    pub(super) const DEADLINE: u8 = 252;
-    pub(super) const DEADLINE_SECONDS: u8 = 253;
+    pub(super) const EXPIRE_TIME_MS: u8 = 252;
+    pub(super) const EXPIRE_TIME_SECONDS: u8 = 253;
     pub(super) const SELECT: u8 = 254;
     pub(super) const END: u8 = 255;
 }

@@ -69,7 +69,7 @@ impl<'a> Payload<'a> {
         self.version <= COMMON_VERSION
     }
 
-    /// Records its value, under no key. Says whether it has a listpack in the old form, which Redis 8.8 and Valkey 9.1
+    /// Records its value, under no key. Returns whether it has a listpack in the old form, which Redis 8.8 and Valkey 9.1
     /// cannot read.
     pub fn read_value(&self, recorder: &mut Recorder<'_>) -> Result<bool, Corrupt> {
         let mut cursor = Cursor::new(self.body.into());

@@ -9,12 +9,12 @@ use super::input::Input;
 use super::opcodes::*;
 use super::values::{self, lacking};
 use super::{HEADER_LEN, REDIS_MAGIC, TAIL_NOTE, VALKEY_MAGIC, VALKEY_VERSION, is_known};
-use crate::Damage;
+use crate::error::Damage;
 use crate::records::{Head, Kind, Recorder, Usage};
 use crate::source::ByteSource;
 
 const FIRST_WITH_CRC: u16 = 5;
-/// The notes that matter lie within this many bytes at the start of a file.
+/// The aux fields that matter lie within this many bytes at the start of a file.
 pub const NOTES_LEN: usize = 64 << 10;
 
 /// Records all that the RDB at the start of `source` holds, and returns its length. Meanwhile it keeps `offset` at the
@@ -56,7 +56,7 @@ pub(crate) fn read(
     Ok(cursor.position())
 }
 
-/// What one of the notes at the start of an RDB says.
+/// The value of an aux field at the start of an RDB.
 pub fn note(bytes: &[u8], name: &str) -> Option<Vec<u8>> {
     let mut input = Input(bytes.get(HEADER_LEN..)?);
     while input.byte().ok()? == NOTE {
@@ -107,8 +107,8 @@ fn step(
         SELECT => {
             head.db = cursor.len()?.try_into().map_err(|_| Corrupt::new("a database's number is too high"))?
         }
-        DEADLINE => head.deadline = Some(cursor.int(8)?),
-        DEADLINE_SECONDS => head.deadline = Some(cursor.int(4)? * 1000),
+        EXPIRE_TIME_MS => head.deadline = Some(cursor.int(8)?),
+        EXPIRE_TIME_SECONDS => head.deadline = Some(cursor.int(4)? * 1000),
         IDLE => head.usage = Some(Usage::IdleSeconds(cursor.len()?)),
         FREQUENCY => head.usage = Some(Usage::Frequency(cursor.read(|input| input.byte())?)),
         NOTE => cursor.read(|input| input.skip_text().and_then(|()| input.skip_text()))?,
@@ -133,7 +133,7 @@ fn step(
             key.clear();
             cursor.read(|input| input.bytes().map(|bytes| key.extend_from_slice(&bytes)))?;
             values::read(cursor, (code, version), Head { key, ..*head }, recorder)
-                .map_err(|cause| crate::in_key(key, cause))?;
+                .map_err(|cause| crate::error::in_key(key, cause))?;
             (head.deadline, head.usage) = (None, None);
         }
     }

@@ -1,4 +1,5 @@
-//! Bytes that must wait for their place in the file. All but the last few wait in one scratch file.
+//! Buffers bytes that cannot be written to the RDB yet. All but the last few wait in one scratch
+//! file.
 
 use std::io;
 use std::ops::Range;

@@ -46,11 +46,11 @@ pub(super) fn read(
         TIMED_HASH_EARLY | TIMED_HASH => {
             let earliest = if code == TIMED_HASH { cursor.int(8)? } else { 1 };
             value.rows(Kind::TimedHash, cursor, |input| {
-                let deadline = match input.len()? {
+                let expires_at = match input.len()? {
                     0 => 0,
                     after => earliest.saturating_add_unsigned(after - 1).max(1),
                 };
-                Ok([input.text()?, input.text()?, Text::Int(deadline)])
+                Ok([input.text()?, input.text()?, Text::Int(expires_at)])
             })?;
         }
         HASH_ZIPMAP => cursor.with_bytes(|bytes| value.packed(Kind::Hash, legacy::zipmap(bytes)?))?,
@@ -95,7 +95,7 @@ pub(super) fn lacking(what: &str) -> Corrupt {
 /// The name and the version of a module's type.
 pub(super) fn module(cursor: &mut Cursor<'_>) -> Result<([u8; 9], u64), Corrupt> {
     let id = cursor.len()?;
-    Ok((std::array::from_fn(|place| MODULE_ALPHABET[(id >> (58 - 6 * place)) as usize % 64]), id % 1024))
+    Ok((std::array::from_fn(|index| MODULE_ALPHABET[(id >> (58 - 6 * index)) as usize % 64]), id % 1024))
 }
 
 fn score_bits(item: Item<'_>) -> Result<i64, Corrupt> {

@@ -1,7 +1,7 @@
 //! Writes a whole file.
 //!
-//! An RDB needs each value in one piece, while fragments come in any order. So one large value at a time leads, and
-//! goes straight to the file. Whatever comes meanwhile waits in the spool.
+//! An RDB needs each value in one piece, while fragments come in any order. So one large value at a
+//! time, the lead, goes straight to the file. Whatever comes meanwhile waits in the spool.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -25,7 +25,7 @@ use crate::records::{Chunk, Kind, Record};
 pub enum Promise {
     /// That which Redis 6.2 and 7.0 load too. As for `Common`, and there must be no library.
     Oldest,
-    /// That which Redis and Valkey both load. There must be no stream, and no field with a deadline.
+    /// That which Redis and Valkey both load. There must be no stream, and no field with an expiry time.
     Common,
     /// The highest of its dialect.
     Newest,
@@ -102,9 +102,9 @@ impl Writer {
         })
     }
 
-    /// Makes it a file that need not last.
+    /// Turns off syncing for this file.
     pub(crate) fn passing(mut self, promise: Option<Promise>) -> io::Result<Self> {
-        self.output.output.is_lasting = false;
+        self.output.output.is_durable = false;
         if let Some(promise) = promise {
             self.encoder.version = match promise {
                 Promise::Oldest => OLDEST_VERSION,

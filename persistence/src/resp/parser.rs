@@ -14,8 +14,8 @@ use super::words::split_in_place;
 pub(super) const MAX_LINE: usize = 64 * 1024;
 
 /// The most words, and the longest, from a client that has yet to log in.
-const STRANGER_WORDS: usize = 10;
-const STRANGER_BULK_LEN: usize = 16 * 1024;
+const MAX_UNAUTHENTICATED_WORDS: usize = 10;
+const MAX_UNAUTHENTICATED_BULK_LEN: usize = 16 * 1024;
 
 /// Why a client's input is not a command. It prints as Redis words it, less the `ERR` code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -42,10 +42,10 @@ pub enum ProtocolError {
     /// A word starts with this byte, and so is no bulk string.
     #[error("Protocol error: expected '$', got '{}'", printable(*.0))]
     NotBulk(u8),
-    /// A stranger's command has over 10 words.
+    /// An unauthenticated client's command has over 10 words.
     #[error("Protocol error: unauthenticated multibulk length")]
     StrangerCount,
-    /// A stranger's word is over 16 KiB.
+    /// An unauthenticated client's word is over 16 KiB.
     #[error("Protocol error: unauthenticated bulk length")]
     StrangerLength,
 }
@@ -89,7 +89,7 @@ impl Parser {
         self.position -= len;
     }
 
-    /// Appends the places of the next command's words. Returns whether it reached the command's end.
+    /// Appends the byte ranges of the next command's words. Returns whether it reached the command's end.
     #[inline]
     pub(super) fn command(
         &mut self,
@@ -104,7 +104,7 @@ impl Parser {
                 Some(_) => return self.inline(input, words),
             }
             if let Some((count, header_len)) = short_header(&input[self.position..], b'*')
-                && (count <= STRANGER_WORDS || !self.is_for_stranger)
+                && (count <= MAX_UNAUTHENTICATED_WORDS || !self.is_for_stranger)
             {
                 (self.missing, self.searched) = (count, 0);
                 self.position += header_len;
@@ -148,7 +148,7 @@ impl Parser {
         let Some(line) = self.header(input, ProtocolError::CountTooLong)? else { return Ok(false) };
         let count = parse_int(&line[1..]).filter(|&count| count <= i64::from(i32::MAX));
         let count = count.ok_or(ProtocolError::InvalidCount)?.try_into().unwrap_or(0);
-        if self.is_for_stranger && count > STRANGER_WORDS {
+        if self.is_for_stranger && count > MAX_UNAUTHENTICATED_WORDS {
             return Err(ProtocolError::StrangerCount);
         }
         self.missing = count;
@@ -169,7 +169,7 @@ impl Parser {
             let digits = line.strip_prefix(b"$").ok_or(ProtocolError::NotBulk(input[self.position]))?;
             let len = parse_int(digits).and_then(|len| usize::try_from(len).ok());
             let len = len.filter(|&len| len <= max_bulk_len).ok_or(ProtocolError::InvalidLength)?;
-            if self.is_for_stranger && len > STRANGER_BULK_LEN {
+            if self.is_for_stranger && len > MAX_UNAUTHENTICATED_BULK_LEN {
                 return Err(ProtocolError::StrangerLength);
             }
             self.awaited = Some(len);

@@ -17,7 +17,8 @@ pub enum Protocol {
     Resp3,
 }
 
-/// The place of an aggregate's header, whose length is known only after its elements are written.
+/// The position of an aggregate's header, whose length is known only after its elements are
+/// written.
 #[derive(Debug)]
 #[must_use = "the reply has no header until this is resolved"]
 pub struct Deferred(usize);
@@ -344,14 +345,14 @@ impl<'a> ReplyWriter<'a> {
         Deferred(self.position())
     }
 
-    /// Puts what `write` writes, such as `|reply| reply.array(len)`, at the deferred place.
-    pub fn resolve(&mut self, place: Deferred, write: impl FnOnce(&mut Self)) {
+    /// Puts what `write` writes, such as `|reply| reply.array(len)`, at the deferred position.
+    pub fn resolve(&mut self, header: Deferred, write: impl FnOnce(&mut Self)) {
         let end = self.position();
         write(self);
         let written = self.position() - end;
-        self.output[place.0..].rotate_right(written);
+        self.output[header.0..].rotate_right(written);
         if let Some(parts) = &mut self.shared {
-            parts.shift(place.0, written);
+            parts.shift(header.0, written);
         }
     }
 
@@ -411,10 +412,10 @@ mod tests {
     fn a_deferred_header_lands_before_its_elements() {
         let write = |reply: &mut ReplyWriter<'_>| {
             reply.ok();
-            let place = reply.defer();
+            let header = reply.defer();
             reply.bulk("k");
             reply.int(-100);
-            reply.resolve(place, |reply| reply.map(1));
+            reply.resolve(header, |reply| reply.map(1));
         };
         assert_eq!(written(Protocol::Resp2, write), "+OK\r\n*2\r\n$1\r\nk\r\n:-100\r\n");
         assert_eq!(written(Protocol::Resp3, write), "+OK\r\n%1\r\n$1\r\nk\r\n:-100\r\n");

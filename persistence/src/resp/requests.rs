@@ -1,4 +1,4 @@
-//! Parsed commands, as places in the buffer that they arrived in.
+//! Parsed commands, as byte ranges of the buffer that they arrived in.
 
 use std::ops::Range;
 
@@ -66,8 +66,8 @@ impl Requests {
             self.arguments.drain(..self.whole_arguments());
             self.ends.clear();
             self.parser.shift_back(released);
-            for place in &mut self.arguments {
-                *place = place.start - released..place.end - released;
+            for range in &mut self.arguments {
+                *range = range.start - released..range.end - released;
             }
         }
         released
@@ -132,19 +132,19 @@ impl<'a> Request<'a> {
     /// The word at `index`, where 0 is the name.
     #[inline]
     pub fn word(&self, index: usize) -> Option<&'a [u8]> {
-        self.arguments.get(index).map(|place| &self.input[place.clone()])
+        self.arguments.get(index).map(|range| &self.input[range.clone()])
     }
 
     /// Where it ends in the input, if it came as an array.
     #[inline]
     pub fn end(&self) -> usize {
-        self.arguments.last().map_or(0, |place| place.end + 2)
+        self.arguments.last().map_or(0, |range| range.end + 2)
     }
 
     /// All the words, the name first.
     #[inline]
     pub fn words(self) -> impl ExactSizeIterator<Item = &'a [u8]> {
-        self.arguments.iter().map(move |place| &self.input[place.clone()])
+        self.arguments.iter().map(move |range| &self.input[range.clone()])
     }
 }
 
@@ -222,8 +222,8 @@ mod tests {
             let mut rng = fastrand::Rng::with_seed(seed);
             let (mut stream, _) = random_stream(&mut rng);
             for _ in 0..stream.len().min(8) {
-                let place = rng.usize(..stream.len());
-                stream[place] = rng.choice(*b"09-*$\r\n\"x").unwrap();
+                let index = rng.usize(..stream.len());
+                stream[index] = rng.choice(*b"09-*$\r\n\"x").unwrap();
             }
             let whole = parse_whole(&stream);
             errors += usize::from(whole.1.is_some());

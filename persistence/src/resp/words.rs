@@ -24,9 +24,9 @@ pub struct UnbalancedQuotes;
 /// ```
 pub fn split_words(line: &[u8]) -> Result<Vec<Vec<u8>>, UnbalancedQuotes> {
     let mut line = line.to_vec();
-    let mut places = Vec::new();
-    split_in_place(&mut line, |place| places.push(place))?;
-    Ok(places.into_iter().map(|place| line[place].to_vec()).collect())
+    let mut ranges = Vec::new();
+    split_in_place(&mut line, |range| ranges.push(range))?;
+    Ok(ranges.into_iter().map(|range| line[range].to_vec()).collect())
 }
 
 /// One line of ASCII, in double quotes, that [`split_words`] reads as `word`.

@@ -133,9 +133,9 @@ const HASH: Kind<Hash> = Kind {
 
 /// Gives `look` an item of the same shape that no value holds: this one, negated.
 fn with_stranger(item: &[u8], look: impl FnOnce(&[u8]) -> bool) -> bool {
-    let mut stranger = [b'-'; 65];
-    stranger[1..=item.len()].copy_from_slice(item);
-    look(&stranger[..=item.len()])
+    let mut absent = [b'-'; 65];
+    absent[1..=item.len()].copy_from_slice(item);
+    look(&absent[..=item.len()])
 }
 
 const SET: Kind<Set> = Kind {

@@ -11,7 +11,7 @@ pub use kinds::entrants;
 pub use specimen::{Batch, Entrant, Shape, Specimen};
 
 use super::{Job, Lab, Scale};
-use crate::Outcome;
+use crate::error::Outcome;
 use crate::load::thread_time;
 use crate::results::{Layout, Results, Source, Table};
 

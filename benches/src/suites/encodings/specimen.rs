@@ -69,9 +69,9 @@ struct Values<V: 'static> {
 }
 
 impl Batch {
-    fn of(shape: Shape, places: impl Iterator<Item = (usize, usize)>) -> Self {
+    fn of(shape: Shape, positions: impl Iterator<Item = (usize, usize)>) -> Self {
         let mut batch = Self::default();
-        for (value, index) in places {
+        for (value, index) in positions {
             batch.bytes.extend((shape.item)(index).bytes());
             batch.marks.push([value, index, batch.bytes.len()].map(|number| number as u32));
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use indicatif::HumanCount;
 
 use super::actors::{World, numbered, value};
-use crate::Outcome;
+use crate::error::Outcome;
 use crate::load::script::{INTEGER, OK, ONE, STRING, Script};
 use crate::results::{Layout, Results, Table};
 use crate::suites::Lab;
@@ -80,7 +80,7 @@ pub(super) fn measure(case: &str, store: Store, lab: &Lab<'_>, results: &mut Res
             let mut driver = server.driver(1)?;
             // The connection's buffers, and the code that runs, are paid for first.
             driver.fill(0..sizes[0].min(2000), |id, script| store(&world, id, script))?;
-            server.connect()?.feed([crate::words("FLUSHALL SYNC")])?;
+            server.connect()?.feed([crate::command::words("FLUSHALL SYNC")])?;
             let (before, mut stored, mut sum) = (server.memory()?, 0, 0.0);
             for size in sizes {
                 driver.fill(std::mem::replace(&mut stored, size)..size, |id, script| {

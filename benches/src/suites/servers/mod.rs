@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use super::contenders::{Contender, Server};
 use super::{Job, Lab};
-use crate::Outcome;
+use crate::error::Outcome;
 use crate::load::{Driver, Latency};
 use crate::results::{Better, Layout, Results, Table};
 
