@@ -70,15 +70,15 @@ impl Chained {
         buckets.get(bucket_of(hash, buckets))
     }
 
-    /// The place that holds the first link which `is_it` accepts, or else the chain's end.
+    /// The position that holds the first link which `is_it` accepts, or else the chain's end.
     #[inline]
-    fn place(&mut self, hash: u64, mut is_it: impl FnMut(Handle) -> bool) -> Option<&mut Chain> {
+    fn position(&mut self, hash: u64, mut is_it: impl FnMut(Handle) -> bool) -> Option<&mut Chain> {
         let buckets = if self.is_in_old(hash) { &mut self.old } else { &mut self.new };
-        let mut place = buckets.get_mut(bucket_of(hash, buckets))?;
-        while place.as_ref().is_some_and(|link| !is_it(link.handle)) {
-            place = &mut place.as_mut()?.next;
+        let mut position = buckets.get_mut(bucket_of(hash, buckets))?;
+        while position.as_ref().is_some_and(|link| !is_it(link.handle)) {
+            position = &mut position.as_mut()?.next;
         }
-        Some(place)
+        Some(position)
     }
 
     fn start_rehash(&mut self, count: usize) {
@@ -132,13 +132,13 @@ impl HandleTable for Chained {
     fn insert(&mut self, hash: u64, handle: Handle, entries: &impl Entries<Summary = ()>) {
         self.reserve(self.len + 1);
         self.step_rehash(entries);
-        let head = self.place(hash, |_| true).expect("room was reserved");
+        let head = self.position(hash, |_| true).expect("room was reserved");
         *head = Some(Box::new(Link { handle, next: head.take() }));
         self.len += 1;
     }
 
     fn replace(&mut self, hash: u64, old: Handle, new: Handle) {
-        if let Some(Some(link)) = self.place(hash, |handle| handle == old) {
+        if let Some(Some(link)) = self.position(hash, |handle| handle == old) {
             link.handle = new;
         }
     }
@@ -149,9 +149,9 @@ impl HandleTable for Chained {
         is_it: impl FnMut(Handle) -> bool,
         entries: &impl Entries<Summary = ()>,
     ) -> Option<Handle> {
-        let place = self.place(hash, is_it)?;
-        let Link { handle, next } = *place.take()?;
-        *place = next;
+        let position = self.position(hash, is_it)?;
+        let Link { handle, next } = *position.take()?;
+        *position = next;
         self.len -= 1;
         if self.len == 0 {
             *self = Self::default();

@@ -1,9 +1,9 @@
-//! A place in a scan.
+//! A position in a scan.
 
 /// Where a scan goes on. It is both the first cursor and, when a step returns it, the end.
 ///
 /// The built-in tables walk the space of 64-bit hashes upwards, and a cursor stands for the lowest
-/// hash not yet visited. That place means the same however the table has grown or shrunk, so each
+/// hash not yet visited. That position means the same however the table has grown or shrunk, so each
 /// member is visited exactly once. The bits are kept reversed, which makes the numbers that clients
 /// see small.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -164,9 +164,9 @@ mod tests {
         for len in 0..40 {
             let key = vec![7; len];
             assert!(same_bytes(&key, &key.clone()) && !same_bytes(&key, &vec![7; len + 1]));
-            for place in 0..len {
+            for index in 0..len {
                 let mut other = key.clone();
-                other[place] = 8;
+                other[index] = 8;
                 assert!(!same_bytes(&key, &other));
             }
         }
@@ -174,9 +174,9 @@ mod tests {
 
     #[test]
     fn any_byte_anywhere_in_a_long_number_is_read_as_the_standard_library_reads_it() {
-        for (place, byte) in (1..19).flat_map(|place| (0..=u8::MAX).map(move |byte| (place, byte))) {
+        for (index, byte) in (1..19).flat_map(|index| (0..=u8::MAX).map(move |byte| (index, byte))) {
             let mut text = *b"8999999990123456789";
-            text[place] = byte;
+            text[index] = byte;
             assert_eq!(parse_int(&text), str::from_utf8(&text).ok().and_then(|text| text.parse().ok()));
         }
     }

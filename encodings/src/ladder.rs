@@ -172,7 +172,7 @@ impl<V> Ladder<V> {
     {
         assert_ne!(value.name(), self.large.name, "{LARGE_RUNG_REFUSED}");
         let next = match (cause, self.small.iter().position(|rung| rung.name == value.name())) {
-            (DoesNotFit::Item, Some(place)) => place + 1,
+            (DoesNotFit::Item, Some(index)) => index + 1,
             _ => self.small.len(),
         };
         *value = self.start_from(next, settings, |higher| value.copy_into(higher, settings));

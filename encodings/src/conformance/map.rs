@@ -115,8 +115,8 @@ impl Series {
         })
     }
 
-    fn key(&self, place: u32) -> Vec<u8> {
-        let number = self.origin.wrapping_add(self.stride.wrapping_mul(place.into()));
+    fn key(&self, position: u32) -> Vec<u8> {
+        let number = self.origin.wrapping_add(self.stride.wrapping_mul(position.into()));
         format!("{}{number}", self.prefix).into_bytes()
     }
 }
@@ -186,11 +186,11 @@ impl<M: Map> Subject for Modelled<M> {
             Step::Remove(key) => self.remove(&key),
             Step::InsertMany(series) => {
                 value.expect(series.run.len(), settings)?;
-                for place in series.run.clone() {
-                    self.insert(series.key(place), numbered(place % 7), settings)?;
+                for position in series.run.clone() {
+                    self.insert(series.key(position), numbered(position % 7), settings)?;
                 }
             }
-            Step::RemoveMany(series) => series.run.clone().for_each(|place| self.remove(&series.key(place))),
+            Step::RemoveMany(series) => series.run.clone().for_each(|position| self.remove(&series.key(position))),
             Step::Thin(share) => {
                 let keys: Vec<_> = model.keys().cloned().collect();
                 keys.chunks(share).flat_map(|keys| &keys[1..]).for_each(|key| self.remove(key));

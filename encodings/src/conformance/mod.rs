@@ -161,7 +161,7 @@ fn run_of_numbers() -> impl Strategy<Value = std::ops::Range<u32>> {
     (start, prop_oneof![3 => 1..40_u32, 1 => 400..900_u32]).prop_map(|(start, len)| start..start + len)
 }
 
-/// Two places in `0..=len`, in order.
+/// Two positions in `0..=len`, in order.
 fn range_within(len: usize, (one, other): (usize, usize)) -> std::ops::Range<usize> {
     let start = one % (len + 1);
     start..start + other % (len - start + 1)

@@ -9,12 +9,12 @@ use crate::cursor::Cursor;
 pub(super) struct Scan {
     pub(super) cursor: Cursor,
     /// The keys that have been there since the first step, and are still to be visited.
-    owed: BTreeSet<Vec<u8>>,
+    unvisited: BTreeSet<Vec<u8>>,
 }
 
 impl Scan {
     pub(super) fn forget(&mut self, key: &[u8]) {
-        self.owed.remove(key);
+        self.unvisited.remove(key);
     }
 
     /// Takes up to `steps` steps. `step` adds the keys that it visits to a list.
@@ -26,7 +26,7 @@ impl Scan {
         has_passed: impl Fn(Cursor, &[u8]) -> Option<bool>,
     ) {
         if self.cursor == Cursor::START {
-            self.owed = keys.cloned().collect();
+            self.unvisited = keys.cloned().collect();
         }
         for _ in 0..steps {
             let mut visited = Vec::new();
@@ -39,14 +39,14 @@ impl Scan {
                     is_over || has_passed(self.cursor, &key) != Some(false),
                     "a visited key is not passed"
                 );
-                self.owed.remove(&key);
+                self.unvisited.remove(&key);
             }
             if is_over {
-                return assert!(self.owed.is_empty(), "a scan missed a key that was there throughout");
+                return assert!(self.unvisited.is_empty(), "a scan missed a key that was there throughout");
             }
         }
         assert!(
-            self.owed.iter().all(|key| has_passed(self.cursor, key) != Some(true)),
+            self.unvisited.iter().all(|key| has_passed(self.cursor, key) != Some(true)),
             "a scan passed a key unvisited"
         );
     }

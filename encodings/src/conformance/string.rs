@@ -57,7 +57,7 @@ impl Subject for Modelled {
     type Step = Step;
 
     fn steps() -> impl Strategy<Value = Step> {
-        // Pages of any power of two up to 64 KiB meet near these places.
+        // Pages of any power of two up to 64 KiB meet near these positions.
         let far =
             || (0..6_usize, -3..=3_isize).prop_map(|(pages, step)| (pages << 16).saturating_add_signed(step));
         let offset = prop_oneof![20 => 0..300_usize, 4 => far(), 2 => 0..200_000_usize];

@@ -97,7 +97,7 @@ fn an_encoding_that_understates_its_memory_fails() {
 #[should_panic(expected = "heap_bytes is not what the allocator saw")]
 fn a_script_reaches_an_encoding_that_is_registered_from_outside() {
     let mut encodings = Encodings::default();
-    let place = encodings.string.registered().len() as u8;
+    let position = encodings.string.registered().len() as u8;
     encodings.string.register(BOASTFUL);
-    check_script(&encodings, &[0, place, 0, 0, 1, 2, 3, 4]);
+    check_script(&encodings, &[0, position, 0, 0, 1, 2, 3, 4]);
 }

@@ -48,53 +48,53 @@ impl<K: Copy + Default> Branch<K> {
 
     /// Where one of its children stands.
     #[inline]
-    pub(super) fn place_of(&self, child: u32) -> usize {
+    pub(super) fn position_of(&self, child: u32) -> usize {
         // Comparing all at once compiles to vector instructions. A stale copy can only stand after the child.
-        let bit = |place: usize| u32::from(self.children[place] == child) << place;
-        (0..FANOUT).fold(0, |bits, place| bits | bit(place)).trailing_zeros() as usize
+        let bit = |position: usize| u32::from(self.children[position] == child) << position;
+        (0..FANOUT).fold(0, |bits, position| bits | bit(position)).trailing_zeros() as usize
     }
 
     /// The child that holds the item of this rank, and the item's rank in it.
     #[inline]
     pub(super) fn child_at_rank(&self, mut rank: usize) -> (u32, usize) {
-        let mut place = 0;
-        while rank >= self.counts[place] {
-            rank -= self.counts[place];
-            place += 1;
+        let mut position = 0;
+        while rank >= self.counts[position] {
+            rank -= self.counts[position];
+            position += 1;
         }
-        (self.children[place], rank)
+        (self.children[position], rank)
     }
 
     #[inline]
-    pub(super) fn update(&mut self, place: usize, gain: isize, key: Option<K>) {
-        self.counts[place] = self.counts[place].wrapping_add_signed(gain);
+    pub(super) fn update(&mut self, position: usize, gain: isize, key: Option<K>) {
+        self.counts[position] = self.counts[position].wrapping_add_signed(gain);
         if let Some(key) = key {
-            self.keys[place] = key;
+            self.keys[position] = key;
         }
     }
 
     pub(super) fn renumber(&mut self, old: u32, new: u32) {
-        self.children[self.place_of(old)] = new;
+        self.children[self.position_of(old)] = new;
     }
 
-    pub(super) fn child(&self, place: usize) -> Child<K> {
-        (self.children[place], self.keys[place], self.counts[place])
+    pub(super) fn child(&self, position: usize) -> Child<K> {
+        (self.children[position], self.keys[position], self.counts[position])
     }
 
-    pub(super) fn insert(&mut self, place: usize, child: Child<K>) {
-        self.shift(place..self.len(), place + 1);
-        (self.children[place], self.keys[place], self.counts[place]) = child;
+    pub(super) fn insert(&mut self, position: usize, child: Child<K>) {
+        self.shift(position..self.len(), position + 1);
+        (self.children[position], self.keys[position], self.counts[position]) = child;
     }
 
-    pub(super) fn remove(&mut self, places: Range<usize>) {
-        self.shift(places.end..self.len(), places.start);
+    pub(super) fn remove(&mut self, positions: Range<usize>) {
+        self.shift(positions.end..self.len(), positions.start);
     }
 
-    /// Moves the last children to start at `place`.
-    fn shift(&mut self, last: Range<usize>, place: usize) {
-        self.len = (place + last.len()) as u8;
-        self.children.copy_within(last.clone(), place);
-        self.keys.copy_within(last.clone(), place);
-        self.counts.copy_within(last, place);
+    /// Moves the last children to start at `position`.
+    fn shift(&mut self, last: Range<usize>, position: usize) {
+        self.len = (position + last.len()) as u8;
+        self.children.copy_within(last.clone(), position);
+        self.keys.copy_within(last.clone(), position);
+        self.counts.copy_within(last, position);
     }
 }

@@ -161,7 +161,7 @@ impl<L: Leaf> Tree<L> {
         let (mut node, mut parent, mut rank) = (id.0, self.leaves[id.0 as usize].parent, 0);
         while parent != NONE {
             let branch = self.branch(parent);
-            rank += branch.counts()[..branch.place_of(node)].iter().sum::<usize>();
+            rank += branch.counts()[..branch.position_of(node)].iter().sum::<usize>();
             (node, parent) = (parent, branch.parent);
         }
         rank
@@ -181,15 +181,15 @@ impl<L: Leaf> Tree<L> {
             let branch = self.branch(node);
             let keys = &branch.keys()[1..];
             // Counting has no branch to mispredict, and its cache misses overlap.
-            let mut place = keys.iter().filter(|&&first| first < key).count();
-            if keys.get(place) == Some(&key) {
-                let ties = keys[place..].partition_point(|&first| first == key);
-                place += branch.children()[place + 1..][..ties].partition_point(|&child| {
+            let mut position = keys.iter().filter(|&&first| first < key).count();
+            if keys.get(position) == Some(&key) {
+                let ties = keys[position..].partition_point(|&first| first == key);
+                position += branch.children()[position + 1..][..ties].partition_point(|&child| {
                     let leftmost = (0..below).fold(child, |node, _| self.branch(node).children()[0]);
                     is_before(self.leaf(LeafId(leftmost)))
                 });
             }
-            node = branch.children()[place];
+            node = branch.children()[position];
         }
         Some(LeafId(node))
     }
@@ -213,9 +213,9 @@ impl<L: Leaf> Tree<L> {
     fn report(&mut self, mut parent: u32, mut node: u32, gain: isize, mut key: Option<L::Key>) {
         while parent != NONE {
             let branch = &mut self.branches[parent as usize];
-            let place = branch.place_of(node);
-            branch.update(place, gain, key);
-            key = key.filter(|_| place == 0);
+            let position = branch.position_of(node);
+            branch.update(position, gain, key);
+            key = key.filter(|_| position == 0);
             (node, parent) = (parent, branch.parent);
         }
     }
@@ -235,8 +235,8 @@ impl<L: Leaf> Tree<L> {
                 let branch = self.branch(id);
                 Corrupt::unless(branch.parent == parent, "a branch names the wrong parent")?;
                 Corrupt::unless(branch.len() > usize::from(parent == NONE), "a branch is needless")?;
-                for (place, &child) in branch.children().iter().enumerate() {
-                    let noted = (branch.keys()[place], branch.counts()[place]);
+                for (position, &child) in branch.children().iter().enumerate() {
+                    let noted = (branch.keys()[position], branch.counts()[position]);
                     Corrupt::unless(noted == self.summary(child, height - 1), "a key or a count is wrong")?;
                     below.push((child, id));
                 }

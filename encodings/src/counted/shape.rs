@@ -75,7 +75,7 @@ impl<L: Leaf> Tree<L> {
         }
         let (parent, (key, count)) = (*self.parent_of(sibling, height), self.summary(node, height));
         let branch = &mut self.branches[parent as usize];
-        branch.insert(branch.place_of(sibling) + side, (node, key, 0));
+        branch.insert(branch.position_of(sibling) + side, (node, key, 0));
         *self.parent_of(node, height) = parent;
         self.report(parent, node, count as isize, Some(key));
     }
@@ -83,9 +83,9 @@ impl<L: Leaf> Tree<L> {
     /// Takes `node` from its parent, which then goes or joins a sibling if it can.
     fn detach(&mut self, id: u32, node: u32) {
         let branch = &mut self.branches[id as usize];
-        let (place, above) = (branch.place_of(node), branch.parent);
-        let count = branch.counts()[place];
-        branch.remove(place..place + 1);
+        let (position, above) = (branch.position_of(node), branch.parent);
+        let count = branch.counts()[position];
+        branch.remove(position..position + 1);
         let key = branch.keys().first().copied();
         self.report(above, id, -(count as isize), key);
         if above == NONE {
@@ -108,23 +108,23 @@ impl<L: Leaf> Tree<L> {
     /// A branch and a sibling beside it, in order, if one can take the children of both.
     fn joinable(&self, id: u32) -> Option<[u32; 2]> {
         let parent = self.branch(self.branch(id).parent);
-        let pairs = parent.children()[parent.place_of(id).saturating_sub(1)..].array_windows().copied();
+        let pairs = parent.children()[parent.position_of(id).saturating_sub(1)..].array_windows().copied();
         pairs
             .take_while(|pair: &[u32; 2]| pair.contains(&id))
             .find(|&[lower, upper]| self.branch(lower).len() + self.branch(upper).len() <= JOIN_AT)
     }
 
-    /// Moves the children of one branch, from place `first` on, to the end of another.
+    /// Moves the children of one branch, from position `first` on, to the end of another.
     fn hand_over(&mut self, from: u32, first: usize, to: u32) {
-        let (places, mut count) = (first..self.branch(from).len(), 0);
-        for place in places.clone() {
-            let child = self.branch(from).child(place);
+        let (positions, mut count) = (first..self.branch(from).len(), 0);
+        for position in positions.clone() {
+            let child = self.branch(from).child(position);
             let heir = &mut self.branches[to as usize];
             heir.insert(heir.len(), child);
             *self.parent_of(child.0, self.branch(to).height - 1) = to;
             count += child.2 as isize;
         }
-        self.branches[from as usize].remove(places);
+        self.branches[from as usize].remove(positions);
         self.report(self.branch(from).parent, from, -count, None);
         self.report(self.branch(to).parent, to, count, None);
     }

@@ -63,9 +63,9 @@ pub trait HashEncoding: Encoding {
         Cursor::START
     }
 
-    /// Whether the steps that led to `cursor` have covered the place of `field`, present or not.
+    /// Whether the steps that led to `cursor` have covered the position of `field`, present or not.
     ///
-    /// An answer promises that a scan visits each place exactly once, whatever is written between
+    /// An answer promises that a scan visits each position exactly once, whatever is written between
     /// its steps. `None` makes no such promise.
     fn has_passed(&self, _cursor: Cursor, _field: &[u8]) -> Option<bool> {
         None

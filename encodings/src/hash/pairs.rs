@@ -40,7 +40,7 @@ struct Pair<'a> {
 
 impl<'a> Pair<'a> {
     #[inline]
-    fn place(&self) -> Range<usize> {
+    fn span(&self) -> Range<usize> {
         self.start..self.start + TAGS + self.bodies.len()
     }
 
@@ -69,7 +69,7 @@ impl Pairs {
             let (&tags, rest) = bytes.get(next..)?.split_first_chunk()?;
             let size = tags.iter().map(|&tag| usize::from(short_size(tag))).sum();
             let pair = Pair { start: next, tags, bodies: rest.get(..size)? };
-            next = pair.place().end;
+            next = pair.span().end;
             Some(pair)
         })
     }
@@ -112,7 +112,7 @@ impl Encoding for Pairs {
     }
 
     fn validate(&self) -> Result<(), Corrupt> {
-        let end = self.iter().last().map_or(COUNT.end, |pair| pair.place().end);
+        let end = self.iter().last().map_or(COUNT.end, |pair| pair.span().end);
         Corrupt::unless(end == self.0.len(), "a small hash ends within a pair")?;
         let is_found = |pair: Pair<'_>| {
             !pair.tags.contains(&LONG)
@@ -136,7 +136,7 @@ impl HashEncoding for Pairs {
         limits.admit_item(value)?;
         let (field, value) = (Item::compact(field), Item::compact(value));
         let ((field_tag, field_size), (value_tag, value_size)) = (measure(field), measure(value));
-        let found = self.find(field).map(|pair| pair.place());
+        let found = self.find(field).map(|pair| pair.span());
         let (is_new, end) = (found.is_none(), self.0.len());
         let len = self.len() + usize::from(is_new);
         limits.admit_count(len)?;
@@ -151,8 +151,8 @@ impl HashEncoding for Pairs {
     }
 
     fn remove(&mut self, field: &[u8]) -> bool {
-        let Some(place) = self.find(Item::compact(field)).map(|pair| pair.place()) else { return false };
-        self.0.splice(place, 0);
+        let Some(span) = self.find(Item::compact(field)).map(|pair| pair.span()) else { return false };
+        self.0.splice(span, 0);
         self.set_len(self.len() as u16 - 1);
         true
     }

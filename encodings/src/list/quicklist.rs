@@ -50,17 +50,17 @@ impl Quicklist {
         let reaches =
             |left: &mut usize, node: &Node| left.checked_sub(node.count()).map(|rest| *left = rest).is_none();
         if from_head <= from_tail {
-            self.nodes.iter().position(|node| reaches(&mut from_head, node)).map(|place| (place, from_head))
+            self.nodes.iter().position(|node| reaches(&mut from_head, node)).map(|position| (position, from_head))
         } else {
-            let place = self.nodes.iter().rposition(|node| reaches(&mut from_tail, node))?;
-            Some((place, self.nodes[place].count() - 1 - from_tail))
+            let position = self.nodes.iter().rposition(|node| reaches(&mut from_tail, node))?;
+            Some((position, self.nodes[position].count() - 1 - from_tail))
         }
     }
 
     /// Changes a node, and keeps the totals.
     #[inline]
-    fn change<R>(&mut self, place: usize, change: impl FnOnce(&mut Node) -> R) -> R {
-        let node = &mut self.nodes[place];
+    fn change<R>(&mut self, position: usize, change: impl FnOnce(&mut Node) -> R) -> R {
+        let node = &mut self.nodes[position];
         let (count, bytes) = (node.count(), node.heap_bytes());
         let result = change(node);
         self.len = self.len - count + node.count();
@@ -69,18 +69,18 @@ impl Quicklist {
     }
 
     #[inline]
-    fn edit<R>(&mut self, place: usize, edit: impl FnOnce(&mut Listpack) -> R) -> R {
-        self.change(place, |node| node.edit(edit))
+    fn edit<R>(&mut self, position: usize, edit: impl FnOnce(&mut Listpack) -> R) -> R {
+        self.change(position, |node| node.edit(edit))
     }
 
-    fn add_node(&mut self, place: usize, node: Node) {
+    fn add_node(&mut self, position: usize, node: Node) {
         self.len += node.count();
         self.node_bytes += node.heap_bytes();
-        self.nodes.insert(place, node);
+        self.nodes.insert(position, node);
     }
 
-    fn drop_nodes(&mut self, places: Range<usize>) {
-        for node in self.nodes.drain(places) {
+    fn drop_nodes(&mut self, positions: Range<usize>) {
+        for node in self.nodes.drain(positions) {
             self.len -= node.count();
             self.node_bytes -= node.heap_bytes();
         }
@@ -90,38 +90,38 @@ impl Quicklist {
     }
 
     #[inline]
-    fn has_room(&self, place: usize, element: &[u8]) -> bool {
-        self.nodes.get(place).is_some_and(|node| node.has_room(element, self.capacity))
+    fn has_room(&self, position: usize, element: &[u8]) -> bool {
+        self.nodes.get(position).is_some_and(|node| node.has_room(element, self.capacity))
     }
 
-    /// Puts `element` before the node at `place`, or after the last.
+    /// Puts `element` before the node at `position`, or after the last.
     #[inline]
-    fn insert_between(&mut self, place: usize, element: &[u8]) {
+    fn insert_between(&mut self, position: usize, element: &[u8]) {
         let item = Item::compact(element);
-        if self.has_room(place.wrapping_sub(1), element) {
-            self.edit(place - 1, |listpack| listpack.push(item));
-        } else if self.has_room(place, element) {
-            self.edit(place, |listpack| listpack.insert(Listpack::FIRST, &[item]));
+        if self.has_room(position.wrapping_sub(1), element) {
+            self.edit(position - 1, |listpack| listpack.push(item));
+        } else if self.has_room(position, element) {
+            self.edit(position, |listpack| listpack.insert(Listpack::FIRST, &[item]));
         } else {
-            self.add_node(place, Node::of(element, self.capacity));
+            self.add_node(position, Node::of(element, self.capacity));
         }
     }
 
-    /// Joins the node at `place` to the one before, if they fit in one.
-    fn merge_at(&mut self, place: usize) {
-        let (Some(left), Some(right)) = (self.nodes.get(place.wrapping_sub(1)), self.nodes.get(place)) else {
+    /// Joins the node at `position` to the one before, if they fit in one.
+    fn merge_at(&mut self, position: usize) {
+        let (Some(left), Some(right)) = (self.nodes.get(position.wrapping_sub(1)), self.nodes.get(position)) else {
             return;
         };
         if left.fits_with(right, self.capacity) {
-            let right = self.edit(place, std::mem::take);
-            self.edit(place - 1, |left| left.append(&right));
-            self.drop_nodes(place..place + 1);
+            let right = self.edit(position, std::mem::take);
+            self.edit(position - 1, |left| left.append(&right));
+            self.drop_nodes(position..position + 1);
         }
     }
 
-    /// Restores the rule of compression, after a change around `place`.
+    /// Restores the rule of compression, after a change around `position`.
     #[inline]
-    fn recompress(&mut self, place: usize) {
+    fn recompress(&mut self, position: usize) {
         if self.depth == 0 {
             return;
         }
@@ -131,11 +131,11 @@ impl Quicklist {
             self.change(outer, Node::decompress);
         }
         // A change adds at most two nodes, which may push as many others away from an end.
-        let near = |place: usize| place.saturating_sub(2)..place + 3;
-        for place in
-            near(place).chain(near(inner.start)).chain(near(inner.end)).filter(|place| inner.contains(place))
+        let near = |position: usize| position.saturating_sub(2)..position + 3;
+        for position in
+            near(position).chain(near(inner.start)).chain(near(inner.end)).filter(|position| inner.contains(position))
         {
-            self.change(place, Node::compress);
+            self.change(position, Node::compress);
         }
     }
 }
@@ -172,27 +172,27 @@ impl Encoding for Quicklist {
 impl ListEncoding for Quicklist {
     fn insert(&mut self, index: usize, element: &[u8], settings: &Settings) -> Result<(), DoesNotFit> {
         (self.capacity, self.depth) = (Capacity::of(settings), settings.list_compress_depth);
-        let (place, within) = self.locate(index).unwrap_or((self.nodes.len(), 0));
+        let (position, within) = self.locate(index).unwrap_or((self.nodes.len(), 0));
         if within == 0 {
-            self.insert_between(place, element);
-        } else if self.has_room(place, element) {
-            self.edit(place, |listpack| listpack.insert_at(within, Item::compact(element)));
+            self.insert_between(position, element);
+        } else if self.has_room(position, element) {
+            self.edit(position, |listpack| listpack.insert_at(within, Item::compact(element)));
         } else {
-            let rest = self.edit(place, |listpack| listpack.split_off(within));
-            self.add_node(place + 1, Node::packed(rest));
-            self.insert_between(place + 1, element);
-            self.merge_at(place + 2);
-            self.merge_at(place);
+            let rest = self.edit(position, |listpack| listpack.split_off(within));
+            self.add_node(position + 1, Node::packed(rest));
+            self.insert_between(position + 1, element);
+            self.merge_at(position + 2);
+            self.merge_at(position);
         }
-        self.recompress(place);
+        self.recompress(position);
         Ok(())
     }
 
     fn replace(&mut self, index: usize, element: &[u8], settings: &Settings) -> Result<(), DoesNotFit> {
-        let Some((place, within)) = self.locate(index) else { return Ok(()) };
+        let Some((position, within)) = self.locate(index) else { return Ok(()) };
         let capacity = Capacity::of(settings);
-        if self.change(place, |node| node.replace(within, element, capacity)) {
-            self.recompress(place);
+        if self.change(position, |node| node.replace(within, element, capacity)) {
+            self.recompress(position);
             return Ok(());
         }
         self.remove_range(index..index + 1);
@@ -203,25 +203,25 @@ impl ListEncoding for Quicklist {
         let Some((first, within)) = self.locate(indexes.start).filter(|_| !indexes.is_empty()) else {
             return;
         };
-        let (mut place, mut left) = (first, indexes.len());
-        let remove_part = |list: &mut Self, place, indexes: Range<usize>| {
-            list.edit(place, |listpack| listpack.remove_range(indexes));
+        let (mut position, mut left) = (first, indexes.len());
+        let remove_part = |list: &mut Self, position, indexes: Range<usize>| {
+            list.edit(position, |listpack| listpack.remove_range(indexes));
         };
         if within > 0 {
-            let count = left.min(self.nodes[place].count() - within);
-            remove_part(self, place, within..within + count);
-            (place, left) = (place + 1, left - count);
+            let count = left.min(self.nodes[position].count() - within);
+            remove_part(self, position, within..within + count);
+            (position, left) = (position + 1, left - count);
         }
         let whole = self
             .nodes
-            .range(place..)
+            .range(position..)
             .map_while(|node| left.checked_sub(node.count()).map(|rest| left = rest))
             .count();
         if whole > 0 {
-            self.drop_nodes(place..place + whole);
+            self.drop_nodes(position..position + whole);
         }
         if left > 0 {
-            remove_part(self, place, 0..left);
+            remove_part(self, position, 0..left);
         }
         self.recompress(first);
     }
@@ -232,11 +232,11 @@ impl ListEncoding for Quicklist {
             if removed == most {
                 break;
             }
-            let place = if from == End::Head { step } else { self.nodes.len() - 1 - step };
-            if !self.nodes[place].contains(element) {
+            let position = if from == End::Head { step } else { self.nodes.len() - 1 - step };
+            if !self.nodes[position].contains(element) {
                 continue;
             }
-            removed += self.change(place, |node| {
+            removed += self.change(position, |node| {
                 let was_compressed = node.is_compressed();
                 let count = node.remove_equal(element, from, most - removed);
                 if was_compressed {
@@ -244,7 +244,7 @@ impl ListEncoding for Quicklist {
                 }
                 count
             });
-            emptied += usize::from(self.nodes[place].count() == 0);
+            emptied += usize::from(self.nodes[position].count() == 0);
         }
         if emptied > 0 {
             self.nodes.retain(|node| node.count() > 0);
@@ -255,14 +255,14 @@ impl ListEncoding for Quicklist {
     }
 
     fn walk(&self, start: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>) -> Flow) -> Flow {
-        let Some((place, within)) = self.locate(start) else { return Flow::Continue(()) };
-        self.nodes[place].walk(within, direction, visit)?;
+        let Some((position, within)) = self.locate(start) else { return Flow::Continue(()) };
+        self.nodes[position].walk(within, direction, visit)?;
         match direction {
             Direction::Forward => {
-                self.nodes.range(place + 1..).try_for_each(|node| node.walk_all(direction, visit))
+                self.nodes.range(position + 1..).try_for_each(|node| node.walk_all(direction, visit))
             }
             Direction::Backward => {
-                self.nodes.range(..place).rev().try_for_each(|node| node.walk_all(direction, visit))
+                self.nodes.range(..position).rev().try_for_each(|node| node.walk_all(direction, visit))
             }
         }
     }
@@ -291,7 +291,7 @@ mod tests {
         let inner = 2..list.nodes.len() - 2;
         assert!(inner.len() >= 6);
         assert!(
-            list.nodes.iter().enumerate().all(|(place, node)| node.is_compressed() == inner.contains(&place))
+            list.nodes.iter().enumerate().all(|(position, node)| node.is_compressed() == inner.contains(&position))
         );
     }
 }

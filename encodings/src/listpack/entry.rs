@@ -111,8 +111,8 @@ pub(super) fn with_trailer(len: usize) -> usize {
 /// Seven bits a byte, the highest first. Every byte but the first has its top bit set.
 #[inline]
 pub(super) fn write_trailer(len: usize, room: &mut [u8]) {
-    for (place, byte) in room.iter_mut().rev().enumerate() {
-        *byte = (len >> (7 * place)) as u8 | 0x80;
+    for (index, byte) in room.iter_mut().rev().enumerate() {
+        *byte = (len >> (7 * index)) as u8 | 0x80;
     }
     room[0] &= 0x7f;
 }
@@ -121,8 +121,8 @@ pub(super) fn write_trailer(len: usize, room: &mut [u8]) {
 #[inline]
 pub(super) fn size_of_last(bytes: &[u8]) -> usize {
     let mut len = 0;
-    for (place, &byte) in bytes.iter().rev().enumerate() {
-        len |= usize::from(byte & 0x7f) << (7 * place);
+    for (index, &byte) in bytes.iter().rev().enumerate() {
+        len |= usize::from(byte & 0x7f) << (7 * index);
         if byte < 0x80 {
             break;
         }

@@ -218,16 +218,16 @@ impl Listpack {
         self.splice(at..self.skip(at, 1), 1, &[item]);
     }
 
-    /// Puts `items` in the place of the `count` entries at `offsets`.
+    /// Puts `items` in the position of the `count` entries at `offsets`.
     #[inline]
     pub(crate) fn splice(&mut self, offsets: Range<usize>, count: usize, items: &[Item<'_>]) {
         let size = items.iter().map(|&item| Encoded::new(item).size()).sum();
         let mut room = self.0.splice(offsets, size);
         for &item in items {
-            let (encoded, place);
+            let (encoded, position);
             encoded = Encoded::new(item);
-            (place, room) = room.split_at_mut(encoded.size());
-            encoded.write(place);
+            (position, room) = room.split_at_mut(encoded.size());
+            encoded.write(position);
         }
         self.recount(count, items.len());
     }

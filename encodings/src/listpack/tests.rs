@@ -47,8 +47,8 @@ fn damaged_bytes_are_refused_or_are_still_sound() {
     }
     for _ in 0..20_000 {
         let mut bytes = sound.as_bytes().to_vec();
-        let place = rng.below(bytes.len());
-        bytes[place] = rng.bits() as u8;
+        let position = rng.below(bytes.len());
+        bytes[position] = rng.bits() as u8;
         if let Ok(listpack) = Listpack::from_bytes(&bytes) {
             assert_eq!((listpack.iter().count(), listpack.iter().rev().count()), (4, 4));
         }

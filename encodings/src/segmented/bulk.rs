@@ -105,14 +105,14 @@ impl<S: Default> Table<S> {
             Self::build(built, prefix << 1, depth + 1, [halves.0, spares.0], left, entries);
             return Self::build(built, prefix << 1 | 1, depth + 1, [halves.1, spares.1], left, entries);
         }
-        // The segment first holds places in the pile, so that hashes can be compared without reading an entry.
+        // The segment first holds positions in the pile, so that hashes can be compared without reading an entry.
         let mut segment =
             WideSegment::for_handles(prefix, depth, pile.len().min(WideSegment::<S>::room(SEGMENT_BUCKETS)));
-        for (place, &(hash, handle)) in pile.iter().enumerate() {
+        for (index, &(hash, handle)) in pile.iter().enumerate() {
             if segment.is_full() || segment.find(hash, |other| pile[other.bits()].0 == hash).is_some() {
                 left.push(hash, handle);
             } else {
-                segment.insert(hash, Handle::new(place));
+                segment.insert(hash, Handle::new(index));
             }
         }
         for bucket in &mut segment.buckets {

@@ -16,7 +16,7 @@ use crate::memory::allocation_size;
 #[derive(Clone, Default)]
 struct Guide {
     /// For each prefix of `depth` bits, the number of a segment.
-    places: Box<[u32]>,
+    positions: Box<[u32]>,
     /// How many segments are as deep as the guide. Some always are.
     deepest: u32,
     depth: u8,
@@ -24,28 +24,28 @@ struct Guide {
 
 impl Guide {
     fn of_depth(depth: u8) -> Self {
-        Self { places: vec![0; 1 << depth].into(), deepest: 0, depth }
+        Self { positions: vec![0; 1 << depth].into(), deepest: 0, depth }
     }
 
     fn heap_bytes(&self) -> usize {
-        allocation_size(size_of_val(&*self.places))
+        allocation_size(size_of_val(&*self.positions))
     }
 
     #[inline]
     fn find(&self, hash: u64) -> Option<u32> {
-        self.places.get(top_bits(hash, self.depth)).copied()
+        self.positions.get(top_bits(hash, self.depth)).copied()
     }
 
     fn shortcut(&self) -> u32 {
-        if let [only] = *self.places { only } else { u32::MAX }
+        if let [only] = *self.positions { only } else { u32::MAX }
     }
 
     fn count_deepest(&self) -> u32 {
-        let (pairs, lone) = self.places.as_chunks();
+        let (pairs, lone) = self.positions.as_chunks();
         (2 * pairs.iter().filter(|[low, high]| low != high).count() + lone.len()) as u32
     }
 
-    /// The places that a prefix of `depth` bits covers.
+    /// The positions that a prefix of `depth` bits covers.
     #[inline]
     fn span(&self, prefix: u32, depth: u8) -> Range<usize> {
         let spare_bits = self.depth - depth;
@@ -118,7 +118,7 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
             defrag.slice(&mut segment.buckets);
             Flow::Continue(())
         })?;
-        defrag.slice(&mut self.whole.places);
+        defrag.slice(&mut self.whole.positions);
         Flow::Continue(())
     }
 
@@ -133,7 +133,7 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
 
     /// The segments of a part, in the order of their hashes.
     pub(super) fn of_part(&self, part: u16) -> impl Iterator<Item = &Segment<S, H, N>> {
-        self.guide(part).places.chunk_by(u32::eq).map(|run| &self[run[0] as usize])
+        self.guide(part).positions.chunk_by(u32::eq).map(|run| &self[run[0] as usize])
     }
 
     /// The segment for a hash, and its number.
@@ -170,7 +170,7 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
         // A table that is filled in scan order needs its final depth while it still has few segments.
         const FREE_DEPTH: u8 = 20;
         let guide = self.guide(self[index].part);
-        self[index].depth < guide.depth || guide.depth < FREE_DEPTH || guide.places.len() < self.len() * 16
+        self[index].depth < guide.depth || guide.depth < FREE_DEPTH || guide.positions.len() < self.len() * 16
     }
 
     /// The segment that would make one with this, if it has not split further.
@@ -178,7 +178,7 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
     pub(crate) fn buddy(&self, index: usize) -> Option<usize> {
         let Segment { prefix, depth, part, .. } = self[index];
         let guide = self.guide(part);
-        let buddy = *guide.places.get(guide.span(prefix ^ 1, depth).start)? as usize;
+        let buddy = *guide.positions.get(guide.span(prefix ^ 1, depth).start)? as usize;
         (self[buddy].depth == depth).then_some(buddy)
     }
 
@@ -209,10 +209,10 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
     pub(crate) fn split(&mut self, index: usize, [low, high]: [Segment<S, H, N>; 2]) {
         let part = self[index].part;
         if low.depth > self.guide(part).depth {
-            let pairs: Vec<_> = self.guide(part).places.iter().map(|&index| [index; 2]).collect();
+            let pairs: Vec<_> = self.guide(part).positions.iter().map(|&index| [index; 2]).collect();
             self.set_guide(
                 part,
-                Guide { places: pairs.into_flattened().into(), deepest: 0, depth: low.depth },
+                Guide { positions: pairs.into_flattened().into(), deepest: 0, depth: low.depth },
             );
         }
         let guide = self.guide_mut(part);
@@ -232,8 +232,8 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
         let guide = self.guide_mut(part);
         guide.deepest -= 2 * u32::from(depth == guide.depth);
         if guide.deepest == 0 {
-            let places = guide.places.iter().step_by(2).copied().collect();
-            let halved = Guide { places, deepest: 0, depth: guide.depth - 1 };
+            let positions = guide.positions.iter().step_by(2).copied().collect();
+            let halved = Guide { positions, deepest: 0, depth: guide.depth - 1 };
             self.set_guide(part, Guide { deepest: halved.count_deepest(), ..halved });
         }
         kept
@@ -243,14 +243,14 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
         let mut covered = 0;
         for (index, segment) in self.iter().enumerate() {
             let guide = self.guide(segment.part);
-            let places = &guide.places[guide.span(segment.prefix, segment.depth)];
+            let positions = &guide.positions[guide.span(segment.prefix, segment.depth)];
             Corrupt::unless(
-                places.iter().all(|&place| place as usize == index),
+                positions.iter().all(|&position| position as usize == index),
                 "the directory points astray",
             )?;
-            covered += places.len();
+            covered += positions.len();
         }
-        let (mut places, mut bytes) = (0, 0);
+        let (mut positions, mut bytes) = (0, 0);
         if let Some(parts) = &self.parts {
             let shortcuts = parts.guides.iter().map(Guide::shortcut);
             Corrupt::unless(shortcuts.eq(parts.shortcuts.iter().copied()), "a shortcut points astray")?;
@@ -262,12 +262,12 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
                 "the count of deepest segments is wrong",
             )?;
             Corrupt::unless(
-                guide.places.is_empty() == (guide.deepest == 0),
+                guide.positions.is_empty() == (guide.deepest == 0),
                 "a guide is deeper than need be",
             )?;
-            (places, bytes) = (places + guide.places.len(), bytes + guide.heap_bytes());
+            (positions, bytes) = (positions + guide.positions.len(), bytes + guide.heap_bytes());
         }
-        Corrupt::unless(covered == places, "the segments do not cover the directory")?;
+        Corrupt::unless(covered == positions, "the segments do not cover the directory")?;
         bytes += self.iter().map(Segment::heap_bytes).sum::<usize>();
         Corrupt::unless(self.bytes == bytes, "the table's size is wrong")
     }
@@ -290,10 +290,10 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
     fn set_guide(&mut self, part: u16, guide: Guide) {
         self.bytes += guide.heap_bytes();
         self.bytes -= std::mem::replace(self.guide_mut(part), guide).heap_bytes();
-        self.renew_shortcut(part);
+        self.rebuild_shortcut(part);
     }
 
-    fn renew_shortcut(&mut self, part: u16) {
+    fn rebuild_shortcut(&mut self, part: u16) {
         if let Some(parts) = &mut self.parts {
             parts.shortcuts[usize::from(part)] = parts.guides[usize::from(part)].shortcut();
         }
@@ -312,7 +312,7 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
         self.segments.push(segment);
     }
 
-    /// No place points at it any more.
+    /// No position points at it any more.
     fn drop_segment(&mut self, index: usize) {
         self.bytes -= self.segments.swap_remove(index).heap_bytes();
         if index < self.len() {
@@ -324,8 +324,8 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
         let Segment { prefix, depth, part, .. } = self[index];
         let guide = self.guide_mut(part);
         let span = guide.span(prefix, depth);
-        guide.places[span].fill(index as u32);
-        self.renew_shortcut(part);
+        guide.positions[span].fill(index as u32);
+        self.rebuild_shortcut(part);
     }
 }
 

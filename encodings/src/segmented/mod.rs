@@ -44,7 +44,7 @@ pub(crate) use directory::Directory;
 pub use parts::{PARTS, in_part, part_of};
 use resize::SEGMENT_BUCKETS;
 pub use rows::Row;
-pub(crate) use segment::{Place, Segment};
+pub(crate) use segment::{Position, Segment};
 
 use crate::encoding::Corrupt;
 use crate::cursor::Cursor;
@@ -109,7 +109,7 @@ pub struct Slot {
 
 impl Slot {
     #[inline]
-    fn new(segment: usize, (bucket, lane): Place) -> Self {
+    fn new(segment: usize, (bucket, lane): Position) -> Self {
         Self { segment: segment as u32, bucket: bucket as u32, lane: lane as u8 }
     }
 
@@ -162,7 +162,7 @@ impl<S: Default> Table<S> {
     #[inline]
     pub fn find(&self, hash: u64, is_it: impl FnMut(Handle) -> bool) -> Option<Slot> {
         let (index, segment) = self.segments.find(hash)?;
-        segment.find(hash, is_it).map(|place| Slot::new(index, place))
+        segment.find(hash, is_it).map(|position| Slot::new(index, position))
     }
 
     /// The handle in `slot`.

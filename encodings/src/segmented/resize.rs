@@ -49,7 +49,7 @@ impl<S: Default> Table<S> {
     /// Gives back memory around the segment at `index`, which has just lost a handle.
     #[inline]
     pub(super) fn shrink(&mut self, mut index: usize, entries: &impl Entries<Summary = S>) {
-        // The guides of the parts are dear to make, so they stay while a lone handle comes and goes.
+        // The guides of the parts are costly to build, so they stay while a lone handle comes and goes.
         if self.len == 0 && !(self.has_parts && self.segments.len() == 1) {
             self.segments = Directory::default();
             return;

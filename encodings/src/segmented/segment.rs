@@ -9,7 +9,7 @@ use crate::memory::{allocation_size, prefetch};
 const FRACTION_BITS: u8 = 16;
 
 /// A bucket and a lane.
-pub(crate) type Place = (usize, usize);
+pub(crate) type Position = (usize, usize);
 
 /// Buckets of `N` handles of type `H`, and an `S` for its user.
 #[derive(Clone, Default)]
@@ -80,14 +80,14 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
     }
 
     #[inline]
-    pub(crate) fn find(&self, hash: u64, mut is_it: impl FnMut(H) -> bool) -> Option<Place> {
+    pub(crate) fn find(&self, hash: u64, mut is_it: impl FnMut(H) -> bool) -> Option<Position> {
         self.probe(self.home(hash), |index, bucket| {
             bucket.tagged(tag_of(hash)).find(|&lane| is_it(bucket.handle(lane))).map(|lane| (index, lane))
         })
     }
 
     #[inline]
-    pub(crate) fn get(&self, (bucket, lane): Place) -> H {
+    pub(crate) fn get(&self, (bucket, lane): Position) -> H {
         self.buckets[bucket].handle(lane)
     }
 
@@ -130,7 +130,7 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
 
     /// The segment must have a vacant lane.
     #[inline]
-    pub(crate) fn insert(&mut self, hash: u64, handle: H) -> Place {
+    pub(crate) fn insert(&mut self, hash: u64, handle: H) -> Position {
         let mut index = self.home(hash);
         self.len += 1;
         loop {
@@ -144,7 +144,7 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
         }
     }
 
-    pub(crate) fn remove(&mut self, hash: u64, (index, lane): Place) {
+    pub(crate) fn remove(&mut self, hash: u64, (index, lane): Position) {
         let mut passed = self.home(hash);
         while passed != index {
             let overflow = &mut self.buckets[passed].overflow;

@@ -52,8 +52,8 @@ impl<V> Node<V> {
         (u128::from_be_bytes(self.key) ^ key).leading_zeros() as usize / 8
     }
 
-    /// The place of the child that `key` would be under, or at which that child belongs.
-    fn place(&self, key: u128) -> Result<usize, usize> {
+    /// The position of the child that `key` would be under, or at which that child belongs.
+    fn position(&self, key: u128) -> Result<usize, usize> {
         let depth = self.depth();
         self.children().binary_search_by_key(&key.to_be_bytes()[depth], |child| child.key[depth])
     }
@@ -65,15 +65,15 @@ impl<V> Node<V> {
             _ if !is_within && (own > key) != is_forward => None,
             Body::Leaf(value) => Some((own, value)),
             Body::Branch { children, .. } => {
-                let place = is_within.then(|| self.place(key));
+                let position = is_within.then(|| self.position(key));
                 let nearest = |child| Self::nearest(child, key, direction);
                 if is_forward {
-                    children[place.map_or(0, |place| place.unwrap_or_else(|gap| gap))..]
+                    children[position.map_or(0, |position| position.unwrap_or_else(|gap| gap))..]
                         .iter()
                         .find_map(nearest)
                 } else {
                     children
-                        [..place.map_or(children.len(), |place| place.map_or_else(|gap| gap, |at| at + 1))]
+                        [..position.map_or(children.len(), |position| position.map_or_else(|gap| gap, |at| at + 1))]
                         .iter()
                         .rev()
                         .find_map(nearest)
@@ -95,11 +95,11 @@ impl<V> Node<V> {
         result
     }
 
-    fn child_mut(&mut self, place: usize) -> &mut Self {
+    fn child_mut(&mut self, position: usize) -> &mut Self {
         let Body::Branch { children, .. } = &mut self.body else {
             unreachable!("only a branch has children")
         };
-        &mut children[place]
+        &mut children[position]
     }
 
     fn is_sound(&self) -> bool {
@@ -132,7 +132,7 @@ impl<V> Radix<V> {
     pub(super) fn get_mut(&mut self, key: u128) -> Option<&mut V> {
         let mut node = self.root.as_mut()?;
         while node.depth() < 16 {
-            node = node.child_mut(node.place(key).ok()?);
+            node = node.child_mut(node.position(key).ok()?);
         }
         match node {
             Node { key: own, body: Body::Leaf(value) } if *own == key.to_be_bytes() => Some(value),
@@ -156,8 +156,8 @@ impl<V> Radix<V> {
                 node.edit(&mut self.bytes, |children| children.push(old));
                 self.branches += 1;
             }
-            match node.place(key) {
-                Ok(place) => node = node.child_mut(place),
+            match node.position(key) {
+                Ok(position) => node = node.child_mut(position),
                 Err(gap) => return node.edit(&mut self.bytes, |children| children.insert(gap, leaf)),
             }
         }
@@ -169,13 +169,13 @@ impl<V> Radix<V> {
         let Some(mut node) = self.root.as_mut().filter(|root| root.depth() < 16) else {
             return self.root = None;
         };
-        while let Ok(place) = node.place(key) {
-            if node.children()[place].depth() < 16 {
-                node = node.child_mut(place);
+        while let Ok(position) = node.position(key) {
+            if node.children()[position].depth() < 16 {
+                node = node.child_mut(position);
                 continue;
             }
             let only_child = node.edit(&mut self.bytes, |children| {
-                children.remove(place);
+                children.remove(position);
                 (children.len() == 1).then(|| children.remove(0))
             });
             if let Some(child) = only_child {

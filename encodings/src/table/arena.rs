@@ -102,7 +102,7 @@ impl<const HAS_VALUES: bool> Arena<HAS_VALUES> {
         }
     }
 
-    /// Starts loading a record, or else the place of the next.
+    /// Starts loading a record, or else the position of the next.
     #[inline]
     pub(super) fn prefetch(&self, offset: Option<Offset>) {
         let start = self.bytes.as_ptr().wrapping_add(offset.map_or(self.len(), usize::from));
@@ -200,7 +200,7 @@ impl<const HAS_VALUES: bool> Arena<HAS_VALUES> {
     }
 
     fn long_index(&self, offset: Offset) -> usize {
-        u16::from_le_bytes([1, 2].map(|place| self.bytes[usize::from(offset) + place])).into()
+        u16::from_le_bytes([1, 2].map(|position| self.bytes[usize::from(offset) + position])).into()
     }
 }
 

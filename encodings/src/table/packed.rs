@@ -19,7 +19,7 @@
 
 use super::Map;
 use super::arena::{Arena, Offset};
-use crate::segmented::{self, Directory, Place, top_bits};
+use crate::segmented::{self, Directory, Position, top_bits};
 use crate::encoding::{Corrupt, Encoding, PrefetchStage};
 use crate::cursor::Cursor;
 use crate::defrag::Defrag;
@@ -48,9 +48,9 @@ impl<const HAS_VALUES: bool> Packed<HAS_VALUES> {
         Self { segments: Directory::default(), seed, len: 0, arena_bytes: 0 }
     }
 
-    /// The number of a key's segment, and its place there.
+    /// The number of a key's segment, and its position there.
     #[inline]
-    fn find(&self, hash: u64, key: &[u8]) -> Option<(usize, Place)> {
+    fn find(&self, hash: u64, key: &[u8]) -> Option<(usize, Position)> {
         let (index, segment) = self.segments.find(hash)?;
         Some((index, segment.find(hash, |offset| same_bytes(segment.summary.record(offset).0, key))?))
     }
@@ -81,10 +81,10 @@ impl<const HAS_VALUES: bool> Packed<HAS_VALUES> {
         self.len += 1;
     }
 
-    fn take_out(&mut self, hash: u64, (mut index, place): (usize, Place)) {
+    fn take_out(&mut self, hash: u64, (mut index, position): (usize, Position)) {
         self.edit(index, |segment| {
-            segment.summary.discard(segment.get(place));
-            segment.remove(hash, place);
+            segment.summary.discard(segment.get(position));
+            segment.remove(hash, position);
         });
         self.len -= 1;
         while is_sparse([&self.segments[index]])
@@ -171,21 +171,21 @@ fn is_sparse<const HAS_VALUES: bool, const N: usize>(segments: [&Segment<HAS_VAL
 impl<const HAS_VALUES: bool> Map<HAS_VALUES> for Packed<HAS_VALUES> {
     #[inline]
     fn value(&self, key: &[u8]) -> Option<&[u8]> {
-        let (index, place) = self.find(self.seed.hash(key), key)?;
+        let (index, position) = self.find(self.seed.hash(key), key)?;
         let segment = &self.segments[index];
-        Some(segment.summary.record(segment.get(place)).1)
+        Some(segment.summary.record(segment.get(position)).1)
     }
 
     #[inline]
     fn put(&mut self, key: &[u8], value: &[u8]) -> bool {
         let hash = self.seed.hash(key);
         let found = self.find(hash, key);
-        if let Some((index, place)) = found {
+        if let Some((index, position)) = found {
             let segment = &mut self.segments[index];
-            if !HAS_VALUES || segment.summary.overwrite(segment.get(place), value) {
+            if !HAS_VALUES || segment.summary.overwrite(segment.get(position), value) {
                 return false;
             }
-            self.take_out(hash, (index, place));
+            self.take_out(hash, (index, position));
         }
         self.add(hash, key, value);
         found.is_none()
@@ -266,7 +266,7 @@ impl<const HAS_VALUES: bool> Encoding for Packed<HAS_VALUES> {
             segment.validate(|offset| self.seed.hash(key(offset)))?;
             let is_found = |offset| {
                 let found = self.find(self.seed.hash(key(offset)), key(offset));
-                found.is_some_and(|(_, place)| segment.get(place) == offset)
+                found.is_some_and(|(_, position)| segment.get(position) == offset)
             };
             Corrupt::unless(segment.handles().all(is_found), "a key is there twice")?;
             Corrupt::unless(segment.summary.is_covered_by(segment.handles()), "a record is lost")?;

@@ -236,7 +236,7 @@ fn stored_size(text: &[u8]) -> usize {
 /// [`write_text`] wrote at `start`, and that memory stays as it is during `'a`.
 #[inline]
 unsafe fn read_text<'a>(start: *const u8) -> &'a [u8] {
-    // SAFETY: by the caller's word.
+    // SAFETY: `write_text` put a length and that many bytes at `start`, and they do not change during `'a`.
     unsafe {
         match *start {
             LONG => slice::from_raw_parts(
@@ -252,7 +252,7 @@ unsafe fn read_text<'a>(start: *const u8) -> &'a [u8] {
 /// There is room for the text's [`stored_size`] at `start`, and nothing refers to it.
 #[inline]
 unsafe fn write_text(start: *mut u8, text: &[u8]) {
-    // SAFETY: by the caller's word.
+    // SAFETY: `start` has room for the length and the text, and no reference to those bytes exists.
     unsafe {
         *start = u8::try_from(text.len()).unwrap_or(LONG);
         if *start == LONG {

@@ -25,7 +25,7 @@ const SETBIT: Event = Class::STRING.event("setbit");
 const NOTHING: Str<'_> = Str::Bytes(b"");
 
 /// The `width` bits that start `scale` times as far as `word` says.
-fn place(cx: &Context<'_, '_>, word: &[u8], scale: usize, width: usize) -> Result<Range<usize>, Error> {
+fn bit_range(cx: &Context<'_, '_>, word: &[u8], scale: usize, width: usize) -> Result<Range<usize>, Error> {
     let start = parse_int(word).and_then(|offset| usize::try_from(offset).ok()?.checked_mul(scale));
     let start = start.filter(|start| start / 8 < cx.limits().string_len);
     let bits = start.and_then(|start| Some(start..start.checked_add(width)?));
@@ -33,13 +33,13 @@ fn place(cx: &Context<'_, '_>, word: &[u8], scale: usize, width: usize) -> Resul
 }
 
 fn getbit(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let bit = place(cx, args[1], 1, 1)?;
+    let bit = bit_range(cx, args[1], 1, 1)?;
     cx.reply.flag(bits::get(cx.keys.string(args[0])?.unwrap_or(NOTHING), bit) == 1);
     Ok(())
 }
 
 fn setbit(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let bit = place(cx, args[1], 1, 1)?;
+    let bit = bit_range(cx, args[1], 1, 1)?;
     let [digit @ (b'0' | b'1')] = *args[2] else {
         return Err(Error::new("ERR bit is not an integer or out of range"));
     };
@@ -84,7 +84,7 @@ fn bitpos(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if args.len() > 5 {
         return Err(Error::SYNTAX);
     }
-    let number = |place: usize| args.get(place).map(|word| parse::int(word)).transpose();
+    let number = |bit_range: usize| args.get(bit_range).map(|word| parse::int(word)).transpose();
     let (start, unit, end) = (number(2)?.unwrap_or(0), unit(args.get(4))?, number(3)?);
     let Some(string) = cx.keys.string(args[0])? else {
         cx.reply.int(-i64::from(wanted));
@@ -190,7 +190,7 @@ impl Field {
                 }
             };
             let (offset, scale) = words[1].strip_prefix(b"#").map_or((words[1], 1), |index| (index, width));
-            let bits = place(cx, offset, scale, width)?;
+            let bits = bit_range(cx, offset, scale, width)?;
             let action = match &*option {
                 b"get" => Action::Get,
                 b"set" => Action::Set(parse::int(words[2])?),

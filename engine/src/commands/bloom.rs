@@ -81,7 +81,7 @@ fn create(
 
 /// Makes the whole filter the running command's effect.
 fn propagate_whole(key: &Key<'_>, config: &Config, effects: &mut Effects) -> Outcome {
-    let time = Item::Int(key.deadline().map_or(0, |deadline| deadline.0)).to_vec();
+    let time = Item::Int(key.deadline().map_or(0, |expires_at| expires_at.0)).to_vec();
     let payload = payload_of(key.value().ok_or(NOT_FOUND)?, config)?;
     effects.replace(&[b"RESTORE", key.name(), &time, &payload, b"ABSTTL", b"REPLACE"]);
     Ok(())
@@ -162,7 +162,7 @@ fn add(cx: &mut Context<'_, '_>, name: &[u8], items: Args<'_>, plan: Option<Plan
         // A replay has no limit, and would add the items that were refused.
         cx.effects.replace_with_list(&[b"BF.MADD", name], &items[..refused.unwrap_or(items.len())]);
     }
-    Ok(refused.map_or(items.len(), |place| place + 1))
+    Ok(refused.map_or(items.len(), |index| index + 1))
 }
 
 fn add_many(cx: &mut Context<'_, '_>, name: &[u8], items: Args<'_>, plan: Option<Plan>) -> Outcome {

@@ -1,4 +1,4 @@
-//! Deadlines: the commands that set and read them, and the options that other commands take.
+//! Expiry times: the commands that set and read them, and the options that other commands take.
 
 use mortise_store::Key;
 
@@ -57,7 +57,7 @@ pub(super) fn invalid_time(command: &str) -> Error {
     format!("ERR invalid expire time in '{command}' command").into()
 }
 
-/// What a command's options say of the deadline, before the number is read.
+/// What a command's options say of the expiry time, before the number is read.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Lifetime<'a> {
     #[default]
@@ -80,7 +80,7 @@ impl<'a> Lifetime<'a> {
         }
     }
 
-    /// The deadline that it names, if it names one.
+    /// The expiry time that it names, if it names one.
     #[inline]
     pub(super) fn deadline(self, cx: &Context<'_, '_>) -> Result<Option<UnixMillis>, Error> {
         let Self::Until(timing, word) = self else { return Ok(None) };
@@ -92,7 +92,7 @@ impl<'a> Lifetime<'a> {
     }
 }
 
-/// The `NX`, `XX`, `GT` and `LT` of the commands that set a deadline.
+/// The `NX`, `XX`, `GT` and `LT` of the commands that set an expiry time.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Conditions {
     nx: bool,
@@ -118,7 +118,7 @@ impl Conditions {
         [self.nx, self.xx, self.gt, self.lt].into_iter().map(usize::from).sum()
     }
 
-    /// Having no deadline counts as having the latest.
+    /// Having no expiry time counts as having the latest.
     pub(super) fn allow(self, old: Option<UnixMillis>, new: UnixMillis) -> bool {
         match old {
             None => !self.xx && !self.gt,
@@ -135,18 +135,18 @@ pub(crate) fn delete(key: &mut Key<'_>, effects: &mut Effects) {
     }
 }
 
-/// Gives a key that exists a deadline, or deletes it if that has come.
-pub(super) fn apply(key: &mut Key<'_>, deadline: UnixMillis, effects: &mut Effects) {
-    if key.is_past(deadline) {
+/// Gives a key that exists an expiry time, or deletes it if that has come.
+pub(super) fn apply(key: &mut Key<'_>, expires_at: UnixMillis, effects: &mut Effects) {
+    if key.is_past(expires_at) {
         delete(key, effects);
     } else {
-        key.set_expiry(Some(deadline));
+        key.set_expiry(Some(expires_at));
         key.changed(Event::EXPIRE);
-        effects.replace(&[b"PEXPIREAT", key.name(), IntBuffer::default().format(deadline.0)]);
+        effects.replace(&[b"PEXPIREAT", key.name(), IntBuffer::default().format(expires_at.0)]);
     }
 }
 
-/// Takes away a key's deadline, and says whether it had one.
+/// Takes away a key's expiry time, and says whether it had one.
 pub(super) fn clear(key: &mut Key<'_>) -> bool {
     let had_one = key.deadline().is_some();
     if had_one {
@@ -167,12 +167,12 @@ fn expire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
     if conditions.gt && conditions.lt {
         return Err(Error::new("ERR GT and LT options at the same time are not compatible"));
     }
-    let deadline =
+    let expires_at =
         timing.deadline(parse::int(args[1])?, cx.keys.now()).ok_or_else(|| invalid_time(cx.name))?;
     let mut key = cx.keys.write(args[0]);
-    let is_allowed = key.exists() && conditions.allow(key.deadline(), deadline);
+    let is_allowed = key.exists() && conditions.allow(key.deadline(), expires_at);
     if is_allowed {
-        apply(&mut key, deadline, &mut *cx.effects);
+        apply(&mut key, expires_at, &mut *cx.effects);
     }
     cx.reply.flag(is_allowed);
     Ok(())
@@ -183,7 +183,7 @@ fn time_left(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcom
     cx.reply.int(match cx.keys.inspect(args[0]).map(|entry| entry.deadline()) {
         None => -2,
         Some(None) => -1,
-        Some(Some(deadline)) => (deadline.0 - origin).saturating_add(unit / 2) / unit,
+        Some(Some(expires_at)) => (expires_at.0 - origin).saturating_add(unit / 2) / unit,
     });
     Ok(())
 }

@@ -60,13 +60,13 @@ fn type_of(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-/// Takes a key's value and deadline away, and announces `event`.
+/// Takes a key's value and expiry time away, and announces `event`.
 fn take(cx: &mut Context<'_, '_>, name: &[u8], event: &'static str) -> Option<(Object, Option<UnixMillis>)> {
     let mut key = cx.keys.write(name);
-    let deadline = key.deadline();
+    let expires_at = key.deadline();
     let value = key.take()?;
     key.changed(Class::GENERIC.event(event));
-    Some((value, deadline))
+    Some((value, expires_at))
 }
 
 fn rename(cx: &mut Context<'_, '_>, args: Args<'_>, may_replace: bool) -> Result<bool, Error> {
@@ -76,8 +76,8 @@ fn rename(cx: &mut Context<'_, '_>, args: Args<'_>, may_replace: bool) -> Result
     if args[0] == args[1] || cx.keys.write(args[1]).exists() && !may_replace {
         return Ok(false);
     }
-    let (value, deadline) = take(cx, args[0], "rename_from").ok_or(Error::NO_SUCH_KEY)?;
-    cx.keys.write(args[1]).continuing().replace(value, deadline, Class::GENERIC.event("rename_to"));
+    let (value, expires_at) = take(cx, args[0], "rename_from").ok_or(Error::NO_SUCH_KEY)?;
+    cx.keys.write(args[1]).continuing().replace(value, expires_at, Class::GENERIC.event("rename_to"));
     Ok(true)
 }
 
@@ -96,8 +96,8 @@ fn copy(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let has_room = may_replace || !cx.keys.write_in(db, args[1]).exists();
     let copy = cx.keys.read(args[0]).filter(|_| has_room).map(|entry| (entry.to_object(), entry.deadline()));
     cx.reply.flag(copy.is_some());
-    if let Some((value, deadline)) = copy {
-        cx.keys.write_in(db, args[1]).replace(value, deadline, Class::GENERIC.event("copy_to"));
+    if let Some((value, expires_at)) = copy {
+        cx.keys.write_in(db, args[1]).replace(value, expires_at, Class::GENERIC.event("copy_to"));
     }
     Ok(())
 }
@@ -110,8 +110,8 @@ fn move_key(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     }
     let moved = if cx.keys.write_in(db, args[0]).exists() { None } else { take(cx, args[0], "move_from") };
     cx.reply.flag(moved.is_some());
-    if let Some((value, deadline)) = moved {
-        cx.keys.write_in(db, args[0]).continuing().replace(value, deadline, Class::GENERIC.event("move_to"));
+    if let Some((value, expires_at)) = moved {
+        cx.keys.write_in(db, args[0]).continuing().replace(value, expires_at, Class::GENERIC.event("move_to"));
     }
     Ok(())
 }

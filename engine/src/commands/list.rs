@@ -46,11 +46,11 @@ fn popped(end: End) -> Event {
     Class::LIST.event(if end == End::Head { "lpop" } else { "rpop" })
 }
 
-/// The place that a client's index means.
-fn place(index: i64, list: &List) -> Option<usize> {
+/// The position that a client's index means.
+fn position(index: i64, list: &List) -> Option<usize> {
     usize::try_from(if index < 0 { index + list.len() as i64 } else { index })
         .ok()
-        .filter(|&place| place < list.len())
+        .filter(|&position| position < list.len())
 }
 
 /// Shows `visit` each index and element from one end, until it breaks.
@@ -160,8 +160,8 @@ fn pop_or_wait(
     count: Option<usize>,
     timeout: &[u8],
 ) -> Outcome {
-    let deadline = parse::timeout(timeout, cx.keys.now())?;
-    if !pop_first(cx, names, end, count)? && !cx.wait_for(Wait::new(names, Some("list"), deadline)) {
+    let expires_at = parse::timeout(timeout, cx.keys.now())?;
+    if !pop_first(cx, names, end, count)? && !cx.wait_for(Wait::new(names, Some("list"), expires_at)) {
         cx.reply.null_array();
     }
     Ok(())
@@ -177,7 +177,7 @@ fn blmpop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 }
 
 fn lmove(cx: &mut Context<'_, '_>, args: Args<'_>, [from, to]: [End; 2], timeout: Option<&[u8]>) -> Outcome {
-    let deadline = timeout.map(|word| parse::timeout(word, cx.keys.now())).transpose()?;
+    let expires_at = timeout.map(|word| parse::timeout(word, cx.keys.now())).transpose()?;
     let mut element = SmallVec::<[u8; 128]>::new();
     let exists = cx
         .keys
@@ -191,14 +191,14 @@ fn lmove(cx: &mut Context<'_, '_>, args: Args<'_>, [from, to]: [End; 2], timeout
         })
         .is_some();
     if !exists {
-        if !deadline.is_some_and(|deadline| cx.wait_for(Wait::new(&args[..1], Some("list"), deadline))) {
+        if !expires_at.is_some_and(|expires_at| cx.wait_for(Wait::new(&args[..1], Some("list"), expires_at))) {
             cx.reply.null();
         }
         return Ok(());
     }
     cx.reply.bulk(&element);
     cx.reply.check_room()?;
-    // The push comes first, so that a list which is rotated is never empty, and keeps its deadline.
+    // The push comes first, so that a list which is rotated is never empty, and keeps its expiry time.
     let encodings = &cx.config.encodings;
     let mut destination = cx.keys.write(args[1]);
     destination.get_or_create(|| List::new(encodings))?.push(to, &element, encodings);
@@ -220,7 +220,7 @@ fn lmove(cx: &mut Context<'_, '_>, args: Args<'_>, [from, to]: [End; 2], timeout
 
 fn lindex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     match cx.keys.get::<List>(args[0])? {
-        Some(list) if let Some(index) = place(parse::int(args[1])?, list) => {
+        Some(list) if let Some(index) = position(parse::int(args[1])?, list) => {
             reply_run(&mut *cx.reply, list, index, Direction::Forward, 1)
         }
         _ => cx.reply.null(),
@@ -286,8 +286,8 @@ fn lset(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let list = key.get_mut::<List>()?.ok_or(Error::NO_SUCH_KEY)?;
     let given = parse::int(args[1])?;
     // Redis and Valkey use only the low 32 bits of an index.
-    let meant = if is_replayed && place(given, list).is_none() { i64::from(given as i32) } else { given };
-    let index = place(meant, list).ok_or(Error::new("ERR index out of range"))?;
+    let meant = if is_replayed && position(given, list).is_none() { i64::from(given as i32) } else { given };
+    let index = position(meant, list).ok_or(Error::new("ERR index out of range"))?;
     if meant != given {
         cx.effects.replace(&[b"LSET", args[0], IntBuffer::default().format(meant), args[2]]);
     }

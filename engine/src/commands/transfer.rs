@@ -100,12 +100,12 @@ fn restore(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if key.exists() && !may_replace {
         return Err(Error::new("BUSYKEY Target key name already exists."));
     }
-    let deadline = match parse::int(args[1])? {
+    let expires_at = match parse::int(args[1])? {
         ..0 => return Err(Error::new("ERR Invalid TTL value, must be >= 0")),
         0 => None,
         millis => Some(UnixMillis(millis.saturating_add(if is_absolute { 0 } else { key.now().0 }))),
     };
-    // Fields that are due go by the usual way, which logs it.
+    // Fields that have expired go by the usual way, which logs it.
     let rules = Rules { encodings: &cx.config.encodings, expired_before: UnixMillis::EPOCH };
     let given = Payload::open(args[2]).ok_or(BAD_ENVELOPE)?;
     let (value, has_old_listpack) = value_of(&given, rules).map_err(|cause| {
@@ -119,16 +119,16 @@ fn restore(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let is_converted = (has_old_listpack || !given.is_common()) && cx.effects.is_recording();
     let converted = if is_converted { portable_payloads(value.view(), cx.config)? } else { Vec::new() };
     cx.reply.ok();
-    if deadline.is_some_and(|deadline| key.is_past(deadline)) {
+    if expires_at.is_some_and(|expires_at| key.is_past(expires_at)) {
         if key.remove() {
             key.changed(Event::DEL);
             cx.effects.replace(&[cx.config.laziness.removal(), key.name()]);
         }
         return Ok(());
     }
-    key.replace(value, deadline, Class::GENERIC.event("restore"));
+    key.replace(value, expires_at, Class::GENERIC.event("restore"));
     usage.inspect(|&usage| key.set_usage(usage));
-    let time = || Item::Int(deadline.map_or(0, |deadline| deadline.0)).to_vec();
+    let time = || Item::Int(expires_at.map_or(0, |expires_at| expires_at.0)).to_vec();
     for payload in &converted {
         let time = time();
         let words: [&[u8]; 5] = [b"RESTORE", args[0], &time, payload, b"ABSTTL"];
@@ -138,7 +138,7 @@ fn restore(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             cx.effects.replace_optional(&[&words, &args[3..], &[b"REPLACE"]].concat());
         }
     }
-    if converted.is_empty() && deadline.is_some() && !is_absolute {
+    if converted.is_empty() && expires_at.is_some() && !is_absolute {
         cx.effects.replace_with_list(&[b"RESTORE", args[0], &time(), args[2], b"ABSTTL"], &args[3..]);
     }
     Ok(())

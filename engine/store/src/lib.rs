@@ -1,7 +1,19 @@
 //! The storage layer of Mortise: the keyspace, its values, expiry, eviction and snapshots.
-#![allow(missing_docs)]
+//!
+//! Start at [`Keyspace`]. It reads a key as an [`Entry`], and opens one for writing as a [`Key`]. It knows nothing of
+//! commands, sessions or replies. `examples/cache.rs` uses it as a cache with a memory limit.
+//!
+//! The modules are layers, and each imports only those before it:
+//!
+//! - `base`: time, hash slots and errors.
+//! - `value`: the stored value, its types, and their snapshot records.
+//! - `table`: entries, slabs and databases. All unsafe code is here.
+//! - [`eviction`]: the evictor trait, and the policies.
+//! - `keyspace`: the write path, expiry, defrag, keyspace events, the undo log and snapshots.
 
 pub mod eviction;
+// What is hidden serves the engine, and may change in any release.
+#[doc(hidden)]
 pub mod value;
 
 mod base;
@@ -17,4 +29,5 @@ pub use table::database::Database;
 pub use table::entry::{Entry, LONGEST_INLINE};
 pub use table::hasher::Hasher;
 pub use value::object::{Object, Stored, Typed};
+#[doc(hidden)]
 pub use value::snapshot;

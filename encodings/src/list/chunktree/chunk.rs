@@ -132,9 +132,9 @@ pub(super) struct Chunk {
 }
 
 impl Chunk {
-    /// Adds an element at one end. If that takes a new buffer, it is one of about `wish()` bytes or more.
+    /// Adds an element at one end. If that takes a new buffer, it is one of about `size_hint()` bytes or more.
     #[inline(always)]
-    pub(super) fn push(&mut self, end: End, item: Item<'_>, wish: impl FnOnce() -> usize) {
+    pub(super) fn push(&mut self, end: End, item: Item<'_>, size_hint: impl FnOnce() -> usize) {
         let (tag, size) = measure(item);
         let between = (self.bodies.start - self.tags.end) as usize;
         let has_room = match end {
@@ -142,7 +142,7 @@ impl Chunk {
             End::Tail => between > 0 && self.buffer.len() - self.bodies.end as usize >= size,
         };
         if !has_room {
-            self.make_room(end, size, wish());
+            self.make_room(end, size, size_hint());
         }
         self.buffer[self.tags.grow(end, 1)] = tag;
         write(item, &mut self.buffer[self.bodies.grow(end, size)..][..size]);
@@ -169,10 +169,10 @@ impl Chunk {
 
     /// Moves the rows so that all room is at one end, shared between them in the ratio of their lengths.
     #[cold]
-    fn make_room(&mut self, end: End, body_size: usize, wish: usize) {
+    fn make_room(&mut self, end: End, body_size: usize, size_hint: usize) {
         let Rows { tags, bodies } = self.rows();
         let needed = self.size() + 1 + body_size;
-        let len = allocation_size(needed.max(wish));
+        let len = allocation_size(needed.max(size_hint));
         let tag_room = 1 + (len - needed) * (tags.len() + 1) / needed;
         let starts = match end {
             End::Head => (tag_room, len - bodies.len()),

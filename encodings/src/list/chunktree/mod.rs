@@ -118,8 +118,8 @@ impl ChunkTree {
     #[inline(always)]
     fn extend(&mut self, end: End, element: &[u8], capacity: Capacity) {
         let (size, allowance) = (self.ends[end as usize].size(), self.allowance());
-        let wish = || (size + allowance.max(size / 2)).min(capacity.bytes);
-        self.ends[end as usize].push(end, Item::compact(element), wish);
+        let size_hint = || (size + allowance.max(size / 2)).min(capacity.bytes);
+        self.ends[end as usize].push(end, Item::compact(element), size_hint);
     }
 
     /// Pushes at an end whose chunk is empty or full.

@@ -30,8 +30,8 @@ fn exactly_the_inner_chunks_are_compressed_after_any_write() {
         }
         let [head, tail] = list.margins();
         let inner = head..counts(&list).len() - tail;
-        for (place, node) in list.trunk.nodes(End::Head).enumerate().filter(|(_, node)| node.count() > 3) {
-            assert_eq!(node.is_compressed(), inner.contains(&place));
+        for (position, node) in list.trunk.nodes(End::Head).enumerate().filter(|(_, node)| node.count() > 3) {
+            assert_eq!(node.is_compressed(), inner.contains(&position));
         }
     }
 }

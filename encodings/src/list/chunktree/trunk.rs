@@ -39,7 +39,7 @@ fn inwards(end: End) -> Direction {
     if end == End::Head { Direction::Forward } else { Direction::Backward }
 }
 
-/// Removing a node renumbers another, so an index is what names a place across a change.
+/// Removing a node renumbers another, so an index is what names a position across a change.
 #[derive(Clone, Default)]
 pub(super) struct Trunk(Tree<Node>);
 
@@ -86,8 +86,8 @@ impl Trunk {
 
     pub(super) fn insert(&mut self, index: usize, element: &[u8], capacity: Capacity) {
         let (before, after) = (self.0.locate(index.wrapping_sub(1)), self.0.locate(index));
-        let mut places = before.map(|(id, last)| (id, last + 1)).into_iter().chain(after);
-        if let Some((id, within)) = places.find(|&(id, _)| self.0.leaf(id).has_room(element, capacity)) {
+        let mut positions = before.map(|(id, last)| (id, last + 1)).into_iter().chain(after);
+        if let Some((id, within)) = positions.find(|&(id, _)| self.0.leaf(id).has_room(element, capacity)) {
             return self.edit(id, |chunk| chunk.insert_at(within, Item::compact(element)));
         }
         let Some((id, within @ 1..)) = after else {

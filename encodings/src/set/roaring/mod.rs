@@ -21,13 +21,13 @@
 mod bitmap;
 mod container;
 mod integers;
-mod place;
+mod position;
 mod sorted;
 #[cfg(test)]
 mod tests;
 
 use integers::Integers;
-use place::Place;
+use position::Position;
 
 use super::SetEncoding;
 use crate::table::Packed;
@@ -60,13 +60,13 @@ impl Roaring {
         self.integers.as_ref().map_or(0, |integers| integers.len())
     }
 
-    /// Visits the integers at a few places just below `bound`.
-    fn scan_below(&self, bound: Place, visit: &mut dyn FnMut(Item<'_>)) -> Cursor {
+    /// Visits the integers at a few positions just below `bound`.
+    fn scan_below(&self, bound: Position, visit: &mut dyn FnMut(Item<'_>)) -> Cursor {
         let Some(integers) = &self.integers else { return Cursor::START };
-        let count_below = |place: Place| place.first().map_or(integers.len(), |first| integers.rank(first));
+        let count_below = |position: Position| position.first().map_or(integers.len(), |first| integers.rank(first));
         let end = count_below(bound);
-        let Some(place) = integers.get(end.saturating_sub(STEP)).map(Place::of) else { return Cursor::START };
-        let start = count_below(place);
+        let Some(position) = integers.get(end.saturating_sub(STEP)).map(Position::of) else { return Cursor::START };
+        let start = count_below(position);
         let mut ranks = start..end;
         let _ = integers.walk(start, |number| match ranks.next() {
             Some(_) => {
@@ -75,7 +75,7 @@ impl Roaring {
             }
             None => Flow::Break(()),
         });
-        if start == 0 { Cursor::START } else { place.into() }
+        if start == 0 { Cursor::START } else { position.into() }
     }
 }
 
@@ -158,21 +158,21 @@ impl SetEncoding for Roaring {
 
     /// The words come first. The integers follow from the highest down, so that a scan never chases a counter.
     fn scan(&self, cursor: Cursor, visit: &mut dyn FnMut(Item<'_>)) -> Cursor {
-        match Place::from_cursor(cursor) {
+        match Position::from_cursor(cursor) {
             Some(bound) => self.scan_below(bound, visit),
             None => match self.words.scan(cursor, visit) {
-                Cursor::START => self.scan_below(Place::END, visit),
+                Cursor::START => self.scan_below(Position::END, visit),
                 next => next,
             },
         }
     }
 
     fn has_passed(&self, cursor: Cursor, member: &[u8]) -> Option<bool> {
-        match (Place::from_cursor(cursor), parse_int(member)) {
+        match (Position::from_cursor(cursor), parse_int(member)) {
             (None, None) => self.words.has_passed(cursor, member),
             (None, Some(_)) => Some(false),
             (Some(_), None) => Some(true),
-            (Some(bound), Some(number)) => Some(Place::of(number) >= bound),
+            (Some(bound), Some(number)) => Some(Position::of(number) >= bound),
         }
     }
 

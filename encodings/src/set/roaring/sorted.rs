@@ -97,7 +97,7 @@ impl<T: Copy + Default + Ord + Into<i64>> Sorted<T> {
         let is_there = self.items.get(rank) == Some(&item);
         if is_there {
             self.items.remove(rank);
-            self.settle();
+            self.tidy();
         }
         is_there
     }
@@ -106,7 +106,7 @@ impl<T: Copy + Default + Ord + Into<i64>> Sorted<T> {
     pub(super) fn split_off(&mut self, rank: usize) -> Vec<T> {
         let upper = self.items.split_off(rank);
         self.items.shrink_to(room_for::<T>(rank));
-        self.settle();
+        self.tidy();
         upper
     }
 
@@ -114,10 +114,10 @@ impl<T: Copy + Default + Ord + Into<i64>> Sorted<T> {
     pub(super) fn extend(&mut self, items: &[T]) {
         reserve_class(&mut self.items, items.len());
         self.items.extend_from_slice(items);
-        self.settle();
+        self.tidy();
     }
 
-    fn settle(&mut self) {
+    fn tidy(&mut self) {
         self.ends = ends_of(&self.items);
         if self.items.len() < self.items.capacity() * 2 / 3 {
             self.items.shrink_to(room_for::<T>(self.items.len()));

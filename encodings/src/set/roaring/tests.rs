@@ -34,17 +34,17 @@ fn forms(set: &Roaring) -> Vec<&'static str> {
 #[test]
 fn a_block_changes_its_form_as_it_fills_and_empties() {
     for first in [0, -BLOCK, i64::MIN, i64::MAX - BLOCK + 1] {
-        let (mut set, member) = (set_of([]), |place: i64| first + place * 7919 % BLOCK);
+        let (mut set, member) = (set_of([]), |position: i64| first + position * 7919 % BLOCK);
         for (len, form) in [(31, "run"), (32, "array"), (4096, "array"), (4097, "bitmap"), (BLOCK, "bitmap")]
         {
-            (set.len() as i64..len).for_each(|place| assert!(insert(&mut set, member(place))));
+            (set.len() as i64..len).for_each(|position| assert!(insert(&mut set, member(position))));
             assert_eq!(forms(&set), [form]);
         }
         for (len, form) in [(3585, "bitmap"), (3584, "array"), (13, "array"), (12, "run")] {
-            (len..set.len() as i64).for_each(|place| assert!(remove(&mut set, member(place))));
+            (len..set.len() as i64).for_each(|position| assert!(remove(&mut set, member(position))));
             assert_eq!(forms(&set), [form]);
         }
-        (0..12).for_each(|place| assert!(remove(&mut set, member(place))));
+        (0..12).for_each(|position| assert!(remove(&mut set, member(position))));
         assert_eq!(set.heap_bytes(), set_of([]).heap_bytes());
     }
 }
@@ -119,7 +119,7 @@ fn a_scan_ends_though_a_counter_outruns_it() {
 #[test]
 fn a_cursor_that_a_client_made_up_visits_only_members() {
     let set = set_of([i64::MIN, -1, 0, i64::MAX].into_iter().chain(100..5000));
-    let edges = [i64::MIN, -1 << 48, 0, 1 << 48, i64::MAX].map(|number| Cursor::from(Place::of(number)).0);
+    let edges = [i64::MIN, -1 << 48, 0, 1 << 48, i64::MAX].map(|number| Cursor::from(Position::of(number)).0);
     for edge in (0..64).map(|bit| 1 << bit).chain(edges).chain([0]) {
         for cursor in (-2..=2).map(|distance| Cursor(edge.wrapping_add_signed(distance))) {
             set.scan(cursor, &mut |member| {

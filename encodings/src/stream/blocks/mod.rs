@@ -21,7 +21,7 @@ mod run;
 mod words;
 
 use block::Block;
-use run::{Place, Run};
+use run::{Position, Run};
 
 use super::{StreamEncoding, StreamId};
 use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding};
@@ -142,14 +142,14 @@ impl StreamEncoding for Blocks {
         if self.is_past_run(id) {
             return self.edit_open(|open| open.remove(id));
         }
-        let place = self.run.find(id);
+        let position = self.run.find(id);
         let may_hold_it =
-            self.run.get(place).is_some_and(|block| (block.first()..=block.last()).contains(&id));
-        may_hold_it && self.run.edit(place, |block| block.remove(id))
+            self.run.get(position).is_some_and(|block| (block.first()..=block.last()).contains(&id));
+        may_hold_it && self.run.edit(position, |block| block.remove(id))
     }
 
     fn remove_first(&mut self, mut count: usize) {
-        let front = Place::default();
+        let front = Position::default();
         while count > 0 {
             match self.run.get(front).map(Block::len) {
                 Some(len) if len <= count => {
@@ -191,7 +191,7 @@ impl StreamEncoding for Blocks {
         Box::new(self.clone())
     }
 
-    /// The index has a root, the shelves, and a place for each block.
+    /// The index has a root, the shelves, and a position for each block.
     fn shape(&self) -> (usize, usize) {
         let blocks = self.run.blocks() + usize::from(self.open.len() > 0);
         (blocks, blocks + self.run.shelves() + usize::from(self.run.shelves() > 0))

@@ -19,7 +19,7 @@ type Shelf = VecDeque<(StreamId, Arc<Block>)>;
 
 /// The numbers of a shelf, and of a block on it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Place(usize, usize);
+pub(super) struct Position(usize, usize);
 
 #[derive(Clone, Default)]
 pub(super) struct Run {
@@ -95,32 +95,32 @@ impl Run {
     }
 
     #[inline]
-    pub(super) fn get(&self, Place(shelf, slot): Place) -> Option<&Block> {
+    pub(super) fn get(&self, Position(shelf, slot): Position) -> Option<&Block> {
         self.shelves.get(shelf)?.get(slot).map(|(_, block)| &**block)
     }
 
     /// The last block that starts at or before `id`, or else the first.
     #[inline]
-    pub(super) fn find(&self, id: StreamId) -> Place {
-        if self.get(Place::default()).is_none_or(|block| id <= block.last()) {
-            return Place::default();
+    pub(super) fn find(&self, id: StreamId) -> Position {
+        if self.get(Position::default()).is_none_or(|block| id <= block.last()) {
+            return Position::default();
         }
         let shelf = self.shelves.partition_point(|shelf| shelf[0].0 <= id) - 1;
-        Place(shelf, self.shelves[shelf].partition_point(|&(first, _)| first <= id) - 1)
+        Position(shelf, self.shelves[shelf].partition_point(|&(first, _)| first <= id) - 1)
     }
 
     /// The blocks from `start` on.
     #[inline]
-    pub(super) fn walk(&self, start: Place, direction: Direction) -> impl Iterator<Item = &Block> {
-        let step = move |&Place(shelf, slot): &Place| match direction {
-            Direction::Forward if slot + 1 < self.shelves.get(shelf)?.len() => Some(Place(shelf, slot + 1)),
-            Direction::Forward => Some(Place(shelf + 1, 0)),
-            Direction::Backward if slot > 0 => Some(Place(shelf, slot - 1)),
+    pub(super) fn walk(&self, start: Position, direction: Direction) -> impl Iterator<Item = &Block> {
+        let step = move |&Position(shelf, slot): &Position| match direction {
+            Direction::Forward if slot + 1 < self.shelves.get(shelf)?.len() => Some(Position(shelf, slot + 1)),
+            Direction::Forward => Some(Position(shelf + 1, 0)),
+            Direction::Backward if slot > 0 => Some(Position(shelf, slot - 1)),
             Direction::Backward => {
-                shelf.checked_sub(1).map(|shelf| Place(shelf, self.shelves[shelf].len() - 1))
+                shelf.checked_sub(1).map(|shelf| Position(shelf, self.shelves[shelf].len() - 1))
             }
         };
-        std::iter::successors(Some(start), step).map_while(|place| self.get(place))
+        std::iter::successors(Some(start), step).map_while(|position| self.get(position))
     }
 
     /// Adds a block that is not empty, after all others.
@@ -141,21 +141,21 @@ impl Run {
     }
 
     /// Changes a block that is there, and removes it if that leaves it empty.
-    pub(super) fn edit<R>(&mut self, place: Place, edit: impl FnOnce(&mut Block) -> R) -> R {
+    pub(super) fn edit<R>(&mut self, position: Position, edit: impl FnOnce(&mut Block) -> R) -> R {
         let measure = |block: &Block| (block.len(), block.heap_bytes());
-        let (before, result, after) = self.edit_shelf(place.0, |shelf| {
-            let block = &mut shelf[place.1].1;
+        let (before, result, after) = self.edit_shelf(position.0, |shelf| {
+            let block = &mut shelf[position.1].1;
             (measure(block), edit(Arc::make_mut(block)), measure(block))
         });
         (self.entries, self.bytes) = (self.entries - before.0 + after.0, self.bytes - before.1 + after.1);
         if after.0 == 0 {
-            self.remove(place);
+            self.remove(position);
         }
         result
     }
 
     /// Removes a block that is there.
-    pub(super) fn remove(&mut self, Place(number, slot): Place) {
+    pub(super) fn remove(&mut self, Position(number, slot): Position) {
         let block = &self.shelves[number][slot].1;
         (self.blocks, self.entries) = (self.blocks - 1, self.entries - block.len());
         self.bytes -= block_bytes(block);
@@ -175,7 +175,7 @@ impl Run {
             (1..=SHELF).contains(&shelf.len()) && shelf.iter().all(|(first, block)| *first == block.first())
         };
         Corrupt::unless(self.shelves.iter().all(is_sound), "a shelf is empty, overfull or mislabelled")?;
-        let blocks = || self.walk(Place::default(), Direction::Forward);
+        let blocks = || self.walk(Position::default(), Direction::Forward);
         let bytes =
             blocks().map(block_bytes).chain(self.shelves.iter().map(|shelf| shelf_bytes(shelf))).sum();
         let counted = (blocks().count(), blocks().map(Block::len).sum(), bytes);

@@ -54,7 +54,7 @@ impl Whole {
         }
         for (number, part) in cut(range) {
             match self.find(number) {
-                Ok(place) => visit(&self.patches[place].1.bytes()[part]),
+                Ok(position) => visit(&self.patches[position].1.bytes()[part]),
                 Err(_) => visit(&self.original()[number * PAGE..][part]),
             }
         }
@@ -69,15 +69,15 @@ impl Whole {
         for (number, part) in cut(offset..offset + bytes.len()) {
             let piece;
             (piece, bytes) = bytes.split_at(part.len());
-            let place = match (self.find(number), self.original.as_mut().and_then(Arc::get_mut)) {
+            let position = match (self.find(number), self.original.as_mut().and_then(Arc::get_mut)) {
                 (Err(_), Some(original)) => {
                     original[number * PAGE..][part].copy_from_slice(piece);
                     continue;
                 }
                 (Err(gap), None) => self.patch(number, gap),
-                (Ok(place), _) => place,
+                (Ok(position), _) => position,
             };
-            self.patches[place].1.write(part.start, piece, &mut self.patch_bytes);
+            self.patches[position].1.write(part.start, piece, &mut self.patch_bytes);
         }
     }
 
@@ -101,22 +101,22 @@ impl Whole {
         number * PAGE..self.len.min((number + 1) * PAGE)
     }
 
-    /// The place of a page's patch, or at which it belongs.
+    /// The position of a page's patch, or at which it belongs.
     #[inline]
     fn find(&self, number: usize) -> Result<usize, usize> {
         self.patches.binary_search_by_key(&number, |&(number, _)| number)
     }
 
-    /// Copies a page to a patch, which belongs at `place`, and gives that place.
+    /// Copies a page to a patch, which belongs at `position`, and gives that position.
     #[cold]
-    fn patch(&mut self, number: usize, place: usize) -> usize {
+    fn patch(&mut self, number: usize, position: usize) -> usize {
         let page = Page::new(self.original()[self.page(number)].to_vec());
         self.patch_bytes += page.heap_bytes();
-        self.patches.insert(place, (number, page));
+        self.patches.insert(position, (number, page));
         if self.patches.len() == self.len.div_ceil(PAGE) {
             self.original = None;
         }
-        place
+        position
     }
 
     /// Moves a few patches back, if the original is no longer shared.

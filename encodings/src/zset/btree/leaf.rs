@@ -71,7 +71,7 @@ impl counted::Leaf for Leaf {
 
 impl Leaf {
     #[inline]
-    pub(super) fn places(&self) -> Range<usize> {
+    pub(super) fn positions(&self) -> Range<usize> {
         0..self.len.into()
     }
 
@@ -85,24 +85,24 @@ impl Leaf {
     }
 
     #[inline]
-    pub(super) fn score(&self, place: usize) -> f64 {
-        let record = &self.records[self.starts[place].into()..];
+    pub(super) fn score(&self, pos: usize) -> f64 {
+        let record = &self.records[self.starts[pos].into()..];
         f64::from_ne_bytes(*record.first_chunk().expect("a record starts with its score"))
     }
 
     #[inline]
-    pub(super) fn member(&self, place: usize) -> &[u8] {
-        &self.records[usize::from(self.starts[place]) + SCORE..self.start(place + 1)]
+    pub(super) fn member(&self, pos: usize) -> &[u8] {
+        &self.records[usize::from(self.starts[pos]) + SCORE..self.start(pos + 1)]
     }
 
     #[inline]
-    pub(super) fn slot(&self, place: usize) -> u8 {
-        self.slots[place]
+    pub(super) fn slot(&self, pos: usize) -> u8 {
+        self.slots[pos]
     }
 
     /// Where the member that has this slot stands.
     #[inline]
-    pub(super) fn place_of(&self, slot: u8) -> usize {
+    pub(super) fn position_of(&self, slot: u8) -> usize {
         const ONES: u64 = u64::from_ne_bytes([1; 8]);
         // Eight slots are compared as one word. They are all below 64, so only a zero difference borrows.
         let lane = |(index, &word): (usize, &[u8; 8])| {
@@ -115,9 +115,9 @@ impl Leaf {
 
     /// How a member sorts against another, with its score.
     #[inline]
-    pub(super) fn compare(&self, place: usize, member: &[u8], score: f64) -> Ordering {
-        match self.score(place).partial_cmp(&score) {
-            Some(Ordering::Equal) | None => self.member(place).cmp(member),
+    pub(super) fn compare(&self, pos: usize, member: &[u8], score: f64) -> Ordering {
+        match self.score(pos).partial_cmp(&score) {
+            Some(Ordering::Equal) | None => self.member(pos).cmp(member),
             Some(unequal) => unequal,
         }
     }
@@ -126,7 +126,7 @@ impl Leaf {
     #[inline]
     pub(super) fn count_while(&self, is_before: impl Fn(usize) -> bool) -> usize {
         self.prefetch_records(0..self.bytes());
-        IN_ORDER[self.places()].partition_point(|&place| is_before(place.into()))
+        IN_ORDER[self.positions()].partition_point(|&pos| is_before(pos.into()))
     }
 
     /// Whether it takes so many more members, of so many bytes in all.
@@ -137,45 +137,45 @@ impl Leaf {
 
     /// Returns the member's slot. The leaf has room for it, or is empty.
     #[inline]
-    pub(super) fn insert(&mut self, place: usize, member: &[u8], score: f64) -> u8 {
+    pub(super) fn insert(&mut self, pos: usize, member: &[u8], score: f64) -> u8 {
         let (len, start, end, size) =
-            (usize::from(self.len), self.start(place), self.bytes(), record_size(member));
+            (usize::from(self.len), self.start(pos), self.bytes(), record_size(member));
         reserve_class(&mut self.records, size);
         self.records.resize(end + size, 0);
         self.records.copy_within(start..end, start + size);
         self.records[start..][..SCORE].copy_from_slice(&score.to_ne_bytes());
         self.records[start..][SCORE..size].copy_from_slice(member);
-        self.starts.copy_within(place..len, place + 1);
-        self.starts[place] = start as u16;
-        self.starts[place + 1..=len].iter_mut().for_each(|later| *later += size as u16);
+        self.starts.copy_within(pos..len, pos + 1);
+        self.starts[pos] = start as u16;
+        self.starts[pos + 1..=len].iter_mut().for_each(|later| *later += size as u16);
         let slot = self.slots[len];
-        self.slots.copy_within(place..len, place + 1);
-        (self.slots[place], self.len) = (slot, self.len + 1);
+        self.slots.copy_within(pos..len, pos + 1);
+        (self.slots[pos], self.len) = (slot, self.len + 1);
         slot
     }
 
-    /// Inserts some members of another leaf at `place`.
-    pub(super) fn copy_from(&mut self, place: usize, other: &Self, places: Range<usize>) {
-        self.reserve(other.start(places.end) - other.start(places.start));
-        (place..)
-            .zip(places)
+    /// Inserts some members of another leaf at `pos`.
+    pub(super) fn copy_from(&mut self, pos: usize, other: &Self, positions: Range<usize>) {
+        self.reserve(other.start(positions.end) - other.start(positions.start));
+        (pos..)
+            .zip(positions)
             .for_each(|(to, from)| _ = self.insert(to, other.member(from), other.score(from)));
     }
 
     #[inline]
-    pub(super) fn remove(&mut self, places: Range<usize>) {
-        let (len, bytes) = (usize::from(self.len), self.start(places.start)..self.start(places.end));
-        self.starts[places.end..len].iter_mut().for_each(|later| *later -= bytes.len() as u16);
-        self.starts.copy_within(places.end..len, places.start);
-        self.slots[places.start..len].rotate_left(places.len());
-        self.len -= places.len() as u8;
+    pub(super) fn remove(&mut self, positions: Range<usize>) {
+        let (len, bytes) = (usize::from(self.len), self.start(positions.start)..self.start(positions.end));
+        self.starts[positions.end..len].iter_mut().for_each(|later| *later -= bytes.len() as u16);
+        self.starts.copy_within(positions.end..len, positions.start);
+        self.slots[positions.start..len].rotate_left(positions.len());
+        self.len -= positions.len() as u8;
         self.records.drain(bytes);
         shrink_class(&mut self.records);
     }
 
     /// Changes a score, in a way that keeps the order.
-    pub(super) fn set_score(&mut self, place: usize, score: f64) {
-        self.records[self.starts[place].into()..][..SCORE].copy_from_slice(&score.to_ne_bytes());
+    pub(super) fn set_score(&mut self, pos: usize, score: f64) {
+        self.records[self.starts[pos].into()..][..SCORE].copy_from_slice(&score.to_ne_bytes());
     }
 
     /// Makes room for so many more bytes at once.
@@ -184,16 +184,16 @@ impl Leaf {
     }
 
     #[inline]
-    pub(super) fn prefetch_record(&self, place: usize) {
-        self.prefetch_records(self.start(place)..self.start(place + 1));
+    pub(super) fn prefetch_record(&self, pos: usize) {
+        self.prefetch_records(self.start(pos)..self.start(pos + 1));
     }
 
     pub(super) fn validate(&self) -> Result<(), Corrupt> {
         let slots = self.slots.iter().fold(0_u64, |seen, slot| seen | 1 << slot);
         Corrupt::unless(slots == u64::MAX, "a slot is lost")?;
         Corrupt::unless(self.len == 1 || self.has_room(0, 0), "a leaf is too large")?;
-        let is_sound = |place| self.start(place) + SCORE <= self.start(place + 1);
-        Corrupt::unless(self.starts[0] == 0 && self.places().all(is_sound), "a record is out of place")
+        let is_sound = |pos| self.start(pos) + SCORE <= self.start(pos + 1);
+        Corrupt::unless(self.starts[0] == 0 && self.positions().all(is_sound), "a record is out of place")
     }
 
     #[inline]
@@ -202,9 +202,9 @@ impl Leaf {
         lines.for_each(|offset| prefetch(self.records.as_ptr().wrapping_add(offset)));
     }
 
-    /// Where the record at `place` starts, or would.
+    /// Where the record at `pos` starts, or would.
     #[inline]
-    fn start(&self, place: usize) -> usize {
-        if place < self.len.into() { self.starts[place].into() } else { self.bytes() }
+    fn start(&self, pos: usize) -> usize {
+        if pos < self.len.into() { self.starts[pos].into() } else { self.bytes() }
     }
 }

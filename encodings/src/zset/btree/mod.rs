@@ -47,7 +47,7 @@ struct Members {
     seed: HashSeed,
 }
 
-/// A leaf, and a place in it.
+/// A leaf, and a position in it.
 type Position = (LeafId, usize);
 
 #[inline]
@@ -68,33 +68,33 @@ fn slot_of(handle: Handle) -> u8 {
 impl Members {
     #[inline]
     fn position(&self, handle: Handle) -> Position {
-        (leaf_of(handle), self.tree.leaf(leaf_of(handle)).place_of(slot_of(handle)))
+        (leaf_of(handle), self.tree.leaf(leaf_of(handle)).position_of(slot_of(handle)))
     }
 
     #[inline]
-    fn get(&self, (id, place): Position) -> (&[u8], f64) {
-        (self.tree.leaf(id).member(place), self.tree.leaf(id).score(place))
+    fn get(&self, (id, pos): Position) -> (&[u8], f64) {
+        (self.tree.leaf(id).member(pos), self.tree.leaf(id).score(pos))
     }
 
     /// The hash of a member, and its handle.
     #[inline]
-    fn indexed(&self, (id, place): Position) -> (u64, Handle) {
+    fn indexed(&self, (id, pos): Position) -> (u64, Handle) {
         let leaf = self.tree.leaf(id);
-        (self.seed.hash(leaf.member(place)), handle_of(id, leaf.slot(place)))
+        (self.seed.hash(leaf.member(pos)), handle_of(id, leaf.slot(pos)))
     }
 
-    /// The place after the members that `is_before` accepts, which are all below `score` and the first few at it.
+    /// The position after the members that `is_before` accepts, which are all below `score` and the first few at it.
     #[inline]
     fn search(&self, score: f64, is_before: impl Fn(&Leaf, usize) -> bool) -> Option<Position> {
         let id = self.tree.search(score, |leaf| is_before(leaf, 0))?;
         let leaf = self.tree.leaf(id);
         prefetch_all(leaf);
-        Some((id, leaf.count_while(|place| is_before(leaf, place))))
+        Some((id, leaf.count_while(|pos| is_before(leaf, pos))))
     }
 
     #[inline]
-    fn rank(&self, (id, place): Position) -> usize {
-        self.tree.rank_of(id) + place
+    fn rank(&self, (id, pos): Position) -> usize {
+        self.tree.rank_of(id) + pos
     }
 }
 
@@ -113,8 +113,8 @@ impl Entries for Members {
 
     #[inline]
     fn prefetch_content(&self, handle: Handle) {
-        let (id, place) = self.position(handle);
-        self.tree.leaf(id).prefetch_record(place);
+        let (id, pos) = self.position(handle);
+        self.tree.leaf(id).prefetch_record(pos);
     }
 }
 
@@ -146,24 +146,24 @@ impl ZSetEncoding for BTree {
 
     fn insert(&mut self, member: &[u8], score: f64, _: &Settings) -> Result<Option<f64>, DoesNotFit> {
         let hash = self.members.seed.hash(member);
-        let Some((slot, (id, place))) = self.find(hash, member) else {
+        let Some((slot, (id, pos))) = self.find(hash, member) else {
             let handle = self.add(member, score);
             self.index.insert(hash, handle, &self.members);
             return Ok(None);
         };
         let leaf = self.members.tree.leaf(id);
-        let old = leaf.score(place);
+        let old = leaf.score(pos);
         // The neighbour that it moves towards, if that is in this leaf.
-        let beside = Some(if score < old { place.wrapping_sub(1) } else { place + 1 });
-        let beside = beside.filter(|beside| leaf.places().contains(beside));
-        if beside.is_some_and(|beside| leaf.compare(beside, member, score) == beside.cmp(&place))
+        let beside = Some(if score < old { pos.wrapping_sub(1) } else { pos + 1 });
+        let beside = beside.filter(|beside| leaf.positions().contains(beside));
+        if beside.is_some_and(|beside| leaf.compare(beside, member, score) == beside.cmp(&pos))
             && score != old
         {
-            self.members.tree.edit(id, |leaf| leaf.set_score(place, score));
+            self.members.tree.edit(id, |leaf| leaf.set_score(pos, score));
         } else if score != old {
             // Meanwhile its handle must not be mistaken for that of a member that moves.
             self.index.replace(slot, handle_of(LeafId(u32::MAX), 0));
-            self.cut(id, place..place + 1);
+            self.cut(id, pos..pos + 1);
             let handle = self.add(member, score);
             self.index.replace(slot, handle);
         }
@@ -172,9 +172,9 @@ impl ZSetEncoding for BTree {
 
     fn remove(&mut self, member: &[u8]) -> bool {
         let hash = self.members.seed.hash(member);
-        let Some((slot, (id, place))) = self.find(hash, member) else { return false };
+        let Some((slot, (id, pos))) = self.find(hash, member) else { return false };
         self.index.remove(slot, hash, &self.members);
-        self.cut(id, place..place + 1);
+        self.cut(id, pos..pos + 1);
         true
     }
 
@@ -183,15 +183,15 @@ impl ZSetEncoding for BTree {
     }
 
     fn count_below_score(&self, score: f64, or_equal: bool) -> usize {
-        let is_below = |leaf: &Leaf, place| {
-            if or_equal { leaf.score(place) <= score } else { leaf.score(place) < score }
+        let is_below = |leaf: &Leaf, pos| {
+            if or_equal { leaf.score(pos) <= score } else { leaf.score(pos) < score }
         };
         self.members.search(score, is_below).map_or(0, |position| self.members.rank(position))
     }
 
     fn count_below_member(&self, member: &[u8], or_equal: bool) -> usize {
-        let is_below = |leaf: &Leaf, place| {
-            if or_equal { leaf.member(place) <= member } else { leaf.member(place) < member }
+        let is_below = |leaf: &Leaf, pos| {
+            if or_equal { leaf.member(pos) <= member } else { leaf.member(pos) < member }
         };
         let score = self.members.tree.first().map(|first| self.members.get((first, 0)).1);
         score
@@ -202,11 +202,11 @@ impl ZSetEncoding for BTree {
     fn walk(&self, start: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>, f64) -> Flow) -> Flow {
         let (first, mut from) = self.members.tree.locate(start).unzip();
         self.members.tree.walk(first, direction).try_for_each(|leaf| {
-            let show = |place| visit(Item::Bytes(leaf.member(place)), leaf.score(place));
+            let show = |pos| visit(Item::Bytes(leaf.member(pos)), leaf.score(pos));
             match direction {
-                Direction::Forward => (from.take().unwrap_or(0)..leaf.places().end).try_for_each(show),
+                Direction::Forward => (from.take().unwrap_or(0)..leaf.positions().end).try_for_each(show),
                 Direction::Backward => {
-                    (0..from.take().map_or(leaf.places().end, |from| from + 1)).rev().try_for_each(show)
+                    (0..from.take().map_or(leaf.positions().end, |from| from + 1)).rev().try_for_each(show)
                 }
             }
         })
@@ -214,12 +214,12 @@ impl ZSetEncoding for BTree {
 
     fn remove_range(&mut self, mut ranks: Range<usize>) {
         while let Some((id, first)) = self.members.tree.locate(ranks.start).filter(|_| !ranks.is_empty()) {
-            let places = first..self.members.tree.leaf(id).places().end.min(first + ranks.len());
-            for (hash, handle) in self.indexed(id, places.clone()) {
+            let positions = first..self.members.tree.leaf(id).positions().end.min(first + ranks.len());
+            for (hash, handle) in self.indexed(id, positions.clone()) {
                 self.index.remove(self.index_slot(hash, handle), hash, &self.members);
             }
-            ranks.end -= places.len();
-            self.cut(id, places);
+            ranks.end -= positions.len();
+            self.cut(id, positions);
         }
     }
 
@@ -238,9 +238,9 @@ impl ZSetEncoding for BTree {
             let mut leaf = Leaf::default();
             leaf.reserve(tree.last().map_or(0, |last| tree.leaf(last).bytes().min(leaf::MOST_BYTES)));
             while let Some((member, score)) =
-                rows.next_if(|(member, _)| leaf.places().is_empty() || leaf.has_room(1, record_size(member)))
+                rows.next_if(|(member, _)| leaf.positions().is_empty() || leaf.has_room(1, record_size(member)))
             {
-                let slot = leaf.insert(leaf.places().end, member, score);
+                let slot = leaf.insert(leaf.positions().end, member, score);
                 piles.push(seed.hash(member), handle_of(tree.next_id(), slot));
             }
             tree.insert(tree.last(), leaf);

@@ -14,16 +14,16 @@ impl BTree {
     pub(super) fn add(&mut self, member: &[u8], score: f64) -> Handle {
         let size = record_size(member);
         let previous = loop {
-            let found = self.members.search(score, |leaf, place| leaf.compare(place, member, score).is_lt());
-            let Some((id, place)) = found else { break None };
+            let found = self.members.search(score, |leaf, pos| leaf.compare(pos, member, score).is_lt());
+            let Some((id, pos)) = found else { break None };
             let tree = &mut self.members.tree;
             if tree.leaf(id).has_room(1, size) {
-                return handle_of(id, tree.edit(id, |leaf| leaf.insert(place, member, score)));
+                return handle_of(id, tree.edit(id, |leaf| leaf.insert(pos, member, score)));
             }
             // A set that grows at one end leaves full leaves behind, and a long member gets one of its own.
-            let len = tree.leaf(id).places().end;
-            let is_at_end = place == 0 || (place == len && tree.last() == Some(id));
-            match if is_at_end || len == 1 || size > MOST_BYTES / 2 { place } else { len / 2 } {
+            let len = tree.leaf(id).positions().end;
+            let is_at_end = pos == 0 || (pos == len && tree.last() == Some(id));
+            match if is_at_end || len == 1 || size > MOST_BYTES / 2 { pos } else { len / 2 } {
                 0 => break tree.neighbour(id, Direction::Backward),
                 cut if cut == len => break Some(id),
                 cut => self.split(id, cut..len),
@@ -36,10 +36,10 @@ impl BTree {
 
     /// Takes members from the tree, which the index no longer leads to.
     #[inline]
-    pub(super) fn cut(&mut self, id: LeafId, places: Range<usize>) {
+    pub(super) fn cut(&mut self, id: LeafId, positions: Range<usize>) {
         let tree = &mut self.members.tree;
-        tree.edit(id, |leaf| leaf.remove(places));
-        let (len, bytes) = (tree.leaf(id).places().end, tree.leaf(id).bytes());
+        tree.edit(id, |leaf| leaf.remove(positions));
+        let (len, bytes) = (tree.leaf(id).positions().end, tree.leaf(id).bytes());
         if len == 0 {
             return self.drop_leaf(id);
         }
@@ -49,11 +49,11 @@ impl BTree {
         // The two together stay well short of their next split.
         let heir = [Direction::Backward, Direction::Forward].into_iter().find_map(|side| {
             let heir = tree.neighbour(id, side)?;
-            let place = if side == Direction::Forward { 0 } else { tree.leaf(heir).places().end };
-            tree.leaf(heir).has_room(len + SLOTS / 4, bytes + MOST_BYTES / 4).then_some((heir, place))
+            let pos = if side == Direction::Forward { 0 } else { tree.leaf(heir).positions().end };
+            tree.leaf(heir).has_room(len + SLOTS / 4, bytes + MOST_BYTES / 4).then_some((heir, pos))
         });
-        if let Some((heir, place)) = heir {
-            self.join(id, heir, place);
+        if let Some((heir, pos)) = heir {
+            self.join(id, heir, pos);
         }
     }
 
@@ -61,14 +61,14 @@ impl BTree {
     pub(super) fn indexed(
         &self,
         id: LeafId,
-        places: Range<usize>,
+        positions: Range<usize>,
     ) -> impl Iterator<Item = (u64, Handle)> + use<> {
         let mut all = [Default::default(); SLOTS];
-        for (row, place) in all.iter_mut().zip(places.clone()) {
-            *row = self.members.indexed((id, place));
+        for (row, pos) in all.iter_mut().zip(positions.clone()) {
+            *row = self.members.indexed((id, pos));
             self.index.prefetch_bucket(row.0);
         }
-        all.into_iter().take(places.len())
+        all.into_iter().take(positions.len())
     }
 
     pub(super) fn index_slot(&self, hash: u64, handle: Handle) -> Slot {
@@ -77,24 +77,24 @@ impl BTree {
 
     /// Moves the last members of a leaf to a new one.
     #[cold]
-    fn split(&mut self, id: LeafId, places: Range<usize>) {
+    fn split(&mut self, id: LeafId, positions: Range<usize>) {
         let (moving, tree, mut upper) =
-            (self.indexed(id, places.clone()), &mut self.members.tree, Leaf::default());
+            (self.indexed(id, positions.clone()), &mut self.members.tree, Leaf::default());
         tree.edit(id, |leaf| {
-            upper.copy_from(0, leaf, places.clone());
-            leaf.remove(places);
+            upper.copy_from(0, leaf, positions.clone());
+            leaf.remove(positions);
         });
         let upper = tree.insert(Some(id), upper);
         self.repoint(moving, upper, 0);
     }
 
-    /// Moves all members of a leaf to `place` in another.
+    /// Moves all members of a leaf to `pos` in another.
     #[cold]
-    fn join(&mut self, id: LeafId, heir: LeafId, place: usize) {
+    fn join(&mut self, id: LeafId, heir: LeafId, pos: usize) {
         let leaf = self.members.tree.leaf(id).clone();
-        let moving = self.indexed(id, leaf.places());
-        self.members.tree.edit(heir, |heir| heir.copy_from(place, &leaf, leaf.places()));
-        self.repoint(moving, heir, place);
+        let moving = self.indexed(id, leaf.positions());
+        self.members.tree.edit(heir, |heir| heir.copy_from(pos, &leaf, leaf.positions()));
+        self.repoint(moving, heir, pos);
         self.drop_leaf(id);
     }
 
@@ -103,16 +103,16 @@ impl BTree {
         self.members.tree.remove(id);
         let former = self.members.tree.next_id();
         if former != id {
-            let rows = self.indexed(id, self.members.tree.leaf(id).places());
+            let rows = self.indexed(id, self.members.tree.leaf(id).positions());
             self.repoint(rows.map(|(hash, handle)| (hash, handle_of(former, slot_of(handle)))), id, 0);
         }
     }
 
     /// Tells the index that members now stand in a leaf, from `first` on.
     fn repoint(&mut self, moved: impl Iterator<Item = (u64, Handle)>, id: LeafId, first: usize) {
-        for (place, (hash, old)) in (first..).zip(moved) {
+        for (pos, (hash, old)) in (first..).zip(moved) {
             self.index
-                .replace(self.index_slot(hash, old), handle_of(id, self.members.tree.leaf(id).slot(place)));
+                .replace(self.index_slot(hash, old), handle_of(id, self.members.tree.leaf(id).slot(pos)));
         }
     }
 }

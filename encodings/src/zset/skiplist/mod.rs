@@ -45,7 +45,7 @@ pub(super) struct Skiplist {
     node_bytes: usize,
 }
 
-/// At each level, the last node before some place, and how many members come up to and including it.
+/// At each level, the last node before some position, and how many members come up to and including it.
 type Path = [(Node, usize); TALLEST];
 
 impl Skiplist {

@@ -1,4 +1,4 @@
-//! Sorted sets of places.
+//! Sorted sets of points.
 
 mod search;
 
@@ -48,8 +48,8 @@ fn unit(word: &[u8]) -> Result<f64, Error> {
     }
 }
 
-fn place_of(places: Option<&ZSet>, member: &[u8]) -> Option<Point> {
-    places?.score(member).map(Point::of)
+fn point_of(index: Option<&ZSet>, member: &[u8]) -> Option<Point> {
+    index?.score(member).map(Point::of)
 }
 
 fn reply_point(reply: &mut ReplyWriter<'_>, point: Point) {
@@ -73,20 +73,20 @@ fn geoadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         }
         rest = others;
     }
-    let (places @ [_, ..], [], false) = (rest.as_chunks::<3>().0, rest.as_chunks::<3>().1, add.nx && add.xx)
+    let (index @ [_, ..], [], false) = (rest.as_chunks::<3>().0, rest.as_chunks::<3>().1, add.nx && add.xx)
     else {
         return Err(Error::SYNTAX);
     };
     let rows: Result<Vec<_>, Error> =
-        places.iter().map(|words| Ok((point(words)?.score(), words[2]))).collect();
+        index.iter().map(|words| Ok((point(words)?.score(), words[2]))).collect();
     add.run(cx, args[0], &rows?)
 }
 
 fn geopos(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let places = cx.keys.get::<ZSet>(args[0])?;
+    let index = cx.keys.get::<ZSet>(args[0])?;
     cx.reply.array(args.len() - 1);
     for member in &args[1..] {
-        match place_of(places, member) {
+        match point_of(index, member) {
             Some(point) => reply_point(&mut *cx.reply, point),
             None => cx.reply.null_array(),
         }
@@ -95,9 +95,9 @@ fn geopos(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 }
 
 fn geohash(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let places = cx.keys.get::<ZSet>(args[0])?;
+    let index = cx.keys.get::<ZSet>(args[0])?;
     cx.reply.array(args.len() - 1);
-    args[1..].iter().for_each(|member| cx.reply.bulk_or_null(place_of(places, member).map(Point::geohash)));
+    args[1..].iter().for_each(|member| cx.reply.bulk_or_null(point_of(index, member).map(Point::geohash)));
     Ok(())
 }
 
@@ -107,8 +107,8 @@ fn geodist(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         [word] => unit(word)?,
         _ => return Err(Error::SYNTAX),
     };
-    let places = cx.keys.get::<ZSet>(args[0])?;
-    let ends = place_of(places, args[1]).zip(place_of(places, args[2]));
+    let index = cx.keys.get::<ZSet>(args[0])?;
+    let ends = point_of(index, args[1]).zip(point_of(index, args[2]));
     cx.reply.bulk_or_null(ends.map(|(from, to)| distance_text(from.distance(to) / unit)));
     Ok(())
 }

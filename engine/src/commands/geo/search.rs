@@ -5,7 +5,7 @@ use std::ops::Range;
 use mortise_encodings::zset::ZSet;
 use mortise_store::value::geo::{Bounds, Point, Polygon, Shape};
 
-use super::{distance_text, place_of, point, reply_point, unit};
+use super::{distance_text, point_of, point, reply_point, unit};
 use crate::commands::prelude::*;
 use crate::commands::{partial_sort, zset};
 use crate::protocol::number::parse_double;
@@ -29,7 +29,7 @@ struct Query<'a> {
     is_replayed: bool,
     order: Option<Direction>,
     count: Option<usize>,
-    /// Whether any `count` places will do, and not only the nearest.
+    /// Whether any `count` points will do, and not only the nearest.
     takes_any: bool,
     with_distance: bool,
     with_score: bool,
@@ -70,10 +70,10 @@ fn polygon(options: &mut Options<'_>) -> Result<Polygon, Error> {
     options.values(count.saturating_mul(2))?.chunks(2).map(point).collect::<Result<_, _>>().map(Polygon)
 }
 
-/// Where a member is. A key that is missing has no places to find, around any centre.
-fn member(places: Option<&ZSet>, name: &[u8]) -> Result<Option<Point>, Error> {
-    places
-        .map(|_| place_of(places, name).ok_or(Error::new("ERR could not decode requested zset member")))
+/// Where a member is. A key that is missing has no points to find, around any centre.
+fn member(index: Option<&ZSet>, name: &[u8]) -> Result<Option<Point>, Error> {
+    index
+        .map(|_| point_of(index, name).ok_or(Error::new("ERR could not decode requested zset member")))
         .transpose()
 }
 
@@ -84,7 +84,7 @@ impl<'a> Query<'a> {
         args: Args<'a>,
         form: Form,
         may_store: bool,
-        places: Option<&ZSet>,
+        index: Option<&ZSet>,
         command: &str,
     ) -> Result<Self, Error> {
         let (mut options, mut origin) = (Options::new(args), None);
@@ -92,8 +92,8 @@ impl<'a> Query<'a> {
             (Form::AroundPoint, words) => {
                 (self.centre, self.area) = (Some(point(words)?), Some(circle(&words[2..])?))
             }
-            (Form::AroundMember, words) if places.is_some() => {
-                (self.centre, self.area) = (member(places, words[0])?, Some(circle(&words[1..])?));
+            (Form::AroundMember, words) if index.is_some() => {
+                (self.centre, self.area) = (member(index, words[0])?, Some(circle(&words[1..])?));
             }
             _ => {}
         }
@@ -116,7 +116,7 @@ impl<'a> Query<'a> {
                     (self.destination, self.stores_distance) = (Some(options.value()?), name == b"storedist");
                 }
                 (b"frommember", Form::Search, _) if origin != Some(Form::AroundPoint) => {
-                    (self.centre, origin) = (member(places, options.value()?)?, Some(Form::AroundMember));
+                    (self.centre, origin) = (member(index, options.value()?)?, Some(Form::AroundMember));
                 }
                 (b"fromlonlat", Form::Search, _) if origin != Some(Form::AroundMember) => {
                     (self.centre, origin) = (Some(point(options.values(2)?)?), Some(Form::AroundPoint));
@@ -152,20 +152,20 @@ impl<'a> Query<'a> {
         [self.with_distance, self.with_score, self.with_point].map(usize::from).iter().sum()
     }
 
-    fn find(&self, places: Option<&ZSet>) -> Vec<Found> {
-        let mut found = match (places, &self.polygon, self.centre.zip(self.area)) {
-            (Some(places), Some(polygon), _) => {
+    fn find(&self, index: Option<&ZSet>) -> Vec<Found> {
+        let mut found = match (index, &self.polygon, self.centre.zip(self.area)) {
+            (Some(index), Some(polygon), _) => {
                 let centre = polygon.centre();
                 let measure = |point| polygon.contains(point).then(|| centre.distance(point));
-                self.collect(places, polygon.bounds().peer_cover(), measure)
+                self.collect(index, polygon.bounds().peer_cover(), measure)
             }
-            (Some(places), None, Some((centre, (shape, unit)))) => {
+            (Some(index), None, Some((centre, (shape, unit)))) => {
                 let cover = if self.is_from_peer {
                     Bounds::of(shape, centre).peer_cover()
                 } else {
                     shape.cover(centre)
                 };
-                self.collect(places, cover, |point| shape.measure(centre, point).map(|metres| metres / unit))
+                self.collect(index, cover, |point| shape.measure(centre, point).map(|metres| metres / unit))
             }
             _ => return Vec::new(),
         };
@@ -186,17 +186,17 @@ impl<'a> Query<'a> {
         found
     }
 
-    /// The places come as in Redis: cell by cell, and by score in each. `measure` gives the distance of one that is inside.
+    /// The points come as in Redis: cell by cell, and by score in each. `measure` gives the distance of one that is inside.
     fn collect(
         &self,
-        places: &ZSet,
+        index: &ZSet,
         cover: Vec<Range<u64>>,
         measure: impl Fn(Point) -> Option<f64>,
     ) -> Vec<Found> {
         let (mut found, enough) = (Vec::new(), self.count.filter(|_| self.takes_any).unwrap_or(usize::MAX));
         for scores in cover {
-            let first = places.count_below_score(scores.start as f64, false);
-            let _ = places.walk(first, Direction::Forward, &mut |member, score| {
+            let first = index.count_below_score(scores.start as f64, false);
+            let _ = index.walk(first, Direction::Forward, &mut |member, score| {
                 let is_wanted = score < scores.end as f64 && found.len() < enough;
                 if is_wanted && let Some(distance) = measure(Point::of(score)) {
                     found.push(Found { member: member.to_vec(), score, distance });
@@ -228,35 +228,35 @@ pub(super) fn run(cx: &mut Context<'_, '_>, mut args: Args<'_>, form: Form, may_
     let destination = (form == Form::Search && may_store).then(|| args.split_off_first().copied()).flatten();
     let is_from_peer = cx.replays_peer();
     let is_replayed = cx.is_replayed();
-    let places = cx.keys.get::<ZSet>(args[0])?;
+    let index = cx.keys.get::<ZSet>(args[0])?;
     let query = Query { destination, is_from_peer, is_replayed, ..Query::default() }.parse(
         &args[1..],
         form,
         may_store,
-        places,
+        index,
         cx.name,
     )?;
-    let found = query.find(places);
+    let found = query.find(index);
     if let Some(destination) = query.destination {
         let encodings = &cx.config.encodings;
         let mut result = ZSet::new(found.len(), encodings);
-        for place in &found {
+        for member_point in &found {
             result.insert(
-                &place.member,
-                if query.stores_distance { place.distance } else { place.score },
+                &member_point.member,
+                if query.stores_distance { member_point.distance } else { member_point.score },
                 encodings,
             );
         }
         cx.limits().check_fits(result.memory())?;
         let event = if form == Form::Search { "geosearchstore" } else { "georadiusstore" };
         let mut key = cx.keys.write(destination);
-        // A peer that ran the same search could find other places.
+        // A peer that ran the same search could find other points.
         zset::propagate_result(&key, &result, cx.config, cx.effects);
         key.count_elements(found.len()).set_result(result, Class::ZSET.event(event));
         cx.reply.count(found.len());
     } else {
         cx.reply.array(found.len());
-        found.iter().for_each(|place| query.reply(&mut *cx.reply, place));
+        found.iter().for_each(|member_point| query.reply(&mut *cx.reply, member_point));
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The commands on fields that have deadlines.
+//! The commands on fields that have expiry times.
 
 use mortise_encodings::Encodings;
 use mortise_encodings::hash::Hash;
@@ -20,8 +20,8 @@ fn deadline(cx: &Context<'_, '_>, timing: Timing, word: &[u8]) -> Result<UnixMil
         amount => timing
             .deadline(amount, cx.keys.now())
             // Valkey takes later times than Redis does.
-            .filter(|deadline| deadline.0 <= LATEST_FIELD_EXPIRY_IN_COMMANDS || cx.is_replayed())
-            .map(|deadline| deadline.min(LATEST))
+            .filter(|expires_at| expires_at.0 <= LATEST_FIELD_EXPIRY_IN_COMMANDS || cx.is_replayed())
+            .map(|expires_at| expires_at.min(LATEST))
             .ok_or_else(|| invalid_time(cx.name)),
     }
 }
@@ -102,7 +102,7 @@ fn repeat_expiry(effects: &mut Effects, key: &[u8], time: UnixMillis, fields: Ar
     expire_at(time.0);
 }
 
-/// Takes away the deadlines of fields, and returns those that had one.
+/// Takes away the expiry times of fields, and returns those that had one.
 pub(super) fn clear<'a>(key: &mut Key<'_>, fields: impl Iterator<Item = &'a [u8]>) -> Vec<&'a [u8]> {
     match key.get_mut::<TimedHash>() {
         Ok(Some(timed)) => fields.filter(|field| timed.clear_expiry(field)).collect(),
@@ -123,21 +123,21 @@ pub(super) fn remove(key: &mut Key<'_>, fields: Args<'_>, effects: &mut Effects)
     Ok(removed.len())
 }
 
-/// Gives fields that exist a deadline, or removes them if that has come.
+/// Gives fields that exist an expiry time, or removes them if that has come.
 fn apply(
     key: &mut Key<'_>,
     fields: Args<'_>,
-    deadline: UnixMillis,
+    expires_at: UnixMillis,
     encodings: &Encodings,
     effects: &mut Effects,
 ) -> Outcome {
-    if key.is_past(deadline) {
+    if key.is_past(expires_at) {
         remove(key, fields, effects)?;
     } else if !fields.is_empty() {
         let timed = key.time_fields(encodings)?;
-        fields.iter().for_each(|field| timed.set_expiry(field, deadline, encodings));
+        fields.iter().for_each(|field| timed.set_expiry(field, expires_at, encodings));
         key.count_elements(fields.len()).changed_fields(Class::HASH.event("hexpire"), fields);
-        repeat_expiry(effects, key.name(), deadline, fields);
+        repeat_expiry(effects, key.name(), expires_at, fields);
     }
     Ok(())
 }
@@ -156,7 +156,7 @@ fn expiry_of(key: &Key<'_>, field: &[u8]) -> Option<UnixMillis> {
 
 pub(super) fn hexpire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
     cx.keys.write(args[0]).get::<Hash>()?;
-    let (deadline, mut conditions) = (deadline(cx, timing, args[1])?, Conditions::default());
+    let (expires_at, mut conditions) = (deadline(cx, timing, args[1])?, Conditions::default());
     let fields = fields_among(&args[2..], 1, cx.name, |word, _| Ok(conditions.add(word)))?;
     // Valkey takes `XX` together with `GT` or `LT`.
     if conditions.count() > 1 && !cx.is_replayed() {
@@ -164,14 +164,14 @@ pub(super) fn hexpire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) 
     }
     let (mut key, mut chosen, mut seen) =
         (cx.keys.write_fields(args[0], fields.iter().copied()), Vec::new(), std::collections::HashSet::new());
-    let is_past = key.is_past(deadline);
+    let is_past = key.is_past(expires_at);
     cx.reply.array(fields.len());
     for &field in fields {
         // A field that is named again has had its turn.
         let is_repeat = seen.contains(field);
         if !has_field(&key, field)? || is_repeat && is_past {
             cx.reply.int(NO_FIELD);
-        } else if conditions.allow(if is_repeat { Some(deadline) } else { expiry_of(&key, field) }, deadline)
+        } else if conditions.allow(if is_repeat { Some(expires_at) } else { expiry_of(&key, field) }, expires_at)
         {
             chosen.extend(seen.insert(field).then_some(field));
             cx.reply.int(if is_past { 2 } else { 1 });
@@ -179,7 +179,7 @@ pub(super) fn hexpire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) 
             cx.reply.int(0);
         }
     }
-    apply(&mut key, &chosen, deadline, &cx.config.encodings, &mut *cx.effects)
+    apply(&mut key, &chosen, expires_at, &cx.config.encodings, &mut *cx.effects)
 }
 
 pub(super) fn httl(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
@@ -193,8 +193,8 @@ pub(super) fn httl(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> 
     cx.reply.array(fields.len());
     for field in fields {
         cx.reply.int(match timed.and_then(|timed| timed.deadline(field)) {
-            Some(deadline) if deadline.has_passed(now) => NO_FIELD,
-            Some(deadline) => (deadline.0 - origin + timing.unit_millis - 1) / timing.unit_millis,
+            Some(expires_at) if expires_at.has_passed(now) => NO_FIELD,
+            Some(expires_at) => (expires_at.0 - origin + timing.unit_millis - 1) / timing.unit_millis,
             None => hash.and_then(|hash| hash.read(field, |_| NO_EXPIRY)).unwrap_or(NO_FIELD),
         });
     }
@@ -252,10 +252,10 @@ pub(super) fn hgetdel(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     remove(&mut key, &found, &mut *cx.effects).map(drop)
 }
 
-/// The one option of `HGETEX` or `HSETEX` about the deadline.
+/// The one option of `HGETEX` or `HSETEX` about the expiry time.
 #[derive(Default)]
 struct Timeout {
-    deadline: Option<UnixMillis>,
+    expires_at: Option<UnixMillis>,
     /// Whether it is the word that stands alone: `PERSIST` or `KEEPTTL`.
     is_bare: bool,
 }
@@ -272,14 +272,14 @@ impl Timeout {
         match Timing::of(keyword) {
             None if !keyword.eq_ignore_ascii_case(bare.as_bytes()) => return Ok(false),
             // Valkey takes an option twice.
-            _ if (self.is_bare || self.deadline.is_some()) && !cx.is_replayed() => {
+            _ if (self.is_bare || self.expires_at.is_some()) && !cx.is_replayed() => {
                 return Err(format!(
                     "ERR Only one of EX, PX, EXAT, PXAT or {bare} arguments can be specified"
                 )
                 .into());
             }
             Some(timing) => {
-                self.deadline = Some(deadline(
+                self.expires_at = Some(deadline(
                     cx,
                     timing,
                     options.value().map_err(|_| Error::new("ERR missing expire time"))?,
@@ -301,15 +301,15 @@ pub(super) fn hgetex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let found = reply_values(
         &key,
         fields,
-        timeout.deadline.is_some_and(|deadline| key.is_past(deadline)),
+        timeout.expires_at.is_some_and(|expires_at| key.is_past(expires_at)),
         &mut *cx.reply,
     )?;
     if timeout.is_bare {
         persist(&mut key, &found, &mut *cx.effects);
     }
     timeout
-        .deadline
-        .map_or(Ok(()), |deadline| apply(&mut key, &found, deadline, &cx.config.encodings, &mut *cx.effects))
+        .expires_at
+        .map_or(Ok(()), |expires_at| apply(&mut key, &found, expires_at, &cx.config.encodings, &mut *cx.effects))
 }
 
 pub(super) fn hsetex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
@@ -346,5 +346,5 @@ pub(super) fn hsetex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             }
         }
     }
-    timeout.deadline.map_or(Ok(()), |deadline| apply(&mut key, &fields, deadline, encodings, effects))
+    timeout.expires_at.map_or(Ok(()), |expires_at| apply(&mut key, &fields, expires_at, encodings, effects))
 }

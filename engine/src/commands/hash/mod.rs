@@ -100,11 +100,11 @@ fn hincrbyfloat(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let sum = value.checked_add(increment).ok_or(Error::NOT_FINITE)?.to_text();
     hash.insert(args[1], &sum, encodings);
     key.changed_fields(Class::HASH.event("hincrbyfloat"), [args[1]]);
-    // Redis 7 has no `HSETEX`, which would keep the deadline.
+    // Redis 7 has no `HSETEX`, which would keep the expiry time.
     cx.effects.replace(&[b"HSET", args[0], args[1], &sum]);
-    if let Some(deadline) = key.get::<TimedHash>().ok().flatten().and_then(|timed| timed.deadline(args[1])) {
-        let deadline = deadline.0.to_string();
-        cx.effects.replace(&[b"HPEXPIREAT", args[0], deadline.as_bytes(), b"FIELDS", b"1", args[1]]);
+    if let Some(expires_at) = key.get::<TimedHash>().ok().flatten().and_then(|timed| timed.deadline(args[1])) {
+        let expires_at = expires_at.0.to_string();
+        cx.effects.replace(&[b"HPEXPIREAT", args[0], expires_at.as_bytes(), b"FIELDS", b"1", args[1]]);
     }
     cx.reply.bulk(sum);
     Ok(())

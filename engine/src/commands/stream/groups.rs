@@ -9,8 +9,8 @@ use crate::commands::prelude::*;
 use crate::propagation::Effects;
 
 pub(in crate::commands) const HANDLERS: &[Binding] = handlers! {
-    "xgroup|create" => |cx, args| place(cx, args, true);
-    "xgroup|setid" => |cx, args| place(cx, args, false);
+    "xgroup|create" => |cx, args| create_or_set_id(cx, args, true);
+    "xgroup|setid" => |cx, args| create_or_set_id(cx, args, false);
     "xgroup|destroy" => destroy;
     "xgroup|createconsumer" => createconsumer;
     "xgroup|delconsumer" => delconsumer;
@@ -30,7 +30,7 @@ fn group<'k>(key: &'k mut Key<'_>, args: Args<'_>) -> Result<GroupMut<'k>, Error
 }
 
 /// `CREATE` and `SETID`.
-fn place(cx: &mut Context<'_, '_>, args: Args<'_>, is_new: bool) -> Outcome {
+fn create_or_set_id(cx: &mut Context<'_, '_>, args: Args<'_>, is_new: bool) -> Outcome {
     let (mut options, mut may_create, mut entries_read) = (Options::new(&args[3..]), false, None);
     let misuse = Error::SUBCOMMAND_SYNTAX;
     while let Some(option) = options.keyword() {
@@ -80,7 +80,7 @@ fn place(cx: &mut Context<'_, '_>, args: Args<'_>, is_new: bool) -> Outcome {
             ]);
         }
         if let Some(group) = groups.get(args[1]) {
-            Member { key: args[0], group: args[1], name: b"" }.repeat_place(group, effects);
+            Member { key: args[0], group: args[1], name: b"" }.repeat_position(group, effects);
         }
     }
     key.changed(Class::STREAM.notice(if is_new { "xgroup-create" } else { "xgroup-setid" }));
@@ -181,7 +181,7 @@ impl Member<'_> {
     }
 
     /// Gives the effect that moves its group to where it is.
-    pub(super) fn repeat_place(self, group: &Group, effects: &mut Effects) {
+    pub(super) fn repeat_position(self, group: &Group, effects: &mut Effects) {
         if effects.is_recording() {
             let last_id = group.last_id.to_string();
             let head: [&[u8]; 5] = [b"XGROUP", b"SETID", self.key, self.group, last_id.as_bytes()];

@@ -288,7 +288,7 @@ pub(super) fn xclaim(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (_, mut group) = claim.member.open(&mut key)?;
     if last_id > group.last_id {
         group.last_id = last_id;
-        claim.member.repeat_place(&group, &mut *cx.effects);
+        claim.member.repeat_position(&group, &mut *cx.effects);
         drop(group);
         key.changed_quietly();
     }

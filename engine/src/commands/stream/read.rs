@@ -17,7 +17,7 @@ struct Request<'a> {
     names: Args<'a>,
     ids: Args<'a>,
     most: usize,
-    deadline: Option<UnixMillis>,
+    expires_at: Option<UnixMillis>,
     /// The group and the consumer.
     reader: Option<Args<'a>>,
     /// `CLAIM`: entries that have been pending this long come first.
@@ -40,7 +40,7 @@ impl<'a> Request<'a> {
                 (b"block", 1..) => {
                     let millis =
                         parse::int_or(options.value()?, "ERR timeout is not an integer or out of range")?;
-                    request.deadline = Some(parse::timeout_millis(millis, cx.keys.now())?);
+                    request.expires_at = Some(parse::timeout_millis(millis, cx.keys.now())?);
                 }
                 (b"count", 1..) => {
                     request.most = Some(options.int()?)
@@ -171,14 +171,14 @@ pub(super) fn xread(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         if has_answer { answered += 1 } else { cx.reply.rewind(start) }
     }
     let waits = answered == 0
-        && request.deadline.is_some_and(|deadline| {
+        && request.expires_at.is_some_and(|expires_at| {
             // `$` must go on meaning what it means now.
             let last_words =
                 positions.iter().flatten().map(|id| id.to_string().into_bytes().into()).collect();
             cx.wait_for(Wait {
                 retry_at,
                 last_words,
-                ..Wait::new(request.names, request.reader.is_none().then_some("stream"), deadline)
+                ..Wait::new(request.names, request.reader.is_none().then_some("stream"), expires_at)
             })
         });
     cx.reply.resolve(header, |reply| match answered {
@@ -338,6 +338,6 @@ impl<'a> Delivery<'a> {
         if !self.repeated.is_empty() || !self.skips_pending {
             group.mark_active(self.member.name, now);
         }
-        self.member.repeat_place(group, effects);
+        self.member.repeat_position(group, effects);
     }
 }

@@ -156,7 +156,7 @@ struct Increx<'a> {
     upper: Option<&'a [u8]>,
     saturates: bool,
     lifetime: Lifetime<'a>,
-    /// `ENX`: a deadline that the key has already stays.
+    /// `ENX`: an expiry time that the key has already stays.
     keeps_ttl: bool,
 }
 
@@ -203,7 +203,7 @@ impl Increx<'_> {
         if self.keeps_ttl && self.lifetime == Lifetime::Unsaid {
             return Err(Error::new("ERR ENX flag requires an expiration"));
         }
-        let deadline = self.lifetime.deadline(cx)?;
+        let expires_at = self.lifetime.deadline(cx)?;
 
         let mut key = cx.keys.write(name);
         let old = N::stored(key.string()?)?;
@@ -220,8 +220,8 @@ impl Increx<'_> {
         key.set_string(&new.text(), key.deadline());
         key.changed(N::EVENT);
         cx.effects.replace(&[b"SET", name, &new.text(), b"KEEPTTL"]);
-        if let Some(deadline) = deadline.filter(|_| !self.keeps_ttl || key.deadline().is_none()) {
-            expiry::apply(&mut key, deadline, &mut *cx.effects);
+        if let Some(expires_at) = expires_at.filter(|_| !self.keeps_ttl || key.deadline().is_none()) {
+            expiry::apply(&mut key, expires_at, &mut *cx.effects);
         } else if self.lifetime == Lifetime::Persist && expiry::clear(&mut key) {
             cx.effects.replace(&[b"PERSIST", name]);
         }

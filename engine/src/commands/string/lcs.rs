@@ -30,7 +30,7 @@ pub(super) fn lcs(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         return Err(Error::new("ERR If you want both the length and indexes, please just use IDX."));
     }
     let (one, other) = (&*strings[0], &*strings[1]);
-    // Redis's limit, which bounds the time too, counts four bytes for each pair of places.
+    // Redis's limit, which bounds the time too, counts four bytes for each pair of positions.
     if (one.len() + 1).saturating_mul(other.len() + 1) > cx.config.proto_max_bulk_len / 4 {
         return Err(Error::new(
             "ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len",
@@ -68,7 +68,7 @@ pub(super) fn lcs(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 
 /// The runs of a longest common subsequence, last first.
 ///
-/// It keeps one row of lengths, and for each pair of places one bit: which string to shorten at a mismatch.
+/// It keeps one row of lengths, and for each pair of positions one bit: which string to shorten at a mismatch.
 fn common_runs(one: &[u8], other: &[u8]) -> Vec<Run> {
     let mut shortens_one = vec![0_u64; (one.len() * other.len()).div_ceil(64)];
     let mut lengths = vec![0_u32; other.len()];

@@ -99,11 +99,11 @@ fn getex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         })?;
     }
     if reply_string(cx, args[0])? {
-        let deadline = lifetime.deadline(cx)?;
+        let expires_at = lifetime.deadline(cx)?;
         cx.reply.check_room()?;
         let mut key = cx.keys.write(args[0]);
-        if let Some(deadline) = deadline {
-            expiry::apply(&mut key, deadline, &mut *cx.effects);
+        if let Some(expires_at) = expires_at {
+            expiry::apply(&mut key, expires_at, &mut *cx.effects);
         } else if lifetime == Lifetime::Persist && expiry::clear(&mut key) {
             cx.effects.replace(&[b"PERSIST", args[0]]);
         }
@@ -111,7 +111,7 @@ fn getex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-/// The places from `start` to `end` inclusive. Unlike in a list, an end before the first place means the first.
+/// The positions from `start` to `end` inclusive. Unlike in a list, an end before the first position means the first.
 pub(super) fn clamped_range(start: i64, end: i64, len: usize) -> Range<usize> {
     if start < 0 && end < start {
         return 0..0;

@@ -76,8 +76,8 @@ impl<'a> SetOptions<'a> {
 }
 
 #[inline]
-fn store_until(key: &mut Key<'_>, value: &[u8], deadline: UnixMillis) {
-    key.replacing_with("string").set_string(value, Some(deadline));
+fn store_until(key: &mut Key<'_>, value: &[u8], expires_at: UnixMillis) {
+    key.replacing_with("string").set_string(value, Some(expires_at));
     key.changed(SET);
     key.changed(Event::EXPIRE);
 }
@@ -88,10 +88,10 @@ fn store(
     key: &mut Key<'_>,
     value: &[u8],
     lifetime: Lifetime<'_>,
-    deadline: Option<UnixMillis>,
+    expires_at: Option<UnixMillis>,
     effects: &mut Effects,
 ) {
-    match deadline {
+    match expires_at {
         None if lifetime == Lifetime::Keep => {
             let kept = key.deadline();
             key.replacing_with("string").set_string(value, kept);
@@ -103,16 +103,16 @@ fn store(
             key.changed(SET);
             effects.replace(&[b"SET", key.name(), value]);
         }
-        Some(deadline) if key.is_past(deadline) => expiry::delete(key, effects),
-        Some(deadline) => {
-            store_until(key, value, deadline);
+        Some(expires_at) if key.is_past(expires_at) => expiry::delete(key, effects),
+        Some(expires_at) => {
+            store_until(key, value, expires_at);
             if effects.is_recording() {
                 effects.replace(&[
                     b"SET",
                     key.name(),
                     value,
                     b"PXAT",
-                    IntBuffer::default().format(deadline.0),
+                    IntBuffer::default().format(expires_at.0),
                 ]);
             }
         }
@@ -121,7 +121,7 @@ fn store(
 
 #[inline]
 fn set_with(cx: &mut Context<'_, '_>, name: &[u8], value: &[u8], options: &SetOptions<'_>) -> Outcome {
-    let deadline = options.lifetime.deadline(cx)?;
+    let expires_at = options.lifetime.deadline(cx)?;
     if options.get {
         reply_string(cx, name)?;
         cx.reply.check_room()?;
@@ -132,7 +132,7 @@ fn set_with(cx: &mut Context<'_, '_>, name: &[u8], value: &[u8], options: &SetOp
             .comparison
             .map_or(Ok(true), |(comparison, other)| comparison.holds(key.string()?, other))?;
     if is_allowed {
-        store(&mut key, value, options.lifetime, deadline, &mut *cx.effects);
+        store(&mut key, value, options.lifetime, expires_at, &mut *cx.effects);
     }
     match (options.get, is_allowed) {
         (true, _) => {}
@@ -151,13 +151,13 @@ pub(super) fn set(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         return Ok(());
     }
     let options = SetOptions::parse(&args[2..])?;
-    // This form, in which logs and primaries give every deadline, is its own effect.
+    // This form, in which logs and primaries give every expiry time, is its own effect.
     if let [name, value, option, _] = args
         && option.eq_ignore_ascii_case(b"pxat")
-        && let Some(deadline) =
-            options.lifetime.deadline(cx)?.filter(|&deadline| deadline > cx.keys.expired_before())
+        && let Some(expires_at) =
+            options.lifetime.deadline(cx)?.filter(|&expires_at| expires_at > cx.keys.expired_before())
     {
-        store_until(&mut cx.keys.write(name), value, deadline);
+        store_until(&mut cx.keys.write(name), value, expires_at);
         cx.reply.ok();
         return Ok(());
     }
@@ -223,12 +223,12 @@ pub(super) fn msetex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if options.get || options.comparison.is_some() {
         return Err(Error::SYNTAX);
     }
-    let deadline = options.lifetime.deadline(cx)?;
+    let expires_at = options.lifetime.deadline(cx)?;
     let is_allowed = options
         .must_exist
         .is_none_or(|must_exist| pairs.iter().all(|[name, _]| cx.keys.write(name).exists() == must_exist));
     for [name, value] in pairs.iter().filter(|_| is_allowed) {
-        store(&mut cx.keys.write(name), value, options.lifetime, deadline, &mut *cx.effects);
+        store(&mut cx.keys.write(name), value, options.lifetime, expires_at, &mut *cx.effects);
     }
     cx.reply.flag(is_allowed);
     Ok(())

@@ -98,8 +98,8 @@ fn pop_or_wait(
     count: Option<usize>,
     timeout: &[u8],
 ) -> Outcome {
-    let deadline = parse::timeout(timeout, cx.keys.now())?;
-    if !pop_first(cx, names, side, count)? && !cx.wait_for(Wait::new(names, Some("zset"), deadline)) {
+    let expires_at = parse::timeout(timeout, cx.keys.now())?;
+    if !pop_first(cx, names, side, count)? && !cx.wait_for(Wait::new(names, Some("zset"), expires_at)) {
         cx.reply.null_array();
     }
     Ok(())

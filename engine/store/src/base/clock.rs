@@ -37,6 +37,7 @@ impl ManualClock {
     }
 
     /// Moves it forward.
+    #[inline]
     pub fn advance(&self, time: Duration) {
         self.micros.fetch_add(time.as_micros() as u64, Ordering::Relaxed);
     }
@@ -55,13 +56,17 @@ impl Clock for ManualClock {
 /// What is left of a short turn of upkeep.
 #[derive(Clone, Copy)]
 pub enum Slice {
+    /// It ends at this time.
     Until(Instant),
+    /// It ends after this many more steps.
     Steps(usize),
 }
 
 impl Slice {
+    /// A slice that has ended.
     pub const OVER: Self = Self::Steps(0);
 
+    /// Starts a time slice.
     pub fn begin(clock: &dyn Clock) -> Self {
         if clock.is_simulated() {
             Self::Steps(8)
@@ -88,11 +93,12 @@ impl Slice {
 pub struct UnixMillis(pub i64);
 
 impl UnixMillis {
+    /// A time that never passes.
     pub const NEVER: Self = Self(i64::MAX);
-    /// No deadline has passed by then.
+    /// No expiry time has passed by then.
     pub const EPOCH: Self = Self(i64::MIN);
 
-    /// Whether this deadline is over. A key still lives during the millisecond of its deadline.
+    /// Whether this expiry time is over. A key still lives during the millisecond of its expiry time.
     #[inline]
     pub fn has_passed(self, now: Self) -> bool {
         self < now

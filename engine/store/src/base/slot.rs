@@ -3,18 +3,19 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+/// The number of hash slots in a cluster.
 pub const SLOTS: usize = 1 << 14;
 
 /// `STEPS[n][byte]` is the CRC16 (XMODEM) of a byte that `n` zeros follow.
 static STEPS: [[u16; 256]; 8] = {
-    let (mut steps, mut place) = ([[0; 256]; 8], 0);
-    while place < 8 * 256 {
-        let (zeros, byte) = (place / 256, place % 256);
+    let (mut steps, mut index) = ([[0; 256]; 8], 0);
+    while index < 8 * 256 {
+        let (zeros, byte) = (index / 256, index % 256);
         let (mut crc, mut bits) = ((byte as u16) << 8, 8 * (zeros + 1));
         while bits > 0 {
             (crc, bits) = (crc << 1 ^ ((crc >> 15) * 0x1021), bits - 1);
         }
-        (steps[zeros][byte], place) = (crc, place + 1);
+        (steps[zeros][byte], index) = (crc, index + 1);
     }
     steps
 };
@@ -49,14 +50,17 @@ pub fn hash_tag(key: &[u8]) -> Option<&[u8]> {
     Some(&rest[..memchr::memchr(b'}', rest)?]).filter(|tag| !tag.is_empty())
 }
 
+/// A hash slot of a cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot(u16);
 
 impl Slot {
+    /// The slot with this number, if there is one.
     pub fn new(number: i64) -> Option<Self> {
         (0..SLOTS as i64).contains(&number).then_some(Self(number as u16))
     }
 
+    /// The slot that a key belongs to.
     #[inline]
     pub fn of(key: &[u8]) -> Self {
         let (crc, has_brace) = crc_and_brace(key);
@@ -72,19 +76,24 @@ impl Slot {
 
     /// The slot that a part of the table holds.
     #[inline]
-    pub fn of_part(part: u16) -> Self {
+    pub(crate) fn of_part(part: u16) -> Self {
         Self(part % SLOTS as u16)
     }
 
+    /// Its number, below [`SLOTS`].
     #[inline]
     pub fn number(self) -> u16 {
         self.0
     }
 
+    /// Every slot, in order.
+    #[inline]
     pub fn all() -> impl Iterator<Item = Self> {
         (0..SLOTS as u16).map(Self)
     }
 
+    /// The slots from this one to `last`, inclusive.
+    #[inline]
     pub fn through(self, last: Self) -> impl Iterator<Item = Self> {
         (self.0..=last.0).map(Self)
     }
@@ -97,6 +106,7 @@ impl fmt::Display for Slot {
 }
 
 #[derive(Clone, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct SlotSet {
     len: usize,
     words: [u64; SLOTS / 64],
@@ -115,18 +125,22 @@ impl SlotSet {
     }
 
     /// From the bitmap of the bus, where slot 0 is the lowest bit of the first byte.
+    #[inline]
     pub fn from_bytes(bytes: &[u8; SLOTS / 8]) -> Self {
-        Self::from_words(|place| u64::from_le_bytes(bytes.as_chunks().0[place]))
+        Self::from_words(|index| u64::from_le_bytes(bytes.as_chunks().0[index]))
     }
 
+    #[inline]
     pub fn write(&self, output: &mut Vec<u8>) {
         output.extend_from_slice(self.words.map(u64::to_le_bytes).as_flattened());
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.len
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -146,31 +160,34 @@ impl SlotSet {
         is_change
     }
 
+    #[inline]
     pub fn with(&self, other: &Self) -> Self {
-        Self::from_words(|place| self.words[place] | other.words[place])
+        Self::from_words(|index| self.words[index] | other.words[index])
     }
 
     pub fn without(&self, other: &Self) -> Self {
         if self.is_empty() || other.is_empty() {
             return self.clone();
         }
-        Self::from_words(|place| self.words[place] & !other.words[place])
+        Self::from_words(|index| self.words[index] & !other.words[index])
     }
 
+    #[inline]
     pub fn within(&self, other: &Self) -> Self {
-        Self::from_words(|place| self.words[place] & other.words[place])
+        Self::from_words(|index| self.words[index] & other.words[index])
     }
 
+    #[inline]
     pub fn meets(&self, other: &Self) -> bool {
         !self.is_empty() && self.words.iter().zip(&other.words).any(|(own, other)| own & other != 0)
     }
 
     /// The first slot from `start` on that is in the set, or that is not.
     fn seek(&self, start: usize, is_in: bool) -> Option<usize> {
-        (start / 64..SLOTS / 64).find_map(|place| {
-            let word = if is_in { self.words[place] } else { !self.words[place] };
-            let word = if place == start / 64 { word & u64::MAX << (start % 64) } else { word };
-            (word != 0).then(|| 64 * place + word.trailing_zeros() as usize)
+        (start / 64..SLOTS / 64).find_map(|index| {
+            let word = if is_in { self.words[index] } else { !self.words[index] };
+            let word = if index == start / 64 { word & u64::MAX << (start % 64) } else { word };
+            (word != 0).then(|| 64 * index + word.trailing_zeros() as usize)
         })
     }
 
@@ -184,6 +201,7 @@ impl SlotSet {
         })
     }
 
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Slot> {
         self.ranges().flat_map(|range| range.start().through(*range.end()))
     }

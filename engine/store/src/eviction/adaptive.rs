@@ -311,8 +311,8 @@ impl Evictor for Adaptive {
             let density = worth / size.max(1) as f32;
             if candidates.len() < CANDIDATES || density < candidates[0].0 {
                 candidates.drain(..usize::from(candidates.len() == CANDIDATES));
-                let place = candidates.iter().filter(|&&(other, ..)| other > density).count();
-                candidates.insert(place, (density, sample.id(), mark));
+                let rank = candidates.iter().filter(|&&(other, ..)| other > density).count();
+                candidates.insert(rank, (density, sample.id(), mark));
             }
         }
         // A candidate that has been used or removed since it was drawn is dropped.

@@ -48,7 +48,7 @@ impl Ghosts {
 
     #[inline]
     fn locate(&mut self, key: KeyId) -> Option<(&mut u64, u64)> {
-        let place = (u128::from(key.fingerprint()) * self.0.len() as u128) >> 64;
-        Some((self.0.get_mut(place as usize)?, (key.fingerprint() & 0xffff).max(1)))
+        let index = (u128::from(key.fingerprint()) * self.0.len() as u128) >> 64;
+        Some((self.0.get_mut(index as usize)?, (key.fingerprint() & 0xffff).max(1)))
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! An [`Evictor`] owns 32 bits of each key, its [`Mark`], and any structure of its own. It hears what happens to keys,
 //! looks at them through a [`Sampler`], and names victims, which the engine removes. Whether all keys may go, or only
-//! those with a deadline, is no business of its own: each [`Policy`] has an `allkeys-` and a `volatile-` form.
+//! those with an expiry time, is no business of its own: each [`Policy`] has an `allkeys-` and a `volatile-` form.
 
 mod adaptive;
 mod ghosts;
@@ -74,7 +74,7 @@ pub trait Evictor: Send {
     /// A command wanted to read a key that is not there.
     fn missed(&mut self, _key: KeyId, _env: &mut Env) {}
 
-    /// A key has become evictable: it is new or, under a `volatile-` policy, has got a deadline. Returns its next mark.
+    /// A key has become evictable: it is new or, under a `volatile-` policy, has got an expiry time. Returns its next mark.
     fn admitted(&mut self, _key: KeyId, mark: Mark, _env: &mut Env) -> Mark {
         mark
     }
@@ -106,11 +106,11 @@ pub trait Evictor: Send {
 pub enum Removal {
     /// It was a victim.
     Evicted,
-    /// Its deadline has passed.
+    /// Its expiry time has passed.
     Expired,
     /// A command has deleted it.
     Deleted,
-    /// It has lost its deadline, under a `volatile-` policy. It keeps its mark.
+    /// It has lost its expiry time, under a `volatile-` policy. It keeps its mark.
     Persisted,
 }
 
@@ -145,8 +145,11 @@ impl Env {
 /// The directives that policies follow.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
+    /// `maxmemory-samples`.
     pub samples: usize,
+    /// `lfu-log-factor`.
     pub lfu_log_factor: u32,
+    /// `lfu-decay-time`.
     pub lfu_decay_minutes: u32,
 }
 

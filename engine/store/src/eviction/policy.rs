@@ -29,7 +29,9 @@ impl Policy {
 /// A value of `maxmemory-policy`.
 #[derive(Clone, Copy)]
 pub struct Choice {
+    /// Which keys may be evicted.
     pub scope: Scope,
+    /// How the victim is chosen among them.
     pub policy: Policy,
 }
 
@@ -38,6 +40,7 @@ impl Choice {
     const NO_EVICTION: Self =
         Self { scope: Scope::Nothing, policy: Policy { values_usage: || false, ..Policy::of::<Lru>("") } };
 
+    /// Parses a name such as `allkeys-lru`. The error lists the valid names.
     pub fn parse(text: &str, policies: &[Policy]) -> Result<Self, String> {
         let with_scope = |scope| policies.iter().map(move |&policy| Self { scope, policy });
         let all = || with_scope(Scope::Volatile).chain(with_scope(Scope::All)).chain([Self::NO_EVICTION]);

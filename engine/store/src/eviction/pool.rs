@@ -31,13 +31,13 @@ impl Pool {
         }
         let candidate = (worth, key.id());
 
-        let place = self.candidates[..self.len].iter().filter(|&&(other, _)| other > worth).count();
+        let index = self.candidates[..self.len].iter().filter(|&&(other, _)| other > worth).count();
         if self.len == CAPACITY {
-            self.candidates.copy_within(1..place, 0);
-            self.candidates[place - 1] = candidate;
+            self.candidates.copy_within(1..index, 0);
+            self.candidates[index - 1] = candidate;
         } else {
-            self.candidates.copy_within(place..self.len, place + 1);
-            self.candidates[place] = candidate;
+            self.candidates.copy_within(index..self.len, index + 1);
+            self.candidates[index] = candidate;
             self.len += 1;
         }
     }

@@ -1,10 +1,10 @@
 //! A queue of keys, for the policies that need an order.
 //!
-//! A key that is deleted is not looked for. Instead each place has a ticket, which the key's mark repeats, and a place
-//! whose key is gone, or has another ticket, is void. Void places are dropped when they reach the front, or by a sifting.
+//! A key that is deleted is not looked for. Instead each position has a ticket, which the key's mark repeats, and a position
+//! whose key is gone, or has another ticket, is void. Void positions are dropped when they reach the front, or by a sifting.
 //!
 //! ```text
-//! place:  | key id, 10 bytes | ticket, 2 bytes |
+//! position:  | key id, 10 bytes | ticket, 2 bytes |
 //! mark:   | ticket, 16 bits | the policy's count, 16 bits |
 //! ```
 
@@ -14,19 +14,19 @@ use mortise_encodings::{PrefetchStage, allocation_size};
 
 use super::{KeyId, Mark, Sample, Sampler};
 
-/// The places in a chunk, which then takes 1 KiB. Since chunks are linked, growth never copies.
+/// The positions in a chunk, which then takes 1 KiB. Since chunks are linked, growth never copies.
 const CHUNK: usize = 85;
 
-/// How many places one call looks at.
+/// How many positions one call looks at.
 pub(super) const STEP: usize = 16;
 
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Position {
     pub(super) key: KeyId,
     ticket: u16,
 }
 
-impl Place {
+impl Position {
     /// Its key, unless it is void.
     #[inline]
     pub(super) fn holder<'a>(self, keys: &'a mut Sampler<'_>) -> Option<Sample<'a>> {
@@ -48,38 +48,38 @@ pub(super) fn with_count(mark: Mark, count: u16) -> Mark {
 pub(super) struct Tickets(u16);
 
 impl Tickets {
-    /// A place for a key, and the mark that holds it.
+    /// A position for a key, and the mark that holds it.
     #[inline]
-    pub(super) fn issue(&mut self, key: KeyId, count: u16) -> (Place, Mark) {
+    pub(super) fn issue(&mut self, key: KeyId, count: u16) -> (Position, Mark) {
         self.0 = self.0.wrapping_add(1);
-        (Place { key, ticket: self.0 }, with_count(Mark::from(self.0) << 16, count))
+        (Position { key, ticket: self.0 }, with_count(Mark::from(self.0) << 16, count))
     }
 }
 
 /// Places in order. No chunk is empty.
 #[derive(Default)]
-struct Run(LinkedList<VecDeque<Place>>);
+struct Run(LinkedList<VecDeque<Position>>);
 
 impl Run {
     #[inline]
-    fn push(&mut self, place: Place) {
+    fn push(&mut self, position: Position) {
         match self.0.back_mut().filter(|chunk| chunk.len() < CHUNK) {
-            Some(chunk) => chunk.push_back(place),
-            None => self.0.push_back_mut(VecDeque::with_capacity(CHUNK)).push_back(place),
+            Some(chunk) => chunk.push_back(position),
+            None => self.0.push_back_mut(VecDeque::with_capacity(CHUNK)).push_back(position),
         }
     }
 
-    /// Takes the first place, and starts loading the keys of those that follow.
+    /// Takes the first position, and starts loading the keys of those that follow.
     #[inline]
-    fn pop(&mut self, keys: &Sampler<'_>) -> Option<Place> {
+    fn pop(&mut self, keys: &Sampler<'_>) -> Option<Position> {
         let chunk = self.0.front_mut()?;
         chunk.get(8).inspect(|far| keys.prefetch(far.key, PrefetchStage::Bucket));
         chunk.get(4).inspect(|near| keys.prefetch(near.key, PrefetchStage::Entry));
-        let place = chunk.pop_front();
+        let position = chunk.pop_front();
         if chunk.is_empty() {
             self.0.pop_front();
         }
-        place
+        position
     }
 }
 
@@ -89,30 +89,30 @@ pub(super) struct Queue {
     sifted: Run,
     rest: Run,
     len: usize,
-    /// How many more places the running sifting looks at.
+    /// How many more positions the running sifting looks at.
     to_sift: usize,
 }
 
 impl Queue {
-    /// The number of places, void or not.
+    /// The number of positions, void or not.
     pub(super) fn len(&self) -> usize {
         self.len
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        let node = size_of::<VecDeque<Place>>() + 2 * size_of::<usize>();
+        let node = size_of::<VecDeque<Position>>() + 2 * size_of::<usize>();
         (self.sifted.0.len() + self.rest.0.len())
-            * (allocation_size(node) + allocation_size(CHUNK * size_of::<Place>()))
+            * (allocation_size(node) + allocation_size(CHUNK * size_of::<Position>()))
     }
 
     #[inline]
-    pub(super) fn push(&mut self, place: Place) {
-        self.rest.push(place);
+    pub(super) fn push(&mut self, position: Position) {
+        self.rest.push(position);
         self.len += 1;
     }
 
     #[inline]
-    pub(super) fn pop(&mut self, keys: &Sampler<'_>) -> Option<Place> {
+    pub(super) fn pop(&mut self, keys: &Sampler<'_>) -> Option<Position> {
         self.len = self.len.checked_sub(1)?;
         self.sifted.pop(keys).or_else(|| self.rest.pop(keys))
     }
@@ -121,7 +121,7 @@ impl Queue {
         for _ in 0..self.to_sift.min(4 * STEP) {
             self.to_sift -= 1;
             match self.rest.pop(keys) {
-                Some(place) if place.holder(keys).is_some() => self.sifted.push(place),
+                Some(position) if position.holder(keys).is_some() => self.sifted.push(position),
                 Some(_) => self.len -= 1,
                 None => {}
             }

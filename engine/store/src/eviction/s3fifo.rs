@@ -26,23 +26,23 @@ pub(super) struct S3Fifo {
 
 impl S3Fifo {
     fn step_small(&mut self, keys: &mut Sampler<'_>) -> Option<KeyId> {
-        let place = self.small.pop(keys)?;
-        let mut key = place.holder(keys)?;
+        let position = self.small.pop(keys)?;
+        let mut key = position.holder(keys)?;
         if count(key.mark()) == 0 {
-            self.ghosts.add(place.key, keys.len() - keys.len() / 10);
-            return Some(place.key);
+            self.ghosts.add(position.key, keys.len() - keys.len() / 10);
+            return Some(position.key);
         }
         key.set_mark(with_count(key.mark(), 0));
-        self.main.push(place);
+        self.main.push(position);
         None
     }
 
     fn step_main(&mut self, keys: &mut Sampler<'_>) -> Option<KeyId> {
-        let place = self.main.pop(keys)?;
-        let mut key = place.holder(keys)?;
-        let Some(hits) = count(key.mark()).checked_sub(1) else { return Some(place.key) };
+        let position = self.main.pop(keys)?;
+        let mut key = position.holder(keys)?;
+        let Some(hits) = count(key.mark()).checked_sub(1) else { return Some(position.key) };
         key.set_mark(with_count(key.mark(), hits));
-        self.main.push(place);
+        self.main.push(position);
         None
     }
 }
@@ -61,8 +61,8 @@ impl Evictor for S3Fifo {
     }
 
     fn admitted(&mut self, key: KeyId, mark: Mark, _: &mut Env) -> Mark {
-        let (place, mark) = self.tickets.issue(key, count(mark));
-        if self.ghosts.take(key) { &mut self.main } else { &mut self.small }.push(place);
+        let (position, mark) = self.tickets.issue(key, count(mark));
+        if self.ghosts.take(key) { &mut self.main } else { &mut self.small }.push(position);
         mark
     }
 

@@ -9,7 +9,7 @@
 //!                        ^ hand
 //! ```
 
-use super::queue::{self, Place, Queue, STEP, Tickets, count, with_count};
+use super::queue::{self, Position, Queue, STEP, Tickets, count, with_count};
 use super::{Env, Evictor, KeyId, Mark, Sampler, Usage};
 
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub(super) struct Sieve {
     ahead: Queue,
     /// The engine makes room after an insertion, and SIEVE before it. Were the newest key in line already, the hand
     /// could chase the newcomers for ever, and never come back to the old keys.
-    newest: Option<Place>,
+    newest: Option<Position>,
     tickets: Tickets,
 }
 
@@ -45,22 +45,22 @@ impl Evictor for Sieve {
     }
 
     fn admitted(&mut self, key: KeyId, mark: Mark, _: &mut Env) -> Mark {
-        let (place, mark) = self.tickets.issue(key, count(mark));
-        self.newest.replace(place).inspect(|&earlier| self.ahead.push(earlier));
+        let (position, mark) = self.tickets.issue(key, count(mark));
+        self.newest.replace(position).inspect(|&earlier| self.ahead.push(earlier));
         mark
     }
 
     fn victim(&mut self, keys: &mut Sampler<'_>, _: &mut Env) -> Option<KeyId> {
         (0..STEP).find_map(|_| {
             self.wrap();
-            let place = self.ahead.pop(keys).or_else(|| self.newest.take())?;
-            let mut key = place.holder(keys)?;
+            let position = self.ahead.pop(keys).or_else(|| self.newest.take())?;
+            let mut key = position.holder(keys)?;
             if count(key.mark()) == 0 {
                 self.wrap();
-                return Some(place.key);
+                return Some(position.key);
             }
             key.set_mark(with_count(key.mark(), 0));
-            self.passed.push(place);
+            self.passed.push(position);
             None
         })
     }

@@ -1,4 +1,4 @@
-//! The soonest deadline, by sampling. Once no key has one, the least recently used goes.
+//! The soonest expiry time, by sampling. Once no key has one, the least recently used goes.
 
 use super::pool::Pool;
 use super::{Env, Evictor, KeyId, Mark, Sample, Sampler, Usage, stamp};
@@ -30,8 +30,8 @@ impl Evictor for Ttl {
         if keys.volatile_len() == 0 {
             return self.by_use.choose(keys, env.samples(), |key| stamp::time(key.mark(), env));
         }
-        let deadline = |key: &Sample<'_>| key.deadline().unwrap_or(i64::MAX);
-        keys.draw_from_each_database(env.samples(), true, |key| self.by_expiry.offer(deadline(key), key));
-        self.by_expiry.take(keys, deadline)
+        let expires_at = |key: &Sample<'_>| key.deadline().unwrap_or(i64::MAX);
+        keys.draw_from_each_database(env.samples(), true, |key| self.by_expiry.offer(expires_at(key), key));
+        self.by_expiry.take(keys, expires_at)
     }
 }

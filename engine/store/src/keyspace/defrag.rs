@@ -1,4 +1,4 @@
-//! Closes the gaps that removed keys leave, so that resident memory follows used memory.
+//! Defragments memory after keys are removed, so that resident memory follows used memory.
 //!
 //! A few keys that stay would otherwise pin every page. The slabs know their sparse pages, and empty those. The global
 //! allocator does not tell, but it fills its lowest pages first, so values that are all allocated anew end up packed.
@@ -11,11 +11,11 @@ use crate::table::PAGE;
 use crate::base::db_index::DbIndex;
 use super::Keyspace;
 
-/// The work in one step of a renewal, and in passing a row, as so many bytes copied.
+/// The work in one step of a defrag pass, and in passing a row, as so many bytes copied.
 const STEP: usize = 32 << 10;
 const ROW_COST: usize = 1 << 10;
 
-const MOST_UNSAVED: usize = 16 * PAGE;
+const MAX_BACKLOG: usize = 16 * PAGE;
 
 /// The slack of a database when it was last looked at, and by how much commands have raised it.
 #[derive(Clone, Copy, Default)]
@@ -25,7 +25,7 @@ pub(super) struct Fragmentation {
     made: usize,
 }
 
-/// How far a renewal of all values has come.
+/// How far a defrag pass over all values has come.
 pub struct DefragPass {
     db: usize,
     row: Row,
@@ -34,17 +34,25 @@ pub struct DefragPass {
     large_in: DbIndex,
     /// Where it is in that.
     path: Vec<usize>,
-    /// The sizes of allocation that have no gaps to speak of, in order.
+    /// The sizes of allocation that are hardly fragmented, in order.
     tight_sizes: Vec<usize>,
     /// The memory of the keys that it has passed.
     pub passed: usize,
 }
 
 impl DefragPass {
+    /// Starts a pass, which leaves allocations of the `tight_sizes` where they are.
     pub fn new(mut tight_sizes: Vec<usize>) -> Self {
         tight_sizes.sort_unstable();
-        let (large, large_in, path) = Default::default();
-        Self { db: 0, row: Row::default(), large, large_in, path, tight_sizes, passed: 0 }
+        Self {
+            db: 0,
+            row: Row::default(),
+            large: Vec::new(),
+            large_in: DbIndex::default(),
+            path: Vec::new(),
+            tight_sizes,
+            passed: 0,
+        }
     }
 }
 
@@ -56,8 +64,9 @@ impl Keyspace {
 
     /// Frees a page of a database that could give back more than one part in `share`. Says whether there was one.
     pub fn compact(&mut self, share: usize) -> bool {
-        let loose = self.databases.find_from(0, |database| database.is_loose(share));
-        loose.inspect(|&db| self.evacuate_page(db)).is_some()
+        let Some(db) = self.databases.find_from(0, |database| database.is_loose(share)) else { return false };
+        self.evacuate_page(db);
+        true
     }
 
     /// As [`compact`](Self::compact), if `bytes` come to a page, which it takes off them.
@@ -67,28 +76,32 @@ impl Keyspace {
         self.compact(share)
     }
 
-    /// As [`compact`](Self::compact), but only once for each page of gaps that commands have made. So those who make
-    /// gaps fast pay for them, and nobody pays for a backlog.
+    /// As [`compact`](Self::compact), but only once for each page of slack that commands have made. So defrag keeps
+    /// up with a client that deletes fast, and no command waits for a backlog.
     #[inline]
     pub fn compact_in_step(&mut self, share: usize) -> bool {
-        let Fragmentation { db, slack, made } = self.gaps;
+        let Fragmentation { db, slack, made } = self.fragmentation;
         self.waive_defrag_backlog();
-        if db == self.gaps.db {
-            self.gaps.made = (made + self.gaps.slack.saturating_sub(slack)).min(MOST_UNSAVED);
+        if db == self.fragmentation.db {
+            self.fragmentation.made = (made + self.fragmentation.slack.saturating_sub(slack)).min(MAX_BACKLOG);
         }
-        let db = self.gaps.db;
-        if self.gaps.made < PAGE {
+        let db = self.fragmentation.db;
+        if self.fragmentation.made < PAGE {
             return false;
         }
-        self.gaps.made -= PAGE;
-        self.databases[db].is_loose(share).then(|| self.evacuate_page(db)).is_some()
+        self.fragmentation.made -= PAGE;
+        if !self.databases[db].is_loose(share) {
+            return false;
+        }
+        self.evacuate_page(db);
+        true
     }
 
-    /// Has no command pay for the gaps that have been made since the last one.
+    /// Leaves the slack that has arisen since the last command to the background defrag.
     #[inline]
     pub fn waive_defrag_backlog(&mut self) {
-        self.gaps.db = self.databases.open();
-        self.gaps.slack = self.databases[self.gaps.db].slack();
+        self.fragmentation.db = self.databases.open();
+        self.fragmentation.slack = self.databases[self.fragmentation.db].slack();
     }
 
     /// Allocates some values anew. Returns false when all have had their turn.
@@ -112,8 +125,12 @@ impl Keyspace {
             let (database, row) = (&mut self.databases[db], defrag_pass.row);
             let next = database.row_after(row);
             let far = next.and_then(|next| database.row_after(next));
-            far.inspect(|&far| database.prefetch_row(far));
-            next.inspect(|&next| database.prefetch_values(next));
+            if let Some(far) = far {
+                database.prefetch_row(far);
+            }
+            if let Some(next) = next {
+                database.prefetch_values(next);
+            }
             // A value whose memory comes to the size of a class is nearly always one allocation.
             let (passed, moved) = database.defrag_row(row, is_loose, &mut defrag_pass.large);
             if next.is_none() {

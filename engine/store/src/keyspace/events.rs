@@ -1,6 +1,6 @@
 //! What happened to keys during a command, for those who follow them.
 //!
-//! The keyspace only writes it down. After each command the engine reads the journal, so neither the
+//! The keyspace only writes it down. After each command the engine reads the keyspace events, so neither the
 //! keyspace nor a handler knows who follows.
 
 use std::ops::Range;
@@ -13,24 +13,38 @@ bitflags::bitflags! {
     /// The kinds of event, as keyspace notifications group them.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Class: u16 {
+        /// Commands for keys of any type, such as `DEL` and `RENAME`.
         const GENERIC = 1;
+        /// String commands.
         const STRING = 1 << 1;
+        /// List commands.
         const LIST = 1 << 2;
+        /// Set commands.
         const SET = 1 << 3;
+        /// Hash commands.
         const HASH = 1 << 4;
+        /// Sorted set commands.
         const ZSET = 1 << 5;
+        /// Stream commands.
         const STREAM = 1 << 6;
         /// Bloom filters, which are a module in Redis.
         const MODULE = 1 << 7;
+        /// Array commands.
         const ARRAY = 1 << 8;
+        /// A key expired.
         const EXPIRED = 1 << 9;
+        /// A key was evicted.
         const EVICTED = 1 << 10;
         /// All of the above. Every change has an event among them.
         const CHANGES = (1 << 11) - 1;
 
+        /// A key was created.
         const NEW = 1 << 11;
+        /// A key's value was replaced.
         const OVERWRITTEN = 1 << 12;
+        /// A key's value was replaced by one of another type.
         const TYPE_CHANGED = 1 << 13;
+        /// A read did not find its key.
         const KEY_MISS = 1 << 14;
         /// No kind of event: notifications name the fields that an event concerns.
         const FIELD_NAMES = 1 << 15;
@@ -40,28 +54,38 @@ bitflags::bitflags! {
 /// Something that happened to a key, under the name that keyspace notifications give it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event {
+    /// The class by which observers subscribe to it.
     pub class: Class,
+    /// Its name in keyspace notifications.
     pub name: &'static str,
     /// Whether it spoils a `WATCH` and a cached copy.
     pub changes_value: bool,
 }
 
 impl Class {
+    /// An event of this class.
+    #[inline]
     pub const fn event(self, name: &'static str) -> Event {
         Event { class: self, name, changes_value: true }
     }
 
     /// An event that is only announced.
+    #[inline]
     pub const fn notice(self, name: &'static str) -> Event {
         Event { class: self, name, changes_value: false }
     }
 }
 
 impl Event {
+    /// A key was deleted.
     pub const DEL: Self = Class::GENERIC.event("del");
+    /// A key got an expiry time.
     pub const EXPIRE: Self = Class::GENERIC.event("expire");
+    /// A key lost its expiry time.
     pub const PERSIST: Self = Class::GENERIC.event("persist");
+    /// A key expired.
     pub const EXPIRED: Self = Class::EXPIRED.event("expired");
+    /// A key was evicted.
     pub const EVICTED: Self = Class::EVICTED.event("evicted");
     /// If it names no fields, all have expired.
     pub const FIELDS_EXPIRED: Self = Class::HASH.event("hexpired");
@@ -71,22 +95,26 @@ impl Event {
     pub(super) const KEY_MISS: Self = Class::KEY_MISS.notice("keymiss");
 }
 
+/// The keyspace events that observers have not been told of yet.
 #[derive(Default)]
 pub struct EventQueue {
     /// The classes that anyone follows. No other event is written down.
     followed: Class,
     is_muted: bool,
-    /// Each with the places in `names` of its key and, after that, its fields.
+    /// Each with the positions in `names` of its key and, after that, its fields.
     records: Vec<(DbIndex, Event, Range<usize>)>,
     names: Vec<Range<usize>>,
     bytes: Vec<u8>,
 }
 
 impl EventQueue {
+    /// Sets the classes of events that observers want.
+    #[inline]
     pub fn follow(&mut self, classes: Class) {
         self.followed = classes;
     }
 
+    #[inline]
     pub(super) fn set_muted(&mut self, is_muted: bool) {
         self.is_muted = is_muted;
     }
@@ -118,6 +146,7 @@ impl EventQueue {
         }
     }
 
+    /// Whether no event is waiting.
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.records.is_empty()

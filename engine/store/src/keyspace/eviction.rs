@@ -15,8 +15,11 @@ const ROWS_PER_STEP: usize = 64;
 /// What an attempt to evict came to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Attempt {
+    /// A key was removed.
     Evicted,
+    /// The evictor needs another step to choose one.
     StillLooking,
+    /// The policy allows none of the keys to be evicted.
     NoneEvictable,
 }
 
@@ -37,19 +40,26 @@ impl Eviction {
 }
 
 impl Keyspace {
-    /// Follows the directives. A few thousand keys are handed over at once.
+    /// Applies the eviction directives. A few thousand keys are handed over at once.
     pub fn set_policy(&mut self, choice: Choice, tuning: Tuning) {
-        (self.eviction.wanted, self.writes.marks.reader.env.tuning) = (choice, tuning);
-        _ = (0..16).all(|_| self.continue_handover());
+        self.eviction.wanted = choice;
+        self.writes.marks.reader.env.tuning = tuning;
+        for _ in 0..16 {
+            if !self.continue_handover() {
+                break;
+            }
+        }
     }
 
-    /// What the policy knows of a key's use. Asking is no use of it.
+    /// What the policy knows of a key's use. This does not count as an access.
     pub fn usage(&mut self, key: &[u8]) -> Option<Usage> {
         let (mut entry, marks) = self.look_up(key)?;
         marks.adopt_if_foreign(&mut entry);
         Some(marks.reader.usage(entry.database(), entry.get()))
     }
 
+    /// Whether the policy allows any key to be evicted.
+    #[inline]
     pub fn is_any_evictable(&mut self) -> bool {
         !Sampler::new(&mut self.databases, &mut self.eviction.draws, self.eviction.wanted.scope).is_empty()
     }
@@ -97,6 +107,8 @@ impl Keyspace {
         (0..=std::mem::take(&mut marks.admissions).min(8192) / 16).all(|_| marks.evictor.tidy(&mut keys))
     }
 
+    /// Whether keys are still being handed to the evictor of a new policy.
+    #[inline]
     pub fn is_handing_over(&self) -> bool {
         self.eviction.handover.is_some()
     }
@@ -110,7 +122,7 @@ impl Keyspace {
     /// Comes after a database has been emptied.
     pub(super) fn forget_flushed(&mut self, db: DbIndex) {
         if self.databases.memory() == 0 {
-            self.renew_evictor();
+            self.reset_evictor();
         } else {
             self.writes.marks.evictor.flushed(self.databases[db].id);
         }
@@ -122,7 +134,7 @@ impl Keyspace {
         std::mem::replace(&mut marks.evictor, (marks.reader.choice.policy.make)())
     }
 
-    fn renew_evictor(&mut self) {
+    fn reset_evictor(&mut self) {
         let old = self.replace_evictor();
         self.writes.lazy_free.dispose_of(old.heap_bytes(), old);
     }
@@ -159,8 +171,8 @@ impl Keyspace {
         let reader = &mut self.writes.marks.reader;
         reader.former = std::mem::replace(&mut reader.choice, self.eviction.wanted).policy;
         self.writes.saving.iter_mut().for_each(|saving| saving.marks = reader.clone());
-        self.databases.uncounted().iter_mut().for_each(Database::estrange);
-        self.renew_evictor();
+        self.databases.uncounted().iter_mut().for_each(Database::invalidate_marks);
+        self.reset_evictor();
         self.eviction.handover = self.databases.find_from(0, Database::has_foreign).map(|_| Row::default());
         true
     }

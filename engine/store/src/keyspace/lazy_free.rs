@@ -15,11 +15,15 @@ const WORTH_SENDING: usize = 16 << 10;
 /// The `lazyfree-lazy-*` directives: which removals free on the other thread.
 #[derive(Clone, Copy)]
 pub struct Laziness {
+    /// `lazyfree-lazy-expire`.
     pub expire: bool,
+    /// `lazyfree-lazy-eviction`.
     pub eviction: bool,
     /// A value that a command overwrites or drops in passing.
     pub server_del: bool,
+    /// `lazyfree-lazy-user-del`.
     pub user_del: bool,
+    /// `lazyfree-lazy-user-flush`.
     pub user_flush: bool,
 }
 
@@ -31,6 +35,7 @@ impl Default for Laziness {
 
 impl Laziness {
     /// The command that repeats a removal in passing.
+    #[inline]
     pub fn removal(self) -> &'static [u8] {
         if self.server_del { b"UNLINK" } else { b"DEL" }
     }

@@ -22,6 +22,7 @@ pub(super) fn find_unexpired<'a>(database: &'a mut Database, key: &[u8], hash: u
 
 impl Keyspace {
     /// Turns logical expiry on or off.
+    #[inline]
     pub fn keep_expired_keys(&mut self, keeps: bool) {
         self.writes.keeps_expired_keys = keeps;
     }

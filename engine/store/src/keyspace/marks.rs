@@ -83,7 +83,7 @@ impl Marks {
         self.evictor.missed(id, &mut self.reader.env);
     }
 
-    /// Comes before a key gets another deadline, or none.
+    /// Comes before a key gets another expiry time, or none.
     #[inline]
     pub(super) fn retiming(&mut self, entry: &mut EntryMut<'_>, has_expiry: bool) {
         let id = entry.id();

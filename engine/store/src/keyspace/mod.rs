@@ -16,7 +16,7 @@ mod write_path;
 
 use defrag::Fragmentation;
 use eviction::Eviction;
-use hash_cache::Known;
+use hash_cache::CachedHash;
 use lazy_free::LazyFree;
 use marks::Marks;
 use mortise_encodings::Rng;
@@ -45,23 +45,30 @@ pub use write_path::Key;
 /// What `INFO` tells of the keyspace.
 #[derive(Clone, Copy, Default)]
 pub struct Counters {
+    /// Reads that found their key.
     pub hits: u64,
+    /// Reads that did not.
     pub misses: u64,
+    /// Keys that have expired.
     pub expired: u64,
+    /// Hash fields that have expired.
     pub expired_fields: u64,
+    /// Keys that were evicted.
     pub evicted: u64,
     /// Those of them that were drawn at random, since the evictor named none.
     pub evicted_blindly: u64,
+    /// Slab pages that defrag has freed.
     pub pages_freed: u64,
+    /// Bytes of values that defrag has moved.
     pub moved_bytes: u64,
 }
 
 /// All that a write needs besides its database.
 struct WriteContext {
     hasher: Hasher,
-    known: Known,
+    known: CachedHash,
     now: UnixMillis,
-    /// The time that deadlines are held against. It is `now`, unless nothing may expire.
+    /// The time that expiry times are held against. It is `now`, unless nothing may expire.
     expired_before: UnixMillis,
     is_expiry_suspended: bool,
     /// Whether expiry is only logical.
@@ -77,33 +84,35 @@ struct WriteContext {
     saving: Option<Box<Saving>>,
 }
 
+/// All databases, with expiry, eviction and snapshots. Keys are changed only through a [`Key`].
 pub struct Keyspace {
     databases: Databases,
     /// The database of the running command.
     selected: DbIndex,
     writes: WriteContext,
     eviction: Eviction,
-    gaps: Fragmentation,
+    fragmentation: Fragmentation,
 }
 
 impl Keyspace {
+    /// An empty keyspace with this many databases. Database 0 is selected.
     pub fn new(databases: usize, hasher: Hasher, policy: Choice, mut rng: Rng) -> Self {
-        let (now, counters, events, lazy_free) = Default::default();
+        let now = UnixMillis::default();
         Self {
             databases: Databases::new(databases, hasher),
             eviction: Eviction::new(policy, Rng::new(rng.bits())),
-            gaps: Fragmentation::default(),
+            fragmentation: Fragmentation::default(),
             selected: DbIndex(0),
             writes: WriteContext {
                 hasher,
-                known: Known::default(),
+                known: CachedHash::default(),
                 now,
                 marks: Marks::new(policy, rng),
                 changes: 0,
                 allocated: 0,
-                counters,
-                events,
-                lazy_free,
+                counters: Counters::default(),
+                events: EventQueue::default(),
+                lazy_free: LazyFree::default(),
                 undo_log: None,
                 saving: None,
                 expired_before: now,
@@ -119,55 +128,65 @@ impl Keyspace {
         self.writes.now
     }
 
+    /// Sets the time, against which keys expire. The keyspace reads no clock for that.
+    #[inline]
     pub fn set_now(&mut self, now: UnixMillis) {
         self.writes.now = now;
         self.writes.expired_before = if self.writes.is_expiry_suspended { UnixMillis::EPOCH } else { now };
         self.writes.marks.reader.env.unix_millis = now.0 as u64;
     }
 
-    /// The time that deadlines are held against.
+    /// The time that expiry times are held against.
     #[inline]
     pub fn expired_before(&self) -> UnixMillis {
         self.writes.expired_before
     }
 
-    /// While a log or a primary's stream is replayed nothing expires, since its later commands may still need the key.
+    /// While the AOF or a primary's stream is replayed nothing expires, since its later commands may still need the key.
+    #[inline]
     pub fn suspend_expiry(&mut self, is_suspended: bool) {
         self.writes.is_expiry_suspended = is_suspended;
         self.set_now(self.now());
     }
 
-    /// Keeps the evictor from hearing of hits, or lets it again. Returns how it was.
+    /// Turns no-touch mode on or off: in it, the evictor is not told of hits. Returns the previous mode.
     #[inline]
-    pub fn set_no_touch(&mut self, leaves_none: bool) -> bool {
-        std::mem::replace(&mut self.writes.marks.ignores_hits, leaves_none)
+    pub fn set_no_touch(&mut self, no_touch: bool) -> bool {
+        std::mem::replace(&mut self.writes.marks.ignores_hits, no_touch)
     }
 
+    /// The database that reads and writes go to.
     #[inline]
     pub fn selected(&self) -> DbIndex {
         self.selected
     }
 
+    /// Chooses the database that reads and writes go to.
     #[inline]
     pub fn select(&mut self, db: DbIndex) {
         self.selected = db;
     }
 
     /// The database that a client calls `number`.
+    #[inline]
     pub fn index(&self, number: i32) -> Result<DbIndex, Error> {
         let index = u32::try_from(number).ok().filter(|&index| (index as usize) < self.databases.len());
         index.map(DbIndex).ok_or(Error::NoSuchDatabase)
     }
 
     /// Where the database with an id is now.
+    #[inline]
     pub fn index_of_id(&self, id: u16) -> Option<DbIndex> {
         self.databases.with_id(id)
     }
 
+    /// The numbers of all databases.
+    #[inline]
     pub fn indexes(&self) -> impl Iterator<Item = DbIndex> + use<> {
         (0..self.databases.len() as u32).map(DbIndex)
     }
 
+    /// A database, for reading.
     #[inline]
     pub fn database(&self, db: DbIndex) -> &Database {
         &self.databases[db]
@@ -206,6 +225,7 @@ impl Keyspace {
     }
 
     /// Looks a key up for facts about it, which does not count as an access.
+    #[inline]
     pub fn inspect(&mut self, key: &[u8]) -> Option<Entry<'_>> {
         self.look_up(key).map(|(entry, _)| entry.into_entry())
     }
@@ -223,6 +243,7 @@ impl Keyspace {
     }
 
     /// Reads several keys, so that their values can be held at once.
+    #[inline]
     pub fn read_all(&mut self, keys: &[&[u8]]) -> Vec<Option<Stored<'_>>> {
         for key in keys {
             self.read(key);
@@ -239,19 +260,22 @@ impl Keyspace {
         hashes.iter().for_each(|&hash| database.prefetch_entry(hash));
     }
 
-    /// Finds a key without leaving a trace. One that is due is hidden, and stays.
+    /// Finds a key without touching it or counting a hit. One that has expired is hidden, and stays.
+    #[inline]
     pub fn peek(&self, db: DbIndex, key: &[u8]) -> Option<Entry<'_>> {
         let entry = self.database(db).get(key, self.hash(key))?;
         (!entry.is_gone(self.expired_before())).then_some(entry)
     }
 
-    /// What the evictor knows of a key, which stays even if it is due.
+    /// What the evictor knows of a key, which stays even if it has expired.
+    #[inline]
     pub fn usage_in_place(&self, key: &[u8]) -> Option<Usage> {
         let database = self.database(self.selected);
         database.entry_named(key).map(|entry| self.writes.marks.reader.usage(database, entry))
     }
 
-    /// Removes a key if it is due, unless such keys are kept.
+    /// Removes a key if it has expired, unless such keys are kept.
+    #[inline]
     pub fn expire_if_needed(&mut self, db: DbIndex, key: &[u8]) {
         if !self.keeps_expired_keys() {
             let hash = self.hash(key);
@@ -259,10 +283,11 @@ impl Keyspace {
         }
     }
 
-    /// Any key of the selected database. The due ones that it comes across are removed. Where those are kept, it gives up
+    /// Any key of the selected database. The expired ones that it comes across are removed. Where those are kept, it gives up
     /// after a while.
     pub fn random_key(&mut self, rng: &mut Rng) -> Option<Vec<u8>> {
-        for _ in 0..if self.keeps_expired_keys() { 1000 } else { usize::MAX } {
+        let attempts = if self.keeps_expired_keys() { 1000 } else { usize::MAX };
+        for _ in 0..attempts {
             let key = self.database(self.selected).random(rng)?.key().to_vec();
             let hash = self.hash(&key);
             if self.writes.find_visible(&mut self.databases[self.selected], self.selected, &key, hash).exists() {
@@ -272,11 +297,13 @@ impl Keyspace {
         None
     }
 
+    /// Sets when large values are freed on another thread.
     pub fn set_laziness(&mut self, laziness: Laziness) {
         self.writes.lazy_free.when = laziness;
     }
 
     /// How many objects are waiting to be freed on the other thread, and how many have been.
+    #[inline]
     pub fn lazy_free_counts(&self) -> (u64, u64) {
         self.writes.lazy_free.counts()
     }
@@ -286,21 +313,26 @@ impl Keyspace {
         let empty = Database::new(self.databases[db].id, self.writes.hasher);
         let old = std::mem::replace(&mut self.databases[db], empty);
         self.writes.changes += old.len() as u64;
-        if old.len() > 0 && !self.has_undo_log() {
+        if !old.is_empty() && !self.has_undo_log() {
             self.forget_flushed(db);
         }
         if let Some(undo_log) = &mut self.writes.undo_log {
             undo_log.flushed(db, old);
-        } else if let Some(old) = match &mut self.writes.saving {
+            return;
+        }
+        let garbage = match &mut self.writes.saving {
             Some(saving) => saving.inherit(old),
             None => Some(old),
-        } && is_lazy
-            && old.len() > 0
+        };
+        if let Some(old) = garbage
+            && is_lazy
+            && !old.is_empty()
         {
             self.writes.lazy_free.send(old.len(), Box::new(old));
         }
     }
 
+    /// Exchanges two databases, as `SWAPDB` does.
     pub fn swap(&mut self, one: DbIndex, other: DbIndex) {
         self.databases.swap(one, other);
         if let Some(undo_log) = &mut self.writes.undo_log {
@@ -310,16 +342,19 @@ impl Keyspace {
     }
 
     /// Counts a change to data that is no key.
+    #[inline]
     pub fn count_change(&mut self) {
         self.writes.changes += 1;
     }
 
     /// Frees anything on the other thread, where it counts as so many objects.
+    #[inline]
     pub fn free_later(&mut self, objects: usize, garbage: Box<dyn Send>) {
         self.writes.lazy_free.send(objects, garbage);
     }
 
     /// Has the other thread do a job, once it has freed all that it was sent before.
+    #[inline]
     pub fn after_freeing(&mut self, job: impl FnOnce() + Send + 'static) {
         self.writes.lazy_free.run(job);
     }
@@ -336,15 +371,19 @@ impl Keyspace {
         self.writes.allocated
     }
 
+    /// The keyspace events that have not been consumed yet.
     #[inline]
     pub fn events(&mut self) -> &mut EventQueue {
         &mut self.writes.events
     }
 
+    /// The statistics since the last reset.
+    #[inline]
     pub fn counters(&self) -> Counters {
         self.writes.counters
     }
 
+    /// Sets the statistics to zero.
     pub fn reset_counters(&mut self) {
         self.writes.counters = Counters::default();
         self.writes.lazy_free.reset_count();
@@ -357,6 +396,7 @@ impl Keyspace {
     }
 
     /// The databases that may have keys, in order.
+    #[inline]
     pub fn occupied(&self) -> impl Iterator<Item = (DbIndex, &Database)> {
         self.databases.occupied()
     }

@@ -1,8 +1,8 @@
 //! Snapshots without fork.
 //!
-//! At the instant, each database flips its epoch, and so owes the snapshot every entry whose bit differs. A walk pays
-//! the debt a slice at a time, and the door pays for an entry just before it changes. The debt belongs to the table and
-//! not to its number, so a swap is free, and a flush hands the table over.
+//! When a snapshot starts, each database flips its epoch bit, which marks all its entries as unsaved. The snapshot copies
+//! some entries on each tick. A write to an entry that is not yet saved copies it first. The unsaved state belongs to the
+//! table and not to its number, so `SWAPDB` costs nothing, and a flush hands the table to the writer's thread.
 //!
 //! A small value is copied on the spot. A large one is [wrapped](crate::value::snapshot::capture) or else shared with the
 //! writer's thread.
@@ -33,7 +33,7 @@ pub(super) struct Saving {
     outlet: Outlet,
     encodings: Encodings,
     pub(super) marks: Reader,
-    /// No database before this one owes anything, unless a value has been moved there or they were swapped.
+    /// No database before this one has unsaved entries, unless a value has been moved there or they were swapped.
     db: usize,
 }
 
@@ -77,7 +77,7 @@ impl Saving {
         }
     }
 
-    /// Takes a database that is being flushed, or gives it back if it owes nothing.
+    /// Takes a database that is being flushed, or gives it back if all of it is saved.
     pub(super) fn inherit(&mut self, mut database: Database) -> Option<Database> {
         if database.unsaved.entries == 0 {
             return Some(database);
@@ -85,7 +85,7 @@ impl Saving {
         let marks = self.marks.clone();
         self.outlet.hand_over(database.memory(), move |recorder| {
             for group in 0..database.groups() {
-                database.settle_group(group, |database, entry| {
+                database.save_group(group, |database, entry| {
                     snapshot::record(&label(database, entry, &marks), entry.value(), recorder);
                     true
                 });
@@ -102,12 +102,15 @@ impl Saving {
                     snapshot::is_captured(object)
                 })
             });
-            database.unsaved.wrapped.extend(is_left.filter(|&is_left| is_left).map(|_| name));
-            return *budget = budget.saturating_sub(ENTRY_COST);
+            if is_left == Some(true) {
+                database.unsaved.wrapped.push(name);
+            }
+            *budget = budget.saturating_sub(ENTRY_COST);
+            return;
         }
         let (group, mut large) = (database.unsaved.group % database.groups(), None);
         *budget = budget.saturating_sub(16 * ENTRY_COST);
-        let is_done = database.settle_group(group, |database, entry| {
+        let is_done = database.save_group(group, |database, entry| {
             let work = self.copy_small(database, entry);
             large = work.is_none().then(|| entry.key().to_vec());
             *budget = budget.saturating_sub(work.unwrap_or(LARGE));
@@ -121,11 +124,13 @@ impl Saving {
 }
 
 impl Keyspace {
+    /// Whether a snapshot is still copying entries.
+    #[inline]
     pub fn is_saving(&self) -> bool {
         self.writes.saving.is_some()
     }
 
-    /// Makes this the instant of a snapshot. The walk of the last one is over. `first` records what is in no database.
+    /// Starts a snapshot of the present state. The previous one must have ended. `first` records what is in no database.
     pub fn start_saving(
         &mut self,
         outlet: Outlet,
@@ -135,7 +140,7 @@ impl Keyspace {
         let mut recorder = outlet.recorder();
         first(&mut recorder);
         for (db, database) in
-            self.indexes().zip(self.databases.uncounted()).filter(|(_, database)| database.len() > 0)
+            self.indexes().zip(self.databases.uncounted()).filter(|(_, database)| !database.is_empty())
         {
             database.mark_all_unsaved(db);
             recorder.begin(Head {
@@ -170,11 +175,12 @@ impl Keyspace {
     pub fn continue_saving(&mut self) {
         let (Some(saving), mut budget) = (&mut self.writes.saving, SLICE) else { return };
         while budget > 0 {
-            let owes = |first| self.databases.find_from(first, |database| !database.unsaved.is_saved());
-            let Some(db) = owes(saving.db).or_else(|| owes(0)) else {
+            let find_unsaved = |first| self.databases.find_from(first, |database| !database.unsaved.is_saved());
+            let Some(db) = find_unsaved(saving.db).or_else(|| find_unsaved(0)) else {
                 saving.recorder.flush();
                 saving.outlet.send(Piece::End);
-                return self.writes.saving = None;
+                self.writes.saving = None;
+                return;
             };
             saving.db = db.number();
             saving.walk(&mut self.databases[db], &mut budget);

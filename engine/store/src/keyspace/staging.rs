@@ -8,6 +8,7 @@ use crate::value::object::Object;
 use crate::value::snapshot::Label;
 
 impl Keyspace {
+    /// As [`stage`](Self::stage), for a string.
     #[inline]
     pub fn stage_string(&mut self, label: &Label<impl AsRef<[u8]>>, string: Item<'_>) {
         match string {
@@ -16,6 +17,7 @@ impl Keyspace {
         }
     }
 
+    /// Adds a loaded key, unless it has expired. It can be found after [`admit_staged`](Self::admit_staged).
     pub fn stage(&mut self, label: &Label<impl AsRef<[u8]>>, value: Object) {
         Content::with(value, |content| self.stage_content(label, content));
     }
@@ -27,7 +29,7 @@ impl Keyspace {
 
     #[inline]
     fn stage_content(&mut self, label: &Label<impl AsRef<[u8]>>, content: Content<'_>) {
-        if label.deadline.is_none_or(|deadline| !deadline.has_passed(self.writes.expired_before)) {
+        if label.deadline.is_none_or(|expires_at| !expires_at.has_passed(self.writes.expired_before)) {
             let (key, database) = (label.key.as_ref(), &mut self.databases[label.db]);
             let hash = self.writes.hasher.hash(key);
             let mark =

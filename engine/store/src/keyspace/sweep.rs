@@ -1,7 +1,7 @@
 //! Active expiry.
 //!
-//! There is no table of keys with a deadline. Each group of buckets knows its earliest deadline, so a sweep
-//! passes over the groups where nothing is due and reads only the soonest entries of the others.
+//! There is no table of keys with an expiry time. Each group of buckets knows its earliest expiry time, so a sweep
+//! passes over the groups where nothing has expired and reads only the soonest entries of the others.
 
 use crate::table::database::Database;
 use super::{Keyspace, write_path};
@@ -10,11 +10,11 @@ use crate::base::clock::UnixMillis;
 /// How many idle groups one step passes over.
 const GROUPS_PER_STEP: usize = 1024;
 
-/// How many due keys one step removes.
+/// How many expired keys one step removes.
 const KEYS_PER_STEP: usize = 64;
 
 /// A sweep is followed by a millisecond's rest for so many groups, up to the longest, or a large keyspace in which
-/// something is always due would be swept without end.
+/// something is always expiring would be swept without end.
 const GROUPS_PER_MILLI: usize = 256;
 const LONGEST_REST: u64 = 250;
 
@@ -23,8 +23,8 @@ const LONGEST_REST: u64 = 250;
 pub struct Sweep {
     db: usize,
     group: usize,
-    /// The hashes of keys that were found due, and the id of their database.
-    due: Vec<u64>,
+    /// The hashes of keys that were found expired, and the id of their database.
+    expired_hashes: Vec<u64>,
     expired_in: u16,
     /// Whether it may have left something: in a hash, or in a group that a merge has renumbered.
     must_repeat: bool,
@@ -34,14 +34,14 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// Finds the due keys of a group, or removes some of them. Returns false when the sweep is over; a later step
+    /// Finds the expired keys of a group, or removes some of them. Returns false when the sweep is over; a later step
     /// starts another.
     pub fn step(&mut self, keyspace: &mut Keyspace) -> bool {
         let Keyspace { databases, writes, .. } = keyspace;
-        if let Some(db) = databases.with_id(self.expired_in).filter(|_| !self.due.is_empty()) {
+        if let Some(db) = databases.with_id(self.expired_in).filter(|_| !self.expired_hashes.is_empty()) {
             let database = &mut databases[db];
             let (groups, mut keys) = (database.groups(), 0);
-            while let Some(hash) = self.due.pop_if(|_| keys < KEYS_PER_STEP) {
+            while let Some(hash) = self.expired_hashes.pop_if(|_| keys < KEYS_PER_STEP) {
                 let mut lookup = database.lookup_expired(hash, writes.expired_before);
                 let has_fields = lookup.get().is_some_and(|entry| !entry.is_due(writes.expired_before));
                 keys += if has_fields { KEYS_PER_STEP / 4 } else { 1 };
@@ -68,7 +68,7 @@ impl Sweep {
         let stop = database.groups().min(self.group + GROUPS_PER_STEP);
         let mut has_read_entries = false;
         while self.group < stop && !has_read_entries {
-            has_read_entries = database.collect_expired(self.group, writes.expired_before, &mut self.due);
+            has_read_entries = database.collect_expired(self.group, writes.expired_before, &mut self.expired_hashes);
             self.group += 1;
             self.groups_passed += 1;
         }

@@ -47,23 +47,25 @@ impl UndoLog {
 }
 
 impl Keyspace {
-    /// From now on nothing is journalled, and every change can be taken back.
+    /// From now on no keyspace event is recorded, and every change can be taken back.
     pub fn start_undo_log(&mut self) {
         self.writes.undo_log =
             Some(Box::new(UndoLog { changes_before: self.changes(), ..UndoLog::default() }));
         self.writes.events.set_muted(true);
     }
 
+    /// Whether changes are being recorded for a rollback.
+    #[inline]
     pub fn has_undo_log(&self) -> bool {
         self.writes.undo_log.is_some()
     }
 
-    /// Takes back all changes since the rehearsal started, if one has.
+    /// Takes back all changes since the undo log started, if one has.
     pub fn roll_back(&mut self) {
         let Some(undo_log) = self.writes.undo_log.take() else { return };
         for step in undo_log.steps.into_iter().rev() {
             match step {
-                Step::Key(db, name, Some((value, deadline))) => self.write_in(db, &name).set(value, deadline),
+                Step::Key(db, name, Some((value, expires_at))) => self.write_in(db, &name).set(value, expires_at),
                 Step::Key(db, name, None) => _ = self.write_in(db, &name).remove(),
                 Step::Flush(db, old) => self.databases[db] = *old,
                 Step::Swap(one, other) => self.swap(one, other),

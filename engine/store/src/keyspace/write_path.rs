@@ -1,7 +1,7 @@
-//! The one door for writes.
+//! The write path.
 //!
 //! Every change to a key, expiry and eviction included, is made through a [`Key`]. It looks the key up once, keeps the
-//! memory count, removes a collection that has been emptied, tells the evictor and writes the journal.
+//! memory count, removes a collection that has been emptied, tells the evictor and records keyspace events.
 
 use mortise_encodings::Encodings;
 use mortise_encodings::hash::Hash;
@@ -28,15 +28,15 @@ pub struct Key<'a> {
     db: DbIndex,
     name: &'a [u8],
     hash: u64,
-    /// The size of the object when it was lent out for change.
-    lent_at: Option<usize>,
+    /// The size of the object when it was borrowed for a change, until the memory count is updated.
+    size_before_change: Option<usize>,
     has_changed: bool,
     /// Whether it has been made, and that not yet announced. It may still be left empty.
     is_new: bool,
 }
 
 impl<'a> Key<'a> {
-    /// Opens a key, and first removes it if it is due.
+    /// Opens a key, and first removes it if it has expired.
     #[inline]
     pub(super) fn open(
         database: &'a mut Database,
@@ -49,9 +49,10 @@ impl<'a> Key<'a> {
         if let Some(mut entry) = lookup.get_mut() {
             writes.marks.hit(&mut entry);
         }
-        Self { lookup, writes, db, name, hash, lent_at: None, has_changed: false, is_new: false }
+        Self { lookup, writes, db, name, hash, size_before_change: None, has_changed: false, is_new: false }
     }
 
+    /// The key's name.
     #[inline]
     pub fn name(&self) -> &'a [u8] {
         self.name
@@ -63,13 +64,14 @@ impl<'a> Key<'a> {
         self.writes.now
     }
 
-    /// Whether to give a key this deadline is to delete it.
+    /// Whether to give a key this expiry time is to delete it.
     #[inline]
-    pub fn is_past(&self, deadline: UnixMillis) -> bool {
-        deadline <= self.writes.expired_before
+    pub fn is_past(&self, expires_at: UnixMillis) -> bool {
+        expires_at <= self.writes.expired_before
     }
 
-    /// Has the evictor take the key, which exists, for a newcomer with this past.
+    /// Tells the evictor to treat the key, which exists, as a new one with this usage history.
+    #[inline]
     pub fn set_usage(&mut self, past: Usage) {
         if let Some(mut entry) = self.lookup.get_mut() {
             self.writes.marks.removing(&entry, Removal::Deleted);
@@ -77,16 +79,19 @@ impl<'a> Key<'a> {
         }
     }
 
+    /// Whether the key exists.
     #[inline]
     pub fn exists(&self) -> bool {
         self.lookup.exists()
     }
 
+    /// The key's value, if it exists.
     #[inline]
     pub fn value(&self) -> Option<Stored<'_>> {
         self.entry().map(Entry::value)
     }
 
+    /// The key's expiry time, if it has one.
     #[inline]
     pub fn deadline(&self) -> Option<UnixMillis> {
         self.entry()?.deadline()
@@ -110,7 +115,7 @@ impl<'a> Key<'a> {
         if !self.exists() {
             return Ok(None);
         }
-        self.lend().and_then(T::of_mut).map(Some).ok_or(Error::WrongType)
+        self.object_mut().and_then(T::of_mut).map(Some).ok_or(Error::WrongType)
     }
 
     /// As [`get_mut`](Self::get_mut), with a missing key made first.
@@ -119,13 +124,13 @@ impl<'a> Key<'a> {
         if !self.exists() {
             self.store(Content::Object(create().into()), None);
         }
-        self.lend().and_then(T::of_mut).ok_or(Error::WrongType)
+        self.object_mut().and_then(T::of_mut).ok_or(Error::WrongType)
     }
 
     /// The key's string in a form that can be edited in place, or `WRONGTYPE`. A missing key is made empty.
     pub fn edit_string(&mut self, encodings: &Encodings) -> Result<&mut Text, Error> {
         if !matches!(self.string()?, Some(Str::Edited(_))) {
-            if let Some(object) = self.lend()
+            if let Some(object) = self.object_mut()
                 && let Some(bytes) = object.share_bytes()
             {
                 *object = Object::Text(Text::adopting(bytes, encodings));
@@ -134,15 +139,15 @@ impl<'a> Key<'a> {
                 self.store(Content::Object(Object::Text(text)), self.deadline());
             }
         }
-        match self.lend() {
+        match self.object_mut() {
             Some(Object::Text(text)) => Ok(text),
             _ => Err(Error::WrongType),
         }
     }
 
-    /// The key's hash in a form whose fields can have deadlines, or `WRONGTYPE`.
+    /// The key's hash in a form whose fields can have expiry times, or `WRONGTYPE`.
     pub fn time_fields(&mut self, encodings: &Encodings) -> Result<&mut TimedHash, Error> {
-        if let Some(Object::Hash(hash)) = self.lend() {
+        if let Some(Object::Hash(hash)) = self.object_mut() {
             let timed = TimedHash::new(std::mem::replace(hash, Hash::new(0, encodings)), encodings);
             self.store(Content::Object(timed.into()), self.deadline());
         }
@@ -157,7 +162,7 @@ impl<'a> Key<'a> {
         if !next.is_some_and(|next| next.has_passed(now)) {
             return;
         }
-        let Some(timed) = self.lend().and_then(TimedHash::of_mut) else { return };
+        let Some(timed) = self.object_mut().and_then(TimedHash::of_mut) else { return };
         let mut expired = Vec::new();
         for field in fields {
             if timed.is_expired(field, now) {
@@ -172,16 +177,16 @@ impl<'a> Key<'a> {
         }
     }
 
-    /// Makes the key this string, whatever it was. To keep its deadline, pass [`deadline`](Self::deadline).
+    /// Makes the key this string, whatever it was. To keep its expiry time, pass [`deadline`](Self::deadline).
     #[inline]
-    pub fn set_string(&mut self, bytes: &[u8], deadline: Option<UnixMillis>) {
-        self.store(Content::string(bytes), deadline);
+    pub fn set_string(&mut self, bytes: &[u8], expires_at: Option<UnixMillis>) {
+        self.store(Content::string(bytes), expires_at);
     }
 
     /// Makes the key this value, whatever it was.
     #[inline]
-    pub fn set(&mut self, value: impl Into<Object>, deadline: Option<UnixMillis>) {
-        Content::with(value.into(), |content| self.store(content, deadline));
+    pub fn set(&mut self, value: impl Into<Object>, expires_at: Option<UnixMillis>) {
+        Content::with(value.into(), |content| self.store(content, expires_at));
     }
 
     /// What the `STORE` commands do: makes the key `result` and announces `event`, or, if the result is
@@ -195,16 +200,17 @@ impl<'a> Key<'a> {
         }
     }
 
-    /// Sets or clears the deadline of a key that exists.
-    pub fn set_expiry(&mut self, deadline: Option<UnixMillis>) {
+    /// Sets or clears the expiry time of a key that exists.
+    pub fn set_expiry(&mut self, expires_at: Option<UnixMillis>) {
         self.prepare();
         if let Some(mut entry) = self.lookup.get_mut() {
-            self.writes.marks.retiming(&mut entry, deadline.is_some());
-            self.lookup.set_expiry(deadline);
+            self.writes.marks.retiming(&mut entry, expires_at.is_some());
+            self.lookup.set_expiry(expires_at);
         }
     }
 
     /// Deletes the key, and says whether it was there.
+    #[inline]
     pub fn remove(&mut self) -> bool {
         self.remove_and_free(self.writes.lazy_free.when.server_del)
     }
@@ -262,7 +268,7 @@ impl<'a> Key<'a> {
         self.writes.events.record_fields(self.db, self.name, event, fields);
     }
 
-    /// Says that something was changed which nobody follows, such as a consumer group.
+    /// Says that something was changed for which there is no keyspace event, such as a consumer group.
     #[inline]
     pub fn changed_quietly(&mut self) {
         // All that is done while the key is open is one change.
@@ -290,8 +296,9 @@ impl<'a> Key<'a> {
     }
 
     /// Makes the key a value that was built elsewhere, and announces `event`.
-    pub fn replace(&mut self, value: Object, deadline: Option<UnixMillis>, event: Event) {
-        self.replacing_with(value.view().type_name()).set(value, deadline);
+    #[inline]
+    pub fn replace(&mut self, value: Object, expires_at: Option<UnixMillis>, event: Event) {
+        self.replacing_with(value.view().type_name()).set(value, expires_at);
         self.changed(event);
     }
 
@@ -300,10 +307,10 @@ impl<'a> Key<'a> {
         self.lookup.get()
     }
 
-    /// Comes before every change: the last moment at which the key is as it was.
+    /// Runs before every change, so that the undo log and a running snapshot can copy the old value.
     #[inline]
     fn prepare(&mut self) {
-        if let Some(before) = self.lent_at.take()
+        if let Some(before) = self.size_before_change.take()
             && let Some(mut entry) = self.lookup.get_mut()
         {
             self.writes.allocated += entry.recount(before).saturating_sub(before);
@@ -319,15 +326,15 @@ impl<'a> Key<'a> {
     }
 
     #[inline]
-    fn lend(&mut self) -> Option<&mut Object> {
+    fn object_mut(&mut self) -> Option<&mut Object> {
         self.prepare();
         let object = self.lookup.get_mut()?.into_object()?;
-        self.lent_at = Some(object.memory());
+        self.size_before_change = Some(object.memory());
         Some(object)
     }
 
     #[inline]
-    fn store(&mut self, content: Content<'_>, deadline: Option<UnixMillis>) {
+    fn store(&mut self, content: Content<'_>, expires_at: Option<UnixMillis>) {
         self.prepare();
         if let Content::Object(object) = &content {
             self.writes.allocated += object.memory();
@@ -336,17 +343,17 @@ impl<'a> Key<'a> {
             }
         }
         if let Some(mut entry) = self.lookup.get_mut() {
-            self.writes.marks.retiming(&mut entry, deadline.is_some());
-            let old = self.lookup.overwrite(content, deadline);
+            self.writes.marks.retiming(&mut entry, expires_at.is_some());
+            let old = self.lookup.overwrite(content, expires_at);
             self.writes.lazy_free.dispose(old, self.writes.lazy_free.when.server_del);
         } else {
-            let mut entry = self.lookup.insert(self.name, self.hash, content, deadline);
+            let mut entry = self.lookup.insert(self.name, self.hash, content, expires_at);
             self.writes.marks.created(&mut entry, None);
             self.is_new = true;
         }
     }
 
-    fn close_lent(&mut self) {
+    fn finish_change(&mut self) {
         self.prepare();
         if self.entry().and_then(Entry::object).is_some_and(Object::is_spent)
             && self.remove()
@@ -360,8 +367,8 @@ impl<'a> Key<'a> {
 impl Drop for Key<'_> {
     #[inline]
     fn drop(&mut self) {
-        if self.lent_at.is_some() {
-            self.close_lent();
+        if self.size_before_change.is_some() {
+            self.finish_change();
         }
     }
 }

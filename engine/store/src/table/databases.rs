@@ -30,6 +30,7 @@ impl Databases {
         }
     }
 
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.all.len()
     }
@@ -91,12 +92,12 @@ impl Databases {
         let closed = std::mem::replace(&mut self.open, db);
         self.closed_bytes = self.closed_bytes + self[closed].memory() - self[db].memory();
         if self[closed].memory() == 0
-            && let Ok(place) = self.occupied.binary_search(&closed)
+            && let Ok(position) = self.occupied.binary_search(&closed)
         {
-            self.occupied.remove(place);
+            self.occupied.remove(position);
         }
-        if let Err(place) = self.occupied.binary_search(&db) {
-            self.occupied.insert(place, db);
+        if let Err(position) = self.occupied.binary_search(&db) {
+            self.occupied.insert(position, db);
         }
     }
 }

@@ -1,13 +1,13 @@
-//! A key, its deadline and its value, in one piece of memory.
+//! A key, its expiry time and its value, in one piece of memory.
 //!
 //! ```text
 //! 0         4       5         6           7
-//! |  mark   | flags | key len | value len | key | deadline, if any | value |   padded to 8 bytes
+//! |  mark   | flags | key len | value len | key | expiry time, if any | value |   padded to 8 bytes
 //!
-//! flags:  bits 4..3 epochs, bit 2 has a deadline, bits 1..0 the value's form
+//! flags:  bits 4..3 epochs, bit 2 has an expiry time, bits 1..0 the value's form
 //! ```
 //!
-//! A 16-byte key with a 16-byte value takes 40 bytes, or 48 with a deadline. A key of 255 bytes or more
+//! A 16-byte key with a 16-byte value takes 40 bytes, or 48 with an expiry time. A key of 255 bytes or more
 //! has 255 as its length, and its true length in the 8 bytes before it. The value is an integer, up to
 //! 255 bytes of text, or an aligned [`Object`] that owns the rest.
 #![allow(unsafe_code)]
@@ -43,7 +43,7 @@ const EPOCHS: u8 = Epoch::Snapshot as u8 | Epoch::Policy as u8;
 /// It belongs to the key and not to its value, so it survives every rewrite of the entry.
 #[derive(Clone, Copy)]
 pub(super) enum Epoch {
-    /// An entry that lags is owed to the running snapshot.
+    /// An entry that lags is not yet saved by the running snapshot.
     Snapshot = 1 << 3,
     /// An entry that lags has a mark of the former eviction policy.
     Policy = 1 << 4,
@@ -98,7 +98,7 @@ impl<'a> Content<'a> {
 #[derive(Clone, Copy)]
 struct Shape {
     key: usize,
-    deadline: usize,
+    expires_at: usize,
     value: usize,
     size: usize,
 }
@@ -107,25 +107,25 @@ impl Shape {
     #[inline]
     fn new(key_len: usize, flags: u8, value_len: u8) -> Self {
         let key = size_of::<Header>() + if key_len < LONG_KEY.into() { 0 } else { size_of::<usize>() };
-        let deadline = key + key_len;
-        let mut value = deadline + if flags & HAS_EXPIRY == 0 { 0 } else { size_of::<UnixMillis>() };
+        let expires_at = key + key_len;
+        let mut value = expires_at + if flags & HAS_EXPIRY == 0 { 0 } else { size_of::<UnixMillis>() };
         if flags & FORM == FORM_OBJECT {
             value = value.next_multiple_of(GRAIN);
         }
-        Self { key, deadline, value, size: (value + usize::from(value_len)).next_multiple_of(GRAIN) }
+        Self { key, expires_at, value, size: (value + usize::from(value_len)).next_multiple_of(GRAIN) }
     }
 }
 
 /// The flags and the value length of an entry that holds these.
 #[inline]
-fn describe(content: &Content<'_>, deadline: Option<UnixMillis>) -> (u8, u8) {
+fn describe(content: &Content<'_>, expires_at: Option<UnixMillis>) -> (u8, u8) {
     let (form, len) = match content {
         Content::Int(_) => (FORM_INT, size_of::<i64>()),
         Content::Inline(bytes) => (FORM_INLINE, bytes.len()),
         Content::Object(_) => (FORM_OBJECT, size_of::<Object>()),
     };
     (
-        form | if deadline.is_some() { HAS_EXPIRY } else { 0 },
+        form | if expires_at.is_some() { HAS_EXPIRY } else { 0 },
         u8::try_from(len).expect("an inline value is short"),
     )
 }
@@ -183,10 +183,10 @@ impl<'a> Entry<'a> {
         slabs: &mut Slabs,
         key: &[u8],
         content: Content<'_>,
-        deadline: Option<UnixMillis>,
+        expires_at: Option<UnixMillis>,
         epochs: u8,
     ) -> Handle {
-        let (flags, value_len) = describe(&content, deadline);
+        let (flags, value_len) = describe(&content, expires_at);
         let flags = flags | epochs;
         let shape = Shape::new(key.len(), flags, value_len);
         let entry = Entry { start: slabs.allocate(shape.size), database: PhantomData };
@@ -198,7 +198,7 @@ impl<'a> Entry<'a> {
                 entry.write(size_of::<Header>(), key.len());
             }
             ptr::copy_nonoverlapping(key.as_ptr(), entry.start.add(shape.key).as_ptr(), key.len());
-            entry.fill(shape, content, deadline);
+            entry.fill(shape, content, expires_at);
         }
         entry.handle()
     }
@@ -211,20 +211,22 @@ impl<'a> Entry<'a> {
         )
     }
 
+    /// The key's name.
     #[inline]
     pub fn key(self) -> &'a [u8] {
         let shape = self.shape();
         // SAFETY: the key lies there, and never changes.
-        unsafe { self.bytes(shape.key, shape.deadline - shape.key) }
+        unsafe { self.bytes(shape.key, shape.expires_at - shape.key) }
     }
 
+    /// The key's expiry time, if it has one.
     #[inline]
     pub fn deadline(self) -> Option<UnixMillis> {
-        // SAFETY: the flag says that a deadline lies there.
-        (self.header().flags & HAS_EXPIRY != 0).then(|| unsafe { self.read(self.shape().deadline) })
+        // SAFETY: the flag says that an expiry time lies there.
+        (self.header().flags & HAS_EXPIRY != 0).then(|| unsafe { self.read(self.shape().expires_at) })
     }
 
-    /// The earliest of its own deadline and its fields'. `None` only if it can have nothing to expire.
+    /// The earliest of its own expiry time and its fields'. `None` only if it can have nothing to expire.
     #[inline]
     pub(crate) fn next_expiry(self) -> Option<UnixMillis> {
         match (self.deadline(), self.object().and_then(Object::field_expiry)) {
@@ -233,10 +235,10 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// Whether its deadline has passed.
+    /// Whether its expiry time has passed.
     #[inline]
     pub fn is_due(self, now: UnixMillis) -> bool {
-        self.deadline().is_some_and(|deadline| deadline.has_passed(now))
+        self.deadline().is_some_and(|expires_at| expires_at.has_passed(now))
     }
 
     /// Whether its TTL has passed, or that of every field of its hash.
@@ -258,6 +260,7 @@ impl<'a> Entry<'a> {
         }
     }
 
+    /// The key's value.
     #[inline]
     pub fn value(self) -> Stored<'a> {
         let (header, offset) = (self.header(), self.shape().value);
@@ -275,7 +278,7 @@ impl<'a> Entry<'a> {
     #[inline]
     pub fn object(self) -> Option<&'a Object> {
         // SAFETY: the object is live, and unchanged during `'a`.
-        self.object_place().map(|object| unsafe { object.as_ref() })
+        self.object_pointer().map(|object| unsafe { object.as_ref() })
     }
 
     /// The memory of the entry and its value.
@@ -317,7 +320,7 @@ impl<'a> Entry<'a> {
     #[inline]
     pub(super) unsafe fn object_mut(self) -> Option<&'a mut Object> {
         // SAFETY: the object is live, and the caller has it alone.
-        self.object_place().map(|mut object| unsafe { object.as_mut() })
+        self.object_pointer().map(|mut object| unsafe { object.as_mut() })
     }
 
     /// Moves the object out, if there is one.
@@ -327,10 +330,10 @@ impl<'a> Entry<'a> {
     #[inline]
     pub(super) unsafe fn take_object(self) -> Option<Object> {
         // SAFETY: the object is live, and this copy becomes its only owner.
-        self.object_place().map(|object| unsafe { object.read() })
+        self.object_pointer().map(|object| unsafe { object.read() })
     }
 
-    /// Takes a string of the form and length of its own, unless it has a deadline. Says whether it has.
+    /// Takes a string of the form and length of its own, unless it has an expiry time. Says whether it has.
     ///
     /// # Safety
     /// Nothing refers into the entry.
@@ -348,7 +351,7 @@ impl<'a> Entry<'a> {
         true
     }
 
-    /// Gives the key another value and deadline, in place if the size stays. The old value is not dropped.
+    /// Gives the key another value and expiry time, in place if the size stays. The old value is not dropped.
     ///
     /// # Safety
     /// The entry came from `slabs`, nothing refers into it, and only the returned handle is used hereafter.
@@ -357,25 +360,26 @@ impl<'a> Entry<'a> {
         self,
         slabs: &mut Slabs,
         content: Content<'_>,
-        deadline: Option<UnixMillis>,
+        expires_at: Option<UnixMillis>,
     ) -> Handle {
-        let (old, (flags, value_len)) = (self.header(), describe(&content, deadline));
+        let (old, (flags, value_len)) = (self.header(), describe(&content, expires_at));
         let shape = Shape::new(self.key().len(), flags, value_len);
         // SAFETY: `entry` has room for `shape`, and its header and key are as long as the old ones.
         unsafe {
             let mut entry = self;
             if shape.size != self.shape().size {
                 entry.start = slabs.allocate(shape.size);
-                entry.start.copy_from_nonoverlapping(self.start, shape.deadline);
+                entry.start.copy_from_nonoverlapping(self.start, shape.expires_at);
                 self.free(slabs);
             }
             entry.write(0, Header { flags: flags | old.flags & EPOCHS, value_len, ..old });
-            entry.fill(shape, content, deadline);
+            entry.fill(shape, content, expires_at);
             entry.handle()
         }
     }
 
     /// Whether it is too long for a cell, and so comes from the global allocator.
+    #[inline]
     pub(super) fn is_oversized(self) -> bool {
         self.shape().size > slab::LARGEST_CELL
     }
@@ -424,20 +428,20 @@ impl<'a> Entry<'a> {
     }
 
     #[inline]
-    fn object_place(self) -> Option<NonNull<Object>> {
+    fn object_pointer(self) -> Option<NonNull<Object>> {
         // SAFETY: the value's offset lies within the entry.
         (self.header().flags & FORM == FORM_OBJECT)
             .then(|| unsafe { self.start.add(self.shape().value).cast() })
     }
 
     /// # Safety
-    /// The entry has room for `shape`, which was made for this content and deadline.
+    /// The entry has room for `shape`, which was made for this content and expiry time.
     #[inline]
-    unsafe fn fill(self, shape: Shape, content: Content<'_>, deadline: Option<UnixMillis>) {
-        // SAFETY: `shape` has a place of the right size for each.
+    unsafe fn fill(self, shape: Shape, content: Content<'_>, expires_at: Option<UnixMillis>) {
+        // SAFETY: `shape` has a position of the right size for each.
         unsafe {
-            if let Some(deadline) = deadline {
-                self.write(shape.deadline, deadline);
+            if let Some(expires_at) = expires_at {
+                self.write(shape.expires_at, expires_at);
             }
             match content {
                 Content::Int(value) => self.write(shape.value, value),
@@ -457,7 +461,7 @@ impl<'a> Entry<'a> {
     /// A `T` lies at `offset`.
     #[inline]
     unsafe fn read<T: Copy>(self, offset: usize) -> T {
-        // SAFETY: by the caller's word.
+        // SAFETY: an initialised `T` lies at `offset` within this live entry, as this function requires.
         unsafe { self.start.add(offset).cast().read_unaligned() }
     }
 
@@ -465,7 +469,7 @@ impl<'a> Entry<'a> {
     /// There is room for a `T` at `offset`, and nothing refers to it.
     #[inline]
     unsafe fn write<T>(self, offset: usize, value: T) {
-        // SAFETY: by the caller's word.
+        // SAFETY: the entry has room for a `T` at `offset`, and no reference to those bytes exists.
         unsafe { self.start.add(offset).cast().write_unaligned(value) }
     }
 
@@ -473,7 +477,7 @@ impl<'a> Entry<'a> {
     /// `len` initialised bytes lie at `offset`.
     #[inline]
     unsafe fn bytes(self, offset: usize, len: usize) -> &'a [u8] {
-        // SAFETY: by the caller's word.
+        // SAFETY: `len` initialised bytes lie at `offset` within the entry, and do not change during `'a`.
         unsafe { slice::from_raw_parts(self.start.add(offset).as_ptr(), len) }
     }
 }

@@ -8,7 +8,9 @@ use crate::base::slot::Slot;
 /// In a cluster, a key's hash holds its slot, which chooses a part of the table.
 #[derive(Clone, Copy, Default)]
 pub struct Hasher {
+    /// The seed of the hash function.
     pub seed: HashSeed,
+    /// Whether this is a node of a cluster.
     pub has_slots: bool,
 }
 

@@ -28,8 +28,11 @@ impl KeyId {
 /// The keys that may be evicted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
+    /// None: `noeviction`.
     Nothing,
+    /// Those with an expiry time.
     Volatile,
+    /// All keys.
     All,
 }
 

@@ -17,7 +17,7 @@ use crate::table::mark::{KeyId, Mark, Scope};
 const PICKED: usize = 8;
 const LOADED: usize = 3;
 
-/// Where fewer than one key in so many has a deadline, random buckets would mostly have none.
+/// Where fewer than one key in so many has an expiry time, random buckets would mostly have none.
 const RARE: usize = 8;
 
 /// The most databases that are sampled for one victim. If more have keys, they take turns.
@@ -108,7 +108,7 @@ impl<'a> Sampler<'a> {
         let (mut all, mut volatile, mut around_volatile) = (0, 0, 0);
         let mut databases_in_use = 0;
         for (_, database) in databases.occupied().filter(|_| scope != Scope::Nothing) {
-            databases_in_use += usize::from(database.len() > 0);
+            databases_in_use += usize::from(!database.is_empty());
             all += database.len();
             volatile += database.volatile_len();
             around_volatile += searched(database, true);
@@ -140,7 +140,7 @@ impl<'a> Sampler<'a> {
         self.len() == 0
     }
 
-    /// How many of them have a deadline.
+    /// How many of them have an expiry time.
     #[inline]
     pub fn volatile_len(&self) -> usize {
         self.volatile
@@ -159,7 +159,7 @@ impl<'a> Sampler<'a> {
         Some(self.sample(db, slot))
     }
 
-    /// One that has a deadline. It is quick even if few do.
+    /// One that has an expiry time. It is quick even if few do.
     #[inline]
     pub fn draw_volatile(&mut self) -> Option<Sample<'_>> {
         let (db, slot) = self.draw_slot(true)?;
@@ -167,7 +167,7 @@ impl<'a> Sampler<'a> {
     }
 
     /// Shows `visit` about `count` keys of each database, so that the best victim is found however small its database is.
-    /// With `needs_deadline`, they all have one.
+    /// With `needs_expiry`, they all have one.
     #[inline]
     pub(crate) fn draw_from_each_database(
         &mut self,
@@ -327,9 +327,9 @@ impl Sample<'_> {
         self.database.entry_at(self.slot).memory()
     }
 
-    /// Its deadline, in milliseconds since the Unix epoch.
+    /// Its expiry time, in milliseconds since the Unix epoch.
     #[inline]
     pub fn deadline(&self) -> Option<i64> {
-        self.database.entry_at(self.slot).deadline().map(|deadline| deadline.0)
+        self.database.entry_at(self.slot).deadline().map(|expires_at| expires_at.0)
     }
 }

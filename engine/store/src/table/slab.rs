@@ -46,7 +46,7 @@ struct Header {
     /// The offset of the first cell that was never used. Memory past it is not resident yet.
     fresh: usize,
     live: usize,
-    /// Its place in its class's list, while it has room.
+    /// Its position in its class's list, while it has room.
     listed_at: usize,
 }
 
@@ -89,7 +89,7 @@ impl Slabs {
         self.slack
     }
 
-    /// The bytes of the pages that packing the cells would free.
+    /// The bytes of the pages that compacting the cells would free.
     pub(super) fn spare(&self) -> usize {
         (0..self.classes.len()).map(|class| self.spare_pages(class)).sum::<usize>() * PAGE
     }
@@ -103,11 +103,11 @@ impl Slabs {
         // SAFETY: listed pages are live, and nothing else refers to their headers. A page's free list leads
         // through its own cells, all of which lie before `fresh`.
         unsafe {
-            let places = (0..CANDIDATES.min(roomy.len())).map(|step| (self.hand + step) % roomy.len());
-            let place = places.min_by_key(|&place| roomy[place].as_ref().live)?;
+            let indexes = (0..CANDIDATES.min(roomy.len())).map(|step| (self.hand + step) % roomy.len());
+            let index = indexes.min_by_key(|&index| roomy[index].as_ref().live)?;
             // The others have room for all its cells, so allocation never gets to the front of the list.
-            roomy.swap(0, place);
-            (roomy[place].as_mut().listed_at, roomy[0].as_mut().listed_at) = (place, 0);
+            roomy.swap(0, index);
+            (roomy[index].as_mut().listed_at, roomy[0].as_mut().listed_at) = (index, 0);
             let (header, first) = (roomy[0].as_ref(), roomy[0].cast::<u8>().add(FIRST_CELL));
             let mut cells: Vec<_> =
                 (0..(header.fresh - FIRST_CELL) / size).map(|cell| Some(first.add(cell * size))).collect();
@@ -198,16 +198,16 @@ impl Slabs {
     }
 
     /// # Safety
-    /// The page at this place in the class's list has no live cell.
+    /// The page at this position in the class's list has no live cell.
     #[cold]
-    unsafe fn release(&mut self, class: usize, place: usize) {
+    unsafe fn release(&mut self, class: usize, index: usize) {
         let Class { roomy, pages, .. } = &mut self.classes[class];
-        let page = roomy.swap_remove(place);
+        let page = roomy.swap_remove(index);
         (*pages, self.slack) = (*pages - 1, self.slack - PAGE);
         // SAFETY: listed pages are live, and nothing is left that refers to this one.
         unsafe {
-            if let Some(moved) = roomy.get_mut(place) {
-                moved.as_mut().listed_at = place;
+            if let Some(moved) = roomy.get_mut(index) {
+                moved.as_mut().listed_at = index;
             }
             alloc::dealloc(page.as_ptr().cast(), PAGE_LAYOUT);
         }

@@ -23,9 +23,9 @@ pub fn read(string: Str<'_>, start: usize, buffer: &mut [u8]) {
 
 /// The bytes that hold some bits, and how far the last of the bits is from the end of sixteen such bytes.
 fn window(string: Str<'_>, bits: &Range<usize>) -> (u128, Range<usize>, usize) {
-    let (places, mut bytes) = (bits.start / 8..bits.end.div_ceil(8), [0; 16]);
-    read(string, places.start, &mut bytes[..places.len()]);
-    (u128::from_be_bytes(bytes), places, 128 - bits.start % 8 - bits.len())
+    let (span, mut bytes) = (bits.start / 8..bits.end.div_ceil(8), [0; 16]);
+    read(string, span.start, &mut bytes[..span.len()]);
+    (u128::from_be_bytes(bytes), span, 128 - bits.start % 8 - bits.len())
 }
 
 /// The number that 1 to 64 bits spell.
@@ -36,10 +36,10 @@ pub fn get(string: Str<'_>, bits: Range<usize>) -> u64 {
 
 /// Makes 1 to 64 bits the lowest of `value`.
 pub fn set(text: &mut Text, bits: Range<usize>, value: u64, encodings: &Encodings) {
-    let (window, places, shift) = window(Str::Edited(&**text), &bits);
+    let (window, span, shift) = window(Str::Edited(&**text), &bits);
     let mask = u128::from(u64::MAX >> (64 - bits.len())) << shift;
     let window = window & !mask | u128::from(value) << shift & mask;
-    text.write(places.start, &window.to_be_bytes()[..places.len()], encodings);
+    text.write(span.start, &window.to_be_bytes()[..span.len()], encodings);
 }
 
 /// Some bits as those before the first whole byte, the whole bytes, and the bits after them.
@@ -72,13 +72,13 @@ pub fn find(string: Str<'_>, bits: Range<usize>, wanted: bool) -> Option<usize> 
     let among = |mut bits: Range<usize>| bits.find(|&bit| get(string, bit..bit + 1) == u64::from(wanted));
     let (head, bytes, tail) = split(bits);
     let boring = if wanted { 0 } else { u8::MAX };
-    let in_stride = |mut place: usize| {
+    let in_stride = |mut position: usize| {
         let mut found = None;
-        string.read(place..bytes.end.min(place + STRIDE), |piece| {
+        string.read(position..bytes.end.min(position + STRIDE), |piece| {
             let skipped = 32 * piece.as_chunks().0.iter().take_while(|&run| *run == [boring; 32]).count();
             let offset = piece[skipped..].iter().position(|&byte| byte != boring);
-            found = found.or(offset.map(|offset| place + skipped + offset));
-            place += piece.len();
+            found = found.or(offset.map(|offset| position + skipped + offset));
+            position += piece.len();
         });
         among(found? * 8..found? * 8 + 8)
     };
@@ -176,12 +176,12 @@ mod tests {
         let rows =
             [2 * STRIDE + 5, STRIDE, 77].map(|len| (0..len).map(|_| rng.bits() as u8).collect::<Vec<_>>());
         let bit =
-            |row: &[u8], place: usize| row.get(place / 8).is_some_and(|byte| byte << (place % 8) >= 128);
+            |row: &[u8], position: usize| row.get(position / 8).is_some_and(|byte| byte << (position % 8) >= 128);
         let strings = rows.each_ref().map(|row| Str::Bytes(row));
-        let places = 3..8 * rows[0].len() - 3;
+        let span = 3..8 * rows[0].len() - 3;
         assert_eq!(
-            count(strings[0], places.clone()),
-            places.clone().filter(|&place| bit(&rows[0], place)).count()
+            count(strings[0], span.clone()),
+            span.clone().filter(|&position| bit(&rows[0], position)).count()
         );
 
         type Rule = fn(bool, usize) -> bool;
@@ -197,20 +197,20 @@ mod tests {
         for (operator, rule) in rules {
             let result =
                 Str::Edited(&*combine(operator, &strings, &Encodings::default())).to_bytes().into_owned();
-            for place in places.clone().step_by(5) {
-                let set = rows.iter().filter(|row| bit(row, place)).count();
-                assert_eq!(bit(&result, place), rule(bit(&rows[0], place), set));
+            for position in span.clone().step_by(5) {
+                let set = rows.iter().filter(|row| bit(row, position)).count();
+                assert_eq!(bit(&result, position), rule(bit(&rows[0], position), set));
             }
         }
     }
 
     #[test]
     fn a_lone_bit_is_found_in_any_stride() {
-        for place in [0, 9, 8 * STRIDE - 1, 8 * STRIDE + 300, 24 * STRIDE - 1] {
+        for position in [0, 9, 8 * STRIDE - 1, 8 * STRIDE + 300, 24 * STRIDE - 1] {
             let mut row = vec![0; 3 * STRIDE];
-            row[place / 8] = 128 >> (place % 8);
-            assert_eq!(find(Str::Bytes(&row), 0..24 * STRIDE, true), Some(place));
-            assert_eq!(find(Str::Bytes(&row), place + 1..24 * STRIDE, true), None);
+            row[position / 8] = 128 >> (position % 8);
+            assert_eq!(find(Str::Bytes(&row), 0..24 * STRIDE, true), Some(position));
+            assert_eq!(find(Str::Bytes(&row), position + 1..24 * STRIDE, true), None);
         }
     }
 }

@@ -153,15 +153,15 @@ impl Layer {
     }
 
     /// The bits of an item, numbered as in a bitmap.
-    fn places(&self, (start, stride): (u64, u64)) -> impl Iterator<Item = std::ops::Range<usize>> + use<> {
+    fn spans(&self, (start, stride): (u64, u64)) -> impl Iterator<Item = std::ops::Range<usize>> + use<> {
         let len = self.bits.len() as u64 * 8;
-        let places = (0..u64::from(self.probes))
+        let spans = (0..u64::from(self.probes))
             .map(move |probe| start.wrapping_add(probe.wrapping_mul(stride)) % len);
-        places.map(|place| place as usize ^ 7).map(|place| place..place + 1)
+        spans.map(|span| span as usize ^ 7).map(|span| span..span + 1)
     }
 
     fn contains(&self, hashes: (u64, u64)) -> bool {
-        self.places(hashes).all(|place| bits::get(Str::Edited(&*self.bits), place) == 1)
+        self.spans(hashes).all(|span| bits::get(Str::Edited(&*self.bits), span) == 1)
     }
 
     /// Whether a layer from a file or a client is one that this code can work with.
@@ -222,7 +222,7 @@ impl Bloom {
             self.layers.push(layer);
         }
         let layer = self.layers.last_mut().expect("a filter has a layer");
-        layer.places(hashes(item)).for_each(|place| bits::set(&mut layer.bits, place, 1, rules.encodings));
+        layer.spans(hashes(item)).for_each(|span| bits::set(&mut layer.bits, span, 1, rules.encodings));
         layer.items += 1;
         Ok(true)
     }
@@ -240,7 +240,7 @@ impl Bloom {
     }
 
     /// A filter of layers from a file or a client, if they are sound.
-    pub fn assemble(mut layers: Vec<Layer>, options: u32, expansion: u32) -> Option<Self> {
+    pub(crate) fn assemble(mut layers: Vec<Layer>, options: u32, expansion: u32) -> Option<Self> {
         layers.shrink_to_fit();
         layers.iter_mut().for_each(Layer::mend_bits_per_item);
         let bloom = Self { layers, expansion, is_fixed: options & NON_SCALING != 0 };

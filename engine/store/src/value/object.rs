@@ -18,6 +18,7 @@ use crate::value::timed_hash::TimedHash;
 /// An owned value of any type.
 #[derive(Clone)]
 pub enum Object {
+    /// A string that is the decimal text of this integer.
     Int(i64),
     /// A string that was written whole.
     Bytes(Box<[u8]>),
@@ -25,19 +26,26 @@ pub enum Object {
     Shared(Arc<Box<[u8]>>),
     /// A string that has been edited in place.
     Text(Text),
+    /// A list.
     List(List),
+    /// A hash.
     Hash(Hash),
+    /// A set.
     Set(Set),
+    /// A sorted set.
     ZSet(ZSet),
-    /// A hash in which a field has had a deadline.
+    /// A hash in which a field has had an expiry time.
     TimedHash(Box<TimedHash>),
+    /// A stream.
     Stream(Box<Stream>),
+    /// A Bloom filter.
     Bloom(Box<Bloom>),
 }
 
 /// A view of a value, which hides where a string is kept.
 #[derive(Clone, Copy)]
 pub enum Stored<'a> {
+    /// A string, however it is kept.
     Str(Str<'a>),
     /// Never a string.
     Other(&'a Object),
@@ -47,17 +55,21 @@ pub enum Stored<'a> {
 pub(crate) const LARGEST_MOVED_WHOLE: usize = 64 << 10;
 
 impl Object {
+    /// A string value.
+    #[inline]
     pub fn string(bytes: Vec<u8>) -> Self {
         parse_int(&bytes).map_or_else(|| Self::Bytes(bytes.into()), Self::Int)
     }
 
     /// A copy that shares all that it can. Lists, streams and strings share their chunks.
+    #[inline]
     pub(crate) fn share(&mut self) -> Self {
         self.share_bytes();
         self.clone()
     }
 
     /// The allocation of a string that was written whole, for another owner to share.
+    #[inline]
     pub(crate) fn share_bytes(&mut self) -> Option<&Arc<Box<[u8]>>> {
         if let Self::Bytes(bytes) = self {
             *self = Self::Shared(Arc::new(std::mem::take(bytes)));
@@ -66,7 +78,7 @@ impl Object {
     }
 
     /// Moves to newly allocated memory, if it is quick to copy and may share pages with other values. Says whether it has.
-    pub(crate) fn renew(&mut self) -> bool {
+    pub(crate) fn reallocate(&mut self) -> bool {
         let is_worth_it = match self {
             Self::Int(_) | Self::Shared(_) => false,
             Self::Bytes(_) => shares_pages(self.memory()),
@@ -75,7 +87,7 @@ impl Object {
         is_worth_it.then(|| *self = self.clone()).is_some()
     }
 
-    /// Whether [`renew`](Self::renew) leaves some of it where it is: it is large, or its copies share its parts.
+    /// Whether [`reallocate`](Self::reallocate) leaves some of it where it is: it is large, or its copies share its parts.
     pub(crate) fn has_parts_to_move(&self) -> bool {
         match self {
             Self::Int(_) | Self::Bytes(_) | Self::Shared(_) => false,
@@ -107,6 +119,7 @@ impl Object {
         self.prefetch(b"", PrefetchStage::Bucket);
     }
 
+    /// Borrows it for reading.
     #[inline]
     pub fn view(&self) -> Stored<'_> {
         match self {
@@ -136,7 +149,7 @@ impl Object {
     }
 
     /// Whether it is a collection that has lost its last item, and so takes its key with it.
-    pub fn is_spent(&self) -> bool {
+    pub(crate) fn is_spent(&self) -> bool {
         match self {
             Self::Int(_)
             | Self::Bytes(_)
@@ -152,7 +165,7 @@ impl Object {
         }
     }
 
-    /// The earliest deadline of a field, if it is of a kind whose fields have them.
+    /// The earliest expiry time of a field, if it is of a kind whose fields have them.
     #[inline]
     pub(crate) fn field_expiry(&self) -> Option<UnixMillis> {
         TimedHash::of(self).map(TimedHash::earliest)
@@ -222,7 +235,9 @@ impl<'a> Stored<'a> {
 
 /// A type of value other than string, by which handlers ask for a key.
 pub trait Typed: Into<Object> + 'static {
+    /// The object as this type, if it is one.
     fn of(object: &Object) -> Option<&Self>;
+    /// The object as this type, to change, if it is one.
     fn of_mut(object: &mut Object) -> Option<&mut Self>;
 }
 
@@ -256,7 +271,7 @@ impl From<Hash> for Object {
     }
 }
 
-/// A hash is one whether or not its fields have deadlines.
+/// A hash is one whether or not its fields have expiry times.
 impl Typed for Hash {
     #[inline]
     fn of(object: &Object) -> Option<&Self> {

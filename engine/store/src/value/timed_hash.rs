@@ -1,4 +1,4 @@
-//! A hash in which fields have deadlines: any hash, and beside it a sorted set of fields by deadline.
+//! A hash in which fields have expiry times: any hash, and beside it a sorted set of fields by expiry time.
 
 use mortise_encodings::hash::Hash;
 use mortise_encodings::zset::ZSet;
@@ -13,7 +13,7 @@ pub const LATEST: UnixMillis = UnixMillis((1 << 48) - 1);
 
 const LENT: &str = "deadlines that are not here are in the hash's wrapper";
 
-/// Whoever removes or overwrites a field also clears its deadline.
+/// Whoever removes or overwrites a field also clears its expiry time.
 pub struct TimedHash {
     pub hash: Hash,
     /// While a snapshot goes over the hash, its wrapper has them, to save each with its field.
@@ -36,8 +36,15 @@ impl<'a> LiveHash<'a> {
         Self { stored, expiring: timed.filter(|timed| timed.earliest.has_passed(now)), now }
     }
 
+    #[inline]
     pub fn len(self) -> usize {
         self.stored.len() - self.expiring.map_or(0, |timed| timed.count_expired(self.now))
+    }
+
+    /// Whether [`len`](Self::len) is zero.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
     }
 
     #[inline]
@@ -76,16 +83,18 @@ impl TimedHash {
         self.earliest
     }
 
-    pub fn has_expiries(&self) -> bool {
+    #[inline]
+    pub(crate) fn has_expiries(&self) -> bool {
         self.earliest != UnixMillis::NEVER
     }
 
+    #[inline]
     pub fn deadline(&self, field: &[u8]) -> Option<UnixMillis> {
         self.expiries().score(field).map(|score| UnixMillis(score as i64))
     }
 
-    pub fn set_expiry(&mut self, field: &[u8], deadline: UnixMillis, encodings: &Encodings) {
-        self.edit(field).insert(field, deadline.0 as f64, encodings);
+    pub fn set_expiry(&mut self, field: &[u8], expires_at: UnixMillis, encodings: &Encodings) {
+        self.edit(field).insert(field, expires_at.0 as f64, encodings);
         self.find_earliest();
     }
 
@@ -96,11 +105,11 @@ impl TimedHash {
         had_one
     }
 
-    /// Removes up to `most` fields whose deadlines have passed, and returns them.
-    pub fn remove_expired(&mut self, now: UnixMillis, most: usize) -> Vec<Vec<u8>> {
+    /// Removes up to `most` fields whose expiry times have passed, and returns them.
+    pub(crate) fn remove_expired(&mut self, now: UnixMillis, most: usize) -> Vec<Vec<u8>> {
         let mut due = Vec::new();
-        let _ = self.expiries().walk(0, Direction::Forward, &mut |field, deadline| {
-            if due.len() == most || !UnixMillis(deadline as i64).has_passed(now) {
+        let _ = self.expiries().walk(0, Direction::Forward, &mut |field, expires_at| {
+            if due.len() == most || !UnixMillis(expires_at as i64).has_passed(now) {
                 return Flow::Break(());
             }
             due.push(field.to_vec());
@@ -112,8 +121,9 @@ impl TimedHash {
         due
     }
 
+    #[inline]
     pub fn is_expired(&self, field: &[u8], now: UnixMillis) -> bool {
-        self.deadline(field).is_some_and(|deadline| deadline.has_passed(now))
+        self.deadline(field).is_some_and(|expires_at| expires_at.has_passed(now))
     }
 
     fn count_expired(&self, now: UnixMillis) -> usize {
@@ -121,12 +131,14 @@ impl TimedHash {
     }
 
     /// The earliest expiry time that has not passed.
-    pub fn next_expiry_from(&self, now: UnixMillis) -> UnixMillis {
+    #[inline]
+    pub(crate) fn next_expiry_from(&self, now: UnixMillis) -> UnixMillis {
         self.expiry_at(self.count_expired(now))
     }
 
     /// Whether every field has expired, so that the key no longer exists.
-    pub fn is_all_expired(&self, now: UnixMillis) -> bool {
+    #[inline]
+    pub(crate) fn is_all_expired(&self, now: UnixMillis) -> bool {
         self.expiries().len() == self.hash.len() && self.count_expired(now) == self.hash.len()
     }
 
@@ -136,7 +148,7 @@ impl TimedHash {
             + self.expiries.as_ref().map_or(0, ZSet::memory)
     }
 
-    pub fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+    pub(crate) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
         defrag.each(2, |defrag, part| match (part, &mut self.expiries) {
             (0, _) => self.hash.defragment(defrag),
             (_, Some(expiries)) => expiries.defragment(defrag),
@@ -144,13 +156,15 @@ impl TimedHash {
         })
     }
 
-    /// Gives the deadlines, if there are any, to the wrapper that is about to be put around the hash.
-    pub fn lend_expiries(&mut self) -> Option<ZSet> {
+    /// Gives the expiry times, if there are any, to the wrapper that is about to be put around the hash.
+    #[inline]
+    pub(crate) fn lend_expiries(&mut self) -> Option<ZSet> {
         self.expiries.take_if(|expiries| !expiries.is_empty())
     }
 
     /// Takes what was in the wrapper.
-    pub fn take_back(&mut self, hash: Hash, expiries: Option<ZSet>) {
+    #[inline]
+    pub(crate) fn take_back(&mut self, hash: Hash, expiries: Option<ZSet>) {
         (self.hash, self.expiries) = (hash, expiries.or(self.expiries.take()));
     }
 
@@ -161,7 +175,7 @@ impl TimedHash {
             .expect(LENT)
     }
 
-    /// The deadlines, of which that of `field` is about to change.
+    /// The expiry times, of which that of `field` is about to change.
     fn edit(&mut self, field: &[u8]) -> &mut ZSet {
         self.expiries
             .as_mut()
@@ -176,8 +190,8 @@ impl TimedHash {
     fn expiry_at(&self, rank: usize) -> UnixMillis {
         let mut found = UnixMillis::NEVER;
         if rank < self.expiries().len() {
-            let _ = self.expiries().walk(rank, Direction::Forward, &mut |_, deadline| {
-                found = UnixMillis(deadline as i64);
+            let _ = self.expiries().walk(rank, Direction::Forward, &mut |_, expires_at| {
+                found = UnixMillis(expires_at as i64);
                 Flow::Break(())
             });
         }

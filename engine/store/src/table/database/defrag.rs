@@ -81,7 +81,7 @@ impl Database {
                 self.relocate(slot);
             }
             let found = Found { slot, hash: 0, handle: self.table.get(slot) };
-            if of_value > 0 && is_loose(of_value) && self.edit(found, Object::renew) == Some(true) {
+            if of_value > 0 && is_loose(of_value) && self.edit(found, Object::reallocate) == Some(true) {
                 moved += of_value;
             }
             if has_parts && !is_large {

@@ -1,7 +1,7 @@
-//! Finds what is due, without a table of deadlines.
+//! Finds what has expired, without a table of expiry times.
 //!
-//! Each group of buckets knows its earliest deadline. When that has passed, a sweep reads the group's timed entries, and
-//! sets a bit in the handles of all but the soonest few. Until the earliest of those *distant* deadlines has passed too,
+//! Each group of buckets knows its earliest expiry time. When that has passed, a sweep reads the group's timed entries, and
+//! sets a bit in the handles of all but the soonest few. Until the earliest of those *distant* expiry times has passed too,
 //! later sweeps leave them unread. A new or rewritten entry has a handle without the bit.
 
 use mortise_encodings::segmented::Handle;
@@ -13,7 +13,7 @@ use crate::table::entry;
 /// How many of a group's entries stay near.
 const NEAR: usize = 16;
 
-/// What is known of the deadlines in a group of buckets, or in a whole database.
+/// What is known of the expiry times in a group of buckets, or in a whole database.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Expiries {
     /// None is sooner. It may be stale on the early side, until a sweep corrects it.
@@ -43,23 +43,25 @@ impl Expiries {
         }
     }
 
+    #[inline]
     pub(crate) fn remove(&mut self) {
         self.count -= 1;
     }
 }
 
 impl Database {
+    #[inline]
     pub(crate) fn earliest_expiry(&self) -> UnixMillis {
         self.expiries.earliest
     }
 
-    /// Adds the hashes of the keys in `group` that are due to `due`, and corrects the group's earliest
-    /// deadline on the understanding that the caller removes them. Says whether it read any entry.
+    /// Adds the hashes of the keys in `group` that have expired to `expired_hashes`, and corrects the group's earliest
+    /// expiry time on the understanding that the caller removes them. Says whether it read any entry.
     pub(crate) fn collect_expired(
         &mut self,
         group: usize,
         now: UnixMillis,
-        due: &mut Vec<u64>,
+        expired_hashes: &mut Vec<u64>,
     ) -> bool {
         let known = *self.table.summary(group);
         if !known.earliest.has_passed(now) {
@@ -73,18 +75,18 @@ impl Database {
             .iter()
             .map(|&handle| self.view(handle).next_expiry().unwrap_or(UnixMillis::NEVER))
             .collect();
-        let passed = handles.iter().zip(&expiries).filter(|(_, deadline)| deadline.has_passed(now));
-        due.extend(passed.map(|(&handle, _)| self.hasher.hash(self.view(handle).key())));
+        let passed = handles.iter().zip(&expiries).filter(|(_, expires_at)| expires_at.has_passed(now));
+        expired_hashes.extend(passed.map(|(&handle, _)| self.hasher.hash(self.view(handle).key())));
 
         let mut coming: Vec<_> =
-            expiries.iter().copied().filter(|deadline| !deadline.has_passed(now)).collect();
+            expiries.iter().copied().filter(|expires_at| !expires_at.has_passed(now)).collect();
         let mut distant = if reads_all { UnixMillis::NEVER } else { known.earliest_distant };
         if coming.len() > 2 * NEAR {
             distant = distant.min(*coming.select_nth_unstable(NEAR).1);
         }
         expiries.reverse();
         self.table.replace_in_group(group, |handle| match expiries.pop_if(|_| is_read(handle)) {
-            Some(deadline) => entry::with_distance(handle, deadline >= distant),
+            Some(expires_at) => entry::with_distance(handle, expires_at >= distant),
             None => handle,
         });
         let earliest = coming.into_iter().fold(distant, UnixMillis::min);
@@ -92,14 +94,14 @@ impl Database {
         true
     }
 
-    /// Hears that a key may have something that is due sooner than its group knows.
+    /// Records that a key may have something that expires sooner than its group knows.
     pub(in crate::table) fn note_expiry(&mut self, found: Found, next: UnixMillis) {
         self.table.replace(found.slot, entry::with_distance(self.table.get(found.slot), false));
         self.table.summary_mut(found.slot.group()).add(next, false);
         self.expiries.add(next, false);
     }
 
-    /// A key that has `hash`, and is due or has a field that is.
+    /// A key that has `hash`, and has expired or has a field that is.
     pub(crate) fn lookup_expired(&mut self, hash: u64, now: UnixMillis) -> Lookup<'_> {
         let found = self.find_expired(hash, now);
         self.lookup_at(found)
@@ -115,7 +117,7 @@ impl Database {
         next.has_passed(now).then_some(found)
     }
 
-    /// Corrects the database's earliest deadline from its groups'.
+    /// Corrects the database's earliest expiry time from its groups'.
     pub(crate) fn finish_sweep(&mut self) {
         let earliest = (0..self.groups()).map(|group| self.table.summary(group).earliest).min();
         self.expiries.earliest = earliest.unwrap_or(UnixMillis::NEVER);

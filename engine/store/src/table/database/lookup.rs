@@ -32,6 +32,7 @@ impl Database {
     }
 
     /// Borrows the entry of a key, expired or not.
+    #[inline]
     pub(crate) fn get_mut(&mut self, key: &[u8]) -> Option<EntryMut<'_>> {
         self.lookup(key, self.hasher.hash(key)).into_mut()
     }
@@ -49,6 +50,7 @@ impl<'a> Lookup<'a> {
         self.database
     }
 
+    #[inline]
     pub(crate) fn unsaved(&mut self) -> &mut Unsaved {
         &mut self.database.unsaved
     }
@@ -92,22 +94,22 @@ impl<'a> Lookup<'a> {
         key: &[u8],
         hash: u64,
         content: Content<'_>,
-        deadline: Option<UnixMillis>,
+        expires_at: Option<UnixMillis>,
     ) -> EntryMut<'_> {
-        let found = self.database.insert(key, hash, content, deadline);
+        let found = self.database.insert(key, hash, content, expires_at);
         self.found = Some(found);
         EntryMut { database: self.database, found }
     }
 
     /// Replaces the entry's value and expiry time, and returns the old object, if it had one.
     #[inline]
-    pub(crate) fn overwrite(&mut self, content: Content<'_>, deadline: Option<UnixMillis>) -> Option<Object> {
-        self.database.overwrite(self.found.as_mut()?, content, deadline)
+    pub(crate) fn overwrite(&mut self, content: Content<'_>, expires_at: Option<UnixMillis>) -> Option<Object> {
+        self.database.overwrite(self.found.as_mut()?, content, expires_at)
     }
 
-    pub(crate) fn set_expiry(&mut self, deadline: Option<UnixMillis>) {
+    pub(crate) fn set_expiry(&mut self, expires_at: Option<UnixMillis>) {
         if let Some(found) = &mut self.found {
-            self.database.set_expiry(found, deadline);
+            self.database.set_expiry(found, expires_at);
         }
     }
 
@@ -124,6 +126,7 @@ impl<'a> EntryMut<'a> {
         self.database
     }
 
+    #[inline]
     pub(crate) fn unsaved(&mut self) -> &mut Unsaved {
         &mut self.database.unsaved
     }
@@ -156,6 +159,7 @@ impl<'a> EntryMut<'a> {
     }
 
     /// Changes how the object is kept, but not what it holds.
+    #[inline]
     pub(crate) fn edit<R>(&mut self, edit: impl FnOnce(&mut Object) -> R) -> Option<R> {
         self.database.edit(self.found, edit)
     }
@@ -199,8 +203,9 @@ impl<'a> EntryMut<'a> {
     }
 
     /// Replaces a foreign mark by one of the present policy.
+    #[inline]
     pub(crate) fn adopt_mark(&mut self, mark: Mark) {
-        self.database.naturalize(self.found, mark);
+        self.database.adopt_mark(self.found, mark);
     }
 
     /// A shorter borrow of the same entry, by value, so that a cold call does not force this one into memory.

@@ -34,22 +34,23 @@ impl Database {
     #[inline]
     pub(in crate::table) fn update_mark(&mut self, found: Found, update: impl FnOnce(Mark) -> Mark) {
         let entry = self.entry(found);
-        // SAFETY: the database is borrowed exclusively.
+        // SAFETY: the entry is live, and the database is borrowed exclusively, so nothing else reads its header.
         unsafe { entry.set_mark(update(entry.mark())) }
     }
 
     #[inline]
     pub(in crate::table) fn set_mark(&mut self, slot: Slot, mark: Mark) {
-        // SAFETY: the database is borrowed exclusively.
+        // SAFETY: the entry is live, and the database is borrowed exclusively, so nothing else reads its header.
         unsafe { self.entry_at(slot).set_mark(mark) }
     }
 
-    /// Hears that the policy has changed, so that all marks are foreign. None was before.
-    pub(crate) fn estrange(&mut self) {
+    /// Makes all marks foreign, because the policy has changed. None may be foreign before.
+    pub(crate) fn invalidate_marks(&mut self) {
         self.epochs ^= Epoch::Policy as u8;
         self.foreign = self.len();
     }
 
+    #[inline]
     pub(crate) fn has_foreign(&self) -> bool {
         self.foreign > 0
     }
@@ -65,10 +66,10 @@ impl Database {
     }
 
     /// Replaces a foreign mark by one of the present policy.
-    pub(in crate::table) fn naturalize(&mut self, found: Found, mark: Mark) {
+    pub(in crate::table) fn adopt_mark(&mut self, found: Found, mark: Mark) {
         self.update_mark(found, |_| mark);
         self.foreign -= 1;
-        // SAFETY: the database is borrowed exclusively.
+        // SAFETY: the entry is live, and the database is borrowed exclusively, so nothing else reads its header.
         unsafe { self.entry(found).flip(Epoch::Policy) }
     }
 
@@ -77,15 +78,17 @@ impl Database {
         self.table.random_row(rng)
     }
 
+    #[inline]
     pub(crate) fn row_after(&self, row: Row) -> Option<Row> {
         self.table.row_after(row)
     }
 
+    #[inline]
     pub(crate) fn prefetch_row(&self, row: Row) {
         self.table.row_handles(row).for_each(entry::prefetch);
     }
 
-    /// Starts loading the marks of a row's entries, or only of those that may have a deadline.
+    /// Starts loading the marks of a row's entries, or only of those that may have an expiry time.
     #[inline]
     pub(crate) fn prefetch_heads(&self, row: Row, volatile_only: bool) {
         for handle in self.table.row_handles(row) {
@@ -95,7 +98,7 @@ impl Database {
         }
     }
 
-    /// The row's next entry, or its next with a deadline.
+    /// The row's next entry, or its next with an expiry time.
     #[inline]
     pub(in crate::table) fn next_in(&self, row: &mut Row, volatile_only: bool) -> Option<Slot> {
         let is_volatile = |handle: Handle| entry::is_timed(handle) && self.view(handle).deadline().is_some();
@@ -113,7 +116,7 @@ impl Database {
         None
     }
 
-    /// Gives the keys that have a deadline in turn, and passes over the groups that have none.
+    /// Gives the keys that have an expiry time in turn, and passes over the groups that have none.
     pub(in crate::table) fn next_volatile(&mut self) -> Option<Slot> {
         let mut row = self.hand;
         loop {

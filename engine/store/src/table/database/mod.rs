@@ -1,4 +1,4 @@
-//! One numbered database: a safe table of entries, with their memory and their deadlines counted.
+//! One numbered database: a safe table of entries, with their memory and their expiry times counted.
 //!
 //! Every handle in the table is that of a live entry from this database's slabs, and is there once. So a
 //! shared borrow of the database may read any entry, and an exclusive one may change it.
@@ -79,6 +79,7 @@ impl Found {
     }
 }
 
+/// One numbered database: a hash table of entries.
 pub struct Database {
     /// What evictors know it by. It stays through a swap and a flush.
     pub id: u16,
@@ -98,7 +99,7 @@ pub struct Database {
     pub(crate) unsaved: Unsaved,
     /// How many entries have a mark of the former eviction policy.
     foreign: usize,
-    /// Where the search for the next rare key with a deadline starts.
+    /// Where the search for the next rare key with an expiry time starts.
     hand: Row,
     /// The latest keys whose values have grown large, which a sample would miss.
     grown: Vec<Box<[u8]>>,
@@ -109,38 +110,45 @@ pub struct Database {
 impl Database {
     pub(crate) fn new(id: u16, hasher: Hasher) -> Self {
         let table = if hasher.has_slots { Table::in_parts() } else { Table::default() };
-        let (staged, slabs, expiries, unsaved, hand) = Default::default();
-        let (object_bytes, expiry_sum, epochs, foreign) = (0, 0, 0, 0);
         Self {
             id,
             table,
-            staged,
-            slabs,
+            staged: Piles::default(),
+            slabs: Slabs::default(),
             hasher,
-            object_bytes,
-            expiries,
-            expiry_sum,
+            object_bytes: 0,
+            expiries: Expiries::default(),
+            expiry_sum: 0,
             timers: CowSet::default(),
-            epochs,
-            unsaved,
-            foreign,
-            hand,
+            epochs: 0,
+            unsaved: Unsaved::default(),
+            foreign: 0,
+            hand: Row::default(),
             grown: Vec::new(),
             has_needed_newer_rdb: false,
         }
     }
 
-    /// The number of keys, those that are due but not yet removed included.
+    /// The number of keys, those that have expired but not yet removed included.
+    #[inline]
     pub fn len(&self) -> usize {
         self.table.len()
     }
 
-    /// The number of keys that have a deadline.
+    /// Whether [`len`](Self::len) is zero.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of keys that have an expiry time.
+    #[inline]
     pub fn volatile_len(&self) -> usize {
         self.expiries.count
     }
 
-    /// The mean of the deadlines.
+    /// The mean of the expiry times.
+    #[inline]
     pub fn mean_expiry(&self) -> Option<UnixMillis> {
         self.expiry_sum.checked_div(self.expiries.count as i128).map(|mean| UnixMillis(mean as i64))
     }
@@ -151,30 +159,36 @@ impl Database {
         self.table_memory() + self.slabs.used() + self.object_bytes
     }
 
+    /// The bytes in the table alone.
     #[inline]
     pub fn table_memory(&self) -> usize {
         self.table.heap_bytes()
     }
 
-    /// Every entry, due or not.
+    /// Every entry, expired or not.
+    #[inline]
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         self.table.handles().map(|handle| self.view(handle))
     }
 
-    /// One step of a scan, over entries due or not.
+    /// One step of a scan, over entries expired or not.
+    #[inline]
     pub fn scan<'a>(&'a self, cursor: Cursor, mut visit: impl FnMut(Entry<'a>)) -> Cursor {
         self.table.scan(cursor, &Reader(self.hasher), |handle| visit(self.view(handle)))
     }
 
+    #[inline]
     pub(crate) fn random(&self, rng: &mut Rng) -> Option<Entry<'_>> {
         self.table.random(rng).map(|handle| self.view(handle))
     }
 
+    /// Starts loading the bucket of a key that is about to be looked up.
     #[inline]
     pub fn prefetch_bucket(&self, hash: u64) {
         self.table.prefetch_bucket(hash);
     }
 
+    /// Starts loading the entry that most likely has `hash`. Its bucket should be loaded already.
     #[inline]
     pub fn prefetch_entry(&self, hash: u64) {
         if let Some(handle) = self.table.guess(hash) {
@@ -209,6 +223,8 @@ impl Database {
         self.find(key, hash).map(|found| self.entry(found))
     }
 
+    /// The latest keys whose values have grown large.
+    #[inline]
     pub fn grown_keys(&self) -> impl Iterator<Item = &[u8]> {
         self.grown.iter().map(|name| &**name)
     }
@@ -222,11 +238,13 @@ impl Database {
         self.grown.drain(..self.grown.len().saturating_sub(MOST));
     }
 
-    /// An entry, due or not.
+    /// An entry, expired or not.
+    #[inline]
     pub fn entry_named(&self, key: &[u8]) -> Option<Entry<'_>> {
         self.find_key(key).map(|found| self.entry(found))
     }
 
+    #[inline]
     pub(super) fn find_key(&self, key: &[u8]) -> Option<Found> {
         self.find(key, self.hasher.hash(key))
     }
@@ -234,7 +252,9 @@ impl Database {
     /// Changes how an object is kept, but not what it holds.
     pub(super) fn edit<R>(&mut self, found: Found, edit: impl FnOnce(&mut Object) -> R) -> Option<R> {
         let object = self.object_mut(found)?;
-        let (before, result, after) = (object.memory(), edit(object), object.memory());
+        let before = object.memory();
+        let result = edit(object);
+        let after = object.memory();
         self.resized(before, after);
         Some(result)
     }
@@ -263,9 +283,9 @@ impl Database {
         key: &[u8],
         hash: u64,
         content: Content<'_>,
-        deadline: Option<UnixMillis>,
+        expires_at: Option<UnixMillis>,
     ) -> Found {
-        let handle = Entry::create(&mut self.slabs, key, content, deadline, self.epochs);
+        let handle = Entry::create(&mut self.slabs, key, content, expires_at, self.epochs);
         let found = Found { slot: self.table.insert(hash, handle, &Reader(self.hasher)), hash, handle };
         self.count(found.slot, handle);
         found
@@ -278,16 +298,17 @@ impl Database {
         key: &[u8],
         hash: u64,
         content: Content<'_>,
-        deadline: Option<UnixMillis>,
+        expires_at: Option<UnixMillis>,
         mark: Mark,
     ) {
-        let handle = Entry::create(&mut self.slabs, key, content, deadline, self.epochs);
-        // SAFETY: the database is borrowed exclusively.
+        let handle = Entry::create(&mut self.slabs, key, content, expires_at, self.epochs);
+        // SAFETY: the entry is live, and the database is borrowed exclusively, so nothing else reads its header.
         unsafe { self.view(handle).set_mark(mark) };
         self.count_in_all(handle);
         self.staged.push(hash, handle);
     }
 
+    #[inline]
     pub(crate) fn has_staged(&self) -> bool {
         !self.staged.is_empty()
     }
@@ -308,26 +329,26 @@ impl Database {
         repeated
     }
 
-    /// Replaces a key's value and deadline, and returns the old object, if it had one.
+    /// Replaces a key's value and expiry time, and returns the old object, if it had one.
     #[inline]
     pub(super) fn overwrite(
         &mut self,
         found: &mut Found,
         content: Content<'_>,
-        deadline: Option<UnixMillis>,
+        expires_at: Option<UnixMillis>,
     ) -> Option<Object> {
         // SAFETY: the database is borrowed exclusively, so `content` does not point into it.
-        if deadline.is_none() && unsafe { self.entry(*found).refill(&content) } {
+        if expires_at.is_none() && unsafe { self.entry(*found).refill(&content) } {
             return None;
         }
-        self.rewrite(found, content, deadline)
+        self.rewrite(found, content, expires_at)
     }
 
     fn rewrite(
         &mut self,
         found: &mut Found,
         content: Content<'_>,
-        deadline: Option<UnixMillis>,
+        expires_at: Option<UnixMillis>,
     ) -> Option<Object> {
         let handle = found.handle;
         self.uncount(found.slot, handle);
@@ -335,7 +356,7 @@ impl Database {
         // rewritten as soon as its object is out, and the new handle takes the old one's place.
         let (old, handle) = unsafe {
             let entry = Entry::of(handle);
-            (entry.take_object(), entry.rewrite(&mut self.slabs, content, deadline))
+            (entry.take_object(), entry.rewrite(&mut self.slabs, content, expires_at))
         };
         self.table.replace(found.slot, handle);
         self.count(found.slot, handle);
@@ -343,7 +364,7 @@ impl Database {
         old
     }
 
-    pub(super) fn set_expiry(&mut self, found: &mut Found, deadline: Option<UnixMillis>) {
+    pub(super) fn set_expiry(&mut self, found: &mut Found, expires_at: Option<UnixMillis>) {
         let mut buffer = [0; LONGEST_INLINE];
         let content = if let Some(object) = self.object_mut(*found) {
             let object = std::mem::replace(object, Object::Int(0));
@@ -359,7 +380,7 @@ impl Database {
                 _ => unreachable!("an entry without an object holds an integer or short text"),
             }
         };
-        self.overwrite(found, content, deadline);
+        self.overwrite(found, content, expires_at);
     }
 
     /// Removes a key, and returns its object, if it had one.
@@ -371,14 +392,14 @@ impl Database {
         unsafe { destroy(handle, &mut self.slabs) }
     }
 
-    /// Owes every entry to a snapshot, in which it is number `db`.
+    /// Marks every entry as unsaved for a snapshot, in which this database is number `db`.
     pub(crate) fn mark_all_unsaved(&mut self, db: DbIndex) {
         self.epochs ^= Epoch::Snapshot as u8;
         self.unsaved = Unsaved::new(db, self.len());
     }
 
-    /// Shows `save` the entries of a group that a snapshot is owed, until it returns false. Says whether it never did.
-    pub(crate) fn settle_group(
+    /// Shows `save` the unsaved entries of a group, and marks them as saved, until it returns false. Says whether it never did.
+    pub(crate) fn save_group(
         &mut self,
         group: usize,
         mut save: impl FnMut(&Self, Entry<'_>) -> bool,
@@ -386,14 +407,20 @@ impl Database {
         const LOOK_AHEAD: usize = 8;
         let handles: Vec<_> = self.table.group_handles(group).collect();
         handles.iter().take(2 * LOOK_AHEAD).copied().for_each(entry::prefetch);
-        handles.iter().enumerate().all(|(place, &handle)| {
-            handles.get(place + 2 * LOOK_AHEAD).inspect(|&&far| entry::prefetch(far));
-            handles
-                .get(place + LOOK_AHEAD)
-                .and_then(|&near| self.view(near).object())
-                .inspect(|object| object.prefetch_string());
-            !self.mark_saved(handle) || save(self, self.view(handle))
-        })
+        for (index, &handle) in handles.iter().enumerate() {
+            if let Some(&far) = handles.get(index + 2 * LOOK_AHEAD) {
+                entry::prefetch(far);
+            }
+            if let Some(&near) = handles.get(index + LOOK_AHEAD)
+                && let Some(object) = self.view(near).object()
+            {
+                object.prefetch_string();
+            }
+            if self.mark_saved(handle) && !save(self, self.view(handle)) {
+                return false;
+            }
+        }
+        true
     }
 
     /// Marks an entry as saved by the running snapshot, and says whether it was unsaved.
@@ -401,20 +428,22 @@ impl Database {
     fn mark_saved(&mut self, handle: Handle) -> bool {
         let is_unsaved = self.view(handle).lags(Epoch::Snapshot, self.epochs);
         if is_unsaved {
-            // SAFETY: the database is borrowed exclusively.
+            // SAFETY: the entry is live, and the database is borrowed exclusively, so nothing else reads its header.
             unsafe { self.view(handle).flip(Epoch::Snapshot) };
             self.unsaved.entries -= 1;
         }
         is_unsaved
     }
 
+    #[inline]
     pub(crate) fn groups(&self) -> usize {
         self.table.groups()
     }
 
     #[inline]
     fn view(&self, handle: Handle) -> Entry<'_> {
-        // SAFETY: every caller takes `handle` from the table, the staged entries or a live cell, or has just made it.
+        // SAFETY: every caller takes `handle` from the table, the staged entries, a live cell or a current `Found`, or
+        // has just made it. Freeing the entry needs `&mut self`, so it stays live while the result borrows `self`.
         unsafe { Entry::of(handle) }
     }
 
@@ -427,11 +456,11 @@ impl Database {
     #[inline]
     fn count_in_all(&mut self, handle: Handle) {
         let entry = self.view(handle);
-        let (deadline, next_expiry) = (entry.deadline(), entry.next_expiry());
-        let is_novel = |object: &Object| matches!(object, Object::Stream(_) | Object::TimedHash(_));
-        if let Some((bytes, is_novel)) = entry.object().map(|object| (object.memory(), is_novel(object))) {
+        let (expires_at, next_expiry) = (entry.deadline(), entry.next_expiry());
+        let needs_newer_rdb = |object: &Object| matches!(object, Object::Stream(_) | Object::TimedHash(_));
+        if let Some((bytes, needs_newer_rdb)) = entry.object().map(|object| (object.memory(), needs_newer_rdb(object))) {
             self.object_bytes += bytes;
-            if is_novel {
+            if needs_newer_rdb {
                 self.has_needed_newer_rdb = true;
                 if let Some((time, hash)) = self.timer_of(handle) {
                     self.add_timer(time, hash);
@@ -439,25 +468,25 @@ impl Database {
             }
         }
         if let Some(next) = next_expiry {
-            self.expiries.add(next, deadline.is_some());
-            self.expiry_sum += deadline.map_or(0, |deadline| i128::from(deadline.0));
+            self.expiries.add(next, expires_at.is_some());
+            self.expiry_sum += expires_at.map_or(0, |expires_at| i128::from(expires_at.0));
         }
     }
 
     #[inline]
     fn uncount(&mut self, slot: Slot, handle: Handle) {
         let entry = self.view(handle);
-        let deadline = entry.deadline();
+        let expires_at = entry.deadline();
         if let Some(bytes) = entry.object().map(Object::memory) {
             self.object_bytes -= bytes;
             if let Some((time, hash)) = self.timer_of(handle) {
                 self.remove_timer(time, hash);
             }
         }
-        if let Some(deadline) = deadline {
+        if let Some(expires_at) = expires_at {
             self.table.summary_mut(slot.group()).remove();
             self.expiries.remove();
-            self.expiry_sum -= i128::from(deadline.0);
+            self.expiry_sum -= i128::from(expires_at.0);
         }
     }
 }
@@ -465,7 +494,8 @@ impl Database {
 /// # Safety
 /// `handle` is that of a live entry from `slabs`, and is not used again.
 unsafe fn destroy(handle: Handle, slabs: &mut Slabs) -> Option<Object> {
-    // SAFETY: by the caller's word.
+    // SAFETY: `handle` is that of a live entry from `slabs` and is not used again, as this function requires. The object is
+    // moved out before its cell is freed.
     unsafe {
         let entry = Entry::of(handle);
         let object = entry.take_object();

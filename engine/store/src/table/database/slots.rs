@@ -11,11 +11,12 @@ impl Database {
         self.table.part_len(slot.number())
     }
 
-    /// The entries in a slot, due or not.
+    /// The entries in a slot, expired or not.
     pub fn slot_entries(&self, slot: Slot) -> impl Iterator<Item = Entry<'_>> {
         self.table.part_handles(slot.number()).map(|handle| self.view(handle))
     }
 
+    /// The keys in a slot, expired or not.
     pub fn slot_keys(&self, slot: Slot) -> impl Iterator<Item = &[u8]> {
         self.slot_entries(slot).map(|entry| entry.key())
     }

@@ -68,12 +68,12 @@ impl<K, V> CowMap<K, V> {
     }
 
     /// Moves its nodes, and has `visit` move what each item owns.
-    pub fn defragment(&mut self, defrag: &mut Defrag<'_>, visit: &mut Visit<'_, K, V>) -> Flow {
+    pub(crate) fn defragment(&mut self, defrag: &mut Defrag<'_>, visit: &mut Visit<'_, K, V>) -> Flow {
         self.root.as_mut().map_or(Flow::Continue(()), |root| defragment(root, defrag, visit))
     }
 
     /// Moves the nodes of a map whose items own nothing that can be moved.
-    pub fn defragment_nodes(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+    pub(crate) fn defragment_nodes(&mut self, defrag: &mut Defrag<'_>) -> Flow {
         self.defragment(defrag, &mut |_, _, _| Flow::Continue(()))
     }
 }

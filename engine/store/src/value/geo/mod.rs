@@ -2,7 +2,7 @@
 //!
 //! Longitude and latitude are each cut into 2^26 steps, and a score interleaves their bits. So every square
 //! cell, of any size, is one range of scores. A search reads the few cells that cover its area, and measures
-//! the places in them on a sphere.
+//! the points in them on a sphere.
 
 mod peer;
 
@@ -78,7 +78,7 @@ impl Point {
     pub fn geohash(self) -> Vec<u8> {
         let bits = interleave(step_of(self.longitude, LONGITUDE_LIMIT), step_of(self.latitude, 90.0));
         let letter =
-            |place: usize| b"0123456789bcdefghjkmnpqrstuvwxyz"[(bits >> (47 - 5 * place)) as usize % 32];
+            |position: usize| b"0123456789bcdefghjkmnpqrstuvwxyz"[(bits >> (47 - 5 * position)) as usize % 32];
         (0..10).map(letter).chain(*b"0").collect()
     }
 
@@ -100,7 +100,7 @@ pub enum Shape {
     Circle {
         radius: f64,
     },
-    /// Its width is measured at the latitude of each place.
+    /// Its width is measured at the latitude of each point.
     Box {
         width: f64,
         height: f64,
@@ -108,14 +108,14 @@ pub enum Shape {
 }
 
 impl Shape {
-    /// How far a place is from the centre, if it is inside.
-    pub fn measure(self, centre: Point, place: Point) -> Option<f64> {
+    /// How far a point is from the centre, if it is inside.
+    pub fn measure(self, centre: Point, position: Point) -> Option<f64> {
         match self {
-            Self::Circle { radius } => Some(centre.distance(place)).filter(|&distance| distance <= radius),
+            Self::Circle { radius } => Some(centre.distance(position)).filter(|&distance| distance <= radius),
             Self::Box { width, height } => {
-                let corner = Point { longitude: centre.longitude, ..place };
-                (corner.distance(centre) <= height / 2.0 && place.distance(corner) <= width / 2.0)
-                    .then(|| centre.distance(place))
+                let corner = Point { longitude: centre.longitude, ..position };
+                (corner.distance(centre) <= height / 2.0 && position.distance(corner) <= width / 2.0)
+                    .then(|| centre.distance(position))
             }
         }
     }
@@ -138,7 +138,7 @@ impl Shape {
         (across.map_or(LONGITUDE_LIMIT, f64::to_degrees), along.to_degrees())
     }
 
-    /// Ranges of scores, apart from each other, that hold every place inside. They come in the order in which Redis would
+    /// Ranges of scores, apart from each other, that hold every point inside. They come in the order in which Redis would
     /// reach them, and then those that it would miss.
     pub fn cover(self, centre: Point) -> Vec<Range<u64>> {
         let steps = |from: f64, to: f64, limit: f64| {
@@ -185,20 +185,20 @@ mod tests {
         let scores: Vec<_> = (0..900)
             .map(|_| Point { longitude: degrees(180.0), latitude: degrees(LATITUDE_LIMIT) }.score())
             .collect();
-        let (places, mut found) = (scores.iter().map(|&score| Point::of(score)).collect::<Vec<_>>(), 0);
-        for (index, &centre) in places.iter().enumerate() {
+        let (positions, mut found) = (scores.iter().map(|&score| Point::of(score)).collect::<Vec<_>>(), 0);
+        for (index, &centre) in positions.iter().enumerate() {
             let size = 3_f64.powi(index as i32 / 2 % 18) - 1.0;
             let shape =
                 [Shape::Circle { radius: size }, Shape::Box { width: size, height: size / 3.0 }][index % 2];
             let mut cover = shape.cover(centre);
             cover.sort_by_key(|range| range.start);
             assert!(cover.is_sorted_by(|one, next| one.end <= next.start));
-            for (&score, place) in
-                scores.iter().zip(&places).filter(|(_, place)| shape.measure(centre, **place).is_some())
+            for (&score, position) in
+                scores.iter().zip(&positions).filter(|(_, position)| shape.measure(centre, **position).is_some())
             {
                 assert!(
                     cover.iter().any(|range| range.contains(&(score as u64))),
-                    "{shape:?} at {centre:?} misses {place:?}"
+                    "{shape:?} at {centre:?} misses {position:?}"
                 );
                 found += 1;
             }

@@ -97,13 +97,13 @@ impl<'a> Sketch<'a> {
 
 /// Raises a register of a dense sketch, and says whether it was lower.
 pub fn raise_dense(text: &mut Text, (index, rank): Sighting, encodings: &Encodings) -> bool {
-    let (place, shift, mut bytes) = (HEADER + index * 6 / 8, index * 6 % 8, [0; 2]);
-    bits::read(Str::Edited(&**text), place, &mut bytes);
+    let (offset, shift, mut bytes) = (HEADER + index * 6 / 8, index * 6 % 8, [0; 2]);
+    bits::read(Str::Edited(&**text), offset, &mut bytes);
     let pair = u16::from_le_bytes(bytes);
     let is_higher = u16::from(rank) > pair >> shift & 63;
     if is_higher {
         let pair = pair & !(63 << shift) | u16::from(rank) << shift;
-        text.write(place, &pair.to_le_bytes()[..2.min(DENSE_LEN - place)], encodings);
+        text.write(offset, &pair.to_le_bytes()[..2.min(DENSE_LEN - offset)], encodings);
     }
     is_higher
 }
@@ -151,7 +151,7 @@ impl Registers {
                 self.0.as_chunks_mut::<4>().0.iter_mut().zip(bytes[HEADER..].as_chunks().0)
             {
                 let packed = u32::from_le_bytes([a, b, c, 0]);
-                *four = std::array::from_fn(|place| four[place].max((packed >> (6 * place)) as u8 & 63));
+                *four = std::array::from_fn(|offset| four[offset].max((packed >> (6 * offset)) as u8 & 63));
             }
             return Ok(());
         }

@@ -38,7 +38,7 @@ impl Run {
     }
 }
 
-/// The runs from offset `at` on, each with the place of its code.
+/// The runs from offset `at` on, each with the position of its code.
 pub(super) fn runs(bytes: &[u8], mut at: usize) -> impl Iterator<Item = (Range<usize>, Run)> {
     std::iter::from_fn(move || {
         let (rank, len, size) = match bytes[at..] {
@@ -62,27 +62,27 @@ pub(super) fn raise(
         return Ok(None);
     }
     let (mut before, mut at) = (index, HEADER);
-    let holds_it = |(place, run): &(Range<usize>, Run)| {
-        before.checked_sub(run.len).map(|left| (before, at) = (left, place.start)).is_none()
+    let holds_it = |(span, run): &(Range<usize>, Run)| {
+        before.checked_sub(run.len).map(|left| (before, at) = (left, span.start)).is_none()
     };
-    let (place, run) = runs(bytes, HEADER).find(holds_it).ok_or(CORRUPT)?;
+    let (span, run) = runs(bytes, HEADER).find(holds_it).ok_or(CORRUPT)?;
     if run.rank >= rank {
         return Ok(Some(false));
     }
     let parts = [Run { len: before, ..run }, Run { rank, len: 1 }, Run { len: run.len - before - 1, ..run }];
     let code = || parts.into_iter().flat_map(Run::code);
-    if code().count() > place.len() && bytes.len() + code().count() - place.len() > longest {
+    if code().count() > span.len() && bytes.len() + code().count() - span.len() > longest {
         return Ok(None);
     }
-    bytes.splice(place, code());
+    bytes.splice(span, code());
     for _ in 0..TIDYING_STEPS {
         let mut ahead = runs(bytes, at);
-        let (Some((place, run)), Some((_, next))) = (ahead.next(), ahead.next()) else { break };
+        let (Some((span, run)), Some((_, next))) = (ahead.next(), ahead.next()) else { break };
         drop(ahead);
         if run.rank > 0 && run.rank == next.rank && run.len + next.len <= LONGEST_RANKED_RUN {
             bytes.splice(at..at + 2, Run { len: run.len + next.len, ..run }.code());
         } else {
-            at = place.end;
+            at = span.end;
         }
     }
     Ok(Some(true))
@@ -90,7 +90,7 @@ pub(super) fn raise(
 
 /// The runs, as `PFDEBUG DECODE` gives them.
 pub fn describe(bytes: &[u8]) -> String {
-    let words = runs(bytes, HEADER).map(|(place, Run { rank, len })| match (rank, place.len()) {
+    let words = runs(bytes, HEADER).map(|(span, Run { rank, len })| match (rank, span.len()) {
         (0, 1) => format!("z:{len}"),
         (0, _) => format!("Z:{len}"),
         _ => format!("v:{rank},{len}"),

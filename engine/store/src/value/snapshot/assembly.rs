@@ -23,7 +23,7 @@ const MOST_RESERVED: u64 = 1 << 22;
 #[derive(Clone, Copy)]
 pub struct Rules<'a> {
     pub encodings: &'a Encodings,
-    /// A field whose deadline has passed by then is left out.
+    /// A field whose expiry time has passed by then is left out.
     pub expired_before: UnixMillis,
 }
 
@@ -99,12 +99,12 @@ impl Assembly {
             ))?,
             Self::TimedHash(timed) => {
                 let (field, value) = (words.item()?.bytes(&mut one), words.item()?.bytes(&mut other));
-                let deadline = Some(UnixMillis(words.int()?).min(LATEST)).filter(|deadline| deadline.0 != 0);
-                let is_in_range = deadline.is_none_or(|deadline| deadline.0 > 0);
+                let expires_at = Some(UnixMillis(words.int()?).min(LATEST)).filter(|expires_at| expires_at.0 != 0);
+                let is_in_range = expires_at.is_none_or(|expires_at| expires_at.0 > 0);
                 Corrupt::unless(is_in_range, "a field's deadline is out of range")?;
-                if deadline.is_none_or(|deadline| !deadline.has_passed(expired_before)) {
+                if expires_at.is_none_or(|expires_at| !expires_at.has_passed(expired_before)) {
                     distinct(timed.hash.insert(field, value, encodings))?;
-                    deadline.inspect(|&deadline| timed.set_expiry(field, deadline, encodings));
+                    expires_at.inspect(|&expires_at| timed.set_expiry(field, expires_at, encodings));
                 }
             }
             Self::ZSet(unsorted) => {
@@ -160,8 +160,8 @@ impl Assembly {
         Ok(())
     }
 
-    /// The value, unless it is an empty collection. If that takes long, `pulse` is called now and then.
-    pub fn finish(self, rules: Rules<'_>, pulse: &mut dyn FnMut()) -> Result<Option<Object>, Corrupt> {
+    /// The value, unless it is an empty collection. If that takes long, `hook` is called now and then.
+    pub fn finish(self, rules: Rules<'_>, hook: &mut dyn FnMut()) -> Result<Option<Object>, Corrupt> {
         let object = match self {
             Self::String(bytes) => Object::string(bytes),
             Self::List(list) => list.into(),
@@ -169,7 +169,7 @@ impl Assembly {
             Self::Set(Some(set), _) => set.into(),
             Self::Hash(hash) => hash.into(),
             Self::TimedHash(timed) => timed.into(),
-            Self::ZSet(unsorted) => unsorted.sort(rules.encodings, pulse)?.into(),
+            Self::ZSet(unsorted) => unsorted.sort(rules.encodings, hook)?.into(),
             Self::Stream(log, _, state) => stream::assemble(log, StreamState::from_bytes(&state)?)?.into(),
             Self::Bloom(layers, [options, expansion]) => Bloom::assemble(layers, options, expansion)
                 .ok_or(Corrupt::new("a Bloom filter is malformed or has options that are not supported"))?

@@ -24,7 +24,7 @@ use crate::value::object::Object;
 type Visitor<'a> = &'a mut dyn FnMut(&[Item<'_>]);
 
 /// A value whose members can be gone over exactly once.
-pub trait Members: Send + 'static {
+pub(crate) trait Members: Send + 'static {
     fn encoding(&self) -> &dyn Encoding;
     fn memory(&self) -> usize;
     fn has_passed(&self, cursor: Cursor, member: &[u8]) -> Option<bool>;
@@ -32,10 +32,10 @@ pub trait Members: Send + 'static {
     fn find(&self, member: &[u8], visit: Visitor<'_>);
 }
 
-/// A hash, and the deadlines of its fields if the snapshot has them.
-pub struct Fields {
+/// A hash, and the expiry times of its fields if the snapshot has them.
+pub(crate) struct Fields {
     hash: Hash,
-    pub expiries: Option<ZSet>,
+    pub(crate) expiries: Option<ZSet>,
 }
 
 impl Fields {
@@ -43,8 +43,8 @@ impl Fields {
         match &self.expiries {
             None => visit(&[field, value]),
             Some(expiries) => {
-                let deadline = field.with_bytes(|field| expiries.score(field));
-                visit(&[field, value, expiry_word(deadline.map(|score| UnixMillis(score as i64)))]);
+                let expires_at = field.with_bytes(|field| expiries.score(field));
+                visit(&[field, value, expiry_word(expires_at.map(|score| UnixMillis(score as i64)))]);
             }
         }
     }
@@ -156,7 +156,7 @@ impl<M: Members> Progress<M> {
 const ROW_COST: usize = 64;
 
 /// It has its parts until it is unwrapped or dropped.
-pub struct Captured<M: Members>(Option<(Progress<M>, Recorder<'static>, Outlet)>);
+pub(crate) struct Captured<M: Members>(Option<(Progress<M>, Recorder<'static>, Outlet)>);
 
 impl<M: Members> Captured<M> {
     fn new(value: M, kind: Kind, label: &Label<&[u8]>, outlet: &Outlet, encodings: &Encodings) -> Self {
@@ -166,12 +166,12 @@ impl<M: Members> Captured<M> {
     }
 
     #[inline]
-    pub fn value(&self) -> &M {
+    pub(crate) fn value(&self) -> &M {
         &self.0.as_ref().expect("a wrapper in use has its value").0.value
     }
 
     /// The value, in which `member` is about to change, as may those that this was called for before.
-    pub fn edit(&mut self, member: &[u8]) -> &mut M {
+    pub(crate) fn edit(&mut self, member: &[u8]) -> &mut M {
         let (Progress { value, cursor, marks }, recorder, outlet) =
             self.0.as_mut().expect("a wrapper in use has its value");
         let is_unsaved = value.has_passed(*cursor, member) == Some(false) && !outlet.traffic.is_cancelled();
@@ -181,7 +181,7 @@ impl<M: Members> Captured<M> {
         value
     }
 
-    /// Goes on saving, and gives the value back once nothing of it is owed.
+    /// Goes on saving, and gives the value back once all of it is saved.
     fn advance(&mut self, budget: &mut usize) -> Option<M> {
         let is_over = |(progress, recorder, outlet): &mut (Progress<M>, Recorder<'_>, Outlet)| {
             outlet.traffic.is_cancelled() || progress.advance(recorder, budget)
@@ -193,11 +193,11 @@ impl<M: Members> Captured<M> {
         Some(value)
     }
 
-    pub fn of(encoding: &dyn Encoding) -> Option<&Self> {
+    pub(crate) fn of(encoding: &dyn Encoding) -> Option<&Self> {
         (encoding as &dyn Any).downcast_ref()
     }
 
-    pub fn of_mut(encoding: &mut dyn Encoding) -> Option<&mut Self> {
+    pub(crate) fn of_mut(encoding: &mut dyn Encoding) -> Option<&mut Self> {
         (encoding as &mut dyn Any).downcast_mut()
     }
 }
@@ -214,7 +214,7 @@ impl<M: Members> Drop for Captured<M> {
 
 /// Wraps a value if its encoding has a cursor, and says whether it did. A small rung is never wrapped, since the value
 /// may leave it.
-pub fn capture(object: &mut Object, label: &Label<&[u8]>, outlet: &Outlet, encodings: &Encodings) -> bool {
+pub(crate) fn capture(object: &mut Object, label: &Label<&[u8]>, outlet: &Outlet, encodings: &Encodings) -> bool {
     let wrap_hash = |hash: &mut Hash, expiries: Option<ZSet>| {
         let kind = if expiries.is_some() { Kind::TimedHash } else { Kind::Hash };
         let fields = Fields { hash: std::mem::replace(hash, Hash::new(0, encodings)), expiries };
@@ -245,7 +245,7 @@ pub fn capture(object: &mut Object, label: &Label<&[u8]>, outlet: &Outlet, encod
     true
 }
 
-pub fn is_captured(object: &Object) -> bool {
+pub(crate) fn is_captured(object: &Object) -> bool {
     match object {
         Object::Set(set) => Captured::<Set>::of(&**set).is_some(),
         Object::ZSet(zset) => Captured::<ZSet>::of(&**zset).is_some(),
@@ -254,7 +254,7 @@ pub fn is_captured(object: &Object) -> bool {
 }
 
 /// Saves about `budget` more bytes of a value that is wrapped, and unwraps it at the end.
-pub fn advance(object: &mut Object, budget: &mut usize) {
+pub(crate) fn advance(object: &mut Object, budget: &mut usize) {
     fn unwrap<M: Members>(encoding: &mut dyn Encoding, budget: &mut usize) -> Option<M> {
         Captured::of_mut(encoding)?.advance(budget)
     }

@@ -8,6 +8,6 @@ mod stream;
 mod unsorted;
 
 pub use assembly::{Assembly, Rules};
-pub use capture::{Captured, Fields, advance, capture, is_captured};
+pub(crate) use capture::{Captured, Fields, advance, capture, is_captured};
 pub use outlet::{Outlet, Piece, Traffic};
 pub use record::{Label, OwnedLabel, record, record_library};

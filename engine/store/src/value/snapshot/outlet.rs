@@ -16,7 +16,7 @@ pub enum Piece {
     Chunk(Chunk),
     /// It owns what it will record, so the engine does not wait for it. It counts as so many bytes.
     Work(usize, Box<dyn FnOnce(Sink<'_>) + Send>),
-    /// The keyspace owes no more. The snapshot is whole once every outlet has been dropped too.
+    /// The keyspace has no unsaved entries left. The snapshot is whole once every outlet has been dropped too.
     End,
 }
 
@@ -64,12 +64,12 @@ impl Outlet {
     }
 
     /// Has the writer's thread record something that keeps `bytes` of memory until then.
-    pub fn hand_over(&self, bytes: usize, work: impl FnOnce(&mut Recorder<'_>) + Send + 'static) {
+    pub(crate) fn hand_over(&self, bytes: usize, work: impl FnOnce(&mut Recorder<'_>) + Send + 'static) {
         self.hand_over_lane(Recorder::new(self.lane(), drop), bytes, work);
     }
 
     /// Has the writer's thread go on where `recorder` is.
-    pub fn hand_over_lane(
+    pub(crate) fn hand_over_lane(
         &self,
         recorder: Recorder<'static>,
         bytes: usize,

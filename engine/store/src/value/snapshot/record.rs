@@ -27,8 +27,8 @@ pub type OwnedLabel = Label<Box<[u8]>>;
 impl<K: AsRef<[u8]>> Label<K> {
     #[inline]
     pub fn head(&self, kind: Kind, count: usize) -> Head<'_> {
-        let (db, deadline) = (self.db.number() as u16, self.deadline.map(|deadline| deadline.0));
-        Head { kind, db, key: self.key.as_ref(), deadline, usage: self.usage, count: count as u64 }
+        let (db, expires_at) = (self.db.number() as u16, self.deadline.map(|expires_at| expires_at.0));
+        Head { kind, db, key: self.key.as_ref(), deadline: expires_at, usage: self.usage, count: count as u64 }
     }
 
     pub fn to_owned(&self) -> OwnedLabel {
@@ -40,8 +40,8 @@ pub(super) fn score_word(score: f64) -> Item<'static> {
     Item::Int(score.to_bits() as i64)
 }
 
-pub(super) fn expiry_word(deadline: Option<UnixMillis>) -> Item<'static> {
-    Item::Int(deadline.map_or(0, |deadline| deadline.0.max(1)))
+pub(super) fn expiry_word(expires_at: Option<UnixMillis>) -> Item<'static> {
+    Item::Int(expires_at.map_or(0, |expires_at| expires_at.0.max(1)))
 }
 
 #[inline]

@@ -116,12 +116,12 @@ fn group(mut state: GroupState) -> Result<Group, Corrupt> {
     owners.sort_unstable();
     state.pending.sort_unstable_by_key(|pending| pending.id);
     for (id, owner) in state.released.iter().map(|&id| (id, None)).chain(owners) {
-        let place = state
+        let position = state
             .pending
             .binary_search_by_key(&id, |pending| pending.id)
             .ok()
             .filter(|_| !group.pending().contains_key(&id));
-        let pending = &state.pending[place.ok_or(Corrupt::new(UNMATCHED))?];
+        let pending = &state.pending[position.ok_or(Corrupt::new(UNMATCHED))?];
         group.assign(id, owner, time(pending.delivered), pending.deliveries.try_into().unwrap_or(i64::MAX));
     }
     Corrupt::unless(group.pending().len() == state.pending.len(), UNMATCHED).map(|()| group)

@@ -50,8 +50,8 @@ impl Unsorted {
         Corrupt::unless(!score.is_nan(), "a score is no number")
     }
 
-    pub(super) fn sort(self, encodings: &Encodings, pulse: &mut dyn FnMut()) -> Result<ZSet, Corrupt> {
-        let (Self { mut rows, bytes }, pulse) = (self, RefCell::new(pulse));
+    pub(super) fn sort(self, encodings: &Encodings, hook: &mut dyn FnMut()) -> Result<ZSet, Corrupt> {
+        let (Self { mut rows, bytes }, hook) = (self, RefCell::new(hook));
         let order = |one: &Row, other: &Row| match one.0 == other.0 {
             true => member(&bytes, one.1).cmp(member(&bytes, other.1)),
             false if one.0 < other.0 => Ordering::Less,
@@ -68,10 +68,10 @@ impl Unsorted {
             };
             sort(&mut rows, threads, &order);
         }
-        let sorted = rows.iter().enumerate().map(|(place, &(score, at))| {
-            rows.get(place + LOOK_AHEAD).inspect(|(_, later)| prefetch(&raw const bytes[*later]));
-            if (place + 1) % ROWS_PER_HOOK == 0 {
-                pulse.borrow_mut()();
+        let sorted = rows.iter().enumerate().map(|(index, &(score, at))| {
+            rows.get(index + LOOK_AHEAD).inspect(|(_, later)| prefetch(&raw const bytes[*later]));
+            if (index + 1) % ROWS_PER_HOOK == 0 {
+                hook.borrow_mut()();
             }
             (member(&bytes, at), score)
         });

@@ -58,6 +58,7 @@ impl Groups {
         names
     }
 
+    #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
         self.by_name.heap_bytes() + self.owned_bytes
     }

@@ -45,6 +45,11 @@ impl Producer {
         self.records.len()
     }
 
+    /// Whether [`len`](Self::len) is zero.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// Its messages and the entries that they became, oldest first.
     pub fn messages(&self) -> impl Iterator<Item = (&[u8], StreamId)> {
         self.order.values().filter_map(|message| Some((&**message, self.records.get(message)?.id)))
@@ -88,6 +93,11 @@ impl Idempotence {
     /// The number of records, those that have expired but are not yet removed included.
     pub fn len(&self) -> usize {
         self.by_expiry.len()
+    }
+
+    /// Whether [`len`](Self::len) is zero.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     /// Another window starts afresh.
@@ -137,7 +147,7 @@ impl Idempotence {
     }
 
     /// Removes up to `most` records that have expired.
-    pub fn remove_expired(&mut self, now: UnixMillis, most: usize) {
+    pub(crate) fn remove_expired(&mut self, now: UnixMillis, most: usize) {
         for _ in 0..most {
             let Some((&(expiry_time, number), producer)) = self.by_expiry.iter().next() else { return };
             if expiry_time > now {
@@ -147,17 +157,17 @@ impl Idempotence {
         }
     }
 
-    pub fn timer(&self) -> Option<UnixMillis> {
+    pub(crate) fn timer(&self) -> Option<UnixMillis> {
         self.timer
     }
 
     /// Whether a record expires before the timer fires. A timer that is early does no harm.
-    pub fn needs_earlier_timer(&self) -> bool {
+    pub(crate) fn needs_earlier_timer(&self) -> bool {
         self.next_expiry().is_some_and(|next| self.timer.is_none_or(|timer| next < timer))
     }
 
     /// Sets the timer to when the next record expires. If the stream is in a database, only that may call this.
-    pub fn reset_timer(&mut self) {
+    pub(crate) fn reset_timer(&mut self) {
         self.timer = self.next_expiry();
     }
 

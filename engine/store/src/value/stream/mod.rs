@@ -94,16 +94,18 @@ impl Stream {
         }
     }
 
+    #[inline]
     pub fn memory(&self) -> usize {
         allocation_size(size_of::<Self>()) + self.log.memory() + self.state_memory()
     }
 
     /// The memory of its groups and idempotence records.
-    pub fn state_memory(&self) -> usize {
+    #[inline]
+    pub(crate) fn state_memory(&self) -> usize {
         self.groups.heap_bytes() + self.idempotence.as_deref().map_or(0, Idempotence::memory)
     }
 
-    pub fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
+    pub(crate) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
         defrag.each(3, |defrag, part| match (part, &mut self.idempotence) {
             (0, _) => self.log.defragment(defrag),
             (1, _) => self.groups.defragment(defrag),
@@ -113,10 +115,12 @@ impl Stream {
     }
 
     /// Its idempotence records. If it has never had any, they start with this window.
+    #[inline]
     pub fn idempotence_or(&mut self, window: Window) -> &mut Idempotence {
         self.idempotence.get_or_insert_with(|| Idempotence::new(window).into())
     }
 
+    #[inline]
     pub fn size_hint(&self) -> SizeHint {
         let first_id = self.log.nearest(StreamId::MIN, Direction::Forward).unwrap_or_default();
         SizeHint { history: self.history, first_id, len: self.log.len() as u64 }

@@ -1,24 +1,24 @@
 //! Where a scan stands among the integers.
 //!
-//! One cursor must tell a place among the words from one among the integers, and stay below 2^53, since some clients
-//! keep it in a double. So integers beyond ±2^48 share each place 4096 at a time, and a step takes whole places.
+//! One cursor must tell a position among the words from one among the integers, and stay below 2^53, since some clients
+//! keep it in a double. So integers beyond ±2^48 share each position 4096 at a time, and a step takes whole positions.
 
 use crate::cursor::Cursor;
 
-/// Up to this distance from zero, each integer has its own place.
+/// Up to this distance from zero, each integer has its own position.
 const NEAR: i64 = 1 << 48;
 /// Beyond, so many low bits are left out.
 const DROPPED_BITS: u32 = 12;
-/// The cursor at zero. The lowest place's is above 2^50, which a table's would reach with as many buckets.
+/// The cursor at zero. The lowest position's is above 2^50, which a table's would reach with as many buckets.
 const ZERO: u64 = 1 << 52;
 
 /// Places are in the order of their integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place(i64);
+pub(super) struct Position(i64);
 
-impl Place {
+impl Position {
     const FIRST: Self = Self::of(i64::MIN);
-    /// The place after the last integer's.
+    /// The position after the last integer's.
     pub(super) const END: Self = Self(Self::of(i64::MAX).0 + 1);
 
     pub(super) const fn of(number: i64) -> Self {
@@ -26,22 +26,22 @@ impl Place {
         Self(near + ((number - near) >> DROPPED_BITS))
     }
 
-    /// The lowest integer at this place.
+    /// The lowest integer at this position.
     pub(super) fn first(self) -> Option<i64> {
         let near = near(self.0);
         near.checked_add((self.0 - near) << DROPPED_BITS)
     }
 
-    /// The place that a cursor stands for, unless it is one of the words'. Any number will do.
+    /// The position that a cursor stands for, unless it is one of the words'. Any number will do.
     pub(super) fn from_cursor(Cursor(cursor): Cursor) -> Option<Self> {
-        let place = Self(cursor.min(Cursor::from(Self::END).0) as i64 - ZERO as i64);
-        (place >= Self::FIRST).then_some(place)
+        let position = Self(cursor.min(Cursor::from(Self::END).0) as i64 - ZERO as i64);
+        (position >= Self::FIRST).then_some(position)
     }
 }
 
-impl From<Place> for Cursor {
-    fn from(place: Place) -> Self {
-        Self(ZERO.wrapping_add_signed(place.0))
+impl From<Position> for Cursor {
+    fn from(position: Position) -> Self {
+        Self(ZERO.wrapping_add_signed(position.0))
     }
 }
 
