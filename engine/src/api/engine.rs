@@ -22,7 +22,7 @@ const IDLE_PERIOD: Duration = Duration::from_millis(100);
 
 /// The databases, the sessions and the commands.
 ///
-/// Dropping it is a `SHUTDOWN FORCE`: it syncs the log, and takes a snapshot if there are save points.
+/// Dropping it is a `SHUTDOWN FORCE`: it syncs the AOF, and takes a snapshot if there are save points.
 pub struct Engine {
     pub(crate) keys: Keyspace,
     pub(crate) core: Core,
@@ -49,7 +49,7 @@ impl Engine {
     /// Runs a command, such as `&["GET", "key"]`, in a session that the engine keeps for the purpose.
     ///
     /// Nothing else can happen during the call, so a blocking command answers as if its time were up.
-    /// It waits for the log as a client would. Only a command's first reply is returned:
+    /// It waits for the AOF as a client would. Only a command's first reply is returned:
     /// use [`call`](Self::call) for subscriptions. `CLIENT PAUSE` holds up neither.
     pub fn execute(&mut self, words: &[impl AsRef<[u8]>]) -> Value {
         let is_ready = |&id: &SessionId| self.core.sessions[id].state == SessionState::Ready;
@@ -107,7 +107,7 @@ impl Engine {
         let until_bus = if core.cluster.is_some() { core.tick_cluster(keys, host) } else { Duration::MAX };
         let is_signalled = std::mem::take(&mut core.must_stop) && !core.is_stopped;
         if is_signalled {
-            core.heed_signal(keys);
+            core.handle_signal(keys);
         }
         if is_busy || is_signalled || core.blocked.has_ready_keys() {
             Duration::ZERO
@@ -146,7 +146,7 @@ impl Engine {
     }
 
     /// Commands, in RESP, that repeat every change since the last call. Run on the same data at any
-    /// time, they have the same result: `SPOP` comes as `SREM`, and a time to live as a deadline.
+    /// time, they have the same result: `SPOP` comes as `SREM`, and a TTL as an expiry time.
     pub fn take_effects(&mut self) -> Vec<u8> {
         self.core.gather_effects();
         self.core.replication.tap.as_mut().map(std::mem::take).unwrap_or_default()
@@ -164,7 +164,7 @@ impl Engine {
             cx.may_park = may_park;
             cx.core.limit.begin_round(cx.host);
             while !cx.make_room(command, words) {
-                cx.core.packing.work(cx.keys, &cx.core.config.memory, &*cx.core.clock, Slice::OVER, true);
+                cx.core.defrag.work(cx.keys, &cx.core.config.memory, &*cx.core.clock, Slice::OVER, true);
                 cx.core.limit.begin_round(cx.host);
             }
             cx.serve(command, words);
@@ -191,7 +191,7 @@ impl Engine {
 }
 
 impl Core {
-    /// A slice of expiry, eviction and packing. Says whether more is waiting.
+    /// A slice of expiry, eviction and defrag. Says whether more is waiting.
     fn tick_keyspace(&mut self, keys: &mut Keyspace, sweep: &mut Sweep) -> bool {
         let (mut slice, mut is_busy) = (Slice::begin(&*self.clock), false);
         if !keys.keeps_expired_keys() && !self.switches.skips_sweep {
@@ -215,7 +215,7 @@ impl Core {
         }
         is_busy
             | self.timed("active-defrag-cycle", |core| {
-                core.packing.work(keys, &core.config.memory, &*core.clock, slice, is_busy)
+                core.defrag.work(keys, &core.config.memory, &*core.clock, slice, is_busy)
             })
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! An [`Evictor`] owns 32 bits of each key, its [`Mark`], and any structure of its own. It hears what happens to keys,
 //! looks at them through a [`Sampler`], and names victims, which the engine removes. Whether all keys may go, or only
-//! those with a deadline, is no business of its own: each [`Policy`] has an `allkeys-` and a `volatile-` form.
+//! those with a TTL, is no business of its own: each [`Policy`] has an `allkeys-` and a `volatile-` form.
 //!
 //! ```
 //! use mortise_engine::eviction::{Env, Evictor, KeyId, Mark, Policy, Sampler, Usage};

@@ -92,7 +92,7 @@ pub(super) struct Header {
 pub(super) enum Beat {
     Ping,
     Pong,
-    /// A ping that a stranger may send.
+    /// A ping that an unknown node may send.
     Meet,
 }
 

@@ -1,13 +1,13 @@
 //! Redis Cluster.
 //!
 //! All that a node decides is in its [`Machine`]. This module tells that the time and the news of the bus, keeps its
-//! file, and carries out its orders.
+//! file, and carries out its actions.
 //!
 //! ```text
-//! bus ◀─▶ tend_cluster ◀─▶ Machine ─▶ nodes.conf
+//! bus ◀─▶ tick_cluster ◀─▶ Machine ─▶ nodes.conf
 //!                             │
 //!                             ├─▶ routing: which commands are served here
-//!                             └─▶ duties: the role, held writes, and the keys and clients of lost slots
+//!                             └─▶ changes: the role, held writes, and the keys and clients of lost slots
 //! ```
 
 pub(crate) mod bus;
@@ -19,7 +19,7 @@ pub(crate) mod routing;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use machine::Order;
+use machine::Action;
 use mortise_encodings::Rng;
 use mortise_persistence::disk::{self, Disk, Lock};
 use mortise_store::{SlotSet, UnixMillis};
@@ -43,11 +43,11 @@ pub(crate) struct Cluster {
     /// The slots whose commands need no second look: this node's, while the cluster is up and they are not on the move.
     pub(crate) served: SlotSet,
     /// Those that rest on what has been saved, and are still to be carried out.
-    pub(crate) orders: Vec<Order>,
-    /// Whether the machine has been told anything since it last gave its orders.
+    pub(crate) actions: Vec<Action>,
+    /// Whether the machine has been told anything since it last gave its actions.
     pub(crate) has_input: bool,
     /// Whether the rest of the engine has yet to follow a change of the machine's.
-    pub(crate) has_duties: bool,
+    pub(crate) has_changes: bool,
     /// The node from which the engine replicates.
     pub(crate) followed: Option<NodeId>,
     /// The clock's last reading, and the machine's time for its next round.
@@ -92,9 +92,9 @@ impl Cluster {
         Ok(Self {
             machine,
             served: SlotSet::default(),
-            orders: Vec::new(),
+            actions: Vec::new(),
             has_input: true,
-            has_duties: true,
+            has_changes: true,
             followed: None,
             last_reading: now,
             next_round: now,
@@ -120,9 +120,9 @@ impl Cluster {
         self.has_input = true;
     }
 
-    /// Saves what has changed, and takes the orders that this frees.
+    /// Saves what has changed, and takes the actions that this frees.
     pub(crate) fn settle(&mut self, disk: &dyn Disk) {
-        let orders = self.machine.release(|text| {
+        let actions = self.machine.release(|text| {
             let fault = disk::replace_locked(disk, &self.path, text.as_bytes(), &mut self.lock)
                 .err()
                 .map(|cause| cause.to_string());
@@ -135,11 +135,11 @@ impl Cluster {
             self.fault = fault;
             self.fault.is_none()
         });
-        self.orders.extend(orders);
+        self.actions.extend(actions);
         if std::mem::take(&mut self.machine.has_news) {
             let (machine, none) = (&self.machine, SlotSet::default());
             let own = if machine.is_up() { &machine.myself().slots } else { &none };
-            (self.served, self.has_duties) =
+            (self.served, self.has_changes) =
                 (own.without(&machine.migrating.keys().copied().collect()), true);
         }
     }

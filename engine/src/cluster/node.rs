@@ -82,7 +82,7 @@ pub(crate) struct Node {
     /// Of two claims to a slot, that with the higher epoch wins.
     pub(crate) epoch: u64,
     pub(crate) slots: SlotSet,
-    /// Its place in the replication stream.
+    /// Its offset in the replication stream.
     pub(crate) offset: u64,
     pub(crate) never_fails_over: bool,
     pub(crate) health: Health,

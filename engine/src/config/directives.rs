@@ -180,7 +180,7 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
 "lfu-log-factor" LIVE integer(ANY_INT) memory.tuning.lfu_log_factor;
 /// The idle minutes for which an LFU counter loses one; 0 for never.
 "lfu-decay-time" LIVE integer(ANY_INT) memory.tuning.lfu_decay_minutes;
-/// Whether keys and values are moved in the background, to close the gaps between them.
+/// Whether keys and values are moved in the background, to reduce fragmentation.
 "activedefrag" LIVE one_of(YES_OR_NO) memory.compacts;
 
 /// Whether a large value that is evicted is freed on another thread.
@@ -259,7 +259,7 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
 /// How many times larger each of its layers is than the last; 0 for a filter that does not grow.
 "bf-expansion-factor" LIVE integer(0..=32768) bloom.expansion;
 
-/// The folder for snapshots and the log; `""` for none, so that nothing is read or written.
+/// The folder for snapshots and the AOF; `""` for none, so that nothing is read or written.
 "dir" PROTECTED custom(DIR);
 /// `io_uring`, `pwrite`, or `auto` for io_uring where the system allows it.
 "disk-backend" AT_START one_of(DISK_BACKENDS) files.backend;
@@ -271,27 +271,27 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
 "stop-writes-on-bgsave-error" LIVE one_of(YES_OR_NO) files.stops_writes_on_error;
 /// `rdb`, which Redis and Valkey load too, or `image`, which loads faster.
 "snapshot-format" LIVE one_of(FORMATS) files.is_image;
-/// `redis` or `valkey`: whose form the deadlines of hash fields take in an RDB and in DUMP.
+/// `redis` or `valkey`: whose form the TTLs of hash fields take in an RDB and in DUMP.
 "rdb-dialect" LIVE one_of(DIALECTS) files.dialect;
 /// Whether long strings in an RDB are compressed.
 "rdbcompression" LIVE one_of(YES_OR_NO) files.compresses;
 /// Whether every write is logged.
 "appendonly" LIVE one_of(YES_OR_NO) files.is_aof_on;
-/// When the log is synced: `always` before a write is answered, `everysec`, or `no` to leave it to the system.
+/// When the AOF is synced: `always` before a write is answered, `everysec`, or `no` to leave it to the system.
 "appendfsync" LIVE one_of(FSYNCS) files.fsync;
-/// The folder of the log, inside `dir`.
+/// The folder of the AOF, inside `dir`.
 "appenddirname" AT_START file_name("appenddirname") files.aof_folder;
-/// What the names of the log's files start with.
+/// What the names of the AOF's files start with.
 "appendfilename" AT_START file_name("appendfilename") files.aof_name;
 /// The microseconds by which each key slows a snapshot, to test clients with.
 "rdb-key-save-delay" LIVE integer(ANY_INT) files.save_delay;
 /// The microseconds by which each key slows the load of a snapshot, to test clients with.
 "key-load-delay" LIVE integer(ANY_INT) files.load_delay;
-/// The growth in percent since its last rewrite at which the log is rewritten; 0 for never.
+/// The growth in percent since its last rewrite at which the AOF is rewritten; 0 for never.
 "auto-aof-rewrite-percentage" LIVE integer(ANY_INT) files.rewrite_percentage;
-/// The size up to which the log is not rewritten by itself.
+/// The size up to which the AOF is not rewritten by itself.
 "auto-aof-rewrite-min-size" LIVE memory(ANY_COUNT) files.rewrite_min_size;
-/// Whether a log that is cut short is loaded up to the cut, and not refused.
+/// Whether an AOF that is cut short is loaded up to the cut, and not refused.
 "aof-load-truncated" LIVE one_of(YES_OR_NO) files.loads_truncated;
 
 /// The host and the port of the primary to follow. The command REPLICAOF changes it.

@@ -1,4 +1,4 @@
-//! The directives about snapshots and the log.
+//! The directives about snapshots and the AOF.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -15,7 +15,7 @@ pub(crate) enum DiskBackend {
     Plain,
 }
 
-/// When the log is made to last.
+/// When the AOF is fsynced.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Fsync {
     Always,

@@ -43,7 +43,7 @@ pub(crate) const GROUPS: &[(Form, &str)] = &[
     (Form::Only("yes", "a replica never evicts"), "replica-ignore-maxmemory slave-ignore-maxmemory"),
     (Form::Only("no", "only the keys of a slot are counted"), "cluster-slot-stats-enabled"),
     (Form::Only("", "there are no modules"), "loadmodule"),
-    (Form::Only("no", "the log has no timestamps"), "aof-timestamp-enabled"),
+    (Form::Only("no", "the AOF has no timestamps"), "aof-timestamp-enabled"),
     (Form::Only("no", "a warning may quote a key"), "hide-user-data-from-log"),
     (
         Form::Only("default", "a signal always does what SHUTDOWN does"),

@@ -11,7 +11,7 @@ use super::parse;
 pub struct OutputLimit {
     /// It is closed as soon as it has this much.
     pub hard: usize,
-    /// It is closed when it has had this much for longer than `patience`.
+    /// It is closed when it has had this much for longer than `timeout`.
     pub soft: usize,
     /// How long it may stay at the soft limit.
     pub patience: Duration,

@@ -178,9 +178,9 @@ mod tests {
         }
 
         fn removed(&mut self, key: KeyId, _: Mark, _: Removal) {
-            let place = self.0.iter().position(|&other| other == key);
-            assert!(place.is_some() || !HEARS_ALL);
-            place.inspect(|&place| _ = self.0.remove(place));
+            let index = self.0.iter().position(|&other| other == key);
+            assert!(index.is_some() || !HEARS_ALL);
+            index.inspect(|&index| _ = self.0.remove(index));
             self.0.shrink_to(self.0.len() * 2);
         }
 

@@ -131,7 +131,7 @@ pub(super) fn check(saver: &Config, loader: &Config, seed: u64, what: &str) {
     assert!(contents(&mut loaded) == expected, "{what}: the snapshot is not of its instant");
 }
 
-/// Saves while the policy of `config` evicts the keys that the snapshot is still owed.
+/// Saves while the policy of `config` evicts the keys that the snapshot has yet to save.
 pub(super) fn check_evicting(config: &Config, what: &str) {
     let (disk, mut rng, value) = (SimulatedDisk::new(0), Rng::new(1), "x".repeat(100));
     let mut rig = Rig::open(config, &disk);

@@ -1,4 +1,4 @@
-//! The engine's side of the log: what it has sent, and how much of that is safe.
+//! The engine's side of the AOF: what it has sent, and how much of that is safe.
 
 
 use std::io;
@@ -13,7 +13,7 @@ use super::{Durability, Env, Purpose, TIMEOUT};
 use crate::config::{Config, Files, Fsync};
 use crate::propagation::Readers;
 use super::worker::Worker;
-use super::writer::{AofWriter, Order, Report};
+use super::writer::{AofWriter, Action, Report};
 
 
 
@@ -27,7 +27,7 @@ const RETRY_MILLIS: i64 = 100;
 const SYNC_PERIOD_MILLIS: i64 = 1000;
 
 struct Link {
-    orders: Sender<Order>,
+    actions: Sender<Action>,
     worker: Worker<AofWriter>,
     /// Whether a restart would load it. It would not before its first rewrite has ended.
     is_in_force: bool,
@@ -42,8 +42,8 @@ struct Link {
 }
 
 impl Link {
-    fn send(&self, order: Order) {
-        _ = self.orders.send(order);
+    fn send(&self, action: Action) {
+        _ = self.actions.send(action);
     }
 }
 
@@ -92,7 +92,7 @@ impl AofState {
     /// Asks for an fsync of all that has been sent, and forgets an earlier failure.
     pub(crate) fn request_fsync(&mut self) {
         if let Some(link) = self.in_force() {
-            link.send(Order::Sync);
+            link.send(Action::Sync);
         }
         self.failure = None;
     }
@@ -127,10 +127,10 @@ impl AofState {
         files.is_aof_on && (self.link.is_none() || self.failure.is_none() && has_grown())
     }
 
-    /// A log that has never had a base is worth nothing.
+    /// An AOF that has never had a base is worth nothing.
     pub(super) fn abandon_rewrite(&mut self) {
-        if let Some(Link { orders, mut worker, .. }) = self.link.take_if(|link| !link.is_in_force) {
-            drop(orders);
+        if let Some(Link { actions, mut worker, .. }) = self.link.take_if(|link| !link.is_in_force) {
+            drop(actions);
             _ = wait_until_closed(&mut worker);
         }
     }
@@ -149,7 +149,7 @@ impl Durability {
     /// Why a replica's AOF does not get what the replica applies: a write has failed or hangs, or it has no base and the
     /// rewrite has failed.
     pub(crate) fn aof_fault(&self, config: &Config, now: UnixMillis) -> Option<&str> {
-        let Self { log, snapshots, .. } = self;
+        let Self { aof: log, snapshots, .. } = self;
         let timeout_millis = 1000 * config.replication.timeout_seconds;
         let is_stuck = |link: &Link| link.unwritten > 0 && now.0 - link.waiting_since.0 >= timeout_millis;
         if !config.files.is_aof_on {
@@ -165,22 +165,22 @@ impl Durability {
         }
     }
 
-    /// Goes on with a log that has been loaded, and has `size` bytes.
+    /// Goes on with an AOF that has been loaded, and has `size` bytes.
     pub(crate) fn resume_aof(&mut self, env: &mut Env<'_>, log: Log, size: u64) -> io::Result<()> {
-        (self.log.size, self.log.base_size) = (size, size);
+        (self.aof.size, self.aof.base_size) = (size, size);
         self.link(
             env,
-            AofWriter::resume(Arc::clone(&self.disk), log, self.log.sent),
+            AofWriter::resume(Arc::clone(&self.disk), log, self.aof.sent),
             true,
         )
     }
 
     fn link(&mut self, env: &mut Env<'_>, writer: AofWriter, is_in_force: bool) -> io::Result<()> {
-        let (worker, orders) =
-            Worker::start("log", writer, self.disk.may_block(), self.waker.clone())?;
+        let (worker, actions) =
+            Worker::start("aof", writer, self.disk.may_block(), self.waker.clone())?;
         let is_passing = !env.files.is_aof_on;
-        self.log.link = Some(Link {
-            orders,
+        self.aof.link = Some(Link {
+            actions,
             worker,
             is_in_force,
             is_passing,
@@ -193,12 +193,12 @@ impl Durability {
         Ok(())
     }
 
-    /// Tells the log that this is the instant of a rewrite, and makes it if there is none.
+    /// Tells the AOF that this is the instant of a rewrite, and makes it if there is none.
     pub(super) fn rotate_aof(&mut self, env: &mut Env<'_>) -> io::Result<()> {
         self.send_batch(env);
-        self.log.replaced.0 = self.log.size + self.log.unwritten();
-        if let Some(link) = &self.log.link {
-            link.send(Order::Turn);
+        self.aof.replaced.0 = self.aof.size + self.aof.unwritten();
+        if let Some(link) = &self.aof.link {
+            link.send(Action::Turn);
             env.effects.record(Readers::LOG, true);
             return Ok(());
         }
@@ -208,19 +208,19 @@ impl Durability {
             .ok_or_else(|| io::Error::other(crate::protocol::OpenError::NoFolder))?
             .layout
             .clone();
-        let writer = AofWriter::create(Arc::clone(&self.disk), layout, self.log.sent);
+        let writer = AofWriter::create(Arc::clone(&self.disk), layout, self.aof.sent);
         self.link(env, writer, false)
     }
 
     pub(super) fn install_base(&mut self, len: u64) {
-        self.log.replaced.1 = len;
-        self.log.link.iter().for_each(|link| link.send(Order::Install));
+        self.aof.replaced.1 = len;
+        self.aof.link.iter().for_each(|link| link.send(Action::Install));
     }
 
     fn send_batch(&mut self, env: &mut Env<'_>) {
         let now = env.now;
         let (log, group_commit, batch) =
-            (&mut self.log, &mut self.group_commit, env.effects.take(Readers::LOG));
+            (&mut self.aof, &mut self.group_commit, env.effects.take(Readers::LOG));
         if !batch.is_empty() {
             log.sent = group_commit.open;
             group_commit.open += 1;
@@ -231,7 +231,7 @@ impl Durability {
                 link.waiting_since = now;
             }
             link.unwritten += batch.len() as u64;
-            link.send(Order::Append(batch, log.sent, env.files.fsync == Fsync::Always));
+            link.send(Action::Append(batch, log.sent, env.files.fsync == Fsync::Always));
         }
         let idle_millis = (now.0 - link.last_action.0).abs();
         let is_sync_due = match env.files.fsync {
@@ -241,34 +241,34 @@ impl Durability {
             Fsync::Always => log.written == log.sent,
         };
         if log.failure.is_some() && idle_millis >= RETRY_MILLIS {
-            link.send(Order::Retry);
+            link.send(Action::Retry);
             link.last_action = now;
         } else if is_sync_due && log.synced < log.sent && link.syncing.is_none() {
-            link.send(Order::Sync);
+            link.send(Action::Sync);
             (link.syncing, link.last_action) = (Some((now, log.sent)), now);
         }
     }
 
     /// Sends the open batch, and takes in the writer's reports. Says whether more of the AOF has been written.
-    pub(crate) fn exchange_with_aof_writer(&mut self, env: &mut Env<'_>, mut patience: Duration) -> bool {
+    pub(crate) fn exchange_with_aof_writer(&mut self, env: &mut Env<'_>, mut timeout: Duration) -> bool {
         let mut has_advanced = false;
         self.send_batch(env);
         while let Some(report) = self
-            .log
+            .aof
             .link
             .as_mut()
-            .and_then(|link| link.worker.report(std::mem::take(&mut patience)))
+            .and_then(|link| link.worker.report(std::mem::take(&mut timeout)))
         {
             has_advanced |= self.take_report(env, report);
         }
-        if self.log.link.is_none() && env.effects.records(Readers::LOG) {
+        if self.aof.link.is_none() && env.effects.records(Readers::LOG) {
             env.effects.record(Readers::LOG, false);
         }
         has_advanced
     }
 
     fn take_report(&mut self, env: &mut Env<'_>, report: Report) -> bool {
-        let (log, snapshots) = (&mut self.log, &mut self.snapshots);
+        let (log, snapshots) = (&mut self.aof, &mut self.snapshots);
         let Some(link) = &mut log.link else { return false };
         match report {
             Report::Flushed { through, is_synced, bytes } => {
@@ -278,22 +278,22 @@ impl Durability {
                 link.syncing.take_if(|(_, batch)| is_synced && *batch <= through);
                 if link.is_in_force {
                     (log.written, log.synced) = (through, if is_synced { through } else { log.synced });
-                    log.failure.take().inspect(|_| tracing::warn!("the log can be written again"));
+                    log.failure.take().inspect(|_| tracing::warn!("the AOF can be written again"));
                     return true;
                 }
             }
             Report::Installed => {
-                tracing::info!("rewrote the log, on a base of {} bytes", log.replaced.1);
+                tracing::info!("rewrote the AOF, on a base of {} bytes", log.replaced.1);
                 link.is_in_force = true;
                 // The next report then counts, and tells what lasts.
-                link.send(Order::Sync);
+                link.send(Action::Sync);
                 log.size = log.size.saturating_sub(log.replaced.0) + log.replaced.1;
                 log.base_size = log.size;
                 snapshots.rewrite.end(env.now, None);
             }
             Report::Failed(failure) if link.is_in_force => {
                 if log.failure.replace(failure.to_string()).is_none() {
-                    tracing::warn!("cannot write the log, so writes are refused: {failure}");
+                    tracing::warn!("cannot write the AOF, so writes are refused: {failure}");
                 }
                 if let Failure::Lasting(_) = failure {
                     link.is_in_force = false;
@@ -311,28 +311,28 @@ impl Durability {
         false
     }
 
-    /// Closes the log once `appendonly` no longer wants it. One that is wanted starts with a rewrite.
+    /// Closes the AOF once `appendonly` no longer wants it. One that is wanted starts with a rewrite.
     pub(crate) fn apply_aof_directives(&mut self, env: &mut Env<'_>) {
         let is_wanted = env.files.is_aof_on;
-        let is_over = match &self.log.link {
+        let is_over = match &self.aof.link {
             Some(link) if link.is_passing => is_wanted || self.snapshots.rewrite.started.is_none(),
-            _ => !is_wanted && self.log.is_on(),
+            _ => !is_wanted && self.aof.is_on(),
         };
         if is_over {
             self.snapshots.cancel(&Purpose::Rewrite);
             self.close_aof(env);
-            self.log.failure = None;
+            self.aof.failure = None;
         }
     }
 
     pub(crate) fn close_aof(&mut self, env: &mut Env<'_>) {
         self.send_batch(env);
         env.effects.record(Readers::LOG, false);
-        if let Some(Link { orders, mut worker, is_in_force, .. }) = self.log.link.take() {
-            drop(orders);
+        if let Some(Link { actions, mut worker, is_in_force, .. }) = self.aof.link.take() {
+            drop(actions);
             if let Some(failure) = wait_until_closed(&mut worker).err().filter(|_| is_in_force) {
-                tracing::warn!("cannot close the log: {failure}");
-                self.log.failure = Some(failure.to_string());
+                tracing::warn!("cannot close the AOF: {failure}");
+                self.aof.failure = Some(failure.to_string());
             }
         }
         self.update_group_commit(env.files, env.now);

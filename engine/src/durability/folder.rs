@@ -69,7 +69,7 @@ impl Folder {
                 Err(cause) => return Err(unusable(cause)),
             }
         }
-        // A log that has been turned off is still being closed, so its lock stays.
+        // An AOF that has been turned off is still being closed, so its lock stays.
         let is_needed =
             |(file, _): &mut (PathBuf, Option<Lock>)| *file == layout.manifest() || *file == wanted[0].0;
         locks.extend(old.into_iter().flat_map(|old| old.locks.extract_if(.., is_needed).collect::<Vec<_>>()));

@@ -53,7 +53,7 @@ impl GroupCommit {
         self.failure = failure;
     }
 
-    /// Hears of a command that has run, perhaps as part of another.
+    /// Records a command that has run, perhaps as part of another.
     pub(crate) fn note(
         &mut self,
         keys: &Keyspace,
@@ -108,7 +108,7 @@ impl GroupCommit {
     }
 
     /// Takes a session's outbox, if it must wait. Any write may be what it tells of.
-    pub(crate) fn pass_news(&mut self, id: SessionId, pending: &mut PendingReplies, outbox: &mut Vec<u8>) {
+    pub(crate) fn flush_outbox(&mut self, id: SessionId, pending: &mut PendingReplies, outbox: &mut Vec<u8>) {
         let batch = if self.is_strict && self.failure.is_none() { self.last_write } else { 0 };
         if !outbox.is_empty() && (batch > self.confirmed || !pending.is_empty()) {
             let before = pending.bytes.len();

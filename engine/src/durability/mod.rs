@@ -1,4 +1,4 @@
-//! Snapshots and the log: when they are written, and what their failures mean for commands.
+//! Snapshots and the AOF: when they are written, and what their failures mean for commands.
 
 mod folder;
 mod group_commit;
@@ -44,12 +44,12 @@ pub(crate) struct Durability {
     /// Without one, nothing is written.
     pub(crate) folder: Option<Folder>,
     pub(crate) snapshots: Snapshots,
-    pub(crate) log: AofState,
+    pub(crate) aof: AofState,
     pub(crate) group_commit: GroupCommit,
     /// What every write is answered with, while the disk fails.
     pub(crate) refusal: Option<Error>,
     pub(crate) loading: Option<Loading>,
-    /// Whether a command has asked for something that can start only once its unit has ended.
+    /// Whether a command has asked for something that can start only once its atomic group has ended.
     pub(crate) has_actions: bool,
     /// Whether all the data has just been made to last, for a shutdown.
     pub(crate) is_at_rest: bool,
@@ -57,13 +57,13 @@ pub(crate) struct Durability {
 
 impl Durability {
     pub(crate) fn new(disk: Arc<dyn Disk>, waker: Option<Waker>, now: UnixMillis) -> Self {
-        let (folder, log, refusal, loading, has_actions) = Default::default();
+        let (folder, aof, refusal, loading, has_actions) = Default::default();
         Self {
             disk,
             waker,
             folder,
             snapshots: Snapshots::new(now),
-            log,
+            aof,
             group_commit: GroupCommit::new(),
             refusal,
             loading,
@@ -87,8 +87,8 @@ pub(crate) const TIMEOUT: Duration = Duration::from_millis(2);
 impl Durability {
     /// Tells group commit which batches are confirmed, and decides whether writes are refused.
     pub(crate) fn update_group_commit(&mut self, files: &Files, now: UnixMillis) {
-        let Self { snapshots, log, group_commit, refusal, .. } = self;
-        let of_aof = log
+        let Self { snapshots, aof, group_commit, refusal, .. } = self;
+        let of_aof = aof
             .failure
             .as_ref()
             .map(|cause| Error::from(format!("MISCONF Errors writing to the AOF file: {cause}")));
@@ -98,8 +98,8 @@ impl Durability {
         });
         *refusal = of_aof.clone().or(of_snapshot);
         group_commit.is_strict = files.fsync == crate::config::Fsync::Always;
-        group_commit.is_behind = snapshots.is_behind() || log.is_behind();
-        group_commit.confirm(log.confirmed(files.fsync, now), of_aof);
-        group_commit.is_engaged = log.is_on() || group_commit.is_behind || !group_commit.holders.is_empty();
+        group_commit.is_behind = snapshots.is_behind() || aof.is_behind();
+        group_commit.confirm(aof.confirmed(files.fsync, now), of_aof);
+        group_commit.is_engaged = aof.is_on() || group_commit.is_behind || !group_commit.holders.is_empty();
     }
 }

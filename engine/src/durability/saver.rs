@@ -16,7 +16,7 @@ use super::worker::{Reporter, Service};
 pub(super) struct Target {
     pub(super) disk: Arc<dyn Disk>,
     pub(super) path: PathBuf,
-    /// Whether it takes its name only when it is whole. A log's base is named by the log.
+    /// Whether it takes its name only when it is whole. An AOF's base is named by the AOF.
     pub(super) is_published: bool,
     pub(super) format: Format,
     pub(super) notes: Vec<(&'static str, String)>,
@@ -76,7 +76,7 @@ impl Saver {
 }
 
 impl Service for Saver {
-    type Order = Piece;
+    type Action = Piece;
     /// The file's length, unless it was cancelled.
     type Report = io::Result<Option<u64>>;
 

@@ -32,7 +32,7 @@ pub(crate) const RETRY_MILLIS: i64 = 1000;
 pub(crate) enum Purpose {
     /// The file that `dbfilename` names.
     Dump,
-    /// The base of the log.
+    /// The base of the AOF.
     Rewrite,
     /// A full sync, by way of this file unless it is diskless.
     Replicas(Option<PathBuf>, Format),
@@ -170,7 +170,7 @@ impl Durability {
         }
         let now = keys.now();
         let is_due = |series: &Series, is_needed: bool| series.is_wanted || is_needed && now >= series.not_before;
-        if is_due(&snapshots.rewrite, self.log.needs_rewrite(files)) {
+        if is_due(&snapshots.rewrite, self.aof.needs_rewrite(files)) {
             return Some(Scheduled::Rewrite);
         }
         if let Some(folder) = &self.folder && is_full_sync_due && !snapshots.has_served_replicas {
@@ -241,9 +241,9 @@ impl Durability {
     }
 
     /// Takes in the end of the running snapshot. Returns its purpose, and its length unless it was cancelled.
-    pub(crate) fn collect_snapshot(&mut self, now: UnixMillis, patience: Duration) -> Option<(Purpose, io::Result<Option<u64>>)> {
+    pub(crate) fn collect_snapshot(&mut self, now: UnixMillis, timeout: Duration) -> Option<(Purpose, io::Result<Option<u64>>)> {
         let snapshots = &mut self.snapshots;
-        let outcome = snapshots.running.as_mut()?.worker.report(patience)?;
+        let outcome = snapshots.running.as_mut()?.worker.report(timeout)?;
         let Running { purpose, changes, .. } = snapshots.running.take()?;
         let is_awaited = snapshots.series(&purpose).is_some_and(|series| series.started.is_some());
         match (&outcome, &purpose) {
@@ -261,7 +261,7 @@ impl Durability {
     }
 
     pub(super) fn snapshot_failed(&mut self, purpose: &Purpose, error: &io::Error, now: UnixMillis) {
-        let what = if *purpose == Purpose::Rewrite { "rewrite the log" } else { "save a snapshot" };
+        let what = if *purpose == Purpose::Rewrite { "rewrite the AOF" } else { "save a snapshot" };
         tracing::warn!("cannot {what}: {error}");
         self
             .snapshots
@@ -269,7 +269,7 @@ impl Durability {
             .into_iter()
             .for_each(|series| series.end(now, Some(error.to_string())));
         if *purpose == Purpose::Rewrite {
-            self.log.abandon_rewrite();
+            self.aof.abandon_rewrite();
         }
     }
 
@@ -279,7 +279,7 @@ impl Durability {
         running.traffic.cancel();
         self.snapshots.cancel(&Purpose::Dump);
         if self.snapshots.cancel(&Purpose::Rewrite) {
-            self.log.abandon_rewrite();
+            self.aof.abandon_rewrite();
         }
         true
     }

@@ -17,34 +17,34 @@ impl<R> Reporter<R> {
 }
 
 pub(super) trait Service: Send + 'static {
-    type Order: Send;
+    type Action: Send;
     type Report: Send;
 
-    /// Carries out orders, in order.
-    fn serve(&mut self, orders: impl Iterator<Item = Self::Order>, reporter: &Reporter<Self::Report>);
+    /// Carries out actions, in order.
+    fn serve(&mut self, actions: impl Iterator<Item = Self::Action>, reporter: &Reporter<Self::Report>);
 
-    /// No more orders can come.
+    /// No more actions can come.
     fn end(self, reporter: &Reporter<Self::Report>);
 }
 
-struct Desk<S: Service> {
+struct Runner<S: Service> {
     service: S,
-    orders: Receiver<S::Order>,
+    actions: Receiver<S::Action>,
     reporter: Reporter<S::Report>,
 }
 
-impl<S: Service> Desk<S> {
+impl<S: Service> Runner<S> {
     /// Serves what is there, and gives the desk back unless it is done.
     fn work(mut self, may_wait: bool) -> Option<Self> {
         loop {
             let first = if may_wait {
-                self.orders.recv().map_err(|_| TryRecvError::Disconnected)
+                self.actions.recv().map_err(|_| TryRecvError::Disconnected)
             } else {
-                self.orders.try_recv()
+                self.actions.try_recv()
             };
             match first {
                 Ok(first) => {
-                    let others = self.orders.try_iter().take(self.orders.len());
+                    let others = self.actions.try_iter().take(self.actions.len());
                     self.service.serve([first].into_iter().chain(others), &self.reporter);
                 }
                 Err(TryRecvError::Empty) => return Some(self),
@@ -59,7 +59,7 @@ impl<S: Service> Desk<S> {
 
 pub(super) struct Worker<S: Service> {
     /// With a disk that never blocks, the work is done here, whenever reports are asked for.
-    desk: Option<Desk<S>>,
+    runner: Option<Runner<S>>,
     thread: Option<JoinHandle<()>>,
     reports: Receiver<S::Report>,
 }
@@ -71,21 +71,21 @@ impl<S: Service> Worker<S> {
         service: S,
         may_block: bool,
         waker: Option<Waker>,
-    ) -> std::io::Result<(Self, Sender<S::Order>)> {
-        let ((sender, orders), (reporter, reports)) = (channel::unbounded(), channel::unbounded());
-        let desk = Desk { service, orders, reporter: Reporter(reporter, waker) };
+    ) -> std::io::Result<(Self, Sender<S::Action>)> {
+        let ((sender, actions), (reporter, reports)) = (channel::unbounded(), channel::unbounded());
+        let runner = Runner { service, actions, reporter: Reporter(reporter, waker) };
         if !may_block {
-            return Ok((Self { desk: Some(desk), thread: None, reports }, sender));
+            return Ok((Self { runner: Some(runner), thread: None, reports }, sender));
         }
-        let thread = std::thread::Builder::new().name(name.into()).spawn(move || drop(desk.work(true)))?;
-        Ok((Self { desk: None, thread: Some(thread), reports }, sender))
+        let thread = std::thread::Builder::new().name(name.into()).spawn(move || drop(runner.work(true)))?;
+        Ok((Self { runner: None, thread: Some(thread), reports }, sender))
     }
 
-    /// The next report, after waiting up to `patience` for one.
-    pub(super) fn report(&mut self, patience: Duration) -> Option<S::Report> {
-        self.desk = self.desk.take().and_then(|desk| desk.work(false));
+    /// The next report, after waiting up to `timeout` for one.
+    pub(super) fn report(&mut self, timeout: Duration) -> Option<S::Report> {
+        self.runner = self.runner.take().and_then(|runner| runner.work(false));
         let report = match self.thread {
-            Some(_) if !patience.is_zero() => self.reports.recv_timeout(patience).ok(),
+            Some(_) if !timeout.is_zero() => self.reports.recv_timeout(timeout).ok(),
             _ => self.reports.try_recv().ok(),
         };
         // Nobody may wait for ever on a thread that has panicked.

@@ -1,4 +1,4 @@
-//! The thread that writes the log. All the batches that have come while it was busy make one commit.
+//! The thread that writes the AOF. All the batches that have come while it was busy make one commit.
 
 use std::io;
 use std::sync::Arc;
@@ -8,10 +8,10 @@ use mortise_persistence::disk::Disk;
 
 use super::worker::{Reporter, Service};
 
-pub(super) enum Order {
-    /// Effects, the number of their batch, and whether they must last.
+pub(super) enum Action {
+    /// Effects, the number of their batch, and whether they must be fsynced.
     Append(Vec<u8>, u64, bool),
-    /// Makes all that came before it last.
+    /// Fsyncs all that came before it.
     Sync,
     /// Tries again what has failed.
     Retry,
@@ -45,14 +45,14 @@ pub(super) struct AofWriter {
 }
 
 enum State {
-    /// It is made by the first order, so that the engine does not wait for that.
+    /// It is made by the first action, so that the engine does not wait for that.
     Unmade(Layout),
     Open(Box<Log>),
     Lost,
 }
 
 impl AofWriter {
-    /// Starts a log anew, at the instant of its first rewrite.
+    /// Starts an AOF anew, at the instant of its first rewrite.
     pub(super) fn create(disk: Arc<dyn Disk>, layout: Layout, through: u64) -> Self {
         Self { disk, state: State::Unmade(layout), through, bytes: 0, needs_fsync: false, has_turned: true }
     }
@@ -71,24 +71,24 @@ impl AofWriter {
     fn carry_out(
         &mut self,
         log: &mut Log,
-        orders: impl Iterator<Item = Order>,
+        actions: impl Iterator<Item = Action>,
         reporter: &Reporter<Report>,
     ) -> io::Result<()> {
         let mut batches = Vec::new();
-        for order in orders {
-            match order {
-                Order::Append(batch, number, must_last) => {
+        for action in actions {
+            match action {
+                Action::Append(batch, number, must_last) => {
                     batches.push(batch);
                     self.needs_fsync |= must_last;
                     self.through = number;
                 }
-                Order::Sync => self.needs_fsync = true,
-                Order::Retry => {}
-                Order::Turn | Order::Install => {
+                Action::Sync => self.needs_fsync = true,
+                Action::Retry => {}
+                Action::Turn | Action::Install => {
                     self.bytes += log.append(batches.drain(..)) as u64;
                     self.needs_fsync = true;
                     self.flush(log, reporter)?;
-                    self.rewrite(log, matches!(order, Order::Turn), reporter)?;
+                    self.rewrite(log, matches!(action, Action::Turn), reporter)?;
                 }
             }
         }
@@ -96,7 +96,7 @@ impl AofWriter {
         self.flush(log, reporter)
     }
 
-    /// Fails only when the log is lost.
+    /// Fails only when the AOF is lost.
     fn flush(&mut self, log: &mut Log, reporter: &Reporter<Report>) -> io::Result<()> {
         reporter.send(match log.flush(self.needs_fsync) {
             Ok(()) => Report::Flushed {
@@ -110,7 +110,7 @@ impl AofWriter {
         Ok(())
     }
 
-    /// Fails only when the log is lost.
+    /// Fails only when the AOF is lost.
     fn rewrite(&mut self, log: &mut Log, is_turn: bool, reporter: &Reporter<Report>) -> io::Result<()> {
         let outcome = match (is_turn, std::mem::take(&mut self.has_turned)) {
             (true, _) => log.turn(),
@@ -136,22 +136,22 @@ impl AofWriter {
             |path: std::path::PathBuf| self.disk.open(&path).ok().filter(|_| self.disk.remove(&path).is_ok());
         let files: Vec<_> = log.leftovers().into_iter().filter_map(remove).collect();
         if self.disk.may_block() && !files.is_empty() {
-            _ = std::thread::Builder::new().name("log-cleaner".into()).spawn(move || drop(files));
+            _ = std::thread::Builder::new().name("aof-cleaner".into()).spawn(move || drop(files));
         }
     }
 }
 
 impl Service for AofWriter {
-    type Order = Order;
+    type Action = Action;
     type Report = Report;
 
-    fn serve(&mut self, orders: impl Iterator<Item = Order>, reporter: &Reporter<Report>) {
+    fn serve(&mut self, actions: impl Iterator<Item = Action>, reporter: &Reporter<Report>) {
         let log = match std::mem::replace(&mut self.state, State::Lost) {
             State::Unmade(layout) => Log::create(Arc::clone(&self.disk), layout).map(Box::new),
             State::Open(log) => Ok(log),
             State::Lost => return,
         };
-        match log.and_then(|mut log| self.carry_out(&mut log, orders, reporter).map(|()| log)) {
+        match log.and_then(|mut log| self.carry_out(&mut log, actions, reporter).map(|()| log)) {
             Ok(log) => self.state = State::Open(log),
             Err(error) => reporter.send(Report::Failed(Failure::Lasting(error))),
         }
@@ -165,7 +165,7 @@ impl Service for AofWriter {
                 outcome
             }
             State::Unmade(_) => Ok(()),
-            State::Lost => Err(Failure::Lasting(io::Error::other("the log has failed"))),
+            State::Lost => Err(Failure::Lasting(io::Error::other("the AOF has failed"))),
         }));
     }
 }

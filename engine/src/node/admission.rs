@@ -74,7 +74,7 @@ impl Context<'_> {
         match self.source {
             Source::Retry if !command.keys.is_empty() => {
                 self.authorize(command, words)?;
-                self.route_with_care(command, words)?;
+                self.route_fully(command, words)?;
                 self.check_server_state(command, words)
             }
             Source::Script => self.admit_from_script(command, words),
@@ -116,7 +116,7 @@ impl Context<'_> {
         match self.source {
             _ if command.may_be_replayed() => Ok(()),
             Source::Primary(_) => Err(Error::of(ErrorKind::Unsupported, "it has no place in the stream")),
-            _ => Err(Error::of(ErrorKind::Unsupported, "it is unknown in a log")),
+            _ => Err(Error::of(ErrorKind::Unsupported, "it is unknown in an AOF")),
         }
     }
 
@@ -158,13 +158,13 @@ impl Context<'_> {
     fn check_server_state(&self, command: &Command, words: &[&[u8]]) -> Outcome {
         let Core { durability, is_stopped, limit, .. } = &self.core;
         if self.core.refuses_writes() || limit.is_exceeded || durability.loading.is_some() || *is_stopped {
-            return self.admit_in_trouble(command, words);
+            return self.check_degraded_state(command, words);
         }
         Ok(())
     }
 
     #[cold]
-    fn admit_in_trouble(&self, command: &Command, words: &[&[u8]]) -> Result<(), Error> {
+    fn check_degraded_state(&self, command: &Command, words: &[&[u8]]) -> Result<(), Error> {
         let queue = self.core.sessions[self.id].transaction.iter().flat_map(|transaction| &transaction.queue);
         let queue = queue.filter(|_| command.flags.contains(Flags::EXEC));
         let all = queue.clone().map(|queued| queued.command).chain([command]);

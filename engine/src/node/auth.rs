@@ -28,7 +28,7 @@ impl Core {
             };
             let before = session.auth;
             match self.acl.users.get(session.user_name()).filter(may_stay) {
-                Some(user) => self.acl.users.seat(session, user, session.has_logged_in),
+                Some(user) => self.acl.users.assign(session, user, session.has_logged_in),
                 None => {
                     // What is left of its transaction must not run as that user.
                     (session.user, session.auth) =
@@ -51,7 +51,7 @@ impl Context<'_> {
         let known = users.get(name);
         let is_right = known.unwrap_or(users.default_user()).accepts(password);
         if let Some(user) = known.filter(|_| is_right) {
-            users.seat(&mut sessions[self.id], user, true);
+            users.assign(&mut sessions[self.id], user, true);
             return Ok(());
         }
         self.note_denial(Reason::Auth, self.name.to_uppercase().as_bytes(), name);
@@ -61,11 +61,11 @@ impl Context<'_> {
     /// Checks that the session may make a call.
     #[inline(always)]
     pub(crate) fn authorize(&mut self, command: &Command, words: &[&[u8]]) -> Result<(), Error> {
-        if self.session().auth == AuthState::Full { Ok(()) } else { self.vet(command, words) }
+        if self.session().auth == AuthState::Full { Ok(()) } else { self.check_acl(command, words) }
     }
 
     #[inline(never)]
-    fn vet(&mut self, command: &Command, words: &[&[u8]]) -> Result<(), Error> {
+    fn check_acl(&mut self, command: &Command, words: &[&[u8]]) -> Result<(), Error> {
         let session = &self.core.sessions[self.id];
         match (session.auth, &session.user) {
             (_, None) => Ok(()),

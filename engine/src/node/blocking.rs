@@ -107,9 +107,9 @@ impl Core {
         };
         drop(words);
         if let Some(retry_at) = retry_at {
-            self.blocked.timeouts.remove(&parked.alarm());
+            self.blocked.timeouts.remove(&parked.timeout());
             parked.wait.retry_at = retry_at.max(keys.now());
-            self.blocked.timeouts.insert(parked.alarm(), ());
+            self.blocked.timeouts.insert(parked.timeout(), ());
         }
         let session = self.sessions.flag(id);
         session.parked = Some(parked);

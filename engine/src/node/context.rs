@@ -12,8 +12,8 @@ use crate::durability::Durability;
 use crate::node::Host;
 use crate::node::admission::ScriptRules;
 use crate::node::local_expiry::LocalExpiry;
-use crate::node::memory::{Limit, Packing};
-use crate::node::supervision::{Patrol, Pause};
+use crate::node::memory::{Limit, Defrag};
+use crate::node::supervision::{ClientChecks, Pause};
 use crate::propagation::Effects;
 use crate::protocol::command::{Flags, Table};
 use crate::protocol::{ConnectionInfo, Error, SessionId, Source, Wait, draw_id};
@@ -51,11 +51,11 @@ pub(crate) struct Core {
     pub(crate) tracker: Tracker,
     pub(crate) scripts: Scripts,
     pub(crate) limit: Limit,
-    pub(crate) packing: Packing,
+    pub(crate) defrag: Defrag,
     pub(crate) acl: Acl,
     pub(crate) monitors: Vec<SessionId>,
     pub(crate) pause: Pause,
-    pub(crate) patrol: Patrol,
+    pub(crate) client_checks: ClientChecks,
     pub(crate) stats: Stats,
     pub(crate) timing: Timing,
     pub(crate) switches: Switches,
@@ -97,11 +97,11 @@ impl Core {
             tracker: Tracker::default(),
             scripts: Scripts::default(),
             limit: Limit::default(),
-            packing: Packing::default(),
+            defrag: Defrag::default(),
             acl: Acl::new(users),
             monitors: Vec::new(),
             pause: Pause::default(),
-            patrol: Patrol::default(),
+            client_checks: ClientChecks::default(),
             stats: Stats::new(Default::default()),
             timing: Timing::new(),
             switches: Switches::default(),
@@ -125,7 +125,7 @@ impl Core {
         self.tracker.limit(self.config.tracking_table_max_keys, &mut self.sessions);
         self.limit.reset();
         self.reserve_for_clients(keys);
-        self.packing.reset();
+        self.defrag.reset();
         self.count_replicas(keys.now());
         self.cluster.iter_mut().for_each(|cluster| cluster.configure(&self.config));
         self.durability.has_actions = true;
@@ -173,7 +173,7 @@ impl<'a> Context<'a> {
         session.last_active = keys.now();
         keys.select(session.db);
         if !session.outbox.is_empty() {
-            core.durability.group_commit.pass_news(session.id, &mut session.pending_replies, &mut session.outbox);
+            core.durability.group_commit.flush_outbox(session.id, &mut session.pending_replies, &mut session.outbox);
             output.append(&mut session.outbox);
         }
         let reply = ReplyWriter::new(output, session.protocol);
@@ -241,10 +241,10 @@ impl<'a> Context<'a> {
 
     /// Sends what has arisen for the session since its last reply.
     #[inline]
-    pub(crate) fn pass_news(&mut self) {
+    pub(crate) fn flush_outbox(&mut self) {
         let session = &mut self.core.sessions[self.id];
         if !session.outbox.is_empty() {
-            self.core.durability.group_commit.pass_news(session.id, &mut session.pending_replies, &mut session.outbox);
+            self.core.durability.group_commit.flush_outbox(session.id, &mut session.pending_replies, &mut session.outbox);
             self.reply.raw(&std::mem::take(&mut session.outbox));
         }
     }

@@ -44,7 +44,7 @@ impl Core {
                 sessions.flagged.push(id);
             } else if let Some(session) = sessions.get_mut(id) {
                 session.is_flagged = false;
-                group_commit.pass_news(id, &mut session.pending_replies, &mut session.outbox);
+                group_commit.flush_outbox(id, &mut session.pending_replies, &mut session.outbox);
                 deliver(Delivery {
                     session: id,
                     bytes: &std::mem::take(&mut session.outbox),

@@ -42,7 +42,7 @@ impl Fingerprint {
         if entry.deadline().is_some() { self.combine("!!expire!!") } else { self }
     }
 
-    /// As in Redis, a stream's groups and a Bloom filter's bits do not count. In Valkey, nor do fields' deadlines.
+    /// As in Redis, a stream's groups and a Bloom filter's bits do not count. In Valkey, nor do field TTLs.
     fn add_rows(&mut self, object: &Object, dialect: Dialect) -> Flow {
         let go_on = |_: &mut Self| Flow::Continue(());
         match object {

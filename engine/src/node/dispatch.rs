@@ -60,10 +60,10 @@ impl Context<'_> {
         }
     }
 
-    /// Answers a command while a script holds the engine, whose unit must not end and whose writes nobody may see.
+    /// Answers a command while a script holds the engine, whose atomic group must not end and whose writes nobody may see.
     #[cold]
     fn serve_while_busy(&mut self, found: Option<&'static Command>, words: &[&[u8]]) {
-        const MOST_ACTIONS: usize = 1024;
+        const MOST_DEBUGGER_COMMANDS: usize = 1024;
         let start = self.reply.position();
         let aside = self.core.durability.group_commit.set_aside();
         match self
@@ -72,10 +72,10 @@ impl Context<'_> {
             .busy
             .as_mut()
             .filter(|busy| busy.caller == self.id)
-            .map(|busy| &mut busy.orders)
+            .map(|busy| &mut busy.debugger_input)
         {
-            Some(Some(orders)) if orders.len() < MOST_ACTIONS => {
-                orders.push_back(words.iter().map(|&word| word.into()).collect())
+            Some(Some(input)) if input.len() < MOST_DEBUGGER_COMMANDS => {
+                input.push_back(words.iter().map(|&word| word.into()).collect())
             }
             Some(_) => self.session().state = SessionState::Dropped,
             None => _ = self.dispatch(Table::resolve(found, words), words),
@@ -153,7 +153,7 @@ impl Context<'_> {
             tracking.has_opted &=
                 command.is_subcommand && command.group == "connection" || session.transaction.is_some();
         }
-        self.pass_news();
+        self.flush_outbox();
     }
 
     /// Runs a command that has been admitted, and replies with its error if it has one.
@@ -195,7 +195,7 @@ impl Context<'_> {
             {
                 self.core.effects.skip_multi();
             }
-            // A replica acknowledges only whole units, so any offset inside one stands for its end.
+            // A replica acknowledges only whole atomic groups, so any offset inside one stands for its end.
             if readers.contains(Readers::REPLICAS) && self.core.replication.writes_stream() {
                 self.session().last_effect = self.core.stream_offset();
             }

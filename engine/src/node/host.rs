@@ -35,14 +35,14 @@ pub trait Host {
         0
     }
 
-    /// Serves the other connections once, while a script or a load holds the engine. It may wait up to `patience` for
+    /// Serves the other connections once, while a script or a load holds the engine. It may wait up to `timeout` for
     /// something to do. Returns false if it has no connections to serve.
     #[doc(hidden)]
     fn attend(&mut self, _reception: &mut Reception<'_>, _patience: Duration) -> bool {
         false
     }
 
-    /// Hears that `CONFIG SET` is about to set the directive `name`, and may refuse with a reason. `config` has all that
+    /// Is called when `CONFIG SET` is about to set the directive `name`, and may refuse with a reason. `config` has all that
     /// the command sets. If the command fails, it hears of each of its directives again, with the earlier configuration.
     #[doc(hidden)]
     fn reconfigure(&mut self, _config: &Config, _name: &str) -> Result<(), String> {
@@ -61,7 +61,7 @@ pub trait Host {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    /// Starts to connect to a primary. Whenever the wire has news, a [`tick`](crate::api::Engine::tick) must follow.
+    /// Starts to connect to a primary. Whenever the link has news, a [`tick`](crate::api::Engine::tick) must follow.
     #[doc(hidden)]
     fn open_primary_link(
         &mut self,

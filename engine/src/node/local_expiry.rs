@@ -33,7 +33,7 @@ impl LocalExpiry {
         self.memory
     }
 
-    /// Hears that a client of the replica has written a key, or that the primary has, which then owns it.
+    /// Is called when a client of the replica has written a key, or that the primary has, which then owns it.
     pub(super) fn note_write(&mut self, keys: &Keyspace, db: DbIndex, name: Box<[u8]>, is_local: bool) {
         let next = if is_local { keys.next_visible_expiry(db, &name) } else { UnixMillis::NEVER };
         self.set((keys.database(db).id, name), next);

@@ -1,6 +1,6 @@
-//! Those who follow keys: watchers, blocked sessions, subscribers and caching clients.
+//! Keyspace observers: watchers, blocked sessions, subscribers and caching clients.
 //!
-//! After each command the journal is read out to them. No handler knows that they exist.
+//! After each command they get its keyspace events. No handler knows that they exist.
 
 use crate::session::notifications;
 use mortise_store::{Class, DbIndex, Event, Keyspace};
@@ -9,7 +9,7 @@ use crate::node::Core;
 use crate::protocol::SessionId;
 
 impl Core {
-    /// Has the journal keep the events that anyone follows. Call it when that may have become more.
+    /// Has the keyspace record the events that any observer needs. Call it when an observer may have been added.
     pub(crate) fn choose_events(&self, keys: &mut Keyspace) {
         let mut classes = self.config.notifications.classes();
         if !self.watches.is_empty()
@@ -25,7 +25,7 @@ impl Core {
         keys.events().follow(classes);
     }
 
-    /// Tells the followers what has happened to keys, by the hand of `author` or by itself.
+    /// Gives the observers the keyspace events. `author` has caused them, unless they come from expiry or eviction.
     #[inline]
     pub(crate) fn notify_observers(&mut self, keys: &mut Keyspace, author: Option<SessionId>) {
         if !keys.events().is_empty() {
@@ -80,8 +80,8 @@ impl Core {
         self.tracker.broadcast(&mut self.sessions);
     }
 
-    /// Stops a session following anything.
-    pub(crate) fn unfollow_all(&mut self, id: SessionId) {
+    /// Ends a session's watches, waits, subscriptions and tracking.
+    pub(crate) fn stop_observing(&mut self, id: SessionId) {
         let session = &mut self.sessions[id];
         self.watches.clear(session);
         self.blocked.remove(session);

@@ -38,7 +38,7 @@ impl<'a> Reception<'a> {
         session
     }
 
-    /// Hears that a session's connection has TLS.
+    /// Is called when a session's connection has TLS.
     #[doc(hidden)]
     pub fn note_tls(&mut self, session: SessionId) {
         self.core.sessions[session].is_tls = true;
@@ -71,12 +71,12 @@ impl<'a> Reception<'a> {
         if self.core.scripts.busy.as_ref().is_some_and(|busy| busy.caller == session) {
             self.core.sessions[session].state = SessionState::Dropped;
         } else if self.core.sessions.get(session).is_some() {
-            self.core.unfollow_all(session);
+            self.core.stop_observing(session);
             self.core.sessions.close(session);
         }
     }
 
-    /// Hears that a session's client will send no more. If the session is still [`Parked`](SessionState::Parked), it
+    /// Is called when a session's client will send no more. If the session is still [`Parked`](SessionState::Parked), it
     /// gives up its wait, and is [`Closing`](SessionState::Closing) once its earlier replies have been delivered.
     #[doc(hidden)]
     pub fn hang_up(&mut self, session: SessionId) {
@@ -88,7 +88,7 @@ impl<'a> Reception<'a> {
     /// Whether the running script is being debugged, so that its session takes commands during its own turn.
     #[doc(hidden)]
     pub fn is_debugging(&self) -> bool {
-        self.core.scripts.busy.as_ref().is_some_and(|busy| busy.orders.is_some())
+        self.core.scripts.busy.as_ref().is_some_and(|busy| busy.debugger_input.is_some())
     }
 
     /// How much unsent output a session's connection may have, which the front enforces.

@@ -42,7 +42,7 @@ impl Pause {
 }
 
 #[derive(Default)]
-pub(crate) struct Patrol {
+pub(crate) struct ClientChecks {
     last_for_idlers: UnixMillis,
     last_for_memory: UnixMillis,
 }
@@ -87,7 +87,7 @@ impl Context<'_> {
 impl Core {
     /// Ends a session: after its reply if it is the `caller` of the running command, and else at once.
     pub(crate) fn disconnect(&mut self, id: SessionId, caller: Option<SessionId>) {
-        self.unfollow_all(id);
+        self.stop_observing(id);
         self.sessions.flag(id).state =
             if caller == Some(id) { SessionState::Closing } else { SessionState::Dropped };
     }
@@ -99,7 +99,7 @@ impl Core {
         self.apply_pause(keys);
     }
 
-    /// Hears that the pause or the role has changed. The paused sessions try again.
+    /// Is called when the pause or the role has changed. The paused sessions try again.
     pub(crate) fn apply_pause(&mut self, keys: &mut Keyspace) {
         keys.keep_expired_keys(self.pause.is_on() || self.replication.is_replica());
         self.choose_events(keys);
@@ -117,12 +117,12 @@ impl Core {
         if self.pause.next_end().has_passed(now) {
             self.end_pause(keys, now);
         }
-        if self.config.idle_seconds > 0 && is_due(&mut self.patrol.last_for_idlers, now, IDLE_PERIOD) {
+        if self.config.idle_seconds > 0 && is_due(&mut self.client_checks.last_for_idlers, now, IDLE_PERIOD) {
             self.drop_idlers(now, host);
         }
         if let Some(limit) = self.config.clients_memory.bytes(self.config.memory.limit)
             && self.memory(keys).clients + host.referenced_bytes() > limit
-            && is_due(&mut self.patrol.last_for_memory, now, EVICTION_PERIOD)
+            && is_due(&mut self.client_checks.last_for_memory, now, EVICTION_PERIOD)
         {
             self.drop_largest(limit, host);
         }

@@ -1,7 +1,7 @@
 //! The effect stream: commands that repeat every change, whatever the time and the luck of the draw.
 //!
 //! A command that changed something stands for itself, unless its handler gives others in its place. The
-//! effects of one command, transaction or script form a unit, which is a `MULTI` block if it has several.
+//! effects of one command, transaction or script form an *atomic group*, which is a `MULTI` block if it has several.
 
 use mortise_persistence::resp::write_command;
 use mortise_store::DbIndex;
@@ -32,8 +32,8 @@ pub(crate) struct Effects {
 #[derive(Default)]
 pub(super) struct Stream {
     pub(super) bytes: Vec<u8>,
-    /// Where the unit that has not ended starts, and how many commands it has.
-    pub(super) unit: (usize, usize),
+    /// Where the atomic group that has not ended starts, and how many commands it has.
+    pub(super) group: (usize, usize),
     /// The database that its reader has selected.
     selected: Option<DbIndex>,
 }
@@ -45,16 +45,16 @@ impl Stream {
             write_command(&mut self.bytes, &["SELECT", &db.to_string()]);
         }
         write(&mut self.bytes);
-        self.unit.1 += count;
+        self.group.1 += count;
     }
 
     #[inline]
     pub(super) fn end_group(&mut self) {
-        if let (start, 2..) = self.unit {
+        if let (start, 2..) = self.group {
             self.bytes.splice(start..start, *b"*1\r\n$5\r\nMULTI\r\n");
             write_command(&mut self.bytes, &["EXEC"]);
         }
-        self.unit = (self.bytes.len(), 0);
+        self.group = (self.bytes.len(), 0);
     }
 }
 
@@ -73,8 +73,8 @@ impl Effects {
         self.recorded.set(reader, is_recorded);
         for stream in self.streams(reader) {
             stream.selected = None;
-            stream.bytes.truncate(stream.unit.0);
-            stream.unit.1 = 0;
+            stream.bytes.truncate(stream.group.0);
+            stream.group.1 = 0;
         }
     }
 
@@ -83,11 +83,11 @@ impl Effects {
         self.excluded = !readers;
     }
 
-    /// The units that have ended.
+    /// The atomic groups that have ended.
     pub(crate) fn take(&mut self, reader: Readers) -> Vec<u8> {
-        let Some(stream) = self.streams(reader).find(|stream| stream.unit.0 > 0) else { return Vec::new() };
+        let Some(stream) = self.streams(reader).find(|stream| stream.group.0 > 0) else { return Vec::new() };
         let mut rest = Vec::with_capacity(stream.bytes.len().min(1 << 20) * 9 / 8);
-        rest.extend(stream.bytes.drain(std::mem::take(&mut stream.unit.0)..));
+        rest.extend(stream.bytes.drain(std::mem::take(&mut stream.group.0)..));
         std::mem::replace(&mut stream.bytes, rest)
     }
 
@@ -192,7 +192,7 @@ impl Effects {
 
     /// Lets the effects so far stand each by itself: they concern keys that have nothing to do with each other.
     pub(crate) fn skip_multi(&mut self) {
-        self.streams(self.recorded).for_each(|stream| stream.unit.1 = 0);
+        self.streams(self.recorded).for_each(|stream| stream.group.1 = 0);
     }
 
     #[inline]

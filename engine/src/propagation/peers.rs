@@ -58,7 +58,7 @@ impl PeerForms {
         }
     }
 
-    /// Hears of an effect, on a server that has renamed commands.
+    /// Records an effect, on a server that has renamed commands.
     #[cold]
     pub(super) fn rename(&mut self, range: Range<usize>, words: &[&[u8]]) {
         if self.has_stream && self.new_name(words[0]).is_some() {
@@ -68,7 +68,7 @@ impl PeerForms {
         }
     }
 
-    /// Hears of an optional effect, whose second word is its key.
+    /// Records an optional effect, whose second word is its key.
     pub(super) fn make_optional(&mut self, range: Range<usize>, words: &[&[u8]]) {
         if !self.has_stream {
             return;

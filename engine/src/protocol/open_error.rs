@@ -24,7 +24,7 @@ pub enum OpenError {
     /// A file is damaged, or holds what the engine lacks. It has been left as it was.
     #[error("cannot load {0:?}: {1}")]
     Damaged(PathBuf, #[source] Damage),
-    /// A log's last file ends in the middle of a command or a transaction, after this many bytes.
+    /// An AOF's last file ends in the middle of a command or a transaction, after this many bytes.
     #[error("{0:?} is cut short after offset {1}")]
     Cut(PathBuf, usize),
     /// `disk-backend` asks for io_uring, which the system refuses.

@@ -16,7 +16,7 @@ pub(crate) struct Applier {
     /// The commands since `MULTI`, and the bytes that they came in.
     pub(crate) transaction: Option<(Vec<OwnedCommand>, Vec<u8>)>,
     pub(crate) replies: Vec<u8>,
-    /// Batches of the log, each with the offset that lasts once it does.
+    /// Batches of the AOF, each with the offset that lasts once it does.
     pub(crate) unsynced: VecDeque<(u64, u64)>,
     pub(crate) synced: Option<u64>,
     pub(crate) last_report: UnixMillis,

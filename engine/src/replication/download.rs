@@ -24,7 +24,7 @@ pub(crate) enum End {
 }
 
 pub(crate) struct Download {
-    /// The place of the snapshot's instant.
+    /// The replication position of the snapshot's instant.
     pub(crate) place: Place,
     /// Without one, the snapshot is kept in `memory`.
     pub(crate) scratch: Option<ScratchFile>,

@@ -110,7 +110,7 @@ impl Fault {
     }
 }
 
-/// The wire, with its buffers.
+/// The connection, with its buffers.
 pub(crate) struct Channel {
     pub(crate) wire: Box<dyn PrimaryLink>,
     pub(crate) input: Vec<u8>,
@@ -193,7 +193,7 @@ impl Link {
             (true, &["REPLCONF", "listening-port", &port]),
             (!settings.announced_host.is_empty(), &["REPLCONF", "ip-address", &settings.announced_host]),
             (true, &["REPLCONF", "capa", "eof", "capa", "psync2", "capa", "mortise"]),
-            // Valkey sends the deadlines of fields only to its own versions from this one on. Redis refuses the option.
+            // Valkey sends field TTLs only to its own versions from this one on. Redis refuses the option.
             (true, &["REPLCONF", "version", "9.0.0"]),
         ];
         let lines = lines.iter().filter(|(is_sent, _)| *is_sent);

@@ -1,6 +1,6 @@
 //! Replication, in Redis's protocol.
 //!
-//! A primary's effects form one stream, in which a place is named by an id and an offset. The data is always what the
+//! A primary's effects form one stream, in which a position is named by an id and an offset. The data is always what the
 //! stream has made of it up to the end of the backlog. A replica adds to its own backlog the very bytes that it has
 //! applied, so it can feed others, and take over, with the same offsets.
 //!
@@ -50,7 +50,7 @@ pub(crate) struct Replication {
     /// The id that the stream had before, and the offset up to which it had it.
     pub(crate) former: Option<(String, u64)>,
     pub(crate) backlog: Backlog,
-    /// Without one, the data is at no place in any stream.
+    /// Without one, the data is at no position in any stream.
     pub(crate) has_backlog: bool,
     /// The database that a primary's stream has selected at the end of the backlog.
     pub(crate) db: DbIndex,
@@ -109,7 +109,7 @@ impl Replication {
         self.has_backlog.then(|| Place { id: self.id.clone(), offset, db })
     }
 
-    /// Whether all that follows a place is in the backlog.
+    /// Whether all that follows a position is in the backlog.
     fn can_resume(&self, id: &[u8], offset: u64) -> bool {
         let is = |own: &str| id.eq_ignore_ascii_case(own.as_bytes());
         self.has_backlog
@@ -117,7 +117,7 @@ impl Replication {
             && (is(&self.id) || self.former.as_ref().is_some_and(|(own, end)| is(own) && offset <= *end))
     }
 
-    /// Adds a command that changes nothing. No unit is open.
+    /// Adds a command that changes nothing. No atomic group of effects is open.
     fn say(&mut self, words: &[&str]) {
         let mut bytes = Vec::new();
         write_command(&mut bytes, words);

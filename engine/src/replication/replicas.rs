@@ -1,12 +1,12 @@
 //! The sessions that are replicas of this server.
 //!
-//! A replica is sent a snapshot, and then the stream from that snapshot's instant. One that comes back while its place is
+//! A replica is sent a snapshot, and then the stream from that snapshot's instant. One that comes back while its offset is
 //! still in the backlog needs no snapshot.
 //!
 //! ```text
 //!             SYNC, PSYNC       a snapshot starts        it has been sent
 //! a session ──────────▶ Waiting ───────────────▶ Sending ──────────────▶ Online
-//!     └──────────────── PSYNC of a place in the backlog ───────────────────▲
+//!     └──────────────── PSYNC of an offset in the backlog ─────────────────▲
 //! ```
 
 use std::io;

@@ -42,7 +42,7 @@ impl Transfer {
         Self { file, memory, mark, sent: 0, settled: 0, is_whole: false }
     }
 
-    /// Hears how much of the file has been written, and whether that is all.
+    /// Records how much of the file has been written, and whether that is all.
     pub(crate) fn settle(&mut self, len: u64, is_whole: bool) {
         if !self.is_whole && (is_whole || self.mark.is_some()) {
             (self.settled, self.is_whole) = (len, is_whole);

@@ -85,7 +85,7 @@ fn with_words<T>(
     lua: &mut Lua<'_, '_>,
     work: impl FnOnce(&mut Lua<'_, '_>, &[&[u8]]) -> T,
 ) -> Result<T, &'static str> {
-    let arguments = (1..=lua.arguments()).map(|place| lua.argument(place));
+    let arguments = (1..=lua.arguments()).map(|index| lua.argument(index));
     // Lua's own spelling has only 14 digits.
     let spell = |argument| {
         if let Val::Number(number) = argument { Some(DoubleText::new(number + 0.0)) } else { None }
@@ -195,7 +195,7 @@ fn log(lua: &mut Lua<'_, '_>) -> Returns {
     let Ok(level) = lua.int(1) else {
         return Err(refusal(lua, "First argument must be a number (log level)."));
     };
-    let words: Vec<_> = (2..=lua.arguments()).filter_map(|place| lua.argument_as_text(place)).collect();
+    let words: Vec<_> = (2..=lua.arguments()).filter_map(|index| lua.argument_as_text(index)).collect();
     lua.check_memory(words.iter().map(|word| word.len()).sum())?;
     let line = || String::from_utf8_lossy(&words.join(&b' ')).replace(char::is_control, " ");
     match level {

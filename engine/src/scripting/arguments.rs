@@ -7,39 +7,39 @@ pub(super) fn truncate(number: f64) -> i64 {
     if number.abs() < i64::MAX as f64 { number as i64 } else { i64::MIN }
 }
 
-/// Fails, blaming the argument at `place`, unless `holds`.
-pub(super) fn require(holds: bool, place: usize, fault: &str) -> Result<(), Raise> {
-    if holds { Ok(()) } else { Err(Raise::Argument(place, fault.into())) }
+/// Fails, blaming the argument at `index`, unless `holds`.
+pub(super) fn require(holds: bool, index: usize, fault: &str) -> Result<(), Raise> {
+    if holds { Ok(()) } else { Err(Raise::Argument(index, fault.into())) }
 }
 
 impl<'a> Stack<'a> {
-    pub(super) fn expected(&self, place: usize, type_name: &str) -> Raise {
-        let got = if place > self.arguments() { "no value" } else { self.argument(place).type_name() };
-        Raise::Argument(place, format!("{type_name} expected, got {got}"))
+    pub(super) fn expected(&self, index: usize, type_name: &str) -> Raise {
+        let got = if index > self.arguments() { "no value" } else { self.argument(index).type_name() };
+        Raise::Argument(index, format!("{type_name} expected, got {got}"))
     }
 
-    pub(super) fn number(&self, place: usize) -> Result<f64, Raise> {
-        let number = (place <= self.arguments()).then(|| self.to_number(Slot::argument(place))).flatten();
-        number.ok_or_else(|| self.expected(place, "number"))
+    pub(super) fn number(&self, index: usize) -> Result<f64, Raise> {
+        let number = (index <= self.arguments()).then(|| self.to_number(Slot::argument(index))).flatten();
+        number.ok_or_else(|| self.expected(index, "number"))
     }
 
-    pub(super) fn int(&self, place: usize) -> Result<i32, Raise> {
-        self.number(place).map(|number| truncate(number) as i32)
+    pub(super) fn int(&self, index: usize) -> Result<i32, Raise> {
+        self.number(index).map(|number| truncate(number) as i32)
     }
 
-    pub(super) fn int_or(&self, place: usize, default: i32) -> Result<i32, Raise> {
-        if self.argument(place) == Val::Nil { Ok(default) } else { self.int(place) }
+    pub(super) fn int_or(&self, index: usize, default: i32) -> Result<i32, Raise> {
+        if self.argument(index) == Val::Nil { Ok(default) } else { self.int(index) }
     }
 
-    pub(super) fn text(&self, place: usize) -> Result<&'a [u8], Raise> {
-        self.argument_as_text(place).ok_or_else(|| self.expected(place, "string"))
+    pub(super) fn text(&self, index: usize) -> Result<&'a [u8], Raise> {
+        self.argument_as_text(index).ok_or_else(|| self.expected(index, "string"))
     }
 
-    pub(super) fn table_argument(&self, place: usize) -> Result<Slot, Raise> {
-        if self.argument(place) == Val::Table {
-            Ok(Slot::argument(place))
+    pub(super) fn table_argument(&self, index: usize) -> Result<Slot, Raise> {
+        if self.argument(index) == Val::Table {
+            Ok(Slot::argument(index))
         } else {
-            Err(self.expected(place, "table"))
+            Err(self.expected(index, "table"))
         }
     }
 

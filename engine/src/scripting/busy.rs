@@ -21,7 +21,7 @@ pub(crate) struct Busy {
     pub(crate) has_written: bool,
     pub(crate) is_killed: bool,
     /// What the caller has sent to the debugger, if that is on.
-    pub(crate) orders: Option<VecDeque<Vec<Vec<u8>>>>,
+    pub(crate) debugger_input: Option<VecDeque<Vec<Vec<u8>>>>,
 }
 
 impl Busy {

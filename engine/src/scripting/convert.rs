@@ -61,7 +61,7 @@ pub(super) fn push_reply(stack: &mut Stack<'_>, resp: &mut &[u8]) -> Result<Slot
             let Some(len) = len() else { return stack.push(false) };
             let table = stack.push_table(len)?;
             (1..=len)
-                .try_for_each(|place| push_reply(stack, resp).map(|_| stack.set_element(table, place)))
+                .try_for_each(|index| push_reply(stack, resp).map(|_| stack.set_element(table, index)))
                 .map(|()| table)
         }
         _ => stack.push(Val::Nil),
@@ -131,8 +131,8 @@ impl Replier<'_, '_> {
             len += 1;
         }
         self.reply.array(len as usize);
-        (1..=len).try_for_each(|place| {
-            let element = stack.element(table, place)?;
+        (1..=len).try_for_each(|index| {
+            let element = stack.element(table, index)?;
             self.value(stack, element, depth).map(|()| stack.pop(1))
         })
     }

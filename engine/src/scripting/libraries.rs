@@ -35,7 +35,7 @@ pub(crate) struct Library {
 pub(crate) struct Libraries {
     sandbox: Box<Sandbox>,
     pub(crate) by_name: BTreeMap<Vec<u8>, Library>,
-    /// The library and the place in it of each function, by its name in lower case.
+    /// The library and the index in it of each function, by its name in lower case.
     index: HashMap<Vec<u8>, (Vec<u8>, usize)>,
 }
 

@@ -22,7 +22,7 @@ use crate::protocol::{Error, Outcome};
 
 /// How long a library's own code may take to register its functions.
 const LOAD_TIMEOUT: Duration = Duration::from_millis(500);
-/// A command may take far longer than an instruction, so this many bring a pulse too.
+/// A command may take far longer than an instruction, so this many call the hook too.
 const CALLS_PER_HOOK: u32 = 8;
 
 /// What a client has asked to be run.
@@ -61,9 +61,9 @@ pub(super) struct Run<'r> {
     pub(super) has_configured_cjson: bool,
     /// The generator that it has seeded with `math.randomseed`.
     pub(super) seeded_random: Option<Rand48>,
-    /// With less memory left than this, a pulse collects. Lua does not when an allocation is refused.
+    /// With less memory left than this, the hook collects garbage. Lua does not when an allocation is refused.
     low_water: usize,
-    /// Its time counts from the first pulse, which most scripts never reach.
+    /// Its time counts from the first hook call, which most scripts never reach.
     pub(super) started: Option<Instant>,
     calls: u32,
     halt: Option<&'static str>,
@@ -131,7 +131,7 @@ impl<'r> Run<'r> {
         self.server.scripts().lua.reply = output;
     }
 
-    /// Lets the host answer other clients, after waiting up to `patience` for any. Says whether it has any.
+    /// Lets the host answer other clients, after waiting up to `timeout` for any. Says whether it has any.
     pub(super) fn serve_others(&mut self, timeout: Duration) -> bool {
         let Some(Call { name, invocation }) = self.call else { return false };
         let caller = self.server.caller();
@@ -146,7 +146,7 @@ impl<'r> Run<'r> {
                 started: self.started.unwrap_or_else(Instant::now),
                 has_written: false,
                 is_killed: false,
-                orders: self.debugger.is_some().then(VecDeque::new),
+                debugger_input: self.debugger.is_some().then(VecDeque::new),
             })
         });
         busy.has_written = has_written;
@@ -177,7 +177,7 @@ pub(super) fn note_error_position(lua: &mut Lua<'_, '_>) -> Returns {
     Ok(lua.arguments().min(1))
 }
 
-/// Lua has reached a new line or, with `None`, a pulse.
+/// Lua has reached a new line or, with `None`, its instruction count.
 pub(super) fn on_hook(lua: &mut Lua<'_, '_>, line: Option<usize>) -> Result<(), Raise> {
     match line {
         Some(line) => debugger::on_line(lua, line),

@@ -30,7 +30,7 @@ const GUARDS: &[(&str, &str, Native)] = &[
     ("string", "gmatch", check_pattern),
     ("string", "gfind", check_pattern),
     ("string", "gsub", check_pattern),
-    // A coroutine counts its own instructions, so many short ones would never reach a pulse.
+    // A coroutine counts its own instructions, so many short ones would never reach the hook.
     ("coroutine", "create", check_limits),
     ("coroutine", "wrap", check_limits),
 ];
@@ -230,7 +230,7 @@ fn unpack(lua: &mut Lua<'_, '_>) -> Returns {
     if i64::from(last) - i64::from(first) + lua.arguments() as i64 >= MOST_RESULTS {
         return Err(Raise::message("too many results to unpack"));
     }
-    (first..=last).try_for_each(|place| lua.element(table, place).map(drop))?;
+    (first..=last).try_for_each(|index| lua.element(table, index).map(drop))?;
     Ok(lua.pushed())
 }
 

@@ -16,7 +16,7 @@ use crate::session::{Session, SessionState};
 
 
 
-/// A session's place in the queues.
+/// A session's position in the queues.
 type Ticket = (u64, SessionId);
 
 pub(crate) struct Parked {
@@ -38,7 +38,7 @@ impl Parked {
         allocation_size(size_of::<Self>()) + self.command.memory() + keys + lists
     }
 
-    pub(crate) fn alarm(&self) -> (UnixMillis, Ticket) {
+    pub(crate) fn timeout(&self) -> (UnixMillis, Ticket) {
         (self.wait.deadline.min(self.wait.retry_at), self.ticket)
     }
 }
@@ -121,7 +121,7 @@ impl Blocked {
             self.keyless.insert(parked.ticket, ());
         }
         self.parked_bytes += parked.memory();
-        self.timeouts.insert(parked.alarm(), ());
+        self.timeouts.insert(parked.timeout(), ());
         (session.parked, session.state) = (Some(Box::new(parked)), SessionState::Parked);
     }
 
@@ -135,7 +135,7 @@ impl Blocked {
         self.parked_bytes -= parked.memory();
         self.keyless.remove(&parked.ticket);
         self.paused.remove(&parked.ticket);
-        self.timeouts.remove(&parked.alarm());
+        self.timeouts.remove(&parked.timeout());
         if session.state == SessionState::Parked {
             session.state = SessionState::Ready;
         }

@@ -57,7 +57,7 @@ pub(crate) struct Tracker {
     sessions: CowSet<SessionId>,
     /// The memory of what those have asked for.
     request_bytes: usize,
-    /// For each session and prefix, the keys that the running unit has changed.
+    /// For each session and prefix, the keys that the running atomic group has changed.
     to_broadcast: BTreeMap<(SessionId, Box<[u8]>), Names>,
 }
 

@@ -243,14 +243,14 @@ fn damage_in_the_middle_is_refused_with_its_place_and_nothing_changes() {
         assert_eq!(contents(&disk, INCREMENT), damaged.as_bytes());
     }
     disk.remove("/data/appendonlydir/appendonly.aof.manifest".as_ref()).unwrap();
-    assert!(Rig::open(&disk, LOGGED).err().unwrap().to_string().ends_with("the log's manifest is missing"));
+    assert!(Rig::open(&disk, LOGGED).err().unwrap().to_string().ends_with("the AOF's manifest is missing"));
 }
 
 #[test]
 fn a_command_that_cannot_be_repeated_stops_the_load() {
     for (command, cause) in [
         ("*2\r\n$5\r\nARSET\r\n$1\r\na\r\n", "ARSET fails: ERR unknown command"),
-        ("*1\r\n$8\r\nSHUTDOWN\r\n", "unknown in a log"),
+        ("*1\r\n$8\r\nSHUTDOWN\r\n", "unknown in an AOF"),
     ] {
         let disk = SimulatedDisk::new(0);
         put(&disk, "/data/appendonly.aof", command.as_bytes());
@@ -341,7 +341,7 @@ fn a_base_that_has_lost_its_end_or_its_manifest_is_refused() {
         assert!(matches!(Rig::open(&disk, LOGGED), Err(OpenError::Damaged(..))), "{len}");
     }
     disk.remove("/data/appendonlydir/appendonly.aof.manifest".as_ref()).unwrap();
-    assert!(Rig::open(&disk, LOGGED).err().unwrap().to_string().ends_with("the log's manifest is missing"));
+    assert!(Rig::open(&disk, LOGGED).err().unwrap().to_string().ends_with("the AOF's manifest is missing"));
 }
 
 #[test]
@@ -351,7 +351,7 @@ fn the_log_hears_of_keys_that_are_due_at_a_reload() {
     rig.run_all("SET a 7 PX 10");
     rig.advance(11);
     rig.run_all("DEBUG RELOAD; INCR a; MULTI; CONFIG SET appendonly no; CONFIG SET dir /other; CONFIG SET appendonly yes");
-    assert!(rig.run("EXEC").contains("the log is being written there"));
+    assert!(rig.run("EXEC").contains("the AOF is being written there"));
     drop(rig);
     assert_eq!(Rig::open_at(&disk, LOGGED, START + 11).unwrap().run("GET a"), "\"1\"");
 }

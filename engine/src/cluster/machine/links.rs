@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use mortise_store::UnixMillis;
 
-use super::{Machine, Order, PERIOD};
+use super::{Machine, Action, PERIOD};
 use crate::cluster::message::{self, Beat, Body, Flags, Header, Malformed, Marks};
 use crate::cluster::node::{Handshake, Location, Node};
 use crate::cluster::{LinkId, NodeId};
@@ -35,7 +35,7 @@ impl Machine {
         self.links.insert(id, Link { node: None, opened: self.now(), heard: None, ends, input: Vec::new() });
     }
 
-    /// Hears that a link has ended.
+    /// Is called when a link has ended.
     pub(crate) fn closed(&mut self, id: LinkId) {
         if let Some(node) = self.links.remove(&id).and_then(|link| self.nodes.get_mut(&link.node?)) {
             node.link.take_if(|own| *own == id);
@@ -44,7 +44,7 @@ impl Machine {
 
     pub(in crate::cluster) fn close(&mut self, id: LinkId) {
         self.closed(id);
-        self.orders.push(Order::Close(id));
+        self.actions.push(Action::Close(id));
     }
 
     /// Takes the next bytes of a link. A malformed message closes it, and has no other effect.
@@ -110,7 +110,7 @@ impl Machine {
         if !links.is_empty() {
             let bytes: Arc<[u8]> = message::encode(&self.header(), body).into();
             self.traffic.sent[usize::from(body.kind())] += links.len() as u64;
-            self.orders.extend(links.iter().map(|&link| Order::Send(link, Arc::clone(&bytes))));
+            self.actions.extend(links.iter().map(|&link| Action::Send(link, Arc::clone(&bytes))));
         }
     }
 
@@ -145,8 +145,8 @@ impl Machine {
             .insert(link, Link { node: Some(id), opened: now, heard: None, ends: None, input: Vec::new() });
         let node = self.node_mut(id);
         (node.link, node.times.dialled) = (Some(link), now);
-        let order = Order::Connect(link, node.location.ip.clone(), node.location.bus_port);
-        self.orders.push(order);
+        let action = Action::Connect(link, node.location.ip.clone(), node.location.bus_port);
+        self.actions.push(action);
         self.ping(id);
     }
 

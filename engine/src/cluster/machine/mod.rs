@@ -36,7 +36,7 @@ pub(crate) const PERIOD: i64 = 100;
 /// The most nodes that it keeps. The protocol is made for about a thousand.
 const MOST_NODES: usize = 2048;
 
-pub(crate) enum Order {
+pub(crate) enum Action {
     Connect(LinkId, String, u16),
     Send(LinkId, Arc<[u8]>),
     Close(LinkId),
@@ -90,7 +90,7 @@ pub(crate) struct Machine {
     pub(crate) links: BTreeMap<LinkId, Link>,
     links_opened: u64,
     pub(crate) traffic: Traffic,
-    orders: Vec<Order>,
+    actions: Vec<Action>,
 
     election: Option<Election>,
     takeover: Option<Takeover>,
@@ -126,7 +126,7 @@ impl Machine {
             links: BTreeMap::new(),
             links_opened: 0,
             traffic: Traffic::default(),
-            orders: Vec::new(),
+            actions: Vec::new(),
             election: None,
             takeover: None,
             handover: None,
@@ -203,15 +203,15 @@ impl Machine {
 
     /// Has `save` make the file's new text last, if it has any, and gives the orders. While the file cannot be saved, the
     /// node sends nothing and serves no key.
-    pub(super) fn release(&mut self, save: impl FnOnce(&str) -> bool) -> Vec<Order> {
+    pub(super) fn release(&mut self, save: impl FnOnce(&str) -> bool) -> Vec<Action> {
         self.review_state();
         if !self.is_saved {
             (self.is_saved, self.has_news) = (save(&self.to_file()), true);
         }
         if !self.is_saved {
-            self.orders.retain(|order| !matches!(order, Order::Send(..)));
+            self.actions.retain(|action| !matches!(action, Action::Send(..)));
         }
-        std::mem::take(&mut self.orders)
+        std::mem::take(&mut self.actions)
     }
 
     fn hear(&mut self, link: LinkId, header: &Header, body: Body<'_>) {
@@ -226,7 +226,7 @@ impl Machine {
             Body::Heartbeat(beat, gossip) => self.hear_heartbeat(link, header, beat, gossip),
             _ if !self.is_member(sender) => {}
             Body::Fail(id) => self.hear_failure(id),
-            Body::Publish { is_for_shard, channel, message } => self.orders.push(Order::Deliver {
+            Body::Publish { is_for_shard, channel, message } => self.actions.push(Action::Deliver {
                 is_for_shard,
                 channel: channel.into(),
                 message: message.into(),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use mortise_encodings::Rng;
 use mortise_store::{SLOTS, Slot, SlotSet, UnixMillis};
 
-use super::{Machine, Order, PERIOD};
+use super::{Machine, Action, PERIOD};
 use crate::cluster::message::{self, Body};
 use crate::cluster::{Health, LinkId, Location, NodeId};
 use crate::config::cluster::Settings;
@@ -169,7 +169,7 @@ impl Simulation {
         }
     }
 
-    /// Lets `work` act on a machine that runs, and carries out its orders.
+    /// Lets `work` act on a machine that runs, and carries out its actions.
     pub(super) fn tell(&mut self, place: usize, work: impl FnOnce(&mut Machine)) {
         let Process { machine: Some(machine), file, has_full_disk, .. } = &mut self.processes[place] else {
             return;
@@ -177,7 +177,7 @@ impl Simulation {
         machine.facts.now = self.now;
         work(machine);
         let mut has_saved = false;
-        let orders = machine.release(|text| {
+        let actions = machine.release(|text| {
             has_saved = !*has_full_disk;
             has_saved.then(|| *file = text.into()).is_some()
         });
@@ -188,15 +188,15 @@ impl Simulation {
             let own = claims.entry(machine.me).or_default();
             *own = own.with(&myself.slots);
         }
-        for order in orders {
-            match order {
-                Order::Connect(link, _, port) => self.connect((place, link), port.into()),
-                Order::Close(link) => self.post((place, link), None),
-                Order::Send(link, bytes) => {
+        for action in actions {
+            match action {
+                Action::Connect(link, _, port) => self.connect((place, link), port.into()),
+                Action::Close(link) => self.post((place, link), None),
+                Action::Send(link, bytes) => {
                     self.inspect(place, &bytes);
                     self.post((place, link), Some(bytes));
                 }
-                Order::Deliver { .. } => {}
+                Action::Deliver { .. } => {}
             }
         }
     }

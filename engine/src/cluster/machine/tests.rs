@@ -4,7 +4,7 @@ use mortise_encodings::Rng;
 use mortise_store::{Slot, UnixMillis};
 
 use super::simulation::Simulation;
-use super::{Machine, Order, Urgency};
+use super::{Machine, Action, Urgency};
 use crate::cluster::message::{self, Beat, Body, Flags};
 use crate::cluster::{LinkId, NodeId};
 
@@ -188,11 +188,11 @@ fn answer(machine: &mut Machine, bytes: &[u8]) -> (bool, bool) {
     let (link, ip, links) = (LinkId::Accepted(u64::MAX), Ipv4Addr::LOCALHOST.into(), machine.links.len());
     machine.accepted(link, ip, ip);
     bytes.chunks(1000).for_each(|piece| machine.receive(link, piece));
-    let orders = machine.release(|_| panic!("the file has changed"));
+    let actions = machine.release(|_| panic!("the file has changed"));
     machine.closed(link);
     assert_eq!(machine.links.len(), links);
-    let has = |is_it: fn(&Order) -> bool| orders.iter().any(is_it);
-    (has(|order| matches!(order, Order::Send(..))), has(|order| matches!(order, Order::Close(_))))
+    let has = |is_it: fn(&Action) -> bool| actions.iter().any(is_it);
+    (has(|action| matches!(action, Action::Send(..))), has(|action| matches!(action, Action::Close(_))))
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Drives the cluster's state machine: gives it the time and the bus's messages, and carries out its actions.
 
-mod duties;
+mod changes;
 mod routing;
 
 use std::time::Duration;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use mortise_encodings::Rng;
 use mortise_store::{Keyspace, UnixMillis};
 
-use crate::cluster::machine::{Order, PERIOD};
+use crate::cluster::machine::{Action, PERIOD};
 use crate::node::{Core, Host};
 use crate::protocol::{OpenError, Outcome};
 use crate::replication::Phase;
@@ -27,7 +27,7 @@ impl Core {
                 return Err(OpenError::File(cluster.path, std::io::Error::other(cause)));
             }
             self.cluster = Some(cluster.into());
-            self.do_duties(keys);
+            self.apply_cluster_changes(keys);
         }
         Ok(())
     }
@@ -38,7 +38,7 @@ impl Core {
     }
 
     /// Tells the machine the time, and how far the data is.
-    fn brief_cluster(&mut self) {
+    fn update_cluster_facts(&mut self) {
         let (reading, is_busy, written) =
             (UnixMillis::from(self.clock.now()), self.is_busy(), self.stream_offset());
         let is_faulty = self.is_faulty_replica(reading);
@@ -67,13 +67,13 @@ impl Core {
         let Some(cluster) = &mut self.cluster else { return Ok(()) };
         cluster.settle(&*self.durability.disk);
         let fault = cluster.fault.clone();
-        self.do_duties(keys);
+        self.apply_cluster_changes(keys);
         fault.map_or(Ok(()), |cause| Err(format!("ERR error saving the cluster node config: {cause}").into()))
     }
 
     /// Does a slice of the node's work, and returns how soon there is more. A script or a load may be under way.
     pub(crate) fn tick_cluster(&mut self, keys: &mut Keyspace, host: &mut dyn Host) -> Duration {
-        self.brief_cluster();
+        self.update_cluster_facts();
         let Some(cluster) = self.cluster.as_deref_mut().filter(|_| !self.is_stopped) else {
             return Duration::MAX;
         };
@@ -97,21 +97,21 @@ impl Core {
         if std::mem::take(&mut cluster.has_input) {
             cluster.settle(&*self.durability.disk);
         }
-        for order in cluster.orders.drain(..) {
-            match (order, &mut bus) {
-                (Order::Deliver { is_for_shard, channel, message }, _) => {
+        for action in cluster.actions.drain(..) {
+            match (action, &mut bus) {
+                (Action::Deliver { is_for_shard, channel, message }, _) => {
                     let space = if is_for_shard { Space::Shard } else { Space::Channel };
                     self.channels.publish(space, &channel, &message, &mut self.sessions);
                 }
-                (Order::Connect(link, host, port), Some(bus)) => bus.connect(link, &host, port),
-                (Order::Send(link, bytes), Some(bus)) => bus.send(link, &bytes),
-                (Order::Close(link), Some(bus)) => bus.close(link),
-                (Order::Connect(link, ..), None) => cluster.machine.closed(link),
+                (Action::Connect(link, host, port), Some(bus)) => bus.connect(link, &host, port),
+                (Action::Send(link, bytes), Some(bus)) => bus.send(link, &bytes),
+                (Action::Close(link), Some(bus)) => bus.close(link),
+                (Action::Connect(link, ..), None) => cluster.machine.closed(link),
                 (_, None) => {}
             }
         }
         let until_round = Duration::from_millis((cluster.next_round.0 - now.0) as u64);
-        self.do_duties(keys);
+        self.apply_cluster_changes(keys);
         let has_new_role = !self.is_busy() && self.replication.has_new_role;
         if has_new_role {
             self.apply_role(keys);

@@ -20,13 +20,13 @@ impl Context<'_> {
             (Some(cluster), Some(index)) if cluster.served.contains(self.keys.slot_of(words[index])) => {
                 Ok(())
             }
-            _ => self.route_with_care(command, words),
+            _ => self.route_fully(command, words),
         }
     }
 
     /// The same, with the session's `ASKING` left as it is.
     #[inline(never)]
-    pub(crate) fn route_with_care(&self, command: &Command, words: &[&[u8]]) -> Outcome {
+    pub(crate) fn route_fully(&self, command: &Command, words: &[&[u8]]) -> Outcome {
         let (Some(cluster), session) = (&self.core.cluster, &self.core.sessions[self.id]) else {
             return Ok(());
         };

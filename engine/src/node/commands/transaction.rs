@@ -77,7 +77,7 @@ fn watch(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if cx.session().transaction.is_some() {
         return Err(Error::new("ERR WATCH inside MULTI is not allowed"));
     }
-    // A key that is due already must go before the watch starts, so that its going spoils nothing.
+    // An expired key already must go before the watch starts, so that its going spoils nothing.
     args.iter().for_each(|key| cx.keys.expire_if_needed(cx.keys.selected(), key));
     cx.core.notify_observers(cx.keys, None);
     for key in args {

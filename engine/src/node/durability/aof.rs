@@ -38,7 +38,7 @@ impl Core {
             return Ok(());
         }
         self.exchange_with_disk(keys, Duration::ZERO);
-        if !self.durability.log.is_in_force() && may_rewrite {
+        if !self.durability.aof.is_in_force() && may_rewrite {
             self.durability.snapshots.cancel(&Purpose::Dump);
             _ = match self.durability.snapshots.rewrite.started {
                 Some(_) => self.finish_snapshot(keys),
@@ -48,17 +48,17 @@ impl Core {
                 self.exchange_with_aof_writer(keys, TIMEOUT);
             }
         }
-        if !self.durability.log.is_in_force() {
+        if !self.durability.aof.is_in_force() {
             let failure = self.durability.snapshots.rewrite.failure.clone();
-            return Err(failure.unwrap_or("the log has no base yet".into()));
+            return Err(failure.unwrap_or("the AOF has no base yet".into()));
         }
-        self.durability.log.request_fsync();
-        while self.durability.log.failure.is_none()
-            && !self.durability.log.has_synced(self.durability.log.sent())
+        self.durability.aof.request_fsync();
+        while self.durability.aof.failure.is_none()
+            && !self.durability.aof.has_synced(self.durability.aof.sent())
         {
             self.exchange_with_aof_writer(keys, TIMEOUT);
         }
         self.durability.update_group_commit(&self.config.files, keys.now());
-        self.durability.log.failure.clone().map_or(Ok(()), Err)
+        self.durability.aof.failure.clone().map_or(Ok(()), Err)
     }
 }

@@ -51,7 +51,7 @@ pub(crate) struct Loader<'a> {
     pub(super) keys: &'a mut Keyspace,
     pub(super) core: &'a mut Core,
     pub(super) host: &'a mut dyn Host,
-    /// Runs the log's commands.
+    /// Runs the AOF's commands.
     pub(super) session: SessionId,
     pub(super) output: Vec<u8>,
     /// The bytes in the files before the one that is being loaded.
@@ -71,7 +71,7 @@ pub(crate) struct Loader<'a> {
     reported: Instant,
 }
 
-/// What other threads have made of a chunk: each value that is whole and needs memory of its own, by its place.
+/// What other threads have made of a chunk: each value that is whole and needs memory of its own, by its index.
 type Prepared = Vec<(usize, Result<Option<Object>, Corrupt>)>;
 
 /// A string that goes into its entry.
@@ -122,8 +122,8 @@ impl<'a> Loader<'a> {
         self.core.durability.loading.iter_mut().for_each(|loading| loading.total_bytes += bytes);
     }
 
-    /// Hears how far the file has been loaded, and now and then answers clients.
-    pub(super) fn pulse(&mut self, offset: usize) -> Result<(), Halt> {
+    /// Records how far the file has been loaded, and now and then answers clients.
+    pub(super) fn report_progress(&mut self, offset: usize) -> Result<(), Halt> {
         if let Some(loading) =
             self.core.durability.loading.as_mut().filter(|_| self.attended.elapsed() >= ATTEND_PERIOD)
         {
@@ -159,7 +159,7 @@ impl<'a> Loader<'a> {
             if has_duplicate {
                 return Err(Damage::new(len, "a key is there twice").into());
             }
-            self.pulse(len)?;
+            self.report_progress(len)?;
         }
         Ok(())
     }
@@ -174,7 +174,7 @@ impl<'a> Loader<'a> {
             |records, prepared, offset| {
                 self.take_chunk(records, prepared, rules, offset)
                     .map_err(|cause| Damage::new(offset, cause))?;
-                self.pulse(offset)
+                self.report_progress(offset)
             },
         );
         let (admitted, len) = (self.keys.admit_staged(), len?);
@@ -197,7 +197,7 @@ impl<'a> Loader<'a> {
                     self.open.remove(&record.lane).ok_or(Corrupt::new("a fragment has no beginning"))?;
                 assembly.add(record.words, rules).map_err(|cause| in_key(&label.key, cause))?;
                 if record.is_last {
-                    let value = assembly.finish(rules, &mut || _ = self.pulse(offset));
+                    let value = assembly.finish(rules, &mut || _ = self.report_progress(offset));
                     self.insert(&label, value)?;
                 } else {
                     self.open.insert(record.lane, (label, assembly));
@@ -238,7 +238,7 @@ impl<'a> Loader<'a> {
         if self.overwrites {
             self.keys.write_in(label.db, label.key).remove();
         }
-        if self.core.config.files.load_delay > 0 && self.pulse(offset).is_ok() {
+        if self.core.config.files.load_delay > 0 && self.report_progress(offset).is_ok() {
             std::thread::sleep(Duration::from_micros(self.core.config.files.load_delay));
         }
     }
@@ -280,7 +280,7 @@ impl<'a> Loader<'a> {
 impl Drop for Loader<'_> {
     fn drop(&mut self) {
         self.core.durability.loading = None;
-        self.core.unfollow_all(self.session);
+        self.core.stop_observing(self.session);
         self.core.sessions.close(self.session);
         self.keys.suspend_expiry(false);
     }

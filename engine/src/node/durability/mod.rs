@@ -28,14 +28,14 @@ impl Core {
         (&mut self.durability, env)
     }
 
-    /// Hands the log its batch, and takes in what the disk has done. It may be called in the middle of a unit.
-    pub(crate) fn exchange_with_disk(&mut self, keys: &mut Keyspace, patience: Duration) {
-        self.exchange_with_aof_writer(keys, patience);
+    /// Hands the AOF its batch, and takes in what the disk has done. It may be called in the middle of an atomic group of effects.
+    pub(crate) fn exchange_with_disk(&mut self, keys: &mut Keyspace, timeout: Duration) {
+        self.exchange_with_aof_writer(keys, timeout);
         self.collect_snapshot(keys, Duration::ZERO);
         self.durability.update_group_commit(&self.config.files, keys.now());
     }
 
-    /// Starts and stops what the directives and the commands ask for. No unit is open.
+    /// Starts and stops what the directives and the commands ask for. No atomic group of effects is open.
     pub(crate) fn apply_actions(&mut self, keys: &mut Keyspace) {
         self.durability.has_actions = false;
         if self.replication.has_new_role {
@@ -76,7 +76,7 @@ impl Core {
         self.exchange_with_disk(keys, TIMEOUT);
     }
 
-    /// Makes all last that should, before the engine stops. `must_save` overrides the save points.
+    /// Fsyncs the AOF, and saves a snapshot if save points are set. `must_save` overrides the save points.
     pub(crate) fn prepare_to_stop(
         &mut self,
         keys: &mut Keyspace,
@@ -108,7 +108,7 @@ impl Core {
         self.cancel_snapshot(keys);
         self.close_aof(keys);
         self.cut_link(keys.now());
-        if std::mem::take(&mut self.durability.is_at_rest) && self.durability.log.failure.is_none() {
+        if std::mem::take(&mut self.durability.is_at_rest) && self.durability.aof.failure.is_none() {
             self.save_position();
         }
         self.durability.folder = None;

@@ -26,7 +26,7 @@ pub(super) fn in_file(path: &Path) -> impl FnOnce(std::io::Error) -> OpenError {
 /// How a running engine loads its own files.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Reload {
-    /// The log is read, and not the snapshot.
+    /// The AOF is read, and not the snapshot.
     pub(crate) from_aof: bool,
     pub(crate) keeps_data: bool,
     /// A key or a library of the snapshot takes the place of one that is there, which is otherwise an error.
@@ -34,7 +34,7 @@ pub(crate) struct Reload {
 }
 
 impl Core {
-    /// Claims the folder, loads the log or else the snapshot, and gets the log ready for writes.
+    /// Claims the folder, loads the AOF or else the snapshot, and gets the AOF ready for writes.
     pub(crate) fn recover(&mut self, keys: &mut Keyspace, host: &mut dyn Host) -> Result<(), OpenError> {
         let disk = Arc::clone(&self.durability.disk);
         self.durability.folder = Folder::claim(&*disk, &self.config.files, None)?;
@@ -60,19 +60,19 @@ impl Core {
             let (manifest, paths) = loader.manifest(&layout.manifest())?;
             let ((cut, size), last_commit) = (loader.log(&paths)?, loader.last_commit);
             drop(loader);
-            self.mend(cut)?;
+            self.truncate_aof(cut)?;
             let resumed = Log::resume(Arc::clone(&disk), layout.clone(), manifest, last_commit);
             resumed.and_then(|log| self.resume_aof(keys, log, size)).map_err(in_file(&layout.folder))?;
         } else if is_aof_on && let Some(orphan) = aof::orphan(&*disk, &layout) {
             return Err(OpenError::Damaged(
                 orphan,
-                Damage::new(0, "it holds data, but the log's manifest is missing"),
+                Damage::new(0, "it holds data, but the AOF's manifest is missing"),
             ));
         } else if is_aof_on && exists(&single_file_aof) {
             let (cut, _) = Loader::new(keys, self, host).log(std::slice::from_ref(&single_file_aof))?;
-            self.mend(cut)?;
+            self.truncate_aof(cut)?;
             tracing::info!(
-                "the log moves to {:?}, after which {single_file_aof:?} is not read again",
+                "the AOF moves to {:?}, after which {single_file_aof:?} is not read again",
                 layout.folder
             );
         } else if exists(&dump) {
@@ -92,8 +92,8 @@ impl Core {
             .map_err(|cause| OpenError::File(layout.folder, std::io::Error::other(cause)))
     }
 
-    /// Takes off a log's end what a crash has left unfinished.
-    fn mend(&self, cut: Option<Cut>) -> Result<(), OpenError> {
+    /// Takes off an AOF's end what a crash has left unfinished.
+    fn truncate_aof(&self, cut: Option<Cut>) -> Result<(), OpenError> {
         let Some(Cut { path, sound_len }) = cut else { return Ok(()) };
         if !self.config.files.loads_truncated {
             return Err(OpenError::Damaged(
@@ -106,7 +106,7 @@ impl Core {
         Ok(())
     }
 
-    /// Loads the snapshot or the log again. The snapshot is checked before anything goes.
+    /// Loads the snapshot or the AOF again. The snapshot is checked before anything goes.
     pub(crate) fn reload(&mut self, keys: &mut Keyspace, how: Reload) -> Result<(), OpenError> {
         let Reload { from_aof, keeps_data, overwrites } = how;
         let folder = self.durability.folder.as_ref().ok_or(OpenError::NoFolder)?;
@@ -118,7 +118,7 @@ impl Core {
             snapshot::check(ByteSource::File(&*file))
                 .map_err(|damage| OpenError::Damaged(path.clone(), damage))?;
         }
-        // A rewrite that ended meanwhile would take the log's files away.
+        // A rewrite that ended meanwhile would take the AOF's files away.
         _ = self.finish_snapshot(keys);
         while self.durability.snapshots.rewrite.started.is_some() {
             self.wait_for_disk(keys);
@@ -130,7 +130,7 @@ impl Core {
             self.clear(keys, false);
         }
         self.unrecorded(keys, |core, keys| {
-            // A key that is due must go by the usual way, which tells the log.
+            // An expired key must go by the usual way, which tells the AOF.
             keys.suspend_expiry(true);
             let mut host = ();
             let mut loader = Loader::new(keys, core, &mut host);
@@ -143,7 +143,7 @@ impl Core {
         Ok(())
     }
 
-    /// Drops all keys and libraries, which only their followers are told.
+    /// Drops all keys and libraries, which only keyspace observers are told.
     pub(super) fn clear(&mut self, keys: &mut Keyspace, is_lazy: bool) {
         for db in keys.indexes() {
             self.before_replacing(keys, db, None);
@@ -161,7 +161,7 @@ impl Core {
         self.rebase_aof(keys).map_err(in_file(path)).and(outcome)
     }
 
-    /// Has the log and the replicas catch up with changes that they were not told of.
+    /// Has the AOF and the replicas catch up with changes that they were not told of.
     pub(crate) fn rebase_aof(&mut self, keys: &mut Keyspace) -> std::io::Result<()> {
         self.end_stream(keys);
         if self.config.files.is_aof_on {

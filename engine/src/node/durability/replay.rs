@@ -1,4 +1,4 @@
-//! Loads a log: its snapshots, and then its commands.
+//! Loads an AOF: its snapshots, and then its commands.
 
 use std::path::{Path, PathBuf};
 
@@ -33,7 +33,7 @@ impl Loader<'_> {
         Ok(file)
     }
 
-    /// Adds a snapshot, and the commands after it if it was the base of a log.
+    /// Adds a snapshot, and the commands after it if it was the base of an AOF.
     pub(super) fn dump(&mut self, path: &Path) -> Result<(), OpenError> {
         let file = self.open(path)?;
         self.dump_from(ByteSource::File(&*file), path).map_err(|halt| halt.in_file(path))
@@ -64,7 +64,7 @@ impl Loader<'_> {
             .map(|(cut, _)| cut)
     }
 
-    /// Adds the files of a log. Returns where the last is cut, if it is, and their length.
+    /// Adds the files of an AOF. Returns where the last is cut, if it is, and their length.
     pub(super) fn log(&mut self, paths: &[PathBuf]) -> Result<(Option<Cut>, u64), OpenError> {
         self.keys.suspend_expiry(true);
         let all = paths.iter().map(|path| self.open(path)).collect::<Result<Vec<_>, _>>()?;
@@ -73,7 +73,7 @@ impl Loader<'_> {
             if let Some(Cut { path, sound_len }) = cut {
                 return Err(OpenError::Damaged(
                     path,
-                    Damage::new(sound_len, "it is cut short, and is not the log's last file"),
+                    Damage::new(sound_len, "it is cut short, and is not the AOF's last file"),
                 ));
             }
             let sound_len = self.part(ByteSource::File(&*file), path).map_err(|halt| halt.in_file(path))?;
@@ -93,7 +93,7 @@ impl Loader<'_> {
     /// Runs the commands from `start` on, and returns how much of the file is sound.
     fn commands(&mut self, file: ByteSource<'_>, start: usize, path: &Path) -> Result<usize, Halt> {
         let Scan { sound_len, damage, last_commit, annotated } =
-            aof::scan(file, start, &mut |_| _ = self.pulse(start))?;
+            aof::scan(file, start, &mut |_| _ = self.report_progress(start))?;
         damage.map_or(Ok(()), Err)?;
         self.last_commit = last_commit;
         let mut annotated = annotated.into_iter().peekable();
@@ -118,7 +118,7 @@ impl Loader<'_> {
                 }
             }
             count += 1;
-            if count % COMMANDS_PER_HOOK == 0 { self.pulse(offset) } else { Ok(()) }
+            if count % COMMANDS_PER_HOOK == 0 { self.report_progress(offset) } else { Ok(()) }
         })?;
         if warnings > MOST_WARNINGS {
             tracing::warn!("{path:?}: {warnings} commands failed in all");

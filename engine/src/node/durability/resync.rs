@@ -1,4 +1,4 @@
-//! What replication needs of the files: a primary's snapshot in place of the data, and a place that outlasts a restart.
+//! What replication needs of the files: a primary's snapshot in place of the data, and a replication position that outlasts a restart.
 
 use std::path::PathBuf;
 
@@ -40,7 +40,7 @@ impl Core {
             self.cancel_snapshot(keys);
             self.end_stream(keys);
             self.drop_all_replicas("the data is being replaced");
-            // The log's files stay in force until a rewrite has put the new data in their place.
+            // The AOF's files stay in force until a rewrite has put the new data in their place.
             self.close_aof(keys);
             self.clear(keys, self.config.replication.flushes_lazily);
             keys.suspend_expiry(true);
@@ -87,18 +87,18 @@ impl Core {
         Some(manifest.paths(&path).into_iter().chain([path]).collect())
     }
 
-    /// Notes the place of the data, all of which is in its files.
+    /// Saves the replication position of the data, all of which is in its files.
     pub(super) fn save_position(&mut self) {
         self.gather_effects();
         if let (Some(place), Some(folder)) = (self.replication.place(), &self.durability.folder)
             && let Some(files) = self.data_files()
             && let Err(cause) = place.leave(&*self.durability.disk, &folder.for_position(), &files)
         {
-            tracing::warn!("the next start needs a full sync, since its place cannot be noted: {cause}");
+            tracing::warn!("the next start needs a full sync, since its replication position cannot be saved: {cause}");
         }
     }
 
-    /// The place of the data that is about to be loaded. It is told only once, since the data will move on.
+    /// The replication position of the data that is about to be loaded. It is told only once, since the data will move on.
     pub(super) fn load_position(&self) -> Option<Place> {
         let path = self.durability.folder.as_ref()?.for_position();
         Place::take(&*self.durability.disk, &path, &self.data_files().unwrap_or_default())

@@ -160,15 +160,15 @@ impl Context<'_> {
         }
         if may_grow {
             core.reserve_for_clients(self.keys);
-            core.packing.count_last_write(self.keys);
+            core.defrag.count_last_write(self.keys);
         }
-        let may_run = !(may_grow && core.packing.is_behind()) && core.make_room(self.keys, may_grow);
+        let may_run = !(may_grow && core.defrag.is_behind()) && core.make_room(self.keys, may_grow);
         core.limit.incoming = 0;
         if may_run && may_grow {
-            core.packing.note_write(words, self.keys);
+            core.defrag.note_write(words, self.keys);
         }
         // A client that caches an evicted key hears so before it reads the key again.
-        self.pass_news();
+        self.flush_outbox();
         may_run
     }
 }

@@ -1,7 +1,7 @@
 //! What the engine's memory comes to, how it is kept under `maxmemory`, and how it is given back to the system.
 
 mod limit;
-mod packing;
+mod defrag;
 
 use mortise_store::{Database, Keyspace};
 
@@ -9,7 +9,7 @@ use crate::node::Core;
 use crate::protocol::command::Table;
 
 pub(crate) use limit::Limit;
-pub(crate) use packing::Packing;
+pub(crate) use defrag::Defrag;
 
 /// The parts of `used_memory`.
 #[derive(Clone, Copy)]
@@ -66,7 +66,7 @@ impl Core {
 
     /// As [`memory`](Self::memory), with what does not count against the limit. It also notes a new peak.
     pub(crate) fn all_memory(&mut self, keys: &Keyspace) -> Account {
-        let disk_buffers = self.durability.log.unwritten() as usize + self.durability.snapshots.queued();
+        let disk_buffers = self.durability.aof.unwritten() as usize + self.durability.snapshots.queued();
         let in_transit = disk_buffers + self.replication.buffer_bytes() + self.replication.connection_bytes;
         let account = Account { in_transit, ..self.memory(keys) };
         self.stats.peak_memory = self.stats.peak_memory.max(account.total());

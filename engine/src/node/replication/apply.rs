@@ -147,7 +147,7 @@ impl Core {
         if requests.finished_len() == start { Ok(()) } else { Err("a command is empty".into()) }
     }
 
-    /// Acknowledges each second, when it is asked to, and when more of the log has been synced.
+    /// Acknowledges each second, when it is asked to, and when more of the AOF has been synced.
     pub(super) fn report_progress(
         &mut self,
         keys: &mut Keyspace,
@@ -158,7 +158,7 @@ impl Core {
         let (offset, before) = (self.replication.backlog.end(), applier.synced);
         if self.config.files.is_aof_on {
             self.exchange_with_disk(keys, Duration::ZERO);
-            let (log, unsynced) = (&self.durability.log, &mut applier.unsynced);
+            let (log, unsynced) = (&self.durability.aof, &mut applier.unsynced);
             let is_crowded = unsynced.len() >= MOST_UNSYNCED;
             unsynced.pop_back_if(|(batch, _)| *batch == log.sent() || is_crowded);
             unsynced.push_back((log.sent(), offset));

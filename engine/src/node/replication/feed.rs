@@ -17,7 +17,7 @@ const TIMEOUT: Duration = Duration::from_millis(1);
 const WINDOW: usize = 1 << 20;
 
 impl Core {
-    /// Does what is due for replicas, and returns how soon there is more. No unit is open.
+    /// Does what is due for replicas, and returns how soon there is more. No atomic group of effects is open.
     #[inline]
     pub(crate) fn tick_replicas(&mut self, keys: &mut Keyspace, host: &dyn Host) -> Duration {
         let Replication { has_backlog, replicas, connection_bytes, spent, .. } = &self.replication;

@@ -41,7 +41,7 @@ impl Core {
         if self.replication.failover.is_some() {
             tracing::warn!("the failover is given up: {reason}");
             self.choose_primary(None);
-            // Its writes have been held, so none is part of an open unit.
+            // Its writes have been held, so none is part of an open atomic group.
             if self.replication.is_replica() {
                 self.apply_role(keys);
             }
@@ -50,7 +50,7 @@ impl Core {
     }
 
     /// Whether a shutdown should wait for replicas.
-    pub(crate) fn has_laggards(&mut self) -> bool {
+    pub(crate) fn has_lagging_replicas(&mut self) -> bool {
         if self.scripts.busy.is_some() || self.durability.loading.is_some() {
             return false;
         }
@@ -105,10 +105,10 @@ impl Core {
     }
 
     /// Does what a signal asks for. A shutdown that is waiting for replicas goes ahead at once.
-    pub(crate) fn heed_signal(&mut self, keys: &mut Keyspace) {
+    pub(crate) fn handle_signal(&mut self, keys: &mut Keyspace) {
         if let Some(PendingShutdown { must_save, is_forced, .. }) = self.replication.pending_shutdown {
             self.shut_down(keys, &PendingShutdown::new(must_save, is_forced));
-        } else if self.has_laggards() {
+        } else if self.has_lagging_replicas() {
             self.start_shutdown(keys, PendingShutdown::default(), None);
         } else {
             self.shut_down(keys, &PendingShutdown::default());
@@ -120,10 +120,10 @@ impl Core {
         if let Some(PendingShutdown { must_save, is_forced, deadline, .. }) =
             self.replication.pending_shutdown
             && !self.is_stopped
-            && let has_laggards = self.has_laggards()
-            && (!has_laggards || deadline.has_passed(keys.now()))
+            && let has_lagging_replicas = self.has_lagging_replicas()
+            && (!has_lagging_replicas || deadline.has_passed(keys.now()))
         {
-            if has_laggards {
+            if has_lagging_replicas {
                 tracing::warn!("a replica still lacks writes after shutdown-timeout");
             }
             self.shut_down(keys, &PendingShutdown::new(must_save, is_forced));

@@ -43,7 +43,7 @@ impl Core {
             && !self.replication.upstream.is_stopped
         {
             let fault = Fault::Passing(format!("the AOF cannot be written: {cause}"));
-            return self.suffer(keys, fault);
+            return self.fail_link(keys, fault);
         }
         let upstream = &mut self.replication.upstream;
         let is_resting = (1..=RESTS.1).contains(&(upstream.retry.0.0 - keys.now().0));
@@ -53,7 +53,7 @@ impl Core {
                 (upstream.phase, upstream.last_heard) = (Phase::Connecting, keys.now());
                 match host.open_primary_link(&self.config, name, *port) {
                     Ok(wire) => Box::new(Link::greet(wire, &self.config)),
-                    Err(cause) => return self.suffer(keys, cause.into()),
+                    Err(cause) => return self.fail_link(keys, cause.into()),
                 }
             }
             _ => return Duration::MAX,
@@ -61,7 +61,7 @@ impl Core {
         let outcome = self.work_link(keys, host, &mut link);
         link.channel.flush();
         self.replication.upstream.link = Some(link);
-        outcome.unwrap_or_else(|fault| self.suffer(keys, fault))
+        outcome.unwrap_or_else(|fault| self.fail_link(keys, fault))
     }
 
     fn work_link(
@@ -147,7 +147,7 @@ impl Core {
     }
 
     /// Ends the link, and returns how soon the next is tried.
-    fn suffer(&mut self, keys: &mut Keyspace, fault: Fault) -> Duration {
+    fn fail_link(&mut self, keys: &mut Keyspace, fault: Fault) -> Duration {
         self.cut_link(keys.now());
         let delay = self.replication.upstream.note_fault(fault, keys.now());
         self.abort_failover(keys, "its target has not taken over");

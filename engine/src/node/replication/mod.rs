@@ -23,7 +23,7 @@ impl Core {
         self.replication.backlog.end() + self.effects.len_for_replicas() as u64
     }
 
-    /// Moves the units that have ended to those who read them.
+    /// Moves the atomic groups that have ended to those who read them.
     pub(crate) fn gather_effects(&mut self) {
         let bytes = self.effects.take(Readers::REPLICAS);
         if self.replication.writes_stream() {
@@ -41,7 +41,7 @@ impl Core {
         self.choose_events(keys);
     }
 
-    /// Hears that Redis or Valkey reads the stream, here or further down a chain of replicas.
+    /// Is called when Redis or Valkey reads the stream, here or further down a chain of replicas.
     pub(crate) fn note_peer_replica(&mut self) {
         let peers = &mut self.effects.peers;
         if !std::mem::replace(&mut peers.has_peer, true) && peers.has_used_declared_name {
@@ -49,7 +49,7 @@ impl Core {
         }
     }
 
-    /// Hears that the data has been loaded, and is at `place`.
+    /// Is called when the data has been loaded, and is at this replication position.
     pub(crate) fn enter_stream(&mut self, keys: &mut Keyspace, place: Place) {
         let replication = &mut self.replication;
         (replication.id, replication.former, replication.has_backlog) = (place.id, None, true);

@@ -41,7 +41,7 @@ impl Core {
             self.replication.has_backlog = true;
             self.restart_effects(keys);
         }
-        self.unfollow_all(id);
+        self.stop_observing(id);
         let session = self.sessions.flag(id);
         session.is_replica = true;
         session.replying = Replying::Off;
@@ -69,13 +69,13 @@ impl Core {
         }
     }
 
-    /// Hears that no snapshot could be started.
+    /// Is called when no snapshot could be started.
     pub(crate) fn refuse_full_sync(&mut self, cause: &io::Error) {
         let needs_one = |replica: &Replica| replica.is_waiting() || replica.shares_snapshot();
         self.drop_replicas(needs_one, &format!("its snapshot cannot start: {cause}"));
     }
 
-    /// Hears the length of that snapshot, or why it has failed.
+    /// Records the length of that snapshot, or why it has failed.
     pub(crate) fn end_full_sync(&mut self, outcome: Result<u64, String>) {
         match outcome {
             Ok(len) => self.replication.replicas.iter_mut().for_each(|replica| replica.settle(len, true)),
@@ -85,7 +85,7 @@ impl Core {
         }
     }
 
-    /// Hears that a session is a replica no more.
+    /// Is called when a session is a replica no more.
     pub(crate) fn forget_replica(&mut self, id: SessionId) {
         let Replication { replicas, spent, .. } = &mut self.replication;
         spent.extend(replicas.extract_if(.., |replica| replica.session == id).map(|replica| replica.stage));

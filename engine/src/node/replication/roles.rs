@@ -13,13 +13,13 @@ const UNBLOCKED: Error = Error::new(
 );
 
 impl Core {
-    /// Names the primary, which is followed once the running unit has ended.
+    /// Names the primary, which is followed once the running atomic group has ended.
     pub(crate) fn choose_primary(&mut self, primary: Option<Address>) {
         self.config.replication.primary = primary;
         (self.replication.has_new_role, self.durability.has_actions) = (true, true);
     }
 
-    /// Takes the role that `replicaof` gives it. No unit is open.
+    /// Takes the role that `replicaof` gives it. No atomic group of effects is open.
     pub(crate) fn apply_role(&mut self, keys: &mut Keyspace) {
         self.gather_effects();
         self.cut_link(keys.now());
@@ -31,7 +31,7 @@ impl Core {
                 tracing::info!("this is now a replica of {address}");
                 self.restart_effects(keys);
                 if !was_replica {
-                    self.give_up_writes();
+                    self.unblock_all_clients();
                 }
             }
             None if was_replica => {
@@ -47,7 +47,7 @@ impl Core {
     }
 
     /// Nothing that a primary's clients wait for will come about here.
-    fn give_up_writes(&mut self) {
+    fn unblock_all_clients(&mut self) {
         for id in self.sessions.iter().map(|session| session.id).collect::<Vec<_>>() {
             self.sessions[id].last_effect = 0;
             if self.release(id, Some(&UNBLOCKED)) {

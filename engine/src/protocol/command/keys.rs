@@ -139,24 +139,24 @@ impl KeySpec {
         Self { access: self.access.union(Access::VARIABLE_FLAGS), ..self }
     }
 
-    /// Whether the places of the keys depend on the words.
+    /// Whether the indexes of the keys depend on the words.
     pub(crate) fn is_movable(&self) -> bool {
         self.extent == Extent::Counted || self.keyword.is_some()
     }
 
-    /// The places of the keys, or `None` if the words do not hold them.
-    pub(crate) fn places(&self, words: &[&[u8]]) -> Option<impl Iterator<Item = usize> + use<>> {
+    /// The indexes of the keys, or `None` if the words do not hold them.
+    pub(crate) fn indexes(&self, words: &[&[u8]]) -> Option<impl Iterator<Item = usize> + use<>> {
         let first = match self.keyword {
             Some(keyword) => {
                 // `first` tells clients where the keyword can be at the earliest, which may be amid the options.
                 let start = if self.extent == Extent::Half { 1 } else { self.first };
                 let options =
-                    successors(Some(start), |&place| Some(place + 1 + values_after(words.get(place)?)));
-                let is_it = |&place: &usize| {
-                    words.get(place).is_some_and(|word| word.eq_ignore_ascii_case(keyword.as_bytes()))
+                    successors(Some(start), |&index| Some(index + 1 + values_after(words.get(index)?)));
+                let is_it = |&index: &usize| {
+                    words.get(index).is_some_and(|word| word.eq_ignore_ascii_case(keyword.as_bytes()))
                 };
                 // One key may be named again, and then the last counts.
-                let mut found = options.filter(is_it).map(|place| place + 1);
+                let mut found = options.filter(is_it).map(|index| index + 1);
                 if self.extent == Extent::Fixed(1) { found.last() } else { found.next() }
             }
             None => Some(self.first),

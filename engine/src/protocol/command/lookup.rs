@@ -129,7 +129,7 @@ impl Table {
             .map_or(Some(command), |name| command.subcommand(name))
     }
 
-    /// As [`find`](Self::find), for a log, in which the declared names come first.
+    /// As [`find`](Self::find), for an AOF, in which the declared names come first.
     pub(crate) fn find_logged(&self, name: &[u8]) -> Option<&'static Command> {
         let mut renamed = self.renamed.iter().map(|&(_, command)| command);
         renamed.find(|command| name.eq_ignore_ascii_case(command.name.as_bytes())).or_else(|| self.find(name))
@@ -264,11 +264,11 @@ mod tests {
     fn no_other_byte_passes_for_one_of_a_name() {
         let table = Table::new(&[]);
         for name in ["get", "mget", "bf.add", "sort_ro", "hincrby", "zrevrank", "zrangebyscore"] {
-            for (place, byte) in
-                (0..name.len()).flat_map(|place| (0..=u8::MAX).map(move |byte| (place, byte)))
+            for (index, byte) in
+                (0..name.len()).flat_map(|index| (0..=u8::MAX).map(move |byte| (index, byte)))
             {
                 let mut word = name.as_bytes().to_vec();
-                word[place] = byte;
+                word[index] = byte;
                 let expected =
                     Table::all().find(|command| word.eq_ignore_ascii_case(command.name.as_bytes()));
                 assert_eq!(table.find(&word).map(|found| found.name), expected.map(|found| found.name));

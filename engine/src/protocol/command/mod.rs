@@ -179,13 +179,13 @@ impl Command {
         words == arity || self.arity < 0 && words > arity
     }
 
-    /// The place of the first key, if it has a fixed one.
+    /// The index of the first key, if it has a fixed one.
     #[inline]
     pub(crate) fn first_key(&self) -> Option<usize> {
         self.keys.first().filter(|spec| !spec.is_movable()).map(|spec| spec.first)
     }
 
-    /// The place of its key, if it has just one whatever its words.
+    /// The index of its key, if it has just one whatever its words.
     #[inline]
     pub(crate) fn only_key(&self) -> Option<usize> {
         match *self.keys {
@@ -282,17 +282,17 @@ impl Command {
 
     /// The keys among its words.
     pub(crate) fn keys_in<'a>(&self, words: &'a [&'a [u8]]) -> impl Iterator<Item = &'a [u8]> {
-        self.keys.iter().filter_map(|spec| spec.places(words)).flatten().map(|place| words[place])
+        self.keys.iter().filter_map(|spec| spec.indexes(words)).flatten().map(|index| words[index])
     }
 
-    /// The place of each key, and what this call does to it.
+    /// The index of each key, and what this call does to it.
     pub(crate) fn accesses(&self, words: &[&[u8]]) -> impl Iterator<Item = (usize, Access)> {
         // With `KEYS`, an empty word stands where the one key would.
         let has_gap = self.flags.contains(Flags::MIGRATES)
-            && self.keys[1].places(words).is_some_and(|mut keys| keys.next().is_some());
+            && self.keys[1].indexes(words).is_some_and(|mut keys| keys.next().is_some());
         self.keys[usize::from(has_gap && words[3].is_empty())..].iter().flat_map(move |spec| {
             let access = spec.access.narrowed(self.name, words);
-            spec.places(words).into_iter().flatten().map(move |place| (place, access))
+            spec.indexes(words).into_iter().flatten().map(move |index| (index, access))
         })
     }
 }

@@ -1,9 +1,9 @@
 //! The debugger behind `redis-cli --ldb`.
 //!
-//! The script stops in a hook, and the host is attended there until the caller sends an order. Each order is
+//! The script stops in a hook, and other clients are served there until the caller sends a command. Each one is
 //! answered with an array of lines, which `redis-cli` colours by the tags that start them.
 
-mod orders;
+mod commands;
 mod show;
 
 use std::collections::BTreeSet;
@@ -33,7 +33,7 @@ pub(super) struct Debugger {
     next_stop: Option<&'static str>,
     /// Whether commands are shown as they run.
     is_stepping: bool,
-    /// Whether the caller is giving orders, so that any code that runs is an order's.
+    /// Whether the caller is sending debugger commands, so that any code that runs is theirs.
     is_stopped: bool,
     /// How much of a value is shown; 0 for all.
     longest_value: usize,
@@ -113,7 +113,7 @@ impl Debugger {
         self.say([format!("{arrow}{mark}{line:<3} ").as_bytes(), text].concat());
     }
 
-    /// Hears of a command that the script has run.
+    /// Records a command that the script has run.
     pub(super) fn show_command(&mut self, words: &[&[u8]], mut reply: &[u8]) {
         if self.is_stepping || self.is_stopped {
             self.say_value([b"<redis> ", &words.join(&b' ')[..]].concat());
@@ -146,7 +146,7 @@ fn check_caller(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
     if is_there { Ok(()) } else { Err(run::halt(lua, "the debugging client has left")) }
 }
 
-/// Takes orders until one lets the script go on.
+/// Takes debugger commands until one lets the script go on.
 fn stop(lua: &mut Lua<'_, '_>, reason: &str) -> Result<(), Raise> {
     let debugger = of(lua);
     (debugger.is_stopped, debugger.next_stop) = (true, None);
@@ -154,8 +154,8 @@ fn stop(lua: &mut Lua<'_, '_>, reason: &str) -> Result<(), Raise> {
     debugger.say_source(debugger.line);
     let (top, mut is_stepping) = (lua.top(), None);
     while is_stepping.is_none() {
-        let order = next_order(lua)?;
-        is_stepping = orders::execute(lua, &order)?;
+        let command = next_command(lua)?;
+        is_stepping = commands::execute(lua, &command)?;
         lua.pop_to(top);
     }
     let debugger = of(lua);
@@ -166,15 +166,15 @@ fn stop(lua: &mut Lua<'_, '_>, reason: &str) -> Result<(), Raise> {
 }
 
 /// Sends what has been said, and waits for the answer.
-fn next_order(lua: &mut Lua<'_, '_>) -> Result<Vec<Vec<u8>>, Raise> {
+fn next_command(lua: &mut Lua<'_, '_>) -> Result<Vec<Vec<u8>>, Raise> {
     of(lua).log_bytes = 0;
     let lines = std::mem::take(&mut of(lua).log);
     lua.run.server.send_to_caller(&|reply| write_lines(reply, &lines));
     loop {
-        if let Some(order) =
-            lua.run.server.scripts().busy.as_mut().and_then(|busy| busy.orders.as_mut()?.pop_front())
+        if let Some(command) =
+            lua.run.server.scripts().busy.as_mut().and_then(|busy| busy.debugger_input.as_mut()?.pop_front())
         {
-            return Ok(order);
+            return Ok(command);
         }
         if !lua.run.serve_others(Duration::from_millis(100)) {
             return Err(run::halt(lua, "the debugger needs a connection"));
@@ -199,9 +199,9 @@ pub(super) fn breakpoint(lua: &mut Lua<'_, '_>) -> Returns {
 pub(super) fn debug(lua: &mut Lua<'_, '_>) -> Returns {
     if lua.run.debugger.is_some() {
         let mut line = format!("<debug> line {}: ", of(lua).line).into_bytes();
-        for place in 1..=lua.arguments() {
-            line.extend(if place > 1 { ", " } else { "" }.bytes());
-            show::value(lua, Slot::argument(place), 0, &mut line)?;
+        for index in 1..=lua.arguments() {
+            line.extend(if index > 1 { ", " } else { "" }.bytes());
+            show::value(lua, Slot::argument(index), 0, &mut line)?;
         }
         of(lua).say(line);
     }

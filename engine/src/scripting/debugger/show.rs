@@ -30,13 +30,13 @@ pub(super) fn value(
 }
 
 fn table(stack: &mut Stack<'_>, table: Slot, depth: usize, text: &mut Vec<u8>) -> Result<(), Raise> {
-    let ((count, greatest), mut place) = (stack.survey(table)?, 0);
+    let ((count, greatest), mut index) = (stack.survey(table)?, 0);
     text.push(b'{');
     stack.for_each(table, |stack, key, element| {
-        place += 1;
-        text.extend(if place > 1 { "; " } else { "" }.bytes());
+        index += 1;
+        text.extend(if index > 1 { "; " } else { "" }.bytes());
         if greatest == Some(count) {
-            return value(stack, stack.element(table, place)?, depth, text);
+            return value(stack, stack.element(table, index)?, depth, text);
         }
         text.push(b'[');
         value(stack, key, depth, text)?;

@@ -31,12 +31,12 @@ impl Stack<'_> {
         })
     }
 
-    /// Pushes the local variable at `place`, from 1, of the call at `level`, from 0, and gives its name.
-    pub(crate) fn local(&self, level: usize, place: usize) -> Result<Option<Vec<u8>>, Raise> {
+    /// Pushes the local variable at `index`, from 1, of the call at `level`, from 0, and gives its name.
+    pub(crate) fn local(&self, level: usize, index: usize) -> Result<Option<Vec<u8>>, Raise> {
         self.make_room(0)?;
         // SAFETY: the record is that of a live call, and there is room.
         Ok(self.record(level).and_then(|record| unsafe {
-            owned(ffi::lua_getlocal(self.raw, &raw const record, place as c_int))
+            owned(ffi::lua_getlocal(self.raw, &raw const record, index as c_int))
         }))
     }
 

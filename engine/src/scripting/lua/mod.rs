@@ -42,7 +42,7 @@ pub(super) enum Raise {
     Top,
     /// This text, after the caller's file and line.
     Message(Vec<u8>),
-    /// What is wrong with the argument at this place.
+    /// What is wrong with the argument at this index.
     Argument(usize, String),
     /// Lua's memory is at its limit. No handler of the script's runs for it.
     Memory,

@@ -7,7 +7,7 @@ use mlua_sys::{self as ffi, lua_State};
 
 use super::{Raise, Shared};
 
-/// A place on the stack, from 1.
+/// An index into the stack, from 1.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slot(c_int);
 
@@ -15,7 +15,7 @@ impl Slot {
     /// A table that scripts cannot reach.
     pub(crate) const REGISTRY: Self = Self(ffi::LUA_REGISTRYINDEX);
 
-    /// The place of an argument, from 1.
+    /// The index of an argument, from 1.
     pub(crate) fn argument(place: usize) -> Self {
         Self(place as c_int)
     }
@@ -25,7 +25,7 @@ impl Slot {
 #[derive(Debug)]
 pub(crate) struct Kept(c_int);
 
-/// What is at a place. Only those that carry their value can be pushed.
+/// What is at an index. Only those that carry their value can be pushed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Val<'a> {
     Nil,
@@ -87,7 +87,7 @@ pub(crate) struct Stack<'a> {
     pub(super) raw: *mut lua_State,
     pub(super) shared: &'a Shared,
     arguments: c_int,
-    /// Nothing at or below this place can be popped.
+    /// Nothing at or below this index can be popped.
     floor: c_int,
     /// Whether it is that of a native's call, and not a hook's or the state's own.
     pub(super) is_native: bool,
@@ -110,13 +110,13 @@ impl<'a> Stack<'a> {
         self.arguments as usize
     }
 
-    /// The argument at `place`, from 1, or nil if there are fewer.
+    /// The argument at `index`, from 1, or nil if there are fewer.
     pub(crate) fn argument(&self, place: usize) -> Val<'a> {
         // SAFETY: an argument that is a string stays until the call ends.
         if (1..=self.arguments()).contains(&place) { unsafe { self.read(place as c_int) } } else { Val::Nil }
     }
 
-    /// The argument at `place`, if it is a string or a number, which becomes one.
+    /// The argument at `index`, if it is a string or a number, which becomes one.
     pub(crate) fn argument_as_text(&self, place: usize) -> Option<&'a [u8]> {
         // SAFETY: it is an argument, so the string stays until the call ends.
         matches!(self.argument(place), Val::String(_) | Val::Number(_))

@@ -49,7 +49,7 @@ impl Stack<'_> {
         self.push(Val::Nil).and_then(|_| self.wrap(Wrap::Over, native))
     }
 
-    /// Has the run hear a pulse every so many instructions and, if it wants, of each line.
+    /// Calls the run's hook every so many instructions and, if it wants, at each line.
     pub(crate) fn start_hook(&mut self, with_lines: bool) {
         let mask = ffi::LUA_MASKCOUNT | if with_lines { ffi::LUA_MASKLINE } else { 0 };
         // SAFETY: the state lives.
@@ -110,9 +110,9 @@ fn prepare(stack: &mut Stack<'_>, raise: Raise) -> Ending {
                 ffi::lua_concat(stack.raw, 2);
                 Ending::Raise
             }
-            Raise::Argument(place, text) => {
+            Raise::Argument(index, text) => {
                 ffi::lua_pushlstring(stack.raw, text.as_ptr().cast(), text.len());
-                Ending::Argument(place as c_int)
+                Ending::Argument(index as c_int)
             }
             Raise::Memory => Ending::Memory,
             Raise::Halt => {
@@ -132,10 +132,10 @@ unsafe fn end(raw: *mut lua_State, ending: Ending) -> c_int {
         match ending {
             Ending::Return(count) => count,
             Ending::Raise => ffi::lua_error(raw),
-            Ending::Argument(place) => ffi::luaL_argerror(raw, place, ffi::lua_tostring(raw, -1)),
+            Ending::Argument(index) => ffi::luaL_argerror(raw, index, ffi::lua_tostring(raw, -1)),
             Ending::Memory => {
                 // A refused allocation is the only way to raise past the script's handlers, which
-                // inside a hook would run with no pulse.
+                // inside a hook would run without hook calls.
                 ffi::lua_newuserdata(raw, usize::MAX / 2);
                 unreachable!("the allocator refuses that")
             }

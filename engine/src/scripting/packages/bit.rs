@@ -18,8 +18,8 @@ pub(super) const NATIVES: &[(&str, Native)] = &[
 ];
 
 /// The nearest integer, modulo 2^32. Adding 2^52 + 2^51 leaves it in the double's low bits.
-fn bits(lua: &Lua<'_, '_>, place: usize) -> Result<i32, Raise> {
-    lua.number(place).map(|number| (number + (3_u64 << 51) as f64).to_bits() as i32)
+fn bits(lua: &Lua<'_, '_>, index: usize) -> Result<i32, Raise> {
+    lua.number(index).map(|number| (number + (3_u64 << 51) as f64).to_bits() as i32)
 }
 
 fn unary(lua: &Lua<'_, '_>, operation: fn(i32) -> i32) -> Returns {
@@ -29,7 +29,7 @@ fn unary(lua: &Lua<'_, '_>, operation: fn(i32) -> i32) -> Returns {
 fn fold(lua: &Lua<'_, '_>, operation: fn(i32, i32) -> i32) -> Returns {
     let result = (2..=lua.arguments())
         .rev()
-        .try_fold(bits(lua, 1)?, |result, place| bits(lua, place).map(|bits| operation(result, bits)))?;
+        .try_fold(bits(lua, 1)?, |result, index| bits(lua, index).map(|bits| operation(result, bits)))?;
     lua.give(f64::from(result))
 }
 

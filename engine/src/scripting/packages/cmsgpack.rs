@@ -32,7 +32,7 @@ const SHORT_STRING: u8 = 0xa0;
 fn pack(lua: &mut Lua<'_, '_>) -> Returns {
     require(lua.arguments() > 0, 0, "MessagePack pack needs input.")?;
     let mut output = Vec::new();
-    (1..=lua.arguments()).try_for_each(|place| write(lua, Slot::argument(place), 0, &mut output))?;
+    (1..=lua.arguments()).try_for_each(|index| write(lua, Slot::argument(index), 0, &mut output))?;
     lua.give(&output[..])
 }
 
@@ -90,8 +90,8 @@ fn write(stack: &mut Stack<'_>, slot: Slot, depth: usize, output: &mut Vec<u8>) 
         Val::Table if depth < DEEPEST => match stack.survey(slot)? {
             (len, greatest) if greatest == Some(len) => {
                 write_len(output, len, (SHORT_ARRAY, 16), (ARRAY, 2));
-                for place in 1..=len {
-                    write(stack, stack.element(slot, place as i32)?, depth + 1, output)?;
+                for index in 1..=len {
+                    write(stack, stack.element(slot, index as i32)?, depth + 1, output)?;
                     stack.pop(1);
                 }
             }
@@ -167,10 +167,10 @@ fn read(stack: &mut Stack<'_>, input: &mut &[u8]) -> Result<Slot, Raise> {
         return stack.push(take(input, len as usize)?);
     }
     let table = stack.push_table(0)?;
-    for place in 1..=len as usize {
+    for index in 1..=len as usize {
         deeper(|| read(stack, input))?;
         if kind == ARRAY {
-            stack.set_element(table, place)
+            stack.set_element(table, index)
         } else {
             deeper(|| read(stack, input)).and_then(|_| stack.set(table))?
         }

@@ -105,22 +105,22 @@ impl<'a> Format<'a> {
 }
 
 fn pack(lua: &mut Lua<'_, '_>) -> Returns {
-    let (mut format, mut output, mut place) = (Format::of(lua)?, Vec::new(), 1);
+    let (mut format, mut output, mut index) = (Format::of(lua)?, Vec::new(), 1);
     while let Some(Field { kind, size, start }) = format.field(output.len())? {
         lua.check_memory(start)?;
         output.resize(start, 0);
-        place += usize::from(kind != Kind::Padding);
+        index += usize::from(kind != Kind::Padding);
         let bits = match kind {
             Kind::Padding => 0,
-            Kind::Float if size == 4 => (lua.number(place)? as f32).to_bits().into(),
-            Kind::Float => lua.number(place)?.to_bits(),
-            Kind::Signed | Kind::Unsigned => match lua.number(place)? {
+            Kind::Float if size == 4 => (lua.number(index)? as f32).to_bits().into(),
+            Kind::Float => lua.number(index)?.to_bits(),
+            Kind::Signed | Kind::Unsigned => match lua.number(index)? {
                 number @ 0.0.. => number as u64,
                 number => truncate(number).cast_unsigned(),
             },
             Kind::Characters | Kind::Terminated => {
-                let text = lua.text(place)?;
-                require(text.len() >= size, place + 1, "string too short")?;
+                let text = lua.text(index)?;
+                require(text.len() >= size, index + 1, "string too short")?;
                 output.extend(if size == 0 { text } else { &text[..size] });
                 output.extend((kind == Kind::Terminated).then_some(0));
                 continue;
@@ -132,7 +132,7 @@ fn pack(lua: &mut Lua<'_, '_>) -> Returns {
     lua.give(&output[..])
 }
 
-/// Gives the values, and then the place after them.
+/// Gives the values, and then the offset after them.
 fn unpack(lua: &mut Lua<'_, '_>) -> Returns {
     const TOO_SHORT: &str = "data string too short";
     let (mut format, data, first) = (Format::of(lua)?, lua.text(2)?, lua.int_or(3, 1)?);

@@ -10,7 +10,7 @@ use super::Reason;
 const GROUPED_AMONG: usize = 10;
 const GROUPED_WITHIN: u64 = 60_000;
 
-/// How much of a name is kept. Strangers choose some.
+/// How much of a name is kept. Unauthenticated clients choose some.
 const LONGEST_NAME: usize = 1024;
 
 #[derive(PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl Log {
         let is_alike =
             |entry: &Entry| entry.offence == offence && entry.last.0.abs_diff(now.0) <= GROUPED_WITHIN;
         let alike = self.entries.iter().take(GROUPED_AMONG).position(is_alike);
-        let entry = match alike.and_then(|place| self.entries.remove(place)) {
+        let entry = match alike.and_then(|index| self.entries.remove(index)) {
             Some(entry) => Entry { count: entry.count + 1, last: now, client, ..entry },
             None => {
                 self.made += 1;

@@ -51,8 +51,8 @@ impl Reason {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Denial<'a> {
     pub(crate) reason: Reason,
-    /// The place of the word at fault.
-    pub(crate) place: usize,
+    /// The index of the word at fault.
+    pub(crate) index: usize,
     pub(crate) object: &'a [u8],
 }
 
@@ -182,10 +182,10 @@ impl Users {
 
     /// Makes a session what a new connection is.
     pub(crate) fn log_out(&self, session: &mut Session) {
-        self.seat(session, self.default_user(), self.default_user().is_open());
+        self.assign(session, self.default_user(), self.default_user().is_open());
     }
 
-    pub(crate) fn seat(&self, session: &mut Session, user: &Arc<User>, has_logged_in: bool) {
+    pub(crate) fn assign(&self, session: &mut Session, user: &Arc<User>, has_logged_in: bool) {
         session.auth = match user.is_unrestricted() {
             _ if !has_logged_in && !self.default_user().is_open() => AuthState::Unauthenticated,
             true => AuthState::Full,

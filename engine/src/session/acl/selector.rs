@@ -152,14 +152,14 @@ impl Selector {
             && !command.flags.contains(Flags::NO_AUTH)
             && !self.first_arguments.iter().any(fits)
         {
-            return Err(Denial { reason: Reason::Command, place: 0, object: command.name.as_bytes() });
+            return Err(Denial { reason: Reason::Command, index: 0, object: command.name.as_bytes() });
         }
-        let deny = |reason, place: usize| Err(Denial { reason, place, object: words[place] });
+        let deny = |reason, index: usize| Err(Denial { reason, index, object: words[index] });
         if !self.has_all_keys {
             let mut keys = command.accesses(words).filter(|&(_, access)| access != Access::NOT_KEY);
             let is_barred =
-                |&(place, access): &(usize, Access)| !self.reaches(words[place], Rights::needed_for(access));
-            keys.find(is_barred).map_or(Ok(()), |(place, _)| deny(Reason::Key, place))?;
+                |&(index, access): &(usize, Access)| !self.reaches(words[index], Rights::needed_for(access));
+            keys.find(is_barred).map_or(Ok(()), |(index, _)| deny(Reason::Key, index))?;
         }
         let mut channels = match command.name {
             _ if self.has_all_channels || !command.flags.contains(Flags::PUBSUB) => return Ok(()),
@@ -167,8 +167,8 @@ impl Selector {
             "subscribe" | "ssubscribe" | "psubscribe" => 1..words.len(),
             _ => return Ok(()),
         };
-        let is_barred = |&place: &usize| !self.hears(words[place], command.name == "psubscribe");
-        channels.find(is_barred).map_or(Ok(()), |place| deny(Reason::Channel, place))
+        let is_barred = |&index: &usize| !self.hears(words[index], command.name == "psubscribe");
+        channels.find(is_barred).map_or(Ok(()), |index| deny(Reason::Channel, index))
     }
 
     fn reaches(&self, key: &[u8], needed: Rights) -> bool {

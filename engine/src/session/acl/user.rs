@@ -125,9 +125,9 @@ impl User {
     }
 
     fn remove_password(&mut self, hash: PasswordHash) -> Result<(), &'static str> {
-        let place = self.passwords.iter().position(|own| *own == hash);
+        let index = self.passwords.iter().position(|own| *own == hash);
         self.passwords
-            .remove(place.ok_or("The password you are trying to remove from the user does not exist")?);
+            .remove(index.ok_or("The password you are trying to remove from the user does not exist")?);
         Ok(())
     }
 

@@ -4,26 +4,26 @@ use crate::protocol::command::{Command, Table};
 
 /// Its words, with a placeholder for each that may be secret.
 pub(crate) fn redact<'a>(command: &Command, words: &[&'a [u8]]) -> Vec<&'a [u8]> {
-    let secrets_after = |place: usize| {
-        let is = |keyword: &str| words[place].eq_ignore_ascii_case(keyword.as_bytes());
+    let secrets_after = |index: usize| {
+        let is = |keyword: &str| words[index].eq_ignore_ascii_case(keyword.as_bytes());
         match command.name {
-            "auth" if place == 0 => usize::MAX,
-            "acl|setuser" | "acl|getuser" | "acl|deluser" if place == 1 => usize::MAX,
-            "acl|dryrun" if place == 3 && may_take_secrets(words[place]) => usize::MAX,
-            "command|getkeys" | "command|getkeysandflags" if place == 2 && may_take_secrets(words[place]) => {
+            "auth" if index == 0 => usize::MAX,
+            "acl|setuser" | "acl|getuser" | "acl|deluser" if index == 1 => usize::MAX,
+            "acl|dryrun" if index == 3 && may_take_secrets(words[index]) => usize::MAX,
+            "command|getkeys" | "command|getkeysandflags" if index == 2 && may_take_secrets(words[index]) => {
                 usize::MAX
             }
             "hello" if is("auth") => 2,
-            "migrate" if place >= 6 && is("auth") => 1,
-            "migrate" if place >= 6 && is("auth2") => 2,
+            "migrate" if index >= 6 && is("auth") => 1,
+            "migrate" if index >= 6 && is("auth2") => 2,
             "config|set" => usize::from(SECRET_DIRECTIVES.iter().any(|name| is(name))),
             _ => 0,
         }
     };
     let mut secrets = 0_usize;
-    let shown = |place| {
-        let word: &[u8] = if secrets > 0 { b"(redacted)" } else { words[place] };
-        secrets = secrets.saturating_sub(1).max(secrets_after(place));
+    let shown = |index| {
+        let word: &[u8] = if secrets > 0 { b"(redacted)" } else { words[index] };
+        secrets = secrets.saturating_sub(1).max(secrets_after(index));
         word
     };
     (0..words.len()).map(shown).collect()

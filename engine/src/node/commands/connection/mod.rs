@@ -114,7 +114,7 @@ fn select(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn reset(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    cx.core.unfollow_all(cx.id);
+    cx.core.stop_observing(cx.id);
     let session = &mut cx.core.sessions[cx.id];
     (session.transaction, session.debug_mode, session.replying) = (None, None, Replying::On);
     (session.is_exempt_from_eviction, session.is_no_touch) = (false, false);

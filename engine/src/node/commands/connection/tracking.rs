@@ -72,7 +72,7 @@ pub(super) fn tracking(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 fn check_overlaps<'a>(existing: impl Iterator<Item = &'a [u8]>, new: &[&'a [u8]]) -> Outcome {
     let mut all: Vec<_> = existing
         .map(|prefix| (prefix, None))
-        .chain(new.iter().zip(0..).map(|(&prefix, place)| (prefix, Some(place))))
+        .chain(new.iter().zip(0..).map(|(&prefix, index)| (prefix, Some(index))))
         .collect();
     all.sort();
     let Some(mut pair) =
@@ -80,7 +80,7 @@ fn check_overlaps<'a>(existing: impl Iterator<Item = &'a [u8]>, new: &[&'a [u8]]
     else {
         return Ok(());
     };
-    pair.sort_by_key(|&(_, place)| place.unwrap_or(usize::MAX));
+    pair.sort_by_key(|&(_, index)| index.unwrap_or(usize::MAX));
     let link = if pair[1].1.is_some() {
         "' overlaps with another provided prefix '"
     } else {

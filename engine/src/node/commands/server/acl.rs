@@ -61,14 +61,14 @@ fn getuser(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     reply.bulk("passwords");
     reply.array(user.password_hashes().len());
     user.password_hashes().for_each(|hash| reply.bulk(hash));
-    for (place, selector) in user.selectors.iter().enumerate() {
-        if place > 0 {
+    for (index, selector) in user.selectors.iter().enumerate() {
+        if index > 0 {
             reply.map(3);
         }
         reply.text_field("commands", selector.command_rules().join(&b' '));
         reply.text_field("keys", selector.key_rules().join(&b' '));
         reply.text_field("channels", selector.channel_rules().join(&b' '));
-        if place == 0 {
+        if index == 0 {
             reply.bulk("selectors");
             reply.array(user.selectors.len() - 1);
         }

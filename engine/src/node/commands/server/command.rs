@@ -88,7 +88,7 @@ fn write_access(reply: &mut ReplyWriter<'_>, access: Access) {
     );
 }
 
-/// The last key's place, counted from the first key's, or from the end if it is negative.
+/// The last key's index, counted from the first key's, or from the end if it is negative.
 fn last_key(spec: &KeySpec) -> Option<i64> {
     match spec.extent {
         Extent::Fixed(count) => Some(count as i64 - 1),
@@ -195,10 +195,10 @@ fn getkeys(cx: &mut Context<'_>, words: Args<'_>, with_access: bool) -> Outcome 
     if !command.takes(words.len()) {
         return Err(Error::new("ERR Invalid number of arguments specified for command"));
     }
-    if command.keys.iter().any(|spec| spec.places(words).is_none()) {
+    if command.keys.iter().any(|spec| spec.indexes(words).is_none()) {
         return Err(Error::new("ERR Invalid arguments specified for command"));
     }
-    let keys: Vec<_> = command.accesses(words).map(|(place, access)| (words[place], access)).collect();
+    let keys: Vec<_> = command.accesses(words).map(|(index, access)| (words[index], access)).collect();
     cx.reply.array(keys.len());
     for (key, access) in keys {
         if with_access {

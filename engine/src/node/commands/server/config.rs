@@ -99,10 +99,10 @@ fn claim_folder(cx: &mut Context<'_>, config: &Config, names: &[&str]) -> Outcom
         if durability.loading.is_some() {
             return Err(failure(name.as_bytes(), "data is being loaded"));
         }
-        if new.dir != old.dir && (is_in_use || old.is_aof_on || !durability.log.is_missing())
+        if new.dir != old.dir && (is_in_use || old.is_aof_on || !durability.aof.is_missing())
             || new.dump_name != old.dump_name && is_in_use
         {
-            return Err(failure(name.as_bytes(), "a snapshot or the log is being written there"));
+            return Err(failure(name.as_bytes(), "a snapshot or the AOF is being written there"));
         }
         let folder = Folder::claim(&*durability.disk, new, durability.folder.as_mut());
         durability.folder = folder.map_err(|error| failure(name.as_bytes(), &error.to_string()))?;

@@ -23,7 +23,7 @@ const HELP: &[&str] = &[
     "DIGEST-VALUE [key ...]",
     "    Gives a fingerprint of each key's value.",
     "LOADAOF",
-    "    Replaces the data by what the log holds.",
+    "    Replaces the data by what the AOF holds.",
     "OBJECT key",
     "    Tells how a value is kept. The field `structure` names its real encoding.",
     "PAUSE-CRON 0|1",
@@ -140,8 +140,8 @@ fn object(cx: &mut Context<'_>, name: &[u8]) -> Outcome {
         Some(Usage::Frequency(counter)) => format!(" lfu_freq:{counter}"),
         _ => String::new(),
     };
-    let (place, encoding) = (entry.key().as_ptr(), generic::redis_encoding(entry, &cx.core.config.encodings));
-    cx.reply.status(format!("Value at:{place:p} refcount:1 encoding:{encoding} serializedlength:{len}{usage} structure:{structure}"));
+    let (index, encoding) = (entry.key().as_ptr(), generic::redis_encoding(entry, &cx.core.config.encodings));
+    cx.reply.status(format!("Value at:{index:p} refcount:1 encoding:{encoding} serializedlength:{len}{usage} structure:{structure}"));
     Ok(())
 }
 

@@ -116,7 +116,7 @@ fn clients(cx: &mut Context<'_>, report: &mut Report) {
 }
 
 fn persistence(cx: &mut Context<'_>, report: &mut Report) {
-    let (Durability { snapshots, log, loading, .. }, now) = (&cx.core.durability, cx.keys.now());
+    let (Durability { snapshots, aof: log, loading, .. }, now) = (&cx.core.durability, cx.keys.now());
     let status = |failure: &Option<String>| if failure.is_none() { "ok" } else { "err" };
     let seconds_since =
         |started: Option<UnixMillis>| started.map_or(-1, |started| (now.0 - started.0) / 1000);

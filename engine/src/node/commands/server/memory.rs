@@ -80,7 +80,7 @@ fn stats(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
         ("replication.backlog", cx.core.replication.backlog.memory()),
         ("clients.slaves", cx.core.replication.connection_bytes),
         ("clients.normal", account.clients),
-        ("aof.buffer", cx.core.durability.log.unwritten() as usize),
+        ("aof.buffer", cx.core.durability.aof.unwritten() as usize),
         ("evictor.bytes", account.evictor),
         ("overhead.total", used - dataset),
         ("keys.count", keys),
@@ -206,7 +206,7 @@ fn examine(db: DbIndex, database: &Database) -> Vec<String> {
 }
 
 fn purge(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    cx.core.packing.purge();
+    cx.core.defrag.purge();
     cx.reply.ok();
     Ok(())
 }
@@ -256,10 +256,10 @@ pub(super) fn info(cx: &mut Context<'_>, report: &mut Report) {
     report.field("mem_replication_backlog", cx.core.replication.backlog.memory());
     report.field("mem_clients_slaves", cx.core.replication.connection_bytes);
     report.field("mem_clients_normal", account.clients);
-    report.field("mem_aof_buffer", cx.core.durability.log.unwritten());
+    report.field("mem_aof_buffer", cx.core.durability.aof.unwritten());
     report.field("mem_evictor", account.evictor);
     allocator_info(cx, report);
-    report.field("active_defrag_running", u8::from(cx.core.packing.is_defragmenting()));
+    report.field("active_defrag_running", u8::from(cx.core.defrag.is_defragmenting()));
     report.field("lazyfree_pending_objects", cx.keys.lazy_free_counts().0);
     report.field("lazyfreed_objects", cx.keys.lazy_free_counts().1);
 }

@@ -69,7 +69,7 @@ fn flush(cx: &mut Context<'_>, args: Args<'_>, is_all: bool) -> Outcome {
         cx.core.before_replacing(cx.keys, db, None);
         cx.keys.flush(db, is_lazy);
     }
-    // The log and the replicas are told even of a flush that has found nothing.
+    // The AOF and the replicas are told even of a flush that has found nothing.
     if cx.keys.changes() == changes {
         cx.keys.count_change();
     }
@@ -87,7 +87,7 @@ fn swapdb(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let other = parse::int32(args[1]).map_err(|_| Error::new("ERR invalid second DB index"))?;
     let (one, other) = (cx.keys.index(one)?, cx.keys.index(other)?);
     if one != other {
-        // A key that is due must not come to a watcher only to expire.
+        // An expired key must not come to a watcher only to expire.
         for (db, source) in [(one, other), (other, one)] {
             cx.core.watches.names(db).for_each(|key| cx.keys.expire_if_needed(source, key));
         }
@@ -144,7 +144,7 @@ fn shutdown(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let pending_shutdown =
         PendingShutdown::new((has(b"save") || has(b"nosave")).then_some(has(b"save")), has(b"force"));
     let is_first_run = cx.source != Source::Retry;
-    if (!is_first_run || !has(b"now") && cx.core.has_laggards())
+    if (!is_first_run || !has(b"now") && cx.core.has_lagging_replicas())
         && cx.wait_for(Wait::new(&[], None, UnixMillis::NEVER))
     {
         if is_first_run {

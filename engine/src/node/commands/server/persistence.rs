@@ -1,4 +1,4 @@
-//! Commands about snapshots and the log.
+//! Commands about snapshots and the AOF.
 
 use crate::durability::{Folder, Purpose};
 use crate::node::commands::prelude::*;

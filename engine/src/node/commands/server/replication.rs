@@ -206,7 +206,7 @@ pub(crate) fn waitaof(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.",
         ));
     }
-    let is_synced = cx.core.durability.log.has_synced(cx.core.sessions[cx.id].pending_replies.last_write);
+    let is_synced = cx.core.durability.aof.has_synced(cx.core.sessions[cx.id].pending_replies.last_write);
     let count = count_reached(cx, |replica| replica.synced);
     if !waits(cx, args[2], count >= replicas && (is_synced || !needs_local))? {
         cx.reply.array(2);

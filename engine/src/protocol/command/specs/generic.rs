@@ -29,7 +29,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "generic";
     "randomkey" 1 "" [READONLY] [];
     /// Waits until replicas have the session's writes, and counts those that do.
     "wait" 3 "numreplicas timeout" [BLOCKING CONNECTION] [];
-    /// Waits until the session's writes have been synced to the log.
+    /// Waits until the session's writes have been synced to the AOF.
     "waitaof" 4 "numlocal numreplicas timeout" [BLOCKING CONNECTION] [];
     /// Tells how a key is kept.
     "object" -2 "" [] [] OBJECT;

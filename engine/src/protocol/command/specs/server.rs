@@ -21,7 +21,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "server";
     "save" 1 "" [ADMIN NOSCRIPT NO_MULTI] [];
     /// Starts to take a snapshot.
     "bgsave" -1 "[SCHEDULE]" [ADMIN NOSCRIPT] [];
-    /// Starts to rewrite the log.
+    /// Starts to rewrite the AOF.
     "bgrewriteaof" 1 "" [ADMIN NOSCRIPT] [];
     /// Gives the Unix time of the last snapshot.
     "lastsave" 1 "" [ANY_TIME FAST DANGEROUS ADMIN_CATEGORY] [];

@@ -71,11 +71,11 @@ impl<'a> Decoder<'a> {
             stack.field(Slot::REGISTRY, ARRAY_MARK)?;
             stack.set_metatable(table);
         }
-        for place in 1.. {
+        for index in 1.. {
             match self.token() {
-                Token::Punctuation(symbol) if symbol == end && place == 1 => break,
+                Token::Punctuation(symbol) if symbol == end && index == 1 => break,
                 first if is_array => {
-                    self.value(stack, first, depth).map(|_| stack.set_element(table, place))?
+                    self.value(stack, first, depth).map(|_| stack.set_element(table, index))?
                 }
                 Token::String(name) => {
                     stack.push(&*name)?;

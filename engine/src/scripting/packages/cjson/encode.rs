@@ -80,8 +80,8 @@ impl Encoder {
 
     fn array(&mut self, stack: &mut Stack<'_>, table: Slot, len: usize, depth: usize) -> Result<(), Raise> {
         self.output.push(b'[');
-        for place in 1..=len {
-            self.value(stack, stack.element(table, place as i32)?, depth)?;
+        for index in 1..=len {
+            self.value(stack, stack.element(table, index as i32)?, depth)?;
             stack.pop(1);
             self.output.push(b',');
         }

@@ -28,7 +28,7 @@ const ESCAPES: [(u8, u8); 8] = [
     (b't', b'\t'),
 ];
 
-/// A setting's value is its place in the table.
+/// A setting's value is its index in the table.
 #[derive(Clone, Copy)]
 enum Setting {
     ConvertSparse = 1,
@@ -91,9 +91,9 @@ pub(in crate::scripting) fn reset(stack: &mut Stack<'_>) -> Result<(), Raise> {
 }
 
 fn set_defaults(stack: &mut Stack<'_>, settings: Slot) -> Result<(), Raise> {
-    for (default, place) in DEFAULTS.into_iter().zip(1..) {
+    for (default, index) in DEFAULTS.into_iter().zip(1..) {
         stack.push(f64::from(default))?;
-        stack.set_element(settings, place);
+        stack.set_element(settings, index);
     }
     Ok(())
 }
@@ -136,10 +136,10 @@ fn single(lua: &mut Lua<'_, '_>, option: Native) -> Returns {
     require(lua.arguments() <= 1, 2, "found too many arguments").and_then(|()| option(lua))
 }
 
-/// Changes a setting to the argument at `place`, if there is one, and gives its value.
-fn integer(stack: &mut Stack<'_>, place: usize, setting: Setting, range: RangeInclusive<i32>) -> Returns {
-    if stack.argument(place) != Val::Nil {
-        let value = stack.int(place)?;
+/// Changes a setting to the argument at `index`, if there is one, and gives its value.
+fn integer(stack: &mut Stack<'_>, index: usize, setting: Setting, range: RangeInclusive<i32>) -> Returns {
+    if stack.argument(index) != Val::Nil {
+        let value = stack.int(index)?;
         require(
             range.contains(&value),
             1,

@@ -10,16 +10,16 @@ use crate::session::pubsub::Space;
 const REMOVALS_PER_STEP: usize = 128;
 
 impl Core {
-    /// Follows the machine's news, unless a script or a load is under way. A new role is taken once the unit has ended.
-    pub(super) fn do_duties(&mut self, keys: &mut Keyspace) {
+    /// Follows the machine's news, unless a script or a load is under way. A new role is taken once the atomic group has ended.
+    pub(super) fn apply_cluster_changes(&mut self, keys: &mut Keyspace) {
         let is_busy = self.is_busy();
         let Some(cluster) = self.cluster.as_deref_mut().filter(|_| !is_busy) else { return };
         let machine = &cluster.machine;
         if machine.holds_writes() != self.pause.is_handed_over {
             self.pause.is_handed_over = machine.holds_writes();
             self.apply_pause(keys);
-            return self.do_duties(keys);
-        } else if !std::mem::take(&mut cluster.has_duties) {
+            return self.apply_cluster_changes(keys);
+        } else if !std::mem::take(&mut cluster.has_changes) {
             return;
         }
         let was_replica = std::mem::replace(&mut cluster.followed, machine.myself().primary).is_some();

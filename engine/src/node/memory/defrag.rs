@@ -1,8 +1,8 @@
-//! Decides when to close the gaps in memory, and when to give pages back.
+//! Decides when to defragment, and when to give pages back.
 //!
 //! To read an allocator's figures and to purge both take long, so the thread that frees does them, after what it has
-//! been sent. When such a *survey* finds too many bytes in gaps, the engine starts a *renewal*: it walks the keys, and
-//! allocates anew the values of the sizes that have the gaps. Under a limit, writers may not get far ahead of that walk,
+//! been sent. When such a *survey* finds too many fragmented bytes, the engine starts a *defrag pass*: it walks the keys, and
+//! allocates anew the values of the sizes that are fragmented. Under a limit, writers may not get far ahead of that walk,
 //! nor of the surveys.
 
 use std::sync::Arc;
@@ -21,10 +21,10 @@ const EASY_PERIOD: Duration = Duration::from_secs(1);
 /// Once no key has changed for so long, the allocator gives back all that it has kept for reuse.
 const LULL: Duration = Duration::from_millis(300);
 
-/// While keys change, so many bytes in gaps, or in idle pages, are always let be.
+/// While keys change, so many fragmented bytes, or bytes in idle pages, are always tolerated.
 const TRIFLE: usize = 512 << 10;
 
-/// How far writers may get ahead of a renewal, in bytes. No one write counts for more.
+/// How far writers may get ahead of a defrag pass, in bytes. No one write counts for more.
 const MOST_AHEAD: usize = 256 << 10;
 
 /// The most written bytes that compaction of the slabs catches up with.
@@ -34,19 +34,19 @@ const MOST_UNCOMPACTED: usize = 1 << 20;
 const LONGEST_WAIT: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
-pub(crate) struct Packing {
+pub(crate) struct Defrag {
     /// When the running or last survey was asked for, and the keyspace's activity then.
     asked: Option<(Instant, u64)>,
     /// The keyspace's activity at the last look, and since when it has been that, unless the lull has been used.
     seen: (u64, Option<Instant>),
     /// Where the running survey leaves its finding.
     survey: Option<Arc<AtomicCell<Option<AllocatorUsage>>>>,
-    /// The bytes in gaps that the last renewal could not close, such as those between allocations that are not values.
+    /// The fragmented bytes that the last defrag pass could not free, such as those between allocations that are not values.
     pinned: usize,
     defrag_pass: Option<DefragPass>,
-    /// The bytes written since the last renewal began, until a survey has judged it.
+    /// The bytes written since the last defrag pass began, until a survey has judged it.
     written: Option<usize>,
-    /// Those of them that the renewal has not made up for.
+    /// Those of them that the defrag pass has not made up for.
     ahead: usize,
     /// How the last write began, until it has been counted.
     last_write: Option<WriteStart>,
@@ -66,7 +66,7 @@ struct WriteStart {
     allocated: usize,
 }
 
-impl Packing {
+impl Defrag {
     pub(crate) fn is_defragmenting(&self) -> bool {
         self.defrag_pass.is_some()
     }
@@ -81,7 +81,7 @@ impl Packing {
         self.is_thorough = true;
     }
 
-    /// Whether writes must wait for the renewal, or for a survey.
+    /// Whether writes must wait for the defrag pass, or for a survey.
     #[inline]
     pub(super) fn is_behind(&self) -> bool {
         if self.is_defragmenting() {
@@ -90,7 +90,7 @@ impl Packing {
         self.most_unsurveyed.is_some_and(|most| self.unsurveyed + self.being_surveyed >= most)
     }
 
-    /// Hears of a write that is about to run.
+    /// Records a write that is about to run.
     #[inline]
     pub(super) fn note_write(&mut self, words: &[&[u8]], keys: &Keyspace) {
         let argument_bytes = words.iter().map(|word| word.len() + size_of::<usize>()).sum();
@@ -140,7 +140,7 @@ impl Packing {
         if let Some(defrag_pass) = &mut self.defrag_pass {
             let (mut slice, passed, mut is_left) = (Slice::begin(clock), defrag_pass.passed, true);
             allocator.packing(&mut || is_left = slice.work(|| keys.renew(defrag_pass)));
-            // So it ends before writes have made as many gaps as it started for.
+            // So it ends before writes have caused as much fragmentation as it started for.
             self.ahead =
                 self.ahead.saturating_sub((defrag_pass.passed - passed) / settings.fragmentation_share());
             if !is_left {

@@ -21,11 +21,11 @@ redis command ...     Runs a command.
 maxlen [length]       Shows or sets how much of a value is shown; 0 for all.
 In the script, redis.debug(...) shows values, and redis.breakpoint() stops at the next line.";
 
-/// Carries out an order. If it lets the script go on, says whether that is for one line only.
-pub(super) fn execute(lua: &mut Lua<'_, '_>, order: &[Vec<u8>]) -> Result<Option<bool>, Raise> {
-    let (arguments, line) = (&order[1..], of(lua).line);
-    let number = |place: usize| arguments.get(place).and_then(|word| usize::try_from(parse_int(word)?).ok());
-    match &order[0].to_ascii_lowercase()[..] {
+/// Runs a debugger command. If it lets the script go on, says whether that is for one line only.
+pub(super) fn execute(lua: &mut Lua<'_, '_>, command: &[Vec<u8>]) -> Result<Option<bool>, Raise> {
+    let (arguments, line) = (&command[1..], of(lua).line);
+    let number = |index: usize| arguments.get(index).and_then(|word| usize::try_from(parse_int(word)?).ok());
+    match &command[0].to_ascii_lowercase()[..] {
         b"s" | b"step" | b"n" | b"next" => return Ok(Some(true)),
         b"c" | b"continue" => return Ok(Some(false)),
         b"a" | b"abort" => return Err(run::halt(lua, "script aborted for user request")),
@@ -105,7 +105,7 @@ fn say_top(lua: &mut Lua<'_, '_>, start: &[u8]) -> Result<(), Raise> {
     Ok(())
 }
 
-/// The names of the variables of the call at `level`, with their places.
+/// The names of the variables of the call at `level`, with their indexes.
 fn locals(lua: &mut Lua<'_, '_>, level: usize) -> Result<Vec<(Vec<u8>, usize)>, Raise> {
     let mut names = Vec::new();
     while let Some(name) = lua.local(level, names.len() + 1)? {
@@ -121,15 +121,15 @@ fn print_all(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
     if names.is_empty() {
         of(lua).say("No local variables in the current context.");
     }
-    names.into_iter().try_for_each(|(name, place)| {
-        lua.local(0, place).and_then(|_| say_top(lua, &[b"<value> ", &name[..], b" = "].concat()))
+    names.into_iter().try_for_each(|(name, index)| {
+        lua.local(0, index).and_then(|_| say_top(lua, &[b"<value> ", &name[..], b" = "].concat()))
     })
 }
 
 fn print_one(lua: &mut Lua<'_, '_>, wanted: &[u8]) -> Result<(), Raise> {
     for level in 0..lua.frames().count() {
-        if let Some((_, place)) = locals(lua, level)?.into_iter().rfind(|(name, _)| name == wanted) {
-            return lua.local(level, place).and_then(|_| say_top(lua, b"<value> "));
+        if let Some((_, index)) = locals(lua, level)?.into_iter().rfind(|(name, _)| name == wanted) {
+            return lua.local(level, index).and_then(|_| say_top(lua, b"<value> "));
         }
     }
     if !matches!(wanted, b"KEYS" | b"ARGV") {
@@ -142,7 +142,7 @@ fn print_one(lua: &mut Lua<'_, '_>, wanted: &[u8]) -> Result<(), Raise> {
 }
 
 fn evaluate(lua: &mut Lua<'_, '_>, code: &[u8]) -> Result<(), Raise> {
-    // Code that runs inside a hook has no pulse, but a coroutine has its own.
+    // Code that runs inside a hook gets no hook calls, but a coroutine has its own.
     lua.compile(b"return coroutine.wrap(...)()", b"=ldb")?;
     let compiled = lua.compile(&[b"return ", code].concat(), b"@ldb_eval").or_else(|_| {
         lua.pop(1);
