@@ -39,14 +39,14 @@ impl Blob {
     /// The length of all its bytes.
     #[inline]
     pub(crate) fn len(&self) -> usize {
-        // SAFETY: it starts with its length.
+        // SAFETY: the allocation is live, and its first four bytes hold its length.
         u32::from_le_bytes(unsafe { self.0.cast().read() }) as usize
     }
 
     /// All its bytes, the length first.
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
-        // SAFETY: that many bytes are initialised.
+        // SAFETY: the blob owns `len()` initialised bytes, which cannot change while it is borrowed.
         unsafe { slice::from_raw_parts(self.0.as_ptr(), self.len()) }
     }
 

@@ -142,7 +142,7 @@ impl<L: Leaf> Tree<L> {
         std::iter::successors(start, move |&id| self.neighbour(id, direction)).map(|id| self.leaf(id))
     }
 
-    /// The leaf that holds the item of this rank, and the item's place in it.
+    /// The leaf that holds the item of this rank, and the item's position in it.
     #[inline]
     pub(crate) fn locate(&self, mut rank: usize) -> Option<(LeafId, usize)> {
         if rank >= self.len {

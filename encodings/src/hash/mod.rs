@@ -48,7 +48,7 @@ pub trait HashEncoding: Encoding {
     /// A copy that shares nothing that can change.
     fn duplicate(&self) -> Box<dyn HashEncoding>;
 
-    /// Hears that `count` fields are about to be written, and may prepare or refuse.
+    /// Is told that `count` fields are about to be written, and may prepare or refuse.
     fn reserve(&mut self, _count: usize, _settings: &Settings) -> Result<(), DoesNotFit> {
         Ok(())
     }

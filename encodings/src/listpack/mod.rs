@@ -218,7 +218,7 @@ impl Listpack {
         self.splice(at..self.skip(at, 1), 1, &[item]);
     }
 
-    /// Puts `items` in the position of the `count` entries at `offsets`.
+    /// Puts `items` in place of the `count` entries at `offsets`.
     #[inline]
     pub(crate) fn splice(&mut self, offsets: Range<usize>, count: usize, items: &[Item<'_>]) {
         let size = items.iter().map(|&item| Encoded::new(item).size()).sum();

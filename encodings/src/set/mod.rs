@@ -55,7 +55,7 @@ pub trait SetEncoding: Encoding {
         true
     }
 
-    /// Hears that `count` members are about to be written, and may prepare or refuse.
+    /// Is told that `count` members are about to be written, and may prepare or refuse.
     fn reserve(&mut self, _count: usize, _settings: &Settings) -> Result<(), DoesNotFit> {
         Ok(())
     }

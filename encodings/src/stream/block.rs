@@ -26,7 +26,7 @@ pub(super) struct Block {
     pub(super) last: StreamId,
 }
 
-/// An entry's place, and what its first items say.
+/// An entry's position, and what its first items say.
 #[derive(Clone, Copy)]
 struct Row {
     at: usize,

@@ -85,7 +85,7 @@ impl Encoding for BlockTree {
 
 impl StreamEncoding for BlockTree {
     fn append(&mut self, id: StreamId, words: &[&[u8]], settings: &Settings) -> Result<(), DoesNotFit> {
-        // Removed entries keep their place in a block, so one that has higher ids than this must be rewritten.
+        // Removed entries keep their position in a block, so one that has higher ids than this must be rewritten.
         if let Some(first) = self
             .nearest(StreamId::MAX, Direction::Backward)
             .filter(|block| block.last >= id)

@@ -26,7 +26,7 @@ pub(crate) trait Map<const HAS_VALUES: bool>: Encoding + Clone {
     fn is_behind(&self, cursor: Cursor, key: &[u8]) -> bool;
     fn ask_for(&self, key: &[u8], stage: PrefetchStage);
 
-    /// Hears that it is about to hold `count` keys.
+    /// Is told that it is about to hold `count` keys.
     fn expect(&mut self, _count: usize) {}
 }
 
@@ -56,7 +56,7 @@ pub(crate) trait HandleTable: Default + Send + 'static {
     fn clone_with(&self, copy: impl FnMut(Handle) -> Handle) -> Self;
     fn validate(&self, entries: &impl Entries<Summary = ()>) -> Result<(), Corrupt>;
 
-    /// Hears that it is about to hold `count` handles.
+    /// Is told that it is about to hold `count` handles.
     fn reserve(&mut self, _count: usize) {}
 }
 

@@ -104,7 +104,7 @@ impl<T: HandleTable, const HAS_VALUES: bool> Map<HAS_VALUES> for Records<T, HAS_
         } else if HAS_VALUES {
             let new = self.create(key, value);
             self.table.replace(hash, old, new);
-            // SAFETY: it has left the table.
+            // SAFETY: the record is live and has left the table, so nothing else refers to it.
             unsafe { self.destroy(old) };
         }
         false
@@ -112,7 +112,7 @@ impl<T: HandleTable, const HAS_VALUES: bool> Map<HAS_VALUES> for Records<T, HAS_
 
     fn delete(&mut self, key: &[u8]) -> bool {
         let removed = self.table.remove(self.reader.0.hash(key), has_key(key), &self.reader);
-        // SAFETY: it has left the table.
+        // SAFETY: the record is live and has left the table, so nothing else refers to it.
         removed.map(|handle| unsafe { self.destroy(handle) }).is_some()
     }
 
@@ -191,7 +191,7 @@ impl<T: HandleTable, const HAS_VALUES: bool> Drop for Records<T, HAS_VALUES> {
         let mut ahead = table.handles().skip(LOOK_AHEAD);
         for handle in table.handles() {
             ahead.next().into_iter().for_each(|next| self.reader.prefetch(next));
-            // SAFETY: each handle comes up once.
+            // SAFETY: the table holds each live record once, and its handles are not followed again.
             unsafe { self.destroy(handle) }
         }
     }

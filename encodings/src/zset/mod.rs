@@ -73,7 +73,7 @@ pub trait ZSetEncoding: Encoding {
         }
     }
 
-    /// Hears that `count` members are about to be written, and may prepare or refuse.
+    /// Is told that `count` members are about to be written, and may prepare or refuse.
     fn reserve(&mut self, _count: usize, _settings: &Settings) -> Result<(), DoesNotFit> {
         Ok(())
     }

@@ -105,7 +105,7 @@ fn restore(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         0 => None,
         millis => Some(UnixMillis(millis.saturating_add(if is_absolute { 0 } else { key.now().0 }))),
     };
-    // Fields that have expired go by the usual way, which logs it.
+    // Fields that have expired are removed by ordinary expiry, which propagates it.
     let rules = Rules { encodings: &cx.config.encodings, expired_before: UnixMillis::EPOCH };
     let given = Payload::open(args[2]).ok_or(BAD_ENVELOPE)?;
     let (value, has_old_listpack) = value_of(&given, rules).map_err(|cause| {

@@ -105,7 +105,7 @@ impl Span {
         (self.end - self.start) as usize
     }
 
-    /// Takes in `len` more bytes at one end, and gives their place.
+    /// Takes in `len` more bytes at one end, and gives their range.
     #[inline(always)]
     fn grow(&mut self, end: End, len: usize) -> usize {
         match end {

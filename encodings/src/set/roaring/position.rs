@@ -12,7 +12,7 @@ const DROPPED_BITS: u32 = 12;
 /// The cursor at zero. The lowest position's is above 2^50, which a table's would reach with as many buckets.
 const ZERO: u64 = 1 << 52;
 
-/// Places are in the order of their integers.
+/// Positions are in the order of their integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Position(i64);
 

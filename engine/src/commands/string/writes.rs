@@ -151,7 +151,7 @@ pub(super) fn set(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         return Ok(());
     }
     let options = SetOptions::parse(&args[2..])?;
-    // This form, in which logs and primaries give every expiry time, is its own effect.
+    // This form, in which the AOF and primaries give every expiry time, is its own effect.
     if let [name, value, option, _] = args
         && option.eq_ignore_ascii_case(b"pxat")
         && let Some(expires_at) =

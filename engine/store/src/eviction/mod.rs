@@ -1,8 +1,8 @@
 //! Eviction policies: the trait, and those that are built in.
 //!
-//! An [`Evictor`] owns 32 bits of each key, its [`Mark`], and any structure of its own. It hears what happens to keys,
+//! An [`Evictor`] owns 32 bits of each key, its [`Mark`], and any structure of its own. It is told what happens to keys,
 //! looks at them through a [`Sampler`], and names victims, which the engine removes. Whether all keys may go, or only
-//! those with an expiry time, is no business of its own: each [`Policy`] has an `allkeys-` and a `volatile-` form.
+//! those with an expiry time, is not its concern: each [`Policy`] has an `allkeys-` and a `volatile-` form.
 
 mod adaptive;
 mod ghosts;
@@ -82,7 +82,7 @@ pub trait Evictor: Send {
     /// A key is no longer evictable.
     fn removed(&mut self, _key: KeyId, _mark: Mark, _cause: Removal) {}
 
-    /// All keys whose ids have this [`database`](KeyId::database) are gone, without a word of each.
+    /// All keys whose ids have this [`database`](KeyId::database) are gone. It is not told of each one.
     fn flushed(&mut self, _database: u16) {}
 
     /// Names the key to evict, while there is an evictable one. After a microsecond or two of work without an

@@ -56,7 +56,7 @@ impl Tickets {
     }
 }
 
-/// Places in order. No chunk is empty.
+/// Positions in order. No chunk is empty.
 #[derive(Default)]
 struct Run(LinkedList<VecDeque<Position>>);
 
@@ -133,7 +133,7 @@ impl Queue {
     }
 }
 
-/// Sifts the queues that hold all evictable keys, once a fifth of their places are void. Says whether it is at work.
+/// Sifts the queues that hold all evictable keys, once a fifth of their positions are void. Says whether it is at work.
 pub(super) fn tidy(mut queues: [&mut Queue; 2], keys: &mut Sampler<'_>) -> bool {
     if let Some(queue) = queues.iter_mut().find(|queue| queue.to_sift > 0) {
         queue.sift(keys);

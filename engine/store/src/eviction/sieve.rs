@@ -1,7 +1,7 @@
 //! SIEVE (Zhang, Yang, Yue, Vigfusson and Rashmi, NSDI 2024).
 //!
 //! Keys stand in the order of their arrival, and a hit only sets a key's bit. A hand moves from the oldest towards the
-//! newest, clears the bits that it passes, and evicts the first key that has none. Survivors keep their places, so
+//! newest, clears the bits that it passes, and evicts the first key that has none. Survivors keep their positions, so
 //! the hand soon comes back to the newcomers.
 //!
 //! ```text

@@ -68,7 +68,7 @@ struct WriteContext {
     hasher: Hasher,
     known: CachedHash,
     now: UnixMillis,
-    /// The time that expiry times are held against. It is `now`, unless nothing may expire.
+    /// The time with which expiry times are compared. It is `now`, unless nothing may expire.
     expired_before: UnixMillis,
     is_expiry_suspended: bool,
     /// Whether expiry is only logical.
@@ -136,7 +136,7 @@ impl Keyspace {
         self.writes.marks.reader.env.unix_millis = now.0 as u64;
     }
 
-    /// The time that expiry times are held against.
+    /// The time with which expiry times are compared.
     #[inline]
     pub fn expired_before(&self) -> UnixMillis {
         self.writes.expired_before

@@ -51,7 +51,7 @@ pub(super) enum Epoch {
 
 /// Set in the handle of an entry that has something to expire, so that a sweep reads no other entry.
 const TIMED: usize = 1;
-/// Set by a sweep in the handle of an entry that is not due for a long while.
+/// Set by a sweep in the handle of an entry that does not expire for a long while.
 const DISTANT: usize = 2;
 
 const _: () = assert!(align_of::<Object>() <= GRAIN);
@@ -215,14 +215,14 @@ impl<'a> Entry<'a> {
     #[inline]
     pub fn key(self) -> &'a [u8] {
         let shape = self.shape();
-        // SAFETY: the key lies there, and never changes.
+        // SAFETY: `shape` gives the range of the key within this live entry, and a key never changes.
         unsafe { self.bytes(shape.key, shape.expires_at - shape.key) }
     }
 
     /// The key's expiry time, if it has one.
     #[inline]
     pub fn deadline(self) -> Option<UnixMillis> {
-        // SAFETY: the flag says that an expiry time lies there.
+        // SAFETY: `HAS_EXPIRY` is set only if an expiry time was written at that offset.
         (self.header().flags & HAS_EXPIRY != 0).then(|| unsafe { self.read(self.shape().expires_at) })
     }
 
@@ -264,7 +264,7 @@ impl<'a> Entry<'a> {
     #[inline]
     pub fn value(self) -> Stored<'a> {
         let (header, offset) = (self.header(), self.shape().value);
-        // SAFETY: the flags say what lies there.
+        // SAFETY: the flags name the form in which the value was written at `shape.value`.
         unsafe {
             match header.flags & FORM {
                 FORM_INT => Stored::Str(Str::Int(self.read(offset))),
@@ -412,7 +412,7 @@ impl<'a> Entry<'a> {
 
     #[inline]
     fn header(self) -> Header {
-        // SAFETY: every entry starts with one.
+        // SAFETY: every live entry starts with an initialised `Header`.
         unsafe { self.read(0) }
     }
 
@@ -438,7 +438,7 @@ impl<'a> Entry<'a> {
     /// The entry has room for `shape`, which was made for this content and expiry time.
     #[inline]
     unsafe fn fill(self, shape: Shape, content: Content<'_>, expires_at: Option<UnixMillis>) {
-        // SAFETY: `shape` has a position of the right size for each.
+        // SAFETY: `shape` has room of the right size for the expiry time and the value.
         unsafe {
             if let Some(expires_at) = expires_at {
                 self.write(shape.expires_at, expires_at);

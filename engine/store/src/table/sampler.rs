@@ -1,6 +1,6 @@
 //! How an evictor looks at keys.
 //!
-//! A key's place in the table says nothing of its use, so the keys of a random bucket are as good as so many random
+//! A key's position in the table says nothing of its use, so the keys of a random bucket are as good as so many random
 //! keys. Buckets are picked several draws ahead, and their entries asked for, so that a draw seldom waits for memory.
 
 use mortise_encodings::segmented::{Row, Slot};

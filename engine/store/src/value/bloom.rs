@@ -227,7 +227,7 @@ impl Bloom {
         Ok(true)
     }
 
-    /// The layer that holds a byte of the dump after its header, and the byte's place in it.
+    /// The layer that holds a byte of the dump after its header, and the byte's offset in it.
     pub fn locate(&self, mut offset: usize) -> Option<(usize, usize)> {
         let holds_it =
             |layer: &Layer| offset.checked_sub(layer.bits.len()).map(|rest| offset = rest).is_none();

@@ -11,7 +11,7 @@ use crate::value::snapshot::{Captured, Fields};
 /// holds it exactly. A later one from Valkey is lowered to this.
 pub const LATEST: UnixMillis = UnixMillis((1 << 48) - 1);
 
-const LENT: &str = "deadlines that are not here are in the hash's wrapper";
+const LENT: &str = "expiry times that are not here are in the hash's wrapper";
 
 /// Whoever removes or overwrites a field also clears its expiry time.
 pub struct TimedHash {

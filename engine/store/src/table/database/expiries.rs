@@ -101,7 +101,7 @@ impl Database {
         self.expiries.add(next, false);
     }
 
-    /// A key that has `hash`, and has expired or has a field that is.
+    /// A key that has `hash`, and has expired or has a field that has.
     pub(crate) fn lookup_expired(&mut self, hash: u64, now: UnixMillis) -> Lookup<'_> {
         let found = self.find_expired(hash, now);
         self.lookup_at(found)

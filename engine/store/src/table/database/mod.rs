@@ -129,7 +129,7 @@ impl Database {
         }
     }
 
-    /// The number of keys, those that have expired but not yet removed included.
+    /// The number of keys, including those that have expired and are not yet removed.
     #[inline]
     pub fn len(&self) -> usize {
         self.table.len()

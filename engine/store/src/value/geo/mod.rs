@@ -1,4 +1,4 @@
-//! Places on the Earth as the scores of a sorted set.
+//! Points on the Earth as the scores of a sorted set.
 //!
 //! Longitude and latitude are each cut into 2^26 steps, and a score interleaves their bits. So every square
 //! cell, of any size, is one range of scores. A search reads the few cells that cover its area, and measures
