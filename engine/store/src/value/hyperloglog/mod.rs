@@ -7,7 +7,7 @@
 //! | "HYLL" | 0 dense, 1 sparse | 3 unused | cached count, little-endian; top bit: stale | registers |
 //! ```
 //!
-//! Dense registers take six bits each, the lowest bit first. [Sparse](sparse) ones are run-length coded.
+//! Dense registers take six bits each, the lowest bit first. Sparse ones are run-length coded.
 
 mod sparse;
 
