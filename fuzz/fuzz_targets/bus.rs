@@ -19,7 +19,7 @@ const DIRECTIVES: &[(&str, &str)] = &[
 ];
 
 /// `@` stands for an id.
-const ORDERS: &str = "FAILOVER;FAILOVER FORCE;FAILOVER TAKEOVER;FORGET @;REPLICATE @;RESET;RESET HARD;BUMPEPOCH;FLUSHSLOTS;\
+const SUBCOMMANDS: &str = "FAILOVER;FAILOVER FORCE;FAILOVER TAKEOVER;FORGET @;REPLICATE @;RESET;RESET HARD;BUMPEPOCH;FLUSHSLOTS;\
                       MEET 127.0.0.1 1;ADDSLOTS 0;DELSLOTS 0;SETSLOT 0 NODE @;SETSLOT 0 MIGRATING @;SETSLOT 0 IMPORTING @;\
                       REPLICAS @;SLOTS;SHARDS;LINKS";
 
@@ -73,7 +73,7 @@ impl Host for Network {
     }
 }
 
-/// The nodes `a` to `c` are primaries, `d` and `e` follow `a`, and `f` and `0` are strangers.
+/// The nodes `a` to `c` are primaries, `d` and `e` are replicas of `a`, and `f` and `0` are unknown nodes.
 fn id(input: &mut Unstructured<'_>) -> Result<[u8; 40]> {
     input.choose(b"abcdef0").map(|&letter| [letter; 40])
 }
@@ -99,8 +99,8 @@ fn slots(input: &mut Unstructured<'_>) -> Result<[u8; 2048]> {
 fn message(input: &mut Unstructured<'_>) -> Result<Vec<u8>> {
     let (mut bytes, kind) = (vec![0; 2256], input.int_in_range(0..=11)?);
     (bytes[9], bytes[11], bytes[13], bytes[2249]) = (1, 1, kind, 1);
-    for place in [23, 31, 39, 2253] {
-        bytes[place] = input.int_in_range(0..=7)?;
+    for offset in [23, 31, 39, 2253] {
+        bytes[offset] = input.int_in_range(0..=7)?;
     }
     bytes[..4].copy_from_slice(b"RCmb");
     bytes[40..80].copy_from_slice(&id(input)?);
@@ -140,8 +140,8 @@ fn message(input: &mut Unstructured<'_>) -> Result<Vec<u8>> {
     bytes[4..8].copy_from_slice(&len.to_be_bytes());
     while input.ratio(1, 3)? && !input.is_empty() {
         // From either end, where the fields are.
-        let place = isize::from(input.arbitrary::<i16>()? % 400).rem_euclid(len as isize);
-        bytes[place as usize] = input.arbitrary()?;
+        let offset = isize::from(input.arbitrary::<i16>()? % 400).rem_euclid(len as isize);
+        bytes[offset as usize] = input.arbitrary()?;
     }
     Ok(bytes)
 }
@@ -157,9 +157,9 @@ fn play(input: &mut Unstructured<'_>) -> Result<()> {
             _ if input.is_empty() => break,
             0 => clock.advance(Duration::from_millis(10 * input.int_in_range(10..=200)?)),
             1 => {
-                let order = input.choose_iter(ORDERS.split(';').collect::<Vec<_>>())?;
-                let order = order.replace('@', &String::from_utf8_lossy(&id(input)?));
-                run(&mut engine, &format!("CLUSTER {order}"));
+                let subcommand = input.choose_iter(SUBCOMMANDS.split(';').collect::<Vec<_>>())?;
+                let subcommand = subcommand.replace('@', &String::from_utf8_lossy(&id(input)?));
+                run(&mut engine, &format!("CLUSTER {subcommand}"));
             }
             2 | 3 if !network.dialled.is_empty() => {
                 network.arrival = Some((*input.choose(&network.dialled)?, message(input)?))

@@ -346,13 +346,13 @@ impl<'a> ReplyWriter<'a> {
     }
 
     /// Puts what `write` writes, such as `|reply| reply.array(len)`, at the deferred position.
-    pub fn resolve(&mut self, header: Deferred, write: impl FnOnce(&mut Self)) {
+    pub fn resolve(&mut self, deferred: Deferred, write: impl FnOnce(&mut Self)) {
         let end = self.position();
         write(self);
         let written = self.position() - end;
-        self.output[header.0..].rotate_right(written);
+        self.output[deferred.0..].rotate_right(written);
         if let Some(parts) = &mut self.shared {
-            parts.shift(header.0, written);
+            parts.shift(deferred.0, written);
         }
     }
 

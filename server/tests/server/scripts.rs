@@ -71,7 +71,7 @@ fn the_debugger_obeys_and_its_writes_are_rolled_back_unless_it_is_told_to_keep_t
     for (mode, left) in [("YES", r#"["41", "1", nil]"#), ("SYNC", r#"[nil, nil, "1"]"#)] {
         on_both_backends(&[], |server| {
             let mut client = debugging(&server, mode);
-            for (order, answer) in [
+            for (command, answer) in [
                 ("break 3", "#3       return sum"),
                 ("continue", "Stopped at 3, stop reason = break point"),
                 ("print sum", "<value> 42"),
@@ -85,8 +85,8 @@ fn the_debugger_obeys_and_its_writes_are_rolled_back_unless_it_is_told_to_keep_t
                 ("break 0", "All breakpoints removed"),
                 ("continue", "<endsession>"),
             ] {
-                let lines = client.run(order).replace('\\', "");
-                assert!(lines.contains(answer), "{order}: {lines}");
+                let lines = client.run(command).replace('\\', "");
+                assert!(lines.contains(answer), "{command}: {lines}");
             }
             assert_eq!(client.rest(), ":1\r\n");
             assert_eq!(server.connect().run("MGET n kept m"), left);

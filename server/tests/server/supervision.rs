@@ -9,10 +9,10 @@ use crate::harness::{Server, on_both_backends, program, with_threads};
 fn a_stranger_may_send_only_small_commands_until_one_of_them_logs_it_in() {
     on_both_backends(&["--requirepass", "secret"], |server| {
         for (input, fault) in [("*11\r\n", "multibulk"), ("*1\r\n$16385\r\n", "bulk")] {
-            let mut stranger = server.connect();
-            stranger.write(format!("AUTH wrong\r\n{input}"));
+            let mut unauthenticated = server.connect();
+            unauthenticated.write(format!("AUTH wrong\r\n{input}"));
             assert!(
-                stranger
+                unauthenticated
                     .rest()
                     .ends_with(&format!("-ERR Protocol error: unauthenticated {fault} length\r\n"))
             );

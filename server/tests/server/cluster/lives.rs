@@ -123,10 +123,10 @@ fn live(kinds: [Kind; 6]) {
     let mut listeners: Vec<_> =
         cluster.0.iter().map(|member| crate::harness::Client::await_port(member.node.port)).collect();
     listeners.iter_mut().for_each(|listener| listener.run_all("SUBSCRIBE news"));
-    for place in 0..6 {
-        assert_eq!(cluster[place].client.run(&format!("PUBLISH news {place}")), "1");
+    for index in 0..6 {
+        assert_eq!(cluster[index].client.run(&format!("PUBLISH news {index}")), "1");
         for listener in &mut listeners {
-            assert_eq!(listener.read().to_string(), format!(r#"["message", "news", "{place}"]"#));
+            assert_eq!(listener.read().to_string(), format!(r#"["message", "news", "{index}"]"#));
         }
     }
 

@@ -73,14 +73,14 @@ struct Cluster(Vec<Member>);
 impl Index<usize> for Cluster {
     type Output = Member;
 
-    fn index(&self, place: usize) -> &Member {
-        &self.0[place]
+    fn index(&self, index: usize) -> &Member {
+        &self.0[index]
     }
 }
 
 impl IndexMut<usize> for Cluster {
-    fn index_mut(&mut self, place: usize) -> &mut Member {
-        &mut self.0[place]
+    fn index_mut(&mut self, index: usize) -> &mut Member {
+        &mut self.0[index]
     }
 }
 

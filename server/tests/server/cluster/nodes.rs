@@ -20,7 +20,7 @@ fn the_keys_and_the_clients_of_a_lost_slot_go() {
         .client
         .run_all(&format!("MSET{}", (0..3000).map(|key| format!(" {{b}}{key} x")).collect::<String>()));
     let [mut waiter, mut listener, mut other] =
-        [0, 0, 2].map(|place| Client::await_port(cluster[place].node.port));
+        [0, 0, 2].map(|index| Client::await_port(cluster[index].node.port));
     [&mut listener, &mut other].into_iter().for_each(|client| client.run_all("SSUBSCRIBE b"));
     cluster[0].client.run_all("SPUBLISH b hello");
     waiter.send("BLPOP b 0");
@@ -58,7 +58,7 @@ fn an_heir_ends_the_removal_of_a_lost_slot_and_shows_one_that_was_on_its_way_in(
         .client
         .run_all(&format!("CLUSTER SETSLOT {SLOT} IMPORTING {first}; CLUSTER SETSLOT {SLOT} NODE {second}"));
     let moved = format!("MOVED {SLOT} {}", cluster[1].address());
-    [0, 2].into_iter().for_each(|place| cluster[place].client.wait_for("GET b", &moved));
+    [0, 2].into_iter().for_each(|index| cluster[index].client.wait_for("GET b", &moved));
     cluster[2].client.run_all("CLUSTER FAILOVER");
     cluster[2].client.wait_for("KEYS *", r#"["a"]"#);
     assert!(cluster[2].text("CLUSTER NODES").contains(&format!("8191 [15495-<-{second}]\n")));
@@ -126,18 +126,18 @@ fn a_node_that_is_busy_with_a_script_still_answers_the_bus() {
     let mut caller = Client::await_port(cluster[0].node.port);
     caller.send_words(&["EVAL", "while true do end", "0"]);
     cluster[0].client.wait_for("PING", "BUSY");
-    let mut newcomer = Member::new(Mortise, "");
-    newcomer.client.run_all(&format!("CLUSTER MEET 127.0.0.1 {}", cluster[0].node.port));
-    newcomer.client.wait_for("CLUSTER INFO", "cluster_state:ok");
+    let mut new_node = Member::new(Mortise, "");
+    new_node.client.run_all(&format!("CLUSTER MEET 127.0.0.1 {}", cluster[0].node.port));
+    new_node.client.wait_for("CLUSTER INFO", "cluster_state:ok");
     cluster[0].client.run_all("SCRIPT KILL");
 }
 
 #[test]
 fn rubbish_closes_its_link_and_a_node_that_reads_nothing_loses_its_own() {
     let mut cluster = Cluster::new(&[Mortise; 2]).joined();
-    let mut stranger = Client::await_port(cluster[0].node.port + 10_000);
-    stranger.write("GET / HTTP/1.0\r\n\r\n");
-    assert_eq!(stranger.rest(), "");
+    let mut outsider = Client::await_port(cluster[0].node.port + 10_000);
+    outsider.write("GET / HTTP/1.0\r\n\r\n");
+    assert_eq!(outsider.rest(), "");
 
     let mut listener = Client::await_port(cluster[1].node.port);
     listener.run_all("SUBSCRIBE news");
@@ -212,10 +212,10 @@ fn with_tls_nodes_meet_replicate_and_migrate_and_each_client_is_sent_to_its_kind
         )
     };
     let mut cluster = Cluster(ports[..3].iter().map(|&port| start(port, &own.paths)).collect());
-    let mut stranger = start(ports[3], &other.paths);
+    let mut outsider = start(ports[3], &other.paths);
     let (meet, first, second) =
         (format!("CLUSTER MEET 127.0.0.1 {}", ports[0]), cluster[0].id.clone(), cluster[1].id.clone());
-    stranger.client.run_all(&meet);
+    outsider.client.run_all(&meet);
     cluster[0].client.run_all("CLUSTER ADDSLOTSRANGE 0 16383");
     cluster.0[1..].iter_mut().for_each(|member| member.client.run_all(&meet));
     cluster.await_agreement();
@@ -228,7 +228,7 @@ fn with_tls_nodes_meet_replicate_and_migrate_and_each_client_is_sent_to_its_kind
     cluster[1].client.run_all(&format!("CLUSTER SETSLOT {SLOT} IMPORTING {first}"));
     cluster[0].client.run_all(&format!("SET b 1; MIGRATE 127.0.0.1 {} b 0 10000", ports[1]));
     cluster[2].client.wait_for("DBSIZE", "1");
-    assert!(!stranger.text("CLUSTER NODES").contains(&first));
+    assert!(!outsider.text("CLUSTER NODES").contains(&first));
 }
 
 #[test]

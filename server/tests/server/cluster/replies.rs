@@ -11,8 +11,8 @@ const SCRIPT: &str = include_str!("replies.txt");
 
 fn play(kind: Kind) {
     let mut cluster = Cluster::new(&[kind; 3]).joined();
-    let names = cluster.0.iter().zip(0..).flat_map(|(member, place)| {
-        [(format!("$id{place}"), member.id.clone()), (format!("$port{place}"), member.node.port.to_string())]
+    let names = cluster.0.iter().zip(0..).flat_map(|(member, index)| {
+        [(format!("$id{index}"), member.id.clone()), (format!("$port{index}"), member.node.port.to_string())]
     });
     let names: Vec<_> = names.collect();
     let (mut lines, mut faults) =
