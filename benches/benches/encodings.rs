@@ -11,13 +11,22 @@ const PROBES: usize = 256;
 
 fn race(criterion: &mut Criterion) {
     for entrant in entrants(&Encodings::default()) {
-        let (size, mut rng) = (if entrant.is_large { 10_000 } else { 100 }, fastrand::Rng::with_seed(1));
+        let (size, mut rng) = (
+            if entrant.is_large { 10_000 } else { 100 },
+            fastrand::Rng::with_seed(1),
+        );
         let items = entrant.items(size, &mut rng);
-        let Some(mut specimen) = entrant.fill(&items, 1, 1) else { continue };
-        let mut group = criterion
-            .benchmark_group(format!("{}/{}/{}/{size}", entrant.kind, entrant.shape.name, entrant.name));
+        let Some(mut specimen) = entrant.fill(&items, 1, 1) else {
+            continue;
+        };
+        let mut group = criterion.benchmark_group(format!(
+            "{}/{}/{}/{size}",
+            entrant.kind, entrant.shape.name, entrant.name
+        ));
         group.throughput(Throughput::Elements(size as u64));
-        group.bench_function("fill and free", |bencher| bencher.iter(|| entrant.fill(&items, 1, 1)));
+        group.bench_function("fill and free", |bencher| {
+            bencher.iter(|| entrant.fill(&items, 1, 1))
+        });
         group.throughput(Throughput::Elements(PROBES as u64));
         for (index, &operation) in entrant.operations.iter().enumerate() {
             group.bench_function(operation, |bencher| {

@@ -17,12 +17,32 @@ static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 /// 62-bit number that is made from it, and a `%` for the first digits of that.
 const CASES: &[(&str, usize, &str, &str)] = &[
     ("keys", 20, "SET key:# sixteen-bytes-in", "GET key:#"),
-    ("hash", 10, "HSET big field:# sixteen-bytes-in", "HGET big field:#"),
+    (
+        "hash",
+        10,
+        "HSET big field:# sixteen-bytes-in",
+        "HGET big field:#",
+    ),
     ("set", 10, "SADD big member:#", "SISMEMBER big member:#"),
     ("set of dense integers", 10, "SADD big #", "SISMEMBER big #"),
-    ("set of sparse integers", 10, "SADD big ?", "SISMEMBER big ?"),
-    ("sorted set", 10, "ZADD big % member:#", "ZSCORE big member:#"),
-    ("sorted set, by rank", 10, "ZADD big % member:#", "ZRANK big member:#"),
+    (
+        "set of sparse integers",
+        10,
+        "SADD big ?",
+        "SISMEMBER big ?",
+    ),
+    (
+        "sorted set",
+        10,
+        "ZADD big % member:#",
+        "ZSCORE big member:#",
+    ),
+    (
+        "sorted set, by rank",
+        10,
+        "ZADD big % member:#",
+        "ZRANK big member:#",
+    ),
     ("list", 10, "RPUSH big element:#", "LINDEX big -#"),
     ("stream", 10, "XADD big #-0 field value:#", "XRANGE big # #"),
 ];
@@ -47,20 +67,30 @@ fn line(template: &str, item: usize) -> Vec<String> {
 }
 
 fn used_memory(engine: &mut Engine) -> i64 {
-    let Value::Array(stats) = engine.execute(&["MEMORY", "STATS"]) else { panic!("it gives an array") };
-    let [_, _, _, Value::Int(used), ..] = stats[..] else { panic!("the total comes second") };
+    let Value::Array(stats) = engine.execute(&["MEMORY", "STATS"]) else {
+        panic!("it gives an array")
+    };
+    let [_, _, _, Value::Int(used), ..] = stats[..] else {
+        panic!("the total comes second")
+    };
     used
 }
 
 /// The mean time to find one of so many items.
 fn lookup(engine: &mut Engine, find: &str, items: usize, count: usize) -> Duration {
     let mut rng = fastrand::Rng::with_seed(1);
-    let lines: Vec<_> = (0..count).map(|_| line(find, rng.usize(1..=items))).collect();
+    let lines: Vec<_> = (0..count)
+        .map(|_| line(find, rng.usize(1..=items)))
+        .collect();
     let started = cpu_time();
     for line in &lines {
         let reply = engine.execute(line);
-        let is_missed = reply == Value::Int(0) && line[0] != "ZRANK" || reply == Value::Array(Vec::new());
-        assert!(!is_missed && !matches!(reply, Value::Null | Value::Error(_)), "{line:?}: {reply}");
+        let is_missed =
+            reply == Value::Int(0) && line[0] != "ZRANK" || reply == Value::Array(Vec::new());
+        assert!(
+            !is_missed && !matches!(reply, Value::Null | Value::Error(_)),
+            "{line:?}: {reply}"
+        );
     }
     (cpu_time() - started) / count as u32
 }
@@ -81,7 +111,9 @@ fn grow(items: usize, add: &str, find: &str) -> (BTreeMap<usize, Duration>, Vec<
         if [items / 100, items / 10, items].contains(&item) {
             let bytes = (used_memory(&mut engine) - empty) as f64 / item as f64;
             let time = lookup(&mut engine, find, item, items / 50);
-            sizes.push(format!("{item:>12} items: {bytes:5.1} bytes each, {time:.0?} to find one"));
+            sizes.push(format!(
+                "{item:>12} items: {bytes:5.1} bytes each, {time:.0?} to find one"
+            ));
         }
     }
     (steps, sizes)
@@ -89,13 +121,22 @@ fn grow(items: usize, add: &str, find: &str) -> (BTreeMap<usize, Duration>, Vec<
 
 fn main() {
     // `cargo bench` passes the flag, and `cargo test` does not.
-    let unit = if std::env::args().any(|word| word == "--bench") { 1_000_000 } else { 1000 };
+    let unit = if std::env::args().any(|word| word == "--bench") {
+        1_000_000
+    } else {
+        1000
+    };
     for &(name, millions, add, find) in CASES {
-        if std::env::args().skip(1).any(|filter| !filter.starts_with('-') && !name.contains(&filter)) {
+        if std::env::args()
+            .skip(1)
+            .any(|filter| !filter.starts_with('-') && !name.contains(&filter))
+        {
             continue;
         }
         let [(first, _), (second, sizes)] = [(); 2].map(|()| grow(millions * unit, add, find));
-        let repeated = first.iter().filter_map(|(step, time)| Some((time.min(second.get(step)?), step)));
+        let repeated = first
+            .iter()
+            .filter_map(|(step, time)| Some((time.min(second.get(step)?), step)));
         let (longest, step) = repeated.max().unwrap_or((&NOTABLE, &0));
         let all = || first.values().chain(second.values());
         println!(

@@ -31,9 +31,16 @@ impl Rig {
     fn new(policy: &str) -> Self {
         let (mut config, clock) = (Config::default(), ManualClock::new(1_800_000_000_000));
         config.set_allocator(&mortise_server::JemallocControl);
-        config.set("lazyfree-lazy-user-del", "no").and(config.set("maxmemory-policy", policy)).unwrap();
+        config
+            .set("lazyfree-lazy-user-del", "no")
+            .and(config.set("maxmemory-policy", policy))
+            .unwrap();
         Self {
-            engine: Engine::builder().config(config).clock(SetByHand(clock.clone())).build().unwrap(),
+            engine: Engine::builder()
+                .config(config)
+                .clock(SetByHand(clock.clone()))
+                .build()
+                .unwrap(),
             clock,
             steps: Vec::new(),
         }
@@ -57,7 +64,9 @@ impl Rig {
     }
 
     fn keys(&mut self) -> usize {
-        let Value::Int(keys) = self.run("DBSIZE") else { panic!("DBSIZE gives a number") };
+        let Value::Int(keys) = self.run("DBSIZE") else {
+            panic!("DBSIZE gives a number")
+        };
         keys as usize
     }
 }
@@ -85,19 +94,28 @@ fn expire_together(keys: usize) -> Rig {
 fn halve(keys: usize, policy: &str) -> Rig {
     let mut rig = Rig::new(policy);
     (0..keys).for_each(|key| _ = rig.run(&format!("SET key:{key:012} sixteen-bytes-in")));
-    let Value::Array(stats) = rig.run("MEMORY STATS") else { panic!("MEMORY STATS gives an array") };
-    let [_, _, _, Value::Int(used), ..] = stats[..] else { panic!("the total comes second") };
+    let Value::Array(stats) = rig.run("MEMORY STATS") else {
+        panic!("MEMORY STATS gives an array")
+    };
+    let [_, _, _, Value::Int(used), ..] = stats[..] else {
+        panic!("the total comes second")
+    };
     rig.time_all(&format!("CONFIG SET maxmemory {}", used / 2));
     assert!((keys / 10..keys * 2 / 3).contains(&rig.keys()));
     rig
 }
 
 fn report(name: &str, run: impl Fn() -> Rig) {
-    if std::env::args().skip(1).any(|filter| !filter.starts_with('-') && !name.contains(&filter)) {
+    if std::env::args()
+        .skip(1)
+        .any(|filter| !filter.starts_with('-') && !name.contains(&filter))
+    {
         return;
     }
     let rounds = [(); ROUNDS].map(|()| run().steps);
-    let mut longest = rounds.each_ref().map(|steps| steps.iter().copied().max().unwrap());
+    let mut longest = rounds
+        .each_ref()
+        .map(|steps| steps.iter().copied().max().unwrap());
     let mut steps = rounds.concat();
     longest.sort();
     steps.sort();
@@ -112,12 +130,32 @@ fn report(name: &str, run: impl Fn() -> Rig) {
 
 fn main() {
     // `cargo bench` passes the flag, and `cargo test` does not.
-    let unit = if std::env::args().any(|word| word == "--bench") { 1_000_000 } else { 1000 };
-    for line in ["UNLINK big", "FLUSHALL ASYNC", "DEL big", "CONFIG SET maxmemory 1"] {
-        report(&format!("{line}, a set of {}", 5 * unit), || remove_set(5 * unit, line));
+    let unit = if std::env::args().any(|word| word == "--bench") {
+        1_000_000
+    } else {
+        1000
+    };
+    for line in [
+        "UNLINK big",
+        "FLUSHALL ASYNC",
+        "DEL big",
+        "CONFIG SET maxmemory 1",
+    ] {
+        report(&format!("{line}, a set of {}", 5 * unit), || {
+            remove_set(5 * unit, line)
+        });
     }
-    report(&format!("expire {unit} keys in one second"), || expire_together(unit));
-    for policy in Config::default().policies().iter().map(|policy| format!("allkeys-{}", policy.name())) {
-        report(&format!("halve maxmemory, {} keys, {policy}", 2 * unit), || halve(2 * unit, &policy));
+    report(&format!("expire {unit} keys in one second"), || {
+        expire_together(unit)
+    });
+    for policy in Config::default()
+        .policies()
+        .iter()
+        .map(|policy| format!("allkeys-{}", policy.name()))
+    {
+        report(
+            &format!("halve maxmemory, {} keys, {policy}", 2 * unit),
+            || halve(2 * unit, &policy),
+        );
     }
 }

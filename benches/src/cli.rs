@@ -7,18 +7,22 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 use mortise_engine::{Config, Engine};
 
+use crate::command::display;
+use crate::error::Outcome;
 use crate::generator::Generator;
 use crate::pressure::{Expiry, Residency, Threads};
 use crate::redis::Redis;
 use crate::results::Results;
-use crate::error::Outcome;
-use crate::{compare, golden, report, suites, trace};
-use crate::command::display;
 use crate::terminal::print;
+use crate::{compare, golden, report, suites, trace};
 
 /// Runs benchmarks of Mortise's encodings, evictors, durability and server, and writes a report.
 #[derive(Parser)]
-#[command(name = "mortise-bench", version, args_conflicts_with_subcommands = true)]
+#[command(
+    name = "mortise-bench",
+    version,
+    args_conflicts_with_subcommands = true
+)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     task: Option<Task>,
@@ -94,22 +98,40 @@ struct Reference {
 }
 
 pub(crate) fn run(cli: Cli, config: Config) -> Outcome<ExitCode> {
-    let Some(task) = cli.task else { return cli.suites.run(&config).map(|()| ExitCode::SUCCESS) };
+    let Some(task) = cli.task else {
+        return cli.suites.run(&config).map(|()| ExitCode::SUCCESS);
+    };
     match task {
-        Task::Report { results, paper: Some(paper) } => {
-            report::fill_paper(&Results::read(&results)?, &paper)?
-        }
-        Task::Report { results, paper: None } => {
-            let folder = if results.is_dir() { &results } else { results.parent().unwrap_or(&results) };
+        Task::Report {
+            results,
+            paper: Some(paper),
+        } => report::fill_paper(&Results::read(&results)?, &paper)?,
+        Task::Report {
+            results,
+            paper: None,
+        } => {
+            let folder = if results.is_dir() {
+                &results
+            } else {
+                results.parent().unwrap_or(&results)
+            };
             let page = report::publish(&Results::read(&results)?, folder)?;
             print(&format!("The report is in {}\n", page.display()))?;
         }
         Task::Compare { before, after } => {
-            print(&report::changes::describe(&Results::read(&before)?, &Results::read(&after)?))?;
+            print(&report::changes::describe(
+                &Results::read(&before)?,
+                &Results::read(&after)?,
+            ))?;
         }
-        Task::Diff { sequence: Sequence { commands, seed }, reference } => {
-            let (mut redis, mut engine) =
-                (Redis::start(&reference.redis)?, Engine::builder().config(config).seed(seed).build()?);
+        Task::Diff {
+            sequence: Sequence { commands, seed },
+            reference,
+        } => {
+            let (mut redis, mut engine) = (
+                Redis::start(&reference.redis)?,
+                Engine::builder().config(config).seed(seed).build()?,
+            );
             compare::run(
                 &mut Generator::seeded(seed),
                 commands,

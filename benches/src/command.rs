@@ -6,10 +6,17 @@ pub type Words = Vec<Vec<u8>>;
 /// A command as `redis-cli` would read it.
 pub fn display(words: &[Vec<u8>]) -> String {
     let is_bare = |word: &[u8]| {
-        !word.is_empty() && word.iter().all(|byte| byte.is_ascii_graphic() && !b"\"'\\".contains(byte))
+        !word.is_empty()
+            && word
+                .iter()
+                .all(|byte| byte.is_ascii_graphic() && !b"\"'\\".contains(byte))
     };
     let show = |word: &Vec<u8>| {
-        if is_bare(word) { word.escape_ascii().to_string() } else { format!("\"{}\"", word.escape_ascii()) }
+        if is_bare(word) {
+            word.escape_ascii().to_string()
+        } else {
+            format!("\"{}\"", word.escape_ascii())
+        }
     };
     words.iter().map(show).collect::<Vec<_>>().join(" ")
 }

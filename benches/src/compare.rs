@@ -4,8 +4,8 @@ use std::io;
 
 use mortise_engine::{Engine, Value};
 
-use crate::generator::Generator;
 use crate::command::{Words, display};
+use crate::generator::Generator;
 
 /// How many commands the reference gets at once.
 const BATCH: usize = 200;
@@ -49,9 +49,15 @@ pub fn run(
         }
         for (expected, command) in reference(&batch)?.into_iter().zip(batch) {
             let got = engine.execute(&command);
-            let mean = |reply: &Value| adjust(&command, meaning_within(&queued, &command, reply.clone()));
+            let mean =
+                |reply: &Value| adjust(&command, meaning_within(&queued, &command, reply.clone()));
             if !agree(&command, &mean(&got), &mean(&expected)) {
-                return Err(Error::Different(Box::new(Difference { before, command, got, expected })));
+                return Err(Error::Different(Box::new(Difference {
+                    before,
+                    command,
+                    got,
+                    expected,
+                })));
             }
             if got == Value::Status(b"QUEUED".into()) {
                 queued.push(command);
@@ -65,12 +71,22 @@ pub fn run(
 }
 
 /// Checks that two engines answer alike, whatever their encodings.
-pub fn engines(generator: &mut Generator, count: usize, [one, other]: [&mut Engine; 2]) -> Result<(), Error> {
+pub fn engines(
+    generator: &mut Generator,
+    count: usize,
+    [one, other]: [&mut Engine; 2],
+) -> Result<(), Error> {
     let reference = |batch: &[Words]| Ok(batch.iter().map(|words| other.execute(words)).collect());
-    run(generator, count, one, reference, |command, reply| match &*name(command) {
-        "object" => shape(reply),
-        _ => reply,
-    })
+    run(
+        generator,
+        count,
+        one,
+        reference,
+        |command, reply| match &*name(command) {
+            "object" => shape(reply),
+            _ => reply,
+        },
+    )
 }
 
 /// Whether a score of zero keeps its sign depends on the encodings that it has passed through.
@@ -96,9 +112,10 @@ fn agree(command: &Words, got: &Value, expected: &Value) -> bool {
     };
     match (got, expected) {
         (&Value::Int(got @ 0..), &Value::Int(expected @ 0..)) => got.abs_diff(expected) <= slack,
-        (Value::Array(got), Value::Array(expected)) if got.len() == expected.len() => {
-            got.iter().zip(expected).all(|(got, expected)| agree(command, got, expected))
-        }
+        (Value::Array(got), Value::Array(expected)) if got.len() == expected.len() => got
+            .iter()
+            .zip(expected)
+            .all(|(got, expected)| agree(command, got, expected)),
         _ => got == expected,
     }
 }
@@ -107,7 +124,13 @@ fn agree(command: &Words, got: &Value, expected: &Value) -> bool {
 pub(crate) fn meaning_within(queued: &[Words], command: &Words, reply: Value) -> Value {
     match reply {
         Value::Array(replies) if name(command) == "exec" && replies.len() == queued.len() => {
-            Value::Array(queued.iter().zip(replies).map(|(command, reply)| meaning(command, reply)).collect())
+            Value::Array(
+                queued
+                    .iter()
+                    .zip(replies)
+                    .map(|(command, reply)| meaning(command, reply))
+                    .collect(),
+            )
         }
         reply => meaning(command, reply),
     }
@@ -115,28 +138,51 @@ pub(crate) fn meaning_within(queued: &[Words], command: &Words, reply: Value) ->
 
 /// A reply without what Redis leaves open: the order of a set, or the luck of a draw.
 pub fn meaning(command: &Words, reply: Value) -> Value {
-    let has = |option: &str| command.iter().skip(3).any(|word| word.eq_ignore_ascii_case(option.as_bytes()));
+    let has = |option: &str| {
+        command
+            .iter()
+            .skip(3)
+            .any(|word| word.eq_ignore_ascii_case(option.as_bytes()))
+    };
     match (&*name(command), reply) {
         (_, error @ Value::Error(_)) => error,
-        ("keys" | "smembers" | "sinter" | "sunion" | "sdiff" | "hkeys" | "hvals", reply) => sorted(reply, 1),
+        ("keys" | "smembers" | "sinter" | "sunion" | "sdiff" | "hkeys" | "hvals", reply) => {
+            sorted(reply, 1)
+        }
         ("hgetall" | "config", reply) => sorted(reply, 2),
         (name @ ("scan" | "sscan" | "hscan" | "zscan"), Value::Array(parts)) => {
-            let width = if name == "hscan" && !has("novalues") { 2 } else { 1 };
+            let width = if name == "hscan" && !has("novalues") {
+                2
+            } else {
+                1
+            };
             Value::Array(
                 parts
                     .into_iter()
-                    .map(|part| if name == "zscan" { respelt(sorted(part, 2)) } else { sorted(part, width) })
+                    .map(|part| {
+                        if name == "zscan" {
+                            respelt(sorted(part, 2))
+                        } else {
+                            sorted(part, width)
+                        }
+                    })
                     .collect(),
             )
         }
-        ("spop" | "srandmember" | "hrandfield" | "zrandmember" | "randomkey" | "time", reply) => shape(reply),
+        ("spop" | "srandmember" | "hrandfield" | "zrandmember" | "randomkey" | "time", reply) => {
+            shape(reply)
+        }
         ("xreadgroup", reply) if has("claim") => without_idle_times(reply),
         ("xinfo", reply) => timeless(reply),
         ("xpending", Value::Array(rows)) if command.len() > 3 => {
             Value::Array(rows.into_iter().map(|row| without_time(row, 2)).collect())
         }
         // Redis's collation stops at a zero byte, so what follows one is in any order.
-        ("sort", Value::Array(items)) if command.iter().any(|word| word.eq_ignore_ascii_case(b"alpha")) => {
+        ("sort", Value::Array(items))
+            if command
+                .iter()
+                .any(|word| word.eq_ignore_ascii_case(b"alpha")) =>
+        {
             Value::Array(items.into_iter().map(until_zero).collect())
         }
         ("hello", _) => Value::Null,
@@ -154,24 +200,40 @@ fn until_zero(mut item: Value) -> Value {
 
 /// `XINFO` without its times, or the size of its tree.
 fn timeless(reply: Value) -> Value {
-    const OPEN: [&str; 6] =
-        ["radix-tree-keys", "radix-tree-nodes", "idle", "inactive", "seen-time", "active-time"];
+    const OPEN: [&str; 6] = [
+        "radix-tree-keys",
+        "radix-tree-nodes",
+        "idle",
+        "inactive",
+        "seen-time",
+        "active-time",
+    ];
     let settle = |name: &Value, value: Value| match (name, value) {
         (Value::Bulk(name), Value::Int(0..)) if OPEN.iter().any(|open| name == open.as_bytes()) => {
             Value::Int(0)
         }
-        (Value::Bulk(name), Value::Array(rows)) if name == b"pending" => {
-            Value::Array(rows.into_iter().map(|row| without_time(without_time(row, 1), 2)).collect())
-        }
+        (Value::Bulk(name), Value::Array(rows)) if name == b"pending" => Value::Array(
+            rows.into_iter()
+                .map(|row| without_time(without_time(row, 1), 2))
+                .collect(),
+        ),
         (_, value) => timeless(value),
     };
     match reply {
-        Value::Map(pairs) => {
-            Value::Map(pairs.into_iter().map(|(name, value)| (name.clone(), settle(&name, value))).collect())
-        }
+        Value::Map(pairs) => Value::Map(
+            pairs
+                .into_iter()
+                .map(|(name, value)| (name.clone(), settle(&name, value)))
+                .collect(),
+        ),
         Value::Array(items) => {
             let names = [&Value::Null].into_iter().chain(&items);
-            Value::Array(names.zip(&items).map(|(name, item)| settle(name, item.clone())).collect())
+            Value::Array(
+                names
+                    .zip(&items)
+                    .map(|(name, item)| settle(name, item.clone()))
+                    .collect(),
+            )
         }
         other => other,
     }
@@ -180,12 +242,16 @@ fn timeless(reply: Value) -> Value {
 /// The entries that `CLAIM` gives have four parts, of which the third is a time.
 fn without_idle_times(reply: Value) -> Value {
     match reply {
-        Value::Array(items) => {
-            without_time(Value::Array(items.into_iter().map(without_idle_times).collect()), 2)
-        }
-        Value::Map(pairs) => {
-            Value::Map(pairs.into_iter().map(|(key, rows)| (key, without_idle_times(rows))).collect())
-        }
+        Value::Array(items) => without_time(
+            Value::Array(items.into_iter().map(without_idle_times).collect()),
+            2,
+        ),
+        Value::Map(pairs) => Value::Map(
+            pairs
+                .into_iter()
+                .map(|(key, rows)| (key, without_idle_times(rows)))
+                .collect(),
+        ),
         other => other,
     }
 }

@@ -15,11 +15,14 @@ use std::io;
 use mortise_engine::Value;
 use mortise_persistence::resp::split_words;
 
-use crate::compare::meaning_within;
 use crate::command::{Words, words};
+use crate::compare::meaning_within;
 
 /// The script, with the replies that `run` gives in place of those that it has. It starts from no data.
-pub fn rewrite(script: &str, mut run: impl FnMut(&[Words]) -> io::Result<Vec<Value>>) -> io::Result<String> {
+pub fn rewrite(
+    script: &str,
+    mut run: impl FnMut(&[Words]) -> io::Result<Vec<Value>>,
+) -> io::Result<String> {
     let mut lines = Vec::new();
     for (line, number) in script.lines().map(str::trim).zip(1..) {
         if line.is_empty() || line.starts_with('#') {
@@ -30,7 +33,10 @@ pub fn rewrite(script: &str, mut run: impl FnMut(&[Words]) -> io::Result<Vec<Val
             lines.push((line, Some(command)));
         }
     }
-    let commands: Vec<Words> = lines.iter().filter_map(|(_, command)| command.clone()).collect();
+    let commands: Vec<Words> = lines
+        .iter()
+        .filter_map(|(_, command)| command.clone())
+        .collect();
     let mut replies_in = |hello| -> io::Result<Vec<String>> {
         run(&["RESET", "FLUSHALL", hello].map(words))?;
         let mut queued = Vec::new();
@@ -45,7 +51,9 @@ pub fn rewrite(script: &str, mut run: impl FnMut(&[Words]) -> io::Result<Vec<Val
         };
         Ok(commands.iter().zip(run(&commands)?).map(show).collect())
     };
-    let mut replies = replies_in("HELLO 2")?.into_iter().zip(replies_in("HELLO 3")?);
+    let mut replies = replies_in("HELLO 2")?
+        .into_iter()
+        .zip(replies_in("HELLO 3")?);
     let mut text = String::new();
     for (line, command) in lines {
         _ = writeln!(text, "{line}");

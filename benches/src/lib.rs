@@ -47,7 +47,11 @@ use mortise_engine::Config;
 /// `arguments` are the program's, without its name. To start a server, the lab runs the program again, with `serve` as
 /// its first argument, so that must lead here too.
 pub fn run(config: Config, arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    match cli::Cli::try_parse_from([OsString::from("mortise-bench")].into_iter().chain(arguments)) {
+    match cli::Cli::try_parse_from(
+        [OsString::from("mortise-bench")]
+            .into_iter()
+            .chain(arguments),
+    ) {
         Ok(cli) => cli::run(cli, config).unwrap_or_else(|error| {
             eprintln!("mortise-bench: {error}");
             ExitCode::FAILURE

@@ -50,21 +50,36 @@ impl Redis {
         let program = PathBuf::from(command.get_program());
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         command
-            .args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", "", "--dir"])
+            .args([
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                &address.port().to_string(),
+                "--save",
+                "",
+                "--dir",
+            ])
             .arg(folder);
         let spawned = command.stdout(Stdio::null()).spawn();
-        let mut process = Process(
-            spawned
-                .map_err(|error| io::Error::other(format!("cannot start {}: {error}", program.display())))?,
-        );
+        let mut process = Process(spawned.map_err(|error| {
+            io::Error::other(format!("cannot start {}: {error}", program.display()))
+        })?);
         let started = Instant::now();
         while process.0.try_wait()?.is_none() && started.elapsed() < TIMEOUT {
             if let Ok(connection) = Connection::open(address) {
-                return Ok(Self { connection, address, process, folder: None });
+                return Ok(Self {
+                    connection,
+                    address,
+                    process,
+                    folder: None,
+                });
             }
             std::thread::sleep(Duration::from_millis(1));
         }
-        Err(io::Error::other(format!("{} did not start listening", program.display())))
+        Err(io::Error::other(format!(
+            "{} did not start listening",
+            program.display()
+        )))
     }
 
     /// Runs commands on its first connection.
@@ -80,7 +95,8 @@ impl Redis {
     /// The time for which its first thread has run, and all of them together.
     pub(crate) fn thread_times(&self) -> io::Result<[Duration; 2]> {
         let time = |file: &Path| {
-            let nanos = crate::parse::number_after(&std::fs::read_to_string(file.join("schedstat"))?, "");
+            let nanos =
+                crate::parse::number_after(&std::fs::read_to_string(file.join("schedstat"))?, "");
             nanos
                 .map(|nanos| Duration::from_nanos(nanos as u64))
                 .ok_or(io::Error::other("schedstat is empty"))
@@ -103,9 +119,18 @@ impl Redis {
 
     /// Has it end in good order, and waits for that.
     pub(crate) fn shut_down(mut self, saves: bool) -> io::Result<()> {
-        match self.run(&[crate::command::words(if saves { "SHUTDOWN SAVE" } else { "SHUTDOWN NOSAVE" })]) {
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => self.process.0.wait().map(drop),
-            reply => Err(io::Error::other(format!("SHUTDOWN gave {}", reply?.remove(0)))),
+        match self.run(&[crate::command::words(if saves {
+            "SHUTDOWN SAVE"
+        } else {
+            "SHUTDOWN NOSAVE"
+        })]) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                self.process.0.wait().map(drop)
+            }
+            reply => Err(io::Error::other(format!(
+                "SHUTDOWN gave {}",
+                reply?.remove(0)
+            ))),
         }
     }
 
@@ -143,7 +168,9 @@ impl Connection {
 
     pub(crate) fn send(&mut self, commands: &[Words]) -> io::Result<()> {
         let mut bytes = Vec::new();
-        commands.iter().for_each(|words| write_command(&mut bytes, words));
+        commands
+            .iter()
+            .for_each(|words| write_command(&mut bytes, words));
         self.0.get_mut().write_all(&bytes)
     }
 
@@ -158,7 +185,8 @@ impl Connection {
                 batch.push(words);
             }
             for reply in self.run(&batch)? {
-                let is_refused = matches!(reply, Value::Error(_)) && reply.to_string().starts_with("-OOM");
+                let is_refused =
+                    matches!(reply, Value::Error(_)) && reply.to_string().starts_with("-OOM");
                 if matches!(reply, Value::Error(_)) && !is_refused {
                     return Err(io::Error::other(format!("the server answered {reply}")));
                 }
@@ -169,7 +197,10 @@ impl Connection {
     }
 
     pub(crate) fn info_text(&mut self, section: &str) -> io::Result<String> {
-        match self.run(&[crate::command::words(&format!("INFO {section}"))])?.remove(0) {
+        match self
+            .run(&[crate::command::words(&format!("INFO {section}"))])?
+            .remove(0)
+        {
             Value::Bulk(text) => Ok(String::from_utf8_lossy(&text).into()),
             reply => Err(io::Error::other(format!("INFO gave {reply}"))),
         }

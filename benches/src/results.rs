@@ -97,7 +97,11 @@ pub(crate) struct Cell {
 
 impl Results {
     pub(crate) fn new(setting: Setting) -> Self {
-        Self { format: FORMAT, setting, tables: Vec::new() }
+        Self {
+            format: FORMAT,
+            setting,
+            tables: Vec::new(),
+        }
     }
 
     /// Reads a file, or the `results.json` of a folder.
@@ -106,7 +110,11 @@ impl Results {
         struct Version {
             format: u32,
         }
-        let path = &if path.is_dir() { path.join("results.json") } else { path.into() };
+        let path = &if path.is_dir() {
+            path.join("results.json")
+        } else {
+            path.into()
+        };
         let read = || -> Outcome<Self> {
             let bytes = mortise_persistence::text::read(path)?;
             let text = String::from_utf8_lossy(&bytes);
@@ -126,10 +134,14 @@ impl Results {
 
     /// The table that has the id of `blank`, which is added if there is none.
     pub(crate) fn open(&mut self, blank: Table) -> &mut Table {
-        let index = self.tables.iter().position(|table| table.id == blank.id).unwrap_or_else(|| {
-            self.tables.push(blank);
-            self.tables.len() - 1
-        });
+        let index = self
+            .tables
+            .iter()
+            .position(|table| table.id == blank.id)
+            .unwrap_or_else(|| {
+                self.tables.push(blank);
+                self.tables.len() - 1
+            });
         &mut self.tables[index]
     }
 }
@@ -138,8 +150,16 @@ impl Results {
 fn busy_cores() -> f64 {
     let busy = || -> f64 {
         let text = std::fs::read_to_string("/proc/stat").unwrap_or_default();
-        let counts = text.split_whitespace().skip(1).take(8).flat_map(str::parse::<f64>);
-        counts.enumerate().filter(|(kind, _)| !(3..5).contains(kind)).map(|(_, count)| count).sum()
+        let counts = text
+            .split_whitespace()
+            .skip(1)
+            .take(8)
+            .flat_map(str::parse::<f64>);
+        counts
+            .enumerate()
+            .filter(|(kind, _)| !(3..5).contains(kind))
+            .map(|(_, count)| count)
+            .sum()
     };
     let before = busy();
     std::thread::sleep(Duration::from_millis(100));
@@ -150,21 +170,39 @@ impl Setting {
     pub(crate) fn here(scale: String, rounds: u32, seed: u64, peers: Vec<String>) -> Self {
         let read = |path| std::fs::read_to_string(path).unwrap_or_default();
         let (processors, memory) = (read("/proc/cpuinfo"), read("/proc/meminfo"));
-        let model =
-            processors.lines().find_map(|line| Some(line.strip_prefix("model name")?.split_once(": ")?.1));
-        let git = ["-C", env!("CARGO_MANIFEST_DIR"), "describe", "--always", "--dirty", "--abbrev=12"];
-        let commit = Command::new("git").args(git).output().ok().filter(|output| output.status.success());
+        let model = processors
+            .lines()
+            .find_map(|line| Some(line.strip_prefix("model name")?.split_once(": ")?.1));
+        let git = [
+            "-C",
+            env!("CARGO_MANIFEST_DIR"),
+            "describe",
+            "--always",
+            "--dirty",
+            "--abbrev=12",
+        ];
+        let commit = Command::new("git")
+            .args(git)
+            .output()
+            .ok()
+            .filter(|output| output.status.success());
         Self {
             date: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             version: env!("CARGO_PKG_VERSION").into(),
-            commit: commit
-                .map_or("unknown".into(), |output| String::from_utf8_lossy(&output.stdout).trim().into()),
+            commit: commit.map_or("unknown".into(), |output| {
+                String::from_utf8_lossy(&output.stdout).trim().into()
+            }),
             has_debug_assertions: cfg!(debug_assertions),
             peers,
             processor: model.unwrap_or(std::env::consts::ARCH).into(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             memory_mib: crate::parse::number_after(&memory, "MemTotal:").unwrap_or(0) >> 10,
-            kernel: read("/proc/sys/kernel/osrelease").trim().split('-').next().unwrap_or_default().into(),
+            kernel: read("/proc/sys/kernel/osrelease")
+                .trim()
+                .split('-')
+                .next()
+                .unwrap_or_default()
+                .into(),
             busy_cores: busy_cores(),
             scale,
             rounds,
@@ -173,19 +211,39 @@ impl Setting {
     }
 
     pub(crate) fn machine(&self) -> String {
-        let Self { cores, processor, memory_mib, kernel, .. } = self;
-        format!("{cores} cores of {processor}, {} GiB, Linux {kernel}", memory_mib.div_ceil(1024))
+        let Self {
+            cores,
+            processor,
+            memory_mib,
+            kernel,
+            ..
+        } = self;
+        format!(
+            "{cores} cores of {processor}, {} GiB, Linux {kernel}",
+            memory_mib.div_ceil(1024)
+        )
     }
 
     pub(crate) fn describe(&self) -> String {
-        let Self { date, version, commit, scale, rounds, seed, .. } = self;
+        let Self {
+            date,
+            version,
+            commit,
+            scale,
+            rounds,
+            seed,
+            ..
+        } = self;
         let peers = if self.peers.is_empty() {
             String::new()
         } else {
             format!(", beside {}", self.peers.join(" and "))
         };
         let crowding = if self.busy_cores > 0.5 {
-            format!(" Other work was keeping {:.1} cores busy, which disturbs the times.", self.busy_cores)
+            format!(
+                " Other work was keeping {:.1} cores busy, which disturbs the times.",
+                self.busy_cores
+            )
         } else {
             String::new()
         };
@@ -203,9 +261,19 @@ impl Setting {
 
 impl Table {
     /// One whose cells are measured, and in which less is better.
-    pub(crate) fn new(id: impl Into<String>, title: impl Into<String>, unit: &str, layout: Layout) -> Self {
-        let (id, title, unit, method, cells) =
-            (id.into(), title.into(), unit.into(), String::new(), Vec::new());
+    pub(crate) fn new(
+        id: impl Into<String>,
+        title: impl Into<String>,
+        unit: &str,
+        layout: Layout,
+    ) -> Self {
+        let (id, title, unit, method, cells) = (
+            id.into(),
+            title.into(),
+            unit.into(),
+            String::new(),
+            Vec::new(),
+        );
         Self {
             id,
             title,
@@ -220,7 +288,10 @@ impl Table {
     }
 
     pub(crate) fn method(self, method: impl Into<String>) -> Self {
-        Self { method: method.into(), ..self }
+        Self {
+            method: method.into(),
+            ..self
+        }
     }
 
     pub(crate) fn better(self, better: Better) -> Self {
@@ -232,7 +303,10 @@ impl Table {
     }
 
     pub(crate) fn references(self, names: &[&str]) -> Self {
-        Self { references: names.iter().map(|&name| name.into()).collect(), ..self }
+        Self {
+            references: names.iter().map(|&name| name.into()).collect(),
+            ..self
+        }
     }
 
     pub(crate) fn is_reference(&self, subject: &str) -> bool {
@@ -240,11 +314,16 @@ impl Table {
     }
 
     pub(crate) fn get(&self, subject: &str, case: &str) -> Option<&Cell> {
-        self.cells.iter().find(|cell| cell.subject == subject && cell.case == case)
+        self.cells
+            .iter()
+            .find(|cell| cell.subject == subject && cell.case == case)
     }
 
     pub(crate) fn cell(&mut self, subject: &str, case: &str) -> &mut Cell {
-        let index = self.cells.iter().position(|cell| cell.subject == subject && cell.case == case);
+        let index = self
+            .cells
+            .iter()
+            .position(|cell| cell.subject == subject && cell.case == case);
         let index = index.unwrap_or_else(|| {
             self.cells.push(Cell {
                 subject: subject.into(),
@@ -267,19 +346,31 @@ impl Table {
 
     fn distinct(&self, name: fn(&Cell) -> &String) -> Vec<&str> {
         let mut seen = std::collections::HashSet::new();
-        self.cells.iter().map(|cell| &**name(cell)).filter(|&name| seen.insert(name)).collect()
+        self.cells
+            .iter()
+            .map(|cell| &**name(cell))
+            .filter(|&name| seen.insert(name))
+            .collect()
     }
 }
 
 impl Better {
     /// How many times better `value` is than `other`.
     pub(crate) fn ratio(self, value: f64, other: f64) -> f64 {
-        if self == Self::Higher { value / other } else { other / value }
+        if self == Self::Higher {
+            value / other
+        } else {
+            other / value
+        }
     }
 
     pub(crate) fn best(self, values: impl Iterator<Item = f64>) -> Option<f64> {
         values
-            .reduce(if self == Self::Higher { f64::max } else { f64::min })
+            .reduce(if self == Self::Higher {
+                f64::max
+            } else {
+                f64::min
+            })
             .filter(|_| self != Self::Neither)
     }
 }
@@ -287,7 +378,12 @@ impl Better {
 impl Cell {
     /// Five digits are more than any measurement has, and keep the file small.
     pub(crate) fn add(&mut self, sample: f64) -> &mut Self {
-        self.samples.extend(format!("{sample:.4e}").parse().ok().filter(|sample: &f64| sample.is_finite()));
+        self.samples.extend(
+            format!("{sample:.4e}")
+                .parse()
+                .ok()
+                .filter(|sample: &f64| sample.is_finite()),
+        );
         self
     }
 
@@ -300,11 +396,17 @@ impl Cell {
     pub(crate) fn median(&self) -> Option<f64> {
         let mut sorted = self.samples.clone();
         sorted.sort_by(f64::total_cmp);
-        Some(f64::midpoint(*sorted.get(sorted.len() / 2)?, sorted[(sorted.len() - 1) / 2]))
+        Some(f64::midpoint(
+            *sorted.get(sorted.len() / 2)?,
+            sorted[(sorted.len() - 1) / 2],
+        ))
     }
 
     /// The lowest sample and the highest.
     pub(crate) fn range(&self) -> Option<(f64, f64)> {
-        self.samples.iter().map(|&sample| (sample, sample)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+        self.samples
+            .iter()
+            .map(|&sample| (sample, sample))
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
     }
 }

@@ -15,5 +15,8 @@ pub(crate) fn print(text: &str) -> Outcome {
 pub(crate) fn progress_bar(task: &'static str, len: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:30} {percent:>3}% in {elapsed:>3}  {wide_msg}")
         .expect("the template is well formed");
-    ProgressBar::new(len).with_style(style).with_message(task).with_finish(ProgressFinish::AndClear)
+    ProgressBar::new(len)
+        .with_style(style)
+        .with_message(task)
+        .with_finish(ProgressFinish::AndClear)
 }

@@ -28,10 +28,13 @@ impl Blob {
         let (prefix, layout) = (prefix_of(len), layout_of(len));
         // SAFETY: the layout is not empty, and has room for the length and the body.
         unsafe {
-            let start =
-                NonNull::new(alloc::alloc(layout)).unwrap_or_else(|| alloc::handle_alloc_error(layout));
+            let start = NonNull::new(alloc::alloc(layout))
+                .unwrap_or_else(|| alloc::handle_alloc_error(layout));
             start.cast().write(prefix);
-            start.add(PREFIX).as_ptr().copy_from_nonoverlapping(body.as_ptr(), body.len());
+            start
+                .add(PREFIX)
+                .as_ptr()
+                .copy_from_nonoverlapping(body.as_ptr(), body.len());
             Self(start)
         }
     }
@@ -73,7 +76,9 @@ impl Blob {
                 self.0.add(old_len).write_bytes(0, new_len - old_len);
             }
             if new_len != old_len {
-                self.0.add(range.start + len).copy_from(self.0.add(range.end), old_len - range.end);
+                self.0
+                    .add(range.start + len)
+                    .copy_from(self.0.add(range.end), old_len - range.end);
             }
             if new_len < old_len {
                 self.reallocate(old_len, new_len);
@@ -114,7 +119,9 @@ impl Blob {
 
 #[inline]
 fn prefix_of(len: usize) -> [u8; PREFIX] {
-    u32::try_from(len).expect("the encodings keep a blob under 4 GiB").to_le_bytes()
+    u32::try_from(len)
+        .expect("the encodings keep a blob under 4 GiB")
+        .to_le_bytes()
 }
 
 #[inline]

@@ -13,12 +13,12 @@
 //! - A handle is in the old array if its bucket there has not been moved yet, and otherwise in the new.
 //! - An empty table holds no memory, unless it has been told what to expect.
 
+use crate::cursor::Cursor;
+use crate::encoding::{Corrupt, PrefetchStage};
+use crate::memory::{allocation_size, prefetch};
+use crate::random::Rng;
 use crate::segmented::{Entries, Handle};
 use crate::table::HandleTable;
-use crate::encoding::{Corrupt, PrefetchStage};
-use crate::cursor::Cursor;
-use crate::random::Rng;
-use crate::memory::{allocation_size, prefetch};
 
 const FEWEST_BUCKETS: usize = 4;
 
@@ -66,14 +66,22 @@ impl Chained {
 
     #[inline]
     fn chain(&self, hash: u64) -> Option<&Chain> {
-        let buckets = if self.is_in_old(hash) { &self.old } else { &self.new };
+        let buckets = if self.is_in_old(hash) {
+            &self.old
+        } else {
+            &self.new
+        };
         buckets.get(bucket_of(hash, buckets))
     }
 
     /// The position that holds the first link which `is_it` accepts, or else the chain's end.
     #[inline]
     fn position(&mut self, hash: u64, mut is_it: impl FnMut(Handle) -> bool) -> Option<&mut Chain> {
-        let buckets = if self.is_in_old(hash) { &mut self.old } else { &mut self.new };
+        let buckets = if self.is_in_old(hash) {
+            &mut self.old
+        } else {
+            &mut self.new
+        };
         let mut position = buckets.get_mut(bucket_of(hash, buckets))?;
         while position.as_ref().is_some_and(|link| !is_it(link.handle)) {
             position = &mut position.as_mut()?.next;
@@ -133,7 +141,10 @@ impl HandleTable for Chained {
         self.reserve(self.len + 1);
         self.step_rehash(entries);
         let head = self.position(hash, |_| true).expect("room was reserved");
-        *head = Some(Box::new(Link { handle, next: head.take() }));
+        *head = Some(Box::new(Link {
+            handle,
+            next: head.take(),
+        }));
         self.len += 1;
     }
 
@@ -163,14 +174,20 @@ impl HandleTable for Chained {
     }
 
     fn handles(&self) -> impl Iterator<Item = Handle> {
-        self.new.iter().chain(&self.old[self.moved..]).flat_map(handles_of)
+        self.new
+            .iter()
+            .chain(&self.old[self.moved..])
+            .flat_map(handles_of)
     }
 
     fn random(&self, rng: &mut Rng) -> Option<Handle> {
         let unmoved = &self.old[self.moved..];
         let mut attempt = || {
             let bucket = rng.below(self.new.len() + unmoved.len());
-            let chain = self.new.get(bucket).unwrap_or_else(|| &unmoved[bucket - self.new.len()]);
+            let chain = self
+                .new
+                .get(bucket)
+                .unwrap_or_else(|| &unmoved[bucket - self.new.len()]);
             handles_of(chain).nth(rng.below(handles_of(chain).count().max(FAIR_CHAIN)))
         };
         (self.len > 0).then(|| std::iter::repeat_with(&mut attempt).flatten().next())?
@@ -183,16 +200,22 @@ impl HandleTable for Chained {
         visit: impl FnMut(Handle),
     ) -> Cursor {
         let first = cursor.next_hash();
-        let Some(chain) = self.chain(first) else { return Cursor::START };
+        let Some(chain) = self.chain(first) else {
+            return Cursor::START;
+        };
         // The step is a bucket of the larger array, which lies within one bucket of either.
         let last = first | u64::MAX >> self.new.len().max(self.old.len()).ilog2();
-        handles_of(chain).filter(|&handle| (first..=last).contains(&entries.hash(handle))).for_each(visit);
+        handles_of(chain)
+            .filter(|&handle| (first..=last).contains(&entries.hash(handle)))
+            .for_each(visit);
         Cursor::at_hash(last.wrapping_add(1))
     }
 
     #[inline]
     fn prefetch(&self, hash: u64, stage: PrefetchStage, _: &impl Entries<Summary = ()>) {
-        let Some(chain) = self.chain(hash) else { return };
+        let Some(chain) = self.chain(hash) else {
+            return;
+        };
         match stage {
             PrefetchStage::Bucket => prefetch(chain),
             PrefetchStage::Entry => chain.iter().for_each(|link| prefetch::<Link>(&**link)),
@@ -212,10 +235,22 @@ impl HandleTable for Chained {
     }
 
     fn validate(&self, entries: &impl Entries<Summary = ()>) -> Result<(), Corrupt> {
-        Corrupt::unless(self.old[..self.moved].iter().all(Option::is_none), "a moved bucket is not empty")?;
-        Corrupt::unless(self.handles().count() == self.len, "the table's count is wrong")?;
-        let is_found = |handle| self.find(entries.hash(handle), |other| other == handle).is_some();
-        Corrupt::unless(self.handles().all(is_found), "a handle is in the wrong bucket")
+        Corrupt::unless(
+            self.old[..self.moved].iter().all(Option::is_none),
+            "a moved bucket is not empty",
+        )?;
+        Corrupt::unless(
+            self.handles().count() == self.len,
+            "the table's count is wrong",
+        )?;
+        let is_found = |handle| {
+            self.find(entries.hash(handle), |other| other == handle)
+                .is_some()
+        };
+        Corrupt::unless(
+            self.handles().all(is_found),
+            "a handle is in the wrong bucket",
+        )
     }
 
     #[inline]

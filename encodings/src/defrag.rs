@@ -36,8 +36,19 @@ pub struct Defrag<'a> {
 impl<'a> Defrag<'a> {
     /// A step of about `budget` bytes of work from `path` on, which is empty at first. It moves the allocations whose
     /// size `is_fragmented` accepts.
-    pub fn new(path: &'a mut Vec<usize>, budget: usize, is_fragmented: &'a dyn Fn(usize) -> bool) -> Self {
-        Self { path, is_fragmented, budget: budget.max(1), work: 0, passed: 0, moved: 0 }
+    pub fn new(
+        path: &'a mut Vec<usize>,
+        budget: usize,
+        is_fragmented: &'a dyn Fn(usize) -> bool,
+    ) -> Self {
+        Self {
+            path,
+            is_fragmented,
+            budget: budget.max(1),
+            work: 0,
+            passed: 0,
+            moved: 0,
+        }
     }
 
     /// Visits the parts `0..count` that are still to come. It breaks when the step is over.
@@ -86,7 +97,9 @@ impl<'a> Defrag<'a> {
         arc: &mut Arc<T>,
         visit: impl FnOnce(&mut Self, &mut T) -> Flow,
     ) -> Flow {
-        let Some(content) = Arc::get_mut(arc) else { return Flow::Continue(()) };
+        let Some(content) = Arc::get_mut(arc) else {
+            return Flow::Continue(());
+        };
         visit(self, content)?;
         if self.should_move(allocation_size(2 * size_of::<usize>() + size_of::<T>())) {
             *arc = Arc::new(std::mem::take(content));

@@ -126,7 +126,11 @@ pub fn parse_int(bytes: &[u8]) -> Option<i64> {
         }
         magnitude = magnitude * 10 + u64::from(digit);
     }
-    if negative { 0_i64.checked_sub_unsigned(magnitude) } else { i64::try_from(magnitude).ok() }
+    if negative {
+        0_i64.checked_sub_unsigned(magnitude)
+    } else {
+        i64::try_from(magnitude).ok()
+    }
 }
 
 /// The number that eight digits spell, read all at once.
@@ -152,8 +156,18 @@ mod tests {
         for value in [0, 7, -7, 1_000_000, i64::MAX, i64::MIN] {
             assert_eq!(parse_int(value.to_string().as_bytes()), Some(value));
         }
-        let others =
-            ["", "-", "-0", "+1", "01", " 1", "1 ", "1.0", "9223372036854775808", "-9223372036854775809"];
+        let others = [
+            "",
+            "-",
+            "-0",
+            "+1",
+            "01",
+            " 1",
+            "1 ",
+            "1.0",
+            "9223372036854775808",
+            "-9223372036854775809",
+        ];
         for text in others {
             assert_eq!(parse_int(text.as_bytes()), None, "{text}");
         }
@@ -174,10 +188,16 @@ mod tests {
 
     #[test]
     fn any_byte_anywhere_in_a_long_number_is_read_as_the_standard_library_reads_it() {
-        for (index, byte) in (1..19).flat_map(|index| (0..=u8::MAX).map(move |byte| (index, byte))) {
+        for (index, byte) in (1..19).flat_map(|index| (0..=u8::MAX).map(move |byte| (index, byte)))
+        {
             let mut text = *b"8999999990123456789";
             text[index] = byte;
-            assert_eq!(parse_int(&text), str::from_utf8(&text).ok().and_then(|text| text.parse().ok()));
+            assert_eq!(
+                parse_int(&text),
+                str::from_utf8(&text)
+                    .ok()
+                    .and_then(|text| text.parse().ok())
+            );
         }
     }
 

@@ -23,12 +23,20 @@ impl<V> Copy for Rung<V> {}
 impl<V> Rung<V> {
     /// An encoding that may refuse a write. `name` is what its [`Encoding::name`] returns.
     pub const fn small(name: &'static str, make: fn(&Settings) -> V) -> Self {
-        Self { name, is_large: false, make }
+        Self {
+            name,
+            is_large: false,
+            make,
+        }
     }
 
     /// An encoding that takes every write. `name` is what its [`Encoding::name`] returns.
     pub const fn large(name: &'static str, make: fn(&Settings) -> V) -> Self {
-        Self { name, is_large: true, make }
+        Self {
+            name,
+            is_large: true,
+            make,
+        }
     }
 
     /// The name by which directives choose it.
@@ -65,9 +73,22 @@ pub struct Ladder<V> {
 }
 
 impl<V> Ladder<V> {
-    pub(crate) fn new(rungs: &[Rung<V>], small: &[&str], large: &str, redis_name: &'static str) -> Self {
-        let mut ladder = Self { registered: rungs.to_vec(), small: Vec::new(), large: rungs[0], redis_name };
-        ladder.choose_small(small).and(ladder.choose_large(large)).expect("the defaults are built in");
+    pub(crate) fn new(
+        rungs: &[Rung<V>],
+        small: &[&str],
+        large: &str,
+        redis_name: &'static str,
+    ) -> Self {
+        let mut ladder = Self {
+            registered: rungs.to_vec(),
+            small: Vec::new(),
+            large: rungs[0],
+            redis_name,
+        };
+        ladder
+            .choose_small(small)
+            .and(ladder.choose_large(large))
+            .expect("the defaults are built in");
         ladder
     }
 
@@ -112,10 +133,17 @@ impl<V> Ladder<V> {
     }
 
     fn named(&self, name: &str, is_large: bool) -> Result<Rung<V>, UnknownEncoding> {
-        let rungs = || self.registered.iter().copied().filter(|rung| rung.is_large == is_large);
+        let rungs = || {
+            self.registered
+                .iter()
+                .copied()
+                .filter(|rung| rung.is_large == is_large)
+        };
         rungs()
             .find(|rung| rung.name.eq_ignore_ascii_case(name))
-            .ok_or_else(|| UnknownEncoding { known: rungs().map(|rung| rung.name).collect() })
+            .ok_or_else(|| UnknownEncoding {
+                known: rungs().map(|rung| rung.name).collect(),
+            })
     }
 
     /// What `OBJECT ENCODING` calls the rung that has `name`.
@@ -142,8 +170,13 @@ impl<V> Ladder<V> {
         settings: &Settings,
         mut prepare: impl FnMut(&mut V) -> Result<(), DoesNotFit>,
     ) -> V {
-        let mut values = self.small[first..].iter().chain([&self.large]).map(|rung| rung.make(settings));
-        values.find_map(|mut value| prepare(&mut value).ok().map(|()| value)).expect(LARGE_RUNG_REFUSED)
+        let mut values = self.small[first..]
+            .iter()
+            .chain([&self.large])
+            .map(|rung| rung.make(settings));
+        values
+            .find_map(|mut value| prepare(&mut value).ok().map(|()| value))
+            .expect(LARGE_RUNG_REFUSED)
     }
 
     /// Applies `write`, and climbs until it fits.
@@ -171,7 +204,10 @@ impl<V> Ladder<V> {
         V: Climber,
     {
         assert_ne!(value.name(), self.large.name, "{LARGE_RUNG_REFUSED}");
-        let next = match (cause, self.small.iter().position(|rung| rung.name == value.name())) {
+        let next = match (
+            cause,
+            self.small.iter().position(|rung| rung.name == value.name()),
+        ) {
             (DoesNotFit::Item, Some(index)) => index + 1,
             _ => self.small.len(),
         };
@@ -193,7 +229,11 @@ pub(crate) fn until_refused<T>(
     write: Result<T, DoesNotFit>,
 ) -> crate::flow::Flow {
     *outcome = write.map(drop);
-    if outcome.is_ok() { crate::flow::Flow::Continue(()) } else { crate::flow::Flow::Break(()) }
+    if outcome.is_ok() {
+        crate::flow::Flow::Continue(())
+    } else {
+        crate::flow::Flow::Break(())
+    }
 }
 
 /// Declares the value of a type: one of its built-in small forms, unboxed, or any other encoding.

@@ -30,7 +30,8 @@ pub fn compress(input: &[u8], most: usize, output: &mut Vec<u8>) -> bool {
         let slot = u32::from_le_bytes([a, b, c, 0]).wrapping_mul(0x9e37_79b1) >> (32 - bits);
         let seen = std::mem::replace(&mut last_seen[slot as usize], at as u32);
         let distance = (at as u32).wrapping_sub(seen) as usize;
-        if !(1..=FARTHEST.min(at)).contains(&distance) || input[at - distance..][..SHORTEST_COPY] != [a, b, c]
+        if !(1..=FARTHEST.min(at)).contains(&distance)
+            || input[at - distance..][..SHORTEST_COPY] != [a, b, c]
         {
             at += 1;
             continue;
@@ -81,9 +82,17 @@ pub fn decompress(mut input: &[u8], len: usize) -> Result<Vec<u8>, Corrupt> {
         if code == 0 {
             output.extend_from_slice(input.split_off(..=low_bits).ok_or_else(broken)?);
         } else {
-            let mut next = || input.split_off_first().map(|&byte| usize::from(byte)).ok_or_else(broken);
+            let mut next = || {
+                input
+                    .split_off_first()
+                    .map(|&byte| usize::from(byte))
+                    .ok_or_else(broken)
+            };
             let end = output.len() + 2 + code + if code == 7 { next()? } else { 0 };
-            let from = output.len().checked_sub((low_bits << 8 | next()?) + 1).ok_or_else(broken)?;
+            let from = output
+                .len()
+                .checked_sub((low_bits << 8 | next()?) + 1)
+                .ok_or_else(broken)?;
             // A copy may overlap what it writes, and then repeats it.
             while output.len() < end {
                 output.extend_from_within(from..output.len().min(from + end - output.len()));
@@ -93,7 +102,11 @@ pub fn decompress(mut input: &[u8], len: usize) -> Result<Vec<u8>, Corrupt> {
             return Err(broken());
         }
     }
-    if output.len() == len { Ok(output) } else { Err(broken()) }
+    if output.len() == len {
+        Ok(output)
+    } else {
+        Err(broken())
+    }
 }
 
 #[cfg(test)]
@@ -103,14 +116,20 @@ mod tests {
 
     #[test]
     fn a_copy_may_overlap_itself() {
-        assert_eq!(decompress(b"\x01ab\xe0\x00\x01", 11).unwrap(), b"abababababa");
+        assert_eq!(
+            decompress(b"\x01ab\xe0\x00\x01", 11).unwrap(),
+            b"abababababa"
+        );
     }
 
     #[test]
     fn any_input_comes_back_and_repeats_shrink() {
         let mut rng = Rng::new(9);
         for round in 0..300 {
-            let (len, alphabet) = (rng.below(30_000) >> (round % 12), [1, 2, 20, 256][round % 4]);
+            let (len, alphabet) = (
+                rng.below(30_000) >> (round % 12),
+                [1, 2, 20, 256][round % 4],
+            );
             let input: Vec<u8> = (0..len).map(|_| rng.below(alphabet) as u8).collect();
             let mut packed = Vec::new();
             assert!(compress(&input, usize::MAX, &mut packed));
@@ -128,8 +147,13 @@ mod tests {
 
     #[test]
     fn damage_is_refused() {
-        let cases: [(&[u8], usize); 5] =
-            [(b"\x05ab", 6), (b"\x20\x00", 3), (b"\x00a\xe0", 10), (b"\x00a", 2), (b"\x00a", usize::MAX)];
+        let cases: [(&[u8], usize); 5] = [
+            (b"\x05ab", 6),
+            (b"\x20\x00", 3),
+            (b"\x00a\xe0", 10),
+            (b"\x00a", 2),
+            (b"\x00a", usize::MAX),
+        ];
         for (input, len) in cases {
             assert!(decompress(input, len).is_err());
         }

@@ -73,8 +73,16 @@ mod tests {
 
     #[test]
     fn sizes_round_up_to_their_class() {
-        let classes =
-            [(1, 8), (9, 16), (39, 48), (128, 128), (129, 160), (257, 320), (4096, 4096), (4097, 5120)];
+        let classes = [
+            (1, 8),
+            (9, 16),
+            (39, 48),
+            (128, 128),
+            (129, 160),
+            (257, 320),
+            (4096, 4096),
+            (4097, 5120),
+        ];
         for (size, class) in classes {
             assert_eq!(allocation_size(size), class);
         }

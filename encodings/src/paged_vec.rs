@@ -15,7 +15,10 @@ pub(crate) struct PagedVec<T> {
 
 impl<T> Default for PagedVec<T> {
     fn default() -> Self {
-        Self { pages: Vec::new(), len: 0 }
+        Self {
+            pages: Vec::new(),
+            len: 0,
+        }
     }
 }
 
@@ -58,13 +61,19 @@ impl<T> PagedVec<T> {
             self.pages.pop();
             give_back(&mut self.pages);
         }
-        if index == self.len { last } else { std::mem::replace(&mut self[index], last) }
+        if index == self.len {
+            last
+        } else {
+            std::mem::replace(&mut self[index], last)
+        }
     }
 
     /// Its own memory, without what the items own.
     #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {
-        let Some((last, full)) = self.pages.split_last() else { return 0 };
+        let Some((last, full)) = self.pages.split_last() else {
+            return 0;
+        };
         allocation_size(self.pages.capacity() * size_of::<Vec<T>>())
             + full.len() * allocation_size(Self::PAGE * size_of::<T>())
             + allocation_size(last.capacity() * size_of::<T>())

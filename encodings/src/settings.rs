@@ -17,13 +17,21 @@ impl Limits {
     /// Whether a collection may have `count` fields or members.
     #[inline]
     pub fn admit_count(self, count: usize) -> Result<(), DoesNotFit> {
-        if count <= self.entries { Ok(()) } else { Err(DoesNotFit::TooMany) }
+        if count <= self.entries {
+            Ok(())
+        } else {
+            Err(DoesNotFit::TooMany)
+        }
     }
 
     /// Whether it may hold `item`.
     #[inline]
     pub fn admit_item(self, item: &[u8]) -> Result<(), DoesNotFit> {
-        if item.len() <= self.value { Ok(()) } else { Err(DoesNotFit::Item) }
+        if item.len() <= self.value {
+            Ok(())
+        } else {
+            Err(DoesNotFit::Item)
+        }
     }
 }
 
@@ -56,9 +64,18 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            hash_listpack: Limits { entries: 512, value: 64 },
-            set_listpack: Limits { entries: 128, value: 64 },
-            zset_listpack: Limits { entries: 128, value: 64 },
+            hash_listpack: Limits {
+                entries: 512,
+                value: 64,
+            },
+            set_listpack: Limits {
+                entries: 128,
+                value: 64,
+            },
+            zset_listpack: Limits {
+                entries: 128,
+                value: 64,
+            },
             set_intset_entries: 512,
             list_listpack_size: -2,
             list_compress_depth: 0,

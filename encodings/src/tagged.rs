@@ -32,8 +32,9 @@ pub(crate) fn write(item: Item<'_>, body: &mut [u8]) {
     match item {
         Item::Bytes(text) if text.len() == body.len() => body.copy_from_slice(text),
         Item::Bytes(text) => {
-            let length =
-                u16::try_from(text.len()).expect("no capacity admits a longer element").to_le_bytes();
+            let length = u16::try_from(text.len())
+                .expect("no capacity admits a longer element")
+                .to_le_bytes();
             body[..LENGTH].copy_from_slice(&length);
             body[LENGTH..][..text.len()].copy_from_slice(text);
             body[LENGTH + text.len()..].copy_from_slice(&length);
@@ -49,7 +50,10 @@ pub(crate) fn read(tag: u8, body: &[u8]) -> Item<'_> {
         LONG => Item::Bytes(&body[LENGTH..body.len() - LENGTH]),
         _ => {
             let sign = body.last().map_or(0, |&top| i64::from(top as i8 >> 7));
-            Item::Int(body.iter().rfold(sign, |bits, &byte| bits << 8 | i64::from(byte)))
+            Item::Int(
+                body.iter()
+                    .rfold(sign, |bits, &byte| bits << 8 | i64::from(byte)),
+            )
         }
     }
 }

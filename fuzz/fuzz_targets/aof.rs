@@ -5,7 +5,10 @@ use mortise_persistence::aof::{Manifest, scan};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(manifest) = Manifest::parse(bytes) {
-        assert_eq!(Manifest::parse(manifest.to_string().as_bytes()), Ok(manifest));
+        assert_eq!(
+            Manifest::parse(manifest.to_string().as_bytes()),
+            Ok(manifest)
+        );
     }
     let sound_len = scan(bytes.into(), 0, &mut drop).unwrap().sound_len;
     let repaired = scan(bytes[..sound_len].into(), 0, &mut drop).unwrap();

@@ -44,7 +44,9 @@ impl Bus for Network {
                     },
                 );
             }
-            bytes.chunks(1500).for_each(|piece| hear(link, LinkEvent::Received(piece)));
+            bytes
+                .chunks(1500)
+                .for_each(|piece| hear(link, LinkEvent::Received(piece)));
         }
         false
     }
@@ -81,11 +83,20 @@ fn id(input: &mut Unstructured<'_>) -> Result<[u8; 40]> {
 fn file(own: char) -> String {
     let slots = ["0-5503", "5504-11007", "11008-16383", "", ""];
     let lines = ('a'..).zip(slots).zip(1..).map(|((name, slots), number)| {
-        let (id, myself) = (name.to_string().repeat(40), if name == own { "myself," } else { "" });
-        let role = if slots.is_empty() { format!("slave {}", "a".repeat(40)) } else { "master -".into() };
+        let (id, myself) = (
+            name.to_string().repeat(40),
+            if name == own { "myself," } else { "" },
+        );
+        let role = if slots.is_empty() {
+            format!("slave {}", "a".repeat(40))
+        } else {
+            "master -".into()
+        };
         format!("{id} 127.0.0.1:1@1 {myself}{role} 0 0 {number} connected {slots}\n")
     });
-    lines.chain(["vars currentEpoch 3 lastVoteEpoch 0".into()]).collect()
+    lines
+        .chain(["vars currentEpoch 3 lastVoteEpoch 0".into()])
+        .collect()
 }
 
 fn slots(input: &mut Unstructured<'_>) -> Result<[u8; 2048]> {
@@ -105,14 +116,25 @@ fn message(input: &mut Unstructured<'_>) -> Result<Vec<u8>> {
     bytes[..4].copy_from_slice(b"RCmb");
     bytes[40..80].copy_from_slice(&id(input)?);
     bytes[80..2128].copy_from_slice(&slots(input)?);
-    bytes[2128..2168].copy_from_slice(&if input.arbitrary()? { id(input)? } else { [0; 40] });
+    bytes[2128..2168].copy_from_slice(&if input.arbitrary()? {
+        id(input)?
+    } else {
+        [0; 40]
+    });
     match kind {
         0..=2 => {
             (bytes[15], bytes[2215]) = (input.int_in_range(0..=2)?, input.int_in_range(0..=2)?);
             for _ in 0..bytes[15] {
                 bytes.extend(
-                    [&id(input)?[..], &[0; 8], b"::1", &[0; 44], &[1, 0, 1, 0, input.arbitrary()?], &[0; 4]]
-                        .concat(),
+                    [
+                        &id(input)?[..],
+                        &[0; 8],
+                        b"::1",
+                        &[0; 44],
+                        &[1, 0, 1, 0, input.arbitrary()?],
+                        &[0; 4],
+                    ]
+                    .concat(),
                 );
             }
             for _ in 0..bytes[2215] {
@@ -129,7 +151,12 @@ fn message(input: &mut Unstructured<'_>) -> Result<Vec<u8>> {
         3 => bytes.extend(id(input)?),
         4 | 10 => bytes.extend(b"\0\0\0\x01\0\0\0\x02abc"),
         7 => bytes.extend(
-            [&input.int_in_range(0..=7_u64)?.to_be_bytes()[..], &id(input)?, &slots(input)?].concat(),
+            [
+                &input.int_in_range(0..=7_u64)?.to_be_bytes()[..],
+                &id(input)?,
+                &slots(input)?,
+            ]
+            .concat(),
         ),
         _ => {}
     }
@@ -147,9 +174,19 @@ fn message(input: &mut Unstructured<'_>) -> Result<Vec<u8>> {
 }
 
 fn play(input: &mut Unstructured<'_>) -> Result<()> {
-    let (disk, clock, mut network) = (SimulatedDisk::new(0), ManualClock::new(START), Network::default());
-    let (path, own) = ("/data/nodes.conf".as_ref(), *input.choose(&['a', 'b', 'd'])?);
-    disk.create(path).unwrap().write_at(file(own).as_bytes(), 0).unwrap();
+    let (disk, clock, mut network) = (
+        SimulatedDisk::new(0),
+        ManualClock::new(START),
+        Network::default(),
+    );
+    let (path, own) = (
+        "/data/nodes.conf".as_ref(),
+        *input.choose(&['a', 'b', 'd'])?,
+    );
+    disk.create(path)
+        .unwrap()
+        .write_at(file(own).as_bytes(), 0)
+        .unwrap();
     let mut engine = open(&disk, &clock, DIRECTIVES).unwrap();
     for number in 0..200 {
         engine.tick(&mut network);
@@ -170,8 +207,13 @@ fn play(input: &mut Unstructured<'_>) -> Result<()> {
                 let mut look = |network: &mut Network| {
                     (network.sends, network.closed) = (0, Vec::new());
                     engine.tick(network);
-                    let views = ["CLUSTER NODES", "CLUSTER INFO"].map(|line| run(&mut engine, line));
-                    (views, (*disk.read(path).unwrap()).as_ref().to_vec(), network.sends)
+                    let views =
+                        ["CLUSTER NODES", "CLUSTER INFO"].map(|line| run(&mut engine, line));
+                    (
+                        views,
+                        (*disk.read(path).unwrap()).as_ref().to_vec(),
+                        network.sends,
+                    )
                 };
                 let before = look(&mut network);
                 network.arrival = Some((link, bytes));
@@ -184,7 +226,13 @@ fn play(input: &mut Unstructured<'_>) -> Result<()> {
     }
     let own = run(&mut engine, "CLUSTER MYID");
     drop(engine);
-    assert_eq!(run(&mut open(&disk, &clock, DIRECTIVES).unwrap(), "CLUSTER MYID"), own);
+    assert_eq!(
+        run(
+            &mut open(&disk, &clock, DIRECTIVES).unwrap(),
+            "CLUSTER MYID"
+        ),
+        own
+    );
     Ok(())
 }
 

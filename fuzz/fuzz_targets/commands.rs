@@ -16,25 +16,53 @@ fn choose<V>(ladder: &mut Ladder<V>, turn: usize, has_small_rungs: bool) {
             .map(|rung| rung.name())
             .collect()
     };
-    let (large, small) = (names(true), if has_small_rungs { names(false) } else { Vec::new() });
-    ladder.choose_large(large[turn % large.len()]).and(ladder.choose_small(&small)).unwrap();
+    let (large, small) = (
+        names(true),
+        if has_small_rungs {
+            names(false)
+        } else {
+            Vec::new()
+        },
+    );
+    ladder
+        .choose_large(large[turn % large.len()])
+        .and(ladder.choose_small(&small))
+        .unwrap();
 }
 
 fn engine(turn: usize, has_small_rungs: bool) -> Engine {
     let mut config = Config::default();
-    let Encodings { string, list, hash, set, zset, stream, .. } = config.encodings_mut();
+    let Encodings {
+        string,
+        list,
+        hash,
+        set,
+        zset,
+        stream,
+        ..
+    } = config.encodings_mut();
     choose(string, turn, has_small_rungs);
     choose(list, turn, has_small_rungs);
     choose(hash, turn, has_small_rungs);
     choose(set, turn, has_small_rungs);
     choose(zset, turn, has_small_rungs);
     choose(stream, turn, has_small_rungs);
-    Engine::builder().config(config).seed(1).clock(ManualClock::new(1_800_000_000_000)).build().unwrap()
+    Engine::builder()
+        .config(config)
+        .seed(1)
+        .clock(ManualClock::new(1_800_000_000_000))
+        .build()
+        .unwrap()
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Some((&turn, bytes)) = bytes.split_first() else { return };
-    let engines = [&mut engine(turn.into(), true), &mut engine(usize::from(turn) + 1, false)];
+    let Some((&turn, bytes)) = bytes.split_first() else {
+        return;
+    };
+    let engines = [
+        &mut engine(turn.into(), true),
+        &mut engine(usize::from(turn) + 1, false),
+    ];
     compare::engines(&mut Generator::scripted(bytes.into()), usize::MAX, engines)
         .unwrap_or_else(|error| panic!("{error}"));
 });

@@ -21,7 +21,11 @@ const NO_LOG: &str = "";
 
 /// Under other limits, a replay gives a HyperLogLog other bytes for the same registers, and a score of zero may lose
 /// its sign. A restart amid a transaction would let its `SHUTDOWN` run.
-const SKIPPED: [&str; 3] = ["hll-sparse-max-bytes", "zset-max-listpack-entries", "SHUTDOWN"];
+const SKIPPED: [&str; 3] = [
+    "hll-sparse-max-bytes",
+    "zset-max-listpack-entries",
+    "SHUTDOWN",
+];
 const SIGNED_ZEROS: (&str, &str) = ("zset-max-listpack-entries", "0");
 
 #[derive(Clone, Copy)]
@@ -44,7 +48,11 @@ struct Life {
 }
 
 fn open(disk: &SimulatedDisk, clock: &ManualClock, mode: Mode) -> Result<Engine, OpenError> {
-    let log = if mode.fsync == NO_LOG { ("save", "5 3") } else { ("appendfsync", mode.fsync) };
+    let log = if mode.fsync == NO_LOG {
+        ("save", "5 3")
+    } else {
+        ("appendfsync", mode.fsync)
+    };
     let is_logged = if mode.fsync == NO_LOG { "no" } else { "yes" };
     let directives = [
         ("dir", "/data"),
@@ -82,14 +90,28 @@ impl Life {
         engine.export("/copy").unwrap();
         shadow.import("/copy").unwrap();
         engine.record_effects(true);
-        Self { engine, shadow, unsure: Vec::new(), disk, clock, mode, has_fault: false }
+        Self {
+            engine,
+            shadow,
+            unsure: Vec::new(),
+            disk,
+            clock,
+            mode,
+            has_fault: false,
+        }
     }
 
     fn gather_effects(&mut self) {
         let effects = self.engine.take_effects();
         let (mut rest, mut is_open) = (&effects[..], false);
         while let Ok(Value::Array(words)) = Value::read(&mut rest) {
-            let bytes = |word| if let Value::Bulk(bytes) = word { bytes } else { panic!("{word}") };
+            let bytes = |word| {
+                if let Value::Bulk(bytes) = word {
+                    bytes
+                } else {
+                    panic!("{word}")
+                }
+            };
             let words: Words = words.into_iter().map(bytes).collect();
             if !is_open {
                 self.unsure.push(Vec::new());
@@ -103,7 +125,9 @@ impl Life {
     /// All that has happened so far must last.
     fn promise(&mut self) {
         self.gather_effects();
-        self.unsure.drain(..).for_each(|unit| follow(&mut self.shadow, &unit));
+        self.unsure
+            .drain(..)
+            .for_each(|unit| follow(&mut self.shadow, &unit));
     }
 
     fn command(&mut self, words: &Words) {
@@ -119,19 +143,37 @@ impl Life {
     }
 
     fn limit_memory(&mut self, choice: usize) {
-        let Value::Bulk(info) = aside(&mut self.engine, "INFO memory") else { panic!() };
+        let Value::Bulk(info) = aside(&mut self.engine, "INFO memory") else {
+            panic!()
+        };
         let info = String::from_utf8(info).unwrap();
-        let [used, uncounted, data] = ["used_memory:", "mem_not_counted_for_evict:", "used_memory_dataset:"]
-            .map(|field| {
-                info.lines().find_map(|line| line.strip_prefix(field)?.parse::<usize>().ok()).unwrap()
-            });
-        let limit = if choice.is_multiple_of(4) { 0 } else { used - uncounted - data * (choice % 4 - 1) / 4 };
+        let [used, uncounted, data] = [
+            "used_memory:",
+            "mem_not_counted_for_evict:",
+            "used_memory_dataset:",
+        ]
+        .map(|field| {
+            info.lines()
+                .find_map(|line| line.strip_prefix(field)?.parse::<usize>().ok())
+                .unwrap()
+        });
+        let limit = if choice.is_multiple_of(4) {
+            0
+        } else {
+            used - uncounted - data * (choice % 4 - 1) / 4
+        };
         let policies = self.engine.config().policies();
         let scope = if choice >= 224 { "volatile" } else { "allkeys" };
         let policy = format!("{scope}-{}", policies[choice / 4 % policies.len()].name());
         // Not every policy has both scopes.
-        aside(&mut self.engine, &format!("CONFIG SET maxmemory-policy {policy}"));
-        assert_eq!(aside(&mut self.engine, &format!("CONFIG SET maxmemory {limit}")).to_string(), "+OK");
+        aside(
+            &mut self.engine,
+            &format!("CONFIG SET maxmemory-policy {policy}"),
+        );
+        assert_eq!(
+            aside(&mut self.engine, &format!("CONFIG SET maxmemory {limit}")).to_string(),
+            "+OK"
+        );
     }
 
     /// With `second_cut`, the power fails again after that many operations of the recovery.
@@ -140,10 +182,22 @@ impl Life {
             // Asking for it may evict.
             let last = digest(&mut self.engine);
             self.promise();
-            assert_eq!(last, digest(&mut self.shadow), "the effects repeat the changes");
+            assert_eq!(
+                last,
+                digest(&mut self.shadow),
+                "the effects repeat the changes"
+            );
         }
         self.gather_effects();
-        let Self { engine, mut shadow, unsure, disk, clock, mode, .. } = self;
+        let Self {
+            engine,
+            mut shadow,
+            unsure,
+            disk,
+            clock,
+            mode,
+            ..
+        } = self;
         if !is_clean {
             disk.fail_after(0, Fault::PowerCut);
         }
@@ -160,7 +214,9 @@ impl Life {
         while digest(&mut shadow) != found {
             follow(
                 &mut shadow,
-                units.next().expect("the data is not as it was at any time since the last promise"),
+                units
+                    .next()
+                    .expect("the data is not as it was at any time since the last promise"),
             );
         }
         next
@@ -168,17 +224,27 @@ impl Life {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let &[luck, mode, count, ref rest @ ..] = bytes else { return };
+    let &[luck, mode, count, ref rest @ ..] = bytes else {
+        return;
+    };
     let (events, choices) = rest.split_at(rest.len().min(usize::from(count % 64) * 2));
     let mode = Mode {
         fsync: ["always", "everysec", "no", NO_LOG][usize::from(mode % 4)],
         format: ["rdb", "image"][usize::from(mode / 4 % 2)],
     };
     let is_skipped = |word: &Vec<u8>| SKIPPED.iter().any(|name| name.as_bytes() == word);
-    let mut commands = Generator::scripted(choices.into()).filter(|words| !words.iter().any(is_skipped));
-    let mut life = Life::start(SimulatedDisk::new(luck.into()), ManualClock::new(mortise_fuzz::START), mode);
+    let mut commands =
+        Generator::scripted(choices.into()).filter(|words| !words.iter().any(is_skipped));
+    let mut life = Life::start(
+        SimulatedDisk::new(luck.into()),
+        ManualClock::new(mortise_fuzz::START),
+        mode,
+    );
     for &[event, argument] in events.as_chunks().0 {
-        commands.by_ref().take((event / 16).into()).for_each(|words| life.command(&words));
+        commands
+            .by_ref()
+            .take((event / 16).into())
+            .for_each(|words| life.command(&words));
         match event % 16 {
             0 => _ = aside(&mut life.engine, "BGSAVE SCHEDULE"),
             1 | 2 => _ = aside(&mut life.engine, "BGREWRITEAOF"),
@@ -195,15 +261,20 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             }
             7 => life.disk.heal(),
             8 => {
-                life =
-                    life.restart(argument % 2 == 0, (argument >= 128).then_some((argument / 2 % 16).into()))
+                life = life.restart(
+                    argument % 2 == 0,
+                    (argument >= 128).then_some((argument / 2 % 16).into()),
+                )
             }
             // Enough keys that a snapshot takes several steps.
             9 => life.command(&mortise_bench::words(
-                &(0..=argument).fold("MSET".into(), |line: String, key| line + &format!(" {key} {event}")),
+                &(0..=argument).fold("MSET".into(), |line: String, key| {
+                    line + &format!(" {key} {event}")
+                }),
             )),
             _ => {
-                life.clock.advance(Duration::from_millis(u64::from(argument) * 10));
+                life.clock
+                    .advance(Duration::from_millis(u64::from(argument) * 10));
                 life.engine.tick(&mut ());
             }
         }

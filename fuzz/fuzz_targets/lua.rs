@@ -51,9 +51,15 @@ fn check_header(engine: &mut Engine, text: &[u8]) {
     match engine.execute(&[&b"FUNCTION"[..], b"LOAD", &library]) {
         Value::Bulk(name) => {
             assert_eq!(engine.execute(&["FCALL", "one", "0"]), Value::Int(1));
-            assert!(mortise_fuzz::succeeds(engine, &[&b"FUNCTION"[..], b"DELETE", &name]));
+            assert!(mortise_fuzz::succeeds(
+                engine,
+                &[&b"FUNCTION"[..], b"DELETE", &name]
+            ));
         }
-        _ => assert_eq!(engine.execute(&["FUNCTION", "LIST"]), Value::Array(Vec::new())),
+        _ => assert_eq!(
+            engine.execute(&["FUNCTION", "LIST"]),
+            Value::Array(Vec::new())
+        ),
     }
 }
 
@@ -62,20 +68,36 @@ struct Client(SessionId, std::vec::IntoIter<Vec<Vec<u8>>>);
 
 impl Host for Client {
     fn attend(&mut self, reception: &mut Reception<'_>, _: Duration) -> bool {
-        let Some(words) = self.1.next() else { return false };
+        let Some(words) = self.1.next() else {
+            return false;
+        };
         let (mut input, mut requests, mut output) = (Vec::new(), Requests::default(), Vec::new());
         write_command(&mut input, &words);
         requests.parse(&mut input, usize::MAX).unwrap();
-        reception.serve(&mut [Turn::new(self.0, &input, &requests, 0, &mut output, usize::MAX)], self);
+        reception.serve(
+            &mut [Turn::new(
+                self.0,
+                &input,
+                &requests,
+                0,
+                &mut output,
+                usize::MAX,
+            )],
+            self,
+        );
         true
     }
 }
 
 /// The debugger takes any orders, and what the script wrote is undone. Orders that run code are left out.
 fn check_orders(text: &[u8]) {
-    const SCRIPT: &str =
-        "local a = {1, 'b', {}}\nlocal function f(c)\nreturn redis.call('SET', c, 1)\nend\nf('key')";
-    let runs_code = |name: &[u8]| matches!(&name.to_ascii_lowercase()[..], b"e" | b"eval" | b"r" | b"redis");
+    const SCRIPT: &str = "local a = {1, 'b', {}}\nlocal function f(c)\nreturn redis.call('SET', c, 1)\nend\nf('key')";
+    let runs_code = |name: &[u8]| {
+        matches!(
+            &name.to_ascii_lowercase()[..],
+            b"e" | b"eval" | b"r" | b"redis"
+        )
+    };
     let orders = text.split(|&byte| byte == b'\n').flat_map(split_words);
     let mut commands = vec![["EVAL", SCRIPT, "0", "argument"].map(Vec::from).into()];
     commands.extend(orders.filter(|words| words.first().is_some_and(|name| !runs_code(name))));
@@ -88,14 +110,18 @@ fn check_orders(text: &[u8]) {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let [choice, cut, rest @ ..] = bytes else { return };
+    let [choice, cut, rest @ ..] = bytes else {
+        return;
+    };
     let (first, second) = rest.split_at(rest.len().min((*cut).into()));
-    ENGINE.with_borrow_mut(|engine| match [CJSON, CMSGPACK, STRUCT].get(usize::from(choice % 5)) {
-        Some(script) => {
-            let reply = engine.execute(&[b"EVAL", script.as_bytes(), b"0", first, second]);
-            assert!(reply == Value::Int(1), "{reply}");
-        }
-        None if choice % 5 == 3 => check_header(engine, second),
-        None => check_orders(second),
-    });
+    ENGINE.with_borrow_mut(
+        |engine| match [CJSON, CMSGPACK, STRUCT].get(usize::from(choice % 5)) {
+            Some(script) => {
+                let reply = engine.execute(&[b"EVAL", script.as_bytes(), b"0", first, second]);
+                assert!(reply == Value::Int(1), "{reply}");
+            }
+            None if choice % 5 == 3 => check_header(engine, second),
+            None => check_orders(second),
+        },
+    );
 });

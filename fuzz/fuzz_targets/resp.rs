@@ -12,7 +12,8 @@ fn parse(bytes: &[u8], piece_len: usize) -> (Vec<Vec<Vec<u8>>>, Option<ProtocolE
         loop {
             let (outcome, is_full) = (requests.parse(&mut input, 1000), requests.is_full());
             commands.extend(
-                (0..requests.len()).map(|index| requests.get(index, &input).words().map(Vec::from).collect()),
+                (0..requests.len())
+                    .map(|index| requests.get(index, &input).words().map(Vec::from).collect()),
             );
             input.drain(..requests.release());
             match outcome {
@@ -26,10 +27,22 @@ fn parse(bytes: &[u8], piece_len: usize) -> (Vec<Vec<Vec<u8>>>, Option<ProtocolE
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Some((&piece_len, bytes)) = bytes.split_first() else { return };
-    assert_eq!(parse(bytes, usize::from(piece_len) + 1), parse(bytes, usize::MAX));
-    let reply = Value::read(&mut BufReader::with_capacity(usize::from(piece_len) + 1, bytes)).ok();
-    assert_eq!(reply, Value::parse(bytes).ok().flatten().map(|(value, _)| value));
+    let Some((&piece_len, bytes)) = bytes.split_first() else {
+        return;
+    };
+    assert_eq!(
+        parse(bytes, usize::from(piece_len) + 1),
+        parse(bytes, usize::MAX)
+    );
+    let reply = Value::read(&mut BufReader::with_capacity(
+        usize::from(piece_len) + 1,
+        bytes,
+    ))
+    .ok();
+    assert_eq!(
+        reply,
+        Value::parse(bytes).ok().flatten().map(|(value, _)| value)
+    );
     if let Ok(Some((value, len))) = Value::parse(bytes) {
         assert_eq!(Value::parse(&bytes[..len - 1]), Ok(None));
         assert_eq!(Value::parse(&bytes[..len]), Ok(Some((value, len))));

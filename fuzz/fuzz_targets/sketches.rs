@@ -13,14 +13,28 @@ fn check_hyperloglog(engine: &mut Engine, bytes: &[u8]) {
     if bytes.starts_with(&[0]) {
         sketch.resize(DENSE_LEN, bytes[bytes.len() - 1]);
     }
-    engine.execute(&[&b"MSET"[..], b"key", &sketch, b"dense", &sketch, b"merged", &sketch]);
+    engine.execute(&[
+        &b"MSET"[..],
+        b"key",
+        &sketch,
+        b"dense",
+        &sketch,
+        b"merged",
+        &sketch,
+    ]);
     for line in ["PFCOUNT merged", "PFDEBUG DECODE key", "PFMERGE merged key"] {
         run(engine, line);
     }
     let is_sound = succeeds(engine, &["PFDEBUG", "TODENSE", "dense"]);
     let [own, dense] = ["key", "dense"].map(|key| {
-        let words: Vec<_> = [b"PFADD", key.as_bytes()].into_iter().chain(bytes.rchunks(2).take(20)).collect();
-        let replies = [engine.execute(&words), engine.execute(&["PFCOUNT", key, "missing"])];
+        let words: Vec<_> = [b"PFADD", key.as_bytes()]
+            .into_iter()
+            .chain(bytes.rchunks(2).take(20))
+            .collect();
+        let replies = [
+            engine.execute(&words),
+            engine.execute(&["PFCOUNT", key, "missing"]),
+        ];
         engine.execute(&["PFDEBUG", "TODENSE", key]);
         (replies, engine.execute(&["GETRANGE", key, "16", "-1"]))
     });
@@ -34,13 +48,23 @@ fn check_bloom(engine: &mut Engine, bytes: &[u8]) {
     if !succeeds(engine, &[&b"BF.LOADCHUNK"[..], b"key", b"1", header]) {
         return;
     }
-    engine.execute(&[&b"BF.LOADCHUNK"[..], b"key", (chunk.len() + 1).to_string().as_bytes(), chunk]);
+    engine.execute(&[
+        &b"BF.LOADCHUNK"[..],
+        b"key",
+        (chunk.len() + 1).to_string().as_bytes(),
+        chunk,
+    ]);
     for item in ["a", "b", "c", "d", "e"] {
         if succeeds(engine, &["BF.ADD", "key", item]) {
             assert_eq!(engine.execute(&["BF.EXISTS", "key", item]), Value::Int(1));
         }
     }
-    for line in ["BF.INFO key", "BF.CARD key", "BF.SCANDUMP key 0", "BF.SCANDUMP key 1"] {
+    for line in [
+        "BF.INFO key",
+        "BF.CARD key",
+        "BF.SCANDUMP key 0",
+        "BF.SCANDUMP key 1",
+    ] {
         assert!(!matches!(run(engine, line), Value::Error(_)), "{line}");
     }
     mortise_fuzz::check_round_trip(engine);

@@ -12,7 +12,10 @@ thread_local! {
 
 /// Any word survives quoting, and so does any line that can be split.
 fn check_words(line: &[u8]) {
-    assert_eq!(split_words(quote_word(line).as_bytes()), Ok(vec![line.to_vec()]));
+    assert_eq!(
+        split_words(quote_word(line).as_bytes()),
+        Ok(vec![line.to_vec()])
+    );
     if let Ok(words) = split_words(line) {
         let quoted: Vec<_> = words.iter().map(|word| quote_word(word)).collect();
         assert_eq!(split_words(quoted.join(" ").as_bytes()), Ok(words));
@@ -47,17 +50,29 @@ fn glob_model(mut pattern: &[u8], text: &[u8]) -> bool {
                 continue;
             }
             b'?' => (true, Vec::new()),
-            b'[' => (pattern.starts_with(b"^") && pattern.split_off_first().is_some(), class(&mut pattern)),
-            b'\\' => (false, vec![[*pattern.split_off_first().unwrap_or(&symbol); 2]]),
+            b'[' => (
+                pattern.starts_with(b"^") && pattern.split_off_first().is_some(),
+                class(&mut pattern),
+            ),
+            b'\\' => (
+                false,
+                vec![[*pattern.split_off_first().unwrap_or(&symbol); 2]],
+            ),
             _ => (false, vec![[symbol; 2]]),
         };
         let takes = |byte: u8| {
             let mut ranges = ranges.iter().map(|range| range.map(u8::cast_signed));
-            is_negated != ranges.any(|[one, other]| (one.min(other)..=one.max(other)).contains(&(byte as i8)))
+            is_negated
+                != ranges
+                    .any(|[one, other]| (one.min(other)..=one.max(other)).contains(&(byte as i8)))
         };
         reached = [false]
             .into_iter()
-            .chain(text.iter().zip(reached).map(|(&byte, was)| was && takes(byte)))
+            .chain(
+                text.iter()
+                    .zip(reached)
+                    .map(|(&byte, was)| was && takes(byte)),
+            )
             .collect();
     }
     reached[text.len()]
@@ -87,7 +102,10 @@ fn check_double(engine: &mut Engine, text: &[u8]) {
             let score = standard::<f64>(&printed).unwrap();
             assert_eq!(expected.unwrap_or(score), score);
             assert_eq!(count, Value::Int(1));
-            assert_eq!(engine.execute(&[b"ZCOUNT", &b"key"[..], &printed, &printed]), count);
+            assert_eq!(
+                engine.execute(&[b"ZCOUNT", &b"key"[..], &printed, &printed]),
+                count
+            );
         }
         _ => assert!(!expected.is_some_and(f64::is_normal)),
     }
@@ -99,7 +117,9 @@ fn check_long_double(engine: &mut Engine, text: &[u8]) {
     match engine.execute(&[b"INCRBYFLOAT", &b"key"[..], text]) {
         Value::Bulk(printed) => {
             let sum = standard::<f64>(&printed).unwrap();
-            assert!(expected.is_none_or(|number| (sum - number).abs() <= 1e-17 + number.abs() * 1e-15));
+            assert!(
+                expected.is_none_or(|number| (sum - number).abs() <= 1e-17 + number.abs() * 1e-15)
+            );
             assert!(mortise_fuzz::succeeds(engine, &["INCRBYFLOAT", "key", "0"]));
         }
         _ => assert!(expected.is_none() || text.len() > 5000),

@@ -20,13 +20,20 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let flags = FLAGS[usize::from(*choice) % FLAGS.len()].split_whitespace();
     // A few compressed bytes can stand for millions of lines.
     let options =
-        Options::from_flags(flags.chain(["--requests", "5000", file.path().to_str().unwrap()])).unwrap();
+        Options::from_flags(flags.chain(["--requests", "5000", file.path().to_str().unwrap()]))
+            .unwrap();
     let read = |text: &[u8]| {
         std::fs::write(&file, text).unwrap();
         trace::events_of(&options).map_err(|error| error.to_string())
     };
     let plain = read(text);
-    if let Some(text) = str::from_utf8(text).ok().filter(|text| text.is_ascii() && !text.contains('\x18')) {
-        assert_eq!(read(format!("\u{feff}{}", text.replace('\n', "\r\n")).as_bytes()), plain);
+    if let Some(text) = str::from_utf8(text)
+        .ok()
+        .filter(|text| text.is_ascii() && !text.contains('\x18'))
+    {
+        assert_eq!(
+            read(format!("\u{feff}{}", text.replace('\n', "\r\n")).as_bytes()),
+            plain
+        );
     }
 });

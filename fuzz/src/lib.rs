@@ -14,10 +14,21 @@ pub fn open(
 ) -> Result<Engine, OpenError> {
     let mut config = Config::default();
     config.set_machine_memory(1 << 20);
-    let usual =
-        [("enable-debug-command", "yes"), ("proto-max-bulk-len", "1mb"), ("lua-memory-limit", "64mb")];
-    usual.iter().chain(directives).for_each(|(name, value)| config.set(name, value).unwrap());
-    Engine::builder().config(config).seed(1).clock(clock.clone()).disk(disk.clone()).build()
+    let usual = [
+        ("enable-debug-command", "yes"),
+        ("proto-max-bulk-len", "1mb"),
+        ("lua-memory-limit", "64mb"),
+    ];
+    usual
+        .iter()
+        .chain(directives)
+        .for_each(|(name, value)| config.set(name, value).unwrap());
+    Engine::builder()
+        .config(config)
+        .seed(1)
+        .clock(clock.clone())
+        .disk(disk.clone())
+        .build()
 }
 
 /// Such an engine, with a disk and a clock of its own.
@@ -38,7 +49,10 @@ pub fn succeeds(engine: &mut Engine, words: &[impl AsRef<[u8]>]) -> bool {
 /// Whatever loads must be saved, and come back the same.
 pub fn check_file(bytes: &[u8]) {
     let disk = SimulatedDisk::new(0);
-    disk.create("/file".as_ref()).unwrap().write_at(bytes, 0).unwrap();
+    disk.create("/file".as_ref())
+        .unwrap()
+        .write_at(bytes, 0)
+        .unwrap();
     let mut engine = open(&disk, &ManualClock::new(START), &[]).unwrap();
     if engine.import("/file").is_ok() {
         check_round_trip(&mut engine);
@@ -50,9 +64,12 @@ pub fn check_payload(payload: &[u8]) {
     let mut engine = engine();
     engine.execute(&[&b"FUNCTION"[..], b"RESTORE", payload]);
     if succeeds(&mut engine, &[&b"RESTORE"[..], b"key", b"0", payload]) {
-        for line in
-            ["XINFO STREAM key FULL", "XAUTOCLAIM key group bob 0 0", "XADD key * a 1", "BF.ADD key a"]
-        {
+        for line in [
+            "XINFO STREAM key FULL",
+            "XAUTOCLAIM key group bob 0 0",
+            "XADD key * a 1",
+            "BF.ADD key a",
+        ] {
             run(&mut engine, line);
         }
         check_round_trip(&mut engine);

@@ -13,7 +13,10 @@ pub struct Damage {
 impl Damage {
     #[doc(hidden)]
     pub fn new(offset: usize, cause: impl ToString) -> Self {
-        Self { offset, cause: cause.to_string() }
+        Self {
+            offset,
+            cause: cause.to_string(),
+        }
     }
 
     /// The number of bytes before the damage.
@@ -26,5 +29,8 @@ impl Damage {
 #[doc(hidden)]
 #[cold]
 pub fn in_key(key: &[u8], cause: Corrupt) -> Corrupt {
-    Corrupt::new(format!("key \"{}\": {cause}", key[..key.len().min(200)].escape_ascii()))
+    Corrupt::new(format!(
+        "key \"{}\": {cause}",
+        key[..key.len().min(200)].escape_ascii()
+    ))
 }

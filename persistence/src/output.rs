@@ -20,7 +20,13 @@ pub(crate) struct Output {
 
 impl Output {
     pub(crate) fn new(file: Box<dyn File>, header_len: u64) -> Self {
-        Self { file, bytes: Vec::new(), offset: header_len, released: 0, is_durable: true }
+        Self {
+            file,
+            bytes: Vec::new(),
+            offset: header_len,
+            released: 0,
+            is_durable: true,
+        }
     }
 
     /// Writes a provisional header.
@@ -52,7 +58,11 @@ impl Output {
     /// Writes the header, syncs the file if it is to be durable, and returns the length.
     pub(crate) fn finish(mut self, header: &[u8]) -> io::Result<u64> {
         self.flush()?;
-        let outcome = if self.is_durable { self.file.commit(header, 0)? } else { self.begin(header) };
+        let outcome = if self.is_durable {
+            self.file.commit(header, 0)?
+        } else {
+            self.begin(header)
+        };
         outcome.map(|()| self.offset)
     }
 }

@@ -39,10 +39,15 @@ impl Place {
     /// `files`.
     pub fn take(disk: &dyn Disk, path: &Path, files: &[PathBuf]) -> Option<Self> {
         let text = String::from_utf8((*disk.read(path).ok()?).as_ref().into()).ok();
-        disk.remove(path).and_then(|()| disk::sync_folder(disk, disk::folder_of(path))).ok()?;
+        disk.remove(path)
+            .and_then(|()| disk::sync_folder(disk, disk::folder_of(path)))
+            .ok()?;
         let mut words = text.as_ref()?.strip_prefix(HEADING)?.split_whitespace();
-        let (id, offset, db) =
-            (words.next()?.into(), words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+        let (id, offset, db) = (
+            words.next()?.into(),
+            words.next()?.parse().ok()?,
+            words.next()?.parse().ok()?,
+        );
         Some(Self { id, offset, db }).filter(|position| position.text(disk, files).ok() == text)
     }
 
@@ -54,7 +59,8 @@ impl Place {
             let file = disk.reader(file)?;
             let len = file.size();
             checksum.update(&(len as u64).to_le_bytes());
-            checksum.update(&ByteSource::File(&*file).read(len.saturating_sub(CHECKSUMMED_TAIL)..len)?);
+            checksum
+                .update(&ByteSource::File(&*file).read(len.saturating_sub(CHECKSUMMED_TAIL)..len)?);
         }
         Ok(format!("{line} {:016x}\n", checksum.digest()))
     }

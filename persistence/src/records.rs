@@ -86,12 +86,21 @@ pub struct Head<'a> {
 
 impl Head<'_> {
     pub fn keyless(kind: Kind) -> Self {
-        Self { kind, db: 0, key: &[], deadline: None, usage: None, count: 0 }
+        Self {
+            kind,
+            db: 0,
+            key: &[],
+            deadline: None,
+            usage: None,
+            count: 0,
+        }
     }
 }
 
 /// Where a record ends among a chunk's words, and what it is.
-#[derive(Clone, Copy, rkyv::Archive, rkyv::Serialize, rkyv::Portable, rkyv::bytecheck::CheckBytes)]
+#[derive(
+    Clone, Copy, rkyv::Archive, rkyv::Serialize, rkyv::Portable, rkyv::bytecheck::CheckBytes,
+)]
 #[rkyv(as = Self)]
 #[bytecheck(crate = rkyv::bytecheck)]
 #[repr(C)]
@@ -130,13 +139,29 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn new(lane: u32, send: impl FnMut(Chunk) + Send + 'a) -> Self {
-        let open = Span { end: 0.into(), lane: lane.into(), db: 0.into(), kind: Kind::String, flags: 0 };
-        Self { chunk: Chunk::default(), open, start: 0, send: Box::new(send) }
+        let open = Span {
+            end: 0.into(),
+            lane: lane.into(),
+            db: 0.into(),
+            kind: Kind::String,
+            flags: 0,
+        };
+        Self {
+            chunk: Chunk::default(),
+            open,
+            start: 0,
+            send: Box::new(send),
+        }
     }
 
     /// The same recorder, with another taker for its chunks.
     pub fn redirect<'b>(self, send: impl FnMut(Chunk) + Send + 'b) -> Recorder<'b> {
-        Recorder { chunk: self.chunk, open: self.open, start: self.start, send: Box::new(send) }
+        Recorder {
+            chunk: self.chunk,
+            open: self.open,
+            start: self.start,
+            send: Box::new(send),
+        }
     }
 
     #[inline]
@@ -169,7 +194,9 @@ impl<'a> Recorder<'a> {
     /// Adds the next bytes of a string.
     #[inline]
     pub fn text(&mut self, bytes: &[u8]) {
-        bytes.chunks(CHUNK).for_each(|piece| self.row([Item::Bytes(piece)]));
+        bytes
+            .chunks(CHUNK)
+            .for_each(|piece| self.row([Item::Bytes(piece)]));
     }
 
     #[inline]
@@ -184,8 +211,15 @@ impl<'a> Recorder<'a> {
     pub fn flush(&mut self) {
         let Chunk { spans, words } = &self.chunk;
         if !spans.is_empty() {
-            let room = if words.len() >= CHUNK { CHUNK + CHUNK / 4 } else { 0 };
-            let next = Chunk { spans: Vec::with_capacity(spans.len()), words: Vec::with_capacity(room) };
+            let room = if words.len() >= CHUNK {
+                CHUNK + CHUNK / 4
+            } else {
+                0
+            };
+            let next = Chunk {
+                spans: Vec::with_capacity(spans.len()),
+                words: Vec::with_capacity(room),
+            };
             (self.send)(std::mem::replace(&mut self.chunk, next));
         }
         self.start = 0;
@@ -194,7 +228,11 @@ impl<'a> Recorder<'a> {
     #[inline]
     fn close_fragment(&mut self, flag: u8) {
         let flags = std::mem::take(&mut self.open.flags) | flag;
-        self.chunk.spans.push(Span { end: (self.chunk.words.len() as u64).into(), flags, ..self.open });
+        self.chunk.spans.push(Span {
+            end: (self.chunk.words.len() as u64).into(),
+            flags,
+            ..self.open
+        });
     }
 
     #[inline(always)]
@@ -237,7 +275,11 @@ pub struct Records<'a> {
 
 impl<'a> Records<'a> {
     pub(crate) fn new(spans: &'a [Span], words: &'a [u8]) -> Self {
-        Self { spans, words, at: 0 }
+        Self {
+            spans,
+            words,
+            at: 0,
+        }
     }
 
     #[inline(always)]
@@ -248,15 +290,31 @@ impl<'a> Records<'a> {
         let mut head = None;
         if has(FIRST) {
             let (key, count) = (words.bytes().ok()?, words.number()?);
-            let deadline = if has(HAS_EXPIRY) { Some(words.number()? as i64) } else { None };
+            let deadline = if has(HAS_EXPIRY) {
+                Some(words.number()? as i64)
+            } else {
+                None
+            };
             let usage = match (has(HAS_IDLE), has(HAS_FREQUENCY)) {
                 (true, _) => Some(Usage::IdleSeconds(words.number()?)),
                 (_, true) => Some(Usage::Frequency(words.number()? as u8)),
                 _ => None,
             };
-            head = Some(Head { kind: span.kind, db: span.db.into(), key, deadline, usage, count });
+            head = Some(Head {
+                kind: span.kind,
+                db: span.db.into(),
+                key,
+                deadline,
+                usage,
+                count,
+            });
         }
-        Some(Record { head, lane: span.lane.into(), is_last: has(LAST), words })
+        Some(Record {
+            head,
+            lane: span.lane.into(),
+            is_last: has(LAST),
+            words,
+        })
     }
 }
 
@@ -287,7 +345,9 @@ impl<'a> Words<'a> {
     #[inline]
     pub fn item(&mut self) -> Result<Item<'a>, Corrupt> {
         let item = self.number().and_then(|tag| match tag {
-            1 => Some(Item::Int(i64::from_le_bytes(*self.0.split_off(..8)?.first_chunk()?))),
+            1 => Some(Item::Int(i64::from_le_bytes(
+                *self.0.split_off(..8)?.first_chunk()?,
+            ))),
             _ => self.0.split_off(..tag as usize / 2).map(Item::Bytes),
         });
         item.ok_or_else(broken)
@@ -295,12 +355,20 @@ impl<'a> Words<'a> {
 
     #[inline]
     pub fn int(&mut self) -> Result<i64, Corrupt> {
-        if let Item::Int(value) = self.item()? { Ok(value) } else { Err(broken()) }
+        if let Item::Int(value) = self.item()? {
+            Ok(value)
+        } else {
+            Err(broken())
+        }
     }
 
     #[inline]
     pub fn bytes(&mut self) -> Result<&'a [u8], Corrupt> {
-        if let Item::Bytes(bytes) = self.item()? { Ok(bytes) } else { Err(broken()) }
+        if let Item::Bytes(bytes) = self.item()? {
+            Ok(bytes)
+        } else {
+            Err(broken())
+        }
     }
 
     #[inline]

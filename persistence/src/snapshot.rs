@@ -8,11 +8,11 @@ use std::sync::mpsc::sync_channel;
 use std::thread;
 
 use crate::disk::Disk;
+use crate::error::Damage;
+use crate::image;
 use crate::rdb::{self, Dialect, Promise};
 use crate::records::{Chunk, Recorder, Records};
 use crate::source::ByteSource;
-use crate::error::Damage;
-use crate::image;
 
 /// How many chunks a thread may be ahead of the one that takes them.
 const AHEAD: usize = 8;
@@ -49,12 +49,19 @@ impl Writer {
         notes: &[(&str, String)],
     ) -> io::Result<Self> {
         Ok(Self(match format {
-            Format::Rdb { dialect, compresses } => {
-                Form::Rdb(rdb::Writer::create(disk, path, dialect, compresses, notes)?.into())
-            }
+            Format::Rdb {
+                dialect,
+                compresses,
+            } => Form::Rdb(rdb::Writer::create(disk, path, dialect, compresses, notes)?.into()),
             Format::Image => Form::Image(image::Writer::new(disk.create(path)?)),
-            Format::Passing { dialect, compresses, promise } => Form::Rdb(
-                rdb::Writer::create(disk, path, dialect, compresses, notes)?.passing(promise)?.into(),
+            Format::Passing {
+                dialect,
+                compresses,
+                promise,
+            } => Form::Rdb(
+                rdb::Writer::create(disk, path, dialect, compresses, notes)?
+                    .passing(promise)?
+                    .into(),
             ),
         }))
     }
@@ -107,8 +114,10 @@ pub fn read<T: Send, E: From<Damage>>(
     let magic = source.peek(0..image::MAGIC.len())?;
     if magic == image::MAGIC {
         let frames = &image::frames(source)?;
-        let threads =
-            thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(frames.len());
+        let threads = thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MOST_THREADS)
+            .min(frames.len());
         return thread::scope(|scope| {
             let start = |first| {
                 let (sender, receiver) = sync_channel(AHEAD);
@@ -121,7 +130,11 @@ pub fn read<T: Send, E: From<Damage>>(
                 receiver
             };
             let receivers: Vec<_> = (0..threads).map(start).collect();
-            for frame in receivers.iter().cycle().map_while(|receiver| receiver.recv().ok()) {
+            for frame in receivers
+                .iter()
+                .cycle()
+                .map_while(|receiver| receiver.recv().ok())
+            {
                 let (prepared, chunk, offset) = frame?;
                 take(chunk.records(), prepared, offset)?;
             }
@@ -129,7 +142,11 @@ pub fn read<T: Send, E: From<Damage>>(
         });
     }
     if !rdb::has_magic(&magic) {
-        let cause = if magic.is_empty() { "the file is empty" } else { "it is neither an RDB nor an image" };
+        let cause = if magic.is_empty() {
+            "the file is empty"
+        } else {
+            "it is neither an RDB nor an image"
+        };
         return Err(Damage::new(0, cause).into());
     }
     let (offset, is_unwanted) = (&AtomicUsize::new(0), &AtomicBool::new(false));
@@ -137,7 +154,14 @@ pub fn read<T: Send, E: From<Damage>>(
         let (sender, receiver) = sync_channel(AHEAD);
         let parser = scope.spawn(move || {
             let mut recorder = Recorder::new(0, move |chunk: Chunk| {
-                if sender.send((prepare(chunk.records()), chunk, offset.load(Ordering::Relaxed))).is_err() {
+                if sender
+                    .send((
+                        prepare(chunk.records()),
+                        chunk,
+                        offset.load(Ordering::Relaxed),
+                    ))
+                    .is_err()
+                {
                     is_unwanted.store(true, Ordering::Relaxed);
                 }
             });
@@ -146,6 +170,8 @@ pub fn read<T: Send, E: From<Damage>>(
         receiver
             .into_iter()
             .try_for_each(|(prepared, chunk, offset)| take(chunk.records(), prepared, offset))?;
-        Ok(parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+        Ok(parser
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
     })
 }

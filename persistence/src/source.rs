@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use memmap2::MmapMut;
 
-use crate::error::Damage;
 use crate::disk::Reader;
+use crate::error::Damage;
 
 /// How much is read at once. It fits a core's own cache.
 const READ_LEN: usize = 256 << 10;
@@ -52,7 +52,8 @@ impl ByteSource<'_> {
 
     /// As [`read`](Self::read), for a load.
     pub fn peek(self, range: Range<usize>) -> Result<Vec<u8>, Damage> {
-        self.read(range.clone()).map_err(|cause| Damage::new(range.start, describe(&cause)))
+        self.read(range.clone())
+            .map_err(|cause| Damage::new(range.start, describe(&cause)))
     }
 
     /// Passes the bytes in `range` to `take`, piece by piece, each with its offset.
@@ -98,7 +99,13 @@ impl<'a> Window<'a> {
             ByteSource::Memory(_) => 0..range.end,
             ByteSource::File(_) => range.start..range.start,
         };
-        Self { source, buffer: None, buffered, position: range.start, end: range.end }
+        Self {
+            source,
+            buffer: None,
+            buffered,
+            position: range.start,
+            end: range.end,
+        }
     }
 
     #[inline]
@@ -119,7 +126,9 @@ impl<'a> Window<'a> {
 
     /// The bytes in `range`, if they are all buffered.
     pub(crate) fn get(&self, range: Range<usize>) -> Option<&[u8]> {
-        self.bytes().get(range.start.checked_sub(self.buffered.start)?..)?.get(..range.len())
+        self.bytes()
+            .get(range.start.checked_sub(self.buffered.start)?..)?
+            .get(..range.len())
     }
 
     /// Whether [`rest`](Self::rest) reaches the end.
@@ -144,7 +153,9 @@ impl<'a> Window<'a> {
     /// the retries of a large item take linear time in all.
     #[cold]
     pub(crate) fn extend(&mut self) -> io::Result<()> {
-        let ByteSource::File(file) = self.source else { return Ok(()) };
+        let ByteSource::File(file) = self.source else {
+            return Ok(());
+        };
         let kept = self.rest().len();
         let len = (kept + READ_LEN.max(kept / 4)).min(self.left());
         let start = self.position - self.buffered.start;

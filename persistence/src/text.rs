@@ -10,7 +10,10 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// Decodes a text file as it is read.
 pub fn reader<R: Read>(source: R) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(source)
 }
 
 /// Reads and decodes a whole file.
@@ -21,7 +24,9 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
 /// Decodes a file that is already in memory.
 pub fn decode(bytes: &[u8]) -> Vec<u8> {
     let mut text = Vec::with_capacity(bytes.len());
-    reader(bytes).read_to_end(&mut text).expect("reading from memory cannot fail");
+    reader(bytes)
+        .read_to_end(&mut text)
+        .expect("reading from memory cannot fail");
     text
 }
 

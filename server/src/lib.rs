@@ -12,12 +12,12 @@ mod settings;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use mortise_engine::{Config, Engine, OpenError};
 use net::sockets::Limits;
+use process::Process;
 use process::arguments::{self, Request};
 use process::config_file::ConfigFile;
 pub use process::jemalloc::JemallocControl;
-use mortise_engine::{Config, Engine, OpenError};
-use process::Process;
 use settings::Settings;
 /// The allocator that the server is meant to run on, for a program's `#[global_allocator]`.
 pub use tikv_jemallocator::Jemalloc;
@@ -28,10 +28,14 @@ pub use tikv_jemallocator::Jemalloc;
 /// registered encodings of its own there becomes a server that can use them. `dir` starts as the current folder, unless
 /// `config` has another. With `daemonize yes` it forks, so it must be called before any thread is started.
 pub fn run(mut config: Config, arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let outcome =
-        arguments::apply(&mut config, arguments).map_err(Box::from).and_then(|request| match request {
+    let outcome = arguments::apply(&mut config, arguments)
+        .map_err(Box::from)
+        .and_then(|request| match request {
             Request::Serve { config_file } => serve(config, config_file),
-            Request::Print(text) => Ok(std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes())?),
+            Request::Print(text) => Ok(std::io::Write::write_all(
+                &mut std::io::stdout(),
+                text.as_bytes(),
+            )?),
         });
     outcome.map_or_else(
         |error| {
@@ -42,7 +46,10 @@ pub fn run(mut config: Config, arguments: impl IntoIterator<Item = OsString>) ->
     )
 }
 
-fn serve(mut config: Config, config_file: Option<Box<ConfigFile>>) -> Result<(), Box<dyn std::error::Error>> {
+fn serve(
+    mut config: Config,
+    config_file: Option<Box<ConfigFile>>,
+) -> Result<(), Box<dyn std::error::Error>> {
     let settings = Settings::new(&config);
     let mut process = Process::start(&settings.process)?;
     let inert: Vec<_> = config.inert_directives().collect();
@@ -59,7 +66,11 @@ fn serve(mut config: Config, config_file: Option<Box<ConfigFile>>) -> Result<(),
         }
         let mut server = server::Server::start(&settings, Limits::of(&config), config_file)?;
         process.write_pid_file(&settings.process);
-        match Engine::builder().config(config).waker(server.waker()).build_for(&mut server) {
+        match Engine::builder()
+            .config(config)
+            .waker(server.waker())
+            .build_for(&mut server)
+        {
             Err(OpenError::Interrupted) => Ok(()),
             Err(error) => Err(error.into()),
             Ok(engine) => {

@@ -6,19 +6,24 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mortise_engine::{Bus, Config, ConnectionInfo, Engine, FrontInfo, Host, Line, PrimaryLink, Reception, SessionId, SessionState, Turn};
+use mortise_engine::{
+    Bus, Config, ConnectionInfo, Engine, FrontInfo, Host, Line, PrimaryLink, Reception, SessionId,
+    SessionState, Turn,
+};
 use rustls::ClientConfig;
 
+use crate::net::acceptor::{Acceptor, MAX_PENDING_ACCEPTS};
+use crate::net::sockets::{
+    self, Disconnect, Inbound, Limits, RequestBatch, SessionStatus, Sockets,
+};
+use crate::net::tls;
 use crate::net::waker::Waker;
 use crate::peers::bus::{Links, MAX_LINKS};
-use crate::process::config_file::ConfigFile;
-use crate::net::acceptor::{Acceptor, MAX_PENDING_ACCEPTS};
-use crate::process;
-use crate::process::signals::ShutdownSignals;
-use crate::net::sockets::{self, Inbound, Disconnect, Limits, RequestBatch, Sockets, SessionStatus};
-use crate::net::tls;
 use crate::peers::migrate;
 use crate::peers::primary_link::PrimaryLinks;
+use crate::process;
+use crate::process::config_file::ConfigFile;
+use crate::process::signals::ShutdownSignals;
 use crate::settings::Settings;
 
 pub(crate) struct Server {
@@ -55,7 +60,11 @@ struct TurnOutcome {
 }
 
 impl Server {
-    pub(crate) fn start(settings: &Settings, limits: Limits, config_file: Option<Box<ConfigFile>>) -> io::Result<Self> {
+    pub(crate) fn start(
+        settings: &Settings,
+        limits: Limits,
+        config_file: Option<Box<ConfigFile>>,
+    ) -> io::Result<Self> {
         let waker = Arc::new(Waker::new()?);
         let mut sockets = sockets::open(settings, limits, &waker)?;
         sockets.watch(waker.as_fd().as_raw_fd())?;
@@ -68,9 +77,12 @@ impl Server {
         let bus = match &settings.bus_port {
             None => None,
             Some(Ok(port)) => Some(Links::open(settings, *port)?),
-            Some(Err(cause)) => return Err(io::Error::other(format!("cannot open the bus: {cause}"))),
+            Some(Err(cause)) => {
+                return Err(io::Error::other(format!("cannot open the bus: {cause}")));
+            }
         };
-        bus.iter().try_for_each(|bus| sockets.watch(bus.descriptor()))?;
+        bus.iter()
+            .try_for_each(|bus| sockets.watch(bus.descriptor()))?;
         let primary_links = PrimaryLinks::new()?;
         sockets.watch(primary_links.descriptor())?;
         let mut front = FrontInfo::default();
@@ -104,7 +116,10 @@ impl Server {
     pub(crate) fn run(mut self, mut engine: Engine) -> io::Result<()> {
         let version = env!("CARGO_PKG_VERSION");
         let mut timeout = Duration::ZERO;
-        tracing::info!("Mortise {version} is ready to accept connections, on {}", self.front.backend);
+        tracing::info!(
+            "Mortise {version} is ready to accept connections, on {}",
+            self.front.backend
+        );
         while !engine.reception().has_shut_down() {
             self.receive(&mut engine.reception(), timeout)?;
             timeout = engine.tick(&mut self);
@@ -157,7 +172,8 @@ impl Server {
                 output_limit: delivery.output_limit,
                 is_unauthenticated: delivery.is_stranger,
             };
-            self.sockets.deliver(delivery.session, delivery.bytes, status);
+            self.sockets
+                .deliver(delivery.session, delivery.bytes, status);
         });
         self.sockets.flush(&mut self.inbound.disconnects);
         self.bus.iter_mut().for_each(Links::flush);
@@ -183,13 +199,27 @@ impl Server {
         request_batches.extend(self.at_scripts.drain(..));
         let mut turns = recycle(std::mem::take(&mut self.turns));
         turns.extend(
-            request_batches.iter_mut().map(RequestBatch::turn).map(|turn| if is_busy { turn } else { turn.until_script() }),
+            request_batches
+                .iter_mut()
+                .map(RequestBatch::turn)
+                .map(|turn| if is_busy { turn } else { turn.until_script() }),
         );
         engine.serve(&mut turns, self);
-        self.outcomes
-            .extend(turns.iter().map(|turn| TurnOutcome { next: turn.next_request(), state: turn.state(), is_at_script: turn.is_at_script() }));
+        self.outcomes.extend(turns.iter().map(|turn| TurnOutcome {
+            next: turn.next_request(),
+            state: turn.state(),
+            is_at_script: turn.is_at_script(),
+        }));
         self.turns = recycle(turns);
-        for (mut batch, TurnOutcome { next, state, is_at_script }) in request_batches.drain(..).zip(self.outcomes.drain(..)) {
+        for (
+            mut batch,
+            TurnOutcome {
+                next,
+                state,
+                is_at_script,
+            },
+        ) in request_batches.drain(..).zip(self.outcomes.drain(..))
+        {
             batch.buffers.advance(next);
             let status = SessionStatus::of(engine, batch.session, state);
             if !is_at_script || state != SessionState::Ready {
@@ -199,7 +229,8 @@ impl Server {
             // Its replies so far must be sent before anything that is delivered to it while a
             // script runs.
             if !batch.buffers.output.is_empty() {
-                self.sockets.deliver(batch.session, &batch.buffers.output, status);
+                self.sockets
+                    .deliver(batch.session, &batch.buffers.output, status);
                 batch.buffers.output.clear();
             }
             self.at_scripts.push_back(batch);
@@ -218,11 +249,15 @@ impl Server {
         self.sync_debugger(engine);
         self.script_session = None;
         batch.buffers.advance(next);
-        self.sockets.return_batch(batch, SessionStatus::of(engine, session, state));
+        self.sockets
+            .return_batch(batch, SessionStatus::of(engine, session, state));
     }
 
     fn sync_debugger(&mut self, engine: &Reception<'_>) {
-        if let Some(session) = self.script_session.filter(|_| self.is_debugging != engine.is_debugging()) {
+        if let Some(session) = self
+            .script_session
+            .filter(|_| self.is_debugging != engine.is_debugging())
+        {
             self.is_debugging = engine.is_debugging();
             self.sockets.set_debugged(session, self.is_debugging);
         }
@@ -233,13 +268,19 @@ impl Server {
 /// server's own files.
 pub(crate) fn raise_file_limit(settings: &Settings, maxclients: usize) -> io::Result<usize> {
     let reserved = 2 * settings.io_threads + MAX_PENDING_ACCEPTS + 30;
-    let links = if settings.bus_port.is_some() { MAX_LINKS } else { 0 };
+    let links = if settings.bus_port.is_some() {
+        MAX_LINKS
+    } else {
+        0
+    };
     let limit = rlimit::increase_nofile_limit((maxclients + reserved + links) as u64)? as usize;
     Ok(limit.saturating_sub(reserved + links.min(limit / 4)).max(1))
 }
 
 /// Reads the files for the connections that this server opens, and gives the settings for `MIGRATE`.
-fn load_outbound_tls(settings: &Settings) -> Result<Option<Arc<ClientConfig>>, Box<dyn std::error::Error>> {
+fn load_outbound_tls(
+    settings: &Settings,
+) -> Result<Option<Arc<ClientConfig>>, Box<dyn std::error::Error>> {
     tls::configure_replication(&settings.tls)?;
     tls::configure_migrate(&settings.tls)
 }
@@ -284,7 +325,9 @@ impl Host for Server {
         let settings = &Settings::new(config);
         if name.starts_with("tls-") {
             self.migrate_tls = load_outbound_tls(settings).map_err(|cause| cause.to_string())?;
-            self.bus.iter_mut().try_for_each(|bus| bus.reload_tls(settings))?;
+            self.bus
+                .iter_mut()
+                .try_for_each(|bus| bus.reload_tls(settings))?;
             self.acceptor.reload_tls(settings)?;
         }
         if matches!(name, "bind" | "port" | "tls-port") {
@@ -294,11 +337,13 @@ impl Host for Server {
                 "Unable to listen on this port"
             };
             let bus = self.bus.iter_mut().try_for_each(|bus| bus.listen(settings));
-            bus.and_then(|()| self.acceptor.listen(settings)).map_err(|cause| format!("{what}: {cause}"))?;
+            bus.and_then(|()| self.acceptor.listen(settings))
+                .map_err(|cause| format!("{what}: {cause}"))?;
             self.front.port = settings.listen.port;
         }
         if name == "maxclients" {
-            let room = raise_file_limit(settings, config.maxclients()).map_err(|cause| cause.to_string())?;
+            let room = raise_file_limit(settings, config.maxclients())
+                .map_err(|cause| cause.to_string())?;
             if room < config.maxclients() {
                 return Err(format!(
                     "The operating system is not able to handle the specified number of clients, try with {room}"
@@ -311,7 +356,9 @@ impl Host for Server {
 
     fn rewrite_config(&mut self, config: &Config) -> Result<(), String> {
         match &self.config_file {
-            Some(file) => file.rewrite(config).map_err(|cause| format!("Rewriting config file: {cause}")),
+            Some(file) => file
+                .rewrite(config)
+                .map_err(|cause| format!("Rewriting config file: {cause}")),
             None => ().rewrite_config(config),
         }
     }
@@ -326,7 +373,8 @@ impl Host for Server {
         host: &str,
         port: u16,
     ) -> io::Result<Box<dyn PrimaryLink>> {
-        self.primary_links.open(&Settings::new(config), host, port, Arc::clone(&self.waker))
+        self.primary_links
+            .open(&Settings::new(config), host, port, Arc::clone(&self.waker))
     }
 
     fn bus(&mut self) -> Option<&mut dyn Bus> {

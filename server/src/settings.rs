@@ -98,7 +98,9 @@ impl Settings {
                 tls_port: config.tls_port(),
                 backlog: config.tcp_backlog(),
                 unix_socket: config.path("unixsocket"),
-                unix_socket_mode: u32::from_str_radix(&value("unixsocketperm"), 8).ok().filter(|&mode| mode != 0),
+                unix_socket_mode: u32::from_str_radix(&value("unixsocketperm"), 8)
+                    .ok()
+                    .filter(|&mode| mode != 0),
             },
             tls: TlsSettings {
                 for_clients: config.tls_port() != 0,

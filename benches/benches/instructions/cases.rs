@@ -24,7 +24,10 @@ const PLAIN: &[Family] = &[
 ];
 
 // From here on, an `@` stands for the key.
-const STRING: Family = ("SETBIT @ # 1", &[("setbit", "SETBIT @ # 0"), ("append", "APPEND @ more:#")]);
+const STRING: Family = (
+    "SETBIT @ # 1",
+    &[("setbit", "SETBIT @ # 0"), ("append", "APPEND @ more:#")],
+);
 const LIST: Family = (
     "RPUSH @ item:#",
     &[
@@ -37,14 +40,33 @@ const LIST: Family = (
 );
 const HASH: Family = (
     "HSET @ field:# value:#",
-    &[("hget", "HGET @ field:#"), ("hset", "HSET @ field:# other:#"), ("hset-new", "HSET @ other:# other:#")],
+    &[
+        ("hget", "HGET @ field:#"),
+        ("hset", "HSET @ field:# other:#"),
+        ("hset-new", "HSET @ other:# other:#"),
+    ],
 );
-const TEXT_SET: Family =
-    ("SADD @ member:#", &[("sadd-text", "SADD @ other:#"), ("sismember-text", "SISMEMBER @ member:#")]);
-const DENSE_SET: Family =
-    ("SADD @ #0", &[("sadd-dense", "SADD @ #5"), ("sismember-dense", "SISMEMBER @ #0")]);
-const SPARSE_SET: Family =
-    ("SADD @ ###", &[("sadd-sparse", "SADD @ ##000000"), ("sismember-sparse", "SISMEMBER @ ###")]);
+const TEXT_SET: Family = (
+    "SADD @ member:#",
+    &[
+        ("sadd-text", "SADD @ other:#"),
+        ("sismember-text", "SISMEMBER @ member:#"),
+    ],
+);
+const DENSE_SET: Family = (
+    "SADD @ #0",
+    &[
+        ("sadd-dense", "SADD @ #5"),
+        ("sismember-dense", "SISMEMBER @ #0"),
+    ],
+);
+const SPARSE_SET: Family = (
+    "SADD @ ###",
+    &[
+        ("sadd-sparse", "SADD @ ##000000"),
+        ("sismember-sparse", "SISMEMBER @ ###"),
+    ],
+);
 const ZSET: Family = (
     "ZADD @ # member:#",
     &[
@@ -55,8 +77,13 @@ const ZSET: Family = (
         ("zrange", "ZRANGE @ 10 19"),
     ],
 );
-const STREAM: Family =
-    ("XADD @ #-0 field value:#", &[("xadd", "XADD @ * field value:#"), ("xrange", "XRANGE @ # + COUNT 10")]);
+const STREAM: Family = (
+    "XADD @ #-0 field value:#",
+    &[
+        ("xadd", "XADD @ * field value:#"),
+        ("xrange", "XRANGE @ # + COUNT 10"),
+    ],
+);
 
 /// The members that a case starts with.
 pub const MEMBERS: usize = 2000;
@@ -83,25 +110,55 @@ pub enum Setting {
 impl Case {
     /// A command about the member of this number. In the template, a `%` stands for its index under its key.
     pub fn line(&self, template: &str, number: usize) -> String {
-        let keys = if self.setting == Setting::Small { SMALL_KEYS } else { 1 };
+        let keys = if self.setting == Setting::Small {
+            SMALL_KEYS
+        } else {
+            1
+        };
         let line = template.replace('#', &(100_000 + number).to_string());
-        line.replace('@', &format!("key:{}", number % keys)).replace('%', &(number / keys).to_string())
+        line.replace('@', &format!("key:{}", number % keys))
+            .replace('%', &(number / keys).to_string())
     }
 }
 
 pub fn all() -> Vec<Case> {
-    let Encodings { string, list, hash, set, zset, stream, settings, .. } = &Encodings::default();
+    let Encodings {
+        string,
+        list,
+        hash,
+        set,
+        zset,
+        stream,
+        settings,
+        ..
+    } = &Encodings::default();
     let mut cases = Vec::new();
-    PLAIN.iter().for_each(|&family| cases.extend(of(family, "", Vec::new(), Setting::Plain)));
-    for policy in Config::default().policies().iter().map(|policy| policy.name()) {
-        let family: Family = ("SET key:# value:# EX 100", &[("set", "SET other:# other:# EX 200")]);
+    PLAIN
+        .iter()
+        .for_each(|&family| cases.extend(of(family, "", Vec::new(), Setting::Plain)));
+    for policy in Config::default()
+        .policies()
+        .iter()
+        .map(|policy| policy.name())
+    {
+        let family: Family = (
+            "SET key:# value:# EX 100",
+            &[("set", "SET other:# other:# EX 200")],
+        );
         let directives = vec![("maxmemory-policy".into(), format!("allkeys-{policy}"))];
-        cases.extend(of(family, &format!("evicting/{policy}/"), directives, Setting::Full));
+        cases.extend(of(
+            family,
+            &format!("evicting/{policy}/"),
+            directives,
+            Setting::Full,
+        ));
     }
     cases.extend(on_each_rung("string", string, STRING, |_| true));
     cases.extend(on_each_rung("list", list, LIST, |_| true));
     cases.extend(on_each_rung("hash", hash, HASH, |_| true));
-    cases.extend(on_each_rung("set", set, TEXT_SET, |rung| rung.make(settings).admits(b"member")));
+    cases.extend(on_each_rung("set", set, TEXT_SET, |rung| {
+        rung.make(settings).admits(b"member")
+    }));
     cases.extend(on_each_rung("set", set, DENSE_SET, |_| true));
     cases.extend(on_each_rung("set", set, SPARSE_SET, |_| true));
     cases.extend(on_each_rung("zset", zset, ZSET, |_| true));
@@ -117,15 +174,29 @@ fn on_each_rung<V>(
 ) -> Vec<Case> {
     let has_small_rungs = ladder.registered().iter().any(|rung| !rung.is_large());
     let cases = |rung: &Rung<V>| {
-        let (small, setting) =
-            if rung.is_large() { ("", Setting::Plain) } else { (rung.name(), Setting::Small) };
+        let (small, setting) = if rung.is_large() {
+            ("", Setting::Plain)
+        } else {
+            (rung.name(), Setting::Small)
+        };
         let directives = [
-            rung.is_large().then(|| (format!("{kind}-encoding"), rung.name().into())),
+            rung.is_large()
+                .then(|| (format!("{kind}-encoding"), rung.name().into())),
             has_small_rungs.then(|| (format!("{kind}-small-encodings"), small.into())),
         ];
-        of(family, &format!("{kind}/{}/", rung.name()), directives.into_iter().flatten().collect(), setting)
+        of(
+            family,
+            &format!("{kind}/{}/", rung.name()),
+            directives.into_iter().flatten().collect(),
+            setting,
+        )
     };
-    ladder.registered().iter().filter(|rung| suits(rung)).flat_map(cases).collect()
+    ladder
+        .registered()
+        .iter()
+        .filter(|rung| suits(rung))
+        .flat_map(cases)
+        .collect()
 }
 
 fn of(

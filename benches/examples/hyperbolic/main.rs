@@ -43,20 +43,28 @@ mod tests {
 
     #[test]
     fn the_lab_races_it() {
-        checks::assert_measured(config(), "evictors zipf,cost --only hyperbolic,lru", "hyperbolic");
+        checks::assert_measured(
+            config(),
+            "evictors zipf,cost --only hyperbolic,lru",
+            "hyperbolic",
+        );
     }
 
     #[test]
     fn it_serves_a_cache_that_keeps_its_hot_key() {
-        checks::serve(config(), "--maxmemory 2mb --maxmemory-policy allkeys-hyperbolic", |client| {
-            let value = "x".repeat(10_000);
-            client.run::<()>(&format!("SET hot {value}"));
-            for n in 0..600 {
-                client.run::<()>(&format!("SET cold:{n} {value}"));
-                assert_eq!(client.run::<usize>("STRLEN hot"), value.len());
-            }
-            assert!(client.run::<usize>("DBSIZE") < 210);
-            assert_eq!(client.run::<u8>("OBJECT FREQ hot"), 255);
-        });
+        checks::serve(
+            config(),
+            "--maxmemory 2mb --maxmemory-policy allkeys-hyperbolic",
+            |client| {
+                let value = "x".repeat(10_000);
+                client.run::<()>(&format!("SET hot {value}"));
+                for n in 0..600 {
+                    client.run::<()>(&format!("SET cold:{n} {value}"));
+                    assert_eq!(client.run::<usize>("STRLEN hot"), value.len());
+                }
+                assert!(client.run::<usize>("DBSIZE") < 210);
+                assert_eq!(client.run::<u8>("OBJECT FREQ hot"), 255);
+            },
+        );
     }
 }

@@ -43,6 +43,9 @@ impl Evictor for Hyperbolic {
 
     fn victim(&mut self, keys: &mut Sampler<'_>, env: &mut Env) -> Option<KeyId> {
         let draw = |_| keys.draw().map(|key| (priority(key.mark(), env), key.id()));
-        (0..env.samples()).filter_map(draw).min_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, id)| id)
+        (0..env.samples())
+            .filter_map(draw)
+            .min_by(|one, other| one.0.total_cmp(&other.0))
+            .map(|(_, id)| id)
     }
 }

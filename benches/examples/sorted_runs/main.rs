@@ -14,7 +14,12 @@ use mortise_engine::encodings::zset::ZSet;
 
 fn config() -> Config {
     let mut config = Config::default();
-    config.encodings_mut().zset.register(Rung::large(runs::NAME, |_| ZSet::boxed(runs::Runs::default())));
+    config
+        .encodings_mut()
+        .zset
+        .register(Rung::large(runs::NAME, |_| {
+            ZSet::boxed(runs::Runs::default())
+        }));
     config
 }
 
@@ -50,10 +55,22 @@ mod tests {
     #[test]
     fn it_serves_a_leaderboard() {
         checks::serve(config(), "--zset-encoding runs", |client| {
-            (0..500).for_each(|n| assert_eq!(client.run::<usize>(&format!("ZADD board {n} player:{n}")), 1));
-            assert!(client.run::<String>("DEBUG OBJECT board").contains("structure:runs"));
+            (0..500).for_each(|n| {
+                assert_eq!(
+                    client.run::<usize>(&format!("ZADD board {n} player:{n}")),
+                    1
+                )
+            });
+            assert!(
+                client
+                    .run::<String>("DEBUG OBJECT board")
+                    .contains("structure:runs")
+            );
             assert_eq!(client.run::<f64>("ZINCRBY board 1000 player:7"), 1007.0);
-            assert_eq!(client.run::<Vec<String>>("ZRANGE board 0 1 REV"), ["player:7", "player:499"]);
+            assert_eq!(
+                client.run::<Vec<String>>("ZRANGE board 0 1 REV"),
+                ["player:7", "player:499"]
+            );
             assert_eq!(client.run::<usize>("ZRANK board player:300"), 299);
         });
     }

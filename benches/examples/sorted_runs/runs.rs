@@ -31,7 +31,9 @@ struct List(Vec<Vec<Row>>);
 impl List {
     /// The position of the first row that is not below, or else the end of the last run.
     fn seek(&self, is_below: impl Fn(&Row) -> bool) -> Position {
-        let Some((_, others)) = self.0.split_last() else { return (0, 0) };
+        let Some((_, others)) = self.0.split_last() else {
+            return (0, 0);
+        };
         let run = others.partition_point(|run| is_below(&run[run.len() - 1]));
         (run, self.0[run].partition_point(is_below))
     }
@@ -95,7 +97,10 @@ impl Runs {
     fn find(&self, member: &[u8]) -> (Position, Option<f64>) {
         let (run, index) = self.by_member.seek(|row| *row.1 < *member);
         let row = self.by_member.0.get(run).and_then(|run| run.get(index));
-        ((run, index), row.filter(|row| *row.1 == *member).map(|row| row.0))
+        (
+            (run, index),
+            row.filter(|row| *row.1 == *member).map(|row| row.0),
+        )
     }
 }
 
@@ -120,9 +125,20 @@ impl Encoding for Runs {
             )?;
             Corrupt::unless(list.rows().count() == self.len, "the length is wrong")?;
         }
-        Corrupt::unless(self.by_score.rows().is_sorted_by(|a, b| a < b), "scores are out of order")?;
-        Corrupt::unless(self.by_member.rows().is_sorted_by(|a, b| a.1 < b.1), "members are out of order")?;
-        Corrupt::unless(self.by_score.rows().all(|row| self.score(&row.1) == Some(row.0)), "the lists differ")
+        Corrupt::unless(
+            self.by_score.rows().is_sorted_by(|a, b| a < b),
+            "scores are out of order",
+        )?;
+        Corrupt::unless(
+            self.by_member.rows().is_sorted_by(|a, b| a.1 < b.1),
+            "members are out of order",
+        )?;
+        Corrupt::unless(
+            self.by_score
+                .rows()
+                .all(|row| self.score(&row.1) == Some(row.0)),
+            "the lists differ",
+        )
     }
 }
 
@@ -131,13 +147,19 @@ impl ZSetEncoding for Runs {
         self.find(member).1
     }
 
-    fn insert(&mut self, member: &[u8], score: f64, _: &Settings) -> Result<Option<f64>, DoesNotFit> {
+    fn insert(
+        &mut self,
+        member: &[u8],
+        score: f64,
+        _: &Settings,
+    ) -> Result<Option<f64>, DoesNotFit> {
         let old = self.score(member);
         if old != Some(score) {
             self.remove(member);
             let row: Row = (score, member.into());
             self.by_member.insert(self.find(member).0, row.clone());
-            self.by_score.insert(self.by_score.seek(|other| *other < row), row);
+            self.by_score
+                .insert(self.by_score.seek(|other| *other < row), row);
             self.len += 1;
             self.member_bytes += member_size(member);
         }
@@ -145,20 +167,31 @@ impl ZSetEncoding for Runs {
     }
 
     fn remove(&mut self, member: &[u8]) -> bool {
-        let (position, Some(_)) = self.find(member) else { return false };
+        let (position, Some(_)) = self.find(member) else {
+            return false;
+        };
         let row = self.by_member.remove(position);
-        self.by_score.remove(self.by_score.seek(|other| *other < row));
+        self.by_score
+            .remove(self.by_score.seek(|other| *other < row));
         self.len -= 1;
         self.member_bytes -= member_size(member);
         true
     }
 
-    fn walk(&self, start: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>, f64) -> Flow) -> Flow {
+    fn walk(
+        &self,
+        start: usize,
+        direction: Direction,
+        visit: &mut dyn FnMut(Item<'_>, f64) -> Flow,
+    ) -> Flow {
         let (runs, mut index) = (&self.by_score.0, start);
         let visit = |(score, member): &Row| visit(Item::Bytes(member), *score);
         for (number, run) in runs.iter().enumerate() {
             if index < run.len() {
-                let (earlier, later) = (runs[..number].iter().flatten(), runs[number + 1..].iter().flatten());
+                let (earlier, later) = (
+                    runs[..number].iter().flatten(),
+                    runs[number + 1..].iter().flatten(),
+                );
                 return match direction {
                     Direction::Forward => run[index..].iter().chain(later).try_for_each(visit),
                     Direction::Backward => earlier.chain(&run[..=index]).rev().try_for_each(visit),

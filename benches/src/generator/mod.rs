@@ -14,7 +14,8 @@ use template::{Family, Part};
 
 use crate::command::Words;
 
-static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| template::parse(include_str!("templates.txt")));
+static FAMILIES: LazyLock<Vec<Family>> =
+    LazyLock::new(|| template::parse(include_str!("templates.txt")));
 
 /// The templates in a round.
 const ROUND: usize = 3000;
@@ -31,7 +32,9 @@ impl Dice {
         match self {
             Self::Seeded(rng) => rng.usize(..bound),
             Self::Scripted(bytes) => {
-                bytes.take(bound.ilog(256) as usize + 1).fold(0, |sum, byte| sum << 8 | usize::from(byte))
+                bytes
+                    .take(bound.ilog(256) as usize + 1)
+                    .fold(0, |sum, byte| sum << 8 | usize::from(byte))
                     % bound
             }
         }
@@ -66,7 +69,12 @@ impl Generator {
     }
 
     fn new(dice: Dice) -> Self {
-        Self { dice, ready: VecDeque::new(), favourites: [0; 2], templates_used: 0 }
+        Self {
+            dice,
+            ready: VecDeque::new(),
+            favourites: [0; 2],
+            templates_used: 0,
+        }
     }
 
     fn refill(&mut self) {
@@ -89,7 +97,8 @@ impl Generator {
             if template.may_be_spoilt && self.dice.one_in(12) {
                 self.spoil(&mut words);
             }
-            self.ready.extend(words.split(|word| word == b";").map(<[_]>::to_vec));
+            self.ready
+                .extend(words.split(|word| word == b";").map(<[_]>::to_vec));
         }
     }
 
@@ -98,7 +107,9 @@ impl Generator {
             match part {
                 Part::Word(word) => words.push(word.as_bytes().to_vec()),
                 Part::Value(kind) => words.push(values::draw(kind, &mut self.dice)),
-                Part::Choice { is_optional: true, .. } if self.dice.one_in(2) => {}
+                Part::Choice {
+                    is_optional: true, ..
+                } if self.dice.one_in(2) => {}
                 Part::Choice { choices, .. } => {
                     let choice = self.dice.pick(choices);
                     self.expand(choice, words);
@@ -129,7 +140,8 @@ impl Iterator for Generator {
     type Item = Words;
 
     fn next(&mut self) -> Option<Words> {
-        if self.ready.is_empty() && !matches!(&self.dice, Dice::Scripted(bytes) if bytes.len() == 0) {
+        if self.ready.is_empty() && !matches!(&self.dice, Dice::Scripted(bytes) if bytes.len() == 0)
+        {
             self.refill();
         }
         self.ready.pop_front()

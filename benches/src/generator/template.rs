@@ -12,16 +12,25 @@ pub(super) struct Template {
 pub(super) enum Part {
     Word(&'static str),
     Value(&'static str),
-    Choice { choices: Vec<Vec<Part>>, is_optional: bool },
+    Choice {
+        choices: Vec<Vec<Part>>,
+        is_optional: bool,
+    },
     Repeat(Vec<Part>),
 }
 
 pub(super) fn parse(text: &'static str) -> Vec<Family> {
     let mut families = Vec::<Family>::new();
-    for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+    for line in text
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
         match (families.last_mut(), line.split_once(' ')) {
             (Some(family), Some((weight, mut rest))) if weight != "family" => {
-                let template = Template { parts: sequence(&mut rest), may_be_spoilt: !weight.ends_with('!') };
+                let template = Template {
+                    parts: sequence(&mut rest),
+                    may_be_spoilt: !weight.ends_with('!'),
+                };
                 assert!(rest.is_empty(), "unbalanced template: {line}");
                 family.extend(std::iter::repeat_n(
                     template,
@@ -40,19 +49,31 @@ fn sequence(rest: &mut &'static str) -> Vec<Part> {
     loop {
         *rest = rest.trim_start();
         let word;
-        (word, *rest) = rest.split_at(rest.find(|symbol| " |[](){}".contains(symbol)).unwrap_or(rest.len()));
+        (word, *rest) = rest.split_at(
+            rest.find(|symbol| " |[](){}".contains(symbol))
+                .unwrap_or(rest.len()),
+        );
         if !word.is_empty() {
             parts.push(word.strip_prefix('$').map_or(Part::Word(word), Part::Value));
             continue;
         }
-        let Some(opener) = rest.chars().next().filter(|&symbol| "[({".contains(symbol)) else { return parts };
+        let Some(opener) = rest.chars().next().filter(|&symbol| "[({".contains(symbol)) else {
+            return parts;
+        };
         let mut choices = Vec::new();
         while choices.is_empty() || rest.starts_with('|') {
             *rest = &rest[1..];
             choices.push(sequence(rest));
         }
         *rest = &rest[1..];
-        let choice = Part::Choice { choices, is_optional: opener == '[' };
-        parts.push(if opener == '{' { Part::Repeat(vec![choice]) } else { choice });
+        let choice = Part::Choice {
+            choices,
+            is_optional: opener == '[',
+        };
+        parts.push(if opener == '{' {
+            Part::Repeat(vec![choice])
+        } else {
+            choice
+        });
     }
 }

@@ -18,8 +18,18 @@ const EDGE_INTEGERS: &[&str] = &[
     "-9223372036854775807",
     "-9223372036854775808",
 ];
-const NEAR_INTEGERS: &[&str] =
-    &["", "007", "+5", "-0", " 1", "1 ", "1.0", "9223372036854775808", "0x10", "1e3"];
+const NEAR_INTEGERS: &[&str] = &[
+    "",
+    "007",
+    "+5",
+    "-0",
+    " 1",
+    "1 ",
+    "1.0",
+    "9223372036854775808",
+    "0x10",
+    "1e3",
+];
 const FLOATS: &[&str] = &[
     "0.1",
     "-0.1",
@@ -42,15 +52,17 @@ const FLOATS: &[&str] = &[
     "Infinity",
     "-0",
 ];
-const TYPED_KEYS: &[&str] =
-    &["string", "counter", "list", "hash", "set", "intset", "zset", "timed", "bitmap", "stream"];
+const TYPED_KEYS: &[&str] = &[
+    "string", "counter", "list", "hash", "set", "intset", "zset", "timed", "bitmap", "stream",
+];
 /// The commands on these are compared only on data that they made themselves.
 const PRIVATE_KEYS: &[&str] = &["sketch", "places"];
 
 pub(super) fn draw(kind: &str, dice: &mut Dice) -> Vec<u8> {
     let one_of = |dice: &mut Dice, words: &[&str]| dice.pick(words).as_bytes().to_vec();
     let number = |value: i64| value.to_string().into_bytes();
-    let around_zero = |dice: &mut Dice, reach: usize| number(dice.below(2 * reach + 1) as i64 - reach as i64);
+    let around_zero =
+        |dice: &mut Dice, reach: usize| number(dice.below(2 * reach + 1) as i64 - reach as i64);
     match kind {
         _ if PRIVATE_KEYS.contains(&kind) => format!("{kind}:{}", dice.below(4)).into(),
         "key" => format!("{}:{}", dice.pick(TYPED_KEYS), dice.below(4)).into(),
@@ -88,10 +100,16 @@ pub(super) fn draw(kind: &str, dice: &mut Dice) -> Vec<u8> {
         "value" => draw("item", dice),
         "pattern" => one_of(
             dice,
-            &["*", "?", "m1*", "[a-c]", "[^a-c]*", "*1", "*:[01]", "s*t*", "\\*", "-*", "[", "*\\"],
+            &[
+                "*", "?", "m1*", "[a-c]", "[^a-c]*", "*1", "*:[01]", "s*t*", "\\*", "-*", "[",
+                "*\\",
+            ],
         ),
         // The hash of "a", and of nothing that is stored.
-        "digest" => one_of(dice, &["e6c632b61e964e1f", "E6C632B61E964E1F", "0000000000000000"]),
+        "digest" => one_of(
+            dice,
+            &["e6c632b61e964e1f", "E6C632B61E964E1F", "0000000000000000"],
+        ),
 
         // Deadlines are past or far away, and too far apart to race.
         "seconds" | "millis" | "unix-seconds" | "unix-millis" if dice.one_in(12) => {
@@ -106,34 +124,75 @@ pub(super) fn draw(kind: &str, dice: &mut Dice) -> Vec<u8> {
 
         "offset" if dice.one_in(20) => one_of(dice, &["-1", "4294967296", "9000", "#1"]),
         "offset" => number(dice.below(200) as i64),
-        "width" => {
-            format!("{}{}", dice.pick(&["i", "u"]), dice.pick(&[1, 4, 5, 8, 8, 13, 32, 63, 64, 65])).into()
-        }
-        "bytes" => (0..dice.below(40)).map(|_| *dice.pick(&[0, 0, 0xff, 0xff, 0xff, 0x10, 0xa7])).collect(),
+        "width" => format!(
+            "{}{}",
+            dice.pick(&["i", "u"]),
+            dice.pick(&[1, 4, 5, 8, 8, 13, 32, 63, 64, 65])
+        )
+        .into(),
+        "bytes" => (0..dice.below(40))
+            .map(|_| *dice.pick(&[0, 0, 0xff, 0xff, 0xff, 0x10, 0xa7]))
+            .collect(),
         "element" => number(dice.below(50_000) as i64),
         "longitude" | "latitude" if dice.one_in(200) => number(181),
         // Across the date line, or in one region.
-        "longitude" => format!("{}.{:05}", dice.pick(&[12, 13, 13, 179, -179]), dice.below(100_000)).into(),
-        "latitude" => format!("{}.{:05}", dice.pick(&[38, 38, 39, -1, 70]), dice.below(100_000)).into(),
+        "longitude" => format!(
+            "{}.{:05}",
+            dice.pick(&[12, 13, 13, 179, -179]),
+            dice.below(100_000)
+        )
+        .into(),
+        "latitude" => format!(
+            "{}.{:05}",
+            dice.pick(&[38, 38, 39, -1, 70]),
+            dice.below(100_000)
+        )
+        .into(),
         "length" => one_of(dice, &["0", "30", "75.5", "200", "200", "1000", "-1"]),
-        "id" if dice.one_in(30) => {
-            one_of(dice, &["0", "0-0", "1-x", "-1", "18446744073709551615-18446744073709551615"])
-        }
+        "id" if dice.one_in(30) => one_of(
+            dice,
+            &[
+                "0",
+                "0-0",
+                "1-x",
+                "-1",
+                "18446744073709551615-18446744073709551615",
+            ],
+        ),
         "id" if dice.one_in(5) => number(dice.below(4) as i64),
         "id" => format!("{}-{}", 1 + dice.below(2), dice.below(12)).into(),
         "rising" => format!(
             "{}-*",
-            if dice.one_in(40) { 2 + dice.below(2) } else { 1 + usize::from(dice.one_in(12)) }
+            if dice.one_in(40) {
+                2 + dice.below(2)
+            } else {
+                1 + usize::from(dice.one_in(12))
+            }
         )
         .into(),
         "edge" if dice.one_in(3) => [b"(", &draw("id", dice)[..]].concat(),
         "edge" => draw("id", dice),
         "dollar" => b"$".into(),
-        "timeout" => one_of(dice, &["0", "0", "1", "0.25", "-1", "-0.0001", "x", "1e18", "inf"]),
+        "timeout" => one_of(
+            dice,
+            &["0", "0", "1", "0.25", "-1", "-0.0001", "x", "1e18", "inf"],
+        ),
 
         "junk" => one_of(
             dice,
-            &["", "junk", "0", "-1", "1.5", "nan", "(", "99999999999999999999", "nx", "count", "withscores"],
+            &[
+                "",
+                "junk",
+                "0",
+                "-1",
+                "1.5",
+                "nan",
+                "(",
+                "99999999999999999999",
+                "nx",
+                "count",
+                "withscores",
+            ],
         ),
         _ => panic!("no template may use ${kind}"),
     }

@@ -52,7 +52,9 @@ pub(crate) struct Latency {
 
 /// The time for which this thread has run.
 pub(crate) fn thread_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+    clock_gettime(ClockId::ThreadCPUTime)
+        .try_into()
+        .unwrap_or_default()
 }
 
 impl Throughput {
@@ -72,10 +74,21 @@ impl Driver {
                 Token(links.len()),
                 Interest::READABLE | Interest::WRITABLE,
             )?;
-            links.push(Link { stream, script: Script::default(), operations: VecDeque::new() });
+            links.push(Link {
+                stream,
+                script: Script::default(),
+                operations: VecDeque::new(),
+            });
         }
         let (events, buffer) = (Events::with_capacity(links.len()), vec![0; 256 << 10]);
-        Ok(Self { poll, events, links, buffer, unanswered: 0, last_heard: Instant::now() })
+        Ok(Self {
+            poll,
+            events,
+            links,
+            buffer,
+            unanswered: 0,
+            last_heard: Instant::now(),
+        })
     }
 
     /// Runs one operation for each of `items`, in order.
@@ -109,7 +122,11 @@ impl Driver {
         let (started, busy_before, mut operations) = (Instant::now(), thread_time(), 0);
         let mut now = started;
         while now < started + time || self.unanswered > 0 {
-            for index in 0..if now < started + time { self.links.len() } else { 0 } {
+            for index in 0..if now < started + time {
+                self.links.len()
+            } else {
+                0
+            } {
                 if self.links[index].operations.is_empty() {
                     (0..depth).for_each(|_| self.add(index, now, source));
                     self.links[index].flush()?;
@@ -134,7 +151,10 @@ impl Driver {
         source: Source<'_>,
     ) -> io::Result<Latency> {
         let histogram = || Histogram::new_with_max(3_600_000_000_000, 3).map_err(io::Error::other);
-        let mut latency = Latency { answered: histogram()?, sent: histogram()? };
+        let mut latency = Latency {
+            answered: histogram()?,
+            sent: histogram()?,
+        };
         let (started, mut count) = (Instant::now(), 0);
         loop {
             let offset = Duration::from_secs_f64(count as f64 / rate);
@@ -146,15 +166,23 @@ impl Driver {
                 let index = count % self.links.len();
                 self.add(index, due, source);
                 self.links[index].flush()?;
-                latency.sent.saturating_record((now - due).as_nanos() as u64);
+                latency
+                    .sent
+                    .saturating_record((now - due).as_nanos() as u64);
                 count += 1;
             } else {
                 // The server may have been woken on this core.
                 std::thread::yield_now();
             }
             // A sleep cannot be shorter than a millisecond, and may be longer than was asked for.
-            let wait = if is_over { TIMEOUT } else { (due - now).saturating_sub(Duration::from_millis(2)) };
-            self.exchange(wait, &mut |time| latency.answered.saturating_record(time.as_nanos() as u64))?;
+            let wait = if is_over {
+                TIMEOUT
+            } else {
+                (due - now).saturating_sub(Duration::from_millis(2))
+            };
+            self.exchange(wait, &mut |time| {
+                latency.answered.saturating_record(time.as_nanos() as u64)
+            })?;
         }
     }
 
@@ -180,8 +208,9 @@ impl Driver {
             if event.is_readable() {
                 link.receive(&mut self.buffer)?;
                 self.last_heard = Instant::now();
-                while let Some((_, due)) =
-                    link.operations.pop_front_if(|(end, _)| *end <= link.script.progress())
+                while let Some((_, due)) = link
+                    .operations
+                    .pop_front_if(|(end, _)| *end <= link.script.progress())
                 {
                     answered(self.last_heard - due);
                     self.unanswered -= 1;
@@ -189,7 +218,9 @@ impl Driver {
             }
         }
         if self.events.is_empty() && self.unanswered > 0 && self.last_heard.elapsed() >= TIMEOUT {
-            return Err(io::Error::other(format!("it has not answered for {TIMEOUT:?}")));
+            return Err(io::Error::other(format!(
+                "it has not answered for {TIMEOUT:?}"
+            )));
         }
         Ok(())
     }
@@ -232,17 +263,23 @@ mod tests {
     #[test]
     fn at_a_fixed_rate_a_stall_delays_no_operation_and_counts_against_all() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mut driver =
-            Driver::new(vec![std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap()]).unwrap();
+        let mut driver = Driver::new(vec![
+            std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap(),
+        ])
+        .unwrap();
         let server = std::thread::spawn(move || {
             let (mut stream, _) = listener.accept().unwrap();
-            stream.read_exact(&mut [0; 100 * b"*1\r\n$1\r\nA\r\n".len()]).unwrap();
+            stream
+                .read_exact(&mut [0; 100 * b"*1\r\n$1\r\nA\r\n".len()])
+                .unwrap();
             stream.write_all(&script::OK.repeat(100)).unwrap();
             stream
         });
         let goes_on = |time| time < Duration::from_micros(99_500);
         let latency = driver
-            .fixed_rate(1000.0, &goes_on, &mut |_, script| _ = script.call(&[b"A"], script::OK))
+            .fixed_rate(1000.0, &goes_on, &mut |_, script| {
+                _ = script.call(&[b"A"], script::OK)
+            })
             .unwrap();
         assert_eq!(latency.answered.len(), 100);
         assert!(latency.answered.value_at_quantile(0.5) >= 48_000_000);

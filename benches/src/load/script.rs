@@ -38,12 +38,17 @@ impl Script {
 
     /// Adds the pattern of a line with a number, such as an array's length.
     pub(crate) fn then_number(&mut self, marker: u8, number: usize) -> &mut Self {
-        self.then(&[marker]).then(itoa::Buffer::new().format(number).as_bytes()).then(b"\r\n")
+        self.then(&[marker])
+            .then(itoa::Buffer::new().format(number).as_bytes())
+            .then(b"\r\n")
     }
 
     /// Adds the pattern of a string of `len` bytes that begins with `start`.
     pub(crate) fn then_string(&mut self, start: &[u8], len: usize) -> &mut Self {
-        self.then_number(b'$', len).then(start).then(if start.len() < len { ANY } else { b"" }).then(b"\r\n")
+        self.then_number(b'$', len)
+            .then(start)
+            .then(if start.len() < len { ANY } else { b"" })
+            .then(b"\r\n")
     }
 
     /// A count that grows with the patterns, and that [`progress`](Self::progress) reaches when they have been matched.
@@ -81,13 +86,22 @@ impl Script {
 
 #[cold]
 fn mismatch(pattern: &[u8], input: &[u8]) -> io::Error {
-    let alike = pattern.iter().zip(input).take_while(|(a, b)| a == b).count();
+    let alike = pattern
+        .iter()
+        .zip(input)
+        .take_while(|(a, b)| a == b)
+        .count();
     let line = memchr::memrchr(b'\n', &input[..alike]).map_or(0, |end| end + 1);
     let [expected, got] = [pattern, input].map(|bytes| {
         let rest = &bytes[line..];
-        rest[..memchr::memchr(b'\r', rest).unwrap_or(rest.len()).min(200)].escape_ascii().to_string()
+        rest[..memchr::memchr(b'\r', rest).unwrap_or(rest.len()).min(200)]
+            .escape_ascii()
+            .to_string()
     });
-    io::Error::other(format!("it answered \"{got}\" where \"{}\" was due", expected.replace("\\x00", "…")))
+    io::Error::other(format!(
+        "it answered \"{got}\" where \"{}\" was due",
+        expected.replace("\\x00", "…")
+    ))
 }
 
 #[cfg(test)]
@@ -96,7 +110,11 @@ mod tests {
 
     fn script() -> Script {
         let mut script = Script::default();
-        script.call(&[b"A"], INTEGER).call(&[b"B"], b"").then_string(b"ab", 4).call(&[b"C"], OK);
+        script
+            .call(&[b"A"], INTEGER)
+            .call(&[b"B"], b"")
+            .then_string(b"ab", 4)
+            .call(&[b"C"], OK);
         script
     }
 
@@ -119,7 +137,10 @@ mod tests {
             (&b"-ERR no\r\n"[..], "\"-ERR no\" where \":…\""),
             (b":1\r\n$-1\r\n", "\"$-1\" where \"$4\""),
             (b":1\r\n$4\r\naXcd\r\n", "\"aXcd\" where \"ab…\""),
-            (b":1\r\n$4\r\nabcd\r\n+OK\r\n+MORE\r\n", "\"+MORE\" where \"\""),
+            (
+                b":1\r\n$4\r\nabcd\r\n+OK\r\n+MORE\r\n",
+                "\"+MORE\" where \"\"",
+            ),
         ] {
             let error = script().check(replies).unwrap_err().to_string();
             assert!(error.contains(quote), "{error}");

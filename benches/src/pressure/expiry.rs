@@ -6,8 +6,8 @@ use std::time::{Duration, Instant, SystemTime};
 use mortise_engine::Value;
 
 use super::Servers;
-use crate::redis::Redis;
 use crate::command::words;
+use crate::redis::Redis;
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -33,12 +33,23 @@ pub(crate) struct Expiry {
 impl Expiry {
     /// Prints a row for each server.
     pub(crate) fn run(&self) -> io::Result<()> {
-        let columns = ["events within 1 s", "latest of those, ms", "CPU, none due", "CPU, due over a day"];
+        let columns = [
+            "events within 1 s",
+            "latest of those, ms",
+            "CPU, none due",
+            "CPU, due over a day",
+        ];
         self.servers.compare(&[], columns, |server| {
             let lateness = self.lateness(server)?;
             Ok([
-                format!("{:.1}%", 100.0 * lateness.len() as f64 / f64::from(self.short)),
-                lateness.iter().max().map_or("-".into(), |latest| latest.as_millis().to_string()),
+                format!(
+                    "{:.1}%",
+                    100.0 * lateness.len() as f64 / f64::from(self.short)
+                ),
+                lateness
+                    .iter()
+                    .max()
+                    .map_or("-".into(), |latest| latest.as_millis().to_string()),
                 format!("{:.2}%", 100.0 * self.idle_load(server, 3600)?),
                 format!("{:.2}%", 100.0 * self.idle_load(server, 1)?),
             ])
@@ -52,9 +63,12 @@ impl Expiry {
         client.feed((0..self.long).map(|key| words(&format!("SET long:{key} value EX 3600"))))?;
         subscriber.feed([words("SUBSCRIBE __keyevent@0__:expired")])?;
         let expires_at = Duration::from_millis((now() + SECOND).as_millis() as u64);
-        client.feed(
-            (0..self.short).map(|key| words(&format!("SET short:{key} value PXAT {}", expires_at.as_millis()))),
-        )?;
+        client.feed((0..self.short).map(|key| {
+            words(&format!(
+                "SET short:{key} value PXAT {}",
+                expires_at.as_millis()
+            ))
+        }))?;
         std::thread::scope(|scope| {
             let ender = scope.spawn(|| {
                 std::thread::sleep((expires_at + SECOND).saturating_sub(now()));
@@ -78,8 +92,11 @@ impl Expiry {
         let mut client = server.connect()?;
         let life = |key: u32| 1000 * first + 86_400_000 * u64::from(key) / u64::from(self.idle);
         client.feed([words("FLUSHALL ASYNC")])?;
-        client
-            .feed((0..self.idle).rev().map(|key| words(&format!("SET key:{key} value PX {}", life(key)))))?;
+        client.feed(
+            (0..self.idle)
+                .rev()
+                .map(|key| words(&format!("SET key:{key} value PX {}", life(key)))),
+        )?;
         std::thread::sleep(SECOND * self.seconds / 4);
         let (before, started) = (cpu_time(server)?, Instant::now());
         std::thread::sleep(SECOND * self.seconds);
@@ -94,8 +111,16 @@ fn now() -> Duration {
 /// The user and system time of all its threads, which the kernel gives in hundredths of a second.
 fn cpu_time(server: &Redis) -> io::Result<Duration> {
     let stat = server.process_file("stat")?;
-    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    let fields = stat
+        .rsplit(')')
+        .next()
+        .unwrap_or_default()
+        .split_whitespace();
     Ok(Duration::from_millis(
-        10 * fields.skip(11).take(2).filter_map(|field| field.parse::<u64>().ok()).sum::<u64>(),
+        10 * fields
+            .skip(11)
+            .take(2)
+            .filter_map(|field| field.parse::<u64>().ok())
+            .sum::<u64>(),
     ))
 }

@@ -34,13 +34,19 @@ impl Servers {
         let mut own = Command::new(std::env::current_exe()?);
         own.arg("serve");
         let name = |peer: &PathBuf| peer.file_name().unwrap_or_default().display().to_string();
-        let peers = self.peers.iter().map(|peer| (name(peer), Command::new(peer)));
+        let peers = self
+            .peers
+            .iter()
+            .map(|peer| (name(peer), Command::new(peer)));
         println!("{:16}  {}", "server", columns.join("  "));
         for (name, mut command) in [("mortise".into(), own)].into_iter().chain(peers) {
             command.args(flags);
             let cells = Redis::launch(command).and_then(|server| measure(&server));
             let cells = cells.map_err(|error| io::Error::other(format!("{name}: {error}")))?;
-            let cells = cells.iter().zip(columns).map(|(cell, column)| format!("{cell:>0$}", column.len()));
+            let cells = cells
+                .iter()
+                .zip(columns)
+                .map(|(cell, column)| format!("{cell:>0$}", column.len()));
             println!("{name:16}  {}", cells.collect::<Vec<_>>().join("  "));
         }
         Ok(())

@@ -7,9 +7,9 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use super::Servers;
-use crate::redis::{Connection, Redis};
 use crate::command::{Words, words};
 use crate::parse::number_after;
+use crate::redis::{Connection, Redis};
 
 /// The size of each phase's values, and whether they are the one field of a hash.
 const PHASES: [(usize, bool); 8] = [
@@ -60,7 +60,8 @@ impl Residency {
             "worst SET ms",
             "then resident",
         ];
-        self.servers.compare(&[], columns, |server| self.measure(server))
+        self.servers
+            .compare(&[], columns, |server| self.measure(server))
     }
 
     fn measure(&self, server: &Redis) -> io::Result<[String; 6]> {
@@ -71,7 +72,10 @@ impl Residency {
                 .map(|kibibytes| (kibibytes << 10) as f64)
                 .ok_or(io::Error::other("the process has ended"))
         };
-        client.feed([words(&format!("CONFIG SET maxmemory {limit} maxmemory-policy {}", self.policy))])?;
+        client.feed([words(&format!(
+            "CONFIG SET maxmemory {limit} maxmemory-policy {}",
+            self.policy
+        ))])?;
         let (kept, refused) = self.churn(&mut client, limit)?;
         let peak = resident("VmHWM:")?;
         let (time, worst) = lower(&mut client, limit / 2)?;
@@ -90,8 +94,11 @@ impl Residency {
     fn churn(&self, client: &mut Connection, limit: usize) -> io::Result<(f64, usize)> {
         let (mut reads, mut lost, mut refused) = (Vec::<Words>::new(), 0, 0);
         for (phase, (size, is_hash)) in PHASES.into_iter().enumerate() {
-            let (count, value, started) =
-                (limit * 3 / 2 / (size + OVERHEAD), vec![b'v'; size], Instant::now());
+            let (count, value, started) = (
+                limit * 3 / 2 / (size + OVERHEAD),
+                vec![b'v'; size],
+                Instant::now(),
+            );
             let command = |name: &str, key: usize| {
                 words(&if is_hash {
                     format!("H{name} {phase}:{key:08} field")
@@ -101,12 +108,16 @@ impl Residency {
             };
             for round in 0..ROUNDS {
                 let keys = count * round / ROUNDS..count * (round + 1) / ROUNDS;
-                refused += client
-                    .feed(keys.clone().map(|key| [command("SET", key), vec![value.clone()]].concat()))?;
-                let hot = keys.filter(|key| size <= LARGEST_HOT && key % HOT_EVERY == 0 && *key >= count / 3);
+                refused += client.feed(
+                    keys.clone()
+                        .map(|key| [command("SET", key), vec![value.clone()]].concat()),
+                )?;
+                let hot = keys
+                    .filter(|key| size <= LARGEST_HOT && key % HOT_EVERY == 0 && *key >= count / 3);
                 reads.extend(hot.map(|key| command("GET", key)));
                 lost = client.feed(reads.iter().cloned())?;
-                let due = Duration::from_secs(self.seconds.into()) * (round as u32 + 1) / ROUNDS as u32;
+                let due =
+                    Duration::from_secs(self.seconds.into()) * (round as u32 + 1) / ROUNDS as u32;
                 std::thread::sleep(due.saturating_sub(started.elapsed()));
             }
         }

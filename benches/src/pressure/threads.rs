@@ -5,8 +5,8 @@ use std::io;
 use mortise_engine::Value;
 
 use super::Servers;
-use crate::redis::Redis;
 use crate::command::{Words, words};
+use crate::redis::Redis;
 
 const CONNECTIONS: usize = 50;
 const VALUE: &str = "thirty-two-bytes-of-a-value-here";
@@ -30,21 +30,29 @@ pub(crate) struct Threads {
 impl Threads {
     /// Prints a table for each number of threads.
     pub(crate) fn run(&self) -> io::Result<()> {
-        let columns = ["depth 1: first thread", "all threads", "depth 64: first thread", "all threads"];
+        let columns = [
+            "depth 1: first thread",
+            "all threads",
+            "depth 64: first thread",
+            "all threads",
+        ];
         self.threads.iter().try_for_each(|threads| {
             println!("io-threads {threads}, in ns of CPU a GET");
-            self.servers.compare(&["--io-threads", &threads.to_string()], columns, |server| {
-                server
-                    .connect()?
-                    .feed((0..self.keys).map(|key| words(&format!("SET key:{key:012} {VALUE}"))))?;
-                let ([a, b], [c, d]) = (self.costs(server, 1)?, self.costs(server, 64)?);
-                Ok([a, b, c, d].map(|nanos| nanos.to_string()))
-            })
+            self.servers
+                .compare(&["--io-threads", &threads.to_string()], columns, |server| {
+                    server.connect()?.feed(
+                        (0..self.keys).map(|key| words(&format!("SET key:{key:012} {VALUE}"))),
+                    )?;
+                    let ([a, b], [c, d]) = (self.costs(server, 1)?, self.costs(server, 64)?);
+                    Ok([a, b, c, d].map(|nanos| nanos.to_string()))
+                })
         })
     }
 
     fn costs(&self, server: &Redis, depth: usize) -> io::Result<[u128; 2]> {
-        let mut connections = (0..CONNECTIONS).map(|_| server.connect()).collect::<io::Result<Vec<_>>>()?;
+        let mut connections = (0..CONNECTIONS)
+            .map(|_| server.connect())
+            .collect::<io::Result<Vec<_>>>()?;
         let (mut rng, expected) = (fastrand::Rng::with_seed(1), Value::Bulk(VALUE.into()));
         let before = server.thread_times()?;
         for _ in 0..self.rounds {
@@ -62,7 +70,11 @@ impl Threads {
                 }
             }
         }
-        let (after, commands) = (server.thread_times()?, self.rounds as usize * CONNECTIONS * depth);
-        Ok([0, 1].map(|which| after[which].saturating_sub(before[which]).as_nanos() / commands as u128))
+        let (after, commands) = (
+            server.thread_times()?,
+            self.rounds as usize * CONNECTIONS * depth,
+        );
+        Ok([0, 1]
+            .map(|which| after[which].saturating_sub(before[which]).as_nanos() / commands as u128))
     }
 }

@@ -23,7 +23,10 @@ pub(super) fn figure(value: f64) -> String {
     match value.abs() {
         0.0 => "0".into(),
         9_999.5.. if value > 0.0 => indicatif::HumanCount(value.round() as u64).to_string(),
-        size => format!("{value:.*}", (2.0 - size.log10().floor()).clamp(0.0, 3.0) as usize),
+        size => format!(
+            "{value:.*}",
+            (2.0 - size.log10().floor()).clamp(0.0, 3.0) as usize
+        ),
     }
 }
 
@@ -34,12 +37,23 @@ impl Grid {
             Layout::Curves(axis) => (format!("{} \\ {axis}", table.unit), &subjects, &cases),
             Layout::Cases | Layout::Contest => (table.unit.clone(), &cases, &subjects),
         };
-        let headings = [corner].into_iter().chain(columns.iter().map(|&name| name.into())).collect();
-        let mut grid = Self { headings, rows: Vec::new(), notes: Vec::new() };
+        let headings = [corner]
+            .into_iter()
+            .chain(columns.iter().map(|&name| name.into()))
+            .collect();
+        let mut grid = Self {
+            headings,
+            rows: Vec::new(),
+            notes: Vec::new(),
+        };
         for &row in rows {
             let entries = columns.iter().map(|column| {
                 let is_curve = matches!(table.layout, Layout::Curves(_));
-                let cell = if is_curve { table.get(row, column) } else { table.get(column, row) };
+                let cell = if is_curve {
+                    table.get(row, column)
+                } else {
+                    table.get(column, row)
+                };
                 cell.map(|cell| grid.entry(table, cell)).unwrap_or_default()
             });
             let entries = entries.collect();
@@ -53,7 +67,10 @@ impl Grid {
 
     fn entry(&mut self, table: &Table, cell: &Cell) -> Entry {
         let Some((median, (low, high))) = cell.median().zip(cell.range()) else {
-            return Entry { text: cell.remark.clone().unwrap_or_default(), ..Entry::default() };
+            return Entry {
+                text: cell.remark.clone().unwrap_or_default(),
+                ..Entry::default()
+            };
         };
         let others = table
             .cells
@@ -61,12 +78,14 @@ impl Grid {
             .filter(|other| other.case == cell.case && !table.is_reference(&other.subject))
             .filter_map(Cell::median);
         let note = cell.remark.as_ref().map(|remark| {
-            self.notes.extend((!self.notes.contains(remark)).then(|| remark.clone()));
+            self.notes
+                .extend((!self.notes.contains(remark)).then(|| remark.clone()));
             1 + self.notes.iter().take_while(|&note| note != remark).count()
         });
         Entry {
             text: figure(median),
-            spread: (high > low && median > 0.0).then(|| (50.0 * (high - low) / median).round() as u64),
+            spread: (high > low && median > 0.0)
+                .then(|| (50.0 * (high - low) / median).round() as u64),
             is_best: !table.is_reference(&cell.subject)
                 && others.clone().any(|other| other != median)
                 && table.better.best(others) == Some(median),
@@ -78,23 +97,33 @@ impl Grid {
     fn add_ratios(&mut self, table: &Table) {
         let subjects = table.subjects();
         let has_peers = subjects.iter().any(|name| !name.starts_with("Mortise"));
-        let rivals = subjects[1..].iter().filter(|name| !has_peers || !name.starts_with("Mortise"));
+        let rivals = subjects[1..]
+            .iter()
+            .filter(|name| !has_peers || !name.starts_with("Mortise"));
         let ratio = |case: &str| {
             let median = |subject: &&str| table.get(subject, case)?.median();
-            let ratio = table
-                .better
-                .ratio(median(&subjects[0])?, table.better.best(rivals.clone().filter_map(median))?);
+            let ratio = table.better.ratio(
+                median(&subjects[0])?,
+                table.better.best(rivals.clone().filter_map(median))?,
+            );
             Some(ratio).filter(|ratio| ratio.is_finite() && *ratio > 0.0)
         };
         let entry = |ratio: Option<f64>| Entry {
             text: ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default(),
             ..Entry::default()
         };
-        let ratios: Vec<_> = self.rows.iter().filter_map(|(case, _)| ratio(case)).collect();
+        let ratios: Vec<_> = self
+            .rows
+            .iter()
+            .filter_map(|(case, _)| ratio(case))
+            .collect();
         self.headings.push("Ratio".into());
-        self.rows.iter_mut().for_each(|(case, entries)| entries.push(entry(ratio(case))));
+        self.rows
+            .iter_mut()
+            .for_each(|(case, entries)| entries.push(entry(ratio(case))));
         if ratios.len() > 4 {
-            let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+            let mean =
+                (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
             let entries = subjects.iter().map(|_| None).chain([Some(mean)]).map(entry);
             self.rows.push(("Geometric mean".into(), entries.collect()));
         }

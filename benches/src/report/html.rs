@@ -9,7 +9,10 @@ use crate::results::{Results, Table};
 
 /// The tables whose ids differ only in their last part stand together.
 fn section_of(table: &Table) -> &str {
-    table.id.rsplit_once('/').map_or(&*table.id, |(section, _)| section)
+    table
+        .id
+        .rsplit_once('/')
+        .map_or(&*table.id, |(section, _)| section)
 }
 
 pub(super) fn page(results: &Results) -> Outcome<String> {
@@ -19,13 +22,20 @@ pub(super) fn page(results: &Results) -> Outcome<String> {
     }
     let (mut contents, mut body, mut last_suite) = (String::new(), String::new(), "");
     for section in sections {
-        let ((suite, rest), anchor) = (section.split_once('/').unwrap_or((section, section)), slug(section));
+        let ((suite, rest), anchor) = (
+            section.split_once('/').unwrap_or((section, section)),
+            slug(section),
+        );
         if std::mem::replace(&mut last_suite, suite) != suite {
             contents += &format!("<strong>{}</strong>\n", escape(suite));
         }
         contents += &format!("<a href=\"#{anchor}\">{}</a>\n", escape(rest));
         body += &format!("<h2 id=\"{anchor}\">{}</h2>\n", escape(section));
-        for table in results.tables.iter().filter(|table| section_of(table) == section) {
+        for table in results
+            .tables
+            .iter()
+            .filter(|table| section_of(table) == section)
+        {
             body += &article(table)?;
         }
     }
@@ -40,10 +50,17 @@ pub(super) fn page(results: &Results) -> Outcome<String> {
 
 fn article(table: &Table) -> Outcome<String> {
     let grid = Grid::of(table);
-    let (title, id, method) = (escape(&table.title), escape(&table.id), escape(&table.method));
-    let mut text =
-        format!("<article>\n<h3>{title} <code>{id}</code></h3>\n<p>{method}</p>\n<div><table>\n<tr>");
-    grid.headings.iter().for_each(|heading| text += &format!("<th scope=\"col\">{}", escape(heading)));
+    let (title, id, method) = (
+        escape(&table.title),
+        escape(&table.id),
+        escape(&table.method),
+    );
+    let mut text = format!(
+        "<article>\n<h3>{title} <code>{id}</code></h3>\n<p>{method}</p>\n<div><table>\n<tr>"
+    );
+    grid.headings
+        .iter()
+        .for_each(|heading| text += &format!("<th scope=\"col\">{}", escape(heading)));
     for (name, entries) in &grid.rows {
         text += &format!(
             "\n<tr><th scope=\"row\">{}{}",
@@ -63,7 +80,13 @@ fn entry(entry: &Entry) -> String {
         "<td{}>{}{}{}",
         if entry.is_best { " class=\"best\"" } else { "" },
         escape(&entry.text),
-        entry.spread.map(|spread| format!(" <small>±{spread}%</small>")).unwrap_or_default(),
-        entry.note.map(|note| format!("<sup>{note}</sup>")).unwrap_or_default(),
+        entry
+            .spread
+            .map(|spread| format!(" <small>±{spread}%</small>"))
+            .unwrap_or_default(),
+        entry
+            .note
+            .map(|note| format!("<sup>{note}</sup>"))
+            .unwrap_or_default(),
     )
 }

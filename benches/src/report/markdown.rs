@@ -26,7 +26,9 @@ pub(super) struct Page {
 /// Text that is shown as it is, on one line.
 fn escape(text: &str) -> String {
     let escaped = text.chars().map(|letter| match letter {
-        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '#' | '~' | '$' => format!("\\{letter}"),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '#' | '~' | '$' => {
+            format!("\\{letter}")
+        }
         _ if letter.is_control() => " ".into(),
         _ => letter.into(),
     });
@@ -34,17 +36,38 @@ fn escape(text: &str) -> String {
 }
 
 fn entry(entry: &Entry) -> String {
-    let text = if entry.is_best { format!("**{}**", entry.text) } else { escape(&entry.text) };
-    let spread = entry.spread.map(|spread| format!(" ±{spread}%")).unwrap_or_default();
-    text + &spread + &entry.note.map(|note| format!(" <sup>{note}</sup>")).unwrap_or_default()
+    let text = if entry.is_best {
+        format!("**{}**", entry.text)
+    } else {
+        escape(&entry.text)
+    };
+    let spread = entry
+        .spread
+        .map(|spread| format!(" ±{spread}%"))
+        .unwrap_or_default();
+    text + &spread
+        + &entry
+            .note
+            .map(|note| format!(" <sup>{note}</sup>"))
+            .unwrap_or_default()
 }
 
 pub(super) fn grid(grid: &Grid) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let mut text = line(grid.headings.iter().map(|heading| escape(heading)).collect());
+    let mut text = line(
+        grid.headings
+            .iter()
+            .map(|heading| escape(heading))
+            .collect(),
+    );
     text += &format!("|---|{}\n", "--:|".repeat(grid.headings.len() - 1));
     for (name, entries) in &grid.rows {
-        text += &line([escape(name)].into_iter().chain(entries.iter().map(entry)).collect());
+        text += &line(
+            [escape(name)]
+                .into_iter()
+                .chain(entries.iter().map(entry))
+                .collect(),
+        );
     }
     for (note, number) in grid.notes.iter().zip(1..) {
         text += &format!("\n<sup>{number}</sup> {}\n", escape(note));
@@ -54,11 +77,25 @@ pub(super) fn grid(grid: &Grid) -> String {
 
 impl Page {
     pub(super) fn of(results: &Results) -> Outcome<Self> {
-        let text = format!("# Mortise lab\n\n{}\n\n{}\n", escape(&results.setting.describe()), super::LEGEND);
-        let mut page = Self { text, ..Self::default() };
+        let text = format!(
+            "# Mortise lab\n\n{}\n\n{}\n",
+            escape(&results.setting.describe()),
+            super::LEGEND
+        );
+        let mut page = Self {
+            text,
+            ..Self::default()
+        };
         for table in &results.tables {
-            let (title, id, method) = (escape(&table.title), escape(&table.id), escape(&table.method));
-            page.text += &format!("\n## {title}\n\n{id}: {method}\n\n{}\n", grid(&Grid::of(table)));
+            let (title, id, method) = (
+                escape(&table.title),
+                escape(&table.id),
+                escape(&table.method),
+            );
+            page.text += &format!(
+                "\n## {title}\n\n{id}: {method}\n\n{}\n",
+                grid(&Grid::of(table))
+            );
             page.add_plot(table, "plots")?;
         }
         Ok(page)
@@ -69,12 +106,18 @@ impl Page {
         let (mut page, mut lines) = (Self::default(), paper.lines().zip(1..));
         while let Some((line, number)) = lines.next() {
             page.text += &format!("{line}\n");
-            let Some(order) = line.trim().strip_prefix(START).and_then(|rest| rest.strip_suffix("-->"))
+            let Some(order) = line
+                .trim()
+                .strip_prefix(START)
+                .and_then(|rest| rest.strip_suffix("-->"))
             else {
                 continue;
             };
-            let find =
-                |id| results.find(id).ok_or(format!("line {number}: the results have no table {id:?}"));
+            let find = |id| {
+                results
+                    .find(id)
+                    .ok_or(format!("line {number}: the results have no table {id:?}"))
+            };
             match order.split_whitespace().collect::<Vec<_>>()[..] {
                 ["setting"] => page.text += &(escape(&results.setting.describe()) + "\n"),
                 ["table", id] => {
@@ -87,7 +130,11 @@ impl Page {
                     );
                 }
                 ["plot", id] => page.add_plot(find(id)?, folder)?,
-                _ => return Err(format!("line {number}: write `setting`, `table ID` or `plot ID`").into()),
+                _ => {
+                    return Err(
+                        format!("line {number}: write `setting`, `table ID` or `plot ID`").into(),
+                    );
+                }
             }
             match lines.find(|(line, _)| line.trim() == END || line.trim().starts_with(START)) {
                 Some((line, _)) if line.trim() == END => page.text += &format!("{END}\n"),

@@ -22,8 +22,10 @@ fn slug(id: &str) -> String {
 }
 
 fn write(path: &Path, text: &str) -> Outcome {
-    let written =
-        path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
+    let written = path
+        .parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .and_then(|()| std::fs::write(path, text));
     written.map_err(|cause| format!("{}: {cause}", path.display()).into())
 }
 
@@ -36,7 +38,9 @@ pub(crate) fn save(results: &Results, folder: &Path) -> Outcome {
 }
 
 fn write_page(page: &Page, path: &Path) -> Outcome {
-    page.plots.iter().try_for_each(|(name, svg)| write(&path.parent().unwrap_or(path).join(name), svg))?;
+    page.plots
+        .iter()
+        .try_for_each(|(name, svg)| write(&path.parent().unwrap_or(path).join(name), svg))?;
     write(path, &page.text)
 }
 
@@ -50,8 +54,10 @@ pub(crate) fn publish(results: &Results, folder: &Path) -> Outcome<PathBuf> {
 /// Fills a paper's marked sections. Its results and plots go in the folder beside it that has its name.
 pub(crate) fn fill_paper(results: &Results, paper: &Path) -> Outcome {
     let fill = || -> Outcome<Page> {
-        let (text, name) =
-            (std::fs::read_to_string(paper)?, paper.file_stem().unwrap_or_default().to_string_lossy());
+        let (text, name) = (
+            std::fs::read_to_string(paper)?,
+            paper.file_stem().unwrap_or_default().to_string_lossy(),
+        );
         Page::fill(&text, results, &name)
     };
     let page = fill().map_err(|cause| format!("{}: {cause}", paper.display()))?;

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use mortise_engine::{Config, Value};
 
 use super::Options;
+use crate::command::words;
+use crate::error::Outcome;
 use crate::load::Driver;
 use crate::redis::{Connection, Redis};
-use crate::error::Outcome;
-use crate::command::words;
 
 /// The directives that choose what the feature `classic` does.
 const CLASSIC: &str = "string-encoding=raw,list-encoding=quicklist,hash-encoding=chained,hash-small-encodings=listpack,\
@@ -42,23 +42,40 @@ pub(super) struct Server {
 
 /// Mortise comes first. Each has been seen to answer.
 pub(super) fn gather(options: &Options, base: &Config, folder: &Path) -> Outcome<Vec<Contender>> {
-    let mut all = vec![Contender { name: "Mortise".into(), origin: Origin::Ours(Vec::new()) }];
+    let mut all = vec![Contender {
+        name: "Mortise".into(),
+        origin: Origin::Ours(Vec::new()),
+    }];
     for directives in &options.variants {
         all.push(variant(directives, directives, base)?);
     }
-    let installed = ["redis-server", "valkey-server"].into_iter().filter_map(|name| which::which(name).ok());
+    let installed = ["redis-server", "valkey-server"]
+        .into_iter()
+        .filter_map(|name| which::which(name).ok());
     let is_any_named = !options.peers.is_empty() || !options.addresses.is_empty();
-    let programs = if is_any_named { options.peers.clone() } else { installed.collect() };
+    let programs = if is_any_named {
+        options.peers.clone()
+    } else {
+        installed.collect()
+    };
     let mut peers: Vec<_> = programs
         .into_iter()
         .map(|program| {
-            let name = program.file_name().unwrap_or_default().display().to_string();
-            Contender { name, origin: Origin::Program(program) }
+            let name = program
+                .file_name()
+                .unwrap_or_default()
+                .display()
+                .to_string();
+            Contender {
+                name,
+                origin: Origin::Program(program),
+            }
         })
         .collect();
     for name in &options.addresses {
-        let found =
-            name.to_socket_addrs().and_then(|found| TcpStream::connect(found.as_slice())?.peer_addr());
+        let found = name
+            .to_socket_addrs()
+            .and_then(|found| TcpStream::connect(found.as_slice())?.peer_addr());
         let address = found.map_err(|cause| format!("--address {name}: {cause}"))?;
         peers.push(Contender {
             name: name.clone(),
@@ -73,12 +90,17 @@ pub(super) fn gather(options: &Options, base: &Config, folder: &Path) -> Outcome
         all.push(variant("classic", CLASSIC, base)?);
     }
     for mut peer in peers {
-        let version = peer.version(folder).map_err(|cause| format!("{}: {cause}", peer.name))?;
+        let version = peer
+            .version(folder)
+            .map_err(|cause| format!("{}: {cause}", peer.name))?;
         peer.name = format!("{} {version}", peer.name).trim().into();
         all.push(peer);
     }
     for index in 1..all.len() {
-        if all[..index].iter().any(|earlier| earlier.name == all[index].name) {
+        if all[..index]
+            .iter()
+            .any(|earlier| earlier.name == all[index].name)
+        {
             all[index].name += &format!(" ({})", index + 1);
         }
     }
@@ -88,15 +110,22 @@ pub(super) fn gather(options: &Options, base: &Config, folder: &Path) -> Outcome
 fn variant(name: &str, directives: &str, base: &Config) -> Outcome<Contender> {
     let (mut config, mut flags) = (base.clone(), Vec::new());
     for directive in directives.split(',') {
-        let (name, value) =
-            directive.trim().split_once('=').ok_or(format!("--variant {directive}: write NAME=VALUE"))?;
+        let (name, value) = directive
+            .trim()
+            .split_once('=')
+            .ok_or(format!("--variant {directive}: write NAME=VALUE"))?;
         if ["bind", "port", "dir", "save", "daemonize"].contains(&&*name.to_lowercase()) {
             return Err(format!("--variant {directive}: the lab sets that itself").into());
         }
-        config.set(name, value).map_err(|cause| format!("--variant {directive}: {cause}"))?;
+        config
+            .set(name, value)
+            .map_err(|cause| format!("--variant {directive}: {cause}"))?;
         flags.extend([format!("--{name}"), value.into()]);
     }
-    Ok(Contender { name: format!("Mortise, {name}"), origin: Origin::Ours(flags) })
+    Ok(Contender {
+        name: format!("Mortise, {name}"),
+        origin: Origin::Ours(flags),
+    })
 }
 
 impl Contender {
@@ -110,9 +139,14 @@ impl Contender {
 
     /// The same form of Mortise, with one more directive.
     pub(super) fn with(&self, directive: &str, value: &str) -> Option<Self> {
-        let Origin::Ours(flags) = &self.origin else { return None };
+        let Origin::Ours(flags) = &self.origin else {
+            return None;
+        };
         let origin = Origin::Ours([flags, &[format!("--{directive}"), value.into()][..]].concat());
-        Some(Self { name: format!("{}, {value}", self.name), origin })
+        Some(Self {
+            name: format!("{}, {value}", self.name),
+            origin,
+        })
     }
 
     /// Starts it with `flags`, and with its files in `folder`. An address is only taken as it is.
@@ -125,12 +159,20 @@ impl Contender {
             }
             Origin::Program(program) => Command::new(program),
             Origin::Address(address, password) => {
-                return Ok(Server { address: *address, password: password.clone(), process: None });
+                return Ok(Server {
+                    address: *address,
+                    password: password.clone(),
+                    process: None,
+                });
             }
         };
         command.args(flags.split_whitespace());
         let process = Redis::launch_in(command, folder)?;
-        Ok(Server { address: process.address(), password: None, process: Some(process) })
+        Ok(Server {
+            address: process.address(),
+            password: None,
+            process: Some(process),
+        })
     }
 
     /// Has an error say whose it is.
@@ -141,9 +183,14 @@ impl Contender {
     /// Many give Redis's version as a measure of their commands, and their own beside it.
     fn version(&self, folder: &Path) -> io::Result<String> {
         let scratch = tempfile::tempdir_in(folder)?;
-        let info = self.start("", scratch.path())?.connect()?.info_text("server")?;
+        let info = self
+            .start("", scratch.path())?
+            .connect()?
+            .info_text("server")?;
         let versions = info.lines().filter_map(|line| line.split_once("_version:"));
-        let own = versions.filter(|(name, _)| *name != "gcc").min_by_key(|(name, _)| *name == "redis");
+        let own = versions
+            .filter(|(name, _)| *name != "gcc")
+            .min_by_key(|(name, _)| *name == "redis");
         Ok(own.map_or("", |(_, version)| version.trim()).into())
     }
 }
@@ -151,8 +198,11 @@ impl Contender {
 impl Server {
     pub(super) fn connect(&self) -> io::Result<Connection> {
         let mut connection = Connection::open(self.address)?;
-        connection
-            .feed(self.password.iter().map(|password| vec![b"AUTH".into(), password.clone().into()]))?;
+        connection.feed(
+            self.password
+                .iter()
+                .map(|password| vec![b"AUTH".into(), password.clone().into()]),
+        )?;
         Ok(connection)
     }
 
@@ -161,21 +211,34 @@ impl Server {
     }
 
     pub(super) fn driver(&self, connections: usize) -> io::Result<Driver> {
-        Driver::new((0..connections).map(|_| Ok(self.connect()?.into_stream())).collect::<io::Result<_>>()?)
+        Driver::new(
+            (0..connections)
+                .map(|_| Ok(self.connect()?.into_stream()))
+                .collect::<io::Result<_>>()?,
+        )
     }
 
     /// The time for which all its threads have run.
     pub(super) fn cpu(&self) -> io::Result<Option<Duration>> {
-        self.process.as_ref().map(|process| Ok(process.thread_times()?[1])).transpose()
+        self.process
+            .as_ref()
+            .map(|process| Ok(process.thread_times()?[1]))
+            .transpose()
     }
 
     /// The proportional set size of it and its children, in bytes.
     pub(super) fn memory(&self) -> io::Result<f64> {
-        Ok(self.process.as_ref().ok_or(io::ErrorKind::Unsupported)?.memory()? as f64)
+        Ok(self
+            .process
+            .as_ref()
+            .ok_or(io::ErrorKind::Unsupported)?
+            .memory()? as f64)
     }
 
     pub(super) fn shut_down(self, saves: bool) -> io::Result<()> {
-        self.process.ok_or(io::ErrorKind::Unsupported)?.shut_down(saves)
+        self.process
+            .ok_or(io::ErrorKind::Unsupported)?
+            .shut_down(saves)
     }
 
     /// Deletes the keys that start with `prefix`, unless it is about to end anyway.
@@ -186,8 +249,9 @@ impl Server {
         assert!(!prefix.is_empty(), "the keys at an address have a prefix");
         let (mut connection, mut cursor) = (self.connect()?, "0".to_owned());
         loop {
-            let reply =
-                connection.run(&[words(&format!("SCAN {cursor} MATCH {prefix}* COUNT 1000"))])?.remove(0);
+            let reply = connection
+                .run(&[words(&format!("SCAN {cursor} MATCH {prefix}* COUNT 1000"))])?
+                .remove(0);
             let Value::Array(parts) = &reply else {
                 return Err(io::Error::other(format!("SCAN gave {reply}")));
             };
@@ -218,11 +282,19 @@ pub(super) struct Peak<'a> {
 
 impl<'a> Peak<'a> {
     pub(super) fn of(server: &'a Server) -> io::Result<Self> {
-        server.memory().map(|first| Self { server, first, most: first, next_look: Instant::now() })
+        server.memory().map(|first| Self {
+            server,
+            first,
+            most: first,
+            next_look: Instant::now(),
+        })
     }
 
     /// Reading the memory holds up the server's page faults, so it takes at most a tenth of the time.
-    pub(super) fn look(&mut self, mut excused_bytes: impl FnMut() -> io::Result<usize>) -> io::Result<()> {
+    pub(super) fn look(
+        &mut self,
+        mut excused_bytes: impl FnMut() -> io::Result<usize>,
+    ) -> io::Result<()> {
         if Instant::now() >= self.next_look {
             let (excused, started) = (excused_bytes()?, Instant::now());
             self.most = self.most.max(self.server.memory()? - excused as f64);
@@ -247,7 +319,11 @@ mod tests {
             .iter()
             .filter(|directive| directive.name().ends_with("-encoding"))
         {
-            let chosen = format!("{}={}", directive.name(), config.get(directive.name()).unwrap());
+            let chosen = format!(
+                "{}={}",
+                directive.name(),
+                config.get(directive.name()).unwrap()
+            );
             assert!(CLASSIC.split(',').any(|own| own == chosen), "{chosen}");
         }
     }

@@ -6,10 +6,10 @@ use indicatif::HumanCount;
 use mortise_engine::{Config, Engine, Value};
 
 use super::{Job, Lab, Options};
-use crate::load::thread_time;
-use crate::results::{Better, Layout, Results, Source, Table};
 use crate::error::Outcome;
+use crate::load::thread_time;
 use crate::parse::number_after;
+use crate::results::{Better, Layout, Results, Source, Table};
 use crate::trace;
 
 pub(super) fn jobs(options: &Options, base: &Config) -> Vec<Job<'static>> {
@@ -18,22 +18,51 @@ pub(super) fn jobs(options: &Options, base: &Config) -> Vec<Job<'static>> {
         return jobs;
     }
     for workload in ["zipf", "scans", "shifting", "mixed"] {
-        jobs.push(Job::new(format!("evictors/generated/{workload}"), move |lab, results| {
-            let (keys, requests) =
-                lab.scale.pick([("300", "1500"), ("10000", "100000"), ("50000", "500000")]);
-            let flags = ["--workload", workload, "--keys", keys, "--requests", requests].map(OsString::from);
-            curves(format!("evictors/generated/{workload}"), flags.into(), lab, results)
-        }));
+        jobs.push(Job::new(
+            format!("evictors/generated/{workload}"),
+            move |lab, results| {
+                let (keys, requests) =
+                    lab.scale
+                        .pick([("300", "1500"), ("10000", "100000"), ("50000", "500000")]);
+                let flags = [
+                    "--workload",
+                    workload,
+                    "--keys",
+                    keys,
+                    "--requests",
+                    requests,
+                ]
+                .map(OsString::from);
+                curves(
+                    format!("evictors/generated/{workload}"),
+                    flags.into(),
+                    lab,
+                    results,
+                )
+            },
+        ));
     }
     for (index, file) in options.traces.iter().cloned().enumerate() {
-        let name = |file: &std::path::Path| file.file_prefix().unwrap_or_default().display().to_string();
-        let is_taken = options.traces[..index].iter().any(|earlier| name(earlier) == name(&file));
+        let name =
+            |file: &std::path::Path| file.file_prefix().unwrap_or_default().display().to_string();
+        let is_taken = options.traces[..index]
+            .iter()
+            .any(|earlier| name(earlier) == name(&file));
         let path = format!(
             "evictors/traces/{}",
-            if is_taken { format!("{}-{}", name(&file), index + 1) } else { name(&file) }
+            if is_taken {
+                format!("{}-{}", name(&file), index + 1)
+            } else {
+                name(&file)
+            }
         );
         jobs.push(Job::new(path.clone(), move |lab, results| {
-            curves(path.clone(), vec!["--".into(), file.clone().into()], lab, results)
+            curves(
+                path.clone(),
+                vec!["--".into(), file.clone().into()],
+                lab,
+                results,
+            )
         }));
     }
     jobs.push(Job::new("evictors/cost".into(), cost));
@@ -41,15 +70,25 @@ pub(super) fn jobs(options: &Options, base: &Config) -> Vec<Job<'static>> {
 }
 
 fn policies(options: &Options, base: &Config) -> Vec<&'static str> {
-    base.policies().iter().map(|policy| policy.name()).filter(|name| options.admits(name)).collect()
+    base.policies()
+        .iter()
+        .map(|policy| policy.name())
+        .filter(|name| options.admits(name))
+        .collect()
 }
 
 fn curves(id: String, flags: Vec<OsString>, lab: &Lab<'_>, results: &mut Results) -> Outcome {
-    let (policies, seed) = (policies(lab.options, lab.base).join(","), lab.options.seed.to_string());
+    let (policies, seed) = (
+        policies(lab.options, lab.base).join(","),
+        lab.options.seed.to_string(),
+    );
     let sizes = lab.scale.pick(["10,50", "1,3,10,30", "0.5,1,2,5,10,20,50"]);
     let common = ["--policies", &policies, "--seed", &seed, "--sizes", sizes].map(OsString::from);
-    let report =
-        trace::replay(&trace::Options::from_flags(common.into_iter().chain(flags))?, lab.base, false)?;
+    let report = trace::replay(
+        &trace::Options::from_flags(common.into_iter().chain(flags))?,
+        lab.base,
+        false,
+    )?;
     results.tables.push(report.table(id));
     Ok(())
 }
@@ -57,21 +96,33 @@ fn curves(id: String, flags: Vec<OsString>, lab: &Lab<'_>, results: &mut Results
 /// In an embedded engine. `noeviction` shows what a command costs with no policy at all.
 fn cost(lab: &Lab<'_>, results: &mut Results) -> Outcome {
     let keys: u32 = lab.scale.pick([500, 50_000, 500_000]);
-    let mut names: Vec<_> =
-        policies(lab.options, lab.base).iter().map(|name| format!("allkeys-{name}")).collect();
+    let mut names: Vec<_> = policies(lab.options, lab.base)
+        .iter()
+        .map(|name| format!("allkeys-{name}"))
+        .collect();
     names.insert(0, "noeviction".into());
-    let size = format!("{} keys of 16 bytes with values of 32", HumanCount(keys.into()));
+    let size = format!(
+        "{} keys of 16 bytes with values of 32",
+        HumanCount(keys.into())
+    );
     for name in lab.turns(names.len()).map(|turn| &names[turn]) {
         let mut config = lab.base.clone();
         config.set("maxmemory-policy", name)?;
-        let mut cache =
-            Cache { engine: Engine::builder().config(config).seed(lab.options.seed).build()?, keys };
+        let mut cache = Cache {
+            engine: Engine::builder()
+                .config(config)
+                .seed(lab.options.seed)
+                .build()?,
+            keys,
+        };
         let mut rng = fastrand::Rng::with_seed(lab.options.seed);
         cache.time("SET", 0..keys)?;
         let limit = cache.info("used_memory")?.to_string();
         let hit = cache.time("GET", (0..keys).map(|_| rng.u32(..keys)))?;
         if name != "noeviction" {
-            cache.engine.execute(&["CONFIG", "SET", "maxmemory", &limit]);
+            cache
+                .engine
+                .execute(&["CONFIG", "SET", "maxmemory", &limit]);
         }
         let insert = cache.time("SET", keys..2 * keys)?;
 
@@ -103,13 +154,16 @@ struct Cache {
 impl Cache {
     /// The nanoseconds for each command, with its share of the upkeep.
     fn time(&mut self, command: &str, ids: impl Iterator<Item = u32>) -> Outcome<f64> {
-        let names: Vec<u8> = ids.flat_map(|id| format!("key:{id:012}").into_bytes()).collect();
+        let names: Vec<u8> = ids
+            .flat_map(|id| format!("key:{id:012}").into_bytes())
+            .collect();
         let started = thread_time();
         for round in names.chunks(16 * 1024) {
             for name in round.chunks(16) {
                 let words = [command.as_bytes(), name, &[b'v'; 32]];
-                if let reply @ (Value::Error(_) | Value::Null) =
-                    self.engine.execute(&words[..2 + usize::from(command == "SET")])
+                if let reply @ (Value::Error(_) | Value::Null) = self
+                    .engine
+                    .execute(&words[..2 + usize::from(command == "SET")])
                 {
                     return Err(format!("{command} gave {reply}").into());
                 }
@@ -123,7 +177,9 @@ impl Cache {
         let Value::Bulk(text) = self.engine.execute(&["INFO", "memory"]) else {
             return Err("INFO has failed".into());
         };
-        Ok(number_after(&String::from_utf8_lossy(&text), &format!("{field}:"))
-            .ok_or(format!("INFO has no {field}"))?)
+        Ok(
+            number_after(&String::from_utf8_lossy(&text), &format!("{field}:"))
+                .ok_or(format!("INFO has no {field}"))?,
+        )
     }
 }

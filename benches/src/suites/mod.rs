@@ -14,9 +14,9 @@ use clap::{Args, ValueEnum, value_parser};
 use contenders::Contender;
 use mortise_engine::Config;
 
-use crate::results::{Results, Setting};
 use crate::error::Outcome;
 use crate::report;
+use crate::results::{Results, Setting};
 
 const SERVERS: &str = "Servers, for the suites servers, durability, replication and cluster";
 const WITH_SERVERS: &[&str] = &["servers", "durability", "replication", "cluster"];
@@ -101,13 +101,17 @@ struct Job<'a> {
 
 impl<'a> Job<'a> {
     fn new(path: String, work: impl Fn(&Lab<'_>, &mut Results) -> Outcome + 'a) -> Self {
-        Self { path, work: Box::new(work) }
+        Self {
+            path,
+            work: Box::new(work),
+        }
     }
 
     fn has(&self, parts: &str) -> bool {
-        format!("/{}/", self.path)
-            .to_lowercase()
-            .contains(&format!("/{}/", parts.trim().trim_matches('/').to_lowercase()))
+        format!("/{}/", self.path).to_lowercase().contains(&format!(
+            "/{}/",
+            parts.trim().trim_matches('/').to_lowercase()
+        ))
     }
 }
 
@@ -123,7 +127,11 @@ impl Scale {
 
 impl Options {
     fn admits(&self, name: &str) -> bool {
-        self.only.is_empty() || self.only.iter().any(|only| only.trim().eq_ignore_ascii_case(name))
+        self.only.is_empty()
+            || self
+                .only
+                .iter()
+                .any(|only| only.trim().eq_ignore_ascii_case(name))
     }
 
     fn choose_jobs(&self, scale: Scale, base: &Config) -> Outcome<Vec<Job<'static>>> {
@@ -132,9 +140,11 @@ impl Options {
         names.extend(base.policies().iter().map(|policy| policy.name()));
         names.sort_unstable();
         names.dedup();
-        if let Some(unknown) =
-            self.only.iter().find(|only| !names.iter().any(|name| name.eq_ignore_ascii_case(only.trim())))
-        {
+        if let Some(unknown) = self.only.iter().find(|only| {
+            !names
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(only.trim()))
+        }) {
             return Err(format!(
                 "there is no encoding or policy {unknown:?}: choose from {}",
                 names.join(", ")
@@ -142,7 +152,10 @@ impl Options {
             .into());
         }
         let mut jobs = encodings::jobs(
-            entrants.into_iter().filter(|entrant| self.admits(entrant.name)).collect(),
+            entrants
+                .into_iter()
+                .filter(|entrant| self.admits(entrant.name))
+                .collect(),
             scale,
         );
         jobs.extend(
@@ -156,9 +169,18 @@ impl Options {
             .into_iter()
             .flatten(),
         );
-        jobs.retain(|job| self.filters.iter().all(|filter| filter.split(',').any(|choice| job.has(choice))));
+        jobs.retain(|job| {
+            self.filters
+                .iter()
+                .all(|filter| filter.split(',').any(|choice| job.has(choice)))
+        });
         let has_any = |parts: &str| jobs.iter().any(|job| job.has(parts));
-        if !self.filters.iter().flat_map(|filter| filter.split(',')).all(has_any) {
+        if !self
+            .filters
+            .iter()
+            .flat_map(|filter| filter.split(','))
+            .all(has_any)
+        {
             return Err(format!(
                 "no job fits {:?}, or one of its choices: --list names all jobs",
                 self.filters.join(" ")
@@ -166,11 +188,19 @@ impl Options {
             .into());
         }
         for (option, is_given, needs) in [
-            ("--only", !self.only.is_empty(), &["encodings", "evictors"][..]),
+            (
+                "--only",
+                !self.only.is_empty(),
+                &["encodings", "evictors"][..],
+            ),
             ("--trace", !self.traces.is_empty(), &["evictors/traces"]),
             ("--peer", !self.peers.is_empty(), WITH_SERVERS),
             ("--variant", !self.variants.is_empty(), WITH_SERVERS),
-            ("--address", !self.addresses.is_empty(), &["servers/workloads"]),
+            (
+                "--address",
+                !self.addresses.is_empty(),
+                &["servers/workloads"],
+            ),
             ("--rate", self.rate.is_some(), &["servers/workloads"]),
         ] {
             if is_given && !needs.iter().copied().any(has_any) {
@@ -188,26 +218,50 @@ impl Options {
         let scale = if self.quick { Scale::Quick } else { self.scale };
         let jobs = self.choose_jobs(scale, base)?;
         if self.list {
-            return crate::terminal::print(&jobs.iter().map(|job| format!("{}\n", job.path)).collect::<String>());
+            return crate::terminal::print(
+                &jobs
+                    .iter()
+                    .map(|job| format!("{}\n", job.path))
+                    .collect::<String>(),
+            );
         }
         for input in self.traces.iter().chain(&self.paper) {
             std::fs::File::open(input).map_err(|cause| format!("{}: {cause}", input.display()))?;
         }
-        let mut setting =
-            Setting::here(format!("{scale:?}").to_lowercase(), self.rounds, self.seed, Vec::new());
+        let mut setting = Setting::here(
+            format!("{scale:?}").to_lowercase(),
+            self.rounds,
+            self.seed,
+            Vec::new(),
+        );
         let dated = || Path::new("target/lab").join(setting.date.replace(':', "-"));
         let folder = &std::path::absolute(self.out.clone().unwrap_or_else(dated))?;
-        std::fs::create_dir_all(folder).map_err(|cause| format!("{}: {cause}", folder.display()))?;
-        let needs_servers = jobs.iter().any(|job| WITH_SERVERS.iter().any(|suite| job.has(suite)));
-        let contenders = if needs_servers { contenders::gather(self, base, folder)? } else { Vec::new() };
+        std::fs::create_dir_all(folder)
+            .map_err(|cause| format!("{}: {cause}", folder.display()))?;
+        let needs_servers = jobs
+            .iter()
+            .any(|job| WITH_SERVERS.iter().any(|suite| job.has(suite)));
+        let contenders = if needs_servers {
+            contenders::gather(self, base, folder)?
+        } else {
+            Vec::new()
+        };
         setting.peers = contenders
             .iter()
             .filter(|contender| !contender.is_ours())
             .map(|peer| peer.name.clone())
             .collect();
 
-        let (lab, mut results) =
-            (Lab { options: self, scale, base, folder, contenders }, Results::new(setting));
+        let (lab, mut results) = (
+            Lab {
+                options: self,
+                scale,
+                base,
+                folder,
+                contenders,
+            },
+            Results::new(setting),
+        );
         let (bar, mut failures) = (crate::terminal::progress_bar("", jobs.len() as u64), 0);
         for job in &jobs {
             bar.set_message(job.path.clone());
@@ -222,7 +276,9 @@ impl Options {
         let page = report::publish(&results, folder)?;
         crate::terminal::print(&format!("The report is in {}\n", page.display()))?;
         match &self.paper {
-            _ if failures > 0 => Err(format!("{failures} of {} jobs have failed", jobs.len()).into()),
+            _ if failures > 0 => {
+                Err(format!("{failures} of {} jobs have failed", jobs.len()).into())
+            }
             Some(paper) => report::fill_paper(&results, paper),
             None => Ok(()),
         }

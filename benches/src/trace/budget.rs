@@ -50,7 +50,9 @@ impl Scale {
     }
 
     pub(super) fn weight(&self, event: &Event) -> u64 {
-        self.weights.as_ref().map_or(1, |weights| weights[&shape(event)])
+        self.weights
+            .as_ref()
+            .map_or(1, |weights| weights[&shape(event)])
     }
 
     /// The limit is the memory that is used once that many of the trace's keys are stored.
@@ -64,15 +66,27 @@ impl Scale {
                 client.write(event)?;
                 stored += 1;
             }
-            budgets.push(Budget { percent, capacity, maxmemory: client.used_memory()? });
+            budgets.push(Budget {
+                percent,
+                capacity,
+                maxmemory: client.used_memory()?,
+            });
         }
-        Ok(Self { budgets, weights: None })
+        Ok(Self {
+            budgets,
+            weights: None,
+        })
     }
 
     /// The references charge a key what the engine does: its entry, and its share of the hash table.
     fn by_bytes(trace: &Trace, percents: &[f64], mut client: Client) -> Result<Self, Error> {
         const PROBES: u32 = 10_000;
-        let probe = |key| Event { key, value_len: 1, ttl_seconds: None, ..trace.events[0] };
+        let probe = |key| Event {
+            key,
+            value_len: 1,
+            ttl_seconds: None,
+            ..trace.events[0]
+        };
         // With one key in place, the table's first allocation is not charged to the next.
         client.write(&probe(0))?;
         let mut entry_bytes = |event: &Event| {
@@ -81,7 +95,12 @@ impl Scale {
             let after = client.used_memory()?;
             client.delete(1).map(|()| after.saturating_sub(before))
         };
-        let stores = || trace.events.iter().filter(|event| event.operation != Operation::Delete);
+        let stores = || {
+            trace
+                .events
+                .iter()
+                .filter(|event| event.operation != Operation::Delete)
+        };
         let mut weights = HashMap::new();
         for event in stores() {
             if let Entry::Vacant(vacant) = weights.entry(shape(event)) {
@@ -91,8 +110,11 @@ impl Scale {
         let probe_bytes = entry_bytes(&probe(1))?;
         let empty = client.used_memory()? - probe_bytes;
         (1..PROBES).try_for_each(|key| client.write(&probe(key)))?;
-        let table_bytes = ((client.used_memory()? - empty) / u64::from(PROBES)).saturating_sub(probe_bytes);
-        weights.values_mut().for_each(|weight| *weight += table_bytes);
+        let table_bytes =
+            ((client.used_memory()? - empty) / u64::from(PROBES)).saturating_sub(probe_bytes);
+        weights
+            .values_mut()
+            .for_each(|weight| *weight += table_bytes);
 
         let mut largest = vec![0; trace.keys as usize];
         for event in stores() {
@@ -102,9 +124,16 @@ impl Scale {
         let total = largest.iter().sum();
         let budgets = percents.iter().map(|&percent| {
             let capacity = share(total, percent);
-            Budget { percent, capacity, maxmemory: empty + capacity }
+            Budget {
+                percent,
+                capacity,
+                maxmemory: empty + capacity,
+            }
         });
-        Ok(Self { budgets: budgets.collect(), weights: Some(weights) })
+        Ok(Self {
+            budgets: budgets.collect(),
+            weights: Some(weights),
+        })
     }
 }
 

@@ -33,7 +33,8 @@ pub(super) struct Event {
 impl Event {
     /// The last millisecond in which the key lives, if this event stores it.
     pub(super) fn expires_at(&self) -> Option<u64> {
-        self.ttl_seconds.map(|ttl| self.millis + 1000 * u64::from(ttl.get()))
+        self.ttl_seconds
+            .map(|ttl| self.millis + 1000 * u64::from(ttl.get()))
     }
 }
 

@@ -38,8 +38,16 @@ pub(super) fn trace(options: &Options) -> Result<Trace, Error> {
     let (mut trace, mut numbers) = (Trace::default(), vec![None; 2 * keys]);
     for index in 0..options.requests.unwrap_or(DEFAULT_REQUESTS) as usize {
         let (round, step) = (index / keys, index % keys);
-        let shift = if has_shifts { round / 2 * (keys / 7) } else { 0 };
-        let scanned = if has_scans && step >= keys - keys / 5 { cold.next() } else { None };
+        let shift = if has_shifts {
+            round / 2 * (keys / 7)
+        } else {
+            0
+        };
+        let scanned = if has_scans && step >= keys - keys / 5 {
+            cold.next()
+        } else {
+            None
+        };
         let drawn = scanned.unwrap_or_else(|| (zipf.rank(rng.f64()) + shift) % keys);
         let event = Event {
             millis: trace.next_millis(options.rate.unwrap_or(DEFAULT_RATE)),

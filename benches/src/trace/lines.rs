@@ -23,14 +23,21 @@ pub(super) struct Lines<'a> {
 impl<'a> Lines<'a> {
     pub(super) fn open(path: &'a Path, skipped: u64) -> Result<Self, Error> {
         let input = text_of(path).map_err(|error| Error::File(path.into(), error))?;
-        let mut lines = Self { path, input, count: 0, ahead: VecDeque::new() };
+        let mut lines = Self {
+            path,
+            input,
+            count: 0,
+            ahead: VecDeque::new(),
+        };
         while lines.count < skipped && lines.read_any(&mut Vec::new())? {}
         Ok(lines)
     }
 
     /// Puts the next line in `line`, and returns its number.
     pub(super) fn next(&mut self, line: &mut Vec<u8>) -> Result<Option<u64>, Error> {
-        let Some((number, text)) = self.ahead.pop_front() else { return self.read(line) };
+        let Some((number, text)) = self.ahead.pop_front() else {
+            return self.read(line);
+        };
         *line = text;
         Ok(Some(number))
     }
@@ -48,10 +55,15 @@ impl<'a> Lines<'a> {
 
     fn read(&mut self, line: &mut Vec<u8>) -> Result<Option<u64>, Error> {
         while self.read_any(line)? {
-            if let Some(&byte) = line.iter().find(|&&byte| byte.is_ascii_control() && byte != b'\t') {
+            if let Some(&byte) = line
+                .iter()
+                .find(|&&byte| byte.is_ascii_control() && byte != b'\t')
+            {
                 return Err(self.fault(match byte {
                     b'\r' => "a carriage return has no line feed: lines end in LF or CRLF".into(),
-                    _ => format!("byte {byte:#04x} is not text: a trace is text, or gzip or zstd of it"),
+                    _ => format!(
+                        "byte {byte:#04x} is not text: a trace is text, or gzip or zstd of it"
+                    ),
                 }));
             }
             // A spreadsheet saves an empty row as its delimiters.
@@ -65,9 +77,13 @@ impl<'a> Lines<'a> {
     fn read_any(&mut self, line: &mut Vec<u8>) -> Result<bool, Error> {
         line.clear();
         self.count += 1;
-        let len = (&mut self.input).take(MAX_LINE_LEN as u64 + 1).read_until(b'\n', line);
+        let len = (&mut self.input)
+            .take(MAX_LINE_LEN as u64 + 1)
+            .read_until(b'\n', line);
         match len {
-            Ok(len) if len > MAX_LINE_LEN => Err(self.fault("the line is longer than 64 KiB".into())),
+            Ok(len) if len > MAX_LINE_LEN => {
+                Err(self.fault("the line is longer than 64 KiB".into()))
+            }
             Ok(len) => {
                 while line.pop_if(|byte| b"\r\n".contains(byte)).is_some() {}
                 Ok(len > 0)
@@ -94,7 +110,9 @@ fn text_of(path: &Path) -> io::Result<Box<dyn BufRead>> {
     let plain: Box<dyn Read> = match magic[..] {
         [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
         // The second is a skippable frame, with which pzstd begins.
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(whole)?),
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            Box::new(zstd::Decoder::new(whole)?)
+        }
         _ => Box::new(whole),
     };
     let text = mortise_persistence::text::reader(plain);
@@ -113,16 +131,29 @@ pub(super) struct Cells {
 impl Cells {
     pub(super) fn new(delimiter: u8) -> Self {
         let parser = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
-        Self { delimiter, parser, text: vec![0; MAX_LINE_LEN + 2], ends: vec![0; MAX_LINE_LEN + 2], len: 0 }
+        Self {
+            delimiter,
+            parser,
+            text: vec![0; MAX_LINE_LEN + 2],
+            ends: vec![0; MAX_LINE_LEN + 2],
+            len: 0,
+        }
     }
 
     pub(super) fn split(&mut self, line: &[u8]) -> Result<(), String> {
         self.parser.reset();
-        let (_, _, written, ended) = self.parser.read_record(line, &mut self.text, &mut self.ends);
+        let (_, _, written, ended) = self
+            .parser
+            .read_record(line, &mut self.text, &mut self.ends);
         let (result, _, _, last) =
-            self.parser.read_record(b"\n", &mut self.text[written..], &mut self.ends[ended..]);
+            self.parser
+                .read_record(b"\n", &mut self.text[written..], &mut self.ends[ended..]);
         self.len = ended + last;
-        if result == ReadRecordResult::Record { Ok(()) } else { Err("a quote is never closed".into()) }
+        if result == ReadRecordResult::Record {
+            Ok(())
+        } else {
+            Err("a quote is never closed".into())
+        }
     }
 
     pub(super) fn len(&self) -> usize {

@@ -35,8 +35,8 @@ use mortise_engine::Config;
 pub use options::Options;
 use reference::Rule;
 
-use crate::terminal::progress_bar;
 use crate::report::plot;
+use crate::terminal::progress_bar;
 
 /// Why there is no report.
 #[derive(Debug, thiserror::Error)]
@@ -106,15 +106,22 @@ enum Cache {
 /// Does what `mortise-bench trace` does: measures, prints the table and draws the curves.
 pub fn run(options: &Options, base: &Config) -> Result<(), Error> {
     let svg = &options.svg;
-    if let (Some(Ok(file)), Ok(svg)) =
-        (options.file.as_ref().map(|file| file.canonicalize()), svg.canonicalize())
-        && file == svg
+    if let (Some(Ok(file)), Ok(svg)) = (
+        options.file.as_ref().map(|file| file.canonicalize()),
+        svg.canonicalize(),
+    ) && file == svg
     {
         return Err(Error::Refused("--svg names the trace itself".into()));
     }
     let report = measure(options, base)?;
-    let table = if options.csv { table::csv(&report) } else { report.to_string() };
-    io::stdout().write_all(table.as_bytes()).map_err(|error| Error::File("standard output".into(), error))?;
+    let table = if options.csv {
+        table::csv(&report)
+    } else {
+        report.to_string()
+    };
+    io::stdout()
+        .write_all(table.as_bytes())
+        .map_err(|error| Error::File("standard output".into(), error))?;
     plot::svg(&report.table(String::new()))
         .map_err(io::Error::other)
         .and_then(|picture| std::fs::write(svg, picture.unwrap_or_default()))
@@ -128,32 +135,60 @@ pub fn measure(options: &Options, base: &Config) -> Result<Report, Error> {
     replay(options, base, true)
 }
 
-pub(crate) fn replay(options: &Options, base: &Config, shows_progress: bool) -> Result<Report, Error> {
+pub(crate) fn replay(
+    options: &Options,
+    base: &Config,
+    shows_progress: bool,
+) -> Result<Report, Error> {
     let config = options.configure(base)?;
     let mut caches = vec![Cache::Reference(Rule::Belady), Cache::Reference(Rule::Lru)];
-    caches.extend(options.policies(&config)?.into_iter().map(|(name, own)| Cache::Engine(name, own.into())));
+    caches.extend(
+        options
+            .policies(&config)?
+            .into_iter()
+            .map(|(name, own)| Cache::Engine(name, own.into())),
+    );
 
     let (title, trace) = match &options.file {
         Some(path) => {
-            let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
-            (name.replace(char::is_control, "\u{fffd}"), read::file(path, options)?)
+            let name = path
+                .file_name()
+                .unwrap_or(path.as_os_str())
+                .to_string_lossy();
+            (
+                name.replace(char::is_control, "\u{fffd}"),
+                read::file(path, options)?,
+            )
         }
-        None => (format!("{} workload, seed {}", options.workload, options.seed), generator::trace(options)?),
+        None => (
+            format!("{} workload, seed {}", options.workload, options.seed),
+            generator::trace(options)?,
+        ),
     };
     if trace.reads == 0 {
         return Err(Error::Empty(title));
     }
 
     let scale = Scale::measure(&trace, &options.shares(), &config, options.seed)?;
-    let bar = if shows_progress { progress_bar("Replaying", 0) } else { ProgressBar::hidden() };
+    let bar = if shows_progress {
+        progress_bar("Replaying", 0)
+    } else {
+        ProgressBar::hidden()
+    };
     let misses = replay_all(&trace, &scale, &caches, options.seed, bar)?;
-    let curves = caches.into_iter().zip(misses.chunks(scale.budgets.len())).map(|(cache, misses)| {
-        let name = match cache {
-            Cache::Reference(rule) => rule.name().into(),
-            Cache::Engine(policy, _) => policy,
-        };
-        Curve { name, misses: misses.into() }
-    });
+    let curves = caches
+        .into_iter()
+        .zip(misses.chunks(scale.budgets.len()))
+        .map(|(cache, misses)| {
+            let name = match cache {
+                Cache::Reference(rule) => rule.name().into(),
+                Cache::Engine(policy, _) => policy,
+            };
+            Curve {
+                name,
+                misses: misses.into(),
+            }
+        });
     Ok(Report {
         title,
         reads: trace.reads,
@@ -168,7 +203,11 @@ pub(crate) fn replay(options: &Options, base: &Config, shows_progress: bool) -> 
 /// For the fuzzer, which cannot afford a replay: what the file that `options` name is read as.
 #[doc(hidden)]
 pub fn events_of(options: &Options) -> Result<impl PartialEq + std::fmt::Debug + use<>, Error> {
-    options.file.as_ref().map(|path| Ok(read::file(path, options)?.events)).transpose()
+    options
+        .file
+        .as_ref()
+        .map(|path| Ok(read::file(path, options)?.events))
+        .transpose()
 }
 
 /// The misses of each cache at each size. The replays share nothing, so every core takes some.
@@ -181,7 +220,12 @@ fn replay_all(
 ) -> Result<Vec<u64>, Error> {
     let jobs: Vec<_> = caches
         .iter()
-        .flat_map(|cache| scale.budgets.iter().map(move |budget| (cache, budget, OnceLock::new())))
+        .flat_map(|cache| {
+            scale
+                .budgets
+                .iter()
+                .map(move |budget| (cache, budget, OnceLock::new()))
+        })
         .collect();
     bar.set_length((jobs.len() * trace.events.len()) as u64);
     let next_reads = reference::next_reads(trace);
@@ -190,20 +234,34 @@ fn replay_all(
         while !has_failed.load(Ordering::Relaxed)
             && let Some((cache, budget, result)) = jobs.get(taken.fetch_add(1, Ordering::Relaxed))
         {
-            let events = trace.events.chunks(1 << 14).inspect(|chunk| bar.inc(chunk.len() as u64)).flatten();
+            let events = trace
+                .events
+                .chunks(1 << 14)
+                .inspect(|chunk| bar.inc(chunk.len() as u64))
+                .flatten();
             let misses = match cache {
-                Cache::Reference(rule) => {
-                    Ok(reference::misses(*rule, trace, events, &next_reads, scale, budget.capacity))
-                }
+                Cache::Reference(rule) => Ok(reference::misses(
+                    *rule,
+                    trace,
+                    events,
+                    &next_reads,
+                    scale,
+                    budget.capacity,
+                )),
                 Cache::Engine(_, config) => replay::misses(events, config, budget.maxmemory, seed),
             };
             has_failed.fetch_or(result.get_or_init(|| misses).is_err(), Ordering::Relaxed);
         }
     };
     std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from).min(jobs.len()) {
+        for _ in 0..std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(jobs.len())
+        {
             scope.spawn(work);
         }
     });
-    jobs.into_iter().filter_map(|(.., result)| result.into_inner()).collect()
+    jobs.into_iter()
+        .filter_map(|(.., result)| result.into_inner())
+        .collect()
 }

@@ -77,8 +77,12 @@ pub struct Options {
 impl Options {
     /// Reads the words that would follow `mortise-bench trace`.
     pub fn from_flags(flags: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
-        Self::try_parse_from([OsString::from("trace")].into_iter().chain(flags.into_iter().map(Into::into)))
-            .map_err(|error| Error::Refused(error.to_string()))
+        Self::try_parse_from(
+            [OsString::from("trace")]
+                .into_iter()
+                .chain(flags.into_iter().map(Into::into)),
+        )
+        .map_err(|error| Error::Refused(error.to_string()))
     }
 
     /// The sizes in percent, from the smallest up.
@@ -98,19 +102,31 @@ impl Options {
                 .map_err(|error| Error::Refused(format!("--set {name}={value}: {error}")))?;
         }
         if config.get("dir") != Config::default().get("dir") {
-            return Err(Error::Refused("a replay keeps no files: leave dir unset".into()));
+            return Err(Error::Refused(
+                "a replay keeps no files: leave dir unset".into(),
+            ));
         }
         for (name, value) in [("maxmemory", "0"), ("maxmemory-policy", "noeviction")] {
-            config.set(name, value).map_err(|error| Error::Engine(error.to_string()))?;
+            config
+                .set(name, value)
+                .map_err(|error| Error::Engine(error.to_string()))?;
         }
         Ok(config)
     }
 
     /// Each chosen value of `maxmemory-policy`, with a configuration that has it.
     pub(super) fn policies(&self, config: &Config) -> Result<Vec<(String, Config)>, Error> {
-        let registered: Vec<String> = config.policies().iter().map(|policy| policy.name().into()).collect();
+        let registered: Vec<String> = config
+            .policies()
+            .iter()
+            .map(|policy| policy.name().into())
+            .collect();
         let mut chosen: Vec<(String, Config)> = Vec::new();
-        for given in if self.policies.is_empty() { &registered } else { &self.policies } {
+        for given in if self.policies.is_empty() {
+            &registered
+        } else {
+            &self.policies
+        } {
             let mut own = config.clone();
             let name = [format!("allkeys-{}", given.trim()), given.trim().into()]
                 .into_iter()
@@ -131,12 +147,23 @@ impl Options {
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().strip_suffix('%').unwrap_or(text).trim().parse().ok();
-    number.filter(|&share| share > 0.0 && share <= 100.0).ok_or("a size is a percentage above 0, up to 100")
+    let number = text
+        .trim()
+        .strip_suffix('%')
+        .unwrap_or(text)
+        .trim()
+        .parse()
+        .ok();
+    number
+        .filter(|&share| share > 0.0 && share <= 100.0)
+        .ok_or("a size is a percentage above 0, up to 100")
 }
 
 fn skew(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|skew| (0.0..=10.0).contains(skew)).ok_or("the exponent is from 0 to 10")
+    text.parse()
+        .ok()
+        .filter(|skew| (0.0..=10.0).contains(skew))
+        .ok_or("the exponent is from 0 to 10")
 }
 
 fn directive(text: &str) -> Result<(String, String), &'static str> {

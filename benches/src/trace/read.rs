@@ -35,27 +35,42 @@ pub(super) enum TimeUnit {
 pub(super) fn file(path: &Path, options: &Options) -> Result<Trace, Error> {
     let fault = |number| move |reason| Error::Line(path.into(), number, reason);
     let mut lines = Lines::open(path, options.skip_lines)?;
-    let [(number, first), following @ ..] = lines.peek(PREVIEW)? else { return Ok(Trace::default()) };
+    let [(number, first), following @ ..] = lines.peek(PREVIEW)? else {
+        return Ok(Trace::default());
+    };
     let following: Vec<_> = following.iter().map(|(_, line)| &line[..]).collect();
     let start = columns::detect(first, &following, options).map_err(fault(*number))?;
-    let note = start.note.map(|note| format!("{}:{number}: {note}", path.display()));
+    let note = start
+        .note
+        .map(|note| format!("{}:{number}: {note}", path.display()));
 
     let (delimiter, is_timed, is_sized) = match &start.layout {
         Layout::Keys { .. } => (b',', false, false),
         Layout::Columns(columns) => {
             let has = |field| columns.column(field).is_some();
-            (columns.delimiter, has(Field::Time), has(Field::Size) || has(Field::KeySize))
+            (
+                columns.delimiter,
+                has(Field::Time),
+                has(Field::Size) || has(Field::KeySize),
+            )
         }
     };
     if is_timed && options.rate.is_some() {
-        return Err(Error::Refused("--rate is for a trace without timestamps: add --column time=-".into()));
+        return Err(Error::Refused(
+            "--rate is for a trace without timestamps: add --column time=-".into(),
+        ));
     }
     if !is_timed && options.time_unit.is_some() {
-        return Err(Error::Refused("--time-unit is for a trace with timestamps".into()));
+        return Err(Error::Refused(
+            "--time-unit is for a trace with timestamps".into(),
+        ));
     }
 
     let mut reader = Reader {
-        trace: Trace { is_sized, ..Trace::default() },
+        trace: Trace {
+            is_sized,
+            ..Trace::default()
+        },
         rate: options.rate.unwrap_or(DEFAULT_RATE),
         time_unit: options.time_unit.unwrap_or(TimeUnit::S),
         numbers: HashMap::new(),
@@ -66,7 +81,9 @@ pub(super) fn file(path: &Path, options: &Options) -> Result<Trace, Error> {
     if start.has_header {
         lines.next(&mut line)?;
     }
-    while options.requests.is_none_or(|most| reader.trace.events.len() < most as usize)
+    while options
+        .requests
+        .is_none_or(|most| reader.trace.events.len() < most as usize)
         && let Some(number) = lines.next(&mut line)?
     {
         match &start.layout {
@@ -74,7 +91,9 @@ pub(super) fn file(path: &Path, options: &Options) -> Result<Trace, Error> {
             Layout::Keys { verbatim: false } => {
                 lone_key(&line, &mut cells).and_then(|key| reader.add_key(key))
             }
-            Layout::Columns(columns) => cells.split(&line).and_then(|()| reader.add_row(columns, &cells)),
+            Layout::Columns(columns) => cells
+                .split(&line)
+                .and_then(|()| reader.add_row(columns, &cells)),
         }
         .map_err(fault(number))?;
     }
@@ -122,7 +141,13 @@ impl Reader {
     fn add_key(&mut self, key: &[u8]) -> Result<(), String> {
         let (millis, key) = (self.trace.next_millis(self.rate), self.number(key)?);
         let operation = Operation::Read;
-        self.trace.push(Event { millis, key, value_len: UNIT_VALUE_LEN, ttl_seconds: None, operation })
+        self.trace.push(Event {
+            millis,
+            key,
+            value_len: UNIT_VALUE_LEN,
+            ttl_seconds: None,
+            operation,
+        })
     }
 
     fn add_row(&mut self, columns: &Columns, cells: &Cells) -> Result<(), String> {
@@ -130,13 +155,20 @@ impl Reader {
             .filter(|&surplus| surplus == 0 || columns.is_twitter)
             .ok_or_else(|| format!("expected {} columns, found {}", columns.width, cells.len()))?;
         let key_at = columns.column(Field::Key).unwrap_or_default();
-        let cell =
-            |field| columns.column(field).map(|at| cells.get(if at > key_at { at + surplus } else { at }));
+        let cell = |field| {
+            columns
+                .column(field)
+                .map(|at| cells.get(if at > key_at { at + surplus } else { at }))
+        };
         let name = match surplus {
             0 => Cow::Borrowed(cells.get(key_at)),
-            _ => {
-                cells.iter().skip(key_at).take(surplus + 1).collect::<Vec<_>>().join(&cells.delimiter).into()
-            }
+            _ => cells
+                .iter()
+                .skip(key_at)
+                .take(surplus + 1)
+                .collect::<Vec<_>>()
+                .join(&cells.delimiter)
+                .into(),
         };
         let key = self.number(&name)?;
         let millis = match cell(Field::Time) {
@@ -144,8 +176,12 @@ impl Reader {
             None => self.trace.next_millis(self.rate),
         };
         let operation = cell(Field::Operation).map_or(Ok(Operation::Read), |word| {
-            columns::operation(word)
-                .ok_or_else(|| format!("the operation {} is not one like get, set or delete", quoted(word)))
+            columns::operation(word).ok_or_else(|| {
+                format!(
+                    "the operation {} is not one like get, set or delete",
+                    quoted(word)
+                )
+            })
         })?;
         // Only a write is bound to know the size, or any line if there are no operations.
         let may_not_know = operation != Operation::Write && cell(Field::Operation).is_some();
@@ -153,14 +189,21 @@ impl Reader {
             None => Ok(0),
             Some(b"") if may_not_know => Ok(0),
             Some(text) => whole(text).filter(|&size| size <= MAX_SIZE).ok_or_else(|| {
-                format!("the size {} is not a whole number of bytes, up to 512 MiB", quoted(text))
+                format!(
+                    "the size {} is not a whole number of bytes, up to 512 MiB",
+                    quoted(text)
+                )
             }),
         };
         let (mut size, key_size) = (bytes(Field::Size)?, bytes(Field::KeySize)?);
         let mut ttl_seconds = match cell(Field::Ttl) {
             None | Some(b"" | b"-1") => None,
             Some(text) => NonZeroU32::new(whole(text).ok_or_else(|| {
-                format!("the TTL {} is not a whole number of seconds, up to {}", quoted(text), u32::MAX)
+                format!(
+                    "the TTL {} is not a whole number of seconds, up to {}",
+                    quoted(text),
+                    u32::MAX
+                )
             })?),
         };
 
@@ -178,7 +221,13 @@ impl Reader {
             (true, 0) => size,
             (true, _) => (size + key_size).saturating_sub(NAME_LEN).min(MAX_SIZE),
         };
-        self.trace.push(Event { millis, key, value_len, ttl_seconds, operation })
+        self.trace.push(Event {
+            millis,
+            key,
+            value_len,
+            ttl_seconds,
+            operation,
+        })
     }
 
     fn number(&mut self, key: &[u8]) -> Result<u32, String> {
@@ -194,10 +243,14 @@ impl Reader {
 
     fn millis(&mut self, text: &[u8]) -> Result<u64, String> {
         let refuse = |reason: &str| format!("the timestamp {} {reason}", quoted(text));
-        let number = str::from_utf8(text).ok().and_then(|text| text.parse::<f64>().ok());
+        let number = str::from_utf8(text)
+            .ok()
+            .and_then(|text| text.parse::<f64>().ok());
         let number = number
             .filter(|number| number.is_finite() && *number >= 0.0)
-            .ok_or_else(|| refuse("is not a number from 0 up: --column time=- leaves timestamps out"))?;
+            .ok_or_else(|| {
+                refuse("is not a number from 0 up: --column time=- leaves timestamps out")
+            })?;
         let millis = match self.time_unit {
             TimeUnit::S => number * 1e3,
             TimeUnit::Ms => number,
@@ -205,12 +258,16 @@ impl Reader {
             TimeUnit::Ns => number / 1e6,
         };
         if millis > MAX_MILLIS {
-            return Err(refuse("is thousands of years away: give its unit with --time-unit"));
+            return Err(refuse(
+                "is thousands of years away: give its unit with --time-unit",
+            ));
         }
         let millis = millis.round() as u64;
         let (first, latest) = self.span.get_or_insert((millis, millis));
         if millis + MAX_STEP_BACK_MILLIS < *latest {
-            return Err(refuse("is more than a second before an earlier line's: sort the trace by time"));
+            return Err(refuse(
+                "is more than a second before an earlier line's: sort the trace by time",
+            ));
         }
         *latest = millis.max(*latest);
         Ok(*latest - *first)
@@ -219,6 +276,9 @@ impl Reader {
 
 /// `12`, or `12.0` as a data frame writes it. Not `12.000`, which may be thousands.
 fn whole(text: &[u8]) -> Option<u32> {
-    let digits = text.strip_suffix(b".0").or(text.strip_suffix(b".00")).unwrap_or(text);
+    let digits = text
+        .strip_suffix(b".0")
+        .or(text.strip_suffix(b".00"))
+        .unwrap_or(text);
     str::from_utf8(digits).ok()?.parse().ok()
 }

@@ -30,9 +30,16 @@ impl Rule {
 
 /// For each event, the index of its key's next read. A value that is first replaced or deleted is never read.
 pub(super) fn next_reads(trace: &Trace) -> Vec<u32> {
-    let (mut next, mut upcoming) = (vec![NEVER; trace.events.len()], vec![NEVER; trace.keys as usize]);
+    let (mut next, mut upcoming) = (
+        vec![NEVER; trace.events.len()],
+        vec![NEVER; trace.keys as usize],
+    );
     for (index, event) in trace.events.iter().enumerate().rev() {
-        let own = if event.operation == Operation::Read { index as u32 } else { NEVER };
+        let own = if event.operation == Operation::Read {
+            index as u32
+        } else {
+            NEVER
+        };
         next[index] = std::mem::replace(&mut upcoming[event.key as usize], own);
     }
     next
@@ -47,7 +54,10 @@ pub(super) fn misses<'a>(
     scale: &Scale,
     capacity: u64,
 ) -> u64 {
-    let mut cache = Ideal { residents: vec![None; trace.keys as usize], ..Ideal::default() };
+    let mut cache = Ideal {
+        residents: vec![None; trace.keys as usize],
+        ..Ideal::default()
+    };
     let mut misses = 0;
     for ((event, &next_read), index) in events.zip(next_reads).zip(0..) {
         cache.expire(event.millis);
@@ -62,12 +72,21 @@ pub(super) fn misses<'a>(
         let outlives = |read: &Event| expires_at.is_none_or(|expires_at| read.millis <= expires_at);
         let worth = match rule {
             Rule::Lru => index,
-            Rule::Belady if trace.events.get(next_read as usize).is_some_and(outlives) => NEVER - next_read,
+            Rule::Belady if trace.events.get(next_read as usize).is_some_and(outlives) => {
+                NEVER - next_read
+            }
             Rule::Belady => 0,
         };
         if let Some(room) = capacity.checked_sub(weight) {
             cache.shrink_to(room);
-            cache.insert(event.key, Resident { worth, weight, expires_at });
+            cache.insert(
+                event.key,
+                Resident {
+                    worth,
+                    weight,
+                    expires_at,
+                },
+            );
         }
     }
     misses
@@ -93,7 +112,8 @@ impl Ideal {
     fn insert(&mut self, key: u32, resident: Resident) {
         self.residents[key as usize] = Some(resident);
         self.by_worth.insert((resident.worth, key));
-        self.by_expiry.extend(resident.expires_at.map(|expires_at| (expires_at, key)));
+        self.by_expiry
+            .extend(resident.expires_at.map(|expires_at| (expires_at, key)));
         self.weight += resident.weight;
     }
 

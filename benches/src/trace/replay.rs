@@ -20,7 +20,9 @@ pub(super) fn misses<'a>(
     seed: u64,
 ) -> Result<u64, Error> {
     let mut config = config.clone();
-    config.set("maxmemory", &maxmemory.to_string()).map_err(|error| Error::Engine(error.to_string()))?;
+    config
+        .set("maxmemory", &maxmemory.to_string())
+        .map_err(|error| Error::Engine(error.to_string()))?;
     let (mut client, mut misses) = (Client::new(config, seed)?, 0);
     for event in events {
         client.wait_until(event.millis);
@@ -45,9 +47,19 @@ pub(super) struct Client {
 impl Client {
     pub(super) fn new(config: Config, seed: u64) -> Result<Self, Error> {
         let clock = ManualClock::new(START_UNIX_MILLIS);
-        let engine = Engine::builder().config(config).seed(seed).clock(clock.clone()).build();
+        let engine = Engine::builder()
+            .config(config)
+            .seed(seed)
+            .clock(clock.clone())
+            .build();
         let engine = engine.map_err(|error| Error::Engine(error.to_string()))?;
-        Ok(Self { engine, clock, millis: 0, next_tick: TICK_MILLIS, filler: Vec::new() })
+        Ok(Self {
+            engine,
+            clock,
+            millis: 0,
+            next_tick: TICK_MILLIS,
+            filler: Vec::new(),
+        })
     }
 
     pub(super) fn write(&mut self, event: &Event) -> Result<(), Error> {
@@ -73,7 +85,8 @@ impl Client {
     }
 
     fn wait_until(&mut self, millis: u64) {
-        self.clock.advance(Duration::from_millis(millis - self.millis));
+        self.clock
+            .advance(Duration::from_millis(millis - self.millis));
         self.millis = millis;
         if millis >= self.next_tick {
             // A tick is cut off by real time. Finishing its work keeps the machine's speed out of the result.
@@ -95,7 +108,10 @@ impl Client {
     fn set(&mut self, event: &Event, flags: &[&[u8]]) -> Result<Option<Value>, Error> {
         let len = event.value_len as usize;
         self.filler.resize(len.max(self.filler.len()), b'v');
-        let (name, ttl) = (name(event.key), event.ttl_seconds.map(|ttl| ttl.to_string()));
+        let (name, ttl) = (
+            name(event.key),
+            event.ttl_seconds.map(|ttl| ttl.to_string()),
+        );
         let mut words = Vec::with_capacity(7);
         words.extend([&b"SET"[..], &name, &self.filler[..len]]);
         words.extend(flags);

@@ -10,9 +10,16 @@ use crate::{contents, contents_by, redis, some};
 fn on_disk(disk: &SimulatedDisk, directives: &[(&str, &str)]) -> Engine {
     let mut config = Config::default();
     // A listpack drops the sign of a zero score, which the digest would show.
-    let usual =
-        [("dir", "/data"), ("save", ""), ("enable-debug-command", "yes"), ("zset-small-encodings", "")];
-    usual.iter().chain(directives).for_each(|(name, value)| config.set(name, value).unwrap());
+    let usual = [
+        ("dir", "/data"),
+        ("save", ""),
+        ("enable-debug-command", "yes"),
+        ("zset-small-encodings", ""),
+    ];
+    usual
+        .iter()
+        .chain(directives)
+        .for_each(|(name, value)| config.set(name, value).unwrap());
     Engine::builder()
         .config(config)
         .seed(1)
@@ -31,7 +38,9 @@ fn generate(engine: &mut Engine, generator: &mut Generator, count: usize) {
 }
 
 fn assert_same(got: Vec<String>, expected: Vec<String>) {
-    got.iter().zip(&expected).for_each(|(got, expected)| assert_eq!(got, expected));
+    got.iter()
+        .zip(&expected)
+        .for_each(|(got, expected)| assert_eq!(got, expected));
     assert_eq!(got.len(), expected.len());
 }
 
@@ -67,12 +76,19 @@ fn a_snapshot_under_generated_commands_holds_its_instant() {
 
 #[test]
 fn the_log_of_generated_commands_gives_the_same_data() {
-    let (mut disk, mut generator, logged) =
-        (SimulatedDisk::new(0), Generator::seeded(7), [("appendonly", "yes"), ("appendfsync", "always")]);
+    let (mut disk, mut generator, logged) = (
+        SimulatedDisk::new(0),
+        Generator::seeded(7),
+        [("appendonly", "yes"), ("appendfsync", "always")],
+    );
     let mut engine = on_disk(&disk, &logged);
     for round in 0..30 {
         generate(&mut engine, &mut generator, 300);
-        engine.execute(&[if round % 3 == 0 { "BGREWRITEAOF" } else { "PING" }]);
+        engine.execute(&[if round % 3 == 0 {
+            "BGREWRITEAOF"
+        } else {
+            "PING"
+        }]);
         generate(&mut engine, &mut generator, 300);
         let expected = digest_and_contents(&mut engine);
         disk = disk.after_power_cut();
@@ -86,12 +102,18 @@ fn the_log_of_generated_commands_gives_the_same_data() {
 fn the_files_that_redis_makes_of_generated_commands_give_its_data() {
     let (mut redis, mut generator) = (redis(), Generator::seeded(8));
     let mut reader = redis.connect().unwrap();
-    let mut call = |command: &Vec<Vec<u8>>| reader.run(std::slice::from_ref(command)).unwrap().remove(0);
-    let Value::Array(reply) = call(&words("CONFIG GET dir")) else { panic!() };
+    let mut call =
+        |command: &Vec<Vec<u8>>| reader.run(std::slice::from_ref(command)).unwrap().remove(0);
+    let Value::Array(reply) = call(&words("CONFIG GET dir")) else {
+        panic!()
+    };
     let folder = std::path::PathBuf::from(reply[1].to_string().trim_matches('"'));
     call(&words("CONFIG SET appendonly yes appendfsync no"));
     for round in 0..60 {
-        while call(&words("INFO persistence")).to_string().contains("aof_rewrite_in_progress:1") {}
+        while call(&words("INFO persistence"))
+            .to_string()
+            .contains("aof_rewrite_in_progress:1")
+        {}
         for command in some(&mut generator, 1500) {
             // Directives are not logged, and this one shows in a value's bytes.
             if !command.contains(&b"hll-sparse-max-bytes".to_vec()) {
@@ -101,12 +123,18 @@ fn the_files_that_redis_makes_of_generated_commands_give_its_data() {
         // A `BITFIELD` that only pads a string is not logged, so Redis must not be held to more than it would load.
         call(&words("DEBUG LOADAOF"));
         call(&words("SAVE"));
-        let expected: Vec<_> = contents_by(&mut call).iter().map(Value::to_string).collect();
+        let expected: Vec<_> = contents_by(&mut call)
+            .iter()
+            .map(Value::to_string)
+            .collect();
         for file in ["dump.rdb", "appendonlydir/appendonly.aof.manifest"] {
             println!("round {round}: {file}");
             let mut engine = Engine::builder().build().unwrap();
             engine.import(folder.join(file)).unwrap();
-            assert_same(contents(&mut engine).iter().map(Value::to_string).collect(), expected.clone());
+            assert_same(
+                contents(&mut engine).iter().map(Value::to_string).collect(),
+                expected.clone(),
+            );
         }
         call(&words("BGREWRITEAOF"));
     }

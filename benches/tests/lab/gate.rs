@@ -7,7 +7,9 @@ mod figures;
 use figures::{Figures, faults, render};
 
 fn of(rows: &[(&str, u64)]) -> Figures {
-    rows.iter().map(|&(name, count)| (name.into(), count)).collect()
+    rows.iter()
+        .map(|&(name, count)| (name.into(), count))
+        .collect()
 }
 
 #[test]
@@ -23,7 +25,10 @@ fn a_count_may_be_a_tenth_above_its_figure_and_no_more() {
 #[test]
 fn each_case_needs_one_figure_and_each_figure_a_case() {
     assert_eq!(
-        faults(&of(&[("get", 1), ("set", 1)]), "get 1\nget 9\ndel 1\nset many\n"),
+        faults(
+            &of(&[("get", 1), ("set", 1)]),
+            "get 1\nget 9\ndel 1\nset many\n"
+        ),
         [
             "get has a figure and no case",
             "del has a figure and no case",

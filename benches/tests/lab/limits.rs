@@ -24,12 +24,22 @@ const LOWEST_LIMITS: &[(&str, &str)] = &[
 
 fn open(disk: &SimulatedDisk, directives: &[(&str, &str)]) -> Engine {
     let mut config = Config::default();
-    let usual = [("dir", "/data"), ("save", ""), ("enable-debug-command", "yes")];
+    let usual = [
+        ("dir", "/data"),
+        ("save", ""),
+        ("enable-debug-command", "yes"),
+    ];
     for (name, value) in usual.iter().chain(directives) {
         config.set(name, value).unwrap();
     }
     let clock = ManualClock::new(1_800_000_000_000);
-    Engine::builder().config(config).seed(1).clock(clock).disk(disk.clone()).build().unwrap()
+    Engine::builder()
+        .config(config)
+        .seed(1)
+        .clock(clock)
+        .disk(disk.clone())
+        .build()
+        .unwrap()
 }
 
 /// The digest, and what that leaves out. `max-reply-size` is raised for the purpose.
@@ -66,21 +76,38 @@ impl io::Write for Primary {
 impl PrimaryLink for Primary {}
 
 impl Host for Primary {
-    fn open_primary_link(&mut self, _: &Config, _: &str, _: u16) -> io::Result<Box<dyn PrimaryLink>> {
+    fn open_primary_link(
+        &mut self,
+        _: &Config,
+        _: &str,
+        _: u16,
+    ) -> io::Result<Box<dyn PrimaryLink>> {
         Ok(Box::new(self.clone()))
     }
 }
 
 /// A replica that has applied `stream`, after a full sync without data.
 fn replica_after(stream: Vec<u8>) -> Engine {
-    let mut replica =
-        open(&SimulatedDisk::new(0), &[LOWEST_LIMITS, &[("replicaof", "127.0.0.1 1")]].concat());
-    let handshake = format!("+OK\r\n+OK\r\n+OK\r\n+OK\r\n+FULLRESYNC {} 0\r\n$18\r\n", "0".repeat(40));
+    let mut replica = open(
+        &SimulatedDisk::new(0),
+        &[LOWEST_LIMITS, &[("replicaof", "127.0.0.1 1")]].concat(),
+    );
+    let handshake = format!(
+        "+OK\r\n+OK\r\n+OK\r\n+OK\r\n+FULLRESYNC {} 0\r\n$18\r\n",
+        "0".repeat(40)
+    );
     let mut primary = Primary::default();
-    primary.0.lock().unwrap().extend([handshake.as_bytes(), b"REDIS0011\xff", &[0; 8], &stream].concat());
+    primary
+        .0
+        .lock()
+        .unwrap()
+        .extend([handshake.as_bytes(), b"REDIS0011\xff", &[0; 8], &stream].concat());
     while replica.tick(&mut primary).is_zero() {}
     assert!(
-        replica.execute(&["ROLE"]).to_string().contains("\"connected\""),
+        replica
+            .execute(&["ROLE"])
+            .to_string()
+            .contains("\"connected\""),
         "{}",
         replica.execute(&["INFO"])
     );
@@ -102,16 +129,28 @@ fn enlarge(mut command: Words, rng: &mut fastrand::Rng) -> Words {
 fn a_restart_and_a_replica_with_lower_limits_get_the_same_data() {
     for seed in 0..12 {
         let (disk, mut rng) = (SimulatedDisk::new(seed), fastrand::Rng::with_seed(seed));
-        let mut primary = open(&disk, &[("appendonly", "yes"), ("proto-max-bulk-len", "4mb")]);
+        let mut primary = open(
+            &disk,
+            &[("appendonly", "yes"), ("proto-max-bulk-len", "4mb")],
+        );
         primary.record_effects(true);
         for command in some(&mut Generator::seeded(100 + seed), 1200) {
             primary.execute(&enlarge(command, &mut rng));
         }
-        let (expected, mut replica) = (all_data(&mut primary), replica_after(primary.take_effects()));
-        assert!(all_data(&mut replica) == expected, "the replica differs with seed {seed}");
+        let (expected, mut replica) = (
+            all_data(&mut primary),
+            replica_after(primary.take_effects()),
+        );
+        assert!(
+            all_data(&mut replica) == expected,
+            "the replica differs with seed {seed}"
+        );
         drop(primary);
         let mut restarted = open(&disk, &[LOWEST_LIMITS, &[("appendonly", "yes")]].concat());
-        assert!(all_data(&mut restarted) == expected, "the restart differs with seed {seed}");
+        assert!(
+            all_data(&mut restarted) == expected,
+            "the restart differs with seed {seed}"
+        );
     }
 }
 
@@ -119,7 +158,10 @@ fn a_restart_and_a_replica_with_lower_limits_get_the_same_data() {
 fn run_with_room(engine: &mut Engine, command: &Words, room: usize) -> Value {
     const PADDING: usize = 1 << 20;
     engine.execute(&["MULTI"]);
-    engine.execute(&[&b"ECHO"[..], &vec![b'x'; PADDING - "*2\r\n$1048000\r\n\r\n".len() - room]]);
+    engine.execute(&[
+        &b"ECHO"[..],
+        &vec![b'x'; PADDING - "*2\r\n$1048000\r\n\r\n".len() - room],
+    ]);
     engine.execute(command);
     match engine.execute(&["EXEC"]) {
         Value::Array(mut replies) => replies.pop().unwrap(),
@@ -149,8 +191,8 @@ fn a_command_that_answers_with_an_error_changes_nothing() {
                 .iter()
                 .any(|name| name.eq_ignore_ascii_case(&command[0]))
         };
-        for command in
-            some(&mut Generator::seeded(200 + seed), 700).filter(|command| !controls_transaction(command))
+        for command in some(&mut Generator::seeded(200 + seed), 700)
+            .filter(|command| !controls_transaction(command))
         {
             let room = Some(rng.usize(..60)).filter(|_| rng.u8(..3) == 0);
             let run = |engine: &mut Engine| match room {
@@ -163,10 +205,17 @@ fn a_command_that_answers_with_an_error_changes_nothing() {
             };
             let before = state(&mut engine, &command);
             assert!(matches!(run(&mut engine), Value::Error(_)));
-            assert!(state(&mut engine, &command) == before, "{} gave {error}", display(&command));
+            assert!(
+                state(&mut engine, &command) == before,
+                "{} gave {error}",
+                display(&command)
+            );
             errors += 1;
             too_large += usize::from(error.to_string().contains("max-reply-size"));
         }
     }
-    assert!(errors > 2000 && too_large > 200, "{errors} errors, {too_large} for the size");
+    assert!(
+        errors > 2000 && too_large > 200,
+        "{errors} errors, {too_large} for the size"
+    );
 }

@@ -17,8 +17,15 @@ use mortise_engine::{Config, Engine, ManualClock, Value};
 
 fn engine(directives: &[(&str, &str)]) -> Engine {
     let mut config = Config::default();
-    directives.iter().for_each(|(name, value)| config.set(name, value).unwrap());
-    Engine::builder().config(config).seed(1).clock(ManualClock::new(1_800_000_000_000)).build().unwrap()
+    directives
+        .iter()
+        .for_each(|(name, value)| config.set(name, value).unwrap());
+    Engine::builder()
+        .config(config)
+        .seed(1)
+        .clock(ManualClock::new(1_800_000_000_000))
+        .build()
+        .unwrap()
 }
 
 /// Ladders that climb where those of Redis do, whatever the features.
@@ -30,14 +37,18 @@ const REDIS_LADDERS: &[(&str, &str)] = &[
 ];
 
 fn redis() -> Redis {
-    let program =
-        std::env::var_os("MORTISE_REDIS_SERVER").expect("MORTISE_REDIS_SERVER names redis-server 8.8");
+    let program = std::env::var_os("MORTISE_REDIS_SERVER")
+        .expect("MORTISE_REDIS_SERVER names redis-server 8.8");
     Redis::start(program.as_ref()).unwrap()
 }
 
 /// Fails at the first line of any script that `rewrite` changes.
 fn check_scripts(rewrite: impl Fn(&str) -> String) {
-    let paths: Vec<_> = Path::new(env!("CARGO_MANIFEST_DIR")).join("golden").read_dir().unwrap().collect();
+    let paths: Vec<_> = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("golden")
+        .read_dir()
+        .unwrap()
+        .collect();
     assert!(!paths.is_empty());
     for path in paths.into_iter().map(|entry| entry.unwrap().path()) {
         let script = std::fs::read_to_string(&path).unwrap();
@@ -45,7 +56,12 @@ fn check_scripts(rewrite: impl Fn(&str) -> String) {
         for ((got, expected), number) in rewritten.lines().zip(script.lines()).zip(1..) {
             assert_eq!(got, expected, "{}:{number}", path.display());
         }
-        assert_eq!(rewritten.lines().count(), script.lines().count(), "{}", path.display());
+        assert_eq!(
+            rewritten.lines().count(),
+            script.lines().count(),
+            "{}",
+            path.display()
+        );
     }
 }
 
@@ -53,8 +69,10 @@ fn check_scripts(rewrite: impl Fn(&str) -> String) {
 fn the_engine_gives_the_golden_replies() {
     check_scripts(|script| {
         let mut engine = engine(REDIS_LADDERS);
-        golden::rewrite(script, |batch| Ok(batch.iter().map(|words| engine.execute(words)).collect()))
-            .unwrap()
+        golden::rewrite(script, |batch| {
+            Ok(batch.iter().map(|words| engine.execute(words)).collect())
+        })
+        .unwrap()
     });
 }
 
@@ -71,8 +89,14 @@ fn redis_gives_the_golden_replies() {
 #[ignore = "needs real Redis"]
 fn redis_answers_generated_commands_as_the_engine_does() {
     let (mut redis, mut engine) = (redis(), Engine::builder().seed(1).build().unwrap());
-    compare::run(&mut Generator::seeded(1), 300_000, &mut engine, |batch| redis.run(batch), |_, reply| reply)
-        .unwrap_or_else(|error| panic!("{error}"));
+    compare::run(
+        &mut Generator::seeded(1),
+        300_000,
+        &mut engine,
+        |batch| redis.run(batch),
+        |_, reply| reply,
+    )
+    .unwrap_or_else(|error| panic!("{error}"));
 }
 
 /// Notifications arrive between the replies, so both sides are read up to a marker. The manual lists
@@ -82,14 +106,23 @@ fn redis_answers_generated_commands_as_the_engine_does() {
 fn redis_announces_the_events_that_the_engine_does() {
     let (mut redis, mut engine) = (redis(), Engine::builder().seed(1).build().unwrap());
     let (mut listener, session) = (redis.connect().unwrap(), engine.open_session());
-    let setup = ["CONFIG SET notify-keyspace-events EAnocST", "PSUBSCRIBE __*"].map(words);
+    let setup = [
+        "CONFIG SET notify-keyspace-events EAnocST",
+        "PSUBSCRIBE __*",
+    ]
+    .map(words);
     listener.run(&setup).unwrap();
-    setup.iter().for_each(|command| _ = engine.call(session, command));
+    setup
+        .iter()
+        .for_each(|command| _ = engine.call(session, command));
     let mut count = 0;
     for command in Generator::seeded(5).take(40_000) {
         engine.execute(&command);
         redis.run(std::slice::from_ref(&command)).unwrap();
-        let (got, mut expected) = (engine.call(session, &["PING"]), listener.run(&[words("PING")]).unwrap());
+        let (got, mut expected) = (
+            engine.call(session, &["PING"]),
+            listener.run(&[words("PING")]).unwrap(),
+        );
         while expected.last() != got.last() {
             expected.push(listener.read().unwrap());
         }
@@ -101,8 +134,11 @@ fn redis_announces_the_events_that_the_engine_does() {
             _ => name.contains("expire") && event.contains("__subkey"),
         };
         let [got, expected] = [got, expected].map(|events| {
-            let mut events: Vec<_> =
-                events.iter().map(Value::to_string).filter(|event| !is_open(event)).collect();
+            let mut events: Vec<_> = events
+                .iter()
+                .map(Value::to_string)
+                .filter(|event| !is_open(event))
+                .collect();
             events.sort();
             events
         });
@@ -114,26 +150,48 @@ fn redis_announces_the_events_that_the_engine_does() {
 #[test]
 fn a_wrong_reply_is_reported() {
     let mut reference = engine(&[("databases", "1")]);
-    let error =
-        compare::engines(&mut Generator::seeded(1), 100_000, [&mut engine(&[]), &mut reference]).unwrap_err();
-    assert!(error.to_string().ends_with("expected -ERR DB index is out of range"), "{error}");
+    let error = compare::engines(
+        &mut Generator::seeded(1),
+        100_000,
+        [&mut engine(&[]), &mut reference],
+    )
+    .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .ends_with("expected -ERR DB index is out of range"),
+        "{error}"
+    );
 }
 
 #[test]
 fn the_choice_of_encodings_changes_no_reply() {
     let chained = [("hash-encoding", "chained"), ("set-encoding", "chained")];
-    let segmented = [("hash-encoding", "segmented"), ("set-encoding", "segmented")];
+    let segmented = [
+        ("hash-encoding", "segmented"),
+        ("set-encoding", "segmented"),
+    ];
     let no_small: Vec<_> = REDIS_LADDERS.iter().map(|&(name, _)| (name, "")).collect();
-    for (seed, one, other) in [(2, &chained[..], &segmented[..]), (3, REDIS_LADDERS, &no_small)] {
-        compare::engines(&mut Generator::seeded(seed), 40_000, [&mut engine(one), &mut engine(other)])
-            .unwrap_or_else(|error| panic!("{error}"));
+    for (seed, one, other) in [
+        (2, &chained[..], &segmented[..]),
+        (3, REDIS_LADDERS, &no_small),
+    ] {
+        compare::engines(
+            &mut Generator::seeded(seed),
+            40_000,
+            [&mut engine(one), &mut engine(other)],
+        )
+        .unwrap_or_else(|error| panic!("{error}"));
     }
 }
 
 /// The next commands, after which no transaction is open. So the next lot may start in the middle of one, where
 /// `SHUTDOWN` would run.
 fn some(generator: &mut Generator, count: usize) -> impl Iterator<Item = Words> {
-    generator.take(count).filter(|command| command[0] != b"SHUTDOWN").chain([words("DISCARD")])
+    generator
+        .take(count)
+        .filter(|command| command[0] != b"SHUTDOWN")
+        .chain([words("DISCARD")])
 }
 
 /// Every key with its deadline and its value.
@@ -155,7 +213,10 @@ fn contents_by(mut call: impl FnMut(&Words) -> Value) -> Vec<Value> {
             let Value::Bulk(name) = &key else { panic!() };
             for read in READS {
                 let mut command = words(read);
-                command.iter_mut().filter(|word| *word == b"key").for_each(|word| word.clone_from(name));
+                command
+                    .iter_mut()
+                    .filter(|word| *word == b"key")
+                    .for_each(|word| word.clone_from(name));
                 contents.push(run(command));
             }
             contents.push(key);
@@ -180,7 +241,11 @@ const READS: &[&str] = &[
 #[test]
 fn the_effects_repeat_every_change_at_another_time_and_with_other_luck() {
     let mut primary = engine(&[]);
-    let mut replica = Engine::builder().seed(2).clock(ManualClock::new(1_700_000_000_000)).build().unwrap();
+    let mut replica = Engine::builder()
+        .seed(2)
+        .clock(ManualClock::new(1_700_000_000_000))
+        .build()
+        .unwrap();
     let mut generator = Generator::seeded(4);
     primary.record_effects(true);
     for _ in 0..100 {
@@ -194,10 +259,20 @@ fn the_effects_repeat_every_change_at_another_time_and_with_other_luck() {
         while let Ok(Value::Array(effect)) = Value::read(&mut rest) {
             let effect: Vec<_> = effect
                 .into_iter()
-                .map(|word| if let Value::Bulk(word) = word { word } else { panic!() })
+                .map(|word| {
+                    if let Value::Bulk(word) = word {
+                        word
+                    } else {
+                        panic!()
+                    }
+                })
                 .collect();
             let reply = replica.execute(&effect);
-            assert!(!matches!(reply, Value::Error(_)), "{} gave {reply}", mortise_bench::display(&effect));
+            assert!(
+                !matches!(reply, Value::Error(_)),
+                "{} gave {reply}",
+                mortise_bench::display(&effect)
+            );
         }
         for (got, expected) in contents(&mut replica).iter().zip(contents(&mut primary)) {
             assert_eq!(got.to_string(), expected.to_string());

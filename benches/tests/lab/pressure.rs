@@ -4,9 +4,15 @@ use std::process::Command;
 
 /// The cells of Mortise's row.
 fn row(arguments: &str) -> Vec<String> {
-    let output =
-        Command::new(env!("CARGO_BIN_EXE_mortise-bench")).args(arguments.split(' ')).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let output = Command::new(env!("CARGO_BIN_EXE_mortise-bench"))
+        .args(arguments.split(' '))
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let table = String::from_utf8(output.stdout).unwrap();
     table
         .lines()
@@ -20,7 +26,10 @@ fn row(arguments: &str) -> Vec<String> {
 #[test]
 fn the_churn_is_taken_without_a_refusal_and_hot_keys_stay() {
     let cells = row("residency --maxmemory 2 --seconds 0 --policy allkeys-lfu");
-    assert!(cells[1] == "0" && cells[2].trim_end_matches('%').parse::<u32>().unwrap() > 50, "{cells:?}");
+    assert!(
+        cells[1] == "0" && cells[2].trim_end_matches('%').parse::<u32>().unwrap() > 50,
+        "{cells:?}"
+    );
 }
 
 #[test]
@@ -31,7 +40,9 @@ fn expiry_is_measured() {
 
 #[test]
 fn the_first_thread_s_cost_is_part_of_the_whole() {
-    let cells: Vec<u64> =
-        row("threads --threads 3 --keys 100 --rounds 5").iter().map(|cell| cell.parse().unwrap()).collect();
+    let cells: Vec<u64> = row("threads --threads 3 --keys 100 --rounds 5")
+        .iter()
+        .map(|cell| cell.parse().unwrap())
+        .collect();
     assert!(0 < cells[2] && cells[2] < cells[3], "{cells:?}");
 }

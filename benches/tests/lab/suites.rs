@@ -12,13 +12,26 @@ use tempfile::TempDir;
 /// Runs the lab in `folder` with no peer on its path. It gives its output if it succeeds, and else its errors.
 fn lab(folder: &TempDir, arguments: &str) -> Result<String, String> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_mortise-bench"));
-    let output = command.current_dir(folder).env("PATH", "").args(arguments.split(' ')).output().unwrap();
-    let [errors, text] = [output.stderr, output.stdout].map(|bytes| String::from_utf8(bytes).unwrap());
-    if output.status.success() { Ok(errors + &text) } else { Err(errors) }
+    let output = command
+        .current_dir(folder)
+        .env("PATH", "")
+        .args(arguments.split(' '))
+        .output()
+        .unwrap();
+    let [errors, text] =
+        [output.stderr, output.stdout].map(|bytes| String::from_utf8(bytes).unwrap());
+    if output.status.success() {
+        Ok(errors + &text)
+    } else {
+        Err(errors)
+    }
 }
 
 fn tiny(folder: &TempDir, arguments: &str) -> Result<String, String> {
-    lab(folder, format!("--scale tiny --rounds 1 --out out {arguments}").trim())
+    lab(
+        folder,
+        format!("--scale tiny --rounds 1 --out out {arguments}").trim(),
+    )
 }
 
 fn read(folder: &TempDir, path: &str) -> String {
@@ -31,8 +44,17 @@ fn results(folder: &TempDir) -> Value {
 
 /// The subjects or the cases that have a figure in a table.
 fn measured<'a>(results: &'a Value, id: &str, which: &str) -> Vec<&'a str> {
-    let table = results["tables"].as_array().unwrap().iter().find(|table| table["id"] == id).expect(id);
-    let cells = table["cells"].as_array().unwrap().iter().filter(|cell| cell["samples"][0].is_number());
+    let table = results["tables"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|table| table["id"] == id)
+        .expect(id);
+    let cells = table["cells"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|cell| cell["samples"][0].is_number());
     let mut names: Vec<_> = cells.map(|cell| cell[which].as_str().unwrap()).collect();
     names.sort_unstable();
     names.dedup();
@@ -44,26 +66,53 @@ fn with_no_peer_every_job_runs_and_the_path_of_a_report_comes_last() {
     let folder = TempDir::new().unwrap();
     let output = tiny(&folder, "").unwrap();
     assert!(output.contains("--peer PROGRAM"), "{output}");
-    let page =
-        std::fs::read_to_string(output.trim_end().rsplit_once("The report is in ").unwrap().1).unwrap();
+    let page = std::fs::read_to_string(
+        output
+            .trim_end()
+            .rsplit_once("The report is in ")
+            .unwrap()
+            .1,
+    )
+    .unwrap();
     assert!(
         page.contains("<svg")
             && !page.contains("src=")
             && !page.contains("<link")
             && !page.contains("<script")
     );
-    for link in read(&folder, "out/report.md").lines().filter_map(|line| line.split_once("](<")) {
-        assert!(read(&folder, &format!("out/{}", link.1.trim_end_matches(">)"))).contains("<circle"));
+    for link in read(&folder, "out/report.md")
+        .lines()
+        .filter_map(|line| line.split_once("](<"))
+    {
+        assert!(
+            read(&folder, &format!("out/{}", link.1.trim_end_matches(">)"))).contains("<circle")
+        );
     }
 
     let (results, mut config) = (results(&folder), Config::default());
     let sets = config.encodings_mut().set.registered().len();
-    assert_eq!(measured(&results, "encodings/set/dense/contains", "subject").len(), sets);
-    assert_eq!(measured(&results, "encodings/set/words/contains", "subject").len(), sets - 1, "no intset");
+    assert_eq!(
+        measured(&results, "encodings/set/dense/contains", "subject").len(),
+        sets
+    );
+    assert_eq!(
+        measured(&results, "encodings/set/words/contains", "subject").len(),
+        sets - 1,
+        "no intset"
+    );
     assert!(page.contains("listpack to btree"));
-    assert_eq!(measured(&results, "evictors/generated/zipf", "subject").len(), config.policies().len() + 2);
-    assert_eq!(measured(&results, "evictors/cost/time", "subject").len(), config.policies().len() + 1);
-    assert_eq!(measured(&results, "servers/latency/ycsb-a", "subject"), ["Mortise", "Mortise, classic"]);
+    assert_eq!(
+        measured(&results, "evictors/generated/zipf", "subject").len(),
+        config.policies().len() + 2
+    );
+    assert_eq!(
+        measured(&results, "evictors/cost/time", "subject").len(),
+        config.policies().len() + 1
+    );
+    assert_eq!(
+        measured(&results, "servers/latency/ycsb-a", "subject"),
+        ["Mortise", "Mortise, classic"]
+    );
     for (id, cases) in [
         ("servers/workloads/throughput", 11),
         ("servers/commands/cpu", 13),
@@ -82,9 +131,18 @@ fn with_no_peer_every_job_runs_and_the_path_of_a_report_comes_last() {
 fn filters_choose_whole_parts_of_paths_and_what_cannot_be_honoured_is_refused() {
     let folder = TempDir::new().unwrap();
     let list = |filters| tiny(&folder, &format!("--list {filters}"));
-    assert_eq!(list("Encodings set/words 8").unwrap(), "encodings/set/words/8\n");
-    assert_eq!(list("servers queue,get").unwrap(), "servers/workloads/queue\nservers/commands/get\n");
-    assert_eq!(list("words 8 --only btree").unwrap(), "encodings/zset/words/8\n");
+    assert_eq!(
+        list("Encodings set/words 8").unwrap(),
+        "encodings/set/words/8\n"
+    );
+    assert_eq!(
+        list("servers queue,get").unwrap(),
+        "servers/workloads/queue\nservers/commands/get\n"
+    );
+    assert_eq!(
+        list("words 8 --only btree").unwrap(),
+        "encodings/zset/words/8\n"
+    );
     for (arguments, cause) in [
         ("servers queue,gte", "no job fits"),
         ("--only btee", "choose from adaptive, blocks, btree"),
@@ -102,30 +160,50 @@ fn filters_choose_whole_parts_of_paths_and_what_cannot_be_honoured_is_refused() 
 fn a_wrong_reply_fails_its_job_and_the_others_are_kept() {
     let folder = TempDir::new().unwrap();
     let error = tiny(&folder, "get,cost --variant maxmemory=1").unwrap_err();
-    assert!(error.contains("servers/commands/get: Mortise, maxmemory=1: it answered \"-OOM"), "{error}");
+    assert!(
+        error.contains("servers/commands/get: Mortise, maxmemory=1: it answered \"-OOM"),
+        "{error}"
+    );
     assert!(read(&folder, "out/report.html").contains("What a policy costs"));
 }
 
 #[test]
 fn a_server_at_an_address_keeps_its_own_keys_and_none_of_the_labs() {
-    let (folder, mut command) = (TempDir::new().unwrap(), Command::new(env!("CARGO_BIN_EXE_mortise-bench")));
+    let (folder, mut command) = (
+        TempDir::new().unwrap(),
+        Command::new(env!("CARGO_BIN_EXE_mortise-bench")),
+    );
     command.args(["serve", "--requirepass", "secret"]);
     let mut server = Redis::launch(command).unwrap();
-    server.run(&["AUTH secret", "SET user:00000000001 mine", "SET lab mine"].map(words)).unwrap();
+    server
+        .run(&["AUTH secret", "SET user:00000000001 mine", "SET lab mine"].map(words))
+        .unwrap();
     let arguments = format!("ycsb-d,stream --address {} --rate 2000", server.address());
     assert!(tiny(&folder, &arguments).unwrap_err().contains("NOAUTH"));
     tiny(&folder, &format!("{arguments} --password secret")).unwrap();
-    assert_eq!(measured(&results(&folder), "servers/latency/stream", "subject").len(), 2);
+    assert_eq!(
+        measured(&results(&folder), "servers/latency/stream", "subject").len(),
+        2
+    );
     assert!(!read(&folder, "out/results.json").contains("secret"));
-    let replies = server.run(&["DBSIZE", "GET user:00000000001"].map(words)).unwrap();
+    let replies = server
+        .run(&["DBSIZE", "GET user:00000000001"].map(words))
+        .unwrap();
     assert_eq!(format!("{} {}", replies[0], replies[1]), "2 \"mine\"");
 }
 
 #[test]
 #[ignore = "needs real Redis"]
 fn redis_gives_the_replies_that_the_workloads_expect() {
-    let (folder, redis) = (TempDir::new().unwrap(), std::env::var("MORTISE_REDIS_SERVER").unwrap());
-    tiny(&folder, &format!("servers,durability,replication --peer {redis}")).unwrap();
+    let (folder, redis) = (
+        TempDir::new().unwrap(),
+        std::env::var("MORTISE_REDIS_SERVER").unwrap(),
+    );
+    tiny(
+        &folder,
+        &format!("servers,durability,replication --peer {redis}"),
+    )
+    .unwrap();
     assert_eq!(
         measured(&results(&folder), "durability/log/cpu", "subject").last(),
         Some(&"redis-server 8.8.0")
@@ -150,7 +228,11 @@ fn invent(folder: &TempDir, name: &str, cells: &[(&str, &[f64])]) {
             "method": "<b>", "cells": cells,
         }],
     });
-    std::fs::write(folder.path().join(name), format!("\u{feff}{results:#}").replace('\n', "\r\n")).unwrap();
+    std::fs::write(
+        folder.path().join(name),
+        format!("\u{feff}{results:#}").replace('\n', "\r\n"),
+    )
+    .unwrap();
 }
 
 #[test]
@@ -160,7 +242,13 @@ fn only_a_change_beyond_the_spread_and_the_drift_is_listed() {
     invent(
         &folder,
         "a.json",
-        &[("slower", steady), ("drift", steady), ("noise", noisy), ("once", &[1.0]), ("gone", steady)],
+        &[
+            ("slower", steady),
+            ("drift", steady),
+            ("noise", noisy),
+            ("once", &[1.0]),
+            ("gone", steady),
+        ],
     );
     invent(
         &folder,
@@ -173,19 +261,34 @@ fn only_a_change_beyond_the_spread_and_the_drift_is_listed() {
         ],
     );
     let text = lab(&folder, "compare a.json b.json").unwrap();
-    assert!(text.contains("| slower | 100 | 150 | +50.0% | worse |"), "{text}");
+    assert!(
+        text.contains("| slower | 100 | 150 | +50.0% | worse |"),
+        "{text}"
+    );
     assert!(text.contains(
         "1 changed beyond noise, 2 did not, 1 have too few rounds to tell, and 1 are in only one run"
     ));
-    assert!(lab(&folder, "compare b.json a.json").unwrap().contains("| -33.3% | better |"));
+    assert!(
+        lab(&folder, "compare b.json a.json")
+            .unwrap()
+            .contains("| -33.3% | better |")
+    );
     std::fs::write(folder.path().join("b.json"), "{\"format\": 2}").unwrap();
-    assert!(lab(&folder, "compare a.json b.json").unwrap_err().contains("b.json: it has format 2"));
+    assert!(
+        lab(&folder, "compare a.json b.json")
+            .unwrap_err()
+            .contains("b.json: it has format 2")
+    );
 }
 
 #[test]
 fn names_stay_text_and_a_paper_is_filled_or_left_as_it_was() {
     let folder = TempDir::new().unwrap();
-    invent(&folder, "a.json", &[("one", &[1234.6, 1234.6]), ("two", &[0.0])]);
+    invent(
+        &folder,
+        "a.json",
+        &[("one", &[1234.6, 1234.6]), ("two", &[0.0])],
+    );
     lab(&folder, "report a.json").unwrap();
     assert!(
         ["report.html", "report.md", "plots/---a-b.svg"]
@@ -195,9 +298,13 @@ fn names_stay_text_and_a_paper_is_filled_or_left_as_it_was() {
 
     let fill = |text: &str| {
         std::fs::write(folder.path().join("paper.md"), text).unwrap();
-        (lab(&folder, "report a.json --paper paper.md"), read(&folder, "paper.md"))
+        (
+            lab(&folder, "report a.json --paper paper.md"),
+            read(&folder, "paper.md"),
+        )
     };
-    let (_, filled) = fill("Before\r\n<!-- lab: table ../a/b -->\r\nstale\r\n<!-- /lab -->\r\nAfter\r\n");
+    let (_, filled) =
+        fill("Before\r\n<!-- lab: table ../a/b -->\r\nstale\r\n<!-- /lab -->\r\nAfter\r\n");
     assert!(
         filled.starts_with("Before\n")
             && filled.ends_with("| one | 1235 |\n| two | 0 |\n<!-- /lab -->\nAfter\n"),
@@ -209,18 +316,31 @@ fn names_stay_text_and_a_paper_is_filled_or_left_as_it_was() {
         ("\n<!-- lab: setting -->\nprose", "line 2: no <!--"),
     ] {
         let (outcome, after) = fill(text);
-        assert!(outcome.unwrap_err().contains(cause) && after == text, "{text}");
+        assert!(
+            outcome.unwrap_err().contains(cause) && after == text,
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn the_papers_say_what_their_results_do() {
-    let (folder, papers) = (TempDir::new().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../papers"));
+    let (folder, papers) = (
+        TempDir::new().unwrap(),
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../papers"),
+    );
     for name in ["comparison", "durability", "encodings", "eviction"] {
         let text = std::fs::read_to_string(papers.join(name).with_extension("md")).unwrap();
         std::fs::write(folder.path().join(name).with_extension("md"), &text).unwrap();
-        std::fs::copy(papers.join(name).join("results.json"), folder.path().join("results.json")).unwrap();
+        std::fs::copy(
+            papers.join(name).join("results.json"),
+            folder.path().join("results.json"),
+        )
+        .unwrap();
         lab(&folder, &format!("report results.json --paper {name}.md")).unwrap();
-        assert!(text.contains("<!-- lab: table") && read(&folder, &format!("{name}.md")) == text, "{name}");
+        assert!(
+            text.contains("<!-- lab: table") && read(&folder, &format!("{name}.md")) == text,
+            "{name}"
+        );
     }
 }

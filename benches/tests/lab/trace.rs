@@ -8,18 +8,28 @@ use mortise_engine::Config;
 use mortise_engine::eviction::{Env, Evictor, KeyId, Mark, Policy, Sampler, Usage};
 
 fn generated(flags: &str) -> Result<Report, Error> {
-    trace::measure(&Options::from_flags(flags.split_whitespace())?, &Config::default())
+    trace::measure(
+        &Options::from_flags(flags.split_whitespace())?,
+        &Config::default(),
+    )
 }
 
 fn replay(content: impl AsRef<[u8]>, flags: &str) -> Result<Report, Error> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(content.as_ref()).unwrap();
-    let words = [file.path().to_str().unwrap()].into_iter().chain(flags.split_whitespace());
+    let words = [file.path().to_str().unwrap()]
+        .into_iter()
+        .chain(flags.split_whitespace());
     trace::measure(&Options::from_flags(words)?, &Config::default())
 }
 
 fn misses<'a>(report: &'a Report, name: &str) -> &'a [u64] {
-    &report.curves().iter().find(|curve| curve.name == name).expect(name).misses
+    &report
+        .curves()
+        .iter()
+        .find(|curve| curve.name == name)
+        .expect(name)
+        .misses
 }
 
 fn gzip(text: &str) -> Vec<u8> {
@@ -35,16 +45,24 @@ fn zstd(text: &str) -> Vec<u8> {
 /// A line for each of 300 requests to 40 keys.
 fn lines(line: impl Fn(usize, u32) -> String) -> String {
     let mut rng = fastrand::Rng::with_seed(3);
-    (0..300).map(|index| line(index, rng.u32(0..40).min(rng.u32(0..40))) + "\n").collect()
+    (0..300)
+        .map(|index| line(index, rng.u32(0..40).min(rng.u32(0..40))) + "\n")
+        .collect()
 }
 
 fn assert_alike(plain: &str, variants: &[(&[u8], &str)]) {
-    let replay = |content: &[u8], flags| replay(content, &format!("--sizes 20,60 --policies lru {flags}"));
+    let replay =
+        |content: &[u8], flags| replay(content, &format!("--sizes 20,60 --policies lru {flags}"));
     let expected = replay(plain.as_bytes(), "").unwrap();
     assert_eq!(expected.reads(), 300);
     for (number, (content, flags)) in variants.iter().enumerate() {
-        let report = replay(content, flags).unwrap_or_else(|error| panic!("variant {number}: {error}"));
-        assert_eq!((report.reads(), report.curves()), (300, expected.curves()), "variant {number}");
+        let report =
+            replay(content, flags).unwrap_or_else(|error| panic!("variant {number}: {error}"));
+        assert_eq!(
+            (report.reads(), report.curves()),
+            (300, expected.curves()),
+            "variant {number}"
+        );
     }
 }
 
@@ -65,7 +83,11 @@ fn each_policy_misses_as_often_as_it_did() {
         ("allkeys-adaptive", &[7100, 5629]),
     ];
     let report = generated(SEEDED).unwrap();
-    let counted: Vec<_> = report.curves().iter().map(|curve| (&*curve.name, &*curve.misses)).collect();
+    let counted: Vec<_> = report
+        .curves()
+        .iter()
+        .map(|curve| (&*curve.name, &*curve.misses))
+        .collect();
     assert_eq!(counted, pinned);
     assert_eq!(pinned.len(), 2 + Config::default().policies().len());
 }
@@ -87,15 +109,20 @@ fn a_policy_from_another_crate_takes_part() {
 
     let mut config = Config::default();
     config.register_policy(Policy::of::<Any>("any"));
-    let options = Options::from_flags(["--requests", "1000", "--keys", "500", "--sizes", "20"]).unwrap();
+    let options =
+        Options::from_flags(["--requests", "1000", "--keys", "500", "--sizes", "20"]).unwrap();
     let report = trace::measure(&options, &config).unwrap();
-    assert!((misses(&report, "Belady")[0]..report.reads()).contains(&misses(&report, "allkeys-any")[0]));
+    assert!(
+        (misses(&report, "Belady")[0]..report.reads()).contains(&misses(&report, "allkeys-any")[0])
+    );
 }
 
 #[test]
 fn directives_reach_the_engines() {
     let lru = |samples| {
-        let report = generated(&format!("{SEEDED} --policies lru --set maxmemory-samples={samples}"));
+        let report = generated(&format!(
+            "{SEEDED} --policies lru --set maxmemory-samples={samples}"
+        ));
         misses(&report.unwrap(), "allkeys-lru")[1]
     };
     assert!(lru(1) > lru(10));
@@ -109,7 +136,12 @@ fn the_references_agree_with_a_naive_cache() {
     let naive = |percent: usize, is_belady: bool| {
         let (mut cache, mut misses) = (Vec::new(), 0);
         for (index, key) in keys.iter().enumerate() {
-            let wait = |key: &&str| keys[index..].iter().position(|next| next == key).unwrap_or(usize::MAX);
+            let wait = |key: &&str| {
+                keys[index..]
+                    .iter()
+                    .position(|next| next == key)
+                    .unwrap_or(usize::MAX)
+            };
             misses += u64::from(!cache.contains(key));
             cache.retain(|other| other != key);
             if cache.len() == distinct * percent / 100 {
@@ -124,15 +156,24 @@ fn the_references_agree_with_a_naive_cache() {
         misses
     };
     let report = replay(&text, "--sizes 60,5%,25,100 --policies lru").unwrap();
-    assert_eq!(misses(&report, "exact LRU"), [5, 25, 60, 100].map(|percent| naive(percent, false)));
-    assert_eq!(misses(&report, "Belady"), [5, 25, 60, 100].map(|percent| naive(percent, true)));
+    assert_eq!(
+        misses(&report, "exact LRU"),
+        [5, 25, 60, 100].map(|percent| naive(percent, false))
+    );
+    assert_eq!(
+        misses(&report, "Belady"),
+        [5, 25, 60, 100].map(|percent| naive(percent, true))
+    );
 }
 
 #[test]
 fn the_spelling_of_a_list_of_keys_changes_nothing() {
     let plain = lines(|_, key| key.to_string());
     let (front, back) = plain.split_at(401);
-    let utf16: Vec<_> = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<_> = format!("\u{feff}{plain}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     assert_alike(
         &plain,
         &[
@@ -141,15 +182,30 @@ fn the_spelling_of_a_list_of_keys_changes_nothing() {
             (plain.trim_end().as_bytes(), ""),
             (format!("\u{feff}\n\"Key\"\r\n{plain}").as_bytes(), ""),
             (format!("block\n{plain}").as_bytes(), ""),
-            (format!("Taken on 1 May\n{plain}").as_bytes(), "--skip-lines 1"),
+            (
+                format!("Taken on 1 May\n{plain}").as_bytes(),
+                "--skip-lines 1",
+            ),
             (format!("{plain}{plain}").as_bytes(), "--requests 300"),
             (
-                lines(|at, key| if at % 2 == 0 { format!("\"{key}\"") } else { key.to_string() }).as_bytes(),
+                lines(|at, key| {
+                    if at % 2 == 0 {
+                        format!("\"{key}\"")
+                    } else {
+                        key.to_string()
+                    }
+                })
+                .as_bytes(),
                 "",
             ),
-            (lines(|_, key| format!("user {key}, \"x")).as_bytes(), "--format keys"),
             (
-                lines(|at, key| format!("{at} {key}")).replace(' ', "|").as_bytes(),
+                lines(|_, key| format!("user {key}, \"x")).as_bytes(),
+                "--format keys",
+            ),
+            (
+                lines(|at, key| format!("{at} {key}"))
+                    .replace(' ', "|")
+                    .as_bytes(),
                 "--delimiter | --column key=2",
             ),
             (&utf16, ""),
@@ -166,7 +222,8 @@ fn the_spelling_of_columns_changes_nothing() {
     let rows = lines(|at, key| format!("{at},k{key},{},40", size(key)));
     let plain = format!("time,key,size,ttl\n{rows}");
     let reordered = lines(|at, key| format!("40.0; {} ;\"k;\"\"{key}\";x;{at}", size(key)));
-    let in_millis = lines(|at, key| format!("{},k{key},{},40", 1_700_000_000_000 + 1000 * at, size(key)));
+    let in_millis =
+        lines(|at, key| format!("{},k{key},{},40", 1_700_000_000_000 + 1000 * at, size(key)));
     let twitter = lines(|at, key| format!("{at},k,{key},20,{},9,get,40", size(key) - 12));
     let twitter_header = "timestamp,anonymized key,key size,value size,client id,operation,TTL";
     let numbered = "--column time=1 --column key=2 --column size=3 --column ttl=4";
@@ -175,9 +232,18 @@ fn the_spelling_of_columns_changes_nothing() {
         &[
             (plain.replace(',', "\t").as_bytes(), ""),
             (plain.replace('\n', "\r\n,,,\r\n").as_bytes(), ""),
-            (format!("\u{feff}TTL;Value Size;\"KEY\";note;Timestamp\n{reordered}").as_bytes(), ""),
-            (format!("time,url,id,ttl\n{rows}").as_bytes(), "--column key=URL --column size=id"),
-            (format!("time,key,size,ttl\n{in_millis}").as_bytes(), "--time-unit ms"),
+            (
+                format!("\u{feff}TTL;Value Size;\"KEY\";note;Timestamp\n{reordered}").as_bytes(),
+                "",
+            ),
+            (
+                format!("time,url,id,ttl\n{rows}").as_bytes(),
+                "--column key=URL --column size=id",
+            ),
+            (
+                format!("time,key,size,ttl\n{in_millis}").as_bytes(),
+                "--time-unit ms",
+            ),
             (plain.as_bytes(), "--column time=- --rate 1"),
             (rows.as_bytes(), numbered),
             (format!("a,b,c,d\n{rows}").as_bytes(), numbered),
@@ -199,7 +265,11 @@ fn a_fault_is_named_with_its_line() {
         (&long, 2, "longer than 64 KiB"),
         ("a,10\nb,20\n", 1, "--column key="),
         ("id,key\n1,a\n", 1, "could both be the key"),
-        ("key,size\r\n\r\na,1\r\nb\r\n", 4, "expected 2 columns, found 1"),
+        (
+            "key,size\r\n\r\na,1\r\nb\r\n",
+            4,
+            "expected 2 columns, found 1",
+        ),
         ("key,size\na,1,2\n", 2, "expected 2 columns, found 3"),
         ("key,size\n\"a,1\nb\",2\n", 2, "never closed"),
         ("key,size\n,1\n", 2, "key is empty"),
@@ -211,7 +281,11 @@ fn a_fault_is_named_with_its_line() {
         ("key,time\na,NaN\n", 2, "not a number"),
         ("key,time\na,1700000000000\n", 2, "--time-unit"),
         ("key,time\na,9\nb,8\nc,7\n", 4, "sort the trace"),
-        ("0,a,1,1,1,get,0\n0,a,1,1,1,fetch,0\n", 2, "the operation \"fetch\""),
+        (
+            "0,a,1,1,1,get,0\n0,a,1,1,1,fetch,0\n",
+            2,
+            "the operation \"fetch\"",
+        ),
     ] {
         let error = replay(content, "").unwrap_err();
         assert!(
@@ -227,15 +301,30 @@ fn compressed_data_that_is_cut_anywhere_is_refused() {
     for whole in [gzip(&plain), zstd(&plain)] {
         for len in 4..whole.len() {
             let error = replay(&whole[..len], "").unwrap_err().to_string();
-            assert!(error.contains("cut short"), "{len} of {}: {error}", whole.len());
+            assert!(
+                error.contains("cut short"),
+                "{len} of {}: {error}",
+                whole.len()
+            );
         }
     }
 }
 
 #[test]
 fn a_trace_without_reads_is_refused() {
-    for content in [&b""[..], b"\r\n\n", b"key\n", b"key,size\n", b"0,a,1,1,1,set,0\n", &gzip("")] {
-        assert!(matches!(replay(content, ""), Err(Error::Empty(_))), "{}", content.escape_ascii());
+    for content in [
+        &b""[..],
+        b"\r\n\n",
+        b"key\n",
+        b"key,size\n",
+        b"0,a,1,1,1,set,0\n",
+        &gzip(""),
+    ] {
+        assert!(
+            matches!(replay(content, ""), Err(Error::Empty(_))),
+            "{}",
+            content.escape_ascii()
+        );
     }
 }
 
@@ -252,7 +341,10 @@ fn an_option_that_cannot_be_honoured_is_refused() {
         (replay("a\n", "--time-unit ms"), "with timestamps"),
         (replay("a\n", "--format keys --column key=1"), "no use for"),
         (replay("key,time\na,1\n", "--rate 5"), "without timestamps"),
-        (replay("key,time\na,1\n", "--column size=bytes"), "no column has the heading"),
+        (
+            replay("key,time\na,1\n", "--column size=bytes"),
+            "no column has the heading",
+        ),
         (replay("key,time\na,1\n", "--column size=3"), "no column 3"),
     ] {
         let error = result.unwrap_err().to_string();
@@ -291,15 +383,28 @@ fn the_rate_drives_the_clock_of_a_trace_without_timestamps() {
     let trace = format!("key,ttl\n{}", "a,2\n".repeat(12));
     for (rate, expected) in [(1, 4), (2, 3), (1000, 1)] {
         let report = replay(&trace, &format!("--sizes 100 --policies lru --rate {rate}")).unwrap();
-        assert!(report.curves().iter().all(|curve| curve.misses == [expected]), "{rate}: {report}");
+        assert!(
+            report
+                .curves()
+                .iter()
+                .all(|curve| curve.misses == [expected]),
+            "{rate}: {report}"
+        );
     }
 }
 
 #[test]
 fn the_engine_has_as_much_room_as_the_references() {
     // With nothing to evict, the keys that came first hit on the second pass.
-    let twice = |line: fn(u32) -> String| (0..4000).map(|at| line(at % 2000) + "\n").collect::<String>();
-    let sized = format!("key,size\n{}", twice(|key| format!("{key},{}", 10 + 70 * (key % 10))));
+    let twice = |line: fn(u32) -> String| {
+        (0..4000)
+            .map(|at| line(at % 2000) + "\n")
+            .collect::<String>()
+    };
+    let sized = format!(
+        "key,size\n{}",
+        twice(|key| format!("{key},{}", 10 + 70 * (key % 10)))
+    );
     for trace in [twice(|key| key.to_string()), sized] {
         let report = replay(trace, "--sizes 25 --policies volatile-lru").unwrap();
         let held = 4000 - misses(&report, "volatile-lru")[0];
@@ -325,19 +430,36 @@ fn the_program_prints_and_draws() {
     std::fs::write(folder.path().join("<b>&.txt"), "a\nb\na\nb\n").unwrap();
     let run = |flags: &[&str]| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mortise-bench"));
-        let output = command.current_dir(&folder).args(["trace", "<b>&.txt"]).args(flags).output().unwrap();
-        output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
+        let output = command
+            .current_dir(&folder)
+            .args(["trace", "<b>&.txt"])
+            .args(flags)
+            .output()
+            .unwrap();
+        output
+            .status
+            .success()
+            .then(|| String::from_utf8(output.stdout).unwrap())
     };
     assert_eq!(run(&["--svg", "./<b>&.txt"]), None);
     let table = run(&["--sizes", "50,100"]).unwrap();
-    let row = table.lines().find_map(|line| line.strip_prefix("exact LRU")).unwrap();
-    assert_eq!(row.split_whitespace().collect::<Vec<_>>(), ["100.00", "50.00"]);
+    let row = table
+        .lines()
+        .find_map(|line| line.strip_prefix("exact LRU"))
+        .unwrap();
+    assert_eq!(
+        row.split_whitespace().collect::<Vec<_>>(),
+        ["100.00", "50.00"]
+    );
 
     let csv = run(&["--sizes", "100", "--csv"]).unwrap();
     assert!(
-        csv.lines().any(|line| line.starts_with("Belady,100,2,") && line.ends_with(",4,2,50.0000")),
+        csv.lines()
+            .any(|line| line.starts_with("Belady,100,2,") && line.ends_with(",4,2,50.0000")),
         "{csv}"
     );
     let svg = std::fs::read_to_string(folder.path().join("miss-ratio.svg")).unwrap();
-    assert!(svg.contains("&lt;b&gt;&amp;.txt") && !svg.contains("<b>") && svg.contains("allkeys-lru"));
+    assert!(
+        svg.contains("&lt;b&gt;&amp;.txt") && !svg.contains("<b>") && svg.contains("allkeys-lru")
+    );
 }

@@ -1,12 +1,14 @@
 //! The methods of [`Hash`] that choose its encoding.
 
-use crate::hash::Hash;
 use super::Encodings;
+use crate::hash::Hash;
 
 impl Hash {
     /// An empty hash that is about to get `count` fields.
     pub fn new(count: usize, encodings: &Encodings) -> Self {
-        encodings.hash.start(&encodings.settings, |hash| (**hash).reserve(count, &encodings.settings))
+        encodings.hash.start(&encodings.settings, |hash| {
+            (**hash).reserve(count, &encodings.settings)
+        })
     }
 
     /// Prepares for `count` fields to be written.
@@ -22,7 +24,9 @@ impl Hash {
         value: &[u8],
         Encodings { hash, settings, .. }: &Encodings,
     ) -> bool {
-        hash.write(self, settings, |hash| (**hash).insert(field, value, settings))
+        hash.write(self, settings, |hash| {
+            (**hash).insert(field, value, settings)
+        })
     }
 
     /// What Redis calls the rung that it is on.

@@ -1,8 +1,8 @@
 //! The methods of [`List`] that choose its encoding.
 
+use super::Encodings;
 use crate::ladder::Climber;
 use crate::list::{End, List};
-use super::Encodings;
 
 impl List {
     /// An empty list.
@@ -17,13 +17,27 @@ impl List {
     }
 
     /// Puts `element` at `index`, which is at most the length, and moves the later ones up.
-    pub fn insert(&mut self, index: usize, element: &[u8], Encodings { list, settings, .. }: &Encodings) {
-        list.write(self, settings, |list| (**list).insert(index, element, settings));
+    pub fn insert(
+        &mut self,
+        index: usize,
+        element: &[u8],
+        Encodings { list, settings, .. }: &Encodings,
+    ) {
+        list.write(self, settings, |list| {
+            (**list).insert(index, element, settings)
+        });
     }
 
     /// Overwrites the element at `index`, which lies within the list.
-    pub fn replace(&mut self, index: usize, element: &[u8], Encodings { list, settings, .. }: &Encodings) {
-        list.write(self, settings, |list| (**list).replace(index, element, settings));
+    pub fn replace(
+        &mut self,
+        index: usize,
+        element: &[u8],
+        Encodings { list, settings, .. }: &Encodings,
+    ) {
+        list.write(self, settings, |list| {
+            (**list).replace(index, element, settings)
+        });
     }
 
     /// Moves a list that has shrunk back down its ladder.

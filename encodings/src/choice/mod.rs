@@ -8,13 +8,13 @@ mod streams;
 mod strings;
 
 use crate::hash::{self, Hash};
+use crate::ladder::Ladder;
 use crate::list::{self, List};
 use crate::set::{self, Set};
+use crate::settings::Settings;
 use crate::stream::{self, Log};
 use crate::string::{self, Text};
 use crate::zset::{self, ZSet};
-use crate::ladder::Ladder;
-use crate::settings::Settings;
 
 /// The ladder of each type, and the settings that their rungs follow.
 ///
@@ -52,20 +52,31 @@ impl Default for Encodings {
     fn default() -> Self {
         let string = large!["paged" if "string-paged", "raw" if "string-raw"];
         let list = large!["chunktree" if "list-chunktree", "quicklist" if "list-quicklist"];
-        let hash =
-            large!["packed" if "hash-packed", "segmented" if "hash-segmented", "chained" if "hash-chained"];
+        let hash = large!["packed" if "hash-packed", "segmented" if "hash-segmented", "chained" if "hash-chained"];
         let set = large!["roaring" if "set-roaring", "packed" if "set-packed", "segmented" if "set-segmented", "chained" if "set-chained"];
         let zset = large!["btree" if "zset-btree", "skiplist" if "zset-skiplist"];
         let stream = large!["blocks" if "stream-blocks", "radix" if "stream-radix"];
-        let listpack: &[&str] = if cfg!(feature = "no-listpack") { &[] } else { &["listpack"] };
-        let pairs: &[&str] =
-            if cfg!(any(feature = "classic", feature = "no-listpack")) { &[] } else { &["pairs"] };
+        let listpack: &[&str] = if cfg!(feature = "no-listpack") {
+            &[]
+        } else {
+            &["listpack"]
+        };
+        let pairs: &[&str] = if cfg!(any(feature = "classic", feature = "no-listpack")) {
+            &[]
+        } else {
+            &["pairs"]
+        };
         Self {
             settings: Settings::default(),
             string: Ladder::new(string::RUNGS, &[], string, "raw"),
             list: Ladder::new(list::RUNGS, listpack, list, "quicklist"),
             hash: Ladder::new(hash::RUNGS, &[pairs, listpack].concat(), hash, "hashtable"),
-            set: Ladder::new(set::RUNGS, &[&["intset"], listpack].concat(), set, "hashtable"),
+            set: Ladder::new(
+                set::RUNGS,
+                &[&["intset"], listpack].concat(),
+                set,
+                "hashtable",
+            ),
             stream: Ladder::new(stream::RUNGS, &[], stream, "stream"),
             zset: Ladder::new(zset::RUNGS, listpack, zset, "skiplist"),
         }
@@ -125,7 +136,13 @@ mod tests {
 
     #[test]
     fn a_rung_cannot_be_chosen_for_the_other_size() {
-        let error = Encodings::default().hash.choose_large("listpack").unwrap_err();
-        assert_eq!(error.to_string(), "argument(s) must be one of the following: chained, segmented, packed");
+        let error = Encodings::default()
+            .hash
+            .choose_large("listpack")
+            .unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "argument(s) must be one of the following: chained, segmented, packed"
+        );
     }
 }

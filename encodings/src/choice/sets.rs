@@ -1,8 +1,8 @@
 //! The methods of [`Set`] that choose its encoding.
 
+use super::Encodings;
 use crate::encoding::DoesNotFit;
 use crate::set::Set;
-use super::Encodings;
 
 impl Set {
     /// An empty set that is about to get `count` members, starting with `first`.

@@ -1,12 +1,14 @@
 //! The methods of [`ZSet`] that choose its encoding.
 
-use crate::zset::ZSet;
 use super::Encodings;
+use crate::zset::ZSet;
 
 impl ZSet {
     /// An empty sorted set that is about to get `count` members.
     pub fn new(count: usize, encodings: &Encodings) -> Self {
-        encodings.zset.start(&encodings.settings, |zset| (**zset).reserve(count, &encodings.settings))
+        encodings.zset.start(&encodings.settings, |zset| {
+            (**zset).reserve(count, &encodings.settings)
+        })
     }
 
     /// The sorted set of `rows`, which are in order, unless a member is there twice.
@@ -17,7 +19,8 @@ impl ZSet {
         let (settings, mut is_distinct) = (&encodings.settings, false);
         let zset = encodings.zset.start(settings, |zset| {
             (**zset).reserve(rows.len(), settings)?;
-            zset.fill(&mut rows.clone(), settings).map(|outcome| is_distinct = outcome)
+            zset.fill(&mut rows.clone(), settings)
+                .map(|outcome| is_distinct = outcome)
         });
         is_distinct.then_some(zset)
     }
@@ -35,12 +38,21 @@ impl ZSet {
         score: f64,
         Encodings { zset, settings, .. }: &Encodings,
     ) -> Option<f64> {
-        zset.write(self, settings, |zset| (**zset).insert(member, score, settings))
+        zset.write(self, settings, |zset| {
+            (**zset).insert(member, score, settings)
+        })
     }
 
     /// Adds a new member that sorts after all the others.
-    pub fn append(&mut self, member: &[u8], score: f64, Encodings { zset, settings, .. }: &Encodings) {
-        zset.write(self, settings, |zset| (**zset).append(member, score, settings));
+    pub fn append(
+        &mut self,
+        member: &[u8],
+        score: f64,
+        Encodings { zset, settings, .. }: &Encodings,
+    ) {
+        zset.write(self, settings, |zset| {
+            (**zset).append(member, score, settings)
+        });
     }
 
     /// What Redis calls the rung that it is on.

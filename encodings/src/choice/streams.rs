@@ -1,7 +1,7 @@
 //! The methods of [`Log`] that choose its encoding.
 
-use crate::stream::{Log, StreamId};
 use super::Encodings;
+use crate::stream::{Log, StreamId};
 
 impl Log {
     /// No entries.
@@ -10,7 +10,14 @@ impl Log {
     }
 
     /// Adds an entry whose id is above all that it holds.
-    pub fn append(&mut self, id: StreamId, words: &[&[u8]], Encodings { stream, settings, .. }: &Encodings) {
+    pub fn append(
+        &mut self,
+        id: StreamId,
+        words: &[&[u8]],
+        Encodings {
+            stream, settings, ..
+        }: &Encodings,
+    ) {
         stream.write(self, settings, |log| (**log).append(id, words, settings));
     }
 

@@ -5,10 +5,10 @@ use std::ops::Range;
 use proptest::prelude::*;
 
 use super::{Subject, check, item, range_within, run_of_numbers};
-use crate::list::{End, List};
 use crate::encoding::{Direction, DoesNotFit};
 use crate::flow::Flow;
 use crate::ladder::Rung;
+use crate::list::{End, List};
 use crate::settings::Settings;
 
 /// Panics unless the encoding behaves as a list.
@@ -42,7 +42,14 @@ pub(super) struct Modelled {
 impl Modelled {
     fn push(&mut self, end: End, element: Vec<u8>, settings: &Settings) -> Result<(), DoesNotFit> {
         (*self.value).push(end, &element, settings)?;
-        self.model.insert(if end == End::Head { 0 } else { self.model.len() }, element);
+        self.model.insert(
+            if end == End::Head {
+                0
+            } else {
+                self.model.len()
+            },
+            element,
+        );
         Ok(())
     }
 
@@ -50,7 +57,11 @@ impl Modelled {
         let mut elements = Vec::new();
         let _ = self.value.walk(start, direction, &mut |element| {
             elements.push(element.to_vec());
-            if elements.len() < most { Flow::Continue(()) } else { Flow::Break(()) }
+            if elements.len() < most {
+                Flow::Continue(())
+            } else {
+                Flow::Break(())
+            }
         });
         elements
     }
@@ -79,7 +90,10 @@ impl Subject for Modelled {
     }
 
     fn new(value: List) -> Self {
-        Self { value, model: Vec::new() }
+        Self {
+            value,
+            model: Vec::new(),
+        }
     }
 
     fn apply(&mut self, step: Step, settings: &Settings) -> Result<(), DoesNotFit> {
@@ -87,9 +101,9 @@ impl Subject for Modelled {
         let len = model.len();
         match step {
             Step::Push(end, element) => self.push(end, element, settings)?,
-            Step::PushMany(end, mut run, width) => {
-                run.try_for_each(|number| self.push(end, format!("{:width$}", number % 30).into(), settings))?
-            }
+            Step::PushMany(end, mut run, width) => run.try_for_each(|number| {
+                self.push(end, format!("{:width$}", number % 30).into(), settings)
+            })?,
             Step::Pop(end, count) => {
                 for _ in 0..count {
                     let (mut popped, last) = (None, model.len().checked_sub(1));
@@ -113,7 +127,9 @@ impl Subject for Modelled {
                 value.remove_range(range_within(len, (one, other)));
                 model.drain(range_within(len, (one, other)));
             }
-            Step::RemoveFew(index, count) => self.apply(Step::RemoveRange(index, count), settings)?,
+            Step::RemoveFew(index, count) => {
+                self.apply(Step::RemoveRange(index, count), settings)?
+            }
             Step::Trim(end, count) => {
                 let count = count % (len + 1);
                 self.apply(
@@ -124,8 +140,11 @@ impl Subject for Modelled {
             Step::RemoveEqual(element, from, most) => {
                 let mut equal: Vec<_> = (0..len).filter(|&index| model[index] == element).collect();
                 let count = equal.len().min(most);
-                let doomed =
-                    if from == End::Head { equal.drain(..count) } else { equal.drain(equal.len() - count..) };
+                let doomed = if from == End::Head {
+                    equal.drain(..count)
+                } else {
+                    equal.drain(equal.len() - count..)
+                };
                 doomed.rev().for_each(|index| drop(model.remove(index)));
                 assert_eq!(value.remove_equal(&element, from, most), count);
             }

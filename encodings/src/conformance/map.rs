@@ -7,14 +7,14 @@ use proptest::prelude::*;
 
 use super::scan::Scan;
 use super::{Subject, check, check_fairness, item, numbered, run_of_numbers};
-use crate::hash::Hash;
-use crate::set::Set;
 use crate::cursor::Cursor;
 use crate::encoding::{DoesNotFit, Encoding, PrefetchStage};
 use crate::flow::Flow;
+use crate::hash::Hash;
 use crate::item::Item;
-use crate::random::Rng;
 use crate::ladder::Rung;
+use crate::random::Rng;
+use crate::set::Set;
 use crate::settings::Settings;
 
 /// Panics unless the encoding behaves as a hash.
@@ -43,7 +43,11 @@ pub(super) trait Map: Clone + DerefMut<Target: Encoding> {
 }
 
 const NOTHING: Item<'_> = Item::Bytes(b"");
-const STAGES: [PrefetchStage; 3] = [PrefetchStage::Bucket, PrefetchStage::Entry, PrefetchStage::Content];
+const STAGES: [PrefetchStage; 3] = [
+    PrefetchStage::Bucket,
+    PrefetchStage::Entry,
+    PrefetchStage::Content,
+];
 
 #[rustfmt::skip]
 impl Map for Hash {
@@ -116,7 +120,9 @@ impl Series {
     }
 
     fn key(&self, position: u32) -> Vec<u8> {
-        let number = self.origin.wrapping_add(self.stride.wrapping_mul(position.into()));
+        let number = self
+            .origin
+            .wrapping_add(self.stride.wrapping_mul(position.into()));
         format!("{}{number}", self.prefix).into_bytes()
     }
 }
@@ -140,10 +146,20 @@ pub(super) struct Modelled<M> {
 }
 
 impl<M: Map> Modelled<M> {
-    fn insert(&mut self, key: Vec<u8>, value: Vec<u8>, settings: &Settings) -> Result<(), DoesNotFit> {
+    fn insert(
+        &mut self,
+        key: Vec<u8>,
+        value: Vec<u8>,
+        settings: &Settings,
+    ) -> Result<(), DoesNotFit> {
         assert_eq!(self.value.find(&key).as_ref(), self.model.get(&key));
         let is_new = self.value.put(&key, &value, settings)?;
-        assert_eq!(is_new, self.model.insert(key, if M::HAS_VALUES { value } else { Vec::new() }).is_none());
+        assert_eq!(
+            is_new,
+            self.model
+                .insert(key, if M::HAS_VALUES { value } else { Vec::new() })
+                .is_none()
+        );
         Ok(())
     }
 
@@ -155,7 +171,11 @@ impl<M: Map> Modelled<M> {
 
 /// The key of a visited pair, which must be in the model.
 fn checked(model: &BTreeMap<Vec<u8>, Vec<u8>>, key: Item<'_>, value: Item<'_>) -> Vec<u8> {
-    assert_eq!(model.get(&key.to_vec()), Some(&value.to_vec()), "visited {key:?}");
+    assert_eq!(
+        model.get(&key.to_vec()),
+        Some(&value.to_vec()),
+        "visited {key:?}"
+    );
     key.to_vec()
 }
 
@@ -176,7 +196,11 @@ impl<M: Map> Subject for Modelled<M> {
     }
 
     fn new(value: M) -> Self {
-        Self { value, model: BTreeMap::new(), scan: Scan::default() }
+        Self {
+            value,
+            model: BTreeMap::new(),
+            scan: Scan::default(),
+        }
     }
 
     fn apply(&mut self, step: Step, settings: &Settings) -> Result<(), DoesNotFit> {
@@ -190,20 +214,31 @@ impl<M: Map> Subject for Modelled<M> {
                     self.insert(series.key(position), numbered(position % 7), settings)?;
                 }
             }
-            Step::RemoveMany(series) => series.run.clone().for_each(|position| self.remove(&series.key(position))),
+            Step::RemoveMany(series) => series
+                .run
+                .clone()
+                .for_each(|position| self.remove(&series.key(position))),
             Step::Thin(share) => {
                 let keys: Vec<_> = model.keys().cloned().collect();
-                keys.chunks(share).flat_map(|keys| &keys[1..]).for_each(|key| self.remove(key));
+                keys.chunks(share)
+                    .flat_map(|keys| &keys[1..])
+                    .for_each(|key| self.remove(key));
             }
             Step::Scan(steps) => scan.advance(
                 steps,
                 model.keys(),
-                |cursor, keys| value.step(cursor, &mut |key, value| keys.push(checked(model, key, value))),
+                |cursor, keys| {
+                    value.step(cursor, &mut |key, value| {
+                        keys.push(checked(model, key, value))
+                    })
+                },
                 |cursor, key| value.is_behind(cursor, key),
             ),
             Step::Pick => check_fairness(model.keys().cloned().collect(), |rng| {
                 let mut picked = None;
-                value.pick(rng, &mut |key, value| picked = Some(checked(model, key, value)));
+                value.pick(rng, &mut |key, value| {
+                    picked = Some(checked(model, key, value))
+                });
                 picked
             }),
         }
@@ -217,13 +252,25 @@ impl<M: Map> Subject for Modelled<M> {
             Flow::Continue(())
         });
         pairs.sort();
-        assert!(pairs.iter().map(|(key, value)| (key, value)).eq(&self.model), "it holds {pairs:?}");
+        assert!(
+            pairs
+                .iter()
+                .map(|(key, value)| (key, value))
+                .eq(&self.model),
+            "it holds {pairs:?}"
+        );
         assert_eq!(self.value.len(), self.model.len());
-        assert_eq!(self.value.all(&mut |_, _| Flow::Break(())).is_break(), !self.model.is_empty());
+        assert_eq!(
+            self.value.all(&mut |_, _| Flow::Break(())).is_break(),
+            !self.model.is_empty()
+        );
     }
 
     fn fork(&self) -> Self {
-        Self { model: self.model.clone(), ..Self::new(self.value.clone()) }
+        Self {
+            model: self.model.clone(),
+            ..Self::new(self.value.clone())
+        }
     }
 
     fn value(&self) -> &M {

@@ -44,9 +44,9 @@ pub use zset::check_zset;
 
 use crate::defrag::Defrag;
 use crate::encoding::{DoesNotFit, Encoding};
+use crate::ladder::Rung;
 use crate::random::HashSeed;
 use crate::settings::{Limits, Settings};
-use crate::ladder::Rung;
 
 /// A value and its model.
 trait Subject: Sized {
@@ -68,8 +68,12 @@ trait Subject: Sized {
 }
 
 fn check<S: Subject>(rung: &Rung<S::Value>) {
-    let config =
-        Config { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let config = Config {
+        cases: 48,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    };
     let cases = (settings(), prop::collection::vec(S::steps(), 0..150));
     let outcome = TestRunner::new(config).run(&cases, |(settings, steps)| {
         run::<S>(rung, &settings, steps, 8);
@@ -83,13 +87,22 @@ fn check<S: Subject>(rung: &Rung<S::Value>) {
 /// Takes the steps, and compares all that the value holds once in each `period` of them.
 fn run<S: Subject>(rung: &Rung<S::Value>, settings: &Settings, steps: Vec<S::Step>, period: usize) {
     let mut subject = S::new(rung.make(settings));
-    assert_eq!(subject.value().name(), rung.name(), "an encoding has the name that it is registered under");
+    assert_eq!(
+        subject.value().name(),
+        rung.name(),
+        "an encoding has the name that it is registered under"
+    );
     let (mut copy, measures_copy) = (subject.fork(), steps.len() % 3 == 2);
     let mut defrag_path = Vec::new();
     for (number, step) in steps.into_iter().enumerate() {
-        _ = subject.value_mut().defragment(&mut Defrag::new(&mut defrag_path, 500, &|_| true));
+        _ = subject
+            .value_mut()
+            .defragment(&mut Defrag::new(&mut defrag_path, 500, &|_| true));
         let outcome = subject.apply(step, settings);
-        assert!(outcome.is_ok() || !rung.is_large(), "a large encoding takes every write");
+        assert!(
+            outcome.is_ok() || !rung.is_large(),
+            "a large encoding takes every write"
+        );
         if outcome.is_err() || number % period == 0 {
             verify(&subject);
         }
@@ -101,10 +114,18 @@ fn run<S: Subject>(rung: &Rung<S::Value>, settings: &Settings, steps: Vec<S::Ste
     verify(&copy);
     verify(&subject);
     // The two may share memory, so only the one that goes last can be measured.
-    let (first, last) = if measures_copy { (subject, copy) } else { (copy, subject) };
+    let (first, last) = if measures_copy {
+        (subject, copy)
+    } else {
+        (copy, subject)
+    };
     drop(first);
     let claimed = S::memory(last.value());
-    assert_eq!(claimed, allocator::freed_by(last.into_value()), "heap_bytes is not what the allocator saw");
+    assert_eq!(
+        claimed,
+        allocator::freed_by(last.into_value()),
+        "heap_bytes is not what the allocator saw"
+    );
 }
 
 fn verify<S: Subject>(subject: &S) {
@@ -115,31 +136,41 @@ fn verify<S: Subject>(subject: &S) {
 fn settings() -> impl Strategy<Value = Settings> {
     let entries = prop::sample::select(&[0, 5, 128, 600][..]);
     let list_size = prop::sample::select(&[-2, -1, 1, 4, 128][..]);
-    (entries, prop::sample::select(&[8, 64, 5000][..]), list_size, 0..3_usize, any::<u64>()).prop_map(
-        |(entries, value, list_listpack_size, list_compress_depth, seed)| {
-            let limits = Limits { entries, value };
-            Settings {
-                hash_listpack: limits,
-                set_listpack: limits,
-                zset_listpack: limits,
-                set_intset_entries: entries,
-                list_listpack_size,
-                list_compress_depth,
-                list_plain_len: if seed % 4 == 0 { 50 } else { usize::MAX },
-                stream_node_bytes: value * 40,
-                stream_node_entries: entries,
-                seed: HashSeed(seed),
-            }
-        },
+    (
+        entries,
+        prop::sample::select(&[8, 64, 5000][..]),
+        list_size,
+        0..3_usize,
+        any::<u64>(),
     )
+        .prop_map(
+            |(entries, value, list_listpack_size, list_compress_depth, seed)| {
+                let limits = Limits { entries, value };
+                Settings {
+                    hash_listpack: limits,
+                    set_listpack: limits,
+                    zset_listpack: limits,
+                    set_intset_entries: entries,
+                    list_listpack_size,
+                    list_compress_depth,
+                    list_plain_len: if seed % 4 == 0 { 50 } else { usize::MAX },
+                    stream_node_bytes: value * 40,
+                    stream_node_entries: entries,
+                    seed: HashSeed(seed),
+                }
+            },
+        )
 }
 
 /// Items that repeat often, and that sit on the edges of the encodings' forms.
 fn item() -> impl Strategy<Value = Vec<u8>> {
     let near_a_width = (0..64_u32, -1..=1_i64, any::<bool>()).prop_map(|(bits, step, negate)| {
-        (1_i64 << bits).wrapping_add(step).wrapping_mul(if negate { -1 } else { 1 })
+        (1_i64 << bits)
+            .wrapping_add(step)
+            .wrapping_mul(if negate { -1 } else { 1 })
     });
-    let not_quite_integers = prop::sample::select(&["", "-0", "007", "+1", " 1", "9223372036854775808"][..]);
+    let not_quite_integers =
+        prop::sample::select(&["", "-0", "007", "+1", " 1", "9223372036854775808"][..]);
     let lengths = prop::sample::select(&[9, 63, 64, 65, 254, 255, 256, 4095, 4096, 9000][..]);
     prop_oneof![
         6 => (0..30_u32).prop_map(numbered),
@@ -158,7 +189,8 @@ fn numbered(number: u32) -> Vec<u8> {
 /// A run of [`numbered`] items, now and then long enough to make a table split.
 fn run_of_numbers() -> impl Strategy<Value = std::ops::Range<u32>> {
     let start = prop_oneof![3 => 0..600_u32, 1 => 0..9000_u32];
-    (start, prop_oneof![3 => 1..40_u32, 1 => 400..900_u32]).prop_map(|(start, len)| start..start + len)
+    (start, prop_oneof![3 => 1..40_u32, 1 => 400..900_u32])
+        .prop_map(|(start, len)| start..start + len)
 }
 
 /// Two positions in `0..=len`, in order.
@@ -168,7 +200,10 @@ fn range_within(len: usize, (one, other): (usize, usize)) -> std::ops::Range<usi
 }
 
 /// Panics unless `pick` draws each of a few items about equally often, and nothing else.
-fn check_fairness(items: Vec<Vec<u8>>, mut pick: impl FnMut(&mut crate::random::Rng) -> Option<Vec<u8>>) {
+fn check_fairness(
+    items: Vec<Vec<u8>>,
+    mut pick: impl FnMut(&mut crate::random::Rng) -> Option<Vec<u8>>,
+) {
     let mut rng = crate::random::Rng::new(items.len() as u64);
     if items.is_empty() || items.len() > 12 {
         return assert_eq!(
@@ -178,7 +213,13 @@ fn check_fairness(items: Vec<Vec<u8>>, mut pick: impl FnMut(&mut crate::random::
     }
     let picks: Vec<_> = (0..items.len() * 100).map(|_| pick(&mut rng)).collect();
     for item in items {
-        let count = picks.iter().filter(|pick| pick.as_ref() == Some(&item)).count();
-        assert!((45..=160).contains(&count), "an item was picked {count} times where 100 is fair");
+        let count = picks
+            .iter()
+            .filter(|pick| pick.as_ref() == Some(&item))
+            .count();
+        assert!(
+            (45..=160).contains(&count),
+            "an item was picked {count} times where 100 is fair"
+        );
     }
 }

@@ -34,7 +34,11 @@ impl Scan {
             self.cursor = step(before, &mut visited);
             let is_over = self.cursor == Cursor::START;
             for key in visited {
-                assert_ne!(has_passed(before, &key), Some(true), "a scan visited a place that it had passed");
+                assert_ne!(
+                    has_passed(before, &key),
+                    Some(true),
+                    "a scan visited a place that it had passed"
+                );
                 assert!(
                     is_over || has_passed(self.cursor, &key) != Some(false),
                     "a visited key is not passed"
@@ -42,11 +46,16 @@ impl Scan {
                 self.unvisited.remove(&key);
             }
             if is_over {
-                return assert!(self.unvisited.is_empty(), "a scan missed a key that was there throughout");
+                return assert!(
+                    self.unvisited.is_empty(),
+                    "a scan missed a key that was there throughout"
+                );
             }
         }
         assert!(
-            self.unvisited.iter().all(|key| has_passed(self.cursor, key) != Some(true)),
+            self.unvisited
+                .iter()
+                .all(|key| has_passed(self.cursor, key) != Some(true)),
             "a scan passed a key unvisited"
         );
     }

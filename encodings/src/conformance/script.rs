@@ -15,8 +15,8 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::{Subject, list, map, run, settings, stream, string, zset};
 use crate::choice::Encodings;
-use crate::random::HashSeed;
 use crate::ladder::Ladder;
+use crate::random::HashSeed;
 
 /// The most steps that are drawn for one script.
 const MOST_DRAWS: usize = 6000;
@@ -24,8 +24,14 @@ const MOST_DRAWS: usize = 6000;
 /// Panics unless the registered encoding that `script` picks behaves as its type, under the writes that it spells.
 /// Any bytes are a script.
 pub fn check_script(encodings: &Encodings, script: &[u8]) {
-    let Some((&[kind, rung, settings @ ..], words)) = script.split_first_chunk::<4>() else { return };
-    let script = Script { rung: rung.into(), settings, words: words.as_chunks().0 };
+    let Some((&[kind, rung, settings @ ..], words)) = script.split_first_chunk::<4>() else {
+        return;
+    };
+    let script = Script {
+        rung: rung.into(),
+        settings,
+        words: words.as_chunks().0,
+    };
     match kind % 6 {
         0 => script.follow::<string::Modelled>(&encodings.string),
         1 => script.follow::<list::Modelled>(&encodings.list),
@@ -50,10 +56,13 @@ impl Script<'_> {
             draws_left -= count;
             // Rare steps are the costly ones, and stay rare in a burst.
             let mut kind = None;
-            let is_alike = |step: &S::Step| *kind.get_or_insert(discriminant(step)) == discriminant(step);
+            let is_alike =
+                |step: &S::Step| *kind.get_or_insert(discriminant(step)) == discriminant(step);
             steps.extend(draws(&strategy, seed).take(count).filter(is_alike));
         }
-        let settings = draws(&settings(), &self.settings).next().expect("the draws are endless");
+        let settings = draws(&settings(), &self.settings)
+            .next()
+            .expect("the draws are endless");
         let (rungs, period) = (ladder.registered(), 1 + steps.len() / 16);
         run::<S>(&rungs[self.rung % rungs.len()], &settings, steps, period);
     }
@@ -64,5 +73,10 @@ fn draws<S: Strategy>(strategy: &S, seed: &[u8]) -> impl Iterator<Item = S::Valu
     let seed = [0, 1].map(|half| HashSeed(half).hash(seed).to_le_bytes());
     let rng = TestRng::from_seed(RngAlgorithm::XorShift, seed.as_flattened());
     let mut runner = TestRunner::new_with_rng(Config::default(), rng);
-    std::iter::repeat_with(move || strategy.new_tree(&mut runner).expect("no strategy filters").current())
+    std::iter::repeat_with(move || {
+        strategy
+            .new_tree(&mut runner)
+            .expect("no strategy filters")
+            .current()
+    })
 }

@@ -3,11 +3,11 @@
 use proptest::prelude::*;
 
 use super::{Subject, check, item};
-use crate::stream::{Log, StreamId};
 use crate::encoding::{Direction, DoesNotFit};
 use crate::flow::Flow;
 use crate::ladder::Rung;
 use crate::settings::Settings;
+use crate::stream::{Log, StreamId};
 
 /// Panics unless the encoding behaves as a stream.
 pub fn check_stream(rung: &Rung<Log>) {
@@ -39,7 +39,10 @@ pub(super) struct Modelled {
 
 impl Modelled {
     fn id(&self, (index, distance): Near) -> StreamId {
-        let id = self.model.get(index % (self.model.len() + 1)).map_or(0, |entry| u128::from(entry.0));
+        let id = self
+            .model
+            .get(index % (self.model.len() + 1))
+            .map_or(0, |entry| u128::from(entry.0));
         id.wrapping_add_signed(distance.into()).into()
     }
 
@@ -60,7 +63,10 @@ impl Subject for Modelled {
     fn steps() -> impl Strategy<Value = Step> {
         let near = || (any::<usize>(), prop::sample::select(&[0, 0, -1, 1][..]));
         let pairs = prop::collection::vec(
-            [prop_oneof![4 => Just(b"field".to_vec()), 1 => item()].boxed(), item().boxed()],
+            [
+                prop_oneof![4 => Just(b"field".to_vec()), 1 => item()].boxed(),
+                item().boxed(),
+            ],
             1..3,
         );
         prop_oneof![
@@ -75,7 +81,10 @@ impl Subject for Modelled {
     }
 
     fn new(value: Log) -> Self {
-        Self { value, model: Vec::new() }
+        Self {
+            value,
+            model: Vec::new(),
+        }
     }
 
     fn apply(&mut self, step: Step, settings: &Settings) -> Result<(), DoesNotFit> {
@@ -99,10 +108,12 @@ impl Subject for Modelled {
                     assert!(self.value.remove(id));
                 }
             }
-            Step::RemoveLast => assert!(self.model.pop().is_none_or(|(id, _)| self.value.remove(id))),
-            Step::RemoveFirst(count) => {
-                self.value.remove_first(self.model.drain(..count % (self.model.len() + 1)).count())
+            Step::RemoveLast => {
+                assert!(self.model.pop().is_none_or(|(id, _)| self.value.remove(id)))
             }
+            Step::RemoveFirst(count) => self
+                .value
+                .remove_first(self.model.drain(..count % (self.model.len() + 1)).count()),
             Step::Walk(near) => {
                 let (from, entries) = (self.id(near), || self.model.iter());
                 assert!(

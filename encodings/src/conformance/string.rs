@@ -5,10 +5,10 @@ use std::sync::Arc;
 use proptest::prelude::*;
 
 use super::{Subject, check, item, range_within};
-use crate::string::{Str, Text};
 use crate::encoding::DoesNotFit;
 use crate::ladder::Rung;
 use crate::settings::Settings;
+use crate::string::{Str, Text};
 
 /// Panics unless the encoding behaves as a string.
 pub fn check_string(rung: &Rung<Text>) {
@@ -47,7 +47,8 @@ fn varied(len: usize) -> Vec<u8> {
 
 impl Modelled {
     fn write_model(&mut self, offset: usize, bytes: &[u8]) {
-        self.model.resize(self.model.len().max(offset + bytes.len()), 0);
+        self.model
+            .resize(self.model.len().max(offset + bytes.len()), 0);
         self.model[offset..][..bytes.len()].copy_from_slice(bytes);
     }
 }
@@ -58,8 +59,10 @@ impl Subject for Modelled {
 
     fn steps() -> impl Strategy<Value = Step> {
         // Pages of any power of two up to 64 KiB meet near these positions.
-        let far =
-            || (0..6_usize, -3..=3_isize).prop_map(|(pages, step)| (pages << 16).saturating_add_signed(step));
+        let far = || {
+            (0..6_usize, -3..=3_isize)
+                .prop_map(|(pages, step)| (pages << 16).saturating_add_signed(step))
+        };
         let offset = prop_oneof![20 => 0..300_usize, 4 => far(), 2 => 0..200_000_usize];
         prop_oneof![
             20 => (offset, item()).prop_map(|(offset, bytes)| Step::Write(offset, bytes)),
@@ -73,7 +76,12 @@ impl Subject for Modelled {
     }
 
     fn new(value: Text) -> Self {
-        Self { value, model: Vec::new(), adopted: None, shared: None }
+        Self {
+            value,
+            model: Vec::new(),
+            adopted: None,
+            shared: None,
+        }
     }
 
     fn apply(&mut self, step: Step, settings: &Settings) -> Result<(), DoesNotFit> {
@@ -82,7 +90,9 @@ impl Subject for Modelled {
                 (*self.value).write(offset, &bytes, settings)?;
                 self.write_model(offset, &bytes);
             }
-            Step::WriteLong(offset, len) => self.apply(Step::Write(offset, varied(len)), settings)?,
+            Step::WriteLong(offset, len) => {
+                self.apply(Step::Write(offset, varied(len)), settings)?
+            }
             Step::Adopt(len) => {
                 let bytes = Arc::new(varied(len).into_boxed_slice());
                 self.value.adopt(&bytes, settings)?;
@@ -91,15 +101,25 @@ impl Subject for Modelled {
             }
             Step::Share => self.shared = Some((self.value.clone(), self.model.clone())),
             Step::Release => {
-                let is_intact = self.adopted.take().is_none_or(|bytes| **bytes == varied(bytes.len()))
-                    && self.shared.take().is_none_or(|(text, model)| Str::Edited(&*text).to_bytes() == model);
+                let is_intact = self
+                    .adopted
+                    .take()
+                    .is_none_or(|bytes| **bytes == varied(bytes.len()))
+                    && self
+                        .shared
+                        .take()
+                        .is_none_or(|(text, model)| Str::Edited(&*text).to_bytes() == model);
                 assert!(is_intact, "a write has changed what another owner holds");
             }
             Step::Append(bytes) => self.apply(Step::Write(self.model.len(), bytes), settings)?,
             Step::Read(one, other) => {
                 let (range, mut bytes) = (range_within(self.model.len(), (one, other)), Vec::new());
-                self.value.read(range.clone(), &mut |piece| bytes.extend_from_slice(piece));
-                assert!(bytes == self.model[range], "a read gave other bytes than were written");
+                self.value
+                    .read(range.clone(), &mut |piece| bytes.extend_from_slice(piece));
+                assert!(
+                    bytes == self.model[range],
+                    "a read gave other bytes than were written"
+                );
             }
         }
         Ok(())
@@ -107,7 +127,10 @@ impl Subject for Modelled {
 
     fn compare(&self) {
         assert_eq!(self.value.len(), self.model.len());
-        assert!(Str::Edited(&*self.value).to_bytes() == self.model, "it holds other bytes than were written");
+        assert!(
+            Str::Edited(&*self.value).to_bytes() == self.model,
+            "it holds other bytes than were written"
+        );
     }
 
     fn fork(&self) -> Self {

@@ -1,49 +1,75 @@
 use std::ops::Range;
 
 use super::*;
-use crate::string::{StringEncoding, Text};
-use crate::encoding::Corrupt;
 use crate::choice::Encodings;
+use crate::encoding::Corrupt;
 use crate::random::Rng;
+use crate::string::{StringEncoding, Text};
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 #[test]
 fn every_string_encoding_conforms() {
-    Encodings::default().string.registered().iter().for_each(check_string);
+    Encodings::default()
+        .string
+        .registered()
+        .iter()
+        .for_each(check_string);
 }
 
 #[test]
 fn every_list_encoding_conforms() {
-    Encodings::default().list.registered().iter().for_each(check_list);
+    Encodings::default()
+        .list
+        .registered()
+        .iter()
+        .for_each(check_list);
 }
 
 #[test]
 fn every_hash_encoding_conforms() {
-    Encodings::default().hash.registered().iter().for_each(check_hash);
+    Encodings::default()
+        .hash
+        .registered()
+        .iter()
+        .for_each(check_hash);
 }
 
 #[test]
 fn every_set_encoding_conforms() {
-    Encodings::default().set.registered().iter().for_each(check_set);
+    Encodings::default()
+        .set
+        .registered()
+        .iter()
+        .for_each(check_set);
 }
 
 #[test]
 fn every_sorted_set_encoding_conforms() {
-    Encodings::default().zset.registered().iter().for_each(check_zset);
+    Encodings::default()
+        .zset
+        .registered()
+        .iter()
+        .for_each(check_zset);
 }
 
 #[test]
 fn every_stream_encoding_conforms() {
-    Encodings::default().stream.registered().iter().for_each(check_stream);
+    Encodings::default()
+        .stream
+        .registered()
+        .iter()
+        .for_each(check_stream);
 }
 
 #[test]
 fn every_encoding_follows_a_script_of_random_bytes() {
     let (encodings, mut rng) = (Encodings::default(), Rng::new(1));
     for (kind, rung) in (0..6).flat_map(|kind| (0..8).map(move |rung| (kind, rung))) {
-        let script = [kind, rung].into_iter().chain((0..60).map(|_| rng.bits() as u8));
+        let script = [kind, rung]
+            .into_iter()
+            .chain((0..60).map(|_| rng.bits() as u8));
         check_script(&encodings, &script.collect::<Vec<_>>());
     }
 }
@@ -75,7 +101,12 @@ impl StringEncoding for Boastful {
         self.0.read(range, visit);
     }
 
-    fn write(&mut self, offset: usize, bytes: &[u8], settings: &Settings) -> Result<(), DoesNotFit> {
+    fn write(
+        &mut self,
+        offset: usize,
+        bytes: &[u8],
+        settings: &Settings,
+    ) -> Result<(), DoesNotFit> {
         (*self.0).write(offset, bytes, settings)
     }
 
@@ -84,8 +115,9 @@ impl StringEncoding for Boastful {
     }
 }
 
-const BOASTFUL: Rung<Text> =
-    Rung::large("boastful", |_| Text::boxed(Boastful(Text::new(b"", &Encodings::default()))));
+const BOASTFUL: Rung<Text> = Rung::large("boastful", |_| {
+    Text::boxed(Boastful(Text::new(b"", &Encodings::default())))
+});
 
 #[test]
 #[should_panic(expected = "heap_bytes is not what the allocator saw")]

@@ -6,11 +6,11 @@ use proptest::prelude::*;
 
 use super::scan::Scan;
 use super::{Subject, check, check_fairness, item, numbered, range_within, run_of_numbers};
-use crate::zset::ZSet;
 use crate::encoding::{Direction, DoesNotFit, PrefetchStage};
 use crate::flow::Flow;
 use crate::ladder::Rung;
 use crate::settings::Settings;
+use crate::zset::ZSet;
 
 /// Panics unless the encoding behaves as a sorted set.
 pub fn check_zset(rung: &Rung<ZSet>) {
@@ -61,17 +61,29 @@ impl Modelled {
         self.value.prefetch(member, PrefetchStage::Bucket);
         self.value.prefetch(member, PrefetchStage::Entry);
         self.value.prefetch(member, PrefetchStage::Content);
-        assert_eq!(self.value.rank(member), rank.map(|rank| (rank, self.model[rank].0)));
-        assert_eq!(self.value.score(member), rank.map(|rank| self.model[rank].0));
+        assert_eq!(
+            self.value.rank(member),
+            rank.map(|rank| (rank, self.model[rank].0))
+        );
+        assert_eq!(
+            self.value.score(member),
+            rank.map(|rank| self.model[rank].0)
+        );
         rank
     }
 
-    fn insert(&mut self, member: Vec<u8>, score: f64, settings: &Settings) -> Result<(), DoesNotFit> {
+    fn insert(
+        &mut self,
+        member: Vec<u8>,
+        score: f64,
+        settings: &Settings,
+    ) -> Result<(), DoesNotFit> {
         let rank = self.rank(&member);
         let old = (*self.value).insert(&member, score, settings)?;
         assert_eq!(old, rank.map(|rank| self.model.remove(rank).0));
         let row = (old.filter(|&old| old == score).unwrap_or(score), member);
-        self.model.insert(self.model.partition_point(|other| *other < row), row);
+        self.model
+            .insert(self.model.partition_point(|other| *other < row), row);
         Ok(())
     }
 
@@ -79,7 +91,11 @@ impl Modelled {
         let mut rows = Vec::new();
         let _ = self.value.walk(start, direction, &mut |member, score| {
             rows.push((score, member.to_vec()));
-            if rows.len() < most { Flow::Continue(()) } else { Flow::Break(()) }
+            if rows.len() < most {
+                Flow::Continue(())
+            } else {
+                Flow::Break(())
+            }
         });
         rows
     }
@@ -106,7 +122,11 @@ impl Subject for Modelled {
     }
 
     fn new(value: ZSet) -> Self {
-        Self { value, model: Vec::new(), scan: Scan::default() }
+        Self {
+            value,
+            model: Vec::new(),
+            scan: Scan::default(),
+        }
     }
 
     fn apply(&mut self, step: Step, settings: &Settings) -> Result<(), DoesNotFit> {
@@ -129,10 +149,16 @@ impl Subject for Modelled {
             Step::Refill => {
                 value.remove_range(0..model.len());
                 model.iter().for_each(|(_, member)| scan.forget(member));
-                let outcome =
-                    value.fill(&mut model.iter().map(|(score, member)| (&member[..], *score)), settings);
+                let outcome = value.fill(
+                    &mut model.iter().map(|(score, member)| (&member[..], *score)),
+                    settings,
+                );
                 model.truncate(value.len());
-                assert_ne!(outcome, Ok(false), "members that differ were taken for the same");
+                assert_ne!(
+                    outcome,
+                    Ok(false),
+                    "members that differ were taken for the same"
+                );
                 if let (Some((_, first)), Some(&(last, _))) = (model.first(), model.last())
                     && last + 1.0 > last
                 {
@@ -140,21 +166,31 @@ impl Subject for Modelled {
                     spare.remove_range(0..model.len());
                     let rows = model.iter().map(|(score, member)| (&member[..], *score));
                     let outcome = spare.fill(&mut rows.chain([(&first[..], last + 1.0)]), settings);
-                    assert_ne!(outcome, Ok(true), "a member that is there twice was not noticed");
+                    assert_ne!(
+                        outcome,
+                        Ok(true),
+                        "a member that is there twice was not noticed"
+                    );
                 }
             }
             Step::Remove(member) => {
                 let rank = self.rank(&member);
-                assert_eq!(self.value.remove(&member), rank.map(|rank| self.model.remove(rank)).is_some());
+                assert_eq!(
+                    self.value.remove(&member),
+                    rank.map(|rank| self.model.remove(rank)).is_some()
+                );
                 self.scan.forget(&member);
             }
             Step::RemoveRange(one, other) => {
                 let ranks = range_within(model.len(), (one, other));
                 value.remove_range(ranks.clone());
-                model.drain(ranks).for_each(|(_, member)| scan.forget(&member));
+                model
+                    .drain(ranks)
+                    .for_each(|(_, member)| scan.forget(&member));
             }
             Step::Count(score, member, or_equal) => {
-                let below = model.partition_point(|row| row.0 < score || or_equal && row.0 == score);
+                let below =
+                    model.partition_point(|row| row.0 < score || or_equal && row.0 == score);
                 assert_eq!(value.count_below_score(score, or_equal), below);
                 let count = value.count_below_member(&member, or_equal);
                 assert!(count <= model.len());
@@ -174,11 +210,9 @@ impl Subject for Modelled {
                         .eq(forward.unwrap_or_default().iter().take(5))
                 );
                 assert!(
-                    self.walked(start, Direction::Backward, 5).iter().eq(backward
-                        .unwrap_or_default()
+                    self.walked(start, Direction::Backward, 5)
                         .iter()
-                        .rev()
-                        .take(5))
+                        .eq(backward.unwrap_or_default().iter().rev().take(5))
                 );
             }
             Step::Level => model
@@ -197,11 +231,14 @@ impl Subject for Modelled {
                 },
                 |cursor, member| value.has_passed(cursor, member),
             ),
-            Step::Pick => check_fairness(model.iter().map(|(_, member)| member.clone()).collect(), |rng| {
-                let mut picked = None;
-                value.random(rng, &mut |member, _| picked = Some(member.to_vec()));
-                picked
-            }),
+            Step::Pick => check_fairness(
+                model.iter().map(|(_, member)| member.clone()).collect(),
+                |rng| {
+                    let mut picked = None;
+                    value.random(rng, &mut |member, _| picked = Some(member.to_vec()));
+                    picked
+                },
+            ),
         }
         Ok(())
     }
@@ -212,7 +249,10 @@ impl Subject for Modelled {
     }
 
     fn fork(&self) -> Self {
-        Self { model: self.model.clone(), ..Self::new(self.value.clone()) }
+        Self {
+            model: self.model.clone(),
+            ..Self::new(self.value.clone())
+        }
     }
 
     fn value(&self) -> &ZSet {

@@ -23,7 +23,14 @@ pub(super) struct Branch<K> {
 impl<K: Copy + Default> Branch<K> {
     pub(super) fn new(height: u8) -> Self {
         let (children, keys, counts) = Default::default();
-        Self { parent: super::NONE, len: 0, height, children, keys, counts }
+        Self {
+            parent: super::NONE,
+            len: 0,
+            height,
+            children,
+            keys,
+            counts,
+        }
     }
 
     #[inline]
@@ -51,7 +58,9 @@ impl<K: Copy + Default> Branch<K> {
     pub(super) fn position_of(&self, child: u32) -> usize {
         // Comparing all at once compiles to vector instructions. A stale copy can only stand after the child.
         let bit = |position: usize| u32::from(self.children[position] == child) << position;
-        (0..FANOUT).fold(0, |bits, position| bits | bit(position)).trailing_zeros() as usize
+        (0..FANOUT)
+            .fold(0, |bits, position| bits | bit(position))
+            .trailing_zeros() as usize
     }
 
     /// The child that holds the item of this rank, and the item's rank in it.
@@ -78,12 +87,20 @@ impl<K: Copy + Default> Branch<K> {
     }
 
     pub(super) fn child(&self, position: usize) -> Child<K> {
-        (self.children[position], self.keys[position], self.counts[position])
+        (
+            self.children[position],
+            self.keys[position],
+            self.counts[position],
+        )
     }
 
     pub(super) fn insert(&mut self, position: usize, child: Child<K>) {
         self.shift(position..self.len(), position + 1);
-        (self.children[position], self.keys[position], self.counts[position]) = child;
+        (
+            self.children[position],
+            self.keys[position],
+            self.counts[position],
+        ) = child;
     }
 
     pub(super) fn remove(&mut self, positions: Range<usize>) {

@@ -24,11 +24,11 @@ mod tests;
 
 use branch::Branch;
 
+use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, Direction};
+use crate::flow::Flow;
 use crate::memory::prefetch_all;
 use crate::paged_vec::PagedVec;
-use crate::encoding::{Corrupt, Direction};
-use crate::defrag::Defrag;
-use crate::flow::Flow;
 
 /// The number of no node.
 const NONE: u32 = u32::MAX;
@@ -73,7 +73,16 @@ pub(crate) struct Tree<L: Leaf> {
 impl<L: Leaf> Default for Tree<L> {
     fn default() -> Self {
         let (leaves, branches) = Default::default();
-        Self { leaves, branches, root: NONE, height: 0, first: NONE, last: NONE, len: 0, leaf_bytes: 0 }
+        Self {
+            leaves,
+            branches,
+            root: NONE,
+            height: 0,
+            first: NONE,
+            last: NONE,
+            len: 0,
+            leaf_bytes: 0,
+        }
     }
 }
 
@@ -81,7 +90,12 @@ impl<L: Leaf + Clone> Clone for Tree<L> {
     fn clone(&self) -> Self {
         let leaves = self.leaves.clone();
         let leaf_bytes = leaves.iter().map(|linked| linked.leaf.heap_bytes()).sum();
-        Self { leaves, branches: self.branches.clone(), leaf_bytes, ..*self }
+        Self {
+            leaves,
+            branches: self.branches.clone(),
+            leaf_bytes,
+            ..*self
+        }
     }
 }
 
@@ -110,7 +124,9 @@ impl<L: Leaf> Tree<L> {
         mut visit: impl FnMut(&mut Defrag<'_>, &mut L) -> Flow,
     ) -> Flow {
         defrag.each(2, |defrag, part| match part {
-            0 => self.leaves.defragment(defrag, |defrag, linked| visit(defrag, &mut linked.leaf)),
+            0 => self
+                .leaves
+                .defragment(defrag, |defrag, linked| visit(defrag, &mut linked.leaf)),
             _ => self.branches.defragment(defrag, |_, _| Flow::Continue(())),
         })
     }
@@ -133,13 +149,22 @@ impl<L: Leaf> Tree<L> {
     #[inline]
     pub(crate) fn neighbour(&self, id: LeafId, direction: Direction) -> Option<LeafId> {
         let linked = &self.leaves[id.0 as usize];
-        some(if direction == Direction::Forward { linked.next } else { linked.previous })
+        some(if direction == Direction::Forward {
+            linked.next
+        } else {
+            linked.previous
+        })
     }
 
     /// The leaves from `start` on.
     #[inline]
-    pub(crate) fn walk(&self, start: Option<LeafId>, direction: Direction) -> impl Iterator<Item = &L> {
-        std::iter::successors(start, move |&id| self.neighbour(id, direction)).map(|id| self.leaf(id))
+    pub(crate) fn walk(
+        &self,
+        start: Option<LeafId>,
+        direction: Direction,
+    ) -> impl Iterator<Item = &L> {
+        std::iter::successors(start, move |&id| self.neighbour(id, direction))
+            .map(|id| self.leaf(id))
     }
 
     /// The leaf that holds the item of this rank, and the item's position in it.
@@ -161,7 +186,9 @@ impl<L: Leaf> Tree<L> {
         let (mut node, mut parent, mut rank) = (id.0, self.leaves[id.0 as usize].parent, 0);
         while parent != NONE {
             let branch = self.branch(parent);
-            rank += branch.counts()[..branch.position_of(node)].iter().sum::<usize>();
+            rank += branch.counts()[..branch.position_of(node)]
+                .iter()
+                .sum::<usize>();
             (node, parent) = (parent, branch.parent);
         }
         rank
@@ -170,7 +197,9 @@ impl<L: Leaf> Tree<L> {
     /// Starts loading what is read first to rank a leaf or to change it.
     #[inline]
     pub(crate) fn prefetch_parent(&self, id: LeafId) {
-        self.branches.get(self.leaves[id.0 as usize].parent as usize).inspect(|parent| prefetch_all(*parent));
+        self.branches
+            .get(self.leaves[id.0 as usize].parent as usize)
+            .inspect(|parent| prefetch_all(*parent));
     }
 
     /// The last leaf that starts before `key`, or else the first. Of leaves that start at `key`, `is_before` decides.
@@ -185,7 +214,8 @@ impl<L: Leaf> Tree<L> {
             if keys.get(position) == Some(&key) {
                 let ties = keys[position..].partition_point(|&first| first == key);
                 position += branch.children()[position + 1..][..ties].partition_point(|&child| {
-                    let leftmost = (0..below).fold(child, |node, _| self.branch(node).children()[0]);
+                    let leftmost =
+                        (0..below).fold(child, |node, _| self.branch(node).children()[0]);
                     is_before(self.leaf(LeafId(leftmost)))
                 });
             }
@@ -227,17 +257,26 @@ impl<L: Leaf> Tree<L> {
 
     /// Checks every invariant, and that no leaf is empty.
     pub(crate) fn validate(&self) -> Result<(), Corrupt> {
-        let (mut level, mut branches) = (Vec::from_iter(some(self.root).map(|root| (root.0, NONE))), 0);
+        let (mut level, mut branches) = (
+            Vec::from_iter(some(self.root).map(|root| (root.0, NONE))),
+            0,
+        );
         for height in (1..=self.height).rev() {
             branches += level.len();
             let mut below = Vec::new();
             for (id, parent) in level {
                 let branch = self.branch(id);
                 Corrupt::unless(branch.parent == parent, "a branch names the wrong parent")?;
-                Corrupt::unless(branch.len() > usize::from(parent == NONE), "a branch is needless")?;
+                Corrupt::unless(
+                    branch.len() > usize::from(parent == NONE),
+                    "a branch is needless",
+                )?;
                 for (position, &child) in branch.children().iter().enumerate() {
                     let noted = (branch.keys()[position], branch.counts()[position]);
-                    Corrupt::unless(noted == self.summary(child, height - 1), "a key or a count is wrong")?;
+                    Corrupt::unless(
+                        noted == self.summary(child, height - 1),
+                        "a key or a count is wrong",
+                    )?;
                     below.push((child, id));
                 }
             }
@@ -251,14 +290,24 @@ impl<L: Leaf> Tree<L> {
                 "a link is wrong",
             )?;
             Corrupt::unless(linked.leaf.len() > 0, "a leaf is empty")?;
-            (previous, next, len, bytes) =
-                (id, linked.next, len + linked.leaf.len(), bytes + linked.leaf.heap_bytes());
+            (previous, next, len, bytes) = (
+                id,
+                linked.next,
+                len + linked.leaf.len(),
+                bytes + linked.leaf.heap_bytes(),
+            );
         }
-        Corrupt::unless((previous, next) == (self.last, NONE), "the last leaf is wrong")?;
+        Corrupt::unless(
+            (previous, next) == (self.last, NONE),
+            "the last leaf is wrong",
+        )?;
         Corrupt::unless(
             (level.len(), branches) == (self.leaves.len(), self.branches.len()),
             "a node is lost",
         )?;
-        Corrupt::unless((len, bytes) == (self.len, self.leaf_bytes), "the tree's count or size is wrong")
+        Corrupt::unless(
+            (len, bytes) == (self.len, self.leaf_bytes),
+            "the tree's count or size is wrong",
+        )
     }
 }

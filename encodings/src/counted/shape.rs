@@ -13,7 +13,12 @@ impl<L: Leaf> Tree<L> {
         let next = previous.map_or(self.first, |previous| self.leaves[previous.0 as usize].next);
         self.len += leaf.len();
         self.leaf_bytes += leaf.heap_bytes();
-        self.leaves.push(Linked { parent: NONE, previous: NONE, next: NONE, leaf });
+        self.leaves.push(Linked {
+            parent: NONE,
+            previous: NONE,
+            next: NONE,
+            leaf,
+        });
         self.link(previous.map_or(NONE, |previous| previous.0), id);
         self.link(id, next);
         match previous {
@@ -26,7 +31,12 @@ impl<L: Leaf> Tree<L> {
 
     /// Takes out a leaf. The leaf with the highest number, if that is another, then has this one's number.
     pub(crate) fn remove(&mut self, id: LeafId) -> L {
-        let Linked { parent, previous, next, .. } = self.leaves[id.0 as usize];
+        let Linked {
+            parent,
+            previous,
+            next,
+            ..
+        } = self.leaves[id.0 as usize];
         self.link(previous, next);
         if parent == NONE {
             self.root = NONE;
@@ -34,7 +44,13 @@ impl<L: Leaf> Tree<L> {
             self.detach(parent, id.0);
         }
         let leaf = self.leaves.swap_remove(id.0 as usize).leaf;
-        if let Some(&Linked { parent, previous, next, .. }) = self.leaves.get(id.0 as usize) {
+        if let Some(&Linked {
+            parent,
+            previous,
+            next,
+            ..
+        }) = self.leaves.get(id.0 as usize)
+        {
             self.link(previous, id.0);
             self.link(id.0, next);
             self.renumber(parent, self.leaves.len() as u32, id.0);
@@ -52,8 +68,14 @@ impl<L: Leaf> Tree<L> {
     /// The first key under a node, and the number of items.
     pub(super) fn summary(&self, node: u32, height: u8) -> (L::Key, usize) {
         match height {
-            0 => (self.leaf(LeafId(node)).first_key(), self.leaf(LeafId(node)).len()),
-            _ => (self.branch(node).keys()[0], self.branch(node).counts().iter().sum()),
+            0 => (
+                self.leaf(LeafId(node)).first_key(),
+                self.leaf(LeafId(node)).len(),
+            ),
+            _ => (
+                self.branch(node).keys()[0],
+                self.branch(node).counts().iter().sum(),
+            ),
         }
     }
 
@@ -108,7 +130,9 @@ impl<L: Leaf> Tree<L> {
     /// A branch and a sibling beside it, in order, if one can take the children of both.
     fn joinable(&self, id: u32) -> Option<[u32; 2]> {
         let parent = self.branch(self.branch(id).parent);
-        let pairs = parent.children()[parent.position_of(id).saturating_sub(1)..].array_windows().copied();
+        let pairs = parent.children()[parent.position_of(id).saturating_sub(1)..]
+            .array_windows()
+            .copied();
         pairs
             .take_while(|pair: &[u32; 2]| pair.contains(&id))
             .find(|&[lower, upper]| self.branch(lower).len() + self.branch(upper).len() <= JOIN_AT)
@@ -134,7 +158,14 @@ impl<L: Leaf> Tree<L> {
         let parent = self.branch(id).parent;
         self.branches[parent as usize].renumber(id, NONE);
         self.free(id);
-        self.detach(if parent as usize == self.branches.len() { id } else { parent }, NONE);
+        self.detach(
+            if parent as usize == self.branches.len() {
+                id
+            } else {
+                parent
+            },
+            NONE,
+        );
     }
 
     /// Frees a branch that nothing refers to. The one with the highest number takes its place.
@@ -156,8 +187,16 @@ impl<L: Leaf> Tree<L> {
     }
 
     fn link(&mut self, previous: u32, next: u32) {
-        *(if previous == NONE { &mut self.first } else { &mut self.leaves[previous as usize].next }) = next;
-        *(if next == NONE { &mut self.last } else { &mut self.leaves[next as usize].previous }) = previous;
+        *(if previous == NONE {
+            &mut self.first
+        } else {
+            &mut self.leaves[previous as usize].next
+        }) = next;
+        *(if next == NONE {
+            &mut self.last
+        } else {
+            &mut self.leaves[next as usize].previous
+        }) = previous;
     }
 
     fn parent_of(&mut self, node: u32, height: u8) -> &mut u32 {

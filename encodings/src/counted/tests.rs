@@ -23,13 +23,22 @@ impl Leaf for Run {
 
 fn compare(tree: &Tree<Run>, model: &[Run]) {
     tree.validate().unwrap();
-    assert!(tree.walk(tree.last(), Direction::Backward).eq(model.iter().rev()));
+    assert!(
+        tree.walk(tree.last(), Direction::Backward)
+            .eq(model.iter().rev())
+    );
     let mut rank = 0;
     for run in model {
         let (id, position) = tree.locate(rank + run.1 - 1).unwrap();
-        assert_eq!((tree.leaf(id), position, tree.rank_of(id)), (run, run.1 - 1, rank));
+        assert_eq!(
+            (tree.leaf(id), position, tree.rank_of(id)),
+            (run, run.1 - 1, rank)
+        );
         assert_eq!(tree.search(run.0, |_| true), Some(id));
-        assert_eq!(tree.search(run.0, |_| false), tree.neighbour(id, Direction::Backward).or(Some(id)));
+        assert_eq!(
+            tree.search(run.0, |_| false),
+            tree.neighbour(id, Direction::Backward).or(Some(id))
+        );
         rank += run.1;
     }
     assert_eq!(tree.locate(rank), None);

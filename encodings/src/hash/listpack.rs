@@ -1,10 +1,10 @@
 //! A small hash: fields and values in turn in one listpack, in the order that they came.
 
 use super::HashEncoding;
-use crate::listpack::{Listpack, encoding_of_rows};
 use crate::encoding::{DoesNotFit, Encoding, PrefetchStage};
 use crate::flow::Flow;
 use crate::item::Item;
+use crate::listpack::{Listpack, encoding_of_rows};
 use crate::random::Rng;
 use crate::settings::Settings;
 
@@ -20,7 +20,12 @@ impl HashEncoding for ListpackHash {
         }
     }
 
-    fn insert(&mut self, field: &[u8], value: &[u8], settings: &Settings) -> Result<bool, DoesNotFit> {
+    fn insert(
+        &mut self,
+        field: &[u8],
+        value: &[u8],
+        settings: &Settings,
+    ) -> Result<bool, DoesNotFit> {
         let limits = settings.hash_listpack;
         limits.admit_item(field)?;
         limits.admit_item(value)?;
@@ -29,13 +34,18 @@ impl HashEncoding for ListpackHash {
         limits.admit_count(self.len() + usize::from(found.is_none()))?;
         match found {
             Some((_, at)) => self.0.replace(self.0.skip(at, 1), Item::compact(value)),
-            None => self.0.insert(self.0.end(), &[Item::compact(field), Item::compact(value)]),
+            None => self
+                .0
+                .insert(self.0.end(), &[Item::compact(field), Item::compact(value)]),
         }
         Ok(found.is_none())
     }
 
     fn remove(&mut self, field: &[u8]) -> bool {
-        self.0.find::<2>(field).map(|(_, at)| self.0.remove(at, 2)).is_some()
+        self.0
+            .find::<2>(field)
+            .map(|(_, at)| self.0.remove(at, 2))
+            .is_some()
     }
 
     fn for_each(&self, visit: &mut dyn FnMut(Item<'_>, Item<'_>) -> Flow) -> Flow {

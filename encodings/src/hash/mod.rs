@@ -8,24 +8,30 @@ use listpack::ListpackHash;
 use pairs::Pairs;
 
 use crate::chained::Chained;
-use crate::ladder::{Climber, until_refused, value};
-use crate::table::{Packed, Records};
 use crate::cursor::Cursor;
 use crate::encoding::{DoesNotFit, Encoding, PrefetchStage};
 use crate::flow::Flow;
 use crate::item::Item;
-use crate::random::Rng;
 use crate::ladder::Rung;
-use crate::settings::Settings;
+use crate::ladder::{Climber, until_refused, value};
+use crate::random::Rng;
 use crate::segmented;
+use crate::settings::Settings;
+use crate::table::{Packed, Records};
 
 pub(crate) const RUNGS: &[Rung<Hash>] = &[
     Rung::small("pairs", |_| Hash(Form::Pairs(Pairs::default()))),
     // A second unboxed form would add 8 bytes to every collection.
     Rung::small("listpack", |_| Hash::boxed(ListpackHash::default())),
-    Rung::large("chained", |settings| Hash::boxed(Records::<Chained, true>::new(settings.seed))),
-    Rung::large("segmented", |settings| Hash::boxed(Records::<segmented::Table, true>::new(settings.seed))),
-    Rung::large("packed", |settings| Hash::boxed(Packed::<true>::new(settings.seed))),
+    Rung::large("chained", |settings| {
+        Hash::boxed(Records::<Chained, true>::new(settings.seed))
+    }),
+    Rung::large("segmented", |settings| {
+        Hash::boxed(Records::<segmented::Table, true>::new(settings.seed))
+    }),
+    Rung::large("packed", |settings| {
+        Hash::boxed(Packed::<true>::new(settings.seed))
+    }),
 ];
 
 /// A structure that can hold a hash.
@@ -34,7 +40,12 @@ pub trait HashEncoding: Encoding {
     fn get(&self, field: &[u8], visit: &mut dyn FnMut(Item<'_>));
 
     /// Sets a field, and says whether it is new.
-    fn insert(&mut self, field: &[u8], value: &[u8], settings: &Settings) -> Result<bool, DoesNotFit>;
+    fn insert(
+        &mut self,
+        field: &[u8],
+        value: &[u8],
+        settings: &Settings,
+    ) -> Result<bool, DoesNotFit>;
 
     /// Removes a field, and says whether it was there.
     fn remove(&mut self, field: &[u8]) -> bool;
@@ -95,8 +106,9 @@ impl Climber for Hash {
         (**empty).reserve(self.len(), settings)?;
         let mut outcome = Ok(());
         let _ = self.for_each(&mut |field, value| {
-            let write =
-                field.with_bytes(|field| value.with_bytes(|value| (**empty).insert(field, value, settings)));
+            let write = field.with_bytes(|field| {
+                value.with_bytes(|value| (**empty).insert(field, value, settings))
+            });
             until_refused(&mut outcome, write)
         });
         outcome

@@ -18,12 +18,12 @@ use std::ops::Range;
 
 use super::HashEncoding;
 use crate::blob::{Blob, PREFIX};
-use crate::tagged::{LONG, measure, read, short_size, write};
 use crate::encoding::{Corrupt, DoesNotFit, Encoding, PrefetchStage};
 use crate::flow::Flow;
 use crate::item::Item;
 use crate::random::Rng;
 use crate::settings::Settings;
+use crate::tagged::{LONG, measure, read, short_size, write};
 
 const COUNT: Range<usize> = PREFIX..PREFIX + size_of::<u16>();
 const TAGS: usize = 2;
@@ -46,12 +46,18 @@ impl<'a> Pair<'a> {
 
     #[inline]
     fn field(&self) -> Item<'a> {
-        read(self.tags[0], &self.bodies[..short_size(self.tags[0]).into()])
+        read(
+            self.tags[0],
+            &self.bodies[..short_size(self.tags[0]).into()],
+        )
     }
 
     #[inline]
     fn value(&self) -> Item<'a> {
-        read(self.tags[1], &self.bodies[short_size(self.tags[0]).into()..])
+        read(
+            self.tags[1],
+            &self.bodies[short_size(self.tags[0]).into()..],
+        )
     }
 }
 
@@ -68,7 +74,11 @@ impl Pairs {
         std::iter::from_fn(move || {
             let (&tags, rest) = bytes.get(next..)?.split_first_chunk()?;
             let size = tags.iter().map(|&tag| usize::from(short_size(tag))).sum();
-            let pair = Pair { start: next, tags, bodies: rest.get(..size)? };
+            let pair = Pair {
+                start: next,
+                tags,
+                bodies: rest.get(..size)?,
+            };
             next = pair.span().end;
             Some(pair)
         })
@@ -116,7 +126,9 @@ impl Encoding for Pairs {
         Corrupt::unless(end == self.0.len(), "a small hash ends within a pair")?;
         let is_found = |pair: Pair<'_>| {
             !pair.tags.contains(&LONG)
-                && pair.field().with_bytes(|field| self.find(Item::compact(field)).is_some())
+                && pair
+                    .field()
+                    .with_bytes(|field| self.find(Item::compact(field)).is_some())
         };
         Corrupt::unless(self.iter().all(is_found), "a pair has the wrong tag")?;
         let fields: HashSet<_> = self.iter().map(|pair| pair.field().to_vec()).collect();
@@ -127,10 +139,16 @@ impl Encoding for Pairs {
 
 impl HashEncoding for Pairs {
     fn get(&self, field: &[u8], visit: &mut dyn FnMut(Item<'_>)) {
-        self.find(Item::compact(field)).inspect(|pair| visit(pair.value()));
+        self.find(Item::compact(field))
+            .inspect(|pair| visit(pair.value()));
     }
 
-    fn insert(&mut self, field: &[u8], value: &[u8], settings: &Settings) -> Result<bool, DoesNotFit> {
+    fn insert(
+        &mut self,
+        field: &[u8],
+        value: &[u8],
+        settings: &Settings,
+    ) -> Result<bool, DoesNotFit> {
         let limits = settings.hash_listpack;
         limits.admit_item(field)?;
         limits.admit_item(value)?;
@@ -141,9 +159,13 @@ impl HashEncoding for Pairs {
         let len = self.len() + usize::from(is_new);
         limits.admit_count(len)?;
         // Under limits that are wider than this format, the next small rung may take it.
-        let len = u16::try_from(len).ok().filter(|_| field_tag != LONG && value_tag != LONG);
+        let len = u16::try_from(len)
+            .ok()
+            .filter(|_| field_tag != LONG && value_tag != LONG);
         self.set_len(len.ok_or(DoesNotFit::Item)?);
-        let pair = self.0.splice(found.unwrap_or(end..end), TAGS + field_size + value_size);
+        let pair = self
+            .0
+            .splice(found.unwrap_or(end..end), TAGS + field_size + value_size);
         pair[..TAGS].copy_from_slice(&[field_tag, value_tag]);
         write(field, &mut pair[TAGS..][..field_size]);
         write(value, &mut pair[TAGS + field_size..]);
@@ -151,18 +173,23 @@ impl HashEncoding for Pairs {
     }
 
     fn remove(&mut self, field: &[u8]) -> bool {
-        let Some(span) = self.find(Item::compact(field)).map(|pair| pair.span()) else { return false };
+        let Some(span) = self.find(Item::compact(field)).map(|pair| pair.span()) else {
+            return false;
+        };
         self.0.splice(span, 0);
         self.set_len(self.len() as u16 - 1);
         true
     }
 
     fn for_each(&self, visit: &mut dyn FnMut(Item<'_>, Item<'_>) -> Flow) -> Flow {
-        self.iter().try_for_each(|pair| visit(pair.field(), pair.value()))
+        self.iter()
+            .try_for_each(|pair| visit(pair.field(), pair.value()))
     }
 
     fn random(&self, rng: &mut Rng, visit: &mut dyn FnMut(Item<'_>, Item<'_>)) {
-        self.iter().nth(rng.below(self.len().max(1))).inspect(|pair| visit(pair.field(), pair.value()));
+        self.iter()
+            .nth(rng.below(self.len().max(1)))
+            .inspect(|pair| visit(pair.field(), pair.value()));
     }
 
     fn duplicate(&self) -> Box<dyn HashEncoding> {

@@ -1,13 +1,13 @@
 //! Any table is a large hash.
 
 use super::HashEncoding;
-use crate::table::Map;
 use crate::cursor::Cursor;
 use crate::encoding::{DoesNotFit, PrefetchStage};
 use crate::flow::Flow;
 use crate::item::Item;
 use crate::random::Rng;
 use crate::settings::Settings;
+use crate::table::Map;
 
 impl<M: Map<true>> HashEncoding for M {
     fn get(&self, field: &[u8], visit: &mut dyn FnMut(Item<'_>)) {
@@ -44,7 +44,9 @@ impl<M: Map<true>> HashEncoding for M {
     }
 
     fn scan(&self, cursor: Cursor, visit: &mut dyn FnMut(Item<'_>, Item<'_>)) -> Cursor {
-        self.step(cursor, |field, value| visit(Item::Bytes(field), Item::Bytes(value)))
+        self.step(cursor, |field, value| {
+            visit(Item::Bytes(field), Item::Bytes(value))
+        })
     }
 
     fn has_passed(&self, cursor: Cursor, field: &[u8]) -> Option<bool> {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::End;
 use super::pack::{Capacity, Pack};
-use crate::encoding::{Corrupt, Direction};
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, Direction};
 use crate::flow::Flow;
 use crate::item::Item;
-use crate::memory::allocation_size;
 use crate::lzf;
+use crate::memory::allocation_size;
 
 /// Compression must save this many bytes to be worth the reader's while.
 const LEAST_SAVING: usize = 8;
@@ -45,14 +45,26 @@ pub(super) struct Node<P> {
 impl<P: Pack> Node<P> {
     pub(super) fn packed(pack: P) -> Self {
         let (size, count) = (pack.size(), pack.count() as u32);
-        Self { content: Arc::new(Content::Packed(pack)), size, count, is_plain: false, was_tried: false }
+        Self {
+            content: Arc::new(Content::Packed(pack)),
+            size,
+            count,
+            is_plain: false,
+            was_tried: false,
+        }
     }
 
     /// A node of one element.
     pub(super) fn of(element: &[u8], capacity: Capacity) -> Self {
         if capacity.excludes(element) {
             let content = Arc::new(Content::Plain(element.into()));
-            return Self { content, size: element.len(), count: 1, is_plain: true, was_tried: false };
+            return Self {
+                content,
+                size: element.len(),
+                count: 1,
+                is_plain: true,
+                was_tried: false,
+            };
         }
         let mut pack = P::default();
         pack.insert_at(0, Item::compact(element));
@@ -117,13 +129,30 @@ impl<P: Pack> Node<P> {
     }
 
     pub(super) fn contains(&self, element: Item<'_>) -> bool {
-        let stop_at_it =
-            &mut |item: Item<'_>| if item == element { Flow::Break(()) } else { Flow::Continue(()) };
+        let stop_at_it = &mut |item: Item<'_>| {
+            if item == element {
+                Flow::Break(())
+            } else {
+                Flow::Continue(())
+            }
+        };
         self.walk_all(Direction::Forward, stop_at_it).is_break()
     }
 
-    pub(super) fn walk_all(&self, direction: Direction, visit: &mut dyn FnMut(Item<'_>) -> Flow) -> Flow {
-        self.walk(if direction == Direction::Forward { 0 } else { self.count() - 1 }, direction, visit)
+    pub(super) fn walk_all(
+        &self,
+        direction: Direction,
+        visit: &mut dyn FnMut(Item<'_>) -> Flow,
+    ) -> Flow {
+        self.walk(
+            if direction == Direction::Forward {
+                0
+            } else {
+                self.count() - 1
+            },
+            direction,
+            visit,
+        )
     }
 
     /// Visits elements from `index` on, until `visit` breaks.
@@ -175,7 +204,11 @@ impl<P: Pack> Node<P> {
             Content::Compressed(_) => return,
         };
         let mut compressed = Vec::new();
-        if lzf::compress(&bytes, bytes.len().saturating_sub(LEAST_SAVING), &mut compressed) {
+        if lzf::compress(
+            &bytes,
+            bytes.len().saturating_sub(LEAST_SAVING),
+            &mut compressed,
+        ) {
             self.content = Arc::new(Content::Compressed(compressed.into()));
         }
     }
@@ -201,8 +234,11 @@ impl<P: Pack> Node<P> {
     /// The content, never compressed.
     #[inline]
     fn readable(&self) -> Cow<'_, Content<P>> {
-        let Content::Compressed(compressed) = &*self.content else { return Cow::Borrowed(&self.content) };
-        let bytes = lzf::decompress(compressed, self.size).expect("the node compressed these bytes itself");
+        let Content::Compressed(compressed) = &*self.content else {
+            return Cow::Borrowed(&self.content);
+        };
+        let bytes =
+            lzf::decompress(compressed, self.size).expect("the node compressed these bytes itself");
         Cow::Owned(if self.is_plain {
             Content::Plain(bytes.into())
         } else {

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::End;
-use crate::listpack::{self, Listpack};
-use crate::encoding::{Corrupt, Direction};
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, Direction};
 use crate::flow::Flow;
 use crate::item::Item;
+use crate::listpack::{self, Listpack};
 use crate::settings::Settings;
 
 /// The most that a pack adds to an element's own bytes, at the sizes of a node.
@@ -28,8 +28,16 @@ impl Capacity {
         let plain_len = settings.list_plain_len;
         match settings.list_listpack_size {
             // Long elements would make a listpack of a fixed count slow to edit.
-            count @ 0.. => Self { count: count.max(1) as usize, bytes: 8 << 10, plain_len },
-            class => Self { count: usize::MAX, bytes: 2048 << class.unsigned_abs().min(5), plain_len },
+            count @ 0.. => Self {
+                count: count.max(1) as usize,
+                bytes: 8 << 10,
+                plain_len,
+            },
+            class => Self {
+                count: usize::MAX,
+                bytes: 2048 << class.unsigned_abs().min(5),
+                plain_len,
+            },
         }
     }
 
@@ -41,7 +49,8 @@ impl Capacity {
     /// Whether a pack of this count and size may take `element` too.
     #[inline]
     pub(super) fn has_room(self, count: usize, bytes: usize, element: &[u8]) -> bool {
-        self.holds(count + 1, bytes + element.len() + ENTRY_OVERHEAD) && element.len() < self.plain_len
+        self.holds(count + 1, bytes + element.len() + ENTRY_OVERHEAD)
+            && element.len() < self.plain_len
     }
 
     /// Whether `element` is too long for any pack.
@@ -53,7 +62,11 @@ impl Capacity {
     /// Half of it, so that a list near the limit does not go back and forth between rungs.
     #[inline]
     pub(super) fn half(self) -> Self {
-        Self { count: self.count / 2, bytes: self.bytes / 2, ..self }
+        Self {
+            count: self.count / 2,
+            bytes: self.bytes / 2,
+            ..self
+        }
     }
 }
 
@@ -71,7 +84,12 @@ pub(super) trait Pack: Clone + Default {
     fn restore(bytes: &[u8], count: usize) -> Self;
 
     /// Visits elements from `index` on, until `visit` breaks.
-    fn walk(&self, index: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>) -> Flow) -> Flow;
+    fn walk(
+        &self,
+        index: usize,
+        direction: Direction,
+        visit: &mut dyn FnMut(Item<'_>) -> Flow,
+    ) -> Flow;
 
     fn insert_at(&mut self, index: usize, item: Item<'_>);
     /// Overwrites an element, unless that would take the size past `most`. Says whether it did.
@@ -89,7 +107,11 @@ pub(super) trait Pack: Clone + Default {
             Flow::Continue(())
         });
         let count = equal.min(most);
-        let doomed = if from == End::Head { 1..=count } else { equal - count + 1..=equal };
+        let doomed = if from == End::Head {
+            1..=count
+        } else {
+            equal - count + 1..=equal
+        };
         if count > 0 {
             self.retain(|item| {
                 seen += usize::from(item == element);
@@ -134,7 +156,12 @@ impl Pack for Listpack {
         Self::from_trusted(bytes)
     }
 
-    fn walk(&self, index: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>) -> Flow) -> Flow {
+    fn walk(
+        &self,
+        index: usize,
+        direction: Direction,
+        visit: &mut dyn FnMut(Item<'_>) -> Flow,
+    ) -> Flow {
         self.walk(index, direction, visit)
     }
 
@@ -146,7 +173,8 @@ impl Pack for Listpack {
     fn replace_at(&mut self, index: usize, element: &[u8], most: usize) -> bool {
         let old = self.span(index..index + 1);
         let fits = self.size() - old.len() + element.len() <= most;
-        fits.then(|| self.splice(old, 1, &[Item::compact(element)])).is_some()
+        fits.then(|| self.splice(old, 1, &[Item::compact(element)]))
+            .is_some()
     }
 
     #[inline]

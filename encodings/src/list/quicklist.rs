@@ -16,13 +16,13 @@ use std::ops::Range;
 
 use super::pack::{Capacity, Pack};
 use super::{End, ListEncoding};
-use crate::listpack::Listpack;
-use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding};
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding};
 use crate::flow::Flow;
 use crate::item::Item;
-use crate::settings::Settings;
+use crate::listpack::Listpack;
 use crate::memory::allocation_size;
+use crate::settings::Settings;
 
 type Node = super::node::Node<Listpack>;
 
@@ -39,7 +39,13 @@ pub(super) struct Quicklist {
 impl Quicklist {
     pub(super) fn new(settings: &Settings) -> Self {
         let (capacity, depth) = (Capacity::of(settings), settings.list_compress_depth);
-        Self { nodes: VecDeque::new(), len: 0, node_bytes: 0, capacity, depth }
+        Self {
+            nodes: VecDeque::new(),
+            len: 0,
+            node_bytes: 0,
+            capacity,
+            depth,
+        }
     }
 
     /// The node that holds `index`, and the index within it, found from the nearer end.
@@ -47,12 +53,21 @@ impl Quicklist {
     fn locate(&self, index: usize) -> Option<(usize, usize)> {
         let mut from_tail = self.len.checked_sub(index + 1)?;
         let mut from_head = index;
-        let reaches =
-            |left: &mut usize, node: &Node| left.checked_sub(node.count()).map(|rest| *left = rest).is_none();
+        let reaches = |left: &mut usize, node: &Node| {
+            left.checked_sub(node.count())
+                .map(|rest| *left = rest)
+                .is_none()
+        };
         if from_head <= from_tail {
-            self.nodes.iter().position(|node| reaches(&mut from_head, node)).map(|position| (position, from_head))
+            self.nodes
+                .iter()
+                .position(|node| reaches(&mut from_head, node))
+                .map(|position| (position, from_head))
         } else {
-            let position = self.nodes.iter().rposition(|node| reaches(&mut from_tail, node))?;
+            let position = self
+                .nodes
+                .iter()
+                .rposition(|node| reaches(&mut from_tail, node))?;
             Some((position, self.nodes[position].count() - 1 - from_tail))
         }
     }
@@ -91,7 +106,9 @@ impl Quicklist {
 
     #[inline]
     fn has_room(&self, position: usize, element: &[u8]) -> bool {
-        self.nodes.get(position).is_some_and(|node| node.has_room(element, self.capacity))
+        self.nodes
+            .get(position)
+            .is_some_and(|node| node.has_room(element, self.capacity))
     }
 
     /// Puts `element` before the node at `position`, or after the last.
@@ -101,7 +118,9 @@ impl Quicklist {
         if self.has_room(position.wrapping_sub(1), element) {
             self.edit(position - 1, |listpack| listpack.push(item));
         } else if self.has_room(position, element) {
-            self.edit(position, |listpack| listpack.insert(Listpack::FIRST, &[item]));
+            self.edit(position, |listpack| {
+                listpack.insert(Listpack::FIRST, &[item])
+            });
         } else {
             self.add_node(position, Node::of(element, self.capacity));
         }
@@ -109,7 +128,10 @@ impl Quicklist {
 
     /// Joins the node at `position` to the one before, if they fit in one.
     fn merge_at(&mut self, position: usize) {
-        let (Some(left), Some(right)) = (self.nodes.get(position.wrapping_sub(1)), self.nodes.get(position)) else {
+        let (Some(left), Some(right)) = (
+            self.nodes.get(position.wrapping_sub(1)),
+            self.nodes.get(position),
+        ) else {
             return;
         };
         if left.fits_with(right, self.capacity) {
@@ -132,8 +154,10 @@ impl Quicklist {
         }
         // A change adds at most two nodes, which may push as many others away from an end.
         let near = |position: usize| position.saturating_sub(2)..position + 3;
-        for position in
-            near(position).chain(near(inner.start)).chain(near(inner.end)).filter(|position| inner.contains(position))
+        for position in near(position)
+            .chain(near(inner.start))
+            .chain(near(inner.end))
+            .filter(|position| inner.contains(position))
         {
             self.change(position, Node::compress);
         }
@@ -154,14 +178,26 @@ impl Encoding for Quicklist {
     }
 
     fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
-        defrag.each(self.nodes.len(), |defrag, index| self.nodes[index].defragment(defrag))
+        defrag.each(self.nodes.len(), |defrag, index| {
+            self.nodes[index].defragment(defrag)
+        })
     }
 
     fn validate(&self) -> Result<(), Corrupt> {
         self.nodes.iter().try_for_each(Node::validate)?;
-        let mut outer = self.nodes.iter().take(self.depth).chain(self.nodes.iter().rev().take(self.depth));
-        Corrupt::unless(!outer.any(Node::is_compressed), "a node near an end is compressed")?;
-        Corrupt::unless(self.len == self.nodes.iter().map(Node::count).sum(), "the list's length is wrong")?;
+        let mut outer = self
+            .nodes
+            .iter()
+            .take(self.depth)
+            .chain(self.nodes.iter().rev().take(self.depth));
+        Corrupt::unless(
+            !outer.any(Node::is_compressed),
+            "a node near an end is compressed",
+        )?;
+        Corrupt::unless(
+            self.len == self.nodes.iter().map(Node::count).sum(),
+            "the list's length is wrong",
+        )?;
         Corrupt::unless(
             self.node_bytes == self.nodes.iter().map(Node::heap_bytes).sum(),
             "the list's size is wrong",
@@ -170,13 +206,20 @@ impl Encoding for Quicklist {
 }
 
 impl ListEncoding for Quicklist {
-    fn insert(&mut self, index: usize, element: &[u8], settings: &Settings) -> Result<(), DoesNotFit> {
+    fn insert(
+        &mut self,
+        index: usize,
+        element: &[u8],
+        settings: &Settings,
+    ) -> Result<(), DoesNotFit> {
         (self.capacity, self.depth) = (Capacity::of(settings), settings.list_compress_depth);
         let (position, within) = self.locate(index).unwrap_or((self.nodes.len(), 0));
         if within == 0 {
             self.insert_between(position, element);
         } else if self.has_room(position, element) {
-            self.edit(position, |listpack| listpack.insert_at(within, Item::compact(element)));
+            self.edit(position, |listpack| {
+                listpack.insert_at(within, Item::compact(element))
+            });
         } else {
             let rest = self.edit(position, |listpack| listpack.split_off(within));
             self.add_node(position + 1, Node::packed(rest));
@@ -188,8 +231,15 @@ impl ListEncoding for Quicklist {
         Ok(())
     }
 
-    fn replace(&mut self, index: usize, element: &[u8], settings: &Settings) -> Result<(), DoesNotFit> {
-        let Some((position, within)) = self.locate(index) else { return Ok(()) };
+    fn replace(
+        &mut self,
+        index: usize,
+        element: &[u8],
+        settings: &Settings,
+    ) -> Result<(), DoesNotFit> {
+        let Some((position, within)) = self.locate(index) else {
+            return Ok(());
+        };
         let capacity = Capacity::of(settings);
         if self.change(position, |node| node.replace(within, element, capacity)) {
             self.recompress(position);
@@ -200,7 +250,8 @@ impl ListEncoding for Quicklist {
     }
 
     fn remove_range(&mut self, indexes: Range<usize>) {
-        let Some((first, within)) = self.locate(indexes.start).filter(|_| !indexes.is_empty()) else {
+        let Some((first, within)) = self.locate(indexes.start).filter(|_| !indexes.is_empty())
+        else {
             return;
         };
         let (mut position, mut left) = (first, indexes.len());
@@ -232,7 +283,11 @@ impl ListEncoding for Quicklist {
             if removed == most {
                 break;
             }
-            let position = if from == End::Head { step } else { self.nodes.len() - 1 - step };
+            let position = if from == End::Head {
+                step
+            } else {
+                self.nodes.len() - 1 - step
+            };
             if !self.nodes[position].contains(element) {
                 continue;
             }
@@ -254,16 +309,26 @@ impl ListEncoding for Quicklist {
         removed
     }
 
-    fn walk(&self, start: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>) -> Flow) -> Flow {
-        let Some((position, within)) = self.locate(start) else { return Flow::Continue(()) };
+    fn walk(
+        &self,
+        start: usize,
+        direction: Direction,
+        visit: &mut dyn FnMut(Item<'_>) -> Flow,
+    ) -> Flow {
+        let Some((position, within)) = self.locate(start) else {
+            return Flow::Continue(());
+        };
         self.nodes[position].walk(within, direction, visit)?;
         match direction {
-            Direction::Forward => {
-                self.nodes.range(position + 1..).try_for_each(|node| node.walk_all(direction, visit))
-            }
-            Direction::Backward => {
-                self.nodes.range(..position).rev().try_for_each(|node| node.walk_all(direction, visit))
-            }
+            Direction::Forward => self
+                .nodes
+                .range(position + 1..)
+                .try_for_each(|node| node.walk_all(direction, visit)),
+            Direction::Backward => self
+                .nodes
+                .range(..position)
+                .rev()
+                .try_for_each(|node| node.walk_all(direction, visit)),
         }
     }
 
@@ -282,16 +347,24 @@ mod tests {
 
     #[test]
     fn inner_nodes_are_compressed_from_whichever_end_they_came() {
-        let settings = Settings { list_listpack_size: 10, list_compress_depth: 2, ..Settings::default() };
+        let settings = Settings {
+            list_listpack_size: 10,
+            list_compress_depth: 2,
+            ..Settings::default()
+        };
         let mut list = Quicklist::new(&settings);
         for end in [End::Head, End::Tail].repeat(50) {
-            list.push(end, b"an element that repeats", &settings).unwrap();
+            list.push(end, b"an element that repeats", &settings)
+                .unwrap();
         }
         list.replace(45, b"another", &settings).unwrap();
         let inner = 2..list.nodes.len() - 2;
         assert!(inner.len() >= 6);
         assert!(
-            list.nodes.iter().enumerate().all(|(position, node)| node.is_compressed() == inner.contains(&position))
+            list.nodes
+                .iter()
+                .enumerate()
+                .all(|(position, node)| node.is_compressed() == inner.contains(&position))
         );
     }
 }

@@ -25,7 +25,11 @@ impl<'a> Encoded<'a> {
         let marked = |marker: u8, rest: u64, width: usize, text| {
             let mut head = [marker; 9];
             head[1..].copy_from_slice(&rest.to_le_bytes());
-            Self { head, head_len: 1 + width, text }
+            Self {
+                head,
+                head_len: 1 + width,
+                text,
+            }
         };
         match item {
             Item::Int(value @ 0..128) => marked(UINT_7 | value as u8, 0, 0, &[]),
@@ -33,8 +37,10 @@ impl<'a> Encoded<'a> {
                 marked(INT_13 | (value >> 8) as u8 & 0x1f, value as u64, 1, &[])
             }
             Item::Int(value) => {
-                let class =
-                    INT_WIDTHS.iter().take_while(|&&width| sign_extend(value, width * 8) != value).count();
+                let class = INT_WIDTHS
+                    .iter()
+                    .take_while(|&&width| sign_extend(value, width * 8) != value)
+                    .count();
                 marked(INT_16 + class as u8, value as u64, INT_WIDTHS[class], &[])
             }
             Item::Bytes(text) => match text.len() as u64 {
@@ -70,7 +76,9 @@ impl<'a> Encoded<'a> {
 /// entry.
 #[inline(always)]
 pub(super) fn decode(bytes: &[u8]) -> Option<(Item<'_>, usize)> {
-    let text = |start: usize, len: usize| Some((Item::Bytes(bytes.get(start..)?.get(..len)?), start + len));
+    let text = |start: usize, len: usize| {
+        Some((Item::Bytes(bytes.get(start..)?.get(..len)?), start + len))
+    };
     let marker = *bytes.first()?;
     match marker {
         UINT_7..STRING_6 => Some((Item::Int(marker.into()), 1)),
@@ -79,11 +87,17 @@ pub(super) fn decode(bytes: &[u8]) -> Option<(Item<'_>, usize)> {
             let bits = i64::from(marker) << 8 | i64::from(*bytes.get(1)?);
             Some((Item::Int(sign_extend(bits, 13)), 2))
         }
-        STRING_12..STRING_32 => text(2, usize::from(marker - STRING_12) << 8 | usize::from(*bytes.get(1)?)),
+        STRING_12..STRING_32 => text(
+            2,
+            usize::from(marker - STRING_12) << 8 | usize::from(*bytes.get(1)?),
+        ),
         STRING_32 => text(5, u32::from_le_bytes(*bytes[1..].first_chunk()?) as usize),
         INT_16..=INT_64 => {
             let width = INT_WIDTHS[usize::from(marker - INT_16)];
-            let bits = bytes.get(1..=width)?.iter().rfold(0, |bits, &byte| bits << 8 | i64::from(byte));
+            let bits = bytes
+                .get(1..=width)?
+                .iter()
+                .rfold(0, |bits, &byte| bits << 8 | i64::from(byte));
             Some((Item::Int(sign_extend(bits, width * 8)), 1 + width))
         }
         _ => None,

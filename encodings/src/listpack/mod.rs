@@ -125,13 +125,20 @@ impl Listpack {
     /// Whether `bytes` more of text keep it a safe size.
     #[inline]
     pub(crate) fn admit(&self, bytes: usize) -> Result<(), DoesNotFit> {
-        if self.0.len() + bytes <= LARGEST { Ok(()) } else { Err(DoesNotFit::TooMany) }
+        if self.0.len() + bytes <= LARGEST {
+            Ok(())
+        } else {
+            Err(DoesNotFit::TooMany)
+        }
     }
 
     /// The items between two offsets.
     #[inline]
     pub(crate) fn items(&self, offsets: Range<usize>) -> Items<'_> {
-        Items { bytes: &self.as_bytes()[..offsets.end], at: offsets.start }
+        Items {
+            bytes: &self.as_bytes()[..offsets.end],
+            at: offsets.start,
+        }
     }
 
     /// The items from an offset on.
@@ -161,7 +168,9 @@ impl Listpack {
         if index <= after {
             return self.skip(HEADER, index);
         }
-        (0..after).fold(self.end(), |at, _| at - entry::size_of_last(&self.as_bytes()[..at]))
+        (0..after).fold(self.end(), |at, _| {
+            at - entry::size_of_last(&self.as_bytes()[..at])
+        })
     }
 
     /// The offsets of the items at `indexes`.
@@ -200,7 +209,10 @@ impl Listpack {
         match direction {
             _ if index >= self.len() => Flow::Continue(()),
             Direction::Forward => self.items_from(self.seek(index)).try_for_each(visit),
-            Direction::Backward => self.items(HEADER..self.seek(index + 1)).rev().try_for_each(visit),
+            Direction::Backward => self
+                .items(HEADER..self.seek(index + 1))
+                .rev()
+                .try_for_each(visit),
         }
     }
 
@@ -252,7 +264,9 @@ impl Listpack {
         while at < self.end() {
             let (item, next) = self.read(at);
             if keep(item) {
-                self.0.bytes_mut(kept_end..next).copy_within(at - kept_end.., 0);
+                self.0
+                    .bytes_mut(kept_end..next)
+                    .copy_within(at - kept_end.., 0);
                 kept_end += next - at;
             } else {
                 removed += 1;
@@ -275,12 +289,18 @@ impl Listpack {
     /// Checks the layout, and that the items make whole rows of `width` whose first items all differ.
     pub(crate) fn validate_rows(&self, width: usize) -> Result<(), Corrupt> {
         validate(self.as_bytes())?;
-        let keys: std::collections::HashSet<_> = self.iter().step_by(width).map(Item::to_vec).collect();
-        Corrupt::unless(keys.len() * width == self.len(), "a listpack repeats a key or ends within a row")
+        let keys: std::collections::HashSet<_> =
+            self.iter().step_by(width).map(Item::to_vec).collect();
+        Corrupt::unless(
+            keys.len() * width == self.len(),
+            "a listpack repeats a key or ends within a row",
+        )
     }
 
     fn append_entries(&mut self, entries: &[u8], count: usize) {
-        self.0.splice(self.end()..self.end(), entries.len()).copy_from_slice(entries);
+        self.0
+            .splice(self.end()..self.end(), entries.len())
+            .copy_from_slice(entries);
         self.recount(0, count);
     }
 
@@ -296,7 +316,9 @@ impl Listpack {
             count => usize::from(count) + added - removed,
         };
         let stated = u16::try_from(count).unwrap_or(UNCOUNTED);
-        self.0.bytes_mut(PREFIX..HEADER).copy_from_slice(&stated.to_le_bytes());
+        self.0
+            .bytes_mut(PREFIX..HEADER)
+            .copy_from_slice(&stated.to_le_bytes());
     }
 }
 
@@ -337,14 +359,19 @@ impl DoubleEndedIterator for Items<'_> {
             return None;
         }
         let last;
-        (self.bytes, last) = self.bytes.split_at(self.bytes.len() - entry::size_of_last(self.bytes));
+        (self.bytes, last) = self
+            .bytes
+            .split_at(self.bytes.len() - entry::size_of_last(self.bytes));
         entry::decode(last).map(|(item, _)| item)
     }
 }
 
 /// Checks that any bytes at all are a sound listpack, in today's form.
 pub(crate) fn validate(bytes: &[u8]) -> Result<(), Corrupt> {
-    Corrupt::unless(find_paddings(bytes)?.is_empty(), "a listpack's entry has the wrong trailer")
+    Corrupt::unless(
+        find_paddings(bytes)?.is_empty(),
+        "a listpack's entry has the wrong trailer",
+    )
 }
 
 /// Checks a listpack in either form, and returns the offsets of the zero bytes that pad its old trailers.
@@ -352,7 +379,10 @@ fn find_paddings(bytes: &[u8]) -> Result<Vec<usize>, Corrupt> {
     let &[a, b, c, d, low, high, ref entries @ .., END] = bytes else {
         return Err(Corrupt::new("a listpack lacks its header or its end"));
     };
-    Corrupt::unless(u32::from_le_bytes([a, b, c, d]) as usize == bytes.len(), "a listpack's size is wrong")?;
+    Corrupt::unless(
+        u32::from_le_bytes([a, b, c, d]) as usize == bytes.len(),
+        "a listpack's size is wrong",
+    )?;
     let (mut rest, mut count) = (entries, 0_usize);
     let mut paddings = Vec::new();
     while !rest.is_empty() {
@@ -362,14 +392,22 @@ fn find_paddings(bytes: &[u8]) -> Result<Vec<usize>, Corrupt> {
         if is_padded {
             paddings.push(bytes.len() - 1 - rest.len() + len);
         }
-        let found = rest.get(len..entry::with_trailer(len) + usize::from(is_padded)).ok_or_else(broken)?;
+        let found = rest
+            .get(len..entry::with_trailer(len) + usize::from(is_padded))
+            .ok_or_else(broken)?;
         let expected = &mut [0; 5][..found.len()];
         entry::write_trailer(len, expected);
-        Corrupt::unless(found == expected, "a listpack's entry has the wrong trailer")?;
+        Corrupt::unless(
+            found == expected,
+            "a listpack's entry has the wrong trailer",
+        )?;
         (rest, count) = (&rest[len + found.len()..], count + 1);
     }
     let stated = u16::from_le_bytes([low, high]);
-    Corrupt::unless(stated == UNCOUNTED || count == stated.into(), "a listpack's count is wrong")?;
+    Corrupt::unless(
+        stated == UNCOUNTED || count == stated.into(),
+        "a listpack's count is wrong",
+    )?;
     Ok(paddings)
 }
 

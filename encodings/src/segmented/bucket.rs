@@ -31,7 +31,11 @@ impl<H: Copy, const N: usize> Bucket<H, N> {
 
     /// An empty bucket, whose lanes hold `filler`.
     pub(super) const fn new(filler: H) -> Self {
-        Self { tags: [VACANT; N], overflow: 0, handles: [filler; N] }
+        Self {
+            tags: [VACANT; N],
+            overflow: 0,
+            handles: [filler; N],
+        }
     }
 
     #[inline]
@@ -85,11 +89,14 @@ impl<H: Copy, const N: usize> Bucket<H, N> {
     #[inline]
     #[allow(unsafe_code)]
     fn match_tag(&self, tag: u8) -> u32 {
-        use std::arch::x86_64::{__m128i, _mm_cmpeq_epi8, _mm_load_si128, _mm_movemask_epi8, _mm_set1_epi8};
+        use std::arch::x86_64::{
+            __m128i, _mm_cmpeq_epi8, _mm_load_si128, _mm_movemask_epi8, _mm_set1_epi8,
+        };
         // SAFETY: SSE2 is part of x86-64. A bucket is 64 aligned bytes without padding, and starts with the tags.
         let sixteen = |half: usize| unsafe {
             let bytes = _mm_load_si128(std::ptr::from_ref(self).cast::<__m128i>().add(half));
-            (_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(tag as i8))) as u32) << (16 * half)
+            (_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(tag as i8))) as u32)
+                << (16 * half)
         };
         (0..N.div_ceil(16)).fold(0, |bits, half| bits | sixteen(half)) & Self::ALL_LANES
     }
@@ -106,7 +113,9 @@ impl<H: Copy, const N: usize> Bucket<H, N> {
     fn match_tag_portably(&self, tag: u8) -> u32 {
         const LOW_SEVEN: u64 = u64::from_ne_bytes([0x7f; 8]);
         let (words, rest) = self.tags.as_chunks();
-        let last = rest.iter().rfold(0, |bits, &other| bits << 1 | u32::from(other == tag));
+        let last = rest
+            .iter()
+            .rfold(0, |bits, &other| bits << 1 | u32::from(other == tag));
         words.iter().rfold(last, |bits, &word| {
             let differences = u64::from_le_bytes(word) ^ u64::from_ne_bytes([tag; 8]);
             let zero_bytes = !(((differences & LOW_SEVEN) + LOW_SEVEN) | differences | LOW_SEVEN);
@@ -148,9 +157,14 @@ mod tests {
         let mut tag = || [0, 1, 0x7f, 0x80, 0x81, 0xff][rng.below(6)];
         for _ in 0..2000 {
             let wanted = tag();
-            let bucket =
-                Bucket { tags: std::array::from_fn(|_| tag()), overflow: wanted, handles: [filler; N] };
-            let expected: u32 = (0..N).map(|lane| u32::from(bucket.tags[lane] == wanted) << lane).sum();
+            let bucket = Bucket {
+                tags: std::array::from_fn(|_| tag()),
+                overflow: wanted,
+                handles: [filler; N],
+            };
+            let expected: u32 = (0..N)
+                .map(|lane| u32::from(bucket.tags[lane] == wanted) << lane)
+                .sum();
             assert_eq!(bucket.match_tag(wanted), expected);
             assert_eq!(bucket.match_tag_portably(wanted), expected);
         }

@@ -33,9 +33,16 @@ impl Piles {
             self.piles = vec![Vec::new()];
         } else if self.len == MOST_IN_ONE {
             let all = std::mem::replace(&mut self.piles, vec![Vec::new(); 1 << PILE_BITS]);
-            all.into_iter().flatten().for_each(|pair| self.piles[top_bits(pair.0, PILE_BITS)].push(pair));
+            all.into_iter()
+                .flatten()
+                .for_each(|pair| self.piles[top_bits(pair.0, PILE_BITS)].push(pair));
         }
-        self.piles[if self.len < MOST_IN_ONE { 0 } else { top_bits(hash, PILE_BITS) }].push((hash, handle));
+        self.piles[if self.len < MOST_IN_ONE {
+            0
+        } else {
+            top_bits(hash, PILE_BITS)
+        }]
+        .push((hash, handle));
         self.len += 1;
     }
 
@@ -63,7 +70,9 @@ impl<S: Default> Table<S> {
         let (mut spare, mut built) = (Vec::new(), Vec::new());
         if self.has_parts {
             let mut parts = vec![Vec::new(); PARTS];
-            piles.drain().for_each(|pair| parts[usize::from(part_of(pair.0))].push(pair));
+            piles
+                .drain()
+                .for_each(|pair| parts[usize::from(part_of(pair.0))].push(pair));
             self.segments = Directory::in_parts();
             for (part, mut pile) in (0..).zip(parts).filter(|(_, pile)| !pile.is_empty()) {
                 spare.clone_from(&pile);
@@ -73,11 +82,22 @@ impl<S: Default> Table<S> {
         } else {
             for (prefix, mut pile) in (0..).zip(std::mem::take(piles).piles) {
                 spare.clone_from(&pile);
-                Self::build(&mut built, prefix, PILE_BITS, [&mut pile, &mut spare], piles, entries);
+                Self::build(
+                    &mut built,
+                    prefix,
+                    PILE_BITS,
+                    [&mut pile, &mut spare],
+                    piles,
+                    entries,
+                );
             }
             self.segments = built.into_iter().collect();
         }
-        self.len = self.segments.iter().map(|segment| segment.len as usize).sum();
+        self.len = self
+            .segments
+            .iter()
+            .map(|segment| segment.len as usize)
+            .sum();
     }
 
     /// Makes the segments of a prefix from `pile`. `spare` is as long.
@@ -102,14 +122,35 @@ impl<S: Default> Table<S> {
                 low += 1 - bit;
             }
             let (halves, spares) = (spare.split_at_mut(low), pile.split_at_mut(low));
-            Self::build(built, prefix << 1, depth + 1, [halves.0, spares.0], left, entries);
-            return Self::build(built, prefix << 1 | 1, depth + 1, [halves.1, spares.1], left, entries);
+            Self::build(
+                built,
+                prefix << 1,
+                depth + 1,
+                [halves.0, spares.0],
+                left,
+                entries,
+            );
+            return Self::build(
+                built,
+                prefix << 1 | 1,
+                depth + 1,
+                [halves.1, spares.1],
+                left,
+                entries,
+            );
         }
         // The segment first holds positions in the pile, so that hashes can be compared without reading an entry.
-        let mut segment =
-            WideSegment::for_handles(prefix, depth, pile.len().min(WideSegment::<S>::room(SEGMENT_BUCKETS)));
+        let mut segment = WideSegment::for_handles(
+            prefix,
+            depth,
+            pile.len().min(WideSegment::<S>::room(SEGMENT_BUCKETS)),
+        );
         for (index, &(hash, handle)) in pile.iter().enumerate() {
-            if segment.is_full() || segment.find(hash, |other| pile[other.bits()].0 == hash).is_some() {
+            if segment.is_full()
+                || segment
+                    .find(hash, |other| pile[other.bits()].0 == hash)
+                    .is_some()
+            {
                 left.push(hash, handle);
             } else {
                 segment.insert(hash, Handle::new(index));

@@ -5,12 +5,12 @@ use std::ops::{Index, IndexMut, Range};
 use super::parts::{PARTS, part_of};
 use super::segment::Segment;
 use super::top_bits;
-use crate::paged_vec::PagedVec;
-use crate::encoding::Corrupt;
 use crate::defrag::Defrag;
+use crate::encoding::Corrupt;
 use crate::flow::Flow;
-use crate::random::Rng;
 use crate::memory::allocation_size;
+use crate::paged_vec::PagedVec;
+use crate::random::Rng;
 
 /// Finds the segments of a table, or of one of its parts. Their prefixes cover every hash exactly once, or there are none.
 #[derive(Clone, Default)]
@@ -24,7 +24,11 @@ struct Guide {
 
 impl Guide {
     fn of_depth(depth: u8) -> Self {
-        Self { positions: vec![0; 1 << depth].into(), deepest: 0, depth }
+        Self {
+            positions: vec![0; 1 << depth].into(),
+            deepest: 0,
+            depth,
+        }
     }
 
     fn heap_bytes(&self) -> usize {
@@ -37,7 +41,11 @@ impl Guide {
     }
 
     fn shortcut(&self) -> u32 {
-        if let [only] = *self.positions { only } else { u32::MAX }
+        if let [only] = *self.positions {
+            only
+        } else {
+            u32::MAX
+        }
     }
 
     fn count_deepest(&self) -> u32 {
@@ -62,10 +70,14 @@ struct Parts {
 
 impl Parts {
     fn heap_bytes() -> usize {
-        [size_of::<Self>(), size_of::<[Guide; PARTS]>(), size_of::<[u32; PARTS]>()]
-            .map(allocation_size)
-            .iter()
-            .sum()
+        [
+            size_of::<Self>(),
+            size_of::<[Guide; PARTS]>(),
+            size_of::<[u32; PARTS]>(),
+        ]
+        .map(allocation_size)
+        .iter()
+        .sum()
     }
 }
 
@@ -85,10 +97,18 @@ pub(crate) struct Directory<S, H, const N: usize> {
 impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
     /// One that has a guide for each part.
     pub(super) fn in_parts() -> Self {
-        let (guides, shortcuts) =
-            (vec![Guide::default(); PARTS].try_into().ok(), vec![u32::MAX; PARTS].try_into().ok());
-        let parts = guides.zip(shortcuts).map(|(guides, shortcuts)| Box::new(Parts { guides, shortcuts }));
-        Self { parts, bytes: Parts::heap_bytes(), ..Self::default() }
+        let (guides, shortcuts) = (
+            vec![Guide::default(); PARTS].try_into().ok(),
+            vec![u32::MAX; PARTS].try_into().ok(),
+        );
+        let parts = guides
+            .zip(shortcuts)
+            .map(|(guides, shortcuts)| Box::new(Parts { guides, shortcuts }));
+        Self {
+            parts,
+            bytes: Parts::heap_bytes(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn is_in_parts(&self) -> bool {
@@ -133,7 +153,10 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
 
     /// The segments of a part, in the order of their hashes.
     pub(super) fn of_part(&self, part: u16) -> impl Iterator<Item = &Segment<S, H, N>> {
-        self.guide(part).positions.chunk_by(u32::eq).map(|run| &self[run[0] as usize])
+        self.guide(part)
+            .positions
+            .chunk_by(u32::eq)
+            .map(|run| &self[run[0] as usize])
     }
 
     /// The segment for a hash, and its number.
@@ -151,7 +174,11 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
     /// Among how many buckets to draw one of a segment, to be fair among segments of up to `most`.
     #[inline]
     pub(super) fn draws_among(&self, segment: &Segment<S, H, N>, most: usize) -> usize {
-        segment.buckets.len().max(if self.len() == 1 { 0 } else { most.min(self.widest) })
+        segment.buckets.len().max(if self.len() == 1 {
+            0
+        } else {
+            most.min(self.widest)
+        })
     }
 
     /// A handle, which there must be, and its segment. It is fair among segments of up to `buckets` buckets.
@@ -159,7 +186,11 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
         loop {
             let segment = &self[rng.below(self.len())];
             let (bucket, lane) = (rng.below(self.draws_among(segment, buckets)), rng.below(N));
-            if let Some(handle) = segment.buckets.get(bucket).and_then(|bucket| bucket.get(lane)) {
+            if let Some(handle) = segment
+                .buckets
+                .get(bucket)
+                .and_then(|bucket| bucket.get(lane))
+            {
                 return (segment, handle);
             }
         }
@@ -170,13 +201,20 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
         // A table that is filled in scan order needs its final depth while it still has few segments.
         const FREE_DEPTH: u8 = 20;
         let guide = self.guide(self[index].part);
-        self[index].depth < guide.depth || guide.depth < FREE_DEPTH || guide.positions.len() < self.len() * 16
+        self[index].depth < guide.depth
+            || guide.depth < FREE_DEPTH
+            || guide.positions.len() < self.len() * 16
     }
 
     /// The segment that would make one with this, if it has not split further.
     #[inline]
     pub(crate) fn buddy(&self, index: usize) -> Option<usize> {
-        let Segment { prefix, depth, part, .. } = self[index];
+        let Segment {
+            prefix,
+            depth,
+            part,
+            ..
+        } = self[index];
         let guide = self.guide(part);
         let buddy = *guide.positions.get(guide.span(prefix ^ 1, depth).start)? as usize;
         (self[buddy].depth == depth).then_some(buddy)
@@ -185,7 +223,9 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
     /// Adds all the segments of a part that has none.
     pub(super) fn fill(&mut self, part: u16, segments: impl IntoIterator<Item = Segment<S, H, N>>) {
         let first = self.len();
-        segments.into_iter().for_each(|segment| self.push(part, segment));
+        segments
+            .into_iter()
+            .for_each(|segment| self.push(part, segment));
         if let Some(depth) = (first..self.len()).map(|index| self[index].depth).max() {
             self.set_guide(part, Guide::of_depth(depth));
             (first..self.len()).for_each(|index| self.point_at(index));
@@ -209,10 +249,19 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
     pub(crate) fn split(&mut self, index: usize, [low, high]: [Segment<S, H, N>; 2]) {
         let part = self[index].part;
         if low.depth > self.guide(part).depth {
-            let pairs: Vec<_> = self.guide(part).positions.iter().map(|&index| [index; 2]).collect();
+            let pairs: Vec<_> = self
+                .guide(part)
+                .positions
+                .iter()
+                .map(|&index| [index; 2])
+                .collect();
             self.set_guide(
                 part,
-                Guide { positions: pairs.into_flattened().into(), deepest: 0, depth: low.depth },
+                Guide {
+                    positions: pairs.into_flattened().into(),
+                    deepest: 0,
+                    depth: low.depth,
+                },
             );
         }
         let guide = self.guide_mut(part);
@@ -233,8 +282,18 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
         guide.deepest -= 2 * u32::from(depth == guide.depth);
         if guide.deepest == 0 {
             let positions = guide.positions.iter().step_by(2).copied().collect();
-            let halved = Guide { positions, deepest: 0, depth: guide.depth - 1 };
-            self.set_guide(part, Guide { deepest: halved.count_deepest(), ..halved });
+            let halved = Guide {
+                positions,
+                deepest: 0,
+                depth: guide.depth - 1,
+            };
+            self.set_guide(
+                part,
+                Guide {
+                    deepest: halved.count_deepest(),
+                    ..halved
+                },
+            );
         }
         kept
     }
@@ -253,10 +312,18 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
         let (mut positions, mut bytes) = (0, 0);
         if let Some(parts) = &self.parts {
             let shortcuts = parts.guides.iter().map(Guide::shortcut);
-            Corrupt::unless(shortcuts.eq(parts.shortcuts.iter().copied()), "a shortcut points astray")?;
+            Corrupt::unless(
+                shortcuts.eq(parts.shortcuts.iter().copied()),
+                "a shortcut points astray",
+            )?;
             bytes += Parts::heap_bytes();
         }
-        for guide in self.parts.iter().flat_map(|parts| parts.guides.iter()).chain([&self.whole]) {
+        for guide in self
+            .parts
+            .iter()
+            .flat_map(|parts| parts.guides.iter())
+            .chain([&self.whole])
+        {
             Corrupt::unless(
                 guide.deepest == guide.count_deepest(),
                 "the count of deepest segments is wrong",
@@ -265,26 +332,44 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
                 guide.positions.is_empty() == (guide.deepest == 0),
                 "a guide is deeper than need be",
             )?;
-            (positions, bytes) = (positions + guide.positions.len(), bytes + guide.heap_bytes());
+            (positions, bytes) = (
+                positions + guide.positions.len(),
+                bytes + guide.heap_bytes(),
+            );
         }
-        Corrupt::unless(covered == positions, "the segments do not cover the directory")?;
+        Corrupt::unless(
+            covered == positions,
+            "the segments do not cover the directory",
+        )?;
         bytes += self.iter().map(Segment::heap_bytes).sum::<usize>();
         Corrupt::unless(self.bytes == bytes, "the table's size is wrong")
     }
 
     /// The same, with what `copy` makes of each segment.
-    pub(super) fn clone_with(&self, copy: impl FnMut(&Segment<S, H, N>) -> Segment<S, H, N>) -> Self {
+    pub(super) fn clone_with(
+        &self,
+        copy: impl FnMut(&Segment<S, H, N>) -> Segment<S, H, N>,
+    ) -> Self {
         let (whole, parts) = (self.whole.clone(), self.parts.clone());
-        Self { whole, parts, segments: self.iter().map(copy).collect(), ..*self }
+        Self {
+            whole,
+            parts,
+            segments: self.iter().map(copy).collect(),
+            ..*self
+        }
     }
 
     #[inline]
     fn guide(&self, part: u16) -> &Guide {
-        self.parts.as_ref().map_or(&self.whole, |parts| &parts.guides[usize::from(part) % PARTS])
+        self.parts.as_ref().map_or(&self.whole, |parts| {
+            &parts.guides[usize::from(part) % PARTS]
+        })
     }
 
     fn guide_mut(&mut self, part: u16) -> &mut Guide {
-        self.parts.as_mut().map_or(&mut self.whole, |parts| &mut parts.guides[usize::from(part)])
+        self.parts.as_mut().map_or(&mut self.whole, |parts| {
+            &mut parts.guides[usize::from(part)]
+        })
     }
 
     fn set_guide(&mut self, part: u16, guide: Guide) {
@@ -303,7 +388,11 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
     fn admit(&mut self, part: u16, segment: Segment<S, H, N>) -> Segment<S, H, N> {
         self.bytes += segment.heap_bytes();
         // In one piece, a table has several segments only once they have the full size.
-        self.widest = if self.parts.is_some() { self.widest.max(segment.buckets.len()) } else { usize::MAX };
+        self.widest = if self.parts.is_some() {
+            self.widest.max(segment.buckets.len())
+        } else {
+            usize::MAX
+        };
         Segment { part, ..segment }
     }
 
@@ -321,7 +410,12 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
     }
 
     fn point_at(&mut self, index: usize) {
-        let Segment { prefix, depth, part, .. } = self[index];
+        let Segment {
+            prefix,
+            depth,
+            part,
+            ..
+        } = self[index];
         let guide = self.guide_mut(part);
         let span = guide.span(prefix, depth);
         guide.positions[span].fill(index as u32);

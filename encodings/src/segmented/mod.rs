@@ -46,9 +46,9 @@ use resize::SEGMENT_BUCKETS;
 pub use rows::Row;
 pub(crate) use segment::{Position, Segment};
 
-use crate::encoding::Corrupt;
 use crate::cursor::Cursor;
 use crate::defrag::Defrag;
+use crate::encoding::Corrupt;
 use crate::flow::Flow;
 use crate::random::Rng;
 
@@ -70,7 +70,10 @@ impl Handle {
     #[inline]
     pub fn new(bits: usize) -> Self {
         assert!(bits as u64 >> 48 == 0, "a handle has 48 bits");
-        Self { low: bits as u32, high: (bits as u64 >> 32) as u16 }
+        Self {
+            low: bits as u32,
+            high: (bits as u64 >> 32) as u16,
+        }
     }
 
     /// The bits that it was made from.
@@ -110,7 +113,11 @@ pub struct Slot {
 impl Slot {
     #[inline]
     fn new(segment: usize, (bucket, lane): Position) -> Self {
-        Self { segment: segment as u32, bucket: bucket as u32, lane: lane as u8 }
+        Self {
+            segment: segment as u32,
+            bucket: bucket as u32,
+            lane: lane as u8,
+        }
     }
 
     /// The group of buckets that it lies in.
@@ -162,7 +169,9 @@ impl<S: Default> Table<S> {
     #[inline]
     pub fn find(&self, hash: u64, is_it: impl FnMut(Handle) -> bool) -> Option<Slot> {
         let (index, segment) = self.segments.find(hash)?;
-        segment.find(hash, is_it).map(|position| Slot::new(index, position))
+        segment
+            .find(hash, is_it)
+            .map(|position| Slot::new(index, position))
     }
 
     /// The handle in `slot`.
@@ -174,12 +183,18 @@ impl<S: Default> Table<S> {
     /// Puts another handle with the same hash in `slot`.
     #[inline]
     pub fn replace(&mut self, slot: Slot, handle: Handle) {
-        self.segments[slot.group()].buckets[slot.bucket as usize].set_handle(slot.lane.into(), handle);
+        self.segments[slot.group()].buckets[slot.bucket as usize]
+            .set_handle(slot.lane.into(), handle);
     }
 
     /// Adds the handle of an entry that is not in the table.
     #[inline]
-    pub fn insert(&mut self, hash: u64, handle: Handle, entries: &impl Entries<Summary = S>) -> Slot {
+    pub fn insert(
+        &mut self,
+        hash: u64,
+        handle: Handle,
+        entries: &impl Entries<Summary = S>,
+    ) -> Slot {
         let index = match self.segments.find(hash) {
             Some((index, segment)) if !segment.is_full() => index,
             _ => self.grow(hash, entries),
@@ -229,8 +244,15 @@ impl<S: Default> Table<S> {
         entries: &impl Entries<Summary = S>,
         visit: impl FnMut(Handle),
     ) -> Cursor {
-        let Some((_, segment)) = self.segments.find(hash) else { return Cursor::START };
-        segment.scan(cursor, |handle| entries.prefetch(handle), |handle| entries.hash(handle), visit)
+        let Some((_, segment)) = self.segments.find(hash) else {
+            return Cursor::START;
+        };
+        segment.scan(
+            cursor,
+            |handle| entries.prefetch(handle),
+            |handle| entries.hash(handle),
+            visit,
+        )
     }
 
     /// Starts loading what a lookup of `hash` reads first.
@@ -261,7 +283,9 @@ impl<S: Default> Table<S> {
     /// order of [`group_handles`](Self::group_handles).
     pub fn replace_in_group(&mut self, group: usize, mut replace: impl FnMut(Handle) -> Handle) {
         for bucket in &mut self.segments[group].buckets {
-            bucket.occupied().for_each(|lane| bucket.set_handle(lane, replace(bucket.handle(lane))));
+            bucket
+                .occupied()
+                .for_each(|lane| bucket.set_handle(lane, replace(bucket.handle(lane))));
         }
     }
 
@@ -285,18 +309,35 @@ impl<S: Default> Table<S> {
         let copy_segment = |segment: &WideSegment<S>| {
             let mut buckets = segment.buckets.clone();
             for bucket in &mut buckets {
-                bucket.occupied().for_each(|lane| bucket.set_handle(lane, copy(bucket.handle(lane))));
+                bucket
+                    .occupied()
+                    .for_each(|lane| bucket.set_handle(lane, copy(bucket.handle(lane))));
             }
-            Segment { buckets, summary: segment.summary.clone(), ..*segment }
+            Segment {
+                buckets,
+                summary: segment.summary.clone(),
+                ..*segment
+            }
         };
-        Self { segments: self.segments.clone_with(copy_segment), ..*self }
+        Self {
+            segments: self.segments.clone_with(copy_segment),
+            ..*self
+        }
     }
 
     /// Checks every invariant.
     pub fn validate(&self, entries: &impl Entries<Summary = S>) -> Result<(), Corrupt> {
         self.segments.validate()?;
-        self.segments.iter().try_for_each(|segment| segment.validate(|handle| entries.hash(handle)))?;
-        Corrupt::unless(self.is_empty() == (self.groups() == 0), "an empty table holds memory")?;
-        Corrupt::unless(self.len == self.handles().count(), "the table's count is wrong")
+        self.segments
+            .iter()
+            .try_for_each(|segment| segment.validate(|handle| entries.hash(handle)))?;
+        Corrupt::unless(
+            self.is_empty() == (self.groups() == 0),
+            "an empty table holds memory",
+        )?;
+        Corrupt::unless(
+            self.len == self.handles().count(),
+            "the table's count is wrong",
+        )
     }
 }

@@ -32,12 +32,18 @@ pub fn part_of(hash: u64) -> u16 {
 impl<S: Default> Table<S> {
     /// An empty table that keeps its parts apart.
     pub fn in_parts() -> Self {
-        Self { has_parts: true, ..Self::default() }
+        Self {
+            has_parts: true,
+            ..Self::default()
+        }
     }
 
     /// The number of handles in a part.
     pub fn part_len(&self, part: u16) -> usize {
-        self.segments.of_part(part).map(|segment| segment.len as usize).sum()
+        self.segments
+            .of_part(part)
+            .map(|segment| segment.len as usize)
+            .sum()
     }
 
     /// The handles in a part.
@@ -70,8 +76,8 @@ impl<S: Default> Table<S> {
         let part = (cursor.0 % PARTS as u64) as u16;
         match self.scan_part(part, cursor, entries, visit) {
             Cursor::START => {
-                let next =
-                    (part + 1..PARTS as u16).find(|&part| self.segments.find(in_part(0, part)).is_some());
+                let next = (part + 1..PARTS as u16)
+                    .find(|&part| self.segments.find(in_part(0, part)).is_some());
                 Cursor(next.unwrap_or(0).into())
             }
             next => next,

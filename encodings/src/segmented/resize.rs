@@ -26,18 +26,24 @@ impl<S: Default> Table<S> {
                     if !self.segments.is_in_parts() {
                         self.segments = Directory::in_parts();
                     }
-                    self.segments.fill(part_of(hash), [WideSegment::new(0, 0, 1)]);
+                    self.segments
+                        .fill(part_of(hash), [WideSegment::new(0, 0, 1)]);
                 }
                 None => self.segments = [WideSegment::new(0, 0, 1)].into_iter().collect(),
                 Some((index, segment)) if !segment.is_full() => return index,
                 Some((index, segment))
-                    if segment.buckets.len() >= SEGMENT_BUCKETS && self.segments.may_split(index) =>
+                    if segment.buckets.len() >= SEGMENT_BUCKETS
+                        && self.segments.may_split(index) =>
                 {
                     self.split(index, entries)
                 }
                 Some((index, segment)) if segment.buckets.len() < SEGMENT_BUCKETS => {
                     let buckets = segment.buckets.len();
-                    let more = if self.has_parts { small_step(buckets) } else { buckets * 2 };
+                    let more = if self.has_parts {
+                        small_step(buckets)
+                    } else {
+                        buckets * 2
+                    };
                     self.resize(index, more.min(SEGMENT_BUCKETS), entries)
                 }
                 // Hashes that will not come apart get a bigger segment, not an ever bigger directory.
@@ -61,7 +67,11 @@ impl<S: Default> Table<S> {
             index = self.merge([index, buddy], entries);
         }
         let segment = &self.segments[index];
-        let fewest = if segment.depth == 0 { 1 } else { SEGMENT_BUCKETS };
+        let fewest = if segment.depth == 0 {
+            1
+        } else {
+            SEGMENT_BUCKETS
+        };
         if segment.len == 0 && segment.depth == 0 {
             self.segments.vacate(index);
         } else if segment.buckets.len() > fewest && (segment.len as usize) < segment.slots() / 5 {
@@ -79,12 +89,16 @@ impl<S: Default> Table<S> {
     fn split(&mut self, index: usize, entries: &impl Entries<Summary = S>) {
         let old = &self.segments[index];
         let depth = old.depth + 1;
-        let (half_of, mut rows) = (|hash| top_bits(hash, depth) & 1, Vec::with_capacity(old.len as usize));
+        let (half_of, mut rows) = (
+            |hash| top_bits(hash, depth) & 1,
+            Vec::with_capacity(old.len as usize),
+        );
         old.rehash(entries, |hash, handle| rows.push((hash, handle)));
         let high: usize = rows.iter().map(|&(hash, _)| half_of(hash)).sum();
         let mut halves = [(0, rows.len() - high), (1, high)]
             .map(|(bit, len)| WideSegment::for_handles(old.prefix << 1 | bit, depth, len));
-        rows.into_iter().for_each(|(hash, handle)| halves[half_of(hash)].adopt(hash, handle, entries));
+        rows.into_iter()
+            .for_each(|(hash, handle)| halves[half_of(hash)].adopt(hash, handle, entries));
         self.segments.split(index, halves);
     }
 
@@ -94,7 +108,8 @@ impl<S: Default> Table<S> {
         let one = &self.segments[buddies[0]];
         let mut merged = WideSegment::new(one.prefix >> 1, one.depth - 1, YOUNG_BUCKETS);
         for index in buddies {
-            self.segments[index].rehash(entries, |hash, handle| merged.adopt(hash, handle, entries));
+            self.segments[index]
+                .rehash(entries, |hash, handle| merged.adopt(hash, handle, entries));
         }
         self.segments.merge(buddies, merged)
     }
@@ -106,7 +121,9 @@ impl<S: Default> WideSegment<S> {
         let doublings = std::iter::successors(Some(SEGMENT_BUCKETS), |buckets| Some(buckets * 2));
         let fewest = if depth == 0 { 1 } else { YOUNG_BUCKETS };
         let steps = std::iter::successors(Some(fewest), |&buckets| Some(small_step(buckets)));
-        let mut sizes = steps.take_while(|&buckets| buckets < SEGMENT_BUCKETS).chain(doublings);
+        let mut sizes = steps
+            .take_while(|&buckets| buckets < SEGMENT_BUCKETS)
+            .chain(doublings);
         let buckets = sizes.find(|&buckets| Self::room(buckets) >= len);
         Self::new(prefix, depth, buckets.expect("the doublings have no end"))
     }
@@ -115,8 +132,10 @@ impl<S: Default> WideSegment<S> {
     /// cache misses overlap.
     fn rehash(&self, entries: &impl Entries<Summary = S>, mut take: impl FnMut(u64, Handle)) {
         self.handles().for_each(|handle| entries.prefetch(handle));
-        self.handles().for_each(|handle| entries.prefetch_content(handle));
-        self.handles().for_each(|handle| take(entries.hash(handle), handle));
+        self.handles()
+            .for_each(|handle| entries.prefetch_content(handle));
+        self.handles()
+            .for_each(|handle| take(entries.hash(handle), handle));
     }
 
     /// Takes in a handle from a segment that is being replaced.

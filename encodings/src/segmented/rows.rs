@@ -2,8 +2,8 @@
 
 use super::bucket::Bucket;
 use super::{Handle, LANES, SEGMENT_BUCKETS, Slot, Table};
-use crate::random::Rng;
 use crate::memory::prefetch;
+use crate::random::Rng;
 
 static EMPTY: Bucket<Handle, LANES> = Bucket::new(Handle { low: 0, high: 0 });
 
@@ -18,7 +18,10 @@ pub struct Row {
 impl Row {
     /// The first row of a group.
     pub fn first_in(group: usize) -> Self {
-        Self { segment: group as u32, ..Self::default() }
+        Self {
+            segment: group as u32,
+            ..Self::default()
+        }
     }
 
     /// The group of buckets that it lies in.
@@ -35,12 +38,19 @@ impl<S: Default> Table<S> {
         loop {
             let bits = rng.bits();
             let segment = ((bits >> 32) * self.segments.len() as u64) >> 32;
-            let Some(drawn) = self.segments.get(segment as usize) else { return Row::default() };
-            let bucket =
-                (u64::from(bits as u32) * self.segments.draws_among(drawn, SEGMENT_BUCKETS) as u64) >> 32;
+            let Some(drawn) = self.segments.get(segment as usize) else {
+                return Row::default();
+            };
+            let bucket = (u64::from(bits as u32)
+                * self.segments.draws_among(drawn, SEGMENT_BUCKETS) as u64)
+                >> 32;
             if let Some(found) = drawn.buckets.get(bucket as usize) {
                 prefetch(found);
-                return Row { segment: segment as u32, bucket: bucket as u32, lane: 0 };
+                return Row {
+                    segment: segment as u32,
+                    bucket: bucket as u32,
+                    lane: 0,
+                };
             }
         }
     }
@@ -49,7 +59,11 @@ impl<S: Default> Table<S> {
     #[inline]
     pub fn row_after(&self, row: Row) -> Option<Row> {
         if (row.bucket as usize + 1) < self.segments.get(row.group())?.buckets.len() {
-            return Some(Row { bucket: row.bucket + 1, lane: 0, ..row });
+            return Some(Row {
+                bucket: row.bucket + 1,
+                lane: 0,
+                ..row
+            });
         }
         Some(Row::first_in(row.group() + 1)).filter(|next| next.group() < self.segments.len())
     }
@@ -57,17 +71,34 @@ impl<S: Default> Table<S> {
     /// The handles of a row, read or not.
     #[inline]
     pub fn row_handles(&self, row: Row) -> impl Iterator<Item = Handle> {
-        let bucket =
-            self.segments.get(row.group()).and_then(|segment| segment.buckets.get(row.bucket as usize));
+        let bucket = self
+            .segments
+            .get(row.group())
+            .and_then(|segment| segment.buckets.get(row.bucket as usize));
         bucket.unwrap_or(&EMPTY).handles()
     }
 
     /// Reads on in a row, up to a handle that `is_wanted` accepts.
     #[inline]
-    pub fn next_in(&self, row: &mut Row, mut is_wanted: impl FnMut(Handle) -> bool) -> Option<Slot> {
-        let bucket = self.segments.get(row.group())?.buckets.get(row.bucket as usize)?;
-        let lane = bucket.occupied().from(row.lane).find(|&lane| is_wanted(bucket.handle(lane)))? as u8;
+    pub fn next_in(
+        &self,
+        row: &mut Row,
+        mut is_wanted: impl FnMut(Handle) -> bool,
+    ) -> Option<Slot> {
+        let bucket = self
+            .segments
+            .get(row.group())?
+            .buckets
+            .get(row.bucket as usize)?;
+        let lane = bucket
+            .occupied()
+            .from(row.lane)
+            .find(|&lane| is_wanted(bucket.handle(lane)))? as u8;
         row.lane = lane + 1;
-        Some(Slot { segment: row.segment, bucket: row.bucket, lane })
+        Some(Slot {
+            segment: row.segment,
+            bucket: row.bucket,
+            lane,
+        })
     }
 }

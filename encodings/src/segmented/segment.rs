@@ -2,8 +2,8 @@
 
 use super::bucket::{Bucket, tag_of};
 use super::top_bits;
-use crate::encoding::Corrupt;
 use crate::cursor::Cursor;
+use crate::encoding::Corrupt;
 use crate::memory::{allocation_size, prefetch};
 
 const FRACTION_BITS: u8 = 16;
@@ -28,7 +28,14 @@ pub(crate) struct Segment<S, H, const N: usize> {
 impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
     pub(crate) fn new(prefix: u32, depth: u8, buckets: usize) -> Self {
         let buckets = vec![Bucket::new(H::default()); buckets].into();
-        Self { buckets, len: 0, prefix, depth, part: 0, summary: S::default() }
+        Self {
+            buckets,
+            len: 0,
+            prefix,
+            depth,
+            part: 0,
+            summary: S::default(),
+        }
     }
 
     pub(super) fn slots(&self) -> usize {
@@ -58,7 +65,11 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
 
     #[inline]
     fn after(&self, bucket: usize) -> usize {
-        if bucket + 1 < self.buckets.len() { bucket + 1 } else { 0 }
+        if bucket + 1 < self.buckets.len() {
+            bucket + 1
+        } else {
+            0
+        }
     }
 
     pub(crate) fn handles(&self) -> impl Iterator<Item = H> {
@@ -67,7 +78,11 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
 
     /// Shows `visit` each bucket that may hold a handle whose home is `home`, until it has an answer.
     #[inline]
-    fn probe<R>(&self, home: usize, mut visit: impl FnMut(usize, &Bucket<H, N>) -> Option<R>) -> Option<R> {
+    fn probe<R>(
+        &self,
+        home: usize,
+        mut visit: impl FnMut(usize, &Bucket<H, N>) -> Option<R>,
+    ) -> Option<R> {
         let mut index = home;
         loop {
             let bucket = &self.buckets[index];
@@ -82,7 +97,10 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
     #[inline]
     pub(crate) fn find(&self, hash: u64, mut is_it: impl FnMut(H) -> bool) -> Option<Position> {
         self.probe(self.home(hash), |index, bucket| {
-            bucket.tagged(tag_of(hash)).find(|&lane| is_it(bucket.handle(lane))).map(|lane| (index, lane))
+            bucket
+                .tagged(tag_of(hash))
+                .find(|&lane| is_it(bucket.handle(lane)))
+                .map(|lane| (index, lane))
         })
     }
 
@@ -95,7 +113,10 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
     #[inline]
     pub(crate) fn guess(&self, hash: u64) -> Option<H> {
         self.probe(self.home(hash), |_, bucket| {
-            bucket.tagged(tag_of(hash)).next().map(|lane| bucket.handle(lane))
+            bucket
+                .tagged(tag_of(hash))
+                .next()
+                .map(|lane| bucket.handle(lane))
         })
     }
 
@@ -118,11 +139,14 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
         let first = cursor.next_hash();
         let end = ((self.home(first) + 1) << FRACTION_BITS).div_ceil(self.buckets.len()) as u64;
         let spare_bits = 64 - self.depth - FRACTION_BITS;
-        let last =
-            ((u64::from(self.prefix) << FRACTION_BITS) + end - 1) << spare_bits | ((1 << spare_bits) - 1);
+        let last = ((u64::from(self.prefix) << FRACTION_BITS) + end - 1) << spare_bits
+            | ((1 << spare_bits) - 1);
         self.probe(self.home(first), |_, bucket| {
             bucket.handles().for_each(&ask_for);
-            bucket.handles().filter(|&handle| (first..=last).contains(&hash_of(handle))).for_each(&mut visit);
+            bucket
+                .handles()
+                .filter(|&handle| (first..=last).contains(&hash_of(handle)))
+                .for_each(&mut visit);
             None::<()>
         });
         Cursor::at_hash(last.wrapping_add(1))
@@ -156,7 +180,10 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
     }
 
     pub(crate) fn validate(&self, hash_of: impl Fn(H) -> u64) -> Result<(), Corrupt> {
-        Corrupt::unless(self.handles().count() == self.len as usize, "a segment's count is wrong")?;
+        Corrupt::unless(
+            self.handles().count() == self.len as usize,
+            "a segment's count is wrong",
+        )?;
         let mut overflows = vec![0; self.buckets.len()];
         for handle in self.handles() {
             let hash = hash_of(handle);
@@ -164,8 +191,9 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
                 top_bits(hash, self.depth) == self.prefix as usize,
                 "a handle is in the wrong segment",
             )?;
-            let (index, _) =
-                self.find(hash, |found| found == handle).ok_or(Corrupt::new("a handle is lost"))?;
+            let (index, _) = self
+                .find(hash, |found| found == handle)
+                .ok_or(Corrupt::new("a handle is lost"))?;
             let mut passed = self.home(hash);
             while passed != index {
                 overflows[passed] += 1;
@@ -175,6 +203,9 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
         let is_right = |(bucket, count): (&Bucket<H, N>, usize)| {
             bucket.overflow == u8::MAX || count == bucket.overflow.into()
         };
-        Corrupt::unless(self.buckets.iter().zip(overflows).all(is_right), "an overflow count is wrong")
+        Corrupt::unless(
+            self.buckets.iter().zip(overflows).all(is_right),
+            "an overflow count is wrong",
+        )
     }
 }

@@ -110,7 +110,9 @@ fn random_picks_are_even() {
 #[test]
 fn a_copy_holds_the_mapped_handles() {
     const TOP_BIT: usize = 1 << 47;
-    let copy = MIXED.table(0..2000).clone_with(|handle| Handle::new(handle.bits() | TOP_BIT));
+    let copy = MIXED
+        .table(0..2000)
+        .clone_with(|handle| Handle::new(handle.bits() | TOP_BIT));
     Numbers(|number| MIXED.0(number ^ TOP_BIT)).check(&copy);
     assert_eq!(
         copy.handles().map(Handle::bits).collect::<BTreeSet<_>>(),
@@ -127,14 +129,29 @@ fn piles_make_a_sound_table_and_leave_the_hashes_that_repeat() {
     table.validate(&twins).unwrap();
     let left: Vec<_> = piles.drain().map(|(_, handle)| handle.bits()).collect();
     assert_eq!((table.len(), left.len()), (150_000, 10));
-    assert_eq!((0..table.groups()).map(|group| table.summary(group)).sum::<usize>(), 150_000);
-    (0..150_010).filter(|number| !left.contains(number)).for_each(|number| twins.remove(&mut table, number));
+    assert_eq!(
+        (0..table.groups())
+            .map(|group| table.summary(group))
+            .sum::<usize>(),
+        150_000
+    );
+    (0..150_010)
+        .filter(|number| !left.contains(number))
+        .for_each(|number| twins.remove(&mut table, number));
     assert_eq!(table.heap_bytes(), 0);
 }
 
 /// Half of the numbers are in one part, and the others in a thousand.
-const PARTED: Numbers =
-    Numbers(|number| in_part(MIXED.0(number), if number % 2 == 0 { 7 } else { (number % 2000 * 8) as u16 }));
+const PARTED: Numbers = Numbers(|number| {
+    in_part(
+        MIXED.0(number),
+        if number % 2 == 0 {
+            7
+        } else {
+            (number % 2000 * 8) as u16
+        },
+    )
+});
 
 #[test]
 fn parts_are_counted_listed_and_scanned_while_they_come_and_go() {
@@ -149,13 +166,18 @@ fn parts_are_counted_listed_and_scanned_while_they_come_and_go() {
     loop {
         cursor = table.scan(cursor, &PARTED, |handle| seen.push(handle.bits()));
         assert!(cursor.0 < 1 << 53, "some clients keep a cursor in a double");
-        doomed.by_ref().take(20).for_each(|number| PARTED.remove(&mut table, number));
+        doomed
+            .by_ref()
+            .take(20)
+            .for_each(|number| PARTED.remove(&mut table, number));
         if cursor == Cursor::START {
             break;
         }
     }
     seen.sort_unstable();
-    assert!(seen.iter().copied().take(1000).eq(0..1000) && seen.is_sorted_by(|one, next| one < next));
+    assert!(
+        seen.iter().copied().take(1000).eq(0..1000) && seen.is_sorted_by(|one, next| one < next)
+    );
     doomed.for_each(|number| PARTED.remove(&mut table, number));
     PARTED.check(&table);
     assert_eq!(table.groups(), 500 + table.segments.of_part(7).count());

@@ -57,13 +57,18 @@ impl Intset {
     fn search(&self, value: i64) -> Result<usize, usize> {
         let integers = &self.0.bytes()[HEADER..];
         match self.width() {
-            2 => {
-                integers.as_chunks().0.binary_search_by_key(&value, |&bytes| i16::from_le_bytes(bytes).into())
-            }
-            4 => {
-                integers.as_chunks().0.binary_search_by_key(&value, |&bytes| i32::from_le_bytes(bytes).into())
-            }
-            _ => integers.as_chunks().0.binary_search_by_key(&value, |&bytes| i64::from_le_bytes(bytes)),
+            2 => integers
+                .as_chunks()
+                .0
+                .binary_search_by_key(&value, |&bytes| i16::from_le_bytes(bytes).into()),
+            4 => integers
+                .as_chunks()
+                .0
+                .binary_search_by_key(&value, |&bytes| i32::from_le_bytes(bytes).into()),
+            _ => integers
+                .as_chunks()
+                .0
+                .binary_search_by_key(&value, |&bytes| i64::from_le_bytes(bytes)),
         }
     }
 
@@ -77,7 +82,8 @@ impl Intset {
         };
         if width > self.width() {
             let mut body = vec![width as u8];
-            self.values().for_each(|value| body.extend_from_slice(&value.to_le_bytes()[..width]));
+            self.values()
+                .for_each(|value| body.extend_from_slice(&value.to_le_bytes()[..width]));
             self.0 = Blob::new(&body);
         }
     }
@@ -103,7 +109,10 @@ impl Encoding for Intset {
             HEADER + self.len() * self.width() == self.0.len(),
             "an intset ends within an integer",
         )?;
-        Corrupt::unless(self.values().is_sorted_by(|a, b| a < b), "an intset is out of order")
+        Corrupt::unless(
+            self.values().is_sorted_by(|a, b| a < b),
+            "an intset is out of order",
+        )
     }
 }
 
@@ -114,17 +123,23 @@ impl SetEncoding for Intset {
 
     fn insert(&mut self, member: &[u8], settings: &Settings) -> Result<bool, DoesNotFit> {
         let value = parse_int(member).ok_or(DoesNotFit::Item)?;
-        let Err(index) = self.search(value) else { return Ok(false) };
+        let Err(index) = self.search(value) else {
+            return Ok(false);
+        };
         self.reserve(self.len() + 1, settings)?;
         self.widen_for(value);
         let width = self.width();
         let at = HEADER + index * width;
-        self.0.splice(at..at, width).copy_from_slice(&value.to_le_bytes()[..width]);
+        self.0
+            .splice(at..at, width)
+            .copy_from_slice(&value.to_le_bytes()[..width]);
         Ok(true)
     }
 
     fn remove(&mut self, member: &[u8]) -> bool {
-        let Some(Ok(index)) = parse_int(member).map(|value| self.search(value)) else { return false };
+        let Some(Ok(index)) = parse_int(member).map(|value| self.search(value)) else {
+            return false;
+        };
         let at = HEADER + index * self.width();
         self.0.splice(at..at + self.width(), 0);
         true
@@ -149,7 +164,11 @@ impl SetEncoding for Intset {
     }
 
     fn reserve(&mut self, count: usize, settings: &Settings) -> Result<(), DoesNotFit> {
-        if count <= settings.set_intset_entries.min(MOST) { Ok(()) } else { Err(DoesNotFit::TooMany) }
+        if count <= settings.set_intset_entries.min(MOST) {
+            Ok(())
+        } else {
+            Err(DoesNotFit::TooMany)
+        }
     }
 
     fn prefetch(&self, _: &[u8], _: PrefetchStage) {

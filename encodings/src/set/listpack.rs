@@ -1,10 +1,10 @@
 //! A small set: its members in one listpack, in the order that they came.
 
 use super::SetEncoding;
-use crate::listpack::{Listpack, encoding_of_rows};
 use crate::encoding::{DoesNotFit, Encoding, PrefetchStage};
 use crate::flow::Flow;
 use crate::item::Item;
+use crate::listpack::{Listpack, encoding_of_rows};
 use crate::random::Rng;
 use crate::settings::Settings;
 
@@ -30,7 +30,10 @@ impl SetEncoding for ListpackSet {
     }
 
     fn remove(&mut self, member: &[u8]) -> bool {
-        self.0.find::<1>(member).map(|(_, at)| self.0.remove(at, 1)).is_some()
+        self.0
+            .find::<1>(member)
+            .map(|(_, at)| self.0.remove(at, 1))
+            .is_some()
     }
 
     fn for_each(&self, visit: &mut dyn FnMut(Item<'_>) -> Flow) -> Flow {
@@ -38,7 +41,10 @@ impl SetEncoding for ListpackSet {
     }
 
     fn random(&self, rng: &mut Rng, visit: &mut dyn FnMut(Item<'_>)) {
-        self.0.items_from(self.0.seek(rng.below(self.len().max(1)))).take(1).for_each(visit);
+        self.0
+            .items_from(self.0.seek(rng.below(self.len().max(1))))
+            .take(1)
+            .for_each(visit);
     }
 
     fn duplicate(&self) -> Box<dyn SetEncoding> {

@@ -10,24 +10,32 @@ use listpack::ListpackSet;
 use roaring::Roaring;
 
 use crate::chained::Chained;
-use crate::ladder::{Climber, until_refused, value};
-use crate::table::{Packed, Records};
 use crate::cursor::Cursor;
 use crate::encoding::{DoesNotFit, Encoding, PrefetchStage};
 use crate::flow::Flow;
 use crate::item::Item;
-use crate::random::Rng;
 use crate::ladder::Rung;
-use crate::settings::Settings;
+use crate::ladder::{Climber, until_refused, value};
+use crate::random::Rng;
 use crate::segmented;
+use crate::settings::Settings;
+use crate::table::{Packed, Records};
 
 pub(crate) const RUNGS: &[Rung<Set>] = &[
     Rung::small("intset", |_| Set(Form::Intset(Intset::default()))),
     Rung::small("listpack", |_| Set(Form::Listpack(ListpackSet::default()))),
-    Rung::large("chained", |settings| Set::boxed(Records::<Chained, false>::new(settings.seed))),
-    Rung::large("segmented", |settings| Set::boxed(Records::<segmented::Table, false>::new(settings.seed))),
-    Rung::large("packed", |settings| Set::boxed(Packed::<false>::new(settings.seed))),
-    Rung::large("roaring", |settings| Set::boxed(Roaring::new(settings.seed))),
+    Rung::large("chained", |settings| {
+        Set::boxed(Records::<Chained, false>::new(settings.seed))
+    }),
+    Rung::large("segmented", |settings| {
+        Set::boxed(Records::<segmented::Table, false>::new(settings.seed))
+    }),
+    Rung::large("packed", |settings| {
+        Set::boxed(Packed::<false>::new(settings.seed))
+    }),
+    Rung::large("roaring", |settings| {
+        Set::boxed(Roaring::new(settings.seed))
+    }),
 ];
 
 /// A structure that can hold a set.
@@ -83,13 +91,15 @@ value! {
     Set: SetEncoding, [Intset(Intset), Listpack(ListpackSet)]
 }
 
-
 impl Climber for Set {
     fn copy_into(&self, empty: &mut Self, settings: &Settings) -> Result<(), DoesNotFit> {
         (**empty).reserve(self.len(), settings)?;
         let mut outcome = Ok(());
         let _ = self.for_each(&mut |member| {
-            until_refused(&mut outcome, member.with_bytes(|member| (**empty).insert(member, settings)))
+            until_refused(
+                &mut outcome,
+                member.with_bytes(|member| (**empty).insert(member, settings)),
+            )
         });
         outcome
     }

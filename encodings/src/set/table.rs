@@ -1,13 +1,13 @@
 //! Any table is a large set.
 
 use super::SetEncoding;
-use crate::table::Map;
 use crate::cursor::Cursor;
 use crate::encoding::{DoesNotFit, PrefetchStage};
 use crate::flow::Flow;
 use crate::item::Item;
 use crate::random::Rng;
 use crate::settings::Settings;
+use crate::table::Map;
 
 impl<M: Map<false>> SetEncoding for M {
     fn contains(&self, member: &[u8]) -> bool {

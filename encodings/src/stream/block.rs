@@ -10,10 +10,10 @@
 //! ```
 
 use super::StreamId;
-use crate::listpack::{self, Items, Listpack};
 use crate::encoding::{Corrupt, Direction};
 use crate::flow::Flow;
 use crate::item::Item;
+use crate::listpack::{self, Items, Listpack};
 
 const REMOVED: i64 = 1;
 const SAME_FIELDS: i64 = 2;
@@ -53,7 +53,11 @@ impl Block {
             .collect();
         let mut listpack = Listpack::default();
         listpack.insert(Listpack::FIRST, &head);
-        Self { listpack, first, last: first }
+        Self {
+            listpack,
+            first,
+            last: first,
+        }
     }
 
     /// The numbers of live and of removed entries.
@@ -71,16 +75,30 @@ impl Block {
     }
 
     pub(super) fn append(&mut self, id: StreamId, words: &[&[u8]]) {
-        let has_same_fields = self.fields().eq(words.iter().step_by(2).map(|field| Item::Bytes(field)));
-        let deltas = [id.ms.wrapping_sub(self.first.ms), id.seq.wrapping_sub(self.first.seq)];
+        let has_same_fields = self
+            .fields()
+            .eq(words.iter().step_by(2).map(|field| Item::Bytes(field)));
+        let deltas = [
+            id.ms.wrapping_sub(self.first.ms),
+            id.seq.wrapping_sub(self.first.seq),
+        ];
         let mut items = Vec::with_capacity(words.len() + 5);
         items.extend(
-            [if has_same_fields { SAME_FIELDS } else { 0 }, deltas[0] as i64, deltas[1] as i64]
-                .map(Item::Int),
+            [
+                if has_same_fields { SAME_FIELDS } else { 0 },
+                deltas[0] as i64,
+                deltas[1] as i64,
+            ]
+            .map(Item::Int),
         );
         items.extend((!has_same_fields).then_some(Item::Int(words.len() as i64 / 2)));
         let stride = usize::from(has_same_fields);
-        items.extend(words[stride..].iter().step_by(1 + stride).map(|word| Item::compact(word)));
+        items.extend(
+            words[stride..]
+                .iter()
+                .step_by(1 + stride)
+                .map(|word| Item::compact(word)),
+        );
         items.push(Item::Int(items.len() as i64));
         self.listpack.insert(self.listpack.end(), &items);
         self.last = id;
@@ -101,9 +119,16 @@ impl Block {
 
     /// Removes up to `most` live entries that `is_doomed` accepts, from the front, and counts them.
     pub(super) fn remove(&mut self, most: usize, is_doomed: impl Fn(StreamId) -> bool) -> usize {
-        let rows: Vec<_> = self.live_rows().filter(|row| is_doomed(row.id)).take(most).collect();
+        let rows: Vec<_> = self
+            .live_rows()
+            .filter(|row| is_doomed(row.id))
+            .take(most)
+            .collect();
         // Flags always take one byte, so no offset moves.
-        rows.iter().for_each(|row| self.listpack.replace(row.at, Item::Int(row.flags | REMOVED)));
+        rows.iter().for_each(|row| {
+            self.listpack
+                .replace(row.at, Item::Int(row.flags | REMOVED))
+        });
         let (live, removed) = self.counts();
         self.set_counts(live - rows.len(), removed + rows.len());
         rows.len()
@@ -129,7 +154,10 @@ impl Block {
             visit(row.id, &words)
         };
         match direction {
-            Direction::Forward => self.live_rows().skip_while(|row| row.id < from).try_for_each(visit_row),
+            Direction::Forward => self
+                .live_rows()
+                .skip_while(|row| row.id < from)
+                .try_for_each(visit_row),
             Direction::Backward => self
                 .live_rows()
                 .take_while(|row| row.id <= from)
@@ -143,26 +171,48 @@ impl Block {
     pub(super) fn validate(&self) -> Result<(), Corrupt> {
         listpack::validate(self.listpack.as_bytes())?;
         let ids: Vec<_> = self.live_rows().map(|row| row.id).collect();
-        Corrupt::unless(!ids.is_empty() && ids.len() == self.counts().0, "a block is empty or miscounted")?;
+        Corrupt::unless(
+            !ids.is_empty() && ids.len() == self.counts().0,
+            "a block is empty or miscounted",
+        )?;
         let is_within = ids.iter().all(|id| (self.first..=self.last).contains(id));
-        Corrupt::unless(is_within && ids.is_sorted_by(|a, b| a < b), "a block is out of order")
+        Corrupt::unless(
+            is_within && ids.is_sorted_by(|a, b| a < b),
+            "a block is out of order",
+        )
     }
 
     fn fields(&self) -> impl Iterator<Item = Item<'_>> {
-        let mut items = self.listpack.items_from(self.listpack.skip(Listpack::FIRST, 2));
+        let mut items = self
+            .listpack
+            .items_from(self.listpack.skip(Listpack::FIRST, 2));
         let count = int(&mut items) as usize;
         items.take(count)
     }
 
     fn live_rows(&self) -> impl Iterator<Item = Row> {
         let fields = self.fields().count();
-        let mut items = self.listpack.items_from(self.listpack.skip(Listpack::FIRST, fields + 4));
+        let mut items = self
+            .listpack
+            .items_from(self.listpack.skip(Listpack::FIRST, fields + 4));
         let rows = std::iter::from_fn(move || {
             let (at, flags) = (items.offset(), items.next()?.to_int()?);
             let ms = self.first.ms.wrapping_add(int(&mut items) as u64);
-            let id = StreamId { ms, seq: self.first.seq.wrapping_add(int(&mut items) as u64) };
-            let row = Row { at, flags, id, body: items.offset() };
-            let words = if flags & SAME_FIELDS == 0 { 2 * int(&mut items) as usize } else { fields };
+            let id = StreamId {
+                ms,
+                seq: self.first.seq.wrapping_add(int(&mut items) as u64),
+            };
+            let row = Row {
+                at,
+                flags,
+                id,
+                body: items.offset(),
+            };
+            let words = if flags & SAME_FIELDS == 0 {
+                2 * int(&mut items) as usize
+            } else {
+                fields
+            };
             items.nth(words).map(|_| row)
         });
         rows.filter(|row| row.flags & REMOVED == 0)

@@ -7,11 +7,11 @@ mod tree;
 
 use std::fmt;
 
-use crate::ladder::{Climber, until_refused, value};
 use crate::encoding::{Direction, DoesNotFit, Encoding};
 use crate::flow::Flow;
 use crate::item::Item;
 use crate::ladder::Rung;
+use crate::ladder::{Climber, until_refused, value};
 use crate::settings::Settings;
 
 pub(crate) const RUNGS: &[Rung<Log>] = &[
@@ -32,7 +32,10 @@ impl StreamId {
     /// The lowest id.
     pub const MIN: Self = Self { ms: 0, seq: 0 };
     /// The highest id.
-    pub const MAX: Self = Self { ms: u64::MAX, seq: u64::MAX };
+    pub const MAX: Self = Self {
+        ms: u64::MAX,
+        seq: u64::MAX,
+    };
 
     /// The id just above.
     pub fn next(self) -> Option<Self> {
@@ -53,7 +56,10 @@ impl From<StreamId> for u128 {
 
 impl From<u128> for StreamId {
     fn from(bits: u128) -> Self {
-        Self { ms: (bits >> 64) as u64, seq: bits as u64 }
+        Self {
+            ms: (bits >> 64) as u64,
+            seq: bits as u64,
+        }
     }
 }
 
@@ -66,7 +72,12 @@ impl fmt::Display for StreamId {
 /// A structure that can hold a stream's entries. An entry's words are its fields and values, in turn.
 pub trait StreamEncoding: Encoding {
     /// Adds an entry whose id is above all that it holds. It has a field, and at most 1 GiB of words.
-    fn append(&mut self, id: StreamId, words: &[&[u8]], settings: &Settings) -> Result<(), DoesNotFit>;
+    fn append(
+        &mut self,
+        id: StreamId,
+        words: &[&[u8]],
+        settings: &Settings,
+    ) -> Result<(), DoesNotFit>;
 
     /// Removes an entry, and says whether it was there.
     fn remove(&mut self, id: StreamId) -> bool;
@@ -125,7 +136,11 @@ impl Climber for Log {
             let words: Vec<_> = items.iter().map(|item| item.to_vec()).collect();
             until_refused(
                 &mut outcome,
-                (**empty).append(id, &words.iter().map(Vec::as_slice).collect::<Vec<_>>(), settings),
+                (**empty).append(
+                    id,
+                    &words.iter().map(Vec::as_slice).collect::<Vec<_>>(),
+                    settings,
+                ),
             )
         });
         outcome

@@ -35,17 +35,30 @@ pub(super) struct Radix<V> {
 
 impl<V> Default for Radix<V> {
     fn default() -> Self {
-        Self { root: None, leaves: 0, branches: 0, bytes: 0 }
+        Self {
+            root: None,
+            leaves: 0,
+            branches: 0,
+            bytes: 0,
+        }
     }
 }
 
 impl<V> Node<V> {
     fn depth(&self) -> usize {
-        if let Body::Branch { depth, .. } = self.body { depth.into() } else { 16 }
+        if let Body::Branch { depth, .. } = self.body {
+            depth.into()
+        } else {
+            16
+        }
     }
 
     fn children(&self) -> &[Self] {
-        if let Body::Branch { children, .. } = &self.body { children } else { &[] }
+        if let Body::Branch { children, .. } = &self.body {
+            children
+        } else {
+            &[]
+        }
     }
 
     fn shared_bytes(&self, key: u128) -> usize {
@@ -55,11 +68,15 @@ impl<V> Node<V> {
     /// The position of the child that `key` would be under, or at which that child belongs.
     fn position(&self, key: u128) -> Result<usize, usize> {
         let depth = self.depth();
-        self.children().binary_search_by_key(&key.to_be_bytes()[depth], |child| child.key[depth])
+        self.children()
+            .binary_search_by_key(&key.to_be_bytes()[depth], |child| child.key[depth])
     }
 
     fn nearest(&self, key: u128, direction: Direction) -> Option<(u128, &V)> {
-        let (own, is_forward) = (u128::from_be_bytes(self.key), direction == Direction::Forward);
+        let (own, is_forward) = (
+            u128::from_be_bytes(self.key),
+            direction == Direction::Forward,
+        );
         let is_within = self.shared_bytes(key) >= self.depth();
         match &self.body {
             _ if !is_within && (own > key) != is_forward => None,
@@ -72,8 +89,9 @@ impl<V> Node<V> {
                         .iter()
                         .find_map(nearest)
                 } else {
-                    children
-                        [..position.map_or(children.len(), |position| position.map_or_else(|gap| gap, |at| at + 1))]
+                    children[..position.map_or(children.len(), |position| {
+                        position.map_or_else(|gap| gap, |at| at + 1)
+                    })]
                         .iter()
                         .rev()
                         .find_map(nearest)
@@ -135,22 +153,33 @@ impl<V> Radix<V> {
             node = node.child_mut(node.position(key).ok()?);
         }
         match node {
-            Node { key: own, body: Body::Leaf(value) } if *own == key.to_be_bytes() => Some(value),
+            Node {
+                key: own,
+                body: Body::Leaf(value),
+            } if *own == key.to_be_bytes() => Some(value),
             _ => None,
         }
     }
 
     /// Adds a key that is not there.
     pub(super) fn insert(&mut self, key: u128, value: V) {
-        let leaf = Node { key: key.to_be_bytes(), body: Body::Leaf(value) };
+        let leaf = Node {
+            key: key.to_be_bytes(),
+            body: Body::Leaf(value),
+        };
         self.leaves += 1;
-        let Some(mut node) = self.root.as_mut() else { return self.root = Some(leaf) };
+        let Some(mut node) = self.root.as_mut() else {
+            return self.root = Some(leaf);
+        };
         loop {
             let shared = node.shared_bytes(key);
             if shared < node.depth() {
                 let branch = Node {
                     key: leaf.key,
-                    body: Body::Branch { depth: shared as u8, children: Box::default() },
+                    body: Body::Branch {
+                        depth: shared as u8,
+                        children: Box::default(),
+                    },
                 };
                 let old = std::mem::replace(node, branch);
                 node.edit(&mut self.bytes, |children| children.push(old));
@@ -158,7 +187,9 @@ impl<V> Radix<V> {
             }
             match node.position(key) {
                 Ok(position) => node = node.child_mut(position),
-                Err(gap) => return node.edit(&mut self.bytes, |children| children.insert(gap, leaf)),
+                Err(gap) => {
+                    return node.edit(&mut self.bytes, |children| children.insert(gap, leaf));
+                }
             }
         }
     }

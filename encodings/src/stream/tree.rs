@@ -11,8 +11,8 @@ use super::{StreamEncoding, StreamId};
 use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding};
 use crate::flow::Flow;
 use crate::item::Item;
-use crate::settings::Settings;
 use crate::memory::allocation_size;
+use crate::settings::Settings;
 
 const LARGEST_BLOCK: usize = 1 << 30;
 
@@ -29,22 +29,37 @@ fn memory(block: &Block) -> usize {
 
 impl BlockTree {
     fn nearest(&self, id: StreamId, direction: Direction) -> Option<&Block> {
-        self.blocks.nearest(id.into(), direction).map(|(_, block)| &**block)
+        self.blocks
+            .nearest(id.into(), direction)
+            .map(|(_, block)| &**block)
     }
 
     /// The blocks that may hold entries from `from` on.
     fn blocks(&self, from: StreamId, direction: Direction) -> impl Iterator<Item = &Block> {
-        let first = self.nearest(from, Direction::Backward).or_else(|| self.nearest(from, direction));
+        let first = self
+            .nearest(from, Direction::Backward)
+            .or_else(|| self.nearest(from, direction));
         let mut blocks = successors(first.map(|block| block.first), move |id| {
-            self.nearest(if direction == Direction::Forward { id.next()? } else { id.previous()? }, direction)
-                .map(|block| block.first)
+            self.nearest(
+                if direction == Direction::Forward {
+                    id.next()?
+                } else {
+                    id.previous()?
+                },
+                direction,
+            )
+            .map(|block| block.first)
         });
         std::iter::from_fn(move || self.nearest(blocks.next()?, direction))
     }
 
     /// Changes the block that starts at `first`, and drops it if that leaves it empty.
     fn edit<R>(&mut self, first: StreamId, edit: impl FnOnce(&mut Block) -> R) -> R {
-        let block = Arc::make_mut(self.blocks.get_mut(first.into()).expect("the block was just found"));
+        let block = Arc::make_mut(
+            self.blocks
+                .get_mut(first.into())
+                .expect("the block was just found"),
+        );
         let (count, bytes) = (block.counts().0, memory(block));
         let result = edit(block);
         self.len = self.len - count + block.counts().0;
@@ -75,7 +90,10 @@ impl Encoding for BlockTree {
         self.blocks.validate()?;
         let blocks: Vec<_> = self.blocks(StreamId::MIN, Direction::Forward).collect();
         blocks.iter().try_for_each(|block| block.validate())?;
-        Corrupt::unless(blocks.is_sorted_by(|a, b| a.last < b.first), "the blocks overlap")?;
+        Corrupt::unless(
+            blocks.is_sorted_by(|a, b| a.last < b.first),
+            "the blocks overlap",
+        )?;
         Corrupt::unless(
             self.len == blocks.iter().map(|block| block.counts().0).sum(),
             "the stream's length is wrong",
@@ -84,7 +102,12 @@ impl Encoding for BlockTree {
 }
 
 impl StreamEncoding for BlockTree {
-    fn append(&mut self, id: StreamId, words: &[&[u8]], settings: &Settings) -> Result<(), DoesNotFit> {
+    fn append(
+        &mut self,
+        id: StreamId,
+        words: &[&[u8]],
+        settings: &Settings,
+    ) -> Result<(), DoesNotFit> {
         // Removed entries keep their position in a block, so one that has higher ids than this must be rewritten.
         if let Some(first) = self
             .nearest(StreamId::MAX, Direction::Backward)
@@ -93,13 +116,21 @@ impl StreamEncoding for BlockTree {
         {
             self.edit(first, Block::compact);
         }
-        let or_most = |limit: usize| if limit == 0 { LARGEST_BLOCK } else { limit.min(LARGEST_BLOCK) };
+        let or_most = |limit: usize| {
+            if limit == 0 {
+                LARGEST_BLOCK
+            } else {
+                limit.min(LARGEST_BLOCK)
+            }
+        };
         let size: usize = words.iter().map(|word| word.len()).sum();
-        let roomy = self.nearest(StreamId::MAX, Direction::Backward).filter(|block| {
-            let (live, removed) = block.counts();
-            block.size() + size < or_most(settings.stream_node_bytes)
-                && live + removed < or_most(settings.stream_node_entries)
-        });
+        let roomy = self
+            .nearest(StreamId::MAX, Direction::Backward)
+            .filter(|block| {
+                let (live, removed) = block.counts();
+                block.size() + size < or_most(settings.stream_node_bytes)
+                    && live + removed < or_most(settings.stream_node_entries)
+            });
         let first = roomy.map(|block| block.first).unwrap_or_else(|| {
             let block = Block::new(id, words);
             self.block_bytes += memory(&block);
@@ -111,8 +142,11 @@ impl StreamEncoding for BlockTree {
     }
 
     fn remove(&mut self, id: StreamId) -> bool {
-        let first = self.nearest(id, Direction::Backward).map(|block| block.first);
-        first.is_some_and(|first| self.edit(first, |block| block.remove(1, |other| other == id)) > 0)
+        let first = self
+            .nearest(id, Direction::Backward)
+            .map(|block| block.first);
+        first
+            .is_some_and(|first| self.edit(first, |block| block.remove(1, |other| other == id)) > 0)
     }
 
     fn remove_first(&mut self, mut count: usize) {
@@ -131,7 +165,8 @@ impl StreamEncoding for BlockTree {
     }
 
     fn next_run(&self, from: StreamId) -> Option<(usize, StreamId)> {
-        self.nearest(from, Direction::Forward).map(|block| (block.counts().0, block.last))
+        self.nearest(from, Direction::Forward)
+            .map(|block| (block.counts().0, block.last))
     }
 
     fn walk(
@@ -140,7 +175,8 @@ impl StreamEncoding for BlockTree {
         direction: Direction,
         visit: &mut dyn FnMut(StreamId, &[Item<'_>]) -> Flow,
     ) -> Flow {
-        self.blocks(from, direction).try_for_each(|block| block.walk(from, direction, visit))
+        self.blocks(from, direction)
+            .try_for_each(|block| block.walk(from, direction, visit))
     }
 
     fn duplicate(&self) -> Box<dyn StreamEncoding> {

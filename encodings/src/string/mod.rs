@@ -11,10 +11,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::ladder::{Climber, value};
 use crate::encoding::{DoesNotFit, Encoding};
 use crate::item::{IntBuffer, Item, parse_int};
 use crate::ladder::Rung;
+use crate::ladder::{Climber, value};
 use crate::settings::Settings;
 
 pub(crate) const RUNGS: &[Rung<Text>] = &[
@@ -28,7 +28,8 @@ pub trait StringEncoding: Encoding {
     fn read(&self, range: Range<usize>, visit: &mut dyn FnMut(&[u8]));
 
     /// Overwrites the bytes from `offset` on. A string that is too short is first padded with zeros.
-    fn write(&mut self, offset: usize, bytes: &[u8], settings: &Settings) -> Result<(), DoesNotFit>;
+    fn write(&mut self, offset: usize, bytes: &[u8], settings: &Settings)
+    -> Result<(), DoesNotFit>;
 
     /// As [`write`](Self::write) at offset 0, but it may keep the allocation and so spare the copy. Its other owners
     /// must see no change.
@@ -49,7 +50,6 @@ value! {
     /// A string that can be edited in place, on whichever rung it has reached.
     Text: StringEncoding, []
 }
-
 
 impl Climber for Text {
     fn copy_into(&self, empty: &mut Self, settings: &Settings) -> Result<(), DoesNotFit> {
@@ -90,7 +90,9 @@ impl<'a> Str<'a> {
     pub fn to_int(self) -> Option<i64> {
         match self {
             Self::Int(value) => Some(value),
-            _ => (self.len() <= "-9223372036854775808".len()).then(|| parse_int(&self.to_bytes()))?,
+            _ => {
+                (self.len() <= "-9223372036854775808".len()).then(|| parse_int(&self.to_bytes()))?
+            }
         }
     }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::StringEncoding;
 use crate::encoding::{Corrupt, DoesNotFit, Encoding};
-use crate::settings::Settings;
 use crate::memory::allocation_size;
+use crate::settings::Settings;
 
 /// Its clones share the bytes until one is changed.
 #[derive(Clone, Default)]
@@ -37,7 +37,8 @@ impl Encoding for Raw {
     }
 
     fn heap_bytes(&self) -> usize {
-        allocation_size(2 * size_of::<usize>() + size_of::<Vec<u8>>()) + allocation_size(self.0.capacity())
+        allocation_size(2 * size_of::<usize>() + size_of::<Vec<u8>>())
+            + allocation_size(self.0.capacity())
     }
 
     /// Any bytes are a string.

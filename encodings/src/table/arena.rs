@@ -5,9 +5,9 @@
 //! long:   | 255 | index |  -->  longs[index]               if a length does not fit its byte
 //! ```
 
-use crate::memory::reserve_class;
 use crate::defrag::Defrag;
 use crate::flow::Flow;
+use crate::memory::reserve_class;
 use crate::memory::{allocation_size, prefetch};
 
 const LONG: u8 = u8::MAX;
@@ -42,7 +42,10 @@ impl<const HAS_VALUES: bool> Arena<HAS_VALUES> {
     const HEADER: usize = 1 + HAS_VALUES as usize;
 
     pub(super) fn with_capacity(bytes: usize) -> Self {
-        Self { bytes: Vec::with_capacity(allocation_size(bytes)), ..Self::default() }
+        Self {
+            bytes: Vec::with_capacity(allocation_size(bytes)),
+            ..Self::default()
+        }
     }
 
     /// Its bytes, discarded ones too. While they fit an [`Offset`], it takes another record.
@@ -77,7 +80,10 @@ impl<const HAS_VALUES: bool> Arena<HAS_VALUES> {
     /// Whether so much has been discarded that it is worth rebuilding.
     #[inline]
     pub(super) fn is_wasteful(&self) -> bool {
-        let longs = self.longs.as_ref().map_or(0, |longs| size_of_val(&longs.records[..]));
+        let longs = self
+            .longs
+            .as_ref()
+            .map_or(0, |longs| size_of_val(&longs.records[..]));
         self.garbage as usize > 128 + (self.len() + longs) / 4
     }
 
@@ -86,11 +92,19 @@ impl<const HAS_VALUES: bool> Arena<HAS_VALUES> {
     pub(super) fn record(&self, offset: Offset) -> (&[u8], &[u8]) {
         let bytes = &self.bytes[offset.into()..];
         if bytes[0] == LONG {
-            let long = &self.longs.as_ref().expect("a stub has its record").records[self.long_index(offset)];
+            let long = &self.longs.as_ref().expect("a stub has its record").records
+                [self.long_index(offset)];
             return long.bytes.split_at(long.key_len);
         }
         let (key, rest) = bytes[Self::HEADER..].split_at(bytes[0].into());
-        (key, if HAS_VALUES { &rest[..bytes[1].into()] } else { &[] })
+        (
+            key,
+            if HAS_VALUES {
+                &rest[..bytes[1].into()]
+            } else {
+                &[]
+            },
+        )
     }
 
     /// The bytes that a record takes here.
@@ -98,14 +112,23 @@ impl<const HAS_VALUES: bool> Arena<HAS_VALUES> {
     pub(super) fn size(&self, offset: Offset) -> usize {
         match &self.bytes[offset.into()..] {
             [LONG, ..] => STUB,
-            bytes => Self::HEADER + bytes[..Self::HEADER].iter().map(|&len| usize::from(len)).sum::<usize>(),
+            bytes => {
+                Self::HEADER
+                    + bytes[..Self::HEADER]
+                        .iter()
+                        .map(|&len| usize::from(len))
+                        .sum::<usize>()
+            }
         }
     }
 
     /// Starts loading a record, or else the position of the next.
     #[inline]
     pub(super) fn prefetch(&self, offset: Option<Offset>) {
-        let start = self.bytes.as_ptr().wrapping_add(offset.map_or(self.len(), usize::from));
+        let start = self
+            .bytes
+            .as_ptr()
+            .wrapping_add(offset.map_or(self.len(), usize::from));
         prefetch(start);
         prefetch(start.wrapping_add(if HAS_VALUES { 56 } else { 24 }));
     }
@@ -113,10 +136,14 @@ impl<const HAS_VALUES: bool> Arena<HAS_VALUES> {
     #[inline]
     pub(super) fn push(&mut self, key: &[u8], value: &[u8]) -> Offset {
         if !is_short(key, value) {
-            return self.push_long(Long { bytes: [key, value].concat().into(), key_len: key.len() });
+            return self.push_long(Long {
+                bytes: [key, value].concat().into(),
+                key_len: key.len(),
+            });
         }
         let offset = self.make_room(Self::HEADER + key.len() + value.len());
-        self.bytes.extend_from_slice(&[key.len() as u8, value.len() as u8][..Self::HEADER]);
+        self.bytes
+            .extend_from_slice(&[key.len() as u8, value.len() as u8][..Self::HEADER]);
         self.bytes.extend_from_slice(key);
         self.bytes.extend_from_slice(value);
         offset
@@ -126,7 +153,10 @@ impl<const HAS_VALUES: bool> Arena<HAS_VALUES> {
     #[inline]
     pub(super) fn overwrite(&mut self, offset: Offset, value: &[u8]) -> bool {
         let (key, old) = self.record(offset);
-        let (start, fits) = (usize::from(offset) + Self::HEADER + key.len(), old.len() == value.len());
+        let (start, fits) = (
+            usize::from(offset) + Self::HEADER + key.len(),
+            old.len() == value.len(),
+        );
         match self.long_mut(offset) {
             _ if !fits => {}
             Some(long) => long.bytes[long.key_len..].copy_from_slice(value),
@@ -165,8 +195,9 @@ impl<const HAS_VALUES: bool> Arena<HAS_VALUES> {
                 long_bytes += allocation_size(key.len() + value.len());
             }
         }
-        let longs =
-            self.longs.as_ref().map_or((0, 0), |longs| (size_of_val(&longs.records[..]), longs.heap_bytes));
+        let longs = self.longs.as_ref().map_or((0, 0), |longs| {
+            (size_of_val(&longs.records[..]), longs.heap_bytes)
+        });
         (weight, long_bytes) == (self.len() + longs.0, longs.1)
     }
 

@@ -7,11 +7,11 @@ mod records;
 pub(crate) use packed::Packed;
 pub(crate) use records::Records;
 
-use crate::segmented::{self, Entries, Handle};
-use crate::encoding::{Corrupt, Encoding, PrefetchStage};
 use crate::cursor::Cursor;
+use crate::encoding::{Corrupt, Encoding, PrefetchStage};
 use crate::flow::Flow;
 use crate::random::Rng;
+use crate::segmented::{self, Entries, Handle};
 
 /// A map from byte strings to byte strings. A set is one whose values take no room.
 pub(crate) trait Map<const HAS_VALUES: bool>: Encoding + Clone {
@@ -49,8 +49,12 @@ pub(crate) trait HandleTable: Default + Send + 'static {
     fn handles(&self) -> impl Iterator<Item = Handle>;
     fn random(&self, rng: &mut Rng) -> Option<Handle>;
     /// Walks the hashes upwards, as [`Cursor`] says.
-    fn scan(&self, cursor: Cursor, entries: &impl Entries<Summary = ()>, visit: impl FnMut(Handle))
-    -> Cursor;
+    fn scan(
+        &self,
+        cursor: Cursor,
+        entries: &impl Entries<Summary = ()>,
+        visit: impl FnMut(Handle),
+    ) -> Cursor;
     fn prefetch(&self, hash: u64, stage: PrefetchStage, entries: &impl Entries<Summary = ()>);
     /// A table of the same shape, holding what `copy` makes of each handle.
     fn clone_with(&self, copy: impl FnMut(Handle) -> Handle) -> Self;
@@ -95,7 +99,8 @@ impl HandleTable for segmented::Table {
         is_it: impl FnMut(Handle) -> bool,
         entries: &impl Entries<Summary = ()>,
     ) -> Option<Handle> {
-        self.find(hash, is_it).map(|slot| self.remove(slot, hash, entries))
+        self.find(hash, is_it)
+            .map(|slot| self.remove(slot, hash, entries))
     }
 
     fn handles(&self) -> impl Iterator<Item = Handle> {
@@ -119,7 +124,10 @@ impl HandleTable for segmented::Table {
     fn prefetch(&self, hash: u64, stage: PrefetchStage, entries: &impl Entries<Summary = ()>) {
         match stage {
             PrefetchStage::Bucket => self.prefetch_bucket(hash),
-            PrefetchStage::Entry => self.guess(hash).into_iter().for_each(|handle| entries.prefetch(handle)),
+            PrefetchStage::Entry => self
+                .guess(hash)
+                .into_iter()
+                .for_each(|handle| entries.prefetch(handle)),
             PrefetchStage::Content => {}
         }
     }

@@ -19,13 +19,13 @@
 
 use super::Map;
 use super::arena::{Arena, Offset};
-use crate::segmented::{self, Directory, Position, top_bits};
-use crate::encoding::{Corrupt, Encoding, PrefetchStage};
 use crate::cursor::Cursor;
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, Encoding, PrefetchStage};
 use crate::flow::Flow;
-use crate::random::{HashSeed, Rng};
 use crate::item::same_bytes;
+use crate::random::{HashSeed, Rng};
+use crate::segmented::{self, Directory, Position, top_bits};
 
 const LANES: usize = 21;
 const MOST_BUCKETS: usize = 32;
@@ -45,14 +45,24 @@ type Remains<const HAS_VALUES: bool> = (Arena<HAS_VALUES>, Vec<(u64, Offset)>);
 
 impl<const HAS_VALUES: bool> Packed<HAS_VALUES> {
     pub(crate) fn new(seed: HashSeed) -> Self {
-        Self { segments: Directory::default(), seed, len: 0, arena_bytes: 0 }
+        Self {
+            segments: Directory::default(),
+            seed,
+            len: 0,
+            arena_bytes: 0,
+        }
     }
 
     /// The number of a key's segment, and its position there.
     #[inline]
     fn find(&self, hash: u64, key: &[u8]) -> Option<(usize, Position)> {
         let (index, segment) = self.segments.find(hash)?;
-        Some((index, segment.find(hash, |offset| same_bytes(segment.summary.record(offset).0, key))?))
+        Some((
+            index,
+            segment.find(hash, |offset| {
+                same_bytes(segment.summary.record(offset).0, key)
+            })?,
+        ))
     }
 
     #[inline]
@@ -67,7 +77,9 @@ impl<const HAS_VALUES: bool> Packed<HAS_VALUES> {
     fn add(&mut self, hash: u64, key: &[u8], value: &[u8]) {
         let index = loop {
             match self.segments.find(hash) {
-                Some((index, segment)) if !segment.is_full() && segment.summary.len() < MOST_BYTES => {
+                Some((index, segment))
+                    if !segment.is_full() && segment.summary.len() < MOST_BYTES =>
+                {
                     break index;
                 }
                 Some((index, _)) => self.grow(index),
@@ -107,7 +119,11 @@ impl<const HAS_VALUES: bool> Packed<HAS_VALUES> {
         if segment.buckets.len() < MOST_BUCKETS && segment.summary.len() < MOST_BYTES {
             return self.rebuild(index);
         }
-        let (prefix, depth, mut remains) = (segment.prefix << 1, segment.depth + 1, [self.dismantle(index)]);
+        let (prefix, depth, mut remains) = (
+            segment.prefix << 1,
+            segment.depth + 1,
+            [self.dismantle(index)],
+        );
         let halves = [0, 1].map(|bit| self.build(prefix | bit, depth, &mut remains));
         self.segments.split(index, halves);
     }
@@ -132,13 +148,20 @@ impl<const HAS_VALUES: bool> Packed<HAS_VALUES> {
         let arena = self.edit(index, |segment| std::mem::take(&mut segment.summary));
         let mut rows = Vec::with_capacity(self.segments[index].len as usize);
         rows.extend(
-            self.segments[index].handles().map(|offset| (self.seed.hash(arena.record(offset).0), offset)),
+            self.segments[index]
+                .handles()
+                .map(|offset| (self.seed.hash(arena.record(offset).0), offset)),
         );
         (arena, rows)
     }
 
     /// A segment of the records that have this prefix, with room in its buckets for a quarter more.
-    fn build(&mut self, prefix: u32, depth: u8, remains: &mut [Remains<HAS_VALUES>]) -> Segment<HAS_VALUES> {
+    fn build(
+        &mut self,
+        prefix: u32,
+        depth: u8,
+        remains: &mut [Remains<HAS_VALUES>],
+    ) -> Segment<HAS_VALUES> {
         let belongs = |&&(hash, _): &&(u64, Offset)| top_bits(hash, depth) == prefix as usize;
         let (mut len, mut bytes) = (0, 0);
         for (arena, rows) in &*remains {
@@ -146,10 +169,13 @@ impl<const HAS_VALUES: bool> Packed<HAS_VALUES> {
                 .filter(belongs)
                 .for_each(|&(_, offset)| (len, bytes) = (len + 1, bytes + arena.size(offset)));
         }
-        let buckets =
-            (len * 5 / 4 / Segment::<HAS_VALUES>::room(1) + 1).next_power_of_two().min(MOST_BUCKETS);
-        let mut segment =
-            Segment { summary: Arena::with_capacity(bytes), ..Segment::new(prefix, depth, buckets) };
+        let buckets = (len * 5 / 4 / Segment::<HAS_VALUES>::room(1) + 1)
+            .next_power_of_two()
+            .min(MOST_BUCKETS);
+        let mut segment = Segment {
+            summary: Arena::with_capacity(bytes),
+            ..Segment::new(prefix, depth, buckets)
+        };
         for (arena, rows) in remains {
             for &(hash, offset) in rows.iter().filter(belongs) {
                 let offset = segment.summary.adopt(arena, offset);
@@ -164,8 +190,16 @@ impl<const HAS_VALUES: bool> Packed<HAS_VALUES> {
 /// Whether they would fill no more than 40% of one segment, well short of its next split.
 #[inline]
 fn is_sparse<const HAS_VALUES: bool, const N: usize>(segments: [&Segment<HAS_VALUES>; N]) -> bool {
-    segments.iter().map(|segment| segment.len as usize).sum::<usize>() <= MOST_BUCKETS * LANES * 2 / 5
-        && segments.iter().map(|segment| segment.summary.len()).sum::<usize>() <= MOST_BYTES * 2 / 5
+    segments
+        .iter()
+        .map(|segment| segment.len as usize)
+        .sum::<usize>()
+        <= MOST_BUCKETS * LANES * 2 / 5
+        && segments
+            .iter()
+            .map(|segment| segment.summary.len())
+            .sum::<usize>()
+            <= MOST_BYTES * 2 / 5
 }
 
 impl<const HAS_VALUES: bool> Map<HAS_VALUES> for Packed<HAS_VALUES> {
@@ -193,12 +227,16 @@ impl<const HAS_VALUES: bool> Map<HAS_VALUES> for Packed<HAS_VALUES> {
 
     fn delete(&mut self, key: &[u8]) -> bool {
         let hash = self.seed.hash(key);
-        self.find(hash, key).map(|found| self.take_out(hash, found)).is_some()
+        self.find(hash, key)
+            .map(|found| self.take_out(hash, found))
+            .is_some()
     }
 
     fn visit_all(&self, mut visit: impl FnMut(&[u8], &[u8]) -> Flow) -> Flow {
         self.segments.iter().try_for_each(|segment| {
-            let mut records = segment.handles().map(|offset| segment.summary.record(offset));
+            let mut records = segment
+                .handles()
+                .map(|offset| segment.summary.record(offset));
             records.try_for_each(|(key, value)| visit(key, value))
         })
     }
@@ -209,7 +247,9 @@ impl<const HAS_VALUES: bool> Map<HAS_VALUES> for Packed<HAS_VALUES> {
     }
 
     fn step(&self, cursor: Cursor, mut visit: impl FnMut(&[u8], &[u8])) -> Cursor {
-        let Some((_, segment)) = self.segments.find(cursor.next_hash()) else { return Cursor::START };
+        let Some((_, segment)) = self.segments.find(cursor.next_hash()) else {
+            return Cursor::START;
+        };
         let arena = &segment.summary;
         let hash_of = |offset| self.seed.hash(arena.record(offset).0);
         segment.scan(
@@ -255,7 +295,8 @@ impl<const HAS_VALUES: bool> Encoding for Packed<HAS_VALUES> {
     }
 
     fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
-        self.segments.defragment(defrag, |defrag, arena| arena.defragment(defrag))
+        self.segments
+            .defragment(defrag, |defrag, arena| arena.defragment(defrag))
     }
 
     fn validate(&self) -> Result<(), Corrupt> {
@@ -269,10 +310,19 @@ impl<const HAS_VALUES: bool> Encoding for Packed<HAS_VALUES> {
                 found.is_some_and(|(_, position)| segment.get(position) == offset)
             };
             Corrupt::unless(segment.handles().all(is_found), "a key is there twice")?;
-            Corrupt::unless(segment.summary.is_covered_by(segment.handles()), "a record is lost")?;
-            (len, bytes) = (len + segment.len as usize, bytes + segment.summary.heap_bytes());
+            Corrupt::unless(
+                segment.summary.is_covered_by(segment.handles()),
+                "a record is lost",
+            )?;
+            (len, bytes) = (
+                len + segment.len as usize,
+                bytes + segment.summary.heap_bytes(),
+            );
         }
-        Corrupt::unless((len, bytes) == (self.len, self.arena_bytes), "the table's count or size is wrong")
+        Corrupt::unless(
+            (len, bytes) == (self.len, self.arena_bytes),
+            "the table's count or size is wrong",
+        )
     }
 }
 
@@ -280,7 +330,10 @@ impl<const HAS_VALUES: bool> Clone for Packed<HAS_VALUES> {
     fn clone(&self) -> Self {
         let segments = self.segments.clone();
         Self {
-            arena_bytes: segments.iter().map(|segment| segment.summary.heap_bytes()).sum(),
+            arena_bytes: segments
+                .iter()
+                .map(|segment| segment.summary.heap_bytes())
+                .sum(),
             segments,
             ..*self
         }
@@ -296,8 +349,11 @@ mod tests {
     #[test]
     fn it_swells_and_shrinks_with_records_of_any_length() {
         for longest in [4, 250, 600] {
-            let (mut table, mut model, mut rng) =
-                (Packed::<true>::new(HashSeed(1)), HashMap::new(), Rng::new(2));
+            let (mut table, mut model, mut rng) = (
+                Packed::<true>::new(HashSeed(1)),
+                HashMap::new(),
+                Rng::new(2),
+            );
             for step in 0..60_000 {
                 let key = rng.below(5000).to_string().into_bytes();
                 if step < 20_000 && rng.below(4) > 0 {
@@ -309,7 +365,10 @@ mod tests {
                 }
                 if step % 2000 == 0 {
                     table.validate().unwrap();
-                    let payload: usize = model.iter().map(|(key, value)| key.len() + value.len()).sum();
+                    let payload: usize = model
+                        .iter()
+                        .map(|(key, value)| key.len() + value.len())
+                        .sum();
                     assert!(table.heap_bytes() < 2000 + 2 * payload + 24 * model.len());
                 }
             }

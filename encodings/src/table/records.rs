@@ -10,12 +10,12 @@ use std::alloc::{self, Layout};
 use std::{ptr, slice};
 
 use super::{HandleTable, Map};
-use crate::segmented::{Entries, Handle};
-use crate::encoding::{Corrupt, Encoding, PrefetchStage};
 use crate::cursor::Cursor;
+use crate::encoding::{Corrupt, Encoding, PrefetchStage};
 use crate::flow::Flow;
-use crate::random::{HashSeed, Rng};
 use crate::memory::{allocation_size, prefetch};
+use crate::random::{HashSeed, Rng};
+use crate::segmented::{Entries, Handle};
 
 const LONG: u8 = u8::MAX;
 
@@ -31,7 +31,11 @@ pub(crate) struct Records<T: HandleTable, const HAS_VALUES: bool> {
 
 impl<T: HandleTable, const HAS_VALUES: bool> Records<T, HAS_VALUES> {
     pub(crate) fn new(seed: HashSeed) -> Self {
-        Self { table: T::default(), reader: Reader(seed), record_bytes: 0 }
+        Self {
+            table: T::default(),
+            reader: Reader(seed),
+            record_bytes: 0,
+        }
     }
 
     /// `handle` must be one of this value's.
@@ -40,7 +44,14 @@ impl<T: HandleTable, const HAS_VALUES: bool> Records<T, HAS_VALUES> {
         // SAFETY: the record is live, and changes only through an exclusive borrow of `self`.
         unsafe {
             let key = read_text(address(handle));
-            (key, if HAS_VALUES { read_text(address(handle).add(stored_size(key))) } else { &[] })
+            (
+                key,
+                if HAS_VALUES {
+                    read_text(address(handle).add(stored_size(key)))
+                } else {
+                    &[]
+                },
+            )
         }
     }
 
@@ -53,7 +64,8 @@ impl<T: HandleTable, const HAS_VALUES: bool> Records<T, HAS_VALUES> {
     #[inline]
     fn layout_for(key: &[u8], value: &[u8]) -> Layout {
         let size = stored_size(key) + if HAS_VALUES { stored_size(value) } else { 0 };
-        Layout::array::<u8>(allocation_size(size)).expect("the key and the value are in memory already")
+        Layout::array::<u8>(allocation_size(size))
+            .expect("the key and the value are in memory already")
     }
 
     #[inline]
@@ -87,7 +99,9 @@ impl<T: HandleTable, const HAS_VALUES: bool> Records<T, HAS_VALUES> {
 impl<T: HandleTable, const HAS_VALUES: bool> Map<HAS_VALUES> for Records<T, HAS_VALUES> {
     #[inline]
     fn value(&self, key: &[u8]) -> Option<&[u8]> {
-        self.table.find(self.reader.0.hash(key), has_key(key)).map(|handle| self.record(handle).1)
+        self.table
+            .find(self.reader.0.hash(key), has_key(key))
+            .map(|handle| self.record(handle).1)
     }
 
     #[inline]
@@ -111,9 +125,13 @@ impl<T: HandleTable, const HAS_VALUES: bool> Map<HAS_VALUES> for Records<T, HAS_
     }
 
     fn delete(&mut self, key: &[u8]) -> bool {
-        let removed = self.table.remove(self.reader.0.hash(key), has_key(key), &self.reader);
+        let removed = self
+            .table
+            .remove(self.reader.0.hash(key), has_key(key), &self.reader);
         // SAFETY: the record is live and has left the table, so nothing else refers to it.
-        removed.map(|handle| unsafe { self.destroy(handle) }).is_some()
+        removed
+            .map(|handle| unsafe { self.destroy(handle) })
+            .is_some()
     }
 
     fn expect(&mut self, count: usize) {
@@ -123,7 +141,10 @@ impl<T: HandleTable, const HAS_VALUES: bool> Map<HAS_VALUES> for Records<T, HAS_
     fn visit_all(&self, mut visit: impl FnMut(&[u8], &[u8]) -> Flow) -> Flow {
         let mut ahead = self.table.handles().skip(LOOK_AHEAD);
         self.table.handles().try_for_each(|handle| {
-            ahead.next().into_iter().for_each(|next| self.reader.prefetch(next));
+            ahead
+                .next()
+                .into_iter()
+                .for_each(|next| self.reader.prefetch(next));
             let (key, value) = self.record(handle);
             visit(key, value)
         })
@@ -146,7 +167,8 @@ impl<T: HandleTable, const HAS_VALUES: bool> Map<HAS_VALUES> for Records<T, HAS_
 
     #[inline]
     fn ask_for(&self, key: &[u8], stage: PrefetchStage) {
-        self.table.prefetch(self.reader.0.hash(key), stage, &self.reader);
+        self.table
+            .prefetch(self.reader.0.hash(key), stage, &self.reader);
     }
 }
 
@@ -166,11 +188,20 @@ impl<T: HandleTable, const HAS_VALUES: bool> Encoding for Records<T, HAS_VALUES>
     fn validate(&self) -> Result<(), Corrupt> {
         self.table.validate(&self.reader)?;
         let is_found = |handle| {
-            self.table.find(self.reader.hash(handle), has_key(self.record(handle).0)) == Some(handle)
+            self.table
+                .find(self.reader.hash(handle), has_key(self.record(handle).0))
+                == Some(handle)
         };
         Corrupt::unless(self.table.handles().all(is_found), "a key is there twice")?;
-        let bytes: usize = self.table.handles().map(|handle| self.layout(handle).size()).sum();
-        Corrupt::unless(bytes == self.record_bytes, "the size of the records is wrong")
+        let bytes: usize = self
+            .table
+            .handles()
+            .map(|handle| self.layout(handle).size())
+            .sum();
+        Corrupt::unless(
+            bytes == self.record_bytes,
+            "the size of the records is wrong",
+        )
     }
 }
 
@@ -190,7 +221,10 @@ impl<T: HandleTable, const HAS_VALUES: bool> Drop for Records<T, HAS_VALUES> {
         let table = std::mem::take(&mut self.table);
         let mut ahead = table.handles().skip(LOOK_AHEAD);
         for handle in table.handles() {
-            ahead.next().into_iter().for_each(|next| self.reader.prefetch(next));
+            ahead
+                .next()
+                .into_iter()
+                .for_each(|next| self.reader.prefetch(next));
             // SAFETY: the table holds each live record once, and its handles are not followed again.
             unsafe { self.destroy(handle) }
         }
@@ -229,7 +263,12 @@ fn address(handle: Handle) -> *mut u8 {
 
 #[inline]
 fn stored_size(text: &[u8]) -> usize {
-    text.len() + if text.len() < LONG.into() { 1 } else { 1 + size_of::<usize>() }
+    text.len()
+        + if text.len() < LONG.into() {
+            1
+        } else {
+            1 + size_of::<usize>()
+        }
 }
 
 /// # Safety
@@ -258,6 +297,8 @@ unsafe fn write_text(start: *mut u8, text: &[u8]) {
         if *start == LONG {
             start.add(1).cast::<usize>().write_unaligned(text.len());
         }
-        start.add(stored_size(text) - text.len()).copy_from_nonoverlapping(text.as_ptr(), text.len());
+        start
+            .add(stored_size(text) - text.len())
+            .copy_from_nonoverlapping(text.as_ptr(), text.len());
     }
 }

@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use super::ZSetEncoding;
-use crate::listpack::{Listpack, encoding_of_rows};
 use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding, PrefetchStage};
 use crate::flow::Flow;
 use crate::item::Item;
+use crate::listpack::{Listpack, encoding_of_rows};
 use crate::settings::Settings;
 
 #[derive(Clone, Default)]
@@ -17,7 +17,10 @@ pub(super) struct ListpackZSet(Listpack);
 
 encoding_of_rows!(ListpackZSet, 2, |zset| {
     zset.0.validate_rows(2)?;
-    let is_sorted = zset.rows().map(|(_, member, score)| (score, member.to_vec())).is_sorted();
+    let is_sorted = zset
+        .rows()
+        .map(|(_, member, score)| (score, member.to_vec()))
+        .is_sorted();
     Corrupt::unless(is_sorted, "a sorted set's listpack is out of order")
 });
 
@@ -49,7 +52,11 @@ impl ListpackZSet {
 
     fn put(&mut self, at: usize, member: &[u8], score: f64) {
         let (whole, bytes) = (score as i64, score.to_le_bytes());
-        let score = if whole as f64 == score { Item::Int(whole) } else { Item::Bytes(&bytes) };
+        let score = if whole as f64 == score {
+            Item::Int(whole)
+        } else {
+            Item::Bytes(&bytes)
+        };
         self.0.insert(at, &[Item::compact(member), score]);
     }
 }
@@ -59,8 +66,16 @@ impl ZSetEncoding for ListpackZSet {
         self.rank(member).map(|(_, score)| score)
     }
 
-    fn insert(&mut self, member: &[u8], score: f64, settings: &Settings) -> Result<Option<f64>, DoesNotFit> {
-        let old = self.0.find::<2>(member).map(|(_, at)| (at, self.score_at(at)));
+    fn insert(
+        &mut self,
+        member: &[u8],
+        score: f64,
+        settings: &Settings,
+    ) -> Result<Option<f64>, DoesNotFit> {
+        let old = self
+            .0
+            .find::<2>(member)
+            .map(|(_, at)| (at, self.score_at(at)));
         match old {
             Some((_, old)) if old == score => return Ok(Some(old)),
             Some((at, _)) => self.0.remove(at, 2),
@@ -69,29 +84,45 @@ impl ZSetEncoding for ListpackZSet {
         let is_later = |other: Item<'_>, its_score| {
             its_score > score || its_score == score && other.with_bytes(|other| other > member)
         };
-        let later = self.rows().find(|&(_, other, its_score)| is_later(other, its_score));
+        let later = self
+            .rows()
+            .find(|&(_, other, its_score)| is_later(other, its_score));
         self.put(later.map_or(self.0.end(), |(at, ..)| at), member, score);
         Ok(old.map(|(_, old)| old))
     }
 
     fn remove(&mut self, member: &[u8]) -> bool {
-        self.0.find::<2>(member).map(|(_, at)| self.0.remove(at, 2)).is_some()
+        self.0
+            .find::<2>(member)
+            .map(|(_, at)| self.0.remove(at, 2))
+            .is_some()
     }
 
     fn rank(&self, member: &[u8]) -> Option<(usize, f64)> {
-        self.0.find::<2>(member).map(|(rank, at)| (rank, self.score_at(at)))
+        self.0
+            .find::<2>(member)
+            .map(|(rank, at)| (rank, self.score_at(at)))
     }
 
     fn count_below_score(&self, score: f64, or_equal: bool) -> usize {
-        self.rows().take_while(|&(.., other)| other < score || or_equal && other == score).count()
+        self.rows()
+            .take_while(|&(.., other)| other < score || or_equal && other == score)
+            .count()
     }
 
     fn count_below_member(&self, member: &[u8], or_equal: bool) -> usize {
         let is_below = |other: &[u8]| other < member || or_equal && other == member;
-        self.rows().take_while(|(_, other, _)| other.with_bytes(is_below)).count()
+        self.rows()
+            .take_while(|(_, other, _)| other.with_bytes(is_below))
+            .count()
     }
 
-    fn walk(&self, start: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>, f64) -> Flow) -> Flow {
+    fn walk(
+        &self,
+        start: usize,
+        direction: Direction,
+        visit: &mut dyn FnMut(Item<'_>, f64) -> Flow,
+    ) -> Flow {
         if start >= self.len() {
             return Flow::Continue(());
         }
@@ -119,7 +150,8 @@ impl ZSetEncoding for ListpackZSet {
     }
 
     fn append(&mut self, member: &[u8], score: f64, settings: &Settings) -> Result<(), DoesNotFit> {
-        self.admit(member, settings).map(|()| self.put(self.0.end(), member, score))
+        self.admit(member, settings)
+            .map(|()| self.put(self.0.end(), member, score))
     }
 
     fn prefetch(&self, _: &[u8], _: PrefetchStage) {

@@ -10,18 +10,22 @@ use btree::BTree;
 use listpack::ListpackZSet;
 use skiplist::Skiplist;
 
-use crate::ladder::{Climber, until_refused, value};
 use crate::cursor::Cursor;
 use crate::encoding::{Direction, DoesNotFit, Encoding, PrefetchStage};
 use crate::flow::Flow;
 use crate::item::Item;
-use crate::random::Rng;
 use crate::ladder::Rung;
+use crate::ladder::{Climber, until_refused, value};
+use crate::random::Rng;
 use crate::settings::Settings;
 
 pub(crate) const RUNGS: &[Rung<ZSet>] = &[
-    Rung::small("listpack", |_| ZSet(Form::Listpack(ListpackZSet::default()))),
-    Rung::large("skiplist", |settings| ZSet::boxed(Skiplist::new(settings.seed))),
+    Rung::small("listpack", |_| {
+        ZSet(Form::Listpack(ListpackZSet::default()))
+    }),
+    Rung::large("skiplist", |settings| {
+        ZSet::boxed(Skiplist::new(settings.seed))
+    }),
     Rung::large("btree", |settings| ZSet::boxed(BTree::new(settings.seed))),
 ];
 
@@ -35,14 +39,24 @@ pub trait ZSetEncoding: Encoding {
 
     /// Adds a member or moves it, and returns the score that it had. A score that compares equal to
     /// the old one changes nothing.
-    fn insert(&mut self, member: &[u8], score: f64, settings: &Settings) -> Result<Option<f64>, DoesNotFit>;
+    fn insert(
+        &mut self,
+        member: &[u8],
+        score: f64,
+        settings: &Settings,
+    ) -> Result<Option<f64>, DoesNotFit>;
 
     /// Removes a member, and says whether it was there.
     fn remove(&mut self, member: &[u8]) -> bool;
 
     /// Visits members from rank `start` on, until `visit` breaks, and returns its last answer. A rank past the end
     /// visits nothing, in either direction.
-    fn walk(&self, start: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>, f64) -> Flow) -> Flow;
+    fn walk(
+        &self,
+        start: usize,
+        direction: Direction,
+        visit: &mut dyn FnMut(Item<'_>, f64) -> Flow,
+    ) -> Flow;
 
     /// A copy that shares nothing that can change.
     fn duplicate(&self) -> Box<dyn ZSetEncoding>;
@@ -50,7 +64,12 @@ pub trait ZSetEncoding: Encoding {
     /// The rank and score of `member`. The default bisects the ranks, with a walk for each step.
     fn rank(&self, member: &[u8]) -> Option<(usize, f64)> {
         let score = self.score(member)?;
-        Some((bisect(self, |other, its_score| (its_score, other) < (score, member)), score))
+        Some((
+            bisect(self, |other, its_score| {
+                (its_score, other) < (score, member)
+            }),
+            score,
+        ))
     }
 
     /// How many members score below `score`, or, with `or_equal`, no higher. The default bisects.
@@ -61,7 +80,9 @@ pub trait ZSetEncoding: Encoding {
     /// How many members sort below `member`, or, with `or_equal`, no higher. Where scores differ,
     /// any count up to the length is right. The default bisects.
     fn count_below_member(&self, member: &[u8], or_equal: bool) -> usize {
-        bisect(self, |other, _| other < member || or_equal && other == member)
+        bisect(self, |other, _| {
+            other < member || or_equal && other == member
+        })
     }
 
     /// Removes the members at `ranks`, which lie within the set. The default removes them one by one.
@@ -101,10 +122,14 @@ pub trait ZSetEncoding: Encoding {
 
     /// Visits one member, picked fairly. An empty set visits nothing.
     fn random(&self, rng: &mut Rng, visit: &mut dyn FnMut(Item<'_>, f64)) {
-        let _ = self.walk(rng.below(self.len().max(1)), Direction::Forward, &mut |member, score| {
-            visit(member, score);
-            Flow::Break(())
-        });
+        let _ = self.walk(
+            rng.below(self.len().max(1)),
+            Direction::Forward,
+            &mut |member, score| {
+                visit(member, score);
+                Flow::Break(())
+            },
+        );
     }
 
     /// As [`HashEncoding::scan`](crate::hash::HashEncoding::scan).
@@ -125,7 +150,11 @@ pub trait ZSetEncoding: Encoding {
     fn prefetch(&self, _member: &[u8], _stage: PrefetchStage) {}
 }
 
-fn read_at<R>(zset: &(impl ZSetEncoding + ?Sized), rank: usize, read: impl Fn(&[u8], f64) -> R) -> Option<R> {
+fn read_at<R>(
+    zset: &(impl ZSetEncoding + ?Sized),
+    rank: usize,
+    read: impl Fn(&[u8], f64) -> R,
+) -> Option<R> {
     let mut result = None;
     let _ = zset.walk(rank, Direction::Forward, &mut |member, score| {
         result = Some(member.with_bytes(|member| read(member, score)));
@@ -139,7 +168,11 @@ fn bisect(zset: &(impl ZSetEncoding + ?Sized), is_below: impl Fn(&[u8], f64) -> 
     let (mut low, mut high) = (0, zset.len());
     while low < high {
         let middle = low.midpoint(high);
-        if read_at(zset, middle, &is_below) == Some(true) { low = middle + 1 } else { high = middle }
+        if read_at(zset, middle, &is_below) == Some(true) {
+            low = middle + 1
+        } else {
+            high = middle
+        }
     }
     low
 }
@@ -149,13 +182,15 @@ value! {
     ZSet: ZSetEncoding, [Listpack(ListpackZSet)]
 }
 
-
 impl Climber for ZSet {
     fn copy_into(&self, empty: &mut Self, settings: &Settings) -> Result<(), DoesNotFit> {
         (**empty).reserve(self.len(), settings)?;
         let mut outcome = Ok(());
         let _ = self.walk(0, Direction::Forward, &mut |member, score| {
-            until_refused(&mut outcome, member.with_bytes(|member| (**empty).append(member, score, settings)))
+            until_refused(
+                &mut outcome,
+                member.with_bytes(|member| (**empty).append(member, score, settings)),
+            )
         });
         outcome
     }

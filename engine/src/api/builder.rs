@@ -34,23 +34,35 @@ impl Builder {
 
     /// Makes every hash and random choice follow from `seed`. Whoever knows it can make keys collide.
     pub fn seed(self, seed: u64) -> Self {
-        Self { seed: Some(seed), ..self }
+        Self {
+            seed: Some(seed),
+            ..self
+        }
     }
 
     /// Takes the time from `clock`, and not from the operating system.
     pub fn clock(self, clock: impl Clock + 'static) -> Self {
-        Self { clock: Some(Box::new(clock)), ..self }
+        Self {
+            clock: Some(Box::new(clock)),
+            ..self
+        }
     }
 
     /// Keeps its files on `disk`, and not on the one that `disk-backend` chooses.
     pub fn disk(self, disk: impl Disk + 'static) -> Self {
-        Self { disk: Some(Arc::new(disk)), ..self }
+        Self {
+            disk: Some(Arc::new(disk)),
+            ..self
+        }
     }
 
     /// Has `waker` woken, from another thread, when the disk has done something and a [`tick`](Engine::tick) is due.
     /// Without one, the engine asks for ticks more often.
     pub fn waker(self, waker: Waker) -> Self {
-        Self { waker: Some(waker), ..self }
+        Self {
+            waker: Some(waker),
+            ..self
+        }
     }
 
     /// Opens the engine. If `dir` is set, it recovers what that folder holds.
@@ -61,11 +73,19 @@ impl Builder {
     /// As [`build`](Self::build). During a long load, `host` is asked to [attend](Host::attend) its connections.
     #[doc(hidden)]
     pub fn build_for(self, host: &mut dyn Host) -> Result<Engine, OpenError> {
-        let Self { mut config, seed, clock, disk, waker } = self;
+        let Self {
+            mut config,
+            seed,
+            clock,
+            disk,
+            waker,
+        } = self;
         let users = Users::configured(&config).map_err(OpenError::Users)?;
         let disk = match (disk, config.files.backend) {
             (Some(disk), _) => disk,
-            (None, DiskBackend::IoUring) => Arc::new(SystemDisk::io_uring().map_err(OpenError::Backend)?),
+            (None, DiskBackend::IoUring) => {
+                Arc::new(SystemDisk::io_uring().map_err(OpenError::Backend)?)
+            }
             (None, DiskBackend::Auto) if config.files.dir.is_some() => {
                 Arc::new(SystemDisk::io_uring().unwrap_or(SystemDisk::plain()))
             }
@@ -77,17 +97,30 @@ impl Builder {
             None => RandomState::new().hash_one(purpose),
         };
         config.encodings.settings.seed = HashSeed(secret(0));
-        let hasher = Hasher { seed: config.encodings.settings.seed, has_slots: config.cluster.is_enabled };
+        let hasher = Hasher {
+            seed: config.encodings.settings.seed,
+            has_slots: config.cluster.is_enabled,
+        };
         if hasher.has_slots {
             config.databases = 1;
         }
         let (mut keys, clock) = (
-            Keyspace::new(config.databases, hasher, config.memory.policy, Rng::new(secret(2))),
+            Keyspace::new(
+                config.databases,
+                hasher,
+                config.memory.policy,
+                Rng::new(secret(2)),
+            ),
             clock.unwrap_or_else(|| Box::new(SystemClock)),
         );
         keys.set_now(clock.now().into());
-        let mut core =
-            Core::new(config, users, clock, Rng::new(secret(1)), Durability::new(disk, waker, keys.now()));
+        let mut core = Core::new(
+            config,
+            users,
+            clock,
+            Rng::new(secret(1)),
+            Durability::new(disk, waker, keys.now()),
+        );
         core.apply_config(&mut keys);
         core.open_cluster(&mut keys, Rng::new(secret(3)))?;
         core.apply_role(&mut keys);

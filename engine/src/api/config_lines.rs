@@ -15,10 +15,16 @@ impl Config {
         let values: Result<Vec<_>, _> = values.iter().map(|value| str::from_utf8(value)).collect();
         let values = values.map_err(|_| ConfigError::Invalid("not UTF-8".into()))?;
         if name.eq_ignore_ascii_case("rename-command") {
-            return self.rename(&values).map_err(|reason| ConfigError::Invalid(reason.into()));
+            return self
+                .rename(&values)
+                .map_err(|reason| ConfigError::Invalid(reason.into()));
         }
-        if Directive::named(name).is_some_and(|directive| !directive.is_list()) && values.len() != 1 {
-            return Err(ConfigError::Invalid(format!("takes one value, and got {}", values.len())));
+        if Directive::named(name).is_some_and(|directive| !directive.is_list()) && values.len() != 1
+        {
+            return Err(ConfigError::Invalid(format!(
+                "takes one value, and got {}",
+                values.len()
+            )));
         }
         self.set(name, &values.join(" "))
     }

@@ -33,7 +33,12 @@ pub struct Engine {
 
 impl Engine {
     pub(crate) fn new(keys: Keyspace, core: Core) -> Self {
-        Self { keys, core, sweep: Sweep::default(), own_session: None }
+        Self {
+            keys,
+            core,
+            sweep: Sweep::default(),
+            own_session: None,
+        }
     }
 
     /// Starts to make an engine.
@@ -54,12 +59,17 @@ impl Engine {
     pub fn execute(&mut self, words: &[impl AsRef<[u8]>]) -> Value {
         let is_ready = |&id: &SessionId| self.core.sessions[id].state == SessionState::Ready;
         let session = self.own_session.filter(is_ready).unwrap_or_else(|| {
-            self.own_session.take().inspect(|&closing| self.close_session(closing));
+            self.own_session
+                .take()
+                .inspect(|&closing| self.close_session(closing));
             self.open_session()
         });
         self.own_session = Some(session);
         self.core.sessions[session].outbox.clear();
-        self.run(session, words, false).into_iter().next().unwrap_or(Value::Null)
+        self.run(session, words, false)
+            .into_iter()
+            .next()
+            .unwrap_or(Value::Null)
     }
 
     /// Runs a command in a session, and returns all that the session was sent, in order.
@@ -88,7 +98,9 @@ impl Engine {
     /// Does a short slice of upkeep, such as removing expired keys. Returns how soon to call it again.
     pub fn tick(&mut self, host: &mut dyn Host) -> Duration {
         self.reception().read_clock();
-        let Self { keys, core, sweep, .. } = self;
+        let Self {
+            keys, core, sweep, ..
+        } = self;
         core.limit.begin_round(host);
         core.all_memory(keys);
         core.stats.sample(keys.now(), || host.front());
@@ -99,12 +111,25 @@ impl Engine {
         core.fire_timeouts(keys, host);
         core.serve_waiters(keys, host);
         let until_timeout = Duration::from_millis(
-            core.blocked.next_timeout().min(core.pause.next_end()).0.abs_diff(keys.now().0) + 1,
+            core.blocked
+                .next_timeout()
+                .min(core.pause.next_end())
+                .0
+                .abs_diff(keys.now().0)
+                + 1,
         );
         let until_disk = core.tick_durability(keys);
         let until_replicas = core.tick_replicas(keys, host);
-        let until_handover = if core.pause.is_held { core.tick_handover(keys, host) } else { Duration::MAX };
-        let until_bus = if core.cluster.is_some() { core.tick_cluster(keys, host) } else { Duration::MAX };
+        let until_handover = if core.pause.is_held {
+            core.tick_handover(keys, host)
+        } else {
+            Duration::MAX
+        };
+        let until_bus = if core.cluster.is_some() {
+            core.tick_cluster(keys, host)
+        } else {
+            Duration::MAX
+        };
         let is_signalled = std::mem::take(&mut core.must_stop) && !core.is_stopped;
         if is_signalled {
             core.handle_signal(keys);
@@ -134,7 +159,8 @@ impl Engine {
     /// Writes a snapshot to any file, in the format that the directives choose.
     pub fn export(&mut self, path: impl AsRef<Path>) -> io::Result<()> {
         self.reception().read_clock();
-        self.core.save_now(&mut self.keys, Purpose::Export(path.as_ref().into()))
+        self.core
+            .save_now(&mut self.keys, Purpose::Export(path.as_ref().into()))
     }
 
     /// Starts or stops keeping effects for [`take_effects`](Self::take_effects). Stopping drops those not yet taken.
@@ -149,22 +175,53 @@ impl Engine {
     /// time, they have the same result: `SPOP` comes as `SREM`, and a TTL as an expiry time.
     pub fn take_effects(&mut self) -> Vec<u8> {
         self.core.gather_effects();
-        self.core.replication.tap.as_mut().map(std::mem::take).unwrap_or_default()
+        self.core
+            .replication
+            .tap
+            .as_mut()
+            .map(std::mem::take)
+            .unwrap_or_default()
     }
 
-    fn run(&mut self, session: SessionId, words: &[impl AsRef<[u8]>], may_park: bool) -> Vec<Value> {
+    fn run(
+        &mut self,
+        session: SessionId,
+        words: &[impl AsRef<[u8]>],
+        may_park: bool,
+    ) -> Vec<Value> {
         let words: Vec<&[u8]> = words.iter().map(AsRef::as_ref).collect();
-        let words = if words.is_empty() { &[&b""[..]][..] } else { &words };
+        let words = if words.is_empty() {
+            &[&b""[..]][..]
+        } else {
+            &words
+        };
         let mut output = Vec::new();
-        if self.core.sessions.get(session).is_some_and(|session| session.state == SessionState::Ready) {
+        if self
+            .core
+            .sessions
+            .get(session)
+            .is_some_and(|session| session.state == SessionState::Ready)
+        {
             self.reception().read_clock();
             let command = self.core.table.find(words[0]);
             let mut host = ();
-            let mut cx = Context::new(&mut self.keys, &mut self.core, session, &mut output, &mut host);
+            let mut cx = Context::new(
+                &mut self.keys,
+                &mut self.core,
+                session,
+                &mut output,
+                &mut host,
+            );
             cx.may_park = may_park;
             cx.core.limit.begin_round(cx.host);
             while !cx.make_room(command, words) {
-                cx.core.defrag.work(cx.keys, &cx.core.config.memory, &*cx.core.clock, Slice::OVER, true);
+                cx.core.defrag.work(
+                    cx.keys,
+                    &cx.core.config.memory,
+                    &*cx.core.clock,
+                    Slice::OVER,
+                    true,
+                );
                 cx.core.limit.begin_round(cx.host);
             }
             cx.serve(command, words);
@@ -180,10 +237,21 @@ impl Engine {
             self.core.exchange_with_disk(&mut self.keys, Duration::ZERO);
         }
         while !self.core.sessions[session].pending_replies.is_empty() {
-            let Core { durability, sessions, .. } = &mut self.core;
-            output.extend(durability.group_commit.release(&mut sessions[session].pending_replies));
+            let Core {
+                durability,
+                sessions,
+                ..
+            } = &mut self.core;
+            output.extend(
+                durability
+                    .group_commit
+                    .release(&mut sessions[session].pending_replies),
+            );
             if sessions[session].pending_replies.is_empty() {
-                return durability.group_commit.holders.retain(|&holder| holder != session);
+                return durability
+                    .group_commit
+                    .holders
+                    .retain(|&holder| holder != session);
             }
             self.core.wait_for_disk(&mut self.keys);
         }
@@ -215,7 +283,8 @@ impl Core {
         }
         is_busy
             | self.timed("active-defrag-cycle", |core| {
-                core.defrag.work(keys, &core.config.memory, &*core.clock, slice, is_busy)
+                core.defrag
+                    .work(keys, &core.config.memory, &*core.clock, slice, is_busy)
             })
     }
 }

@@ -28,4 +28,6 @@
 //! # Ok::<(), mortise_engine::ConfigError>(())
 //! ```
 
-pub use mortise_store::eviction::{Env, Evictor, KeyId, Mark, Policy, Removal, Sample, Sampler, Usage};
+pub use mortise_store::eviction::{
+    Env, Evictor, KeyId, Mark, Policy, Removal, Sample, Sampler, Usage,
+};

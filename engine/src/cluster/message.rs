@@ -143,12 +143,17 @@ impl Body<'_> {
         match *self {
             Self::Heartbeat(beat, _) => beat as u16,
             Self::Fail(_) => 3,
-            Self::Publish { is_for_shard: false, .. } => 4,
+            Self::Publish {
+                is_for_shard: false,
+                ..
+            } => 4,
             Self::VoteRequest => 5,
             Self::Vote => 6,
             Self::Update { .. } => 7,
             Self::Handover => 8,
-            Self::Publish { is_for_shard: true, .. } => 10,
+            Self::Publish {
+                is_for_shard: true, ..
+            } => 10,
             Self::Other(kind) => kind,
         }
     }
@@ -157,7 +162,9 @@ impl Body<'_> {
 /// The length of the message that `bytes` start with, once enough has come to tell.
 pub(super) fn len_of(bytes: &[u8], longest: usize) -> Result<Option<usize>, Malformed> {
     let mut input = Input(bytes);
-    let (Ok(signature), Ok(len)) = (input.array(), input.u32()) else { return Ok(None) };
+    let (Ok(signature), Ok(len)) = (input.array(), input.u32()) else {
+        return Ok(None);
+    };
     match len as usize {
         _ if signature != SIGNATURE => Err(Malformed("it lacks the signature")),
         ..HEADER_LEN => Err(Malformed("it is shorter than a header")),
@@ -193,7 +200,8 @@ impl<'a> Input<'a> {
 
     fn id_or_none(&mut self) -> Result<Option<NodeId>, Malformed> {
         let id = Some(self.array::<40>()?).filter(|id| **id != [0; 40]);
-        id.map(|id| NodeId::parse(id).ok_or(Malformed("an id is not of letters and digits"))).transpose()
+        id.map(|id| NodeId::parse(id).ok_or(Malformed("an id is not of letters and digits")))
+            .transpose()
     }
 
     fn id(&mut self) -> Result<NodeId, Malformed> {
@@ -201,28 +209,52 @@ impl<'a> Input<'a> {
     }
 
     fn ip(&mut self) -> Result<String, Malformed> {
-        Name::Ip.parse(until_nul(self.bytes(IP_LEN)?)).ok_or(Malformed("an address is none"))
+        Name::Ip
+            .parse(until_nul(self.bytes(IP_LEN)?))
+            .ok_or(Malformed("an address is none"))
     }
 
     fn rumour(&mut self) -> Result<Rumour, Malformed> {
         let (id, ping, pong, ip) = (self.id()?, self.u32()?, self.u32()?, self.ip()?);
-        let (port, bus_port, flags, other_port) = (self.u16()?, self.u16()?, self.u16()?, self.u16()?);
+        let (port, bus_port, flags, other_port) =
+            (self.u16()?, self.u16()?, self.u16()?, self.u16()?);
         self.bytes(2)?;
-        let location = Location { ip, port, other_port, bus_port };
-        Ok(Rumour { id, ping, pong, location, flags: Flags::from_bits_truncate(flags) })
+        let location = Location {
+            ip,
+            port,
+            other_port,
+            bus_port,
+        };
+        Ok(Rumour {
+            id,
+            ping,
+            pong,
+            location,
+            flags: Flags::from_bits_truncate(flags),
+        })
     }
 
     /// An extension of an unknown type is skipped, and so is a name that would not be plain in a line.
     fn gossip(&mut self, rumours: u16, extensions: u16) -> Result<Gossip, Malformed> {
-        let rumours = (0..rumours).map(|_| self.rumour()).collect::<Result<_, _>>()?;
-        let mut gossip = Gossip { rumours, ..Gossip::default() };
+        let rumours = (0..rumours)
+            .map(|_| self.rumour())
+            .collect::<Result<_, _>>()?;
+        let mut gossip = Gossip {
+            rumours,
+            ..Gossip::default()
+        };
         for _ in 0..extensions {
             let (len, kind, _) = (self.u32()? as usize, self.u16()?, self.u16()?);
             let len = len.checked_sub(8).filter(|len| len % 8 == 0);
-            let mut data = Input(self.bytes(len.ok_or(Malformed("an extension is not of whole words"))?)?);
+            let mut data =
+                Input(self.bytes(len.ok_or(Malformed("an extension is not of whole words"))?)?);
             match kind {
-                HOSTNAME => gossip.hostname = Name::Host.parse(until_nul(data.0)).unwrap_or_default(),
-                NICKNAME => gossip.nickname = Name::Nickname.parse(until_nul(data.0)).unwrap_or_default(),
+                HOSTNAME => {
+                    gossip.hostname = Name::Host.parse(until_nul(data.0)).unwrap_or_default()
+                }
+                NICKNAME => {
+                    gossip.nickname = Name::Nickname.parse(until_nul(data.0)).unwrap_or_default()
+                }
                 FORGOTTEN => gossip.forgotten.push((data.id()?, data.u64()?)),
                 SHARD => gossip.shard = Some(data.id()?),
                 _ => {}
@@ -240,11 +272,25 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Header, Body<'_>), Malformed> {
         return Err(Malformed("it is of another version"));
     }
     let (port, kind, rumours) = (input.u16()?, input.u16()?, input.u16()?);
-    let (current_epoch, epoch, offset, sender) = (input.u64()?, input.u64()?, input.u64()?, input.id()?);
-    let (slots, primary, ip) = (SlotSet::from_bytes(input.array()?), input.id_or_none()?, input.ip()?);
-    let (extensions, _, other_port, bus_port) = (input.u16()?, input.bytes(30)?, input.u16()?, input.u16()?);
+    let (current_epoch, epoch, offset, sender) =
+        (input.u64()?, input.u64()?, input.u64()?, input.id()?);
+    let (slots, primary, ip) = (
+        SlotSet::from_bytes(input.array()?),
+        input.id_or_none()?,
+        input.ip()?,
+    );
+    let (extensions, _, other_port, bus_port) =
+        (input.u16()?, input.bytes(30)?, input.u16()?, input.u16()?);
     let (flags, &[state, marks, _, _]) = (Flags::from_bits_truncate(input.u16()?), input.array()?);
-    let (location, marks) = (Location { ip, port, other_port, bus_port }, Marks::from_bits_truncate(marks));
+    let (location, marks) = (
+        Location {
+            ip,
+            port,
+            other_port,
+            bus_port,
+        },
+        Marks::from_bits_truncate(marks),
+    );
     if primary == Some(sender) {
         return Err(Malformed("its sender follows itself"));
     }
@@ -256,13 +302,21 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Header, Body<'_>), Malformed> {
         4 | 10 => {
             let lens = (input.u32()? as usize, input.u32()? as usize);
             let (channel, message) = (input.bytes(lens.0)?, input.bytes(lens.1)?);
-            Body::Publish { is_for_shard: kind == 10, channel, message }
+            Body::Publish {
+                is_for_shard: kind == 10,
+                channel,
+                message,
+            }
         }
         5 => Body::VoteRequest,
         6 => Body::Vote,
         7 => {
             let (epoch, owner) = (input.u64()?, input.id()?);
-            Body::Update { owner, epoch, slots: SlotSet::from_bytes(input.array()?).into() }
+            Body::Update {
+                owner,
+                epoch,
+                slots: SlotSet::from_bytes(input.array()?).into(),
+            }
         }
         8 => Body::Handover,
         _ => Body::Other(kind),
@@ -272,7 +326,18 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Header, Body<'_>), Malformed> {
     }
     let is_down = state != 0;
     Ok((
-        Header { sender, location, current_epoch, epoch, offset, slots, primary, flags, is_down, marks },
+        Header {
+            sender,
+            location,
+            current_epoch,
+            epoch,
+            offset,
+            slots,
+            primary,
+            flags,
+            is_down,
+            marks,
+        },
         body,
     ))
 }
@@ -292,8 +357,10 @@ impl Gossip {
     fn extensions(&self) -> Vec<(u16, Vec<u8>)> {
         let names = [(HOSTNAME, &self.hostname), (NICKNAME, &self.nickname)].into_iter();
         let names = names.filter(|(_, name)| !name.is_empty());
-        let forgotten =
-            self.forgotten.iter().map(|(id, seconds)| [&id.0[..], &seconds.to_be_bytes()].concat());
+        let forgotten = self
+            .forgotten
+            .iter()
+            .map(|(id, seconds)| [&id.0[..], &seconds.to_be_bytes()].concat());
         names
             .map(|(kind, name)| (kind, [name.as_bytes(), &[0]].concat()))
             .chain(forgotten.map(|data| (FORGOTTEN, data)))
@@ -310,12 +377,23 @@ pub(super) fn encode(header: &Header, body: &Body<'_>) -> Vec<u8> {
         Body::Heartbeat(_, gossip) => (&gossip.rumours[..], gossip.extensions()),
         _ => Default::default(),
     };
-    let (mut bytes, Location { ip, port, other_port, bus_port }) =
-        (Vec::with_capacity(4096), &header.location);
+    let (
+        mut bytes,
+        Location {
+            ip,
+            port,
+            other_port,
+            bus_port,
+        },
+    ) = (Vec::with_capacity(4096), &header.location);
     let output = &mut bytes;
     write_padded(output, SIGNATURE, 8);
     write_u16s(output, [VERSION, *port, body.kind(), rumours.len() as u16]);
-    output.extend([header.current_epoch, header.epoch, header.offset].map(u64::to_be_bytes).as_flattened());
+    output.extend(
+        [header.current_epoch, header.epoch, header.offset]
+            .map(u64::to_be_bytes)
+            .as_flattened(),
+    );
     output.extend(header.sender.0);
     header.slots.write(output);
     output.extend(header.primary.map_or([0; 40], |primary| primary.0));
@@ -323,11 +401,27 @@ pub(super) fn encode(header: &Header, body: &Body<'_>) -> Vec<u8> {
     write_padded(output, &(extensions.len() as u16).to_be_bytes(), 32);
     write_u16s(output, [*other_port, *bus_port, header.flags.bits()]);
     output.extend([header.is_down.into(), header.marks.bits(), 0, 0]);
-    for Rumour { id, ping, pong, location, flags } in rumours {
+    for Rumour {
+        id,
+        ping,
+        pong,
+        location,
+        flags,
+    } in rumours
+    {
         output.extend(id.0);
         output.extend([*ping, *pong].map(u32::to_be_bytes).as_flattened());
         write_padded(output, location.ip.as_bytes(), IP_LEN);
-        write_u16s(output, [location.port, location.bus_port, flags.bits(), location.other_port, 0]);
+        write_u16s(
+            output,
+            [
+                location.port,
+                location.bus_port,
+                flags.bits(),
+                location.other_port,
+                0,
+            ],
+        );
     }
     for (kind, data) in extensions {
         let len = data.len().next_multiple_of(8);
@@ -337,11 +431,23 @@ pub(super) fn encode(header: &Header, body: &Body<'_>) -> Vec<u8> {
     }
     match body {
         Body::Fail(id) => output.extend(id.0),
-        Body::Publish { channel, message, .. } => {
-            output.extend([channel, message].map(|text| (text.len() as u32).to_be_bytes()).as_flattened());
-            [channel, message].into_iter().for_each(|text| output.extend_from_slice(text));
+        Body::Publish {
+            channel, message, ..
+        } => {
+            output.extend(
+                [channel, message]
+                    .map(|text| (text.len() as u32).to_be_bytes())
+                    .as_flattened(),
+            );
+            [channel, message]
+                .into_iter()
+                .for_each(|text| output.extend_from_slice(text));
         }
-        Body::Update { owner, epoch, slots } => {
+        Body::Update {
+            owner,
+            epoch,
+            slots,
+        } => {
             output.extend(epoch.to_be_bytes().into_iter().chain(owner.0));
             slots.write(output);
         }

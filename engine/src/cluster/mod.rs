@@ -27,8 +27,6 @@ use mortise_store::{SlotSet, UnixMillis};
 use crate::config::Config;
 use crate::protocol::{Error, OpenError, Outcome};
 
-
-
 pub use bus::{Bus, LinkEvent, LinkId};
 pub(crate) use machine::{Machine, Urgency};
 pub(crate) use message::KINDS;
@@ -68,12 +66,24 @@ pub(crate) struct Cluster {
 
 impl Cluster {
     /// Locks the node's file and reads it. Without one, it is a new node.
-    pub(crate) fn open(config: &Config, disk: &dyn Disk, rng: Rng, now: UnixMillis) -> Result<Self, OpenError> {
+    pub(crate) fn open(
+        config: &Config,
+        disk: &dyn Disk,
+        rng: Rng,
+        now: UnixMillis,
+    ) -> Result<Self, OpenError> {
         let bus_port = config.bus_port().map_err(OpenError::Cluster)?;
         if config.replication.primary.is_some() {
-            return Err(OpenError::Cluster("replicaof has no place here: use CLUSTER REPLICATE".into()));
+            return Err(OpenError::Cluster(
+                "replicaof has no place here: use CLUSTER REPLICATE".into(),
+            ));
         }
-        let path = config.files.dir.as_ref().ok_or(OpenError::NoFolder)?.join(&config.cluster.file_name);
+        let path = config
+            .files
+            .dir
+            .as_ref()
+            .ok_or(OpenError::NoFolder)?
+            .join(&config.cluster.file_name);
         let take_lock = |file: &Path| {
             disk::lock_if_possible(disk, file).map_err(|cause| match cause.kind() {
                 ErrorKind::WouldBlock => OpenError::InUse(path.clone()),
@@ -108,15 +118,33 @@ impl Cluster {
     }
 
     pub(crate) fn configure(&mut self, config: &Config) {
-        let (settings, or) = (&config.cluster, |announced, own| if announced == 0 { own } else { announced });
+        let (settings, or) = (&config.cluster, |announced, own| {
+            if announced == 0 { own } else { announced }
+        });
         let tcp = or(settings.announced_port, config.port());
         let tls = or(settings.announced_tls_port, config.tls_port());
         // A node that has only TLS may announce that port as its one port.
         let has_one_port = config.port() == 0 && settings.announced_tls_port == 0;
-        let (tcp, tls) = if has_one_port { (0, or(tcp, tls)) } else { (tcp, tls) };
-        let (port, other_port) = if settings.uses_tls { (tls, tcp) } else { (tcp, tls) };
+        let (tcp, tls) = if has_one_port {
+            (0, or(tcp, tls))
+        } else {
+            (tcp, tls)
+        };
+        let (port, other_port) = if settings.uses_tls {
+            (tls, tcp)
+        } else {
+            (tcp, tls)
+        };
         let bus_port = or(settings.announced_bus_port, self.bus_port);
-        self.machine.configure(settings, Location { ip: String::new(), port, other_port, bus_port });
+        self.machine.configure(
+            settings,
+            Location {
+                ip: String::new(),
+                port,
+                other_port,
+                bus_port,
+            },
+        );
         self.has_input = true;
     }
 
@@ -138,16 +166,29 @@ impl Cluster {
         self.actions.extend(actions);
         if std::mem::take(&mut self.machine.has_news) {
             let (machine, none) = (&self.machine, SlotSet::default());
-            let own = if machine.is_up() { &machine.myself().slots } else { &none };
-            (self.served, self.has_changes) =
-                (own.without(&machine.migrating.keys().copied().collect()), true);
+            let own = if machine.is_up() {
+                &machine.myself().slots
+            } else {
+                &none
+            };
+            (self.served, self.has_changes) = (
+                own.without(&machine.migrating.keys().copied().collect()),
+                true,
+            );
         }
     }
 
     /// Passes a client's message on to the other nodes.
-    pub(crate) fn publish(&mut self, is_for_shard: bool, channel: &[u8], message: &[u8]) -> Outcome {
+    pub(crate) fn publish(
+        &mut self,
+        is_for_shard: bool,
+        channel: &[u8],
+        message: &[u8],
+    ) -> Outcome {
         if channel.len() + message.len() > message::LONGEST_PUBLICATION {
-            return Err(Error::new("ERR the message is too long for the cluster's bus"));
+            return Err(Error::new(
+                "ERR the message is too long for the cluster's bus",
+            ));
         }
         self.machine.publish(is_for_shard, channel, message);
         self.has_input = true;
@@ -155,13 +196,25 @@ impl Cluster {
     }
 
     pub(crate) fn close_clogged_links(&mut self, bus: &dyn Bus) {
-        let limit = Some(self.machine.settings.send_limit).filter(|&limit| limit > 0).unwrap_or(usize::MAX);
+        let limit = Some(self.machine.settings.send_limit)
+            .filter(|&limit| limit > 0)
+            .unwrap_or(usize::MAX);
         let is_clogged = |link: &LinkId| match link {
             LinkId::Dialled(_) => bus.unsent(*link) > limit,
             LinkId::Accepted(_) => bus.unsent(*link) > limit.min(MOST_UNSENT_ANSWERS),
         };
-        for link in self.machine.links.keys().copied().filter(is_clogged).collect::<Vec<_>>() {
-            tracing::warn!("closing a link of the bus: it has {} unsent bytes", bus.unsent(link));
+        for link in self
+            .machine
+            .links
+            .keys()
+            .copied()
+            .filter(is_clogged)
+            .collect::<Vec<_>>()
+        {
+            tracing::warn!(
+                "closing a link of the bus: it has {} unsent bytes",
+                bus.unsent(link)
+            );
             self.machine.close(link);
             self.overflows += 1;
         }
@@ -173,4 +226,3 @@ impl Cluster {
         self.side_lock = None;
     }
 }
-

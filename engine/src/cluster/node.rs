@@ -18,7 +18,10 @@ impl NodeId {
     pub(super) const UNKNOWN: Self = Self([b'-'; 40]);
 
     pub(crate) fn parse(word: &[u8]) -> Option<Self> {
-        word.try_into().ok().filter(|_| word.iter().all(u8::is_ascii_alphanumeric)).map(Self)
+        word.try_into()
+            .ok()
+            .filter(|_| word.iter().all(u8::is_ascii_alphanumeric))
+            .map(Self)
     }
 
     pub(super) fn draw(rng: &mut Rng) -> Self {
@@ -131,7 +134,10 @@ impl Node {
             link: None,
             is_unheard: false,
             deserves_replica: false,
-            times: Times { role: now, ..Times::default() },
+            times: Times {
+                role: now,
+                ..Times::default()
+            },
         }
     }
 

@@ -2,11 +2,10 @@
 
 use mortise_store::{DbIndex, Keyspace, Slot};
 
-use crate::protocol::{Asking, Error, ErrorKind};
 use super::{Cluster, Machine, Node, NodeId};
 use crate::config::cluster::Endpoint;
 use crate::protocol::command::{Access, Command, Flags};
-
+use crate::protocol::{Asking, Error, ErrorKind};
 
 /// The slots that a script may go on to use.
 #[derive(Clone, Copy, Default)]
@@ -53,7 +52,10 @@ pub(crate) struct CommandKeys<'a> {
 impl<'a> CommandKeys<'a> {
     pub(crate) fn add(&mut self, command: &Command, words: &[&'a [u8]], may_write: bool) {
         // A client may leave any channels, wherever they are by now.
-        for (index, access) in command.accesses(words).filter(|_| !command.flags.contains(Flags::ANY_SLOT)) {
+        for (index, access) in command
+            .accesses(words)
+            .filter(|_| !command.flags.contains(Flags::ANY_SLOT))
+        {
             if access.contains(Access::NOT_KEY) {
                 self.channels.push(words[index])
             } else {
@@ -65,7 +67,10 @@ impl<'a> CommandKeys<'a> {
     }
 
     pub(crate) fn of(command: &Command, words: &[&'a [u8]], may_write: bool) -> Self {
-        let mut request = Self { is_migration: command.flags.contains(Flags::MIGRATES), ..Self::default() };
+        let mut request = Self {
+            is_migration: command.flags.contains(Flags::MIGRATES),
+            ..Self::default()
+        };
         request.add(command, words, may_write);
         request
     }
@@ -85,16 +90,25 @@ impl Machine {
     pub(crate) fn error_for(&self, redirect: Redirect, client: Client) -> Error {
         let to_node = |code, slot, id| {
             let node = &self.nodes[&id];
-            format!("{code} {slot} {}:{}", self.endpoint(node), self.port_of(node, client.is_tls)).into()
+            format!(
+                "{code} {slot} {}:{}",
+                self.endpoint(node),
+                self.port_of(node, client.is_tls)
+            )
+            .into()
         };
         let error = match redirect {
-            Redirect::CrossSlot => Error::new("CROSSSLOT Keys in request don't hash to the same slot"),
+            Redirect::CrossSlot => {
+                Error::new("CROSSSLOT Keys in request don't hash to the same slot")
+            }
             Redirect::Unserved => Error::new("CLUSTERDOWN Hash slot not served"),
             Redirect::Down => Error::new("CLUSTERDOWN The cluster is down"),
             Redirect::OnlyReads => {
                 Error::new("CLUSTERDOWN The cluster is down and only accepts read commands")
             }
-            Redirect::TryAgain => Error::new("TRYAGAIN Multiple keys request during rehashing of slot"),
+            Redirect::TryAgain => {
+                Error::new("TRYAGAIN Multiple keys request during rehashing of slot")
+            }
             Redirect::Moved(slot, id) => to_node("MOVED", slot, id),
             Redirect::Ask(slot, id) => to_node("ASK", slot, id),
         };
@@ -125,7 +139,9 @@ impl Machine {
                 all if all == request.keys.len() => Err(Redirect::Ask(slot, target)),
                 _ => Err(Redirect::TryAgain),
             }
-        } else if self.importing.contains_key(&slot) && (request.asks || client.asking == Asking::Now) {
+        } else if self.importing.contains_key(&slot)
+            && (request.asks || client.asking == Asking::Now)
+        {
             let has_several = request.keys.iter().any(|key| *key != request.keys[0]);
             if has_several && missing() > 0 && !request.is_migration {
                 Err(Redirect::TryAgain)
@@ -137,7 +153,11 @@ impl Machine {
             let is_served = owner == self.me
                 || takes_replica && owner == self.shard_primary()
                 || request.is_migration && self.importing.contains_key(&slot);
-            if is_served { Ok(()) } else { Err(Redirect::Moved(slot, owner)) }
+            if is_served {
+                Ok(())
+            } else {
+                Err(Redirect::Moved(slot, owner))
+            }
         }
     }
 }
@@ -150,16 +170,25 @@ impl Cluster {
         client: Client,
         keys: &Keyspace,
     ) -> Result<Option<Slot>, Redirect> {
-        let mut slots = request.keys.iter().chain(&request.channels).map(|name| Slot::of(name));
-        let Some(slot) = slots.next() else { return Ok(None) };
+        let mut slots = request
+            .keys
+            .iter()
+            .chain(&request.channels)
+            .map(|name| Slot::of(name));
+        let Some(slot) = slots.next() else {
+            return Ok(None);
+        };
         if slots.any(|other| other != slot) {
-            return Err(self.machine.owner(slot).map_or(Redirect::Unserved, |_| Redirect::CrossSlot));
+            return Err(self
+                .machine
+                .owner(slot)
+                .map_or(Redirect::Unserved, |_| Redirect::CrossSlot));
         }
         if !self.served.contains(slot) {
-            self.machine
-                .find_redirect(slot, request, client, |key| keys.peek(DbIndex::default(), key).is_some())?;
+            self.machine.find_redirect(slot, request, client, |key| {
+                keys.peek(DbIndex::default(), key).is_some()
+            })?;
         }
         Ok(Some(slot))
     }
 }
-

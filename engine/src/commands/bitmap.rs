@@ -25,16 +25,25 @@ const SETBIT: Event = Class::STRING.event("setbit");
 const NOTHING: Str<'_> = Str::Bytes(b"");
 
 /// The `width` bits that start `scale` times as far as `word` says.
-fn bit_range(cx: &Context<'_, '_>, word: &[u8], scale: usize, width: usize) -> Result<Range<usize>, Error> {
+fn bit_range(
+    cx: &Context<'_, '_>,
+    word: &[u8],
+    scale: usize,
+    width: usize,
+) -> Result<Range<usize>, Error> {
     let start = parse_int(word).and_then(|offset| usize::try_from(offset).ok()?.checked_mul(scale));
     let start = start.filter(|start| start / 8 < cx.limits().string_len);
     let bits = start.and_then(|start| Some(start..start.checked_add(width)?));
-    bits.ok_or(Error::of(ErrorKind::Limit, "ERR bit offset is not an integer or out of range"))
+    bits.ok_or(Error::of(
+        ErrorKind::Limit,
+        "ERR bit offset is not an integer or out of range",
+    ))
 }
 
 fn getbit(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let bit = bit_range(cx, args[1], 1, 1)?;
-    cx.reply.flag(bits::get(cx.keys.string(args[0])?.unwrap_or(NOTHING), bit) == 1);
+    cx.reply
+        .flag(bits::get(cx.keys.string(args[0])?.unwrap_or(NOTHING), bit) == 1);
     Ok(())
 }
 
@@ -44,7 +53,11 @@ fn setbit(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         return Err(Error::new("ERR bit is not an integer or out of range"));
     };
     cx.limits().check_fits(bit.end.div_ceil(8))?;
-    let (encodings, mut key, value) = (&cx.config.encodings, cx.keys.write(args[0]), u64::from(digit - b'0'));
+    let (encodings, mut key, value) = (
+        &cx.config.encodings,
+        cx.keys.write(args[0]),
+        u64::from(digit - b'0'),
+    );
     let text = key.edit_string(encodings)?;
     let old = bits::get(Str::Edited(&**text), bit.clone());
     if old != value || bit.start / 8 >= text.len() {
@@ -70,9 +83,13 @@ fn bitcount(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         [start, end] | [start, end, _] => (parse::int(start)?, parse::int(end)?),
         _ => return Err(Error::SYNTAX),
     };
-    let (unit, string) = (unit(args.get(3))?, cx.keys.string(args[0])?.unwrap_or(NOTHING));
+    let (unit, string) = (
+        unit(args.get(3))?,
+        cx.keys.string(args[0])?.unwrap_or(NOTHING),
+    );
     let range = clamped_range(start, end, string.len() * 8 / unit);
-    cx.reply.count(bits::count(string, range.start * unit..range.end * unit));
+    cx.reply
+        .count(bits::count(string, range.start * unit..range.end * unit));
     Ok(())
 }
 
@@ -103,11 +120,17 @@ fn bitop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (name, sources) = (Keyword::of(args[0]), &args[2..]);
     let operator = match &*name {
         b"not" if sources.len() > 1 => {
-            return Err(Error::new("ERR BITOP NOT must be called with a single source key."));
+            return Err(Error::new(
+                "ERR BITOP NOT must be called with a single source key.",
+            ));
         }
         b"diff" | b"diff1" | b"andor" if sources.len() < 2 => {
             let advice = " must be called with at least two source keys.";
-            return Err(Error::quoting("ERR BITOP ", &name.to_ascii_uppercase(), advice));
+            return Err(Error::quoting(
+                "ERR BITOP ",
+                &name.to_ascii_uppercase(),
+                advice,
+            ));
         }
         b"and" => Operator::And,
         b"or" => Operator::Or,
@@ -119,9 +142,16 @@ fn bitop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         b"one" => Operator::One,
         _ => return Err(Error::SYNTAX),
     };
-    let strings =
-        cx.keys.read_all(sources).into_iter().map(|value| value.map_or(Ok(NOTHING), Stored::string));
-    let result = bits::combine(operator, &strings.collect::<Result<Vec<_>, _>>()?, &cx.config.encodings);
+    let strings = cx
+        .keys
+        .read_all(sources)
+        .into_iter()
+        .map(|value| value.map_or(Ok(NOTHING), Stored::string));
+    let result = bits::combine(
+        operator,
+        &strings.collect::<Result<Vec<_>, _>>()?,
+        &cx.config.encodings,
+    );
     cx.reply.count(result.len());
     let (effects, mut key) = (&mut *cx.effects, cx.keys.write(args[1]));
     if result.is_empty() {
@@ -129,7 +159,10 @@ fn bitop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         return Ok(());
     }
     // Valkey, and Redis before 8.2, lack the other operators.
-    let is_classic = matches!(operator, Operator::And | Operator::Or | Operator::Xor | Operator::Not);
+    let is_classic = matches!(
+        operator,
+        Operator::And | Operator::Or | Operator::Xor | Operator::Not
+    );
     if !is_classic && effects.is_recording() {
         effects.replace(&[b"SET", args[1], &Str::Edited(&*result).to_bytes()]);
     }
@@ -161,7 +194,8 @@ struct Field {
 
 impl Field {
     fn parse_all(cx: &Context<'_, '_>, args: Args<'_>) -> Result<Vec<Self>, Error> {
-        let (mut options, mut fields, mut overflow) = (Options::new(args), Vec::new(), Overflow::Wrap);
+        let (mut options, mut fields, mut overflow) =
+            (Options::new(args), Vec::new(), Overflow::Wrap);
         while let Some(option) = options.keyword() {
             let words = match &*option {
                 b"get" => options.values(2)?,
@@ -189,14 +223,21 @@ impl Field {
                     ));
                 }
             };
-            let (offset, scale) = words[1].strip_prefix(b"#").map_or((words[1], 1), |index| (index, width));
+            let (offset, scale) = words[1]
+                .strip_prefix(b"#")
+                .map_or((words[1], 1), |index| (index, width));
             let bits = bit_range(cx, offset, scale, width)?;
             let action = match &*option {
                 b"get" => Action::Get,
                 b"set" => Action::Set(parse::int(words[2])?),
                 _ => Action::Add(parse::int(words[2])?),
             };
-            fields.push(Self { bits, is_signed, action, overflow });
+            fields.push(Self {
+                bits,
+                is_signed,
+                action,
+                overflow,
+            });
         }
         Ok(fields)
     }
@@ -204,7 +245,11 @@ impl Field {
     /// The value whose lowest bits are those of `bits`.
     fn wrap(&self, bits: u64) -> i64 {
         let spare = 64 - self.bits.len();
-        if self.is_signed { (bits << spare) as i64 >> spare } else { (bits << spare >> spare) as i64 }
+        if self.is_signed {
+            (bits << spare) as i64 >> spare
+        } else {
+            (bits << spare >> spare) as i64
+        }
     }
 
     fn get(&self, string: Str<'_>) -> i64 {
@@ -213,11 +258,15 @@ impl Field {
 
     /// Whether it saturates downwards here, and upwards on Redis and Valkey, where the distance to the maximum overflows.
     fn is_saturated_upwards_by_peers(&self) -> bool {
-        let (Action::Set(value), Overflow::Saturate, true) = (self.action, self.overflow, self.is_signed)
+        let (Action::Set(value), Overflow::Saturate, true) =
+            (self.action, self.overflow, self.is_signed)
         else {
             return false;
         };
-        self.bits.len() < 64 && (i64::MAX >> (64 - self.bits.len())).checked_sub(value).is_none()
+        self.bits.len() < 64
+            && (i64::MAX >> (64 - self.bits.len()))
+                .checked_sub(value)
+                .is_none()
     }
 
     /// The words of a step that has the same result on every server.
@@ -232,7 +281,10 @@ impl Field {
         match self.action {
             Action::Get => format!("GET {position}"),
             Action::Set(value) => {
-                format!("OVERFLOW {overflow} SET {position} {}", self.after(0).unwrap_or(value))
+                format!(
+                    "OVERFLOW {overflow} SET {position} {}",
+                    self.after(0).unwrap_or(value)
+                )
             }
             Action::Add(increment) => format!("OVERFLOW {overflow} INCRBY {position} {increment}"),
         }
@@ -260,7 +312,10 @@ fn bitfield(cx: &mut Context<'_, '_>, args: Args<'_>, may_write: bool) -> Outcom
     let mut fields = Field::parse_all(cx, &args[1..])?;
     let is_disputed = fields.iter().any(Field::is_saturated_upwards_by_peers);
     if is_disputed && cx.replays_peer() {
-        for field in fields.iter_mut().filter(|field| field.is_saturated_upwards_by_peers()) {
+        for field in fields
+            .iter_mut()
+            .filter(|field| field.is_saturated_upwards_by_peers())
+        {
             field.action = Action::Set(i64::MAX);
         }
     }
@@ -268,11 +323,15 @@ fn bitfield(cx: &mut Context<'_, '_>, args: Args<'_>, may_write: bool) -> Outcom
     let written = fields.iter().filter(|field| field.action != Action::Get);
     let Some(len) = written.map(|field| field.bits.end.div_ceil(8)).max() else {
         let string = cx.keys.string(args[0])?.unwrap_or(NOTHING);
-        fields.iter().for_each(|field| cx.reply.int(field.get(string)));
+        fields
+            .iter()
+            .for_each(|field| cx.reply.int(field.get(string)));
         return Ok(());
     };
     if !may_write {
-        return Err(Error::new("ERR BITFIELD_RO only supports the GET subcommand"));
+        return Err(Error::new(
+            "ERR BITFIELD_RO only supports the GET subcommand",
+        ));
     }
     cx.limits().check_fits(len)?;
     let (encodings, mut key) = (&cx.config.encodings, cx.keys.write(args[0]));
@@ -287,7 +346,11 @@ fn bitfield(cx: &mut Context<'_, '_>, args: Args<'_>, may_write: bool) -> Outcom
             cx.reply.null();
             continue;
         };
-        cx.reply.int(if let Action::Add(_) = field.action { new } else { old });
+        cx.reply.int(if let Action::Add(_) = field.action {
+            new
+        } else {
+            old
+        });
         changes += usize::from(new != old || has_grown && field.action != Action::Get);
         if new != old {
             bits::set(text, field.bits.clone(), new as u64, encodings);
@@ -298,7 +361,8 @@ fn bitfield(cx: &mut Context<'_, '_>, args: Args<'_>, may_write: bool) -> Outcom
         if is_disputed {
             let steps: Vec<_> = fields.iter().map(Field::portable_words).collect();
             let words: Vec<_> = steps.iter().flat_map(|step| step.split(' ')).collect();
-            cx.effects.replace_with_list(&[b"BITFIELD", args[0]], &words);
+            cx.effects
+                .replace_with_list(&[b"BITFIELD", args[0]], &words);
         }
     }
     Ok(())

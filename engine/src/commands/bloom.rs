@@ -44,18 +44,29 @@ fn expansion(expansion: i64) -> Option<u32> {
 
 /// Whether Mortise has propagated the running command. Only version 0.1.0 leaves the shape of a layer to such a command.
 fn is_from_mortise(source: Source) -> bool {
-    matches!(source, Source::Aof(Writer::Mortise) | Source::Primary(Writer::Mortise))
+    matches!(
+        source,
+        Source::Aof(Writer::Mortise) | Source::Primary(Writer::Mortise)
+    )
 }
 
 fn default_plan(cx: &Context<'_, '_>) -> Plan {
-    if is_from_mortise(cx.root) { Plan::DEFAULT } else { cx.config.bloom }
+    if is_from_mortise(cx.root) {
+        Plan::DEFAULT
+    } else {
+        cx.config.bloom
+    }
 }
 
 fn layer_rules(source: Source, config: &Config) -> LayerRules<'_> {
     LayerRules {
         encodings: &config.encodings,
         max_len: Limits::of(source, config).largest_value(),
-        sizing: if is_from_mortise(source) { Sizing::Exact } else { Sizing::RedisBloom },
+        sizing: if is_from_mortise(source) {
+            Sizing::Exact
+        } else {
+            Sizing::RedisBloom
+        },
     }
 }
 
@@ -83,22 +94,36 @@ fn create(
 fn propagate_whole(key: &Key<'_>, config: &Config, effects: &mut Effects) -> Outcome {
     let time = Item::Int(key.deadline().map_or(0, |expires_at| expires_at.0)).to_vec();
     let payload = payload_of(key.value().ok_or(NOT_FOUND)?, config)?;
-    effects.replace(&[b"RESTORE", key.name(), &time, &payload, b"ABSTTL", b"REPLACE"]);
+    effects.replace(&[
+        b"RESTORE",
+        key.name(),
+        &time,
+        &payload,
+        b"ABSTTL",
+        b"REPLACE",
+    ]);
     Ok(())
 }
 
 fn reserve(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let error_rate = Plan::cap_error_rate(parse_double(args[1]).ok_or(Error::new("ERR bad error rate"))?)
-        .ok_or(Error::new("ERR error rate must be in the range (0.000000, 1.000000)"))?;
-    let capacity = capacity(parse::int_or(args[2], "ERR bad capacity")?)
-        .ok_or(Error::new("ERR capacity must be in the range [1, 1073741824]"))?;
+    let error_rate =
+        Plan::cap_error_rate(parse_double(args[1]).ok_or(Error::new("ERR bad error rate"))?)
+            .ok_or(Error::new(
+                "ERR error rate must be in the range (0.000000, 1.000000)",
+            ))?;
+    let capacity = capacity(parse::int_or(args[2], "ERR bad capacity")?).ok_or(Error::new(
+        "ERR capacity must be in the range [1, 1073741824]",
+    ))?;
     let default = default_plan(cx);
-    let (mut options, mut chosen, mut is_fixed) = (Options::new(&args[3..]), None, default.expansion == 0);
+    let (mut options, mut chosen, mut is_fixed) =
+        (Options::new(&args[3..]), None, default.expansion == 0);
     while let Some(option) = options.keyword() {
         match &*option {
             b"nonscaling" => is_fixed = true,
             b"expansion" => {
-                let word = options.value().map_err(|_| Error::new("ERR no expansion"))?;
+                let word = options
+                    .value()
+                    .map_err(|_| Error::new("ERR no expansion"))?;
                 chosen = Some(parse::int_or(word, "ERR bad expansion")?);
             }
             _ => return Err(Error::SYNTAX),
@@ -119,20 +144,42 @@ fn reserve(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if key.get::<Bloom>()?.is_some() {
         return Err(Error::new("ERR item exists"));
     }
-    create(&mut key, Plan { capacity, error_rate, expansion, is_fixed }, rules, limits, &mut *cx.effects)?;
+    create(
+        &mut key,
+        Plan {
+            capacity,
+            error_rate,
+            expansion,
+            is_fixed,
+        },
+        rules,
+        limits,
+        &mut *cx.effects,
+    )?;
     key.changed(Class::MODULE.event(cx.name));
     cx.reply.ok();
     Ok(())
 }
 
 /// Replies for each item up to the first that is refused, and counts the replies.
-fn add(cx: &mut Context<'_, '_>, name: &[u8], items: Args<'_>, plan: Option<Plan>) -> Result<usize, Error> {
+fn add(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    items: Args<'_>,
+    plan: Option<Plan>,
+) -> Result<usize, Error> {
     let rules = layer_rules(cx.root, cx.config);
     let limits = cx.limits();
     let mut key = cx.keys.write(name);
     let is_new = !key.exists();
     if is_new {
-        create(&mut key, plan.ok_or(NOT_FOUND)?, rules, limits, &mut *cx.effects)?;
+        create(
+            &mut key,
+            plan.ok_or(NOT_FOUND)?,
+            rules,
+            limits,
+            &mut *cx.effects,
+        )?;
     }
     let bloom = key.get_mut::<Bloom>()?.ok_or(NOT_FOUND)?;
     let items_before = bloom.items();
@@ -152,7 +199,9 @@ fn add(cx: &mut Context<'_, '_>, name: &[u8], items: Args<'_>, plan: Option<Plan
         outcome.is_err()
     });
     let has_changed = bloom.items() > items_before;
-    let depends_on_sizing = bloom.layers[layers_before..].iter().any(Layer::depends_on_sizing);
+    let depends_on_sizing = bloom.layers[layers_before..]
+        .iter()
+        .any(Layer::depends_on_sizing);
     if has_changed {
         key.changed(Class::MODULE.event(cx.name));
     }
@@ -160,7 +209,10 @@ fn add(cx: &mut Context<'_, '_>, name: &[u8], items: Args<'_>, plan: Option<Plan
         propagate_whole(&key, cx.config, &mut *cx.effects)?;
     } else if has_changed && (is_new || refused.is_some()) {
         // A replay has no limit, and would add the items that were refused.
-        cx.effects.replace_with_list(&[b"BF.MADD", name], &items[..refused.unwrap_or(items.len())]);
+        cx.effects.replace_with_list(
+            &[b"BF.MADD", name],
+            &items[..refused.unwrap_or(items.len())],
+        );
     }
     Ok(refused.map_or(items.len(), |index| index + 1))
 }
@@ -172,13 +224,16 @@ fn add_many(cx: &mut Context<'_, '_>, name: &[u8], items: Args<'_>, plan: Option
 }
 
 fn insert(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let (mut options, mut plan, mut may_create) = (Options::new(&args[1..]), default_plan(cx), true);
+    let (mut options, mut plan, mut may_create) =
+        (Options::new(&args[1..]), default_plan(cx), true);
     plan.is_fixed = plan.expansion == 0;
     while let Some(option) = options.keyword() {
         let mut value = || options.value().map_err(|_| cx.arity_error());
         match &*option {
             b"capacity" => {
-                plan.capacity = parse_int(value()?).and_then(capacity).ok_or(Error::new("Bad capacity"))?
+                plan.capacity = parse_int(value()?)
+                    .and_then(capacity)
+                    .ok_or(Error::new("Bad capacity"))?
             }
             b"error" => {
                 plan.error_rate = parse_double(value()?)
@@ -186,7 +241,9 @@ fn insert(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
                     .ok_or(Error::new("Bad error rate"))?
             }
             b"expansion" => {
-                plan.expansion = parse_int(value()?).and_then(expansion).ok_or(Error::new("Bad expansion"))?
+                plan.expansion = parse_int(value()?)
+                    .and_then(expansion)
+                    .ok_or(Error::new("Bad expansion"))?
             }
             b"nocreate" => may_create = false,
             b"nonscaling" => plan.is_fixed = true,
@@ -203,12 +260,16 @@ fn insert(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 /// A key of another type holds no item.
 fn exists(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let bloom = cx.keys.get::<Bloom>(args[0]).ok().flatten();
-    args[1..].iter().for_each(|item| cx.reply.boolean(bloom.is_some_and(|bloom| bloom.contains(item))));
+    args[1..].iter().for_each(|item| {
+        cx.reply
+            .boolean(bloom.is_some_and(|bloom| bloom.contains(item)))
+    });
     Ok(())
 }
 
 fn card(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    cx.reply.count(cx.keys.get::<Bloom>(args[0])?.map_or(0, Bloom::items) as usize);
+    cx.reply
+        .count(cx.keys.get::<Bloom>(args[0])?.map_or(0, Bloom::items) as usize);
     Ok(())
 }
 
@@ -218,14 +279,35 @@ fn info(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     }
     let bloom = cx.keys.get::<Bloom>(args[0])?.ok_or(NOT_FOUND)?;
     let facts = [
-        ("capacity", "Capacity", Some(bloom.layers.iter().map(|layer| layer.capacity as usize).sum())),
+        (
+            "capacity",
+            "Capacity",
+            Some(
+                bloom
+                    .layers
+                    .iter()
+                    .map(|layer| layer.capacity as usize)
+                    .sum(),
+            ),
+        ),
         ("size", "Size", Some(bloom.memory())),
         ("filters", "Number of filters", Some(bloom.layers.len())),
-        ("items", "Number of items inserted", Some(bloom.items() as usize)),
-        ("expansion", "Expansion rate", Some(bloom.expansion as usize).filter(|_| bloom.can_grow())),
+        (
+            "items",
+            "Number of items inserted",
+            Some(bloom.items() as usize),
+        ),
+        (
+            "expansion",
+            "Expansion rate",
+            Some(bloom.expansion as usize).filter(|_| bloom.can_grow()),
+        ),
     ];
-    let chosen =
-        args.get(1).map(|word| facts.iter().find(|fact| word.eq_ignore_ascii_case(fact.0.as_bytes())));
+    let chosen = args.get(1).map(|word| {
+        facts
+            .iter()
+            .find(|fact| word.eq_ignore_ascii_case(fact.0.as_bytes()))
+    });
     let facts = chosen
         .map_or(Some(&facts[..]), |fact| fact.map(std::slice::from_ref))
         .ok_or(Error::new("Invalid information value"))?;
@@ -269,17 +351,25 @@ fn scandump(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 
 fn loadchunk(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     const BAD_DATA: Error = Error::new("ERR received bad data");
-    let (iterator, chunk) = (parse::int_or(args[1], "ERR Second argument must be numeric")?, args[2]);
+    let (iterator, chunk) = (
+        parse::int_or(args[1], "ERR Second argument must be numeric")?,
+        args[2],
+    );
     let (config, mut key) = (cx.config, cx.keys.write(args[0]));
     if iterator == 1 && !key.exists() {
-        key.set(Bloom::from_header(chunk, layer_rules(cx.root, config)).ok_or(BAD_DATA)?, None);
+        key.set(
+            Bloom::from_header(chunk, layer_rules(cx.root, config)).ok_or(BAD_DATA)?,
+            None,
+        );
     } else {
         let bloom = key.get_mut::<Bloom>()?.ok_or(NOT_FOUND)?;
         let offset = usize::try_from(iterator)
             .ok()
             .and_then(|end| end.checked_sub(chunk.len() + 1))
             .ok_or(BAD_DATA)?;
-        let (layer, start) = bloom.locate(offset).ok_or(Error::new("ERR invalid offset - no link found"))?;
+        let (layer, start) = bloom
+            .locate(offset)
+            .ok_or(Error::new("ERR invalid offset - no link found"))?;
         let bits = &mut bloom.layers[layer].bits;
         if start + chunk.len() > bits.len() {
             return Err(Error::new("ERR invalid chunk - Too big for current filter"));

@@ -42,7 +42,10 @@ pub(super) trait Rows {
 
 pub(super) trait Collection {
     /// Reads a key, or fails with `WRONGTYPE`.
-    fn read<'a>(keys: &'a mut Keyspace, key: &[u8]) -> Result<Option<impl Rows + use<'a, Self>>, Error>;
+    fn read<'a>(
+        keys: &'a mut Keyspace,
+        key: &[u8],
+    ) -> Result<Option<impl Rows + use<'a, Self>>, Error>;
 }
 
 impl Collection for Hash {
@@ -134,7 +137,9 @@ impl Rows for &ZSet {
     }
 
     fn rows(&self, visit: &mut dyn FnMut(Row<'_>) -> Flow) -> Flow {
-        self.walk(0, Direction::Forward, &mut |member, score| visit(Row::Scored(member, score)))
+        self.walk(0, Direction::Forward, &mut |member, score| {
+            visit(Row::Scored(member, score))
+        })
     }
 
     fn random_row(&self, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>)) {
@@ -142,13 +147,19 @@ impl Rows for &ZSet {
     }
 
     fn scan_rows(&self, cursor: Cursor, visit: &mut dyn FnMut(Row<'_>)) -> Cursor {
-        self.scan(cursor, &mut |member, score| visit(Row::Scored(member, score)))
+        self.scan(cursor, &mut |member, score| {
+            visit(Row::Scored(member, score))
+        })
     }
 }
 
 /// `LLEN`, `SCARD` and `ZCARD`.
-pub(super) fn len<T: Typed + Deref<Target: Encoding>>(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    cx.reply.count(cx.keys.get::<T>(args[0])?.map_or(0, |value| value.len()));
+pub(super) fn len<T: Typed + Deref<Target: Encoding>>(
+    cx: &mut Context<'_, '_>,
+    args: Args<'_>,
+) -> Outcome {
+    cx.reply
+        .count(cx.keys.get::<T>(args[0])?.map_or(0, |value| value.len()));
     Ok(())
 }
 
@@ -160,8 +171,12 @@ pub(super) fn remove<C: Typed>(
     remove_one: impl Fn(&mut C, &[u8]) -> bool,
 ) -> Outcome {
     let mut key = cx.keys.write(args[0]);
-    let removed =
-        key.get_mut::<C>()?.map_or(0, |rows| args[1..].iter().filter(|name| remove_one(rows, name)).count());
+    let removed = key.get_mut::<C>()?.map_or(0, |rows| {
+        args[1..]
+            .iter()
+            .filter(|name| remove_one(rows, name))
+            .count()
+    });
     if removed > 0 {
         key.changed_many(event, removed);
     }
@@ -170,7 +185,12 @@ pub(super) fn remove<C: Typed>(
 }
 
 /// Visits `count` different rows, or all if there are no more. Any choice is as likely as any other.
-pub(super) fn sample(rows: &impl Rows, count: usize, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>)) {
+pub(super) fn sample(
+    rows: &impl Rows,
+    count: usize,
+    rng: &mut Rng,
+    visit: &mut dyn FnMut(Row<'_>),
+) {
     // Single draws would repeat too often, or would each walk a listpack.
     if count >= rows.row_count() / 8 || count > 1 && rows.is_mostly_hidden() {
         let (mut wanted, mut left) = (count, rows.row_count());
@@ -195,7 +215,11 @@ pub(super) fn sample(rows: &impl Rows, count: usize, rng: &mut Rng, visit: &mut 
 }
 
 /// `HRANDFIELD`, `SRANDMEMBER` and `ZRANDMEMBER`. `with` is the option that asks for whole rows.
-pub(super) fn random<C: Collection>(cx: &mut Context<'_, '_>, args: Args<'_>, with: Option<&str>) -> Outcome {
+pub(super) fn random<C: Collection>(
+    cx: &mut Context<'_, '_>,
+    args: Args<'_>,
+    with: Option<&str>,
+) -> Outcome {
     let Some(count) = args.get(1) else {
         match C::read(cx.keys, args[0])? {
             Some(rows) => rows.random_row(&mut *cx.rng, &mut |row| cx.reply.item(row.name())),
@@ -207,7 +231,10 @@ pub(super) fn random<C: Collection>(cx: &mut Context<'_, '_>, args: Args<'_>, wi
     if with.is_none() {
         options.end()?;
     }
-    let (count, is_whole) = (parse::signed_count(count)?, with.is_some_and(|with| options.take(with)));
+    let (count, is_whole) = (
+        parse::signed_count(count)?,
+        with.is_some_and(|with| options.take(with)),
+    );
     options.end()?;
     let (may_repeat, count) = (count < 0, count.unsigned_abs() as usize);
     if is_whole && count > i64::MAX as usize / 2 {
@@ -217,7 +244,14 @@ pub(super) fn random<C: Collection>(cx: &mut Context<'_, '_>, args: Args<'_>, wi
         cx.reply.array(0);
         return Ok(());
     };
-    let (reply, count) = (&mut *cx.reply, if may_repeat { count } else { count.min(rows.row_count()) });
+    let (reply, count) = (
+        &mut *cx.reply,
+        if may_repeat {
+            count
+        } else {
+            count.min(rows.row_count())
+        },
+    );
     if count > reply.room() / b"$0\r\n\r\n".len() {
         return Err(Error::REPLY_TOO_LARGE);
     }

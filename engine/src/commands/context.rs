@@ -46,7 +46,9 @@ impl Context<'_, '_> {
     /// Blocks the client. Where that is not allowed, the caller replies as if the timeout had passed.
     #[must_use]
     pub(super) fn wait_for(&mut self, wait: Wait) -> bool {
-        let Some(slot) = &mut self.wait else { return false };
+        let Some(slot) = &mut self.wait else {
+            return false;
+        };
         **slot = Some(wait);
         true
     }

@@ -25,10 +25,22 @@ pub(super) struct Timing {
 }
 
 impl Timing {
-    pub(super) const EX: Self = Self { unit_millis: 1000, is_relative: true };
-    pub(super) const PX: Self = Self { unit_millis: 1, is_relative: true };
-    pub(super) const EXAT: Self = Self { unit_millis: 1000, is_relative: false };
-    pub(super) const PXAT: Self = Self { unit_millis: 1, is_relative: false };
+    pub(super) const EX: Self = Self {
+        unit_millis: 1000,
+        is_relative: true,
+    };
+    pub(super) const PX: Self = Self {
+        unit_millis: 1,
+        is_relative: true,
+    };
+    pub(super) const EXAT: Self = Self {
+        unit_millis: 1000,
+        is_relative: false,
+    };
+    pub(super) const PXAT: Self = Self {
+        unit_millis: 1,
+        is_relative: false,
+    };
 
     #[inline]
     pub(super) fn of(keyword: &[u8]) -> Option<Self> {
@@ -49,7 +61,10 @@ impl Timing {
 
     #[inline]
     pub(super) fn deadline(self, amount: i64, now: UnixMillis) -> Option<UnixMillis> {
-        amount.checked_mul(self.unit_millis)?.checked_add(self.origin(now)).map(UnixMillis)
+        amount
+            .checked_mul(self.unit_millis)?
+            .checked_add(self.origin(now))
+            .map(UnixMillis)
     }
 }
 
@@ -83,7 +98,9 @@ impl<'a> Lifetime<'a> {
     /// The expiry time that it names, if it names one.
     #[inline]
     pub(super) fn deadline(self, cx: &Context<'_, '_>) -> Result<Option<UnixMillis>, Error> {
-        let Self::Until(timing, word) = self else { return Ok(None) };
+        let Self::Until(timing, word) = self else {
+            return Ok(None);
+        };
         let amount = Some(parse::int(word)?).filter(|&amount| amount > 0);
         amount
             .and_then(|amount| timing.deadline(amount, cx.keys.now()))
@@ -115,7 +132,10 @@ impl Conditions {
     }
 
     pub(super) fn count(self) -> usize {
-        [self.nx, self.xx, self.gt, self.lt].into_iter().map(usize::from).sum()
+        [self.nx, self.xx, self.gt, self.lt]
+            .into_iter()
+            .map(usize::from)
+            .sum()
     }
 
     /// Having no expiry time counts as having the latest.
@@ -142,7 +162,11 @@ pub(super) fn apply(key: &mut Key<'_>, expires_at: UnixMillis, effects: &mut Eff
     } else {
         key.set_expiry(Some(expires_at));
         key.changed(Event::EXPIRE);
-        effects.replace(&[b"PEXPIREAT", key.name(), IntBuffer::default().format(expires_at.0)]);
+        effects.replace(&[
+            b"PEXPIREAT",
+            key.name(),
+            IntBuffer::default().format(expires_at.0),
+        ]);
     }
 }
 
@@ -158,17 +182,25 @@ pub(super) fn clear(key: &mut Key<'_>) -> bool {
 
 fn expire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
     let mut conditions = Conditions::default();
-    if let Some(word) = args[2..].iter().find(|word| !conditions.add(&Keyword::of(word))) {
+    if let Some(word) = args[2..]
+        .iter()
+        .find(|word| !conditions.add(&Keyword::of(word)))
+    {
         return Err(Error::unsupported("ERR Unsupported option ", word, ""));
     }
     if conditions.nx && (conditions.xx || conditions.gt || conditions.lt) {
-        return Err(Error::new("ERR NX and XX, GT or LT options at the same time are not compatible"));
+        return Err(Error::new(
+            "ERR NX and XX, GT or LT options at the same time are not compatible",
+        ));
     }
     if conditions.gt && conditions.lt {
-        return Err(Error::new("ERR GT and LT options at the same time are not compatible"));
+        return Err(Error::new(
+            "ERR GT and LT options at the same time are not compatible",
+        ));
     }
-    let expires_at =
-        timing.deadline(parse::int(args[1])?, cx.keys.now()).ok_or_else(|| invalid_time(cx.name))?;
+    let expires_at = timing
+        .deadline(parse::int(args[1])?, cx.keys.now())
+        .ok_or_else(|| invalid_time(cx.name))?;
     let mut key = cx.keys.write(args[0]);
     let is_allowed = key.exists() && conditions.allow(key.deadline(), expires_at);
     if is_allowed {
@@ -180,11 +212,13 @@ fn expire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
 
 fn time_left(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
     let (origin, unit) = (timing.origin(cx.keys.now()), timing.unit_millis);
-    cx.reply.int(match cx.keys.inspect(args[0]).map(|entry| entry.deadline()) {
-        None => -2,
-        Some(None) => -1,
-        Some(Some(expires_at)) => (expires_at.0 - origin).saturating_add(unit / 2) / unit,
-    });
+    cx.reply.int(
+        match cx.keys.inspect(args[0]).map(|entry| entry.deadline()) {
+            None => -2,
+            Some(None) => -1,
+            Some(Some(expires_at)) => (expires_at.0 - origin).saturating_add(unit / 2) / unit,
+        },
+    );
     Ok(())
 }
 

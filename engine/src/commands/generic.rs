@@ -44,24 +44,40 @@ fn del(cx: &mut Context<'_, '_>, args: Args<'_>, is_lazy: bool) -> Outcome {
 }
 
 fn exists(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    cx.reply.count(args.iter().filter(|key| cx.keys.inspect(key).is_some()).count());
+    cx.reply.count(
+        args.iter()
+            .filter(|key| cx.keys.inspect(key).is_some())
+            .count(),
+    );
     Ok(())
 }
 
 fn touch(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let was_no_touch = cx.keys.set_no_touch(false);
-    cx.reply.count(args.iter().filter(|key| cx.keys.read(key).is_some()).count());
+    cx.reply.count(
+        args.iter()
+            .filter(|key| cx.keys.read(key).is_some())
+            .count(),
+    );
     cx.keys.set_no_touch(was_no_touch);
     Ok(())
 }
 
 fn type_of(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    cx.reply.status(cx.keys.inspect(args[0]).map_or("none", |entry| entry.value().type_name()));
+    cx.reply.status(
+        cx.keys
+            .inspect(args[0])
+            .map_or("none", |entry| entry.value().type_name()),
+    );
     Ok(())
 }
 
 /// Takes a key's value and expiry time away, and announces `event`.
-fn take(cx: &mut Context<'_, '_>, name: &[u8], event: &'static str) -> Option<(Object, Option<UnixMillis>)> {
+fn take(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    event: &'static str,
+) -> Option<(Object, Option<UnixMillis>)> {
     let mut key = cx.keys.write(name);
     let expires_at = key.deadline();
     let value = key.take()?;
@@ -77,12 +93,17 @@ fn rename(cx: &mut Context<'_, '_>, args: Args<'_>, may_replace: bool) -> Result
         return Ok(false);
     }
     let (value, expires_at) = take(cx, args[0], "rename_from").ok_or(Error::NO_SUCH_KEY)?;
-    cx.keys.write(args[1]).continuing().replace(value, expires_at, Class::GENERIC.event("rename_to"));
+    cx.keys.write(args[1]).continuing().replace(
+        value,
+        expires_at,
+        Class::GENERIC.event("rename_to"),
+    );
     Ok(true)
 }
 
 fn copy(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let (mut options, mut db, mut may_replace) = (Options::new(&args[2..]), cx.keys.selected(), false);
+    let (mut options, mut db, mut may_replace) =
+        (Options::new(&args[2..]), cx.keys.selected(), false);
     while let Some(option) = options.keyword() {
         match &*option {
             b"replace" => may_replace = true,
@@ -94,10 +115,16 @@ fn copy(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         return Err(SAME_KEY);
     }
     let has_room = may_replace || !cx.keys.write_in(db, args[1]).exists();
-    let copy = cx.keys.read(args[0]).filter(|_| has_room).map(|entry| (entry.to_object(), entry.deadline()));
+    let copy = cx
+        .keys
+        .read(args[0])
+        .filter(|_| has_room)
+        .map(|entry| (entry.to_object(), entry.deadline()));
     cx.reply.flag(copy.is_some());
     if let Some((value, expires_at)) = copy {
-        cx.keys.write_in(db, args[1]).replace(value, expires_at, Class::GENERIC.event("copy_to"));
+        cx.keys
+            .write_in(db, args[1])
+            .replace(value, expires_at, Class::GENERIC.event("copy_to"));
     }
     Ok(())
 }
@@ -108,10 +135,18 @@ fn move_key(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if db == cx.keys.selected() {
         return Err(SAME_KEY);
     }
-    let moved = if cx.keys.write_in(db, args[0]).exists() { None } else { take(cx, args[0], "move_from") };
+    let moved = if cx.keys.write_in(db, args[0]).exists() {
+        None
+    } else {
+        take(cx, args[0], "move_from")
+    };
     cx.reply.flag(moved.is_some());
     if let Some((value, expires_at)) = moved {
-        cx.keys.write_in(db, args[0]).continuing().replace(value, expires_at, Class::GENERIC.event("move_to"));
+        cx.keys.write_in(db, args[0]).continuing().replace(
+            value,
+            expires_at,
+            Class::GENERIC.event("move_to"),
+        );
     }
     Ok(())
 }
@@ -120,7 +155,8 @@ fn keys(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (header, mut len) = (cx.reply.defer(), 0);
     let database = cx.keys.database(cx.keys.selected());
     let visit = |entry: Entry<'_>| {
-        if !entry.is_gone(cx.keys.now()) && (args[0] == b"*" || glob::matches(args[0], entry.key())) {
+        if !entry.is_gone(cx.keys.now()) && (args[0] == b"*" || glob::matches(args[0], entry.key()))
+        {
             cx.reply.bulk(entry.key());
             len += 1;
         }
@@ -145,11 +181,17 @@ pub(crate) fn redis_encoding(entry: Entry<'_>, encodings: &Encodings) -> &'stati
         Stored::Str(Str::Bytes(bytes)) if entry.key().len() + bytes.len() <= 41 => "embstr",
         Stored::Str(_)
         | Stored::Other(
-            Object::Int(_) | Object::Bytes(_) | Object::Shared(_) | Object::Text(_) | Object::Bloom(_),
+            Object::Int(_)
+            | Object::Bytes(_)
+            | Object::Shared(_)
+            | Object::Text(_)
+            | Object::Bloom(_),
         ) => "raw",
         Stored::Other(Object::List(list)) => list.redis_name(encodings),
         Stored::Other(Object::Hash(hash)) => hash.redis_name(encodings),
-        Stored::Other(Object::TimedHash(timed)) if timed.hash.redis_name(encodings) == "listpack" => {
+        Stored::Other(Object::TimedHash(timed))
+            if timed.hash.redis_name(encodings) == "listpack" =>
+        {
             "listpackex"
         }
         Stored::Other(Object::TimedHash(timed)) => timed.hash.redis_name(encodings),
@@ -160,7 +202,11 @@ pub(crate) fn redis_encoding(entry: Entry<'_>, encodings: &Encodings) -> &'stati
 }
 
 fn object_encoding(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    cx.reply.bulk_or_null(cx.keys.inspect(args[0]).map(|entry| redis_encoding(entry, &cx.config.encodings)));
+    cx.reply.bulk_or_null(
+        cx.keys
+            .inspect(args[0])
+            .map(|entry| redis_encoding(entry, &cx.config.encodings)),
+    );
     Ok(())
 }
 

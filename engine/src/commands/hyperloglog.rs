@@ -18,7 +18,10 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
 const PFADD: Event = Class::STRING.event("pfadd");
 
 fn store(key: &mut Key<'_>, bytes: &[u8], config: &Config) {
-    key.set(Object::Text(Text::new(bytes, &config.encodings)), key.deadline());
+    key.set(
+        Object::Text(Text::new(bytes, &config.encodings)),
+        key.deadline(),
+    );
 }
 
 /// Ends a change to the registers.
@@ -30,17 +33,27 @@ fn announce(key: &mut Key<'_>, config: &Config) -> Outcome {
 
 fn pfadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (config, mut key) = (cx.config, cx.keys.write(args[0]));
-    let (sketch, sightings) = (Sketch::of(key.string()?)?, args[1..].iter().map(|element| sighting(element)));
+    let (sketch, sightings) = (
+        Sketch::of(key.string()?)?,
+        args[1..].iter().map(|element| sighting(element)),
+    );
     let has_changed = if sketch.is_dense() {
         let text = key.edit_string(&config.encodings)?;
-        sightings.filter(|&sighting| hyperloglog::raise_dense(text, sighting, &config.encodings)).count() > 0
+        sightings
+            .filter(|&sighting| hyperloglog::raise_dense(text, sighting, &config.encodings))
+            .count()
+            > 0
     } else {
         let raised = sketch.raised(sightings, config.hll_sparse_max_bytes)?;
         let bytes = raised.or_else(|| (!key.exists()).then(|| sketch.bytes().into()));
         bytes.map(|bytes| store(&mut key, &bytes, config)).is_some()
     };
     cx.reply.flag(has_changed);
-    if has_changed { announce(&mut key, config) } else { Ok(()) }
+    if has_changed {
+        announce(&mut key, config)
+    } else {
+        Ok(())
+    }
 }
 
 /// The union of some keys' registers, and whether any of them is dense.
@@ -95,19 +108,33 @@ fn pfmerge(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 
 fn pfdebug(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[1]);
-    let sketch = Sketch::of(Some(key.string()?.ok_or(Error::new("ERR The specified key does not exist"))?))?;
+    let sketch = Sketch::of(Some(
+        key.string()?
+            .ok_or(Error::new("ERR The specified key does not exist"))?,
+    ))?;
     let subcommand = Keyword::of(args[0]);
     match &*subcommand {
-        b"encoding" => cx.reply.status(if sketch.is_dense() { "dense" } else { "sparse" }),
+        b"encoding" => cx
+            .reply
+            .status(if sketch.is_dense() { "dense" } else { "sparse" }),
         b"decode" if sketch.is_dense() => return Err(Error::new("ERR HLL encoding is not sparse")),
         b"decode" => cx.reply.bulk(hyperloglog::describe(&sketch.bytes())),
         b"todense" => cx.reply.flag(!sketch.is_dense()),
         b"getreg" => {
             let registers = Registers::of(&sketch)?;
             cx.reply.array(registers.ranks().len());
-            registers.ranks().iter().for_each(|&rank| cx.reply.count(rank.into()));
+            registers
+                .ranks()
+                .iter()
+                .for_each(|&rank| cx.reply.count(rank.into()));
         }
-        _ => return Err(Error::unsupported("ERR Unknown PFDEBUG subcommand '", args[0], "'")),
+        _ => {
+            return Err(Error::unsupported(
+                "ERR Unknown PFDEBUG subcommand '",
+                args[0],
+                "'",
+            ));
+        }
     }
     if !sketch.is_dense() && matches!(&*subcommand, b"todense" | b"getreg") {
         let dense = sketch.to_dense()?;
@@ -119,16 +146,24 @@ fn pfdebug(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 
 fn pfselftest(cx: &mut Context<'_, '_>, _: Args<'_>) -> Outcome {
     for count in [10, 1000, 100_000] {
-        let sightings: Vec<_> = (0..count).map(|_| sighting(&cx.rng.bits().to_le_bytes())).collect();
+        let sightings: Vec<_> = (0..count)
+            .map(|_| sighting(&cx.rng.bits().to_le_bytes()))
+            .collect();
         let mut plain = Registers::default();
         sightings.iter().for_each(|&sighting| plain.raise(sighting));
-        let coded = Sketch::of(None)?.raised(sightings.into_iter(), 3000)?.unwrap_or_default();
+        let coded = Sketch::of(None)?
+            .raised(sightings.into_iter(), 3000)?
+            .unwrap_or_default();
         if Registers::of(&Sketch::of(Some(Str::Bytes(&coded)))?)? != plain {
             return Err(Error::new("TESTFAILED coded and plain registers differ"));
         }
         // Six standard errors.
         if plain.estimate().abs_diff(count) > 1 + count / 20 {
-            return Err(format!("TESTFAILED {count} elements were estimated as {}", plain.estimate()).into());
+            return Err(format!(
+                "TESTFAILED {count} elements were estimated as {}",
+                plain.estimate()
+            )
+            .into());
         }
     }
     cx.reply.ok();

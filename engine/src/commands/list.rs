@@ -48,9 +48,13 @@ fn popped(end: End) -> Event {
 
 /// The position that a client's index means.
 fn position(index: i64, list: &List) -> Option<usize> {
-    usize::try_from(if index < 0 { index + list.len() as i64 } else { index })
-        .ok()
-        .filter(|&position| position < list.len())
+    usize::try_from(if index < 0 {
+        index + list.len() as i64
+    } else {
+        index
+    })
+    .ok()
+    .filter(|&position| position < list.len())
 }
 
 /// Shows `visit` each index and element from one end, until it breaks.
@@ -67,7 +71,13 @@ fn walk_from(list: &List, end: End, mut visit: impl FnMut(usize, Item<'_>) -> Fl
 }
 
 /// Replies with `count` elements from `start` on.
-fn reply_run(reply: &mut ReplyWriter<'_>, list: &List, start: usize, direction: Direction, count: usize) {
+fn reply_run(
+    reply: &mut ReplyWriter<'_>,
+    list: &List,
+    start: usize,
+    direction: Direction,
+    count: usize,
+) {
     let mut left = count;
     if count > 0 {
         let _ = list.walk(start, direction, &mut |element| {
@@ -85,7 +95,9 @@ fn push(cx: &mut Context<'_, '_>, args: Args<'_>, end: End, may_create: bool) ->
         return Ok(());
     }
     let list = key.get_or_create(|| List::new(encodings))?;
-    args[1..].iter().for_each(|element| list.push(end, element, encodings));
+    args[1..]
+        .iter()
+        .for_each(|element| list.push(end, element, encodings));
     cx.reply.count(list.len());
     key.changed_many(pushed(end), args.len() - 1);
     Ok(())
@@ -99,7 +111,9 @@ fn pop_from(
     count: Option<usize>,
 ) -> Result<Option<usize>, Error> {
     let mut key = cx.keys.write(name);
-    let Some(list) = key.get_mut::<List>()? else { return Ok(None) };
+    let Some(list) = key.get_mut::<List>()? else {
+        return Ok(None);
+    };
     let (len, taken) = (list.len(), count.unwrap_or(1).min(list.len()));
     count.inspect(|_| cx.reply.array(taken));
     let (start, direction, indexes) = match end {
@@ -136,12 +150,22 @@ fn pop_first(
     end: End,
     count: Option<usize>,
 ) -> Result<bool, Error> {
-    let Some(name) = names.iter().find(|name| cx.keys.write(name).exists()) else { return Ok(false) };
+    let Some(name) = names.iter().find(|name| cx.keys.write(name).exists()) else {
+        return Ok(false);
+    };
     cx.reply.array(2);
     cx.reply.bulk(name);
-    let (taken, mut digits) = (pop_from(cx, name, end, count)?.unwrap_or(0), IntBuffer::default());
-    let words = [if end == End::Head { b"LPOP" } else { b"RPOP" }, *name, digits.format(taken as i64)];
-    cx.effects.replace(&words[..if count.is_some() { 3 } else { 2 }]);
+    let (taken, mut digits) = (
+        pop_from(cx, name, end, count)?.unwrap_or(0),
+        IntBuffer::default(),
+    );
+    let words = [
+        if end == End::Head { b"LPOP" } else { b"RPOP" },
+        *name,
+        digits.format(taken as i64),
+    ];
+    cx.effects
+        .replace(&words[..if count.is_some() { 3 } else { 2 }]);
     Ok(true)
 }
 
@@ -161,7 +185,9 @@ fn pop_or_wait(
     timeout: &[u8],
 ) -> Outcome {
     let expires_at = parse::timeout(timeout, cx.keys.now())?;
-    if !pop_first(cx, names, end, count)? && !cx.wait_for(Wait::new(names, Some("list"), expires_at)) {
+    if !pop_first(cx, names, end, count)?
+        && !cx.wait_for(Wait::new(names, Some("list"), expires_at))
+    {
         cx.reply.null_array();
     }
     Ok(())
@@ -176,8 +202,15 @@ fn blmpop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     pop_or_wait(cx, names, end, Some(count), args[0])
 }
 
-fn lmove(cx: &mut Context<'_, '_>, args: Args<'_>, [from, to]: [End; 2], timeout: Option<&[u8]>) -> Outcome {
-    let expires_at = timeout.map(|word| parse::timeout(word, cx.keys.now())).transpose()?;
+fn lmove(
+    cx: &mut Context<'_, '_>,
+    args: Args<'_>,
+    [from, to]: [End; 2],
+    timeout: Option<&[u8]>,
+) -> Outcome {
+    let expires_at = timeout
+        .map(|word| parse::timeout(word, cx.keys.now()))
+        .transpose()?;
     let mut element = SmallVec::<[u8; 128]>::new();
     let exists = cx
         .keys
@@ -191,7 +224,9 @@ fn lmove(cx: &mut Context<'_, '_>, args: Args<'_>, [from, to]: [End; 2], timeout
         })
         .is_some();
     if !exists {
-        if !expires_at.is_some_and(|expires_at| cx.wait_for(Wait::new(&args[..1], Some("list"), expires_at))) {
+        if !expires_at
+            .is_some_and(|expires_at| cx.wait_for(Wait::new(&args[..1], Some("list"), expires_at)))
+        {
             cx.reply.null();
         }
         return Ok(());
@@ -201,7 +236,9 @@ fn lmove(cx: &mut Context<'_, '_>, args: Args<'_>, [from, to]: [End; 2], timeout
     // The push comes first, so that a list which is rotated is never empty, and keeps its expiry time.
     let encodings = &cx.config.encodings;
     let mut destination = cx.keys.write(args[1]);
-    destination.get_or_create(|| List::new(encodings))?.push(to, &element, encodings);
+    destination
+        .get_or_create(|| List::new(encodings))?
+        .push(to, &element, encodings);
     destination.changed(pushed(to));
     drop(destination);
     let mut source = cx.keys.write(args[0]);
@@ -213,7 +250,8 @@ fn lmove(cx: &mut Context<'_, '_>, args: Args<'_>, [from, to]: [End; 2], timeout
     }
     // The blocking forms have a B before the name, and a timeout at the end.
     if timeout.is_some() {
-        cx.effects.replace_with_list(&[&cx.name.as_bytes()[1..]], &args[..args.len() - 1]);
+        cx.effects
+            .replace_with_list(&[&cx.name.as_bytes()[1..]], &args[..args.len() - 1]);
     }
     Ok(())
 }
@@ -233,23 +271,38 @@ fn lrange(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let list = cx.keys.get::<List>(args[0])?;
     let indexes = parse::index_range(start, stop, list.map_or(0, |list| list.len()));
     cx.reply.array(indexes.len());
-    list.inspect(|list| reply_run(&mut *cx.reply, list, indexes.start, Direction::Forward, indexes.len()));
+    list.inspect(|list| {
+        reply_run(
+            &mut *cx.reply,
+            list,
+            indexes.start,
+            Direction::Forward,
+            indexes.len(),
+        )
+    });
     Ok(())
 }
 
 fn lpos(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let unless_zero = |limit: usize| if limit == 0 { usize::MAX } else { limit };
-    let (mut options, mut rank, mut count, mut to_compare) = (Options::new(&args[2..]), 1, None, usize::MAX);
+    let (mut options, mut rank, mut count, mut to_compare) =
+        (Options::new(&args[2..]), 1, None, usize::MAX);
     while let Some(option) = options.keyword() {
         match &*option {
             b"rank" => rank = parse::signed_count(options.value()?)?,
             b"count" => {
-                count =
-                    Some(unless_zero(parse::at_least(0, options.value()?, "ERR COUNT can't be negative")?))
+                count = Some(unless_zero(parse::at_least(
+                    0,
+                    options.value()?,
+                    "ERR COUNT can't be negative",
+                )?))
             }
             b"maxlen" => {
-                to_compare =
-                    unless_zero(parse::at_least(0, options.value()?, "ERR MAXLEN can't be negative")?)
+                to_compare = unless_zero(parse::at_least(
+                    0,
+                    options.value()?,
+                    "ERR MAXLEN can't be negative",
+                )?)
             }
             _ => return Err(Error::SYNTAX),
         }
@@ -262,14 +315,18 @@ fn lpos(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     }
     let (wanted, mut matches, mut indexes) = (Item::compact(args[1]), 0, Vec::new());
     if let Some(list) = cx.keys.get::<List>(args[0])? {
-        walk_from(list, if rank > 0 { End::Head } else { End::Tail }, |index, element| {
-            if element == wanted {
-                matches += 1;
-                indexes.extend((matches >= rank.abs()).then_some(index));
-            }
-            to_compare -= 1;
-            go_on(to_compare > 0 && indexes.len() < count.unwrap_or(1))
-        });
+        walk_from(
+            list,
+            if rank > 0 { End::Head } else { End::Tail },
+            |index, element| {
+                if element == wanted {
+                    matches += 1;
+                    indexes.extend((matches >= rank.abs()).then_some(index));
+                }
+                to_compare -= 1;
+                go_on(to_compare > 0 && indexes.len() < count.unwrap_or(1))
+            },
+        );
     }
     match count {
         Some(_) => cx.reply.array(indexes.len()),
@@ -286,10 +343,19 @@ fn lset(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let list = key.get_mut::<List>()?.ok_or(Error::NO_SUCH_KEY)?;
     let given = parse::int(args[1])?;
     // Redis and Valkey use only the low 32 bits of an index.
-    let meant = if is_replayed && position(given, list).is_none() { i64::from(given as i32) } else { given };
+    let meant = if is_replayed && position(given, list).is_none() {
+        i64::from(given as i32)
+    } else {
+        given
+    };
     let index = position(meant, list).ok_or(Error::new("ERR index out of range"))?;
     if meant != given {
-        cx.effects.replace(&[b"LSET", args[0], IntBuffer::default().format(meant), args[2]]);
+        cx.effects.replace(&[
+            b"LSET",
+            args[0],
+            IntBuffer::default().format(meant),
+            args[2],
+        ]);
     }
     list.replace(index, args[2], encodings);
     list.settle(encodings);
@@ -327,7 +393,10 @@ fn linsert(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 fn lrem(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (from, most) = match parse::signed_count(args[1])? {
         0 => (End::Head, usize::MAX),
-        count => (if count > 0 { End::Head } else { End::Tail }, count.unsigned_abs() as usize),
+        count => (
+            if count > 0 { End::Head } else { End::Tail },
+            count.unsigned_abs() as usize,
+        ),
     };
     let mut key = cx.keys.write(args[0]);
     let removed = key.get_mut::<List>()?.map_or(0, |list| {

@@ -65,6 +65,10 @@ mod prelude {
     /// A visitor's answer.
     #[inline]
     pub(super) fn go_on(condition: bool) -> Flow {
-        if condition { Flow::Continue(()) } else { Flow::Break(()) }
+        if condition {
+            Flow::Continue(())
+        } else {
+            Flow::Break(())
+        }
     }
 }

@@ -12,7 +12,11 @@ const FEW: usize = 7;
 const MANY: usize = 40;
 
 /// Puts the items that belong in `wanted` there, in order.
-pub(super) fn sort_range<T>(items: &mut [T], wanted: Range<usize>, compare: impl Fn(&T, &T) -> Ordering) {
+pub(super) fn sort_range<T>(
+    items: &mut [T],
+    wanted: Range<usize>,
+    compare: impl Fn(&T, &T) -> Ordering,
+) {
     let mut unsorted = Vec::new();
     unsorted.push(0..items.len());
     while let Some(part) = unsorted.pop() {

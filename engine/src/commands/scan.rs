@@ -24,17 +24,26 @@ struct Scan<'a> {
 }
 
 fn cursor(word: &[u8]) -> Result<Cursor, Error> {
-    let number = str::from_utf8(word.trim_ascii_start()).ok().and_then(|text| text.parse().ok());
+    let number = str::from_utf8(word.trim_ascii_start())
+        .ok()
+        .and_then(|text| text.parse().ok());
     number.map(Cursor).ok_or(Error::new("ERR invalid cursor"))
 }
 
 impl<'a> Scan<'a> {
     fn parse(args: Args<'a>, subject: Subject) -> Result<Self, Error> {
-        let mut scan = Self { pattern: None, count: 10, type_name: None, has_values: true };
+        let mut scan = Self {
+            pattern: None,
+            count: 10,
+            type_name: None,
+            has_values: true,
+        };
         let mut options = Options::new(args);
         while let Some(option) = options.keyword() {
             match &*option {
-                b"match" => scan.pattern = Some(options.value()?).filter(|&pattern| pattern != b"*"),
+                b"match" => {
+                    scan.pattern = Some(options.value()?).filter(|&pattern| pattern != b"*")
+                }
                 b"count" => {
                     scan.count = usize::try_from(options.int()?)
                         .ok()
@@ -43,7 +52,9 @@ impl<'a> Scan<'a> {
                 }
                 b"type" if subject == Subject::Keys => scan.type_name = Some(options.value()?),
                 b"novalues" if subject == Subject::Fields => scan.has_values = false,
-                b"novalues" => return Err(Error::new("ERR NOVALUES option can only be used in HSCAN")),
+                b"novalues" => {
+                    return Err(Error::new("ERR NOVALUES option can only be used in HSCAN"));
+                }
                 _ => return Err(Error::SYNTAX),
             }
         }
@@ -51,7 +62,8 @@ impl<'a> Scan<'a> {
     }
 
     fn matches(&self, name: &[u8]) -> bool {
-        self.pattern.is_none_or(|pattern| glob::matches(pattern, name))
+        self.pattern
+            .is_none_or(|pattern| glob::matches(pattern, name))
     }
 
     /// Takes steps until enough has been seen. A step replies with its finds, and counts them in its tally.
@@ -86,12 +98,20 @@ fn write_header(reply: &mut ReplyWriter<'_>, cursor: Cursor, len: usize) {
 
 pub(super) fn keys(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (cursor, scan) = (cursor(args[0])?, Scan::parse(&args[1..], Subject::Keys)?);
-    let (database, now, mut due) = (cx.keys.database(cx.keys.selected()), cx.keys.now(), Vec::new());
-    let slot = scan.pattern.filter(|_| cx.config.cluster.is_enabled).and_then(Slot::of_pattern);
+    let (database, now, mut due) = (
+        cx.keys.database(cx.keys.selected()),
+        cx.keys.now(),
+        Vec::new(),
+    );
+    let slot = scan
+        .pattern
+        .filter(|_| cx.config.cluster.is_enabled)
+        .and_then(Slot::of_pattern);
     scan.run(&mut *cx.reply, cursor, |cursor, reply, tally| {
         let visit = |entry: Entry<'_>| {
             tally.seen += 1;
-            let is_of_type = |name: &[u8]| name.eq_ignore_ascii_case(entry.value().type_name().as_bytes());
+            let is_of_type =
+                |name: &[u8]| name.eq_ignore_ascii_case(entry.value().type_name().as_bytes());
             if entry.is_gone(now) {
                 due.push(entry.key().to_vec());
             } else if scan.matches(entry.key()) && scan.type_name.is_none_or(is_of_type) {
@@ -104,11 +124,16 @@ pub(super) fn keys(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             None => database.scan(cursor, visit),
         }
     });
-    due.iter().for_each(|key| cx.keys.expire_if_needed(cx.keys.selected(), key));
+    due.iter()
+        .for_each(|key| cx.keys.expire_if_needed(cx.keys.selected(), key));
     Ok(())
 }
 
-pub(super) fn rows<C: Collection>(cx: &mut Context<'_, '_>, args: Args<'_>, subject: Subject) -> Outcome {
+pub(super) fn rows<C: Collection>(
+    cx: &mut Context<'_, '_>,
+    args: Args<'_>,
+    subject: Subject,
+) -> Outcome {
     let cursor = cursor(args[1])?;
     let Some(rows) = C::read(cx.keys, args[0])? else {
         write_header(&mut *cx.reply, Cursor::START, 0);

@@ -37,7 +37,10 @@ fn add(cx: &mut Context<'_, '_>, name: &[u8], members: Args<'_>) -> Result<usize
     if members.len() > 1 {
         set.reserve(members.len(), encodings);
     }
-    let added = members.iter().filter(|member| set.insert(member, encodings)).count();
+    let added = members
+        .iter()
+        .filter(|member| set.insert(member, encodings))
+        .count();
     if added > 0 {
         key.changed_many(SADD, added);
     }
@@ -47,9 +50,11 @@ fn add(cx: &mut Context<'_, '_>, name: &[u8], members: Args<'_>) -> Result<usize
 fn smove(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let destination = cx.keys.write(args[1]).get::<Set>().map(drop);
     let mut source = cx.keys.write(args[0]);
-    let is_member =
-        source.get::<Set>()?.map(|set| destination.map(|()| set.contains(args[2]))).transpose()?
-            == Some(true);
+    let is_member = source
+        .get::<Set>()?
+        .map(|set| destination.map(|()| set.contains(args[2])))
+        .transpose()?
+        == Some(true);
     cx.reply.flag(is_member);
     if is_member && args[0] != args[1] {
         source.get_mut::<Set>()?.map(|set| set.remove(args[2]));
@@ -66,9 +71,9 @@ fn spop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (mut key, mut members) = (cx.keys.write(args[0]), Vec::new());
     let mut set = key.get_mut::<Set>()?;
     match (&set, count) {
-        (Some(set), Some(count)) => {
-            collection::sample(&&**set, count, &mut *cx.rng, &mut |row| members.push(row.name().to_vec()))
-        }
+        (Some(set), Some(count)) => collection::sample(&&**set, count, &mut *cx.rng, &mut |row| {
+            members.push(row.name().to_vec())
+        }),
         (Some(set), None) => set.random(&mut *cx.rng, &mut |member| members.push(member.to_vec())),
         (None, Some(_)) => {}
         (None, None) => cx.reply.null(),
@@ -90,7 +95,9 @@ fn spop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 
 fn reply_memberships(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let set = cx.keys.get::<Set>(args[0])?;
-    args[1..].iter().for_each(|member| cx.reply.flag(set.is_some_and(|set| set.contains(member))));
+    args[1..]
+        .iter()
+        .for_each(|member| cx.reply.flag(set.is_some_and(|set| set.contains(member))));
     Ok(())
 }
 
@@ -114,13 +121,21 @@ fn combine(
     encodings: &Encodings,
     visit: &mut dyn FnMut(&[u8]) -> Flow,
 ) -> Outcome {
-    let operands =
-        keys.read_all(names).into_iter().map(|value| value.map(|value| value.typed::<Set>()).transpose());
+    let operands = keys
+        .read_all(names)
+        .into_iter()
+        .map(|value| value.map(|value| value.typed::<Set>()).transpose());
     let operands: Vec<_> = operands.collect::<Result<_, _>>()?;
     let mut sets: Vec<&Set> = operands.iter().copied().flatten().collect();
     let mut visit_where = |set: &Set, keeps: &mut dyn FnMut(&[u8]) -> bool| {
         set.for_each(&mut |member| {
-            member.with_bytes(|member| if keeps(member) { visit(member) } else { Flow::Continue(()) })
+            member.with_bytes(|member| {
+                if keeps(member) {
+                    visit(member)
+                } else {
+                    Flow::Continue(())
+                }
+            })
         })
     };
     // What the sets before or after have had. A table, since an intset would be slow to fill out of order.
@@ -128,12 +143,15 @@ fn combine(
     let _ = match operation {
         Operation::Intersection if sets.len() == operands.len() => {
             sets.sort_by_key(|set| set.len());
-            visit_where(sets[0], &mut |member| sets[1..].iter().all(|set| set.contains(member)))
+            visit_where(sets[0], &mut |member| {
+                sets[1..].iter().all(|set| set.contains(member))
+            })
         }
         Operation::Difference if operands[0].is_some() => {
             // A set is asked about each member, unless reading it once is less work.
-            let (small, large): (Vec<&Set>, _) =
-                sets[1..].iter().partition(|set| set.len() < sets[0].len() / 4);
+            let (small, large): (Vec<&Set>, _) = sets[1..]
+                .iter()
+                .partition(|set| set.len() < sets[0].len() / 4);
             for set in small {
                 let _ = set.for_each(&mut |member| {
                     member.with_bytes(|member| seen.insert(member, encodings));
@@ -144,9 +162,9 @@ fn combine(
                 !seen.contains(member) && !large.iter().any(|set| set.contains(member))
             })
         }
-        Operation::Union => {
-            sets.iter().try_for_each(|set| visit_where(set, &mut |member| seen.insert(member, encodings)))
-        }
+        Operation::Union => sets
+            .iter()
+            .try_for_each(|set| visit_where(set, &mut |member| seen.insert(member, encodings))),
         _ => Flow::Continue(()),
     };
     Ok(())
@@ -192,7 +210,9 @@ fn store_result(cx: &mut Context<'_, '_>, args: Args<'_>, operation: Operation) 
     let result = result_of(cx.keys, &args[1..], operation, &cx.config.encodings)?;
     cx.limits().check_fits(result.memory())?;
     cx.reply.count(result.len());
-    cx.keys.write(args[0]).set_result(result, Class::SET.event(cx.name));
+    cx.keys
+        .write(args[0])
+        .set_result(result, Class::SET.event(cx.name));
     Ok(())
 }
 
@@ -207,10 +227,16 @@ fn sintercard(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         limit = parse::cardinality_limit(options.value()?)?;
     }
     options.end()?;
-    combine(cx.keys, names, Operation::Intersection, &cx.config.encodings, &mut |_| {
-        len += 1;
-        go_on(len < limit)
-    })?;
+    combine(
+        cx.keys,
+        names,
+        Operation::Intersection,
+        &cx.config.encodings,
+        &mut |_| {
+            len += 1;
+            go_on(len < limit)
+        },
+    )?;
     cx.reply.count(len);
     Ok(())
 }

@@ -14,8 +14,10 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
     "sort_ro" => |cx, args| sort(cx, args, false);
 };
 
-const RESULT_TOO_LARGE: Error =
-    Error::of(ErrorKind::Limit, "ERR the result would be larger than max-reply-size");
+const RESULT_TOO_LARGE: Error = Error::of(
+    ErrorKind::Limit,
+    "ERR the result would be larger than max-reply-size",
+);
 
 /// An element's numeric weight, its weight under `ALPHA`, and the element.
 type Row = (f64, Option<Vec<u8>>, Vec<u8>);
@@ -61,7 +63,11 @@ impl<'a> Query<'a> {
     fn option_with_pattern(&self, is_suspect: impl Fn(&[u8]) -> bool) -> Option<&'static str> {
         match self.by {
             Some(pattern) if pattern.contains(&b'*') && is_suspect(pattern) => Some("BY"),
-            _ => self.gets.iter().any(|pattern| pattern != b"#" && is_suspect(pattern)).then_some("GET"),
+            _ => self
+                .gets
+                .iter()
+                .any(|pattern| pattern != b"#" && is_suspect(pattern))
+                .then_some("GET"),
         }
     }
 
@@ -73,13 +79,18 @@ impl<'a> Query<'a> {
     /// Elements of equal weight go by their own bytes.
     fn sort(&self, keys: &mut Keyspace, elements: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>, Error> {
         // Valkey and older releases of Redis also take an empty weight, and blanks before one.
-        let parse_weight = if self.is_from_peer { parse_range_double } else { parse_double };
+        let parse_weight = if self.is_from_peer {
+            parse_range_double
+        } else {
+            parse_double
+        };
         let mut rows = Vec::with_capacity(elements.len());
         for element in elements {
             let weight = self.by.and_then(|pattern| look_up(keys, pattern, &element));
             let number = match self.by.map_or(Some(&element), |_| weight.as_ref()) {
-                Some(text) if !self.is_alphabetic => parse_weight(text)
-                    .ok_or(Error::new("ERR One or more scores can't be converted into double"))?,
+                Some(text) if !self.is_alphabetic => parse_weight(text).ok_or(Error::new(
+                    "ERR One or more scores can't be converted into double",
+                ))?,
                 _ => 0.0,
             };
             rows.push((number + 0.0, weight.filter(|_| self.is_alphabetic), element));
@@ -87,16 +98,28 @@ impl<'a> Query<'a> {
         if self.is_from_peer && self.has_open_ties() {
             self.sort_as_peer(&mut rows);
         } else {
-            rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| (&a.1, &a.2).cmp(&(&b.1, &b.2))));
+            rows.sort_unstable_by(|a, b| {
+                a.0.total_cmp(&b.0)
+                    .then_with(|| (&a.1, &a.2).cmp(&(&b.1, &b.2)))
+            });
         }
         Ok(rows.into_iter().map(|(.., element)| element).collect())
     }
 
     /// Under `DESC`, the caller reverses the rows.
     fn sort_as_peer(&self, rows: &mut [Row]) {
-        let compare = |a: &Row, b: &Row| if self.is_descending { b.1.cmp(&a.1) } else { a.1.cmp(&b.1) };
-        let wanted =
-            self.offset..self.offset.saturating_add(self.count.unwrap_or(usize::MAX)).min(rows.len());
+        let compare = |a: &Row, b: &Row| {
+            if self.is_descending {
+                b.1.cmp(&a.1)
+            } else {
+                a.1.cmp(&b.1)
+            }
+        };
+        let wanted = self.offset
+            ..self
+                .offset
+                .saturating_add(self.count.unwrap_or(usize::MAX))
+                .min(rows.len());
         if wanted.len() == rows.len() {
             rows.sort_by(compare);
         } else {
@@ -117,10 +140,17 @@ fn look_up(keys: &mut Keyspace, pattern: &[u8], element: &[u8]) -> Option<Vec<u8
     let (before, after) = (&pattern[..star], &pattern[star + 1..]);
     match memchr::memmem::find(after, b"->").filter(|arrow| arrow + 2 < after.len()) {
         Some(arrow) => {
-            let hash = keys.live_hash(&[before, element, &after[..arrow]].concat()).ok()??;
+            let hash = keys
+                .live_hash(&[before, element, &after[..arrow]].concat())
+                .ok()??;
             hash.read(&after[arrow + 2..], |value| value.to_vec())
         }
-        None => Some(keys.string(&[before, element, after].concat()).ok()??.to_bytes().into()),
+        None => Some(
+            keys.string(&[before, element, after].concat())
+                .ok()??
+                .to_bytes()
+                .into(),
+        ),
     }
 }
 
@@ -130,7 +160,9 @@ fn check_slots(key: &[u8], query: &Query<'_>) -> Outcome {
         let star = memchr::memchr(b'*', pattern).unwrap_or(pattern.len());
         hash_tag(&pattern[..star]).is_none() || Slot::of(pattern) != Slot::of(key)
     };
-    let Some(option) = query.option_with_pattern(may_stray) else { return Ok(()) };
+    let Some(option) = query.option_with_pattern(may_stray) else {
+        return Ok(());
+    };
     let case = "when keys formed by the pattern may be in different slots";
     Err(format!("ERR {option} option of SORT denied in Cluster mode {case}.").into())
 }
@@ -138,9 +170,10 @@ fn check_slots(key: &[u8], query: &Query<'_>) -> Outcome {
 /// A pattern may stand for any key.
 fn check_patterns(cx: &Context<'_, '_>, query: &Query<'_>) -> Outcome {
     match query.option_with_pattern(|_| true) {
-        Some(option) if !cx.may_read_any_key => {
-            Err(format!("ERR {option} option of SORT denied due to insufficient ACL permissions.").into())
-        }
+        Some(option) if !cx.may_read_any_key => Err(format!(
+            "ERR {option} option of SORT denied due to insufficient ACL permissions."
+        )
+        .into()),
         _ => Ok(()),
     }
 }
@@ -183,7 +216,12 @@ fn sort(cx: &mut Context<'_, '_>, args: Args<'_>, may_store: bool) -> Outcome {
         Some(Stored::Other(Object::Set(set))) => {
             // A set has no order to keep, and what is stored must be the same on a replica.
             if query.keeps_order {
-                query = Query { by: None, keeps_order: false, is_alphabetic: true, ..query };
+                query = Query {
+                    by: None,
+                    keeps_order: false,
+                    is_alphabetic: true,
+                    ..query
+                };
             }
             set.for_each(&mut keep)
         }
@@ -203,11 +241,21 @@ fn sort(cx: &mut Context<'_, '_>, args: Args<'_>, may_store: bool) -> Outcome {
     }
     let (len, config) = (elements.len() * query.gets.len(), cx.config);
     let limits = cx.limits();
-    let most = if query.destination.is_some() { limits.reply_len } else { cx.reply.room() };
+    let most = if query.destination.is_some() {
+        limits.reply_len
+    } else {
+        cx.reply.room()
+    };
     if len > most / b"$-1\r\n".len() {
-        return Err(if query.destination.is_some() { RESULT_TOO_LARGE } else { Error::REPLY_TOO_LARGE });
+        return Err(if query.destination.is_some() {
+            RESULT_TOO_LARGE
+        } else {
+            Error::REPLY_TOO_LARGE
+        });
     }
-    let pairs = elements.iter().flat_map(|element| query.gets.iter().map(move |pattern| (pattern, element)));
+    let pairs = elements
+        .iter()
+        .flat_map(|element| query.gets.iter().map(move |pattern| (pattern, element)));
     let values = pairs.map(|(pattern, element)| look_up(cx.keys, pattern, element));
     let Some(destination) = query.destination else {
         cx.reply.array(len);
@@ -229,7 +277,8 @@ fn sort(cx: &mut Context<'_, '_>, args: Args<'_>, may_store: bool) -> Outcome {
     if query.has_open_ties() || query.is_from_peer {
         propagate_result(&key, &list, cx.config, cx.effects);
     }
-    key.count_elements(list.len()).set_result(list, Class::LIST.event("sortstore"));
+    key.count_elements(list.len())
+        .set_result(list, Class::LIST.event("sortstore"));
     cx.reply.count(len);
     Ok(())
 }

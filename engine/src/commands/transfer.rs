@@ -16,22 +16,33 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
     "restore-asking" => restore;
 };
 
-pub(crate) const BAD_ENVELOPE: Error =
-    Error::of(ErrorKind::BadPayload, "ERR DUMP payload version or checksum are wrong");
+pub(crate) const BAD_ENVELOPE: Error = Error::of(
+    ErrorKind::BadPayload,
+    "ERR DUMP payload version or checksum are wrong",
+);
 
 /// The payload of what `record` records.
-pub(crate) fn seal(config: &Config, record: impl FnOnce(&mut Recorder<'_>)) -> Result<Vec<u8>, Error> {
+pub(crate) fn seal(
+    config: &Config,
+    record: impl FnOnce(&mut Recorder<'_>),
+) -> Result<Vec<u8>, Error> {
     payload::write(config.files.dialect, config.files.compresses, record)
         .map_err(|cause| format!("ERR {cause}").into())
 }
 
 pub(crate) fn payload_of(value: Stored<'_>, config: &Config) -> Result<Vec<u8>, Error> {
-    seal(config, |recorder| snapshot::record(&Label::<&[u8]>::default(), value, recorder))
+    seal(config, |recorder| {
+        snapshot::record(&Label::<&[u8]>::default(), value, recorder)
+    })
 }
 
 fn dump(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    cx.reply
-        .bulk_or_null(cx.keys.read(args[0]).map(|entry| payload_of(entry.value(), cx.config)).transpose()?);
+    cx.reply.bulk_or_null(
+        cx.keys
+            .read(args[0])
+            .map(|entry| payload_of(entry.value(), cx.config))
+            .transpose()?,
+    );
     Ok(())
 }
 
@@ -45,19 +56,25 @@ fn value_of(payload: &Payload<'_>, rules: Rules<'_>) -> Result<(Object, bool), C
                 if let Some(head) = record.head {
                     assembly = Some(Assembly::new(head, &mut record.words, rules)?);
                 }
-                assembly.iter_mut().try_for_each(|assembly| assembly.add(record.words, rules))
+                assembly
+                    .iter_mut()
+                    .try_for_each(|assembly| assembly.add(record.words, rules))
             })
         });
     }))?;
-    let value =
-        outcome.and_then(|()| assembly.map_or(Ok(None), |assembly| assembly.finish(rules, &mut || {})))?;
-    Ok((value.ok_or(Corrupt::new("the value is empty"))?, has_old_listpack))
+    let value = outcome
+        .and_then(|()| assembly.map_or(Ok(None), |assembly| assembly.finish(rules, &mut || {})))?;
+    Ok((
+        value.ok_or(Corrupt::new("the value is empty"))?,
+        has_old_listpack,
+    ))
 }
 
 /// The payloads to restore in turn, so that each server ends with the most complete one that it loads. The first lacks
 /// what only some servers have, and the last is exact. Most values have only one.
 fn portable_payloads(value: Stored<'_>, config: &Config) -> Result<Vec<Vec<u8>>, Error> {
-    let record = |recorder: &mut Recorder<'_>| snapshot::record(&Label::<&[u8]>::default(), value, recorder);
+    let record =
+        |recorder: &mut Recorder<'_>| snapshot::record(&Label::<&[u8]>::default(), value, recorder);
     let failed = |cause| Error::from(format!("ERR {cause}"));
     let compresses = config.files.compresses;
     let for_redis = payload::write(Dialect::Redis, compresses, record).map_err(failed)?;
@@ -103,26 +120,42 @@ fn restore(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let expires_at = match parse::int(args[1])? {
         ..0 => return Err(Error::new("ERR Invalid TTL value, must be >= 0")),
         0 => None,
-        millis => Some(UnixMillis(millis.saturating_add(if is_absolute { 0 } else { key.now().0 }))),
+        millis => Some(UnixMillis(millis.saturating_add(if is_absolute {
+            0
+        } else {
+            key.now().0
+        }))),
     };
     // Fields that have expired are removed by ordinary expiry, which propagates it.
-    let rules = Rules { encodings: &cx.config.encodings, expired_before: UnixMillis::EPOCH };
+    let rules = Rules {
+        encodings: &cx.config.encodings,
+        expired_before: UnixMillis::EPOCH,
+    };
     let given = Payload::open(args[2]).ok_or(BAD_ENVELOPE)?;
     let (value, has_old_listpack) = value_of(&given, rules).map_err(|cause| {
         Error::from(format!("ERR Bad data format: {cause}")).with_kind(ErrorKind::BadPayload)
     })?;
-    if value.view().string().is_ok_and(|string| string.len() > limits.string_len) {
+    if value
+        .view()
+        .string()
+        .is_ok_and(|string| string.len() > limits.string_len)
+    {
         return Err(Error::STRING_TOO_LONG);
     }
     limits.check_fits(value.memory())?;
     // Redis and Valkey each refuse the other's versions, and both would misread a listpack in the old form.
     let is_converted = (has_old_listpack || !given.is_common()) && cx.effects.is_recording();
-    let converted = if is_converted { portable_payloads(value.view(), cx.config)? } else { Vec::new() };
+    let converted = if is_converted {
+        portable_payloads(value.view(), cx.config)?
+    } else {
+        Vec::new()
+    };
     cx.reply.ok();
     if expires_at.is_some_and(|expires_at| key.is_past(expires_at)) {
         if key.remove() {
             key.changed(Event::DEL);
-            cx.effects.replace(&[cx.config.laziness.removal(), key.name()]);
+            cx.effects
+                .replace(&[cx.config.laziness.removal(), key.name()]);
         }
         return Ok(());
     }
@@ -135,11 +168,15 @@ fn restore(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         if Payload::open(payload).is_some_and(|payload| payload.is_common()) {
             cx.effects.replace_with_list(&words, &args[3..]);
         } else {
-            cx.effects.replace_optional(&[&words, &args[3..], &[b"REPLACE"]].concat());
+            cx.effects
+                .replace_optional(&[&words, &args[3..], &[b"REPLACE"]].concat());
         }
     }
     if converted.is_empty() && expires_at.is_some() && !is_absolute {
-        cx.effects.replace_with_list(&[b"RESTORE", args[0], &time(), args[2], b"ABSTTL"], &args[3..]);
+        cx.effects.replace_with_list(
+            &[b"RESTORE", args[0], &time(), args[2], b"ABSTTL"],
+            &args[3..],
+        );
     }
     Ok(())
 }

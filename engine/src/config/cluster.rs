@@ -85,7 +85,9 @@ impl Name {
             Self::Host => (255, b".-"),
             Self::Nickname => (255, b".-_/"),
         };
-        let is_plain = word.iter().all(|byte| byte.is_ascii_alphanumeric() || marks.contains(byte));
+        let is_plain = word
+            .iter()
+            .all(|byte| byte.is_ascii_alphanumeric() || marks.contains(byte));
         (is_plain && word.len() <= longest).then(|| String::from_utf8_lossy(word).into())
     }
 }
@@ -93,6 +95,10 @@ impl Name {
 impl Settings {
     /// Fails with `error` in cluster mode.
     pub(crate) fn check_disabled(&self, error: &'static str) -> Outcome {
-        if self.is_enabled { Err(Error::of(ErrorKind::Unsupported, error)) } else { Ok(()) }
+        if self.is_enabled {
+            Err(Error::of(ErrorKind::Unsupported, error))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -40,24 +40,50 @@ pub(crate) const GROUPS: &[(Form, &str)] = &[
          propagation-error-behavior sanitize-dump-payload server-cpulist server_cpulist \
          syslog-facility syslog-ident tls-dh-params-file",
     ),
-    (Form::Only("yes", "a replica never evicts"), "replica-ignore-maxmemory slave-ignore-maxmemory"),
-    (Form::Only("no", "only the keys of a slot are counted"), "cluster-slot-stats-enabled"),
+    (
+        Form::Only("yes", "a replica never evicts"),
+        "replica-ignore-maxmemory slave-ignore-maxmemory",
+    ),
+    (
+        Form::Only("no", "only the keys of a slot are counted"),
+        "cluster-slot-stats-enabled",
+    ),
     (Form::Only("", "there are no modules"), "loadmodule"),
-    (Form::Only("no", "the AOF has no timestamps"), "aof-timestamp-enabled"),
-    (Form::Only("no", "a warning may quote a key"), "hide-user-data-from-log"),
+    (
+        Form::Only("no", "the AOF has no timestamps"),
+        "aof-timestamp-enabled",
+    ),
+    (
+        Form::Only("no", "a warning may quote a key"),
+        "hide-user-data-from-log",
+    ),
     (
         Form::Only("default", "a signal always does what SHUTDOWN does"),
         "shutdown-on-sigint shutdown-on-sigterm",
     ),
-    (Form::Only("", "the system chooses the source address"), "bind-source-addr"),
+    (
+        Form::Only("", "the system chooses the source address"),
+        "bind-source-addr",
+    ),
     (Form::Only("0", "sockets are not marked"), "socket-mark-id"),
-    (Form::Only("", "the ciphers are those of rustls"), "tls-ciphers tls-ciphersuites"),
-    (Form::Only("", "the key must not be encrypted"), "tls-key-file-pass tls-client-key-file-pass"),
-    (Form::Only("off", "a certificate logs nobody in"), "tls-auth-clients-user"),
+    (
+        Form::Only("", "the ciphers are those of rustls"),
+        "tls-ciphers tls-ciphersuites",
+    ),
+    (
+        Form::Only("", "the key must not be encrypted"),
+        "tls-key-file-pass tls-client-key-file-pass",
+    ),
+    (
+        Form::Only("off", "a certificate logs nobody in"),
+        "tls-auth-clients-user",
+    ),
 ];
 
 pub(crate) fn all() -> impl Iterator<Item = (&'static str, Form)> {
-    GROUPS.iter().flat_map(|&(form, names)| names.split(' ').map(move |own| (own, form)))
+    GROUPS
+        .iter()
+        .flat_map(|&(form, names)| names.split(' ').map(move |own| (own, form)))
 }
 
 /// The directive that has this name, in any letter case.

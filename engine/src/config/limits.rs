@@ -55,13 +55,19 @@ impl Limits {
     pub(crate) fn largest_value(self) -> usize {
         match self.maxmemory {
             0 => self.string_len,
-            limit => self.string_len.min(limit.saturating_sub(LARGE_WRITE).max(LARGE_WRITE)),
+            limit => self
+                .string_len
+                .min(limit.saturating_sub(LARGE_WRITE).max(LARGE_WRITE)),
         }
     }
 
     /// The error for a larger value: `OOM`, or `too_long` if `proto-max-bulk-len` is the lower limit.
     pub(crate) fn error_for_larger(self, too_long: Error) -> Error {
-        if self.largest_value() < self.string_len { Error::OUT_OF_MEMORY } else { too_long }
+        if self.largest_value() < self.string_len {
+            Error::OUT_OF_MEMORY
+        } else {
+            too_long
+        }
     }
 
     /// Fails if a string may not grow to `len` bytes.
@@ -77,7 +83,9 @@ impl Limits {
     #[inline]
     pub(crate) fn check_fits(self, bytes: usize) -> Outcome {
         let is_limited = bytes >= LARGE_WRITE && self.maxmemory > 0;
-        if is_limited && allocation_size(bytes.min(isize::MAX as usize / 2)) + LARGE_WRITE > self.maxmemory {
+        if is_limited
+            && allocation_size(bytes.min(isize::MAX as usize / 2)) + LARGE_WRITE > self.maxmemory
+        {
             return Err(Error::OUT_OF_MEMORY);
         }
         Ok(())

@@ -20,7 +20,14 @@ pub(crate) struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         let (policy, tuning) = Default::default();
-        Self { limit: 0, policy, tuning, compacts: true, policies: POLICIES.into(), allocator: None }
+        Self {
+            limit: 0,
+            policy,
+            tuning,
+            compacts: true,
+            policies: POLICIES.into(),
+            allocator: None,
+        }
     }
 }
 

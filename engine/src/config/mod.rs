@@ -11,9 +11,9 @@ mod limits;
 pub(crate) mod memory;
 mod notifications;
 mod output_limit;
-pub(crate) mod stats;
 mod parse;
 pub(crate) mod replication;
+pub(crate) mod stats;
 pub(crate) mod system;
 mod values;
 
@@ -145,7 +145,11 @@ impl Default for Config {
             front: Front::default(),
             idle_seconds: 0,
             clients_memory: Share::Bytes(0),
-            access: access::Settings { log_len: 128, is_protected: true, ..Default::default() },
+            access: access::Settings {
+                log_len: 128,
+                is_protected: true,
+                ..Default::default()
+            },
             renamed: Vec::new(),
             stats: stats::Settings::default(),
             inert: BTreeMap::new(),
@@ -163,7 +167,10 @@ impl Default for Config {
             tracking_table_max_keys: 1_000_000,
             laziness: Laziness::default(),
             memory: memory::Settings::default(),
-            idempotence: Window { seconds: 100, messages: 100 },
+            idempotence: Window {
+                seconds: 100,
+                messages: 100,
+            },
             hll_sparse_max_bytes: 3000,
             bloom: bloom::Plan::DEFAULT,
             busy_reply_threshold: 5000,
@@ -219,7 +226,9 @@ impl Directive {
 
     /// The directive that has this name, in any letter case.
     pub fn named(name: &str) -> Option<&'static Self> {
-        Self::all().iter().find(|directive| directive.names().any(|own| own.eq_ignore_ascii_case(name)))
+        Self::all()
+            .iter()
+            .find(|directive| directive.names().any(|own| own.eq_ignore_ascii_case(name)))
     }
 
     /// Its name, in lower case.
@@ -260,9 +269,9 @@ impl Config {
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), ConfigError> {
         let outcome = match (Directive::named(name), inert::named(name)) {
             (Some(directive), _) => (directive.access.set)(self, value),
-            (None, Some((name, form))) => {
-                form.check(value).map(|()| _ = self.inert.insert(name, value.into()))
-            }
+            (None, Some((name, form))) => form
+                .check(value)
+                .map(|()| _ = self.inert.insert(name, value.into())),
             (None, None) => return Err(ConfigError::Unknown),
         };
         outcome.map_err(ConfigError::Invalid)
@@ -271,7 +280,9 @@ impl Config {
     /// Whether a snapshot for replicas stays in memory. By default it does on a server that keeps no data on disk.
     pub(crate) fn syncs_without_disk(&self) -> bool {
         let files = &self.files;
-        self.replication.diskless_sync.unwrap_or(!files.is_aof_on && files.save_points.is_empty())
+        self.replication
+            .diskless_sync
+            .unwrap_or(!files.is_aof_on && files.save_points.is_empty())
     }
 
     pub(crate) fn rename(&mut self, values: &[&str]) -> Result<(), &'static str> {
@@ -284,7 +295,10 @@ impl Config {
                 .then_some(())
                 .ok_or("there is no such command");
         };
-        if table.find(new.as_bytes()).is_some_and(|other| other.name != command.name) {
+        if table
+            .find(new.as_bytes())
+            .is_some_and(|other| other.name != command.name)
+        {
             return Err("another command has that name");
         }
         self.renamed.retain(|(_, other)| other.name != command.name);
@@ -299,7 +313,9 @@ impl Config {
             (_, inert::Form::Only(value, _)) => Some(value.into()),
             (name, _) => self.inert.get(name).cloned(),
         };
-        Directive::named(name).map(|directive| directive.value(self)).or_else(inert)
+        Directive::named(name)
+            .map(|directive| directive.value(self))
+            .or_else(inert)
     }
 
     /// The file that a directive names, if it names one. A relative path starts at `dir`.
@@ -338,7 +354,9 @@ impl Config {
 
     /// Makes an eviction policy available to be chosen, in place of any that has its name.
     pub fn register_policy(&mut self, policy: Policy) {
-        self.memory.policies.retain(|other| other.name() != policy.name());
+        self.memory
+            .policies
+            .retain(|other| other.name() != policy.name());
         self.memory.policies.push(policy);
     }
 
@@ -386,12 +404,21 @@ impl Config {
     /// The port of the cluster's bus, or why there can be none.
     #[doc(hidden)]
     pub fn bus_port(&self) -> Result<u16, String> {
-        let (name, port) =
-            if self.cluster.uses_tls { ("tls-port", self.tls_port()) } else { ("port", self.port) };
+        let (name, port) = if self.cluster.uses_tls {
+            ("tls-port", self.tls_port())
+        } else {
+            ("port", self.port)
+        };
         match (port, self.cluster.bus_port) {
-            (0, _) => Err(format!("{name} is 0, so other nodes could send no client here")),
-            (_, 0) => (port.checked_add(cluster::BUS_OFFSET))
-                .ok_or_else(|| format!("{name} plus {} is no port: set cluster-port", cluster::BUS_OFFSET)),
+            (0, _) => Err(format!(
+                "{name} is 0, so other nodes could send no client here"
+            )),
+            (_, 0) => (port.checked_add(cluster::BUS_OFFSET)).ok_or_else(|| {
+                format!(
+                    "{name} plus {} is no port: set cluster-port",
+                    cluster::BUS_OFFSET
+                )
+            }),
             (_, chosen) => Ok(chosen),
         }
     }

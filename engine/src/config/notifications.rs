@@ -5,8 +5,6 @@ use std::str::FromStr;
 
 use mortise_store::Class;
 
-
-
 /// The letters of the classes. `A` stands for the first [`IN_ALL`] of them.
 const CLASSES: [(char, Class); 15] = [
     ('g', Class::GENERIC),
@@ -49,31 +47,58 @@ impl FromStr for Notifications {
                 .enumerate()
                 .filter(|&(place, class)| class.0 == letter || letter == 'A' && place < IN_ALL);
             let named = named.map(|(_, class)| class.1).reduce(Class::union);
-            classes |= named.ok_or("Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'.")?;
+            classes |=
+                named.ok_or("Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'.")?;
         }
-        Ok(Self { selected: classes, outlets: OUTLETS.chars().filter(|&outlet| letters.contains(outlet)).collect() })
+        Ok(Self {
+            selected: classes,
+            outlets: OUTLETS
+                .chars()
+                .filter(|&outlet| letters.contains(outlet))
+                .collect(),
+        })
     }
 }
 
 impl fmt::Display for Notifications {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let letters = |classes: &[(char, Class)]| -> String {
-            classes.iter().filter(|class| self.selected.contains(class.1)).map(|class| class.0).collect()
+            classes
+                .iter()
+                .filter(|class| self.selected.contains(class.1))
+                .map(|class| class.0)
+                .collect()
         };
         let common = Some(letters(&CLASSES[..IN_ALL])).filter(|common| common.len() < IN_ALL);
-        let (rare, misses) =
-            (letters(&CLASSES[IN_ALL..CLASSES.len() - 1]), letters(&CLASSES[CLASSES.len() - 1..]));
-        write!(f, "{}{rare}{}{misses}", common.as_deref().unwrap_or("A"), String::from_iter(&self.outlets))
+        let (rare, misses) = (
+            letters(&CLASSES[IN_ALL..CLASSES.len() - 1]),
+            letters(&CLASSES[CLASSES.len() - 1..]),
+        );
+        write!(
+            f,
+            "{}{rare}{}{misses}",
+            common.as_deref().unwrap_or("A"),
+            String::from_iter(&self.outlets)
+        )
     }
 }
 
 impl Notifications {
     /// The classes that are published anywhere.
     pub(crate) fn classes(&self) -> Class {
-        let mut classes = if self.outlets.is_empty() { Class::empty() } else { self.selected };
-        let names_fields = self.outlets.iter().any(|outlet| !matches!(outlet, 'K' | 'E'));
-        classes.set(Class::FIELD_NAMES, names_fields && classes.contains(Class::HASH));
+        let mut classes = if self.outlets.is_empty() {
+            Class::empty()
+        } else {
+            self.selected
+        };
+        let names_fields = self
+            .outlets
+            .iter()
+            .any(|outlet| !matches!(outlet, 'K' | 'E'));
+        classes.set(
+            Class::FIELD_NAMES,
+            names_fields && classes.contains(Class::HASH),
+        );
         classes
     }
-
 }

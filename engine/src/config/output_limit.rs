@@ -31,7 +31,11 @@ impl Default for OutputLimits {
             soft: soft << 20,
             patience: Duration::from_secs(60),
         };
-        Self { normal: OutputLimit::default(), replica: megabytes(256, 64), pubsub: megabytes(32, 8) }
+        Self {
+            normal: OutputLimit::default(),
+            replica: megabytes(256, 64),
+            pubsub: megabytes(32, 8),
+        }
     }
 }
 
@@ -47,16 +51,27 @@ impl OutputLimits {
                 "normal" => &mut self.normal,
                 "replica" | "slave" => &mut self.replica,
                 "pubsub" => &mut self.pubsub,
-                _ => return Err("Invalid client class specified in buffer limit configuration.".into()),
+                _ => {
+                    return Err(
+                        "Invalid client class specified in buffer limit configuration.".into(),
+                    );
+                }
             };
-            let (Ok(hard), Ok(soft), Ok(seconds)) =
-                (parse::memory(hard, 0..=i64::MAX), parse::memory(soft, 0..=i64::MAX), seconds.parse())
-            else {
+            let (Ok(hard), Ok(soft), Ok(seconds)) = (
+                parse::memory(hard, 0..=i64::MAX),
+                parse::memory(soft, 0..=i64::MAX),
+                seconds.parse(),
+            ) else {
                 return Err(
-                    "Error in hard, soft or soft_seconds setting in buffer limit configuration.".into()
+                    "Error in hard, soft or soft_seconds setting in buffer limit configuration."
+                        .into(),
                 );
             };
-            *limit = OutputLimit { hard, soft, patience: Duration::from_secs(seconds) };
+            *limit = OutputLimit {
+                hard,
+                soft,
+                patience: Duration::from_secs(seconds),
+            };
         }
         Ok(self)
     }
@@ -64,11 +79,20 @@ impl OutputLimits {
 
 impl fmt::Display for OutputLimits {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let classes = [("normal", self.normal), ("slave", self.replica), ("pubsub", self.pubsub)];
+        let classes = [
+            ("normal", self.normal),
+            ("slave", self.replica),
+            ("pubsub", self.pubsub),
+        ];
         f.write_str(
             &classes
                 .map(|(name, limit)| {
-                    format!("{name} {} {} {}", limit.hard, limit.soft, limit.patience.as_secs())
+                    format!(
+                        "{name} {} {} {}",
+                        limit.hard,
+                        limit.soft,
+                        limit.patience.as_secs()
+                    )
                 })
                 .join(" "),
         )

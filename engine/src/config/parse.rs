@@ -7,8 +7,16 @@ use mortise_encodings::parse_int;
 
 use crate::config::cluster::Name;
 
-pub(super) fn integer<T: TryFrom<i64>>(text: &str, range: RangeInclusive<i64>) -> Result<T, String> {
-    within(parse_int(text.as_bytes()).ok_or("argument couldn't be parsed into an integer")?.into(), range)
+pub(super) fn integer<T: TryFrom<i64>>(
+    text: &str,
+    range: RangeInclusive<i64>,
+) -> Result<T, String> {
+    within(
+        parse_int(text.as_bytes())
+            .ok_or("argument couldn't be parsed into an integer")?
+            .into(),
+        range,
+    )
 }
 
 /// A number of bytes. `k`, `m` and `g` are powers of 1000, and `kb`, `mb` and `gb` of 1024.
@@ -23,35 +31,55 @@ pub(crate) fn memory<T: TryFrom<i64>>(text: &str, range: RangeInclusive<i64>) ->
         ("g", 1_000_000_000),
         ("gb", 1 << 30),
     ];
-    let (digits, unit) =
-        text.split_at(text.find(|symbol: char| !symbol.is_ascii_digit()).unwrap_or(text.len()));
-    match (digits.parse::<u64>(), UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))) {
+    let (digits, unit) = text.split_at(
+        text.find(|symbol: char| !symbol.is_ascii_digit())
+            .unwrap_or(text.len()),
+    );
+    match (
+        digits.parse::<u64>(),
+        UNITS
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(unit)),
+    ) {
         (Ok(number), Some((_, scale))) => within(i128::from(number) * scale, range),
         _ => Err("argument must be a memory value".into()),
     }
 }
 
 pub(super) fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
-    choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|&(_, choice)| choice).ok_or_else(
-        || {
+    choices
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(text))
+        .map(|&(_, choice)| choice)
+        .ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
-            format!("argument(s) must be one of the following: {}", names.join(", "))
-        },
-    )
+            format!(
+                "argument(s) must be one of the following: {}",
+                names.join(", ")
+            )
+        })
 }
 
 pub(super) fn name_of<T: PartialEq>(value: &T, choices: &[(&str, T)]) -> String {
-    choices.iter().filter(|(_, choice)| choice == value).map(|&(name, _)| name).collect()
+    choices
+        .iter()
+        .filter(|(_, choice)| choice == value)
+        .map(|&(name, _)| name)
+        .collect()
 }
 
 pub(super) fn file_name(text: &str, directive: &str) -> Result<String, String> {
     let is_name = !matches!(text, "" | "." | "..") && !text.contains(['/', '\\', '\0']);
-    is_name.then(|| text.into()).ok_or_else(|| format!("{directive} can't be a path, just a filename"))
+    is_name
+        .then(|| text.into())
+        .ok_or_else(|| format!("{directive} can't be a path, just a filename"))
 }
 
 pub(super) fn path(text: &str, directive: &str) -> Result<String, String> {
     let names_a_file = std::path::Path::new(text).file_name().is_some();
-    names_a_file.then(|| text.into()).ok_or_else(|| format!("{directive} must name a file"))
+    names_a_file
+        .then(|| text.into())
+        .ok_or_else(|| format!("{directive} must name a file"))
 }
 
 pub(super) fn node_name(text: &str, kind: Name) -> Result<String, String> {
@@ -68,10 +96,17 @@ pub(super) fn addresses(text: &str) -> Result<Vec<(IpAddr, bool)>, String> {
         "*" => Ok(Ipv4Addr::UNSPECIFIED.into()),
         "::*" => Ok(Ipv6Addr::UNSPECIFIED.into()),
         _ if word.eq_ignore_ascii_case("localhost") => Ok(Ipv4Addr::LOCALHOST.into()),
-        _ => word.parse().map_err(|_| format!("{word:?} is not an IP address")),
+        _ => word
+            .parse()
+            .map_err(|_| format!("{word:?} is not an IP address")),
     };
     text.split_whitespace()
-        .map(|word| Ok((address(word.trim_start_matches('-'))?, word.starts_with('-'))))
+        .map(|word| {
+            Ok((
+                address(word.trim_start_matches('-'))?,
+                word.starts_with('-'),
+            ))
+        })
         .collect()
 }
 
@@ -80,7 +115,13 @@ fn within<T: TryFrom<i64>>(value: i128, range: RangeInclusive<i64>) -> Result<T,
         .ok()
         .filter(|value| range.contains(value))
         .and_then(|value| value.try_into().ok());
-    value.ok_or_else(|| format!("argument must be between {} and {} inclusive", range.start(), range.end()))
+    value.ok_or_else(|| {
+        format!(
+            "argument must be between {} and {} inclusive",
+            range.start(),
+            range.end()
+        )
+    })
 }
 
 #[cfg(test)]
@@ -90,7 +131,22 @@ mod tests {
     #[test]
     fn memory_takes_units_in_any_case_and_nothing_else() {
         let bytes = |text| memory::<usize>(text, 0..=i64::MAX).ok();
-        assert_eq!(["7", "2k", "2KB", "1Gb"].map(bytes), [7, 2000, 2048, 1 << 30].map(Some));
-        assert_eq!(["", "gb", "-1", "1.5g", "1 gb", "1tb", "18446744073709551615gb"].map(bytes), [None; 7]);
+        assert_eq!(
+            ["7", "2k", "2KB", "1Gb"].map(bytes),
+            [7, 2000, 2048, 1 << 30].map(Some)
+        );
+        assert_eq!(
+            [
+                "",
+                "gb",
+                "-1",
+                "1.5g",
+                "1 gb",
+                "1tb",
+                "18446744073709551615gb"
+            ]
+            .map(bytes),
+            [None; 7]
+        );
     }
 }

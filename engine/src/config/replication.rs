@@ -13,7 +13,8 @@ impl Address {
     /// A host's name or IP address, which is plain enough for a line of `INFO` or of a file.
     pub(crate) fn parse_host(word: &[u8]) -> Option<String> {
         let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b".:-_%".contains(byte);
-        (word.len() <= 255 && word.iter().all(is_plain)).then(|| String::from_utf8_lossy(word).to_string())
+        (word.len() <= 255 && word.iter().all(is_plain))
+            .then(|| String::from_utf8_lossy(word).to_string())
     }
 
     /// The two words of `REPLICAOF`, of which `NO ONE` names nobody.
@@ -23,7 +24,10 @@ impl Address {
         }
         let port = mortise_encodings::parse_int(port).and_then(|port| port.try_into().ok());
         let host = Self::parse_host(host).filter(|host| !host.is_empty());
-        Ok(Some(Self { port: port.ok_or("Invalid master port")?, host: host.ok_or("Invalid master host")? }))
+        Ok(Some(Self {
+            port: port.ok_or("Invalid master port")?,
+            host: host.ok_or("Invalid master host")?,
+        }))
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {

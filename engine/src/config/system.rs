@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 pub(crate) fn machine_memory() -> usize {
     static BYTES: LazyLock<usize> = LazyLock::new(|| {
         let total = |name| figure("/proc/meminfo", name);
-        total("MemTotal:").map_or(usize::MAX, |memory| memory + total("SwapTotal:").unwrap_or(0))
+        total("MemTotal:").map_or(usize::MAX, |memory| {
+            memory + total("SwapTotal:").unwrap_or(0)
+        })
     });
     *BYTES
 }
@@ -19,6 +21,11 @@ pub(crate) fn resident_memory() -> Option<usize> {
 /// The bytes on the line that starts with `name`.
 fn figure(path: &str, name: &str) -> Option<usize> {
     let text = std::fs::read_to_string(path).ok()?;
-    let kibibytes = text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next())?;
-    kibibytes.parse().ok().map(|kibibytes: usize| kibibytes << 10)
+    let kibibytes = text
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.split_whitespace().next())?;
+    kibibytes
+        .parse()
+        .ok()
+        .map(|kibibytes: usize| kibibytes << 10)
 }

@@ -15,15 +15,25 @@ pub(super) const A_MEGABYTE_OR_MORE: std::ops::RangeInclusive<i64> = 1 << 20..=i
 
 pub(super) const YES_OR_NO: &[(&str, bool)] = &[("yes", true), ("no", false)];
 
-pub(super) const IO_BACKENDS: &[(&str, IoBackend)] =
-    &[("auto", IoBackend::Auto), ("io_uring", IoBackend::IoUring), ("epoll", IoBackend::Epoll)];
+pub(super) const IO_BACKENDS: &[(&str, IoBackend)] = &[
+    ("auto", IoBackend::Auto),
+    ("io_uring", IoBackend::IoUring),
+    ("epoll", IoBackend::Epoll),
+];
 
-pub(super) const DISK_BACKENDS: &[(&str, DiskBackend)] =
-    &[("auto", DiskBackend::Auto), ("io_uring", DiskBackend::IoUring), ("pwrite", DiskBackend::Plain)];
-pub(super) const FSYNCS: &[(&str, Fsync)] =
-    &[("everysec", Fsync::EverySecond), ("always", Fsync::Always), ("no", Fsync::Never)];
+pub(super) const DISK_BACKENDS: &[(&str, DiskBackend)] = &[
+    ("auto", DiskBackend::Auto),
+    ("io_uring", DiskBackend::IoUring),
+    ("pwrite", DiskBackend::Plain),
+];
+pub(super) const FSYNCS: &[(&str, Fsync)] = &[
+    ("everysec", Fsync::EverySecond),
+    ("always", Fsync::Always),
+    ("no", Fsync::Never),
+];
 pub(super) const FORMATS: &[(&str, bool)] = &[("rdb", false), ("image", true)];
-pub(super) const DIALECTS: &[(&str, Dialect)] = &[("redis", Dialect::Redis), ("valkey", Dialect::Valkey)];
+pub(super) const DIALECTS: &[(&str, Dialect)] =
+    &[("redis", Dialect::Redis), ("valkey", Dialect::Valkey)];
 pub(super) const DISKLESS_SYNCS: &[(&str, Option<bool>)] =
     &[("auto", None), ("yes", Some(true)), ("no", Some(false))];
 pub(super) const DISKLESS_LOADS: &[(&str, DisklessLoad)] = &[
@@ -33,17 +43,26 @@ pub(super) const DISKLESS_LOADS: &[(&str, DisklessLoad)] = &[
     ("flushdb", DisklessLoad::FlushDb),
     ("flush-before-load", DisklessLoad::FlushDb),
 ];
-pub(super) const AUDIENCES: &[(&str, Audience)] =
-    &[("no", Audience::Nobody), ("yes", Audience::Everybody), ("local", Audience::Local)];
-pub(super) const SUPERVISORS: &[(&str, Supervisor)] =
-    &[("no", Supervisor::None), ("systemd", Supervisor::Systemd), ("auto", Supervisor::Auto)];
+pub(super) const AUDIENCES: &[(&str, Audience)] = &[
+    ("no", Audience::Nobody),
+    ("yes", Audience::Everybody),
+    ("local", Audience::Local),
+];
+pub(super) const SUPERVISORS: &[(&str, Supervisor)] = &[
+    ("no", Supervisor::None),
+    ("systemd", Supervisor::Systemd),
+    ("auto", Supervisor::Auto),
+];
 pub(super) const CLIENT_CERTIFICATES: &[(&str, ClientCertificates)] = &[
     ("yes", ClientCertificates::Required),
     ("optional", ClientCertificates::Optional),
     ("no", ClientCertificates::Unasked),
 ];
-pub(super) const ENDPOINTS: &[(&str, Endpoint)] =
-    &[("ip", Endpoint::Ip), ("hostname", Endpoint::Hostname), ("unknown-endpoint", Endpoint::Unknown)];
+pub(super) const ENDPOINTS: &[(&str, Endpoint)] = &[
+    ("ip", Endpoint::Ip),
+    ("hostname", Endpoint::Hostname),
+    ("unknown-endpoint", Endpoint::Unknown),
+];
 pub(super) const CHANNELS: &[(&str, bool)] = &[("allchannels", true), ("resetchannels", false)];
 pub(super) const LOG_LEVELS: &[(&str, LogLevel)] = &[
     ("debug", LogLevel::Debug),
@@ -56,9 +75,9 @@ pub(super) const LOG_LEVELS: &[(&str, LogLevel)] = &[
 pub(super) const BIND: Access = Access {
     is_list: true,
     get: |config| {
-        let words = config
-            .bind()
-            .map(|(address, is_optional)| format!("{}{address}", if is_optional { "-" } else { "" }));
+        let words = config.bind().map(|(address, is_optional)| {
+            format!("{}{address}", if is_optional { "-" } else { "" })
+        });
         words.collect::<Vec<_>>().join(" ")
     },
     set: |config, text| parse::addresses(text).map(|addresses| config.bind = addresses),
@@ -66,27 +85,51 @@ pub(super) const BIND: Access = Access {
 
 pub(super) const DIR: Access = Access {
     is_list: false,
-    get: |config| config.files.dir.as_deref().map(|dir| dir.display().to_string()).unwrap_or_default(),
+    get: |config| {
+        config
+            .files
+            .dir
+            .as_deref()
+            .map(|dir| dir.display().to_string())
+            .unwrap_or_default()
+    },
     set: |config, text| {
         let full = |path| {
             std::fs::canonicalize(path)
                 .or_else(|_| std::path::absolute(path))
                 .map_err(|cause| cause.to_string())
         };
-        Some(text).filter(|text| !text.is_empty()).map(full).transpose().map(|dir| config.files.dir = dir)
+        Some(text)
+            .filter(|text| !text.is_empty())
+            .map(full)
+            .transpose()
+            .map(|dir| config.files.dir = dir)
     },
 };
 
 pub(super) const SAVE: Access = Access {
     is_list: true,
-    get: |config| config.files.save_points.iter().map(SavePoint::to_string).collect::<Vec<_>>().join(" "),
+    get: |config| {
+        config
+            .files
+            .save_points
+            .iter()
+            .map(SavePoint::to_string)
+            .collect::<Vec<_>>()
+            .join(" ")
+    },
     set: |config, text| SavePoint::parse_all(text).map(|points| config.files.save_points = points),
 };
 
 pub(super) const OUTPUT_LIMITS: Access = Access {
     is_list: true,
     get: |config| config.output_limits.to_string(),
-    set: |config, text| config.output_limits.with(text).map(|limits| config.output_limits = limits),
+    set: |config, text| {
+        config
+            .output_limits
+            .with(text)
+            .map(|limits| config.output_limits = limits)
+    },
 };
 
 pub(super) const POLICY: Access = Access {
@@ -100,14 +143,20 @@ pub(super) const POLICY: Access = Access {
 pub(super) const NOTIFICATIONS: Access = Access {
     is_list: false,
     get: |config| config.notifications.to_string(),
-    set: |config, text| text.parse().map(|chosen| config.notifications = chosen).map_err(String::from),
+    set: |config, text| {
+        text.parse()
+            .map(|chosen| config.notifications = chosen)
+            .map_err(String::from)
+    },
 };
 
 pub(super) const PERMISSIONS: Access = Access {
     is_list: false,
     get: |config| format!("{:o}", config.front.unix_permissions),
     set: |config, text| {
-        let mode = u32::from_str_radix(text, 8).ok().filter(|&mode| mode <= 0o777);
+        let mode = u32::from_str_radix(text, 8)
+            .ok()
+            .filter(|&mode| mode <= 0o777);
         mode.map(|mode| config.front.unix_permissions = mode)
             .ok_or_else(|| "argument must be octal, up to 777".into())
     },
@@ -118,7 +167,9 @@ pub(super) const TLS_PROTOCOLS: Access = Access {
     get: |config| config.front.tls_protocols.clone(),
     set: |config, text| {
         let check = |word| parse::one_of(word, &[("TLSv1.2", ()), ("TLSv1.3", ())]);
-        text.split_whitespace().try_for_each(check).map(|()| config.front.tls_protocols = text.into())
+        text.split_whitespace()
+            .try_for_each(check)
+            .map(|()| config.front.tls_protocols = text.into())
     },
 };
 
@@ -130,18 +181,39 @@ pub(super) const CLIENTS_MEMORY: Access = Access {
 
 pub(super) const PERCENTILES: Access = Access {
     is_list: true,
-    get: |config| config.stats.percentiles.iter().map(f64::to_string).collect::<Vec<_>>().join(" "),
+    get: |config| {
+        config
+            .stats
+            .percentiles
+            .iter()
+            .map(f64::to_string)
+            .collect::<Vec<_>>()
+            .join(" ")
+    },
     set: |config, text| {
-        let percent = |word: &str| word.parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
+        let percent = |word: &str| {
+            word.parse()
+                .ok()
+                .filter(|percent| (0.0..=100.0).contains(percent))
+        };
         let percentiles: Option<_> = text.split_whitespace().map(percent).collect();
         let fault = "latency-tracking-info-percentiles parameters should sit between [0.0,100.0]";
-        percentiles.map(|percentiles| config.stats.percentiles = percentiles).ok_or_else(|| fault.into())
+        percentiles
+            .map(|percentiles| config.stats.percentiles = percentiles)
+            .ok_or_else(|| fault.into())
     },
 };
 
 pub(super) const PRIMARY: Access = Access {
     is_list: true,
-    get: |config| config.replication.primary.as_ref().map(Address::to_string).unwrap_or_default(),
+    get: |config| {
+        config
+            .replication
+            .primary
+            .as_ref()
+            .map(Address::to_string)
+            .unwrap_or_default()
+    },
     set: |config, text| {
         config.replication.primary = match text.split_whitespace().collect::<Vec<_>>()[..] {
             [] => None,
@@ -156,9 +228,10 @@ pub(super) const ANNOUNCED_HOST: Access = Access {
     is_list: false,
     get: |config| config.replication.announced_host.clone(),
     set: |config, text| {
-        let host =
-            Address::parse_host(text.as_bytes()).ok_or("argument must be an IP address or a host name");
-        host.map(|host| config.replication.announced_host = host).map_err(String::from)
+        let host = Address::parse_host(text.as_bytes())
+            .ok_or("argument must be an IP address or a host name");
+        host.map(|host| config.replication.announced_host = host)
+            .map_err(String::from)
     },
 };
 

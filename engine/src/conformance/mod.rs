@@ -44,7 +44,11 @@ pub fn check_encoding(config: &Config, name: &str) {
 /// Panics unless a policy is registered in `config` under `name`, and keeps the contract of
 /// [`Evictor`](crate::eviction::Evictor) in both scopes, during a save too.
 pub fn check_policy(config: &Config, name: &str) {
-    let Some(&policy) = config.policies().iter().find(|policy| policy.name() == name) else {
+    let Some(&policy) = config
+        .policies()
+        .iter()
+        .find(|policy| policy.name() == name)
+    else {
         panic!("no policy is registered as {name:?}");
     };
     policy::check(policy);
@@ -87,7 +91,11 @@ impl Entrant {
     fn choose(&self, config: &mut Config) {
         fn put<V>(ladder: &mut Ladder<V>, entrant: &Entrant) {
             let Entrant { name, is_large, .. } = *entrant;
-            let outcome = if is_large { ladder.choose_large(name) } else { ladder.choose_small(&[name]) };
+            let outcome = if is_large {
+                ladder.choose_large(name)
+            } else {
+                ladder.choose_small(&[name])
+            };
             outcome.expect("it has been registered");
         }
         let (encodings, roomy) = (config.encodings_mut(), saving::MEMBERS + 50);
@@ -116,28 +124,42 @@ impl Entrant {
 const VARIATIONS: [&[(&str, &str)]; 4] = [
     &[],
     &[("list-compress-depth", "1")],
-    &[("hash-small-encodings", ""), ("zset-small-encodings", ""), ("snapshot-format", "image")],
+    &[
+        ("hash-small-encodings", ""),
+        ("zset-small-encodings", ""),
+        ("snapshot-format", "image"),
+    ],
     &[("rdb-dialect", "valkey")],
 ];
 
 /// Has `savers` save in two of the variations, from `first` on, and `loaders` load.
 fn check_saving(config: &Config, savers: &[&Entrant], loaders: &[&Entrant], first: usize) {
-    let names: Vec<_> = savers.iter().map(|entrant| format!("{} {}", entrant.kind, entrant.name)).collect();
+    let names: Vec<_> = savers
+        .iter()
+        .map(|entrant| format!("{} {}", entrant.kind, entrant.name))
+        .collect();
     let configure = |entrants: &[&Entrant], variation: usize| {
         let mut config = with(config, VARIATIONS[variation]);
-        entrants.iter().for_each(|entrant| entrant.choose(&mut config));
+        entrants
+            .iter()
+            .for_each(|entrant| entrant.choose(&mut config));
         config
     };
     for seed in first..first + 2 {
-        let (saver, loader) = (configure(savers, seed % 4), configure(loaders, (seed + 1) % 3));
+        let (saver, loader) = (
+            configure(savers, seed % 4),
+            configure(loaders, (seed + 1) % 3),
+        );
         saving::check(&saver, &loader, seed as u64, &names.join(", "));
     }
 }
 
 fn with(config: &Config, directives: &[(&str, &str)]) -> Config {
     let mut config = config.clone();
-    directives
-        .iter()
-        .for_each(|(name, value)| config.set(name, value).expect("the kit's directives are sound"));
+    directives.iter().for_each(|(name, value)| {
+        config
+            .set(name, value)
+            .expect("the kit's directives are sound")
+    });
     config
 }

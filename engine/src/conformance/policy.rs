@@ -14,7 +14,12 @@ const BUDGET: usize = 96 << 10;
 pub(super) fn check(policy: Policy) {
     for scope in ["allkeys", "volatile"] {
         let [one, other] = [(); 2].map(|()| Trial::new(policy, scope).holds_the_limit());
-        assert_eq!(one, other, "{scope}-{}: the same seed gave other victims", policy.name());
+        assert_eq!(
+            one,
+            other,
+            "{scope}-{}: the same seed gave other victims",
+            policy.name()
+        );
         Trial::new(policy, scope).gives_up_every_evictable_key();
         Trial::new(policy, scope).forgets_deleted_keys();
         Trial::new(policy, scope).takes_any_past();
@@ -34,10 +39,22 @@ impl Trial {
         let (mut config, clock) = (Config::default(), ManualClock::new(1_800_000_000_000));
         let name = format!("{scope}-{}", policy.name());
         config.register_policy(policy);
-        config.set("maxmemory-policy", &name).expect("it has been registered");
-        let engine =
-            Engine::builder().config(config).seed(7).clock(clock.clone()).build().expect("it has no files");
-        let mut trial = Self { engine, clock, rng: Rng::new(11), name, empty: 0 };
+        config
+            .set("maxmemory-policy", &name)
+            .expect("it has been registered");
+        let engine = Engine::builder()
+            .config(config)
+            .seed(7)
+            .clock(clock.clone())
+            .build()
+            .expect("it has no files");
+        let mut trial = Self {
+            engine,
+            clock,
+            rng: Rng::new(11),
+            name,
+            empty: 0,
+        };
         trial.run("PING");
         trial.empty = trial.used();
         trial
@@ -45,8 +62,17 @@ impl Trial {
 
     fn run(&mut self, line: &str) -> Value {
         let reply = self.engine.execute(&line.split(' ').collect::<Vec<_>>());
-        assert!(!matches!(reply, Value::Error(_)), "{}: {line:.40} got {reply}", self.name);
-        assert_eq!(self.engine.keys.counters().evicted_blindly, 0, "{}: it names no victim", self.name);
+        assert!(
+            !matches!(reply, Value::Error(_)),
+            "{}: {line:.40} got {reply}",
+            self.name
+        );
+        assert_eq!(
+            self.engine.keys.counters().evicted_blindly,
+            0,
+            "{}: it names no victim",
+            self.name
+        );
         reply
     }
 
@@ -75,11 +101,16 @@ impl Trial {
                 }
                 45..90 => {
                     let reply = self.run(&format!("GET {key}"));
-                    assert!(reply == Value::Null || Some(&reply) == values.get(&key), "{}: {key}", self.name);
+                    assert!(
+                        reply == Value::Null || Some(&reply) == values.get(&key),
+                        "{}: {key}",
+                        self.name
+                    );
                 }
                 90..94 => _ = self.run(&format!("DEL {key}")),
                 94..97 => {
-                    _ = [format!("PERSIST {key}"), format!("EXPIRE {key} 900")].map(|line| self.run(&line))
+                    _ = [format!("PERSIST {key}"), format!("EXPIRE {key} 900")]
+                        .map(|line| self.run(&line))
                 }
                 97 => {
                     _ = ["SELECT 1", "SET aside 1 EX 900", "SWAPDB 1 2", "SELECT 0"]
@@ -96,12 +127,27 @@ impl Trial {
                 _ if step % 50 == 0 => self.settle(),
                 _ => {}
             }
-            assert!(self.used() < limit + BUDGET / 4, "{}: memory is far over the limit", self.name);
+            assert!(
+                self.used() < limit + BUDGET / 4,
+                "{}: memory is far over the limit",
+                self.name
+            );
         }
-        assert!(self.engine.keys.counters().evicted > 500, "{}: the trial is too easy", self.name);
-        assert!(self.engine.keys.memory() > BUDGET / 2, "{}: it takes more memory than the keys", self.name);
+        assert!(
+            self.engine.keys.counters().evicted > 500,
+            "{}: the trial is too easy",
+            self.name
+        );
+        assert!(
+            self.engine.keys.memory() > BUDGET / 2,
+            "{}: it takes more memory than the keys",
+            self.name
+        );
         let keys = self.run("KEYS *");
-        let (claimed, evictor) = (self.engine.keys.evictor_memory(), self.engine.keys.replace_evictor());
+        let (claimed, evictor) = (
+            self.engine.keys.evictor_memory(),
+            self.engine.keys.replace_evictor(),
+        );
         let own = mortise_encodings::allocation_size(size_of_val(&*evictor));
         assert_eq!(
             claimed + own,
@@ -122,9 +168,17 @@ impl Trial {
         }
         self.run("CONFIG SET maxmemory 1");
         self.settle();
-        let left = if self.name.starts_with("volatile") { 500 } else { 0 };
+        let left = if self.name.starts_with("volatile") {
+            500
+        } else {
+            0
+        };
         assert_eq!(self.run("DBSIZE"), Value::Int(left), "{}", self.name);
-        assert!(self.engine.keys.evictor_memory() < 16 << 10, "{}: it keeps its memory", self.name);
+        assert!(
+            self.engine.keys.evictor_memory() < 16 << 10,
+            "{}: it keeps its memory",
+            self.name
+        );
     }
 
     /// With no limit nothing is evicted, and what it knows of deleted keys must go all the same.
@@ -137,16 +191,27 @@ impl Trial {
                 self.engine.tick(&mut ());
             }
         }
-        assert!(self.engine.keys.evictor_memory() < 16 << 10, "{}: it grows with deleted keys", self.name);
+        assert!(
+            self.engine.keys.evictor_memory() < 16 << 10,
+            "{}: it grows with deleted keys",
+            self.name
+        );
     }
 
     /// It must not lose keys that come with an extreme past, or through a long time and a clock that steps back.
     fn takes_any_past(mut self) {
-        let pasts =
-            [Usage::IdleSeconds(0), Usage::IdleSeconds(u64::MAX), Usage::Frequency(0), Usage::Frequency(255)];
+        let pasts = [
+            Usage::IdleSeconds(0),
+            Usage::IdleSeconds(u64::MAX),
+            Usage::Frequency(0),
+            Usage::Frequency(255),
+        ];
         for (key, past) in pasts.into_iter().enumerate() {
             self.run(&format!("SET {key} value EX 900000000"));
-            self.engine.keys.write(key.to_string().as_bytes()).set_usage(past);
+            self.engine
+                .keys
+                .write(key.to_string().as_bytes())
+                .set_usage(past);
             self.clock.advance(Duration::from_secs(300 * 86_400));
             self.run(&format!("GET {}", key / 2));
         }
@@ -173,7 +238,8 @@ mod tests {
         }
 
         fn admitted(&mut self, key: KeyId, mark: Mark, _: &mut Env) -> Mark {
-            self.0.extend(Some(key).filter(|key| HEARS_ALL || key.fingerprint() % 2 == 0));
+            self.0
+                .extend(Some(key).filter(|key| HEARS_ALL || key.fingerprint() % 2 == 0));
             mark
         }
 

@@ -13,10 +13,26 @@ pub(super) struct Rig {
 impl Rig {
     /// Each starts at the same time, with no save points and no limit on memory.
     pub(super) fn open(config: &Config, disk: &SimulatedDisk) -> Self {
-        let usual = [("dir", "/data"), ("save", ""), ("maxmemory", "0"), ("enable-debug-command", "yes")];
-        let (config, clock) = (super::with(config, &usual), ManualClock::new(1_800_000_000_000));
-        let engine = Engine::builder().config(config).seed(1).clock(clock.clone()).disk(disk.clone()).build();
-        Self { engine: engine.unwrap_or_else(|cause| panic!("the snapshot does not load: {cause}")), clock }
+        let usual = [
+            ("dir", "/data"),
+            ("save", ""),
+            ("maxmemory", "0"),
+            ("enable-debug-command", "yes"),
+        ];
+        let (config, clock) = (
+            super::with(config, &usual),
+            ManualClock::new(1_800_000_000_000),
+        );
+        let engine = Engine::builder()
+            .config(config)
+            .seed(1)
+            .clock(clock.clone())
+            .disk(disk.clone())
+            .build();
+        Self {
+            engine: engine.unwrap_or_else(|cause| panic!("the snapshot does not load: {cause}")),
+            clock,
+        }
     }
 
     fn value(&mut self, line: &str) -> Value {
@@ -40,13 +56,19 @@ impl Rig {
     }
 
     pub(super) fn info(&mut self, field: &str) -> String {
-        let Value::Bulk(text) = self.value("INFO") else { panic!("INFO has failed") };
+        let Value::Bulk(text) = self.value("INFO") else {
+            panic!("INFO has failed")
+        };
         let text = String::from_utf8_lossy(&text);
-        text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).expect("INFO has it").into()
+        text.lines()
+            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))
+            .expect("INFO has it")
+            .into()
     }
 
     pub(super) fn is_saving(&mut self) -> bool {
-        ["rdb_bgsave_in_progress", "aof_rewrite_in_progress"].map(|field| self.info(field)) != ["0", "0"]
+        ["rdb_bgsave_in_progress", "aof_rewrite_in_progress"].map(|field| self.info(field))
+            != ["0", "0"]
     }
 
     pub(super) fn tick_after(&mut self, millis: u64) {

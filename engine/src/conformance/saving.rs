@@ -35,14 +35,22 @@ pub(super) fn fill(rig: &mut Rig) {
             .step_by(7)
             .for_each(|n| rig.run_all(&format!("HPEXPIRE timed {} FIELDS 1 member:{n}", n + 1)));
         (0..200).for_each(|n| rig.run_all(&format!("XADD stream * field {n}{}", &long[..300])));
-        rig.run_all("XGROUP CREATE stream group 0; XREADGROUP GROUP group alice COUNT 5 STREAMS stream >");
+        rig.run_all(
+            "XGROUP CREATE stream group 0; XREADGROUP GROUP group alice COUNT 5 STREAMS stream >",
+        );
     }
 }
 
 fn random_command(rng: &mut Rng) -> String {
-    let (n, name, other) =
-        (rng.below(MEMBERS + 200), NAMES[rng.below(NAMES.len())], NAMES[rng.below(NAMES.len())]);
-    let (hash, member) = (["hash", "timed", other][rng.below(3)], format!("member:{n}"));
+    let (n, name, other) = (
+        rng.below(MEMBERS + 200),
+        NAMES[rng.below(NAMES.len())],
+        NAMES[rng.below(NAMES.len())],
+    );
+    let (hash, member) = (
+        ["hash", "timed", other][rng.below(3)],
+        format!("member:{n}"),
+    );
     match rng.below(27) {
         0..4 => format!("HSET {hash} {member} new"),
         4 => format!("HDEL {hash} {member}"),
@@ -51,7 +59,11 @@ fn random_command(rng: &mut Rng) -> String {
         7 => format!("SADD set {member}"),
         8 => [format!("SREM set {member}"), "SPOP set 3".into()][n % 2].clone(),
         9 | 10 => format!("ZINCRBY zset 1.5 {member}"),
-        11 => [format!("ZREMRANGEBYRANK zset {n} {}", n + 2), "ZPOPMAX zset".into()][n % 2].clone(),
+        11 => [
+            format!("ZREMRANGEBYRANK zset {n} {}", n + 2),
+            "ZPOPMAX zset".into(),
+        ][n % 2]
+            .clone(),
         12 => [format!("LSET list {n} new"), "LPOP list".into()][n % 2].clone(),
         13 => [
             "XADD stream * a b",
@@ -67,10 +79,21 @@ fn random_command(rng: &mut Rng) -> String {
         21 => format!("SELECT {}", n % 3),
         22 => format!("HSET small {member} {}", "x".repeat(n % 80)),
         23 | 24 => {
-            let (command, key) = (["SADD", "SREM"][n % 2], ["numbers", "integers"][rng.below(2)]);
-            format!("{command} {key} {} {}", integer(n), 70_000 + rng.below(2 * MEMBERS))
+            let (command, key) = (
+                ["SADD", "SREM"][n % 2],
+                ["numbers", "integers"][rng.below(2)],
+            );
+            format!(
+                "{command} {key} {} {}",
+                integer(n),
+                70_000 + rng.below(2 * MEMBERS)
+            )
         }
-        25 => [format!("SMOVE set numbers {member}"), "SPOP numbers 3".into()][n % 2].clone(),
+        25 => [
+            format!("SMOVE set numbers {member}"),
+            "SPOP numbers 3".into(),
+        ][n % 2]
+            .clone(),
         _ => match rng.below(24) {
             0..3 => format!("RENAME {name} {other}"),
             3..6 => format!("MOVE {name} {}", n % 3),
@@ -86,8 +109,15 @@ fn random_command(rng: &mut Rng) -> String {
 
 /// The digest, and what it leaves out.
 pub(super) fn contents(rig: &mut Rig) -> Vec<String> {
-    let fields: Vec<_> = (0..MEMBERS).step_by(7).map(|n| format!("member:{n}")).collect();
-    let expiries = format!("HPEXPIRETIME timed FIELDS {} {}", fields.len(), fields.join(" "));
+    let fields: Vec<_> = (0..MEMBERS)
+        .step_by(7)
+        .map(|n| format!("member:{n}"))
+        .collect();
+    let expiries = format!(
+        "HPEXPIRETIME timed FIELDS {} {}",
+        fields.len(),
+        fields.join(" ")
+    );
     let reads = [
         "XPENDING stream group",
         "XINFO GROUPS stream",
@@ -107,7 +137,10 @@ pub(super) fn contents(rig: &mut Rig) -> Vec<String> {
 /// Saves under random commands, beside a twin that does not save, and loads the snapshot under `loader`.
 pub(super) fn check(saver: &Config, loader: &Config, seed: u64, what: &str) {
     let (disk, mut rng) = (SimulatedDisk::new(0), Rng::new(seed));
-    let (mut rig, mut twin) = (Rig::open(saver, &disk), Rig::open(saver, &SimulatedDisk::new(0)));
+    let (mut rig, mut twin) = (
+        Rig::open(saver, &disk),
+        Rig::open(saver, &SimulatedDisk::new(0)),
+    );
     [&mut rig, &mut twin].into_iter().for_each(fill);
     // Valkey's digest leaves out more, so its dialect is for the snapshot alone.
     twin.run_all("CONFIG SET rdb-dialect redis");
@@ -117,18 +150,33 @@ pub(super) fn check(saver: &Config, loader: &Config, seed: u64, what: &str) {
     while rig.is_saving() {
         for _ in 0..rng.below(120) {
             let line = random_command(&mut rng);
-            assert_eq!(rig.run(&line), twin.run(&line), "{what}: during a save, {line}");
+            assert_eq!(
+                rig.run(&line),
+                twin.run(&line),
+                "{what}: during a save, {line}"
+            );
         }
         let millis = rng.below(60) as u64;
-        [&mut rig, &mut twin].into_iter().for_each(|rig| rig.tick_after(millis));
+        [&mut rig, &mut twin]
+            .into_iter()
+            .for_each(|rig| rig.tick_after(millis));
         rounds += 1;
         assert!(rounds < 10_000, "{what}: the snapshot does not end");
     }
     assert!(rounds > 1, "{what}: the trial is too easy");
-    [&mut rig, &mut twin].into_iter().for_each(Rig::finish_upkeep);
-    assert_eq!(rig.digest(), twin.digest(), "{what}: saving has changed the data");
+    [&mut rig, &mut twin]
+        .into_iter()
+        .for_each(Rig::finish_upkeep);
+    assert_eq!(
+        rig.digest(),
+        twin.digest(),
+        "{what}: saving has changed the data"
+    );
     let mut loaded = Rig::open(loader, &disk.after_power_cut());
-    assert!(contents(&mut loaded) == expected, "{what}: the snapshot is not of its instant");
+    assert!(
+        contents(&mut loaded) == expected,
+        "{what}: the snapshot is not of its instant"
+    );
 }
 
 /// Saves while the policy of `config` evicts the keys that the snapshot has yet to save.
@@ -141,11 +189,21 @@ pub(super) fn check_evicting(config: &Config, what: &str) {
     while rig.is_saving() {
         for _ in 0..100 {
             let [read, written] = [(); 2].map(|()| rng.below(6 * MEMBERS));
-            rig.run_all(&format!("GET member:{read}; SET member:{written} {value} EX 900"));
+            rig.run_all(&format!(
+                "GET member:{read}; SET member:{written} {value} EX 900"
+            ));
         }
         rig.tick_after(10);
     }
-    assert_ne!(rig.info("evicted_keys"), "0", "{what}: the trial is too easy");
+    assert_ne!(
+        rig.info("evicted_keys"),
+        "0",
+        "{what}: the trial is too easy"
+    );
     let mut loaded = Rig::open(config, &disk.after_power_cut());
-    assert_eq!(loaded.digest(), expected, "{what}: the snapshot is not of its instant");
+    assert_eq!(
+        loaded.digest(),
+        expected,
+        "{what}: the snapshot is not of its instant"
+    );
 }

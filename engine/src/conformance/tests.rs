@@ -1,5 +1,7 @@
 use mortise_encodings::set::{Set, SetEncoding};
-use mortise_encodings::{Corrupt, Cursor, DoesNotFit, Encoding, Encodings, Flow, Item, Rng, Rung, Settings};
+use mortise_encodings::{
+    Corrupt, Cursor, DoesNotFit, Encoding, Encodings, Flow, Item, Rng, Rung, Settings,
+};
 
 use super::rig::Rig;
 use super::saving::{contents, fill};
@@ -12,7 +14,10 @@ static ALLOCATOR: CountingAllocator = CountingAllocator;
 #[test]
 fn every_built_in_policy_conforms() {
     let config = Config::default();
-    config.policies().iter().for_each(|policy| check_policy(&config, policy.name()));
+    config
+        .policies()
+        .iter()
+        .for_each(|policy| check_policy(&config, policy.name()));
 }
 
 /// The encodings' own crate compares each with its model. Here one of each type is saved at a time.
@@ -21,7 +26,11 @@ fn save_all(is_large: bool) {
     let mut all = entrants(config.encodings());
     all.retain(|entrant| entrant.is_large == is_large);
     let types = || all.chunk_by(|one, other| one.kind == other.kind);
-    let team = |turn: usize| types().map(|rungs| &rungs[turn % rungs.len()]).collect::<Vec<_>>();
+    let team = |turn: usize| {
+        types()
+            .map(|rungs| &rungs[turn % rungs.len()])
+            .collect::<Vec<_>>()
+    };
     for turn in 0..types().map(<[_]>::len).max().unwrap() {
         check_saving(&config, &team(turn), &team(turn + 1), 2 * turn);
     }
@@ -97,10 +106,19 @@ impl SetEncoding for Hasty {
 #[should_panic(expected = "the snapshot is not of its instant")]
 fn an_encoding_that_lets_a_change_into_the_snapshot_fails() {
     let mut config = Config::default();
-    let make = |settings: &Settings| Set::boxed(Hasty(Encodings::default().set.large().make(settings)));
-    config.encodings_mut().set.register(Rung::large("hasty", make));
+    let make =
+        |settings: &Settings| Set::boxed(Hasty(Encodings::default().set.large().make(settings)));
+    config
+        .encodings_mut()
+        .set
+        .register(Rung::large("hasty", make));
     let all = entrants(config.encodings());
-    check_saving(&config, &[all.iter().find(|entrant| entrant.name == "hasty").unwrap()], &[], 0);
+    check_saving(
+        &config,
+        &[all.iter().find(|entrant| entrant.name == "hasty").unwrap()],
+        &[],
+        0,
+    );
 }
 
 #[test]
@@ -129,14 +147,26 @@ fn flushall_cancels_a_snapshot_and_the_next_is_right() {
         format!("+{}", "0".repeat(40))
     );
 
-    let (disk, logged) = (SimulatedDisk::new(0), with(&Config::default(), &[("appendonly", "yes")]));
+    let (disk, logged) = (
+        SimulatedDisk::new(0),
+        with(&Config::default(), &[("appendonly", "yes")]),
+    );
     let mut rig = Rig::open(&logged, &disk);
     fill(&mut rig);
     rig.run_all("BGREWRITEAOF; HSET hash a 1; FLUSHALL; SET after 1");
     finish_saving(&mut rig);
-    assert_eq!([rig.info("aof_rewrites"), rig.info("aof_last_bgrewrite_status")], ["2", "ok"]);
+    assert_eq!(
+        [
+            rig.info("aof_rewrites"),
+            rig.info("aof_last_bgrewrite_status")
+        ],
+        ["2", "ok"]
+    );
     drop(rig);
-    assert_eq!(Rig::open(&logged, &disk).info("db1"), "keys=1,expires=0,avg_ttl=0");
+    assert_eq!(
+        Rig::open(&logged, &disk).info("db1"),
+        "keys=1,expires=0,avg_ttl=0"
+    );
 }
 
 #[test]
@@ -149,5 +179,7 @@ fn a_snapshot_that_has_failed_leaves_the_next_one_right() {
     finish_saving(&mut rig);
     assert_eq!(rig.info("rdb_last_bgsave_status"), "err");
     rig.run_all("SAVE");
-    assert!(contents(&mut Rig::open(&Config::default(), &disk.after_power_cut())) == contents(&mut rig));
+    assert!(
+        contents(&mut Rig::open(&Config::default(), &disk.after_power_cut())) == contents(&mut rig)
+    );
 }

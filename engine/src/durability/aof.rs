@@ -1,21 +1,18 @@
 //! The engine's side of the AOF: what it has sent, and how much of that is safe.
 
-
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mortise_persistence::aof::{Log, Failure};
 use crossbeam::channel::Sender;
+use mortise_persistence::aof::{Failure, Log};
 use mortise_store::UnixMillis;
 
+use super::worker::Worker;
+use super::writer::{Action, AofWriter, Report};
 use super::{Durability, Env, Purpose, TIMEOUT};
 use crate::config::{Config, Files, Fsync};
 use crate::propagation::Readers;
-use super::worker::Worker;
-use super::writer::{AofWriter, Action, Report};
-
-
 
 /// Under `everysec`, writes are answered during a sync until it has taken this long.
 const LONGEST_SYNC_MILLIS: i64 = 2000;
@@ -81,7 +78,9 @@ impl AofState {
     }
 
     fn in_force(&self) -> Option<&Link> {
-        self.link.as_ref().filter(|link| link.is_in_force && !link.is_passing)
+        self.link
+            .as_ref()
+            .filter(|link| link.is_in_force && !link.is_passing)
     }
 
     /// Whether a restart would load it.
@@ -109,19 +108,27 @@ impl AofState {
 
     /// The last batch that replies need not wait for.
     pub(super) fn confirmed(&self, fsync: Fsync, now: UnixMillis) -> u64 {
-        let is_syncing =
-            |link: &Link| link.syncing.is_some_and(|(since, _)| now.0 - since.0 < LONGEST_SYNC_MILLIS);
+        let is_syncing = |link: &Link| {
+            link.syncing
+                .is_some_and(|(since, _)| now.0 - since.0 < LONGEST_SYNC_MILLIS)
+        };
         match (fsync, self.in_force()) {
             (_, None) if self.failure.is_none() => u64::MAX,
             (Fsync::Always, _) => self.synced,
-            (Fsync::EverySecond, Some(link)) if self.failure.is_none() && is_syncing(link) => u64::MAX,
+            (Fsync::EverySecond, Some(link)) if self.failure.is_none() && is_syncing(link) => {
+                u64::MAX
+            }
             _ => self.written,
         }
     }
 
     pub(super) fn needs_rewrite(&self, files: &Files) -> bool {
         let has_grown = || {
-            let least = self.base_size.max(1).saturating_mul(100 + files.rewrite_percentage) / 100;
+            let least = self
+                .base_size
+                .max(1)
+                .saturating_mul(100 + files.rewrite_percentage)
+                / 100;
             files.rewrite_percentage > 0 && self.size > files.rewrite_min_size && self.size >= least
         };
         files.is_aof_on && (self.link.is_none() || self.failure.is_none() && has_grown())
@@ -129,7 +136,12 @@ impl AofState {
 
     /// An AOF that has never had a base is worth nothing.
     pub(super) fn abandon_rewrite(&mut self) {
-        if let Some(Link { actions, mut worker, .. }) = self.link.take_if(|link| !link.is_in_force) {
+        if let Some(Link {
+            actions,
+            mut worker,
+            ..
+        }) = self.link.take_if(|link| !link.is_in_force)
+        {
             drop(actions);
             _ = wait_until_closed(&mut worker);
         }
@@ -144,14 +156,18 @@ fn wait_until_closed(worker: &mut Worker<AofWriter>) -> Result<(), Failure> {
     }
 }
 
-
 impl Durability {
     /// Why a replica's AOF does not get what the replica applies: a write has failed or hangs, or it has no base and the
     /// rewrite has failed.
     pub(crate) fn aof_fault(&self, config: &Config, now: UnixMillis) -> Option<&str> {
-        let Self { aof: log, snapshots, .. } = self;
+        let Self {
+            aof: log,
+            snapshots,
+            ..
+        } = self;
         let timeout_millis = 1000 * config.replication.timeout_seconds;
-        let is_stuck = |link: &Link| link.unwritten > 0 && now.0 - link.waiting_since.0 >= timeout_millis;
+        let is_stuck =
+            |link: &Link| link.unwritten > 0 && now.0 - link.waiting_since.0 >= timeout_millis;
         if !config.files.is_aof_on {
             None
         } else if log.failure.is_some() {
@@ -214,13 +230,19 @@ impl Durability {
 
     pub(super) fn install_base(&mut self, len: u64) {
         self.aof.replaced.1 = len;
-        self.aof.link.iter().for_each(|link| link.send(Action::Install));
+        self.aof
+            .link
+            .iter()
+            .for_each(|link| link.send(Action::Install));
     }
 
     fn send_batch(&mut self, env: &mut Env<'_>) {
         let now = env.now;
-        let (log, group_commit, batch) =
-            (&mut self.aof, &mut self.group_commit, env.effects.take(Readers::LOG));
+        let (log, group_commit, batch) = (
+            &mut self.aof,
+            &mut self.group_commit,
+            env.effects.take(Readers::LOG),
+        );
         if !batch.is_empty() {
             log.sent = group_commit.open;
             group_commit.open += 1;
@@ -231,7 +253,11 @@ impl Durability {
                 link.waiting_since = now;
             }
             link.unwritten += batch.len() as u64;
-            link.send(Action::Append(batch, log.sent, env.files.fsync == Fsync::Always));
+            link.send(Action::Append(
+                batch,
+                log.sent,
+                env.files.fsync == Fsync::Always,
+            ));
         }
         let idle_millis = (now.0 - link.last_action.0).abs();
         let is_sync_due = match env.files.fsync {
@@ -250,7 +276,11 @@ impl Durability {
     }
 
     /// Sends the open batch, and takes in the writer's reports. Says whether more of the AOF has been written.
-    pub(crate) fn exchange_with_aof_writer(&mut self, env: &mut Env<'_>, mut timeout: Duration) -> bool {
+    pub(crate) fn exchange_with_aof_writer(
+        &mut self,
+        env: &mut Env<'_>,
+        mut timeout: Duration,
+    ) -> bool {
         let mut has_advanced = false;
         self.send_batch(env);
         while let Some(report) = self
@@ -269,16 +299,30 @@ impl Durability {
 
     fn take_report(&mut self, env: &mut Env<'_>, report: Report) -> bool {
         let (log, snapshots) = (&mut self.aof, &mut self.snapshots);
-        let Some(link) = &mut log.link else { return false };
+        let Some(link) = &mut log.link else {
+            return false;
+        };
         match report {
-            Report::Flushed { through, is_synced, bytes } => {
+            Report::Flushed {
+                through,
+                is_synced,
+                bytes,
+            } => {
                 log.size += bytes;
                 link.waiting_since = env.now;
-                link.unwritten = if through == log.sent { 0 } else { link.unwritten.saturating_sub(bytes) };
-                link.syncing.take_if(|(_, batch)| is_synced && *batch <= through);
+                link.unwritten = if through == log.sent {
+                    0
+                } else {
+                    link.unwritten.saturating_sub(bytes)
+                };
+                link.syncing
+                    .take_if(|(_, batch)| is_synced && *batch <= through);
                 if link.is_in_force {
-                    (log.written, log.synced) = (through, if is_synced { through } else { log.synced });
-                    log.failure.take().inspect(|_| tracing::warn!("the AOF can be written again"));
+                    (log.written, log.synced) =
+                        (through, if is_synced { through } else { log.synced });
+                    log.failure
+                        .take()
+                        .inspect(|_| tracing::warn!("the AOF can be written again"));
                     return true;
                 }
             }
@@ -328,7 +372,13 @@ impl Durability {
     pub(crate) fn close_aof(&mut self, env: &mut Env<'_>) {
         self.send_batch(env);
         env.effects.record(Readers::LOG, false);
-        if let Some(Link { actions, mut worker, is_in_force, .. }) = self.aof.link.take() {
+        if let Some(Link {
+            actions,
+            mut worker,
+            is_in_force,
+            ..
+        }) = self.aof.link.take()
+        {
             drop(actions);
             if let Some(failure) = wait_until_closed(&mut worker).err().filter(|_| is_in_force) {
                 tracing::warn!("cannot close the AOF: {failure}");

@@ -9,8 +9,6 @@ use mortise_persistence::disk::{self, Disk, Lock};
 use crate::config::Files;
 use crate::protocol::OpenError;
 
-
-
 pub(crate) struct Folder {
     pub(crate) dump: PathBuf,
     pub(crate) layout: Layout,
@@ -42,15 +40,28 @@ impl Folder {
         old: Option<&mut Self>,
     ) -> Result<Option<Self>, OpenError> {
         let Some(dir) = &files.dir else {
-            return if files.is_aof_on { Err(OpenError::NoFolder) } else { Ok(None) };
+            return if files.is_aof_on {
+                Err(OpenError::NoFolder)
+            } else {
+                Ok(None)
+            };
         };
         let unusable = |cause: io::Error| OpenError::Folder(dir.clone(), cause);
         disk.list(dir).map_err(unusable)?;
-        let layout = Layout { folder: dir.join(&files.aof_folder), name: files.aof_name.clone() };
-        let mut wanted = vec![(dir.join(&files.dump_name), dir.join(format!(".{}.lock", files.dump_name)))];
+        let layout = Layout {
+            folder: dir.join(&files.aof_folder),
+            name: files.aof_name.clone(),
+        };
+        let mut wanted = vec![(
+            dir.join(&files.dump_name),
+            dir.join(format!(".{}.lock", files.dump_name)),
+        )];
         wanted.extend(files.is_aof_on.then(|| (layout.manifest(), layout.lock())));
 
-        let is_held = |file: &Path| old.iter().any(|old| old.locks.iter().any(|(own, _)| own == file));
+        let is_held = |file: &Path| {
+            old.iter()
+                .any(|old| old.locks.iter().any(|(own, _)| own == file))
+        };
         let mut locks = Vec::new();
         for (file, path) in wanted.iter().filter(|(file, _)| !is_held(file)) {
             match disk::lock_if_possible(disk, path) {
@@ -70,9 +81,13 @@ impl Folder {
             }
         }
         // An AOF that has been turned off is still being closed, so its lock stays.
-        let is_needed =
-            |(file, _): &mut (PathBuf, Option<Lock>)| *file == layout.manifest() || *file == wanted[0].0;
-        locks.extend(old.into_iter().flat_map(|old| old.locks.extract_if(.., is_needed).collect::<Vec<_>>()));
+        let is_needed = |(file, _): &mut (PathBuf, Option<Lock>)| {
+            *file == layout.manifest() || *file == wanted[0].0
+        };
+        locks.extend(
+            old.into_iter()
+                .flat_map(|old| old.locks.extract_if(.., is_needed).collect::<Vec<_>>()),
+        );
         Ok(Some(Self {
             dump: dir.join(&files.dump_name),
             single_file_aof: dir.join(&files.aof_name),

@@ -10,11 +10,7 @@ use mortise_persistence::resp::{Protocol, ReplyWriter};
 use mortise_store::Keyspace;
 
 use crate::protocol::command::{Command, Flags};
-use crate::protocol::{Error, SessionId, PendingReplies, Part};
-
-
-
-
+use crate::protocol::{Error, Part, PendingReplies, SessionId};
 
 #[derive(Default)]
 pub(crate) struct GroupCommit {
@@ -42,7 +38,10 @@ pub(crate) struct GroupCommit {
 
 impl GroupCommit {
     pub(crate) fn new() -> Self {
-        Self { open: 1, ..Self::default() }
+        Self {
+            open: 1,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn confirm(&mut self, batch: u64, failure: Option<Error>) {
@@ -79,13 +78,22 @@ impl GroupCommit {
                 .filter_map(|hash| self.changed.get(&hash).copied())
                 .fold(self.last_sweeping, u64::max);
             let may_read_any = command.keys.is_empty() || command.flags.contains(Flags::SORTS);
-            self.seen =
-                self.seen.max(if may_read_any && self.failure.is_none() { self.last_write } else { of_keys });
+            self.seen = self.seen.max(if may_read_any && self.failure.is_none() {
+                self.last_write
+            } else {
+                of_keys
+            });
         }
     }
 
     /// Takes the reply that starts at `start`, if it must wait.
-    pub(crate) fn pass_reply(&mut self, id: SessionId, pending: &mut PendingReplies, reply: &mut ReplyWriter<'_>, start: usize) {
+    pub(crate) fn pass_reply(
+        &mut self,
+        id: SessionId,
+        pending: &mut PendingReplies,
+        reply: &mut ReplyWriter<'_>,
+        start: usize,
+    ) {
         let (seen, has_written) = self.set_aside();
         if has_written {
             pending.last_write = pending.last_write.max(seen);
@@ -100,7 +108,10 @@ impl GroupCommit {
 
     /// Takes out what is known of the running command: at its end, or to answer another session during a script.
     pub(crate) fn set_aside(&mut self) -> (u64, bool) {
-        (std::mem::take(&mut self.seen), std::mem::take(&mut self.has_written))
+        (
+            std::mem::take(&mut self.seen),
+            std::mem::take(&mut self.has_written),
+        )
     }
 
     pub(crate) fn take_up(&mut self, aside: (u64, bool)) {
@@ -108,8 +119,17 @@ impl GroupCommit {
     }
 
     /// Takes a session's outbox, if it must wait. Any write may be what it tells of.
-    pub(crate) fn flush_outbox(&mut self, id: SessionId, pending: &mut PendingReplies, outbox: &mut Vec<u8>) {
-        let batch = if self.is_strict && self.failure.is_none() { self.last_write } else { 0 };
+    pub(crate) fn flush_outbox(
+        &mut self,
+        id: SessionId,
+        pending: &mut PendingReplies,
+        outbox: &mut Vec<u8>,
+    ) {
+        let batch = if self.is_strict && self.failure.is_none() {
+            self.last_write
+        } else {
+            0
+        };
         if !outbox.is_empty() && (batch > self.confirmed || !pending.is_empty()) {
             let before = pending.bytes.len();
             pending.bytes.extend(std::mem::take(outbox));
@@ -117,11 +137,22 @@ impl GroupCommit {
         }
     }
 
-    fn hold(&mut self, id: SessionId, pending: &mut PendingReplies, before: usize, batch: u64, is_reply: bool) {
+    fn hold(
+        &mut self,
+        id: SessionId,
+        pending: &mut PendingReplies,
+        before: usize,
+        batch: u64,
+        is_reply: bool,
+    ) {
         if pending.is_empty() {
             self.holders.push(id);
         }
-        pending.parts.push_back(Part { len: pending.bytes.len() - before, batch, is_reply });
+        pending.parts.push_back(Part {
+            len: pending.bytes.len() - before,
+            batch,
+            is_reply,
+        });
         pending.replies += usize::from(is_reply);
     }
 
@@ -129,9 +160,15 @@ impl GroupCommit {
     pub(crate) fn release(&self, pending: &mut PendingReplies) -> Vec<u8> {
         pending.is_slowed &= self.is_behind && self.failure.is_none();
         let (mut released, mut rest) = (Vec::new(), &pending.bytes[..]);
-        let is_free =
-            |part: &mut Part| !pending.is_slowed && (part.batch <= self.confirmed || self.failure.is_some());
-        while let Some(Part { len, batch, is_reply }) = pending.parts.pop_front_if(is_free) {
+        let is_free = |part: &mut Part| {
+            !pending.is_slowed && (part.batch <= self.confirmed || self.failure.is_some())
+        };
+        while let Some(Part {
+            len,
+            batch,
+            is_reply,
+        }) = pending.parts.pop_front_if(is_free)
+        {
             let bytes;
             (bytes, rest) = rest.split_at(len);
             match &self.failure {

@@ -1,16 +1,16 @@
 //! Snapshots and the AOF: when they are written, and what their failures mean for commands.
 
+mod aof;
 mod folder;
 mod group_commit;
-mod aof;
 mod saver;
 mod snapshots;
 mod worker;
 mod writer;
 
-use std::time::Duration;
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 
 use mortise_persistence::disk::Disk;
 use mortise_store::UnixMillis;
@@ -19,13 +19,9 @@ use crate::config::Files;
 use crate::propagation::Effects;
 use crate::protocol::Error;
 
-
-
-
-
+pub(crate) use aof::AofState;
 pub(crate) use folder::Folder;
 pub(crate) use group_commit::GroupCommit;
-pub(crate) use aof::AofState;
 pub(crate) use snapshots::{FullSync, Purpose, Scheduled, Snapshots};
 
 /// The note in which a snapshot for replicas says which database the stream has selected.
@@ -87,7 +83,13 @@ pub(crate) const TIMEOUT: Duration = Duration::from_millis(2);
 impl Durability {
     /// Tells group commit which batches are confirmed, and decides whether writes are refused.
     pub(crate) fn update_group_commit(&mut self, files: &Files, now: UnixMillis) {
-        let Self { snapshots, aof, group_commit, refusal, .. } = self;
+        let Self {
+            snapshots,
+            aof,
+            group_commit,
+            refusal,
+            ..
+        } = self;
         let of_aof = aof
             .failure
             .as_ref()
@@ -100,6 +102,7 @@ impl Durability {
         group_commit.is_strict = files.fsync == crate::config::Fsync::Always;
         group_commit.is_behind = snapshots.is_behind() || aof.is_behind();
         group_commit.confirm(aof.confirmed(files.fsync, now), of_aof);
-        group_commit.is_engaged = aof.is_on() || group_commit.is_behind || !group_commit.holders.is_empty();
+        group_commit.is_engaged =
+            aof.is_on() || group_commit.is_behind || !group_commit.holders.is_empty();
     }
 }

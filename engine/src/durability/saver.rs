@@ -24,14 +24,23 @@ pub(super) struct Target {
 
 impl Target {
     fn scratch(&self) -> PathBuf {
-        if self.is_published { disk::temporary(&self.path) } else { self.path.clone() }
+        if self.is_published {
+            disk::temporary(&self.path)
+        } else {
+            self.path.clone()
+        }
     }
 
     fn create(&self) -> io::Result<Writer> {
         if let Some(folder) = self.path.parent().filter(|_| !self.is_published) {
             self.disk.create_folder(folder)?;
         }
-        Writer::create(Arc::clone(&self.disk), &self.scratch(), self.format, &self.notes)
+        Writer::create(
+            Arc::clone(&self.disk),
+            &self.scratch(),
+            self.format,
+            &self.notes,
+        )
     }
 }
 
@@ -45,7 +54,12 @@ pub(super) struct Saver {
 
 impl Saver {
     pub(super) fn new(target: Target, traffic: Arc<Traffic>) -> Self {
-        Self { target, traffic, writer: None, has_all: false }
+        Self {
+            target,
+            traffic,
+            writer: None,
+            has_all: false,
+        }
     }
 
     fn write(&mut self, chunk: &Chunk) {
@@ -54,7 +68,11 @@ impl Saver {
         }
         let writer = self.writer.take().unwrap_or_else(|| self.target.create());
         let writer = writer.and_then(|mut writer| writer.write(chunk).map(|()| writer));
-        writer.iter().for_each(|writer| self.traffic.settled.store(writer.settled(), Ordering::Release));
+        writer.iter().for_each(|writer| {
+            self.traffic
+                .settled
+                .store(writer.settled(), Ordering::Release)
+        });
         self.writer = Some(writer.inspect_err(|_| self.traffic.cancel()));
     }
 
@@ -69,7 +87,11 @@ impl Saver {
             return Ok(None);
         }
         if self.target.is_published {
-            disk::publish(&*self.target.disk, &self.target.scratch(), &self.target.path)?;
+            disk::publish(
+                &*self.target.disk,
+                &self.target.scratch(),
+                &self.target.path,
+            )?;
         }
         Ok(Some(len))
     }
@@ -85,7 +107,9 @@ impl Service for Saver {
             match piece {
                 Piece::Chunk(chunk) => {
                     self.write(&chunk);
-                    self.traffic.queued.fetch_sub(chunk.heap_bytes(), Ordering::Relaxed);
+                    self.traffic
+                        .queued
+                        .fetch_sub(chunk.heap_bytes(), Ordering::Relaxed);
                 }
                 Piece::Work(weight, work) => {
                     if !self.traffic.is_cancelled() {

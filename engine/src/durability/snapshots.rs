@@ -1,25 +1,21 @@
 //! Takes snapshots, one at a time, for whatever purpose.
 
 use std::io;
-use std::time::Duration;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use mortise_persistence::disk::Disk;
-use mortise_store::{DbIndex, Keyspace, UnixMillis};
-use mortise_store::snapshot::{Outlet, Traffic};
 use mortise_persistence::snapshot::Format;
+use mortise_store::snapshot::{Outlet, Traffic};
+use mortise_store::{DbIndex, Keyspace, UnixMillis};
 
+use super::saver::{Saver, Target};
+use super::worker::Worker;
 use super::{Durability, Env, STREAM_DB_NOTE};
-use super::saver::{Target, Saver};
 use crate::config::{Files, SavePoint};
 use crate::protocol::REDIS_VERSION;
-use super::worker::Worker;
-
-
-
-
 
 /// The walk rests while this many bytes are waiting for the disk.
 const WALK_AHEAD: usize = 4 << 20;
@@ -72,10 +68,16 @@ pub(crate) struct Series {
 
 impl Series {
     pub(crate) fn end(&mut self, now: UnixMillis, failure: Option<String>) {
-        self.last_seconds =
-            self.started.take().map(|started| (now.0 - started.0) / 1000).or(self.last_seconds);
-        self.not_before =
-            if failure.is_some() { UnixMillis(now.0 + RETRY_MILLIS) } else { UnixMillis::EPOCH };
+        self.last_seconds = self
+            .started
+            .take()
+            .map(|started| (now.0 - started.0) / 1000)
+            .or(self.last_seconds);
+        self.not_before = if failure.is_some() {
+            UnixMillis(now.0 + RETRY_MILLIS)
+        } else {
+            UnixMillis::EPOCH
+        };
         self.failure = failure;
     }
 }
@@ -120,16 +122,25 @@ impl Snapshots {
 
     /// The bytes that are waiting for the disk.
     pub(crate) fn queued(&self) -> usize {
-        self.running.as_ref().map_or(0, |running| running.traffic.queued.load(Ordering::Relaxed))
+        self.running
+            .as_ref()
+            .map_or(0, |running| running.traffic.queued.load(Ordering::Relaxed))
     }
 
     /// How much of the running snapshot's file can be read.
     pub(crate) fn settled(&self) -> u64 {
-        self.running.as_ref().map_or(0, |running| running.traffic.settled.load(Ordering::Acquire))
+        self.running
+            .as_ref()
+            .map_or(0, |running| running.traffic.settled.load(Ordering::Acquire))
     }
 
     pub(crate) fn cancel_for_replicas(&self) {
-        if let Some(Running { purpose: Purpose::Replicas(..), traffic, .. }) = &self.running {
+        if let Some(Running {
+            purpose: Purpose::Replicas(..),
+            traffic,
+            ..
+        }) = &self.running
+        {
             traffic.cancel();
         }
     }
@@ -148,7 +159,9 @@ impl Snapshots {
             .iter()
             .filter(|running| running.purpose == *purpose)
             .for_each(|running| running.traffic.cancel());
-        self.series(purpose).and_then(|series| series.started.take()).is_some()
+        self.series(purpose)
+            .and_then(|series| series.started.take())
+            .is_some()
     }
 
     fn series(&mut self, purpose: &Purpose) -> Option<&mut Series> {
@@ -160,20 +173,29 @@ impl Snapshots {
     }
 }
 
-
 impl Durability {
     /// The snapshot that should start now, if any. Replicas and dumps take turns.
-    pub(crate) fn next_snapshot(&mut self, keys: &Keyspace, files: &Files, is_full_sync_due: bool) -> Option<Scheduled> {
+    pub(crate) fn next_snapshot(
+        &mut self,
+        keys: &Keyspace,
+        files: &Files,
+        is_full_sync_due: bool,
+    ) -> Option<Scheduled> {
         let snapshots = &mut self.snapshots;
         if snapshots.is_running() || keys.is_saving() || snapshots.rewrite.started.is_some() {
             return None;
         }
         let now = keys.now();
-        let is_due = |series: &Series, is_needed: bool| series.is_wanted || is_needed && now >= series.not_before;
+        let is_due = |series: &Series, is_needed: bool| {
+            series.is_wanted || is_needed && now >= series.not_before
+        };
         if is_due(&snapshots.rewrite, self.aof.needs_rewrite(files)) {
             return Some(Scheduled::Rewrite);
         }
-        if let Some(folder) = &self.folder && is_full_sync_due && !snapshots.has_served_replicas {
+        if let Some(folder) = &self.folder
+            && is_full_sync_due
+            && !snapshots.has_served_replicas
+        {
             snapshots.has_served_replicas = true;
             return Some(Scheduled::FullSync(folder.for_replicas()));
         }
@@ -181,14 +203,22 @@ impl Durability {
         let changes = keys.changes().saturating_sub(snapshots.saved_changes);
         let seconds = (now.0 - snapshots.last_save.0) / 1000;
         let is_at_point = |point: &SavePoint| {
-            snapshots.dump.failure.is_some() || changes >= point.changes.max(1) && seconds >= point.seconds
+            snapshots.dump.failure.is_some()
+                || changes >= point.changes.max(1) && seconds >= point.seconds
         };
-        is_due(&snapshots.dump, files.save_points.iter().any(is_at_point)).then_some(Scheduled::Dump)
+        is_due(&snapshots.dump, files.save_points.iter().any(is_at_point))
+            .then_some(Scheduled::Dump)
     }
 
     /// Starts a snapshot's writer, and returns where the keyspace sends its records. No snapshot is running.
     /// `changes` is the keyspace's count of changes.
-    pub(crate) fn start_snapshot(&mut self, env: &mut Env<'_>, purpose: Purpose, full_sync: FullSync, changes: u64) -> io::Result<Outlet> {
+    pub(crate) fn start_snapshot(
+        &mut self,
+        env: &mut Env<'_>,
+        purpose: Purpose,
+        full_sync: FullSync,
+        changes: u64,
+    ) -> io::Result<Outlet> {
         let traffic = Arc::<Traffic>::default();
         let target = self.target(&purpose, full_sync, env)?;
         if let Some(series) = self.snapshots.series(&purpose) {
@@ -197,12 +227,19 @@ impl Durability {
             series.attempts += 1;
         }
         let saver = Saver::new(target, Arc::clone(&traffic));
-        let mut started = Worker::start("snapshot", saver, self.disk.may_block(), self.waker.clone());
+        let mut started =
+            Worker::start("snapshot", saver, self.disk.may_block(), self.waker.clone());
         if purpose == Purpose::Rewrite {
             started = started.and_then(|started| self.rotate_aof(env).map(|()| started));
         }
-        let (worker, sender) = started.inspect_err(|error| self.snapshot_failed(&purpose, error, env.now))?;
-        self.snapshots.running = Some(Running { purpose, worker, traffic: Arc::clone(&traffic), changes });
+        let (worker, sender) =
+            started.inspect_err(|error| self.snapshot_failed(&purpose, error, env.now))?;
+        self.snapshots.running = Some(Running {
+            purpose,
+            worker,
+            traffic: Arc::clone(&traffic),
+            changes,
+        });
         Ok(Outlet { sender, traffic })
     }
 
@@ -215,12 +252,19 @@ impl Durability {
             (Purpose::Dump, Some(folder)) => folder.dump.clone(),
             (Purpose::Rewrite, Some(folder)) => folder.layout.new_base(),
         };
-        let dialect = if is_base { files.dialect.for_aof_base() } else { files.dialect };
+        let dialect = if is_base {
+            files.dialect.for_aof_base()
+        } else {
+            files.dialect
+        };
         let is_published = matches!(purpose, Purpose::Dump | Purpose::Export(_));
         let format = match purpose {
             Purpose::Replicas(_, format) => *format,
             _ if files.is_image && is_published => Format::Image,
-            _ => Format::Rdb { dialect, compresses: files.compresses },
+            _ => Format::Rdb {
+                dialect,
+                compresses: files.compresses,
+            },
         };
         let mut notes = vec![
             ("redis-ver", REDIS_VERSION.into()),
@@ -232,20 +276,34 @@ impl Durability {
             notes.push((STREAM_DB_NOTE, full_sync.db.to_string()));
         }
         let disk: Arc<dyn Disk> = match purpose {
-            Purpose::Replicas(None, _) => {
-                full_sync.memory_disk.ok_or(io::Error::other("no replica waits for it"))?
-            }
+            Purpose::Replicas(None, _) => full_sync
+                .memory_disk
+                .ok_or(io::Error::other("no replica waits for it"))?,
             _ => Arc::clone(&self.disk),
         };
-        Ok(Target { disk, path, is_published, format, notes })
+        Ok(Target {
+            disk,
+            path,
+            is_published,
+            format,
+            notes,
+        })
     }
 
     /// Takes in the end of the running snapshot. Returns its purpose, and its length unless it was cancelled.
-    pub(crate) fn collect_snapshot(&mut self, now: UnixMillis, timeout: Duration) -> Option<(Purpose, io::Result<Option<u64>>)> {
+    pub(crate) fn collect_snapshot(
+        &mut self,
+        now: UnixMillis,
+        timeout: Duration,
+    ) -> Option<(Purpose, io::Result<Option<u64>>)> {
         let snapshots = &mut self.snapshots;
         let outcome = snapshots.running.as_mut()?.worker.report(timeout)?;
-        let Running { purpose, changes, .. } = snapshots.running.take()?;
-        let is_awaited = snapshots.series(&purpose).is_some_and(|series| series.started.is_some());
+        let Running {
+            purpose, changes, ..
+        } = snapshots.running.take()?;
+        let is_awaited = snapshots
+            .series(&purpose)
+            .is_some_and(|series| series.started.is_some());
         match (&outcome, &purpose) {
             (Err(error), _) if is_awaited => self.snapshot_failed(&purpose, error, now),
             (Ok(Some(len)), Purpose::Dump) if is_awaited => {
@@ -260,11 +318,19 @@ impl Durability {
         Some((purpose, outcome))
     }
 
-    pub(super) fn snapshot_failed(&mut self, purpose: &Purpose, error: &io::Error, now: UnixMillis) {
-        let what = if *purpose == Purpose::Rewrite { "rewrite the AOF" } else { "save a snapshot" };
+    pub(super) fn snapshot_failed(
+        &mut self,
+        purpose: &Purpose,
+        error: &io::Error,
+        now: UnixMillis,
+    ) {
+        let what = if *purpose == Purpose::Rewrite {
+            "rewrite the AOF"
+        } else {
+            "save a snapshot"
+        };
         tracing::warn!("cannot {what}: {error}");
-        self
-            .snapshots
+        self.snapshots
             .series(purpose)
             .into_iter()
             .for_each(|series| series.end(now, Some(error.to_string())));
@@ -275,7 +341,9 @@ impl Durability {
 
     /// Tells the running snapshot to stop, and says whether there is one.
     pub(crate) fn cancel_snapshot(&mut self) -> bool {
-        let Some(running) = &self.snapshots.running else { return false };
+        let Some(running) = &self.snapshots.running else {
+            return false;
+        };
         running.traffic.cancel();
         self.snapshots.cancel(&Purpose::Dump);
         if self.snapshots.cancel(&Purpose::Rewrite) {
@@ -289,15 +357,23 @@ impl Durability {
     pub(crate) fn schedule_save_after_flush(&mut self, files: &Files) {
         self.snapshots.cancel(&Purpose::Dump);
         self.snapshots.dump.is_wanted = false;
-        self.snapshots.is_flush_unsaved =
-            !files.save_points.is_empty() && self.folder.is_some();
+        self.snapshots.is_flush_unsaved = !files.save_points.is_empty() && self.folder.is_some();
         self.has_actions = true;
     }
 
     /// Says, once, whether a `FLUSHALL` waits for its snapshot. A rewrite that this interrupts starts again later.
     pub(crate) fn take_save_after_flush(&mut self) -> bool {
-        let Snapshots { running, rewrite, is_flush_unsaved, .. } = &mut self.snapshots;
-        if *is_flush_unsaved && running.as_ref().is_some_and(|running| running.purpose == Purpose::Rewrite) {
+        let Snapshots {
+            running,
+            rewrite,
+            is_flush_unsaved,
+            ..
+        } = &mut self.snapshots;
+        if *is_flush_unsaved
+            && running
+                .as_ref()
+                .is_some_and(|running| running.purpose == Purpose::Rewrite)
+        {
             rewrite.is_wanted = true;
         }
         std::mem::take(is_flush_unsaved)

@@ -21,7 +21,11 @@ pub(super) trait Service: Send + 'static {
     type Report: Send;
 
     /// Carries out actions, in order.
-    fn serve(&mut self, actions: impl Iterator<Item = Self::Action>, reporter: &Reporter<Self::Report>);
+    fn serve(
+        &mut self,
+        actions: impl Iterator<Item = Self::Action>,
+        reporter: &Reporter<Self::Report>,
+    );
 
     /// No more actions can come.
     fn end(self, reporter: &Reporter<Self::Report>);
@@ -45,7 +49,8 @@ impl<S: Service> Runner<S> {
             match first {
                 Ok(first) => {
                     let others = self.actions.try_iter().take(self.actions.len());
-                    self.service.serve([first].into_iter().chain(others), &self.reporter);
+                    self.service
+                        .serve([first].into_iter().chain(others), &self.reporter);
                 }
                 Err(TryRecvError::Empty) => return Some(self),
                 Err(TryRecvError::Disconnected) => {
@@ -73,12 +78,32 @@ impl<S: Service> Worker<S> {
         waker: Option<Waker>,
     ) -> std::io::Result<(Self, Sender<S::Action>)> {
         let ((sender, actions), (reporter, reports)) = (channel::unbounded(), channel::unbounded());
-        let runner = Runner { service, actions, reporter: Reporter(reporter, waker) };
+        let runner = Runner {
+            service,
+            actions,
+            reporter: Reporter(reporter, waker),
+        };
         if !may_block {
-            return Ok((Self { runner: Some(runner), thread: None, reports }, sender));
+            return Ok((
+                Self {
+                    runner: Some(runner),
+                    thread: None,
+                    reports,
+                },
+                sender,
+            ));
         }
-        let thread = std::thread::Builder::new().name(name.into()).spawn(move || drop(runner.work(true)))?;
-        Ok((Self { runner: None, thread: Some(thread), reports }, sender))
+        let thread = std::thread::Builder::new()
+            .name(name.into())
+            .spawn(move || drop(runner.work(true)))?;
+        Ok((
+            Self {
+                runner: None,
+                thread: Some(thread),
+                reports,
+            },
+            sender,
+        ))
     }
 
     /// The next report, after waiting up to `timeout` for one.
@@ -89,7 +114,11 @@ impl<S: Service> Worker<S> {
             _ => self.reports.try_recv().ok(),
         };
         // Nobody may wait for ever on a thread that has panicked.
-        if let Some(Err(panic)) = self.thread.take_if(|thread| thread.is_finished()).map(JoinHandle::join) {
+        if let Some(Err(panic)) = self
+            .thread
+            .take_if(|thread| thread.is_finished())
+            .map(JoinHandle::join)
+        {
             std::panic::resume_unwind(panic);
         }
         report

@@ -54,7 +54,14 @@ enum State {
 impl AofWriter {
     /// Starts an AOF anew, at the instant of its first rewrite.
     pub(super) fn create(disk: Arc<dyn Disk>, layout: Layout, through: u64) -> Self {
-        Self { disk, state: State::Unmade(layout), through, bytes: 0, needs_fsync: false, has_turned: true }
+        Self {
+            disk,
+            state: State::Unmade(layout),
+            through,
+            bytes: 0,
+            needs_fsync: false,
+            has_turned: true,
+        }
     }
 
     pub(super) fn resume(disk: Arc<dyn Disk>, log: Log, through: u64) -> Self {
@@ -111,7 +118,12 @@ impl AofWriter {
     }
 
     /// Fails only when the AOF is lost.
-    fn rewrite(&mut self, log: &mut Log, is_turn: bool, reporter: &Reporter<Report>) -> io::Result<()> {
+    fn rewrite(
+        &mut self,
+        log: &mut Log,
+        is_turn: bool,
+        reporter: &Reporter<Report>,
+    ) -> io::Result<()> {
         let outcome = match (is_turn, std::mem::take(&mut self.has_turned)) {
             (true, _) => log.turn(),
             (false, true) => log.install(),
@@ -132,11 +144,17 @@ impl AofWriter {
 
     /// A large file takes long to free, which happens when it is last closed. Commits do not wait for that.
     fn remove_leftovers(&self, log: &Log) {
-        let remove =
-            |path: std::path::PathBuf| self.disk.open(&path).ok().filter(|_| self.disk.remove(&path).is_ok());
+        let remove = |path: std::path::PathBuf| {
+            self.disk
+                .open(&path)
+                .ok()
+                .filter(|_| self.disk.remove(&path).is_ok())
+        };
         let files: Vec<_> = log.leftovers().into_iter().filter_map(remove).collect();
         if self.disk.may_block() && !files.is_empty() {
-            _ = std::thread::Builder::new().name("aof-cleaner".into()).spawn(move || drop(files));
+            _ = std::thread::Builder::new()
+                .name("aof-cleaner".into())
+                .spawn(move || drop(files));
         }
     }
 }
@@ -158,14 +176,16 @@ impl Service for AofWriter {
     }
 
     fn end(mut self, reporter: &Reporter<Report>) {
-        reporter.send(Report::Closed(match std::mem::replace(&mut self.state, State::Lost) {
-            State::Open(mut log) => {
-                let outcome = log.close();
-                self.remove_leftovers(&log);
-                outcome
-            }
-            State::Unmade(_) => Ok(()),
-            State::Lost => Err(Failure::Lasting(io::Error::other("the AOF has failed"))),
-        }));
+        reporter.send(Report::Closed(
+            match std::mem::replace(&mut self.state, State::Lost) {
+                State::Open(mut log) => {
+                    let outcome = log.close();
+                    self.remove_leftovers(&log);
+                    outcome
+                }
+                State::Unmade(_) => Ok(()),
+                State::Lost => Err(Failure::Lasting(io::Error::other("the AOF has failed"))),
+            },
+        ));
     }
 }

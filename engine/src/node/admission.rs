@@ -32,7 +32,9 @@ pub(crate) struct ScriptRules {
 impl Core {
     #[inline(always)]
     fn refuses_writes(&self) -> bool {
-        self.durability.refusal.is_some() || self.replication.lacks_replicas || self.replication.is_replica()
+        self.durability.refusal.is_some()
+            || self.replication.lacks_replicas
+            || self.replication.is_replica()
     }
 
     fn is_read_only(&self) -> bool {
@@ -102,9 +104,13 @@ impl Context<'_> {
         }
         self.check_server_state(command, words)?;
         if self.core.config.memory.limit > 0 && command.flags.contains(Flags::GROWS) {
-            let queued =
-                self.session().transaction.as_ref().map_or(0, |transaction| transaction.most_stored_bytes);
-            self.limits().check_fits(queued + command.most_stored_bytes(words))?;
+            let queued = self
+                .session()
+                .transaction
+                .as_ref()
+                .map_or(0, |transaction| transaction.most_stored_bytes);
+            self.limits()
+                .check_fits(queued + command.most_stored_bytes(words))?;
         }
         match &self.core.scripts.busy {
             Some(busy) if !command.flags.contains(Flags::ALLOW_BUSY) => Err(busy.error()),
@@ -115,7 +121,10 @@ impl Context<'_> {
     pub(crate) fn admit_replayed(&self, command: &Command) -> Outcome {
         match self.source {
             _ if command.may_be_replayed() => Ok(()),
-            Source::Primary(_) => Err(Error::of(ErrorKind::Unsupported, "it has no place in the stream")),
+            Source::Primary(_) => Err(Error::of(
+                ErrorKind::Unsupported,
+                "it has no place in the stream",
+            )),
             _ => Err(Error::of(ErrorKind::Unsupported, "it is unknown in an AOF")),
         }
     }
@@ -127,7 +136,9 @@ impl Context<'_> {
             return Err(Error::NOT_FROM_SCRIPT);
         }
         if rules.is_read_only && flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
-            return Err(Error::new("ERR Write commands are not allowed from read-only scripts."));
+            return Err(Error::new(
+                "ERR Write commands are not allowed from read-only scripts.",
+            ));
         }
         if !self.is_replayed() {
             // A script that has begun to write goes on, so that it stays whole.
@@ -141,7 +152,9 @@ impl Context<'_> {
                 self.core.check_writable()?;
             }
             if self.core.is_stale() && !flags.contains(Flags::STALE) {
-                return Err(Error::new("ERR Can not execute the command on a stale replica"));
+                return Err(Error::new(
+                    "ERR Can not execute the command on a stale replica",
+                ));
             }
             self.authorize(command, words)?;
             if self.core.cluster.is_some() {
@@ -156,8 +169,17 @@ impl Context<'_> {
     /// Fails if the server is loading, has stopped, is out of memory or cannot take writes, and the command minds that.
     #[inline(always)]
     fn check_server_state(&self, command: &Command, words: &[&[u8]]) -> Outcome {
-        let Core { durability, is_stopped, limit, .. } = &self.core;
-        if self.core.refuses_writes() || limit.is_exceeded || durability.loading.is_some() || *is_stopped {
+        let Core {
+            durability,
+            is_stopped,
+            limit,
+            ..
+        } = &self.core;
+        if self.core.refuses_writes()
+            || limit.is_exceeded
+            || durability.loading.is_some()
+            || *is_stopped
+        {
             return self.check_degraded_state(command, words);
         }
         Ok(())
@@ -165,22 +187,31 @@ impl Context<'_> {
 
     #[cold]
     fn check_degraded_state(&self, command: &Command, words: &[&[u8]]) -> Result<(), Error> {
-        let queue = self.core.sessions[self.id].transaction.iter().flat_map(|transaction| &transaction.queue);
+        let queue = self.core.sessions[self.id]
+            .transaction
+            .iter()
+            .flat_map(|transaction| &transaction.queue);
         let queue = queue.filter(|_| command.flags.contains(Flags::EXEC));
         let all = queue.clone().map(|queued| queued.command).chain([command]);
         let all_have = |flag| all.clone().all(|command| command.flags.contains(flag));
-        let writes = all.clone().any(|command| command.flags.contains(Flags::WRITE));
+        let writes = all
+            .clone()
+            .any(|command| command.flags.contains(Flags::WRITE));
         let mut calls = queue
             .map(|queued| (queued.command, queued.words.get(1).map(|word| &**word)))
             .chain([(command, words.get(1).copied())]);
         match &self.core.durability {
             _ if self.core.is_stopped => Err(Error::new("ERR The server has shut down")),
             _ if writes && self.core.is_read_only() => Err(Error::READ_ONLY),
-            Durability { loading: Some(_), .. } if !all_have(Flags::LOADING) => Err(Error::LOADING),
+            Durability {
+                loading: Some(_), ..
+            } if !all_have(Flags::LOADING) => Err(Error::LOADING),
             _ if self.core.is_stale() && !all_have(Flags::STALE) => Err(Error::STALE),
             Durability { loading: None, .. }
                 if self.core.limit.is_exceeded
-                    && calls.any(|(command, script)| self.core.scripts.needs_memory(command, script)) =>
+                    && calls.any(|(command, script)| {
+                        self.core.scripts.needs_memory(command, script)
+                    }) =>
             {
                 Err(Error::OUT_OF_MEMORY)
             }
@@ -219,7 +250,8 @@ impl Context<'_> {
                 self.core.watches.clear(session);
                 if error.kind() != ErrorKind::Redirect {
                     let cause = error.text().strip_prefix(b"ERR ").unwrap_or(error.text());
-                    error = Error::quoting("EXECABORT Transaction discarded because of: ", cause, "");
+                    error =
+                        Error::quoting("EXECABORT Transaction discarded because of: ", cause, "");
                 }
             } else if let Some(transaction) = &mut session.transaction {
                 transaction.is_cancelled = true;
@@ -236,7 +268,8 @@ impl Context<'_> {
 
 #[cold]
 fn not_while_subscribed(command: &Command) -> Error {
-    let allowed = "only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context";
+    let allowed =
+        "only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context";
     format!("ERR Can't execute '{}': {allowed}", command.name).into()
 }
 

@@ -63,7 +63,10 @@ impl<'a> Turn<'a> {
     /// Lets replies refer to large strings in place of copying them. Those count towards the output's budget.
     #[must_use]
     pub fn sharing(self, parts: &'a mut SharedParts) -> Self {
-        Self { shared: Some(parts), ..self }
+        Self {
+            shared: Some(parts),
+            ..self
+        }
     }
 
     /// Has the turn end before a command that may run a script.
@@ -72,7 +75,10 @@ impl<'a> Turn<'a> {
     /// to other turns. So it gives such a command a turn that is served alone.
     #[must_use]
     pub fn until_script(self) -> Self {
-        Self { yields_to_scripts: true, ..self }
+        Self {
+            yields_to_scripts: true,
+            ..self
+        }
     }
 
     /// Whether the turn has ended before a script.
@@ -96,7 +102,8 @@ impl<'a> Turn<'a> {
             && self.state == SessionState::Ready
             && !self.is_at_script
             && !self.is_put_off
-            && self.output.len() + self.shared.as_ref().map_or(0, |parts| parts.len()) < self.output_budget
+            && self.output.len() + self.shared.as_ref().map_or(0, |parts| parts.len())
+                < self.output_budget
     }
 }
 
@@ -137,7 +144,9 @@ impl Reception<'_> {
                         break;
                     }
                     turn.is_at_script = turn.yields_to_scripts
-                        && planned.command.is_some_and(|command| cx.may_run_script(command));
+                        && planned
+                            .command
+                            .is_some_and(|command| cx.may_run_script(command));
                     words.clear();
                     words.extend(planned.request.words());
                     if cx.core.pause.is_on() && cx.pauses_before(planned.command, &words) {
@@ -149,8 +158,10 @@ impl Reception<'_> {
                         break;
                     }
                     if is_node
-                        && let Some((place, (_, hash))) =
-                            planned.command.and_then(Command::first_key).zip(planned.key)
+                        && let Some((place, (_, hash))) = planned
+                            .command
+                            .and_then(Command::first_key)
+                            .zip(planned.key)
                     {
                         cx.keys.remember_hash(words[place], hash);
                     }
@@ -164,8 +175,11 @@ impl Reception<'_> {
         }
         self.keys.forget_hash();
         for turn in turns {
-            turn.state =
-                self.core.sessions.get(turn.session).map_or(turn.state, |session| session.outward_state());
+            turn.state = self
+                .core
+                .sessions
+                .get(turn.session)
+                .map_or(turn.state, |session| session.outward_state());
         }
     }
 
@@ -180,7 +194,9 @@ impl Reception<'_> {
         for (place, turn) in turns.iter_mut().enumerate().skip(*first) {
             let session = self.core.sessions.get(turn.session);
             turn.state = session.map_or(SessionState::Dropped, |session| session.state);
-            if let Some(session) = session.filter(|session| turn.may_go_on() && !session.pending_replies.is_full()) {
+            if let Some(session) =
+                session.filter(|session| turn.may_go_on() && !session.pending_replies.is_full())
+            {
                 for index in turn.next..turn.requests.len() {
                     if window.len() == WINDOW {
                         return;
@@ -190,7 +206,12 @@ impl Reception<'_> {
                     let key = command.and_then(|command| request.word(command.first_key()?));
                     let key = key.map(|key| (session.db, self.keys.hash(key)));
 
-                    window.push(Planned { turn: place, request, command, key });
+                    window.push(Planned {
+                        turn: place,
+                        request,
+                        command,
+                        key,
+                    });
                     if turn.yields_to_scripts
                         && command.is_some_and(|command| command.flags.contains(Flags::SCRIPT))
                         && session.transaction.is_none()
@@ -207,20 +228,33 @@ impl Reception<'_> {
 /// Each stage is a short loop of its own, so that the processor has many misses in flight at once.
 #[inline(never)]
 fn prefetch(keys: &Keyspace, window: &[Planned<'_>]) {
-    let lookups =
-        || window.iter().filter_map(|planned| planned.key).map(|(db, hash)| (keys.database(db), hash));
+    let lookups = || {
+        window
+            .iter()
+            .filter_map(|planned| planned.key)
+            .map(|(db, hash)| (keys.database(db), hash))
+    };
     lookups().for_each(|(database, hash)| database.prefetch_bucket(hash));
     lookups().for_each(|(database, hash)| database.prefetch_entry(hash));
     let mut members = SmallVec::<[(&Object, &[u8]); WINDOW]>::new();
     for planned in window {
-        if let Some(member) =
-            planned.command.and_then(|command| planned.request.word(command.first_member()?))
-            && let Some(object) = planned.key.and_then(|(db, hash)| keys.database(db).guess(hash)?.object())
+        if let Some(member) = planned
+            .command
+            .and_then(|command| planned.request.word(command.first_member()?))
+            && let Some(object) = planned
+                .key
+                .and_then(|(db, hash)| keys.database(db).guess(hash)?.object())
         {
             members.push((object, member));
         }
     }
-    for stage in [PrefetchStage::Bucket, PrefetchStage::Entry, PrefetchStage::Content] {
-        members.iter().for_each(|(object, member)| object.prefetch(member, stage));
+    for stage in [
+        PrefetchStage::Bucket,
+        PrefetchStage::Entry,
+        PrefetchStage::Content,
+    ] {
+        members
+            .iter()
+            .for_each(|(object, member)| object.prefetch(member, stage));
     }
 }

@@ -38,17 +38,27 @@ impl Core {
             }
         }
         if std::mem::take(&mut self.blocked.has_acknowledgements) {
-            self.blocked.keyless.clone().keys().for_each(|&(_, id)| self.retry(keys, host, id, true));
+            self.blocked
+                .keyless
+                .clone()
+                .keys()
+                .for_each(|&(_, id)| self.retry(keys, host, id, true));
         }
         while let Some((db, key)) = self.blocked.ready.pop_front() {
             let mut last = None;
             loop {
                 let type_name = keys.peek(db, &key).map(|entry| entry.value().type_name());
-                let queues =
-                    if type_name.is_some() { &self.blocked.waiters } else { &self.blocked.woken_by_deletion };
+                let queues = if type_name.is_some() {
+                    &self.blocked.waiters
+                } else {
+                    &self.blocked.woken_by_deletion
+                };
                 last = queues.of(db).and_then(|queues| queues.next(&key, last));
                 let Some((_, id)) = last else { break };
-                let wanted = self.sessions[id].parked.as_ref().and_then(|parked| parked.wait.type_name);
+                let wanted = self.sessions[id]
+                    .parked
+                    .as_ref()
+                    .and_then(|parked| parked.wait.type_name);
                 if wanted.is_none() || wanted == type_name {
                     self.retry(keys, host, id, true);
                 }
@@ -65,7 +75,9 @@ impl Core {
                 .parked
                 .as_ref()
                 .map(|parked| (time < parked.wait.deadline, parked.wait.keys.is_empty()));
-            if let Some((has_time, _)) = wait.filter(|&(has_time, is_keyless)| has_time || is_keyless) {
+            if let Some((has_time, _)) =
+                wait.filter(|&(has_time, is_keyless)| has_time || is_keyless)
+            {
                 self.retry(keys, host, id, has_time);
             } else {
                 self.release(id, None);
@@ -76,8 +88,13 @@ impl Core {
     /// Retries a session, unless all of its keys still lack the type that it waits for.
     fn retry_if_ready(&mut self, keys: &mut Keyspace, host: &mut dyn Host, id: SessionId) {
         let session = &self.sessions[id];
-        let Some(Parked { wait, .. }) = session.parked.as_deref() else { return };
-        let type_of = |key| keys.peek(session.db, key).map(|entry| entry.value().type_name());
+        let Some(Parked { wait, .. }) = session.parked.as_deref() else {
+            return;
+        };
+        let type_of = |key| {
+            keys.peek(session.db, key)
+                .map(|entry| entry.value().type_name())
+        };
         if wait.type_name.is_none() || wait.keys.iter().any(|key| type_of(key) == wait.type_name) {
             self.retry(keys, host, id, true);
         }
@@ -87,7 +104,9 @@ impl Core {
         if self.sessions[id].state != SessionState::Parked {
             self.blocked.remove(&mut self.sessions[id]);
         }
-        let Some(mut parked) = self.sessions[id].parked.take() else { return };
+        let Some(mut parked) = self.sessions[id].parked.take() else {
+            return;
+        };
         let mut output = Vec::new();
         let mut cx = Context::new(keys, self, id, &mut output, host).with_source(Source::Retry);
         cx.may_park = may_park;

@@ -12,7 +12,7 @@ use crate::durability::Durability;
 use crate::node::Host;
 use crate::node::admission::ScriptRules;
 use crate::node::local_expiry::LocalExpiry;
-use crate::node::memory::{Limit, Defrag};
+use crate::node::memory::{Defrag, Limit};
 use crate::node::supervision::{ClientChecks, Pause};
 use crate::propagation::Effects;
 use crate::protocol::command::{Flags, Table};
@@ -72,7 +72,11 @@ pub(crate) struct Core {
 impl Core {
     /// What `INFO` and `HELLO` call the way that it runs.
     pub(crate) fn mode(&self) -> &'static str {
-        if self.cluster.is_some() { "cluster" } else { "standalone" }
+        if self.cluster.is_some() {
+            "cluster"
+        } else {
+            "standalone"
+        }
     }
 
     pub(crate) fn new(
@@ -122,12 +126,15 @@ impl Core {
         keys.set_policy(self.config.memory.policy, self.config.memory.tuning);
         self.timing.follow(&self.config.stats);
         self.acl.log.entries.truncate(self.config.access.log_len);
-        self.tracker.limit(self.config.tracking_table_max_keys, &mut self.sessions);
+        self.tracker
+            .limit(self.config.tracking_table_max_keys, &mut self.sessions);
         self.limit.reset();
         self.reserve_for_clients(keys);
         self.defrag.reset();
         self.count_replicas(keys.now());
-        self.cluster.iter_mut().for_each(|cluster| cluster.configure(&self.config));
+        self.cluster
+            .iter_mut()
+            .for_each(|cluster| cluster.configure(&self.config));
         self.durability.has_actions = true;
         self.choose_events(keys);
     }
@@ -173,7 +180,11 @@ impl<'a> Context<'a> {
         session.last_active = keys.now();
         keys.select(session.db);
         if !session.outbox.is_empty() {
-            core.durability.group_commit.flush_outbox(session.id, &mut session.pending_replies, &mut session.outbox);
+            core.durability.group_commit.flush_outbox(
+                session.id,
+                &mut session.pending_replies,
+                &mut session.outbox,
+            );
             output.append(&mut session.outbox);
         }
         let reply = ReplyWriter::new(output, session.protocol);
@@ -214,7 +225,12 @@ impl<'a> Context<'a> {
     /// Has the commands come from `source`, and not from the session's client.
     #[must_use]
     pub(crate) fn with_source(self, source: Source) -> Self {
-        Self { source, root: source, may_park: !source.is_nested(), ..self }
+        Self {
+            source,
+            root: source,
+            may_park: !source.is_nested(),
+            ..self
+        }
     }
 
     #[inline]
@@ -244,7 +260,11 @@ impl<'a> Context<'a> {
     pub(crate) fn flush_outbox(&mut self) {
         let session = &mut self.core.sessions[self.id];
         if !session.outbox.is_empty() {
-            self.core.durability.group_commit.flush_outbox(session.id, &mut session.pending_replies, &mut session.outbox);
+            self.core.durability.group_commit.flush_outbox(
+                session.id,
+                &mut session.pending_replies,
+                &mut session.outbox,
+            );
             self.reply.raw(&std::mem::take(&mut session.outbox));
         }
     }
@@ -258,7 +278,13 @@ impl<'a> Context<'a> {
 
     /// The connection behind a session, which may be the link to the primary.
     pub(crate) fn connection(&self, id: SessionId) -> ConnectionInfo {
-        let link = self.core.replication.upstream.session.as_ref().filter(|(own, _)| *own == id);
+        let link = self
+            .core
+            .replication
+            .upstream
+            .session
+            .as_ref()
+            .filter(|(own, _)| *own == id);
         link.map(|(_, connection)| connection.clone())
             .or_else(|| self.host.connection(id))
             .unwrap_or_default()
@@ -267,7 +293,10 @@ impl<'a> Context<'a> {
     /// Whether the session is among `audience`. One that has no connection is local.
     pub(crate) fn is_among(&self, audience: Audience) -> bool {
         match audience {
-            Audience::Local => self.host.connection(self.id).is_none_or(|connection| connection.is_local),
+            Audience::Local => self
+                .host
+                .connection(self.id)
+                .is_none_or(|connection| connection.is_local),
             _ => audience == Audience::Everybody,
         }
     }

@@ -15,10 +15,15 @@ impl Core {
         let group_commit = &mut self.durability.group_commit;
         for id in std::mem::take(&mut group_commit.holders) {
             let output_limit = sessions.output_limit(id);
-            let Some(session) = sessions.get_mut(id) else { continue };
+            let Some(session) = sessions.get_mut(id) else {
+                continue;
+            };
             let before = session.outward_state();
-            let bytes =
-                &if withheld == Some(id) { Vec::new() } else { group_commit.release(&mut session.pending_replies) };
+            let bytes = &if withheld == Some(id) {
+                Vec::new()
+            } else {
+                group_commit.release(&mut session.pending_replies)
+            };
             if !session.pending_replies.is_empty() {
                 group_commit.holders.push(id);
             }

@@ -23,47 +23,78 @@ impl Fingerprint {
         for db in keys.indexes().filter(|&db| keys.database(db).len() > 0) {
             all.chain((db.number() as u32).to_be_bytes());
             for entry in keys.database(db).entries() {
-                all.combine(Self::default().chain(entry.key()).add_value(entry, dialect).0);
+                all.combine(
+                    Self::default()
+                        .chain(entry.key())
+                        .add_value(entry, dialect)
+                        .0,
+                );
             }
         }
         all
     }
 
     pub(crate) fn add_value(&mut self, entry: Entry<'_>, dialect: Dialect) -> &mut Self {
-        let types = ["string", "list", "set", "zset", "hash", "MBbloom--", "stream"];
+        let types = [
+            "string",
+            "list",
+            "set",
+            "zset",
+            "hash",
+            "MBbloom--",
+            "stream",
+        ];
         self.chain(
-            (types.iter().take_while(|&&name| name != entry.value().type_name()).count() as u32)
+            (types
+                .iter()
+                .take_while(|&&name| name != entry.value().type_name())
+                .count() as u32)
                 .to_be_bytes(),
         );
         match entry.value() {
             Stored::Str(string) => _ = self.chain(string.to_bytes()),
             Stored::Other(object) => _ = self.add_rows(object, dialect),
         }
-        if entry.deadline().is_some() { self.combine("!!expire!!") } else { self }
+        if entry.deadline().is_some() {
+            self.combine("!!expire!!")
+        } else {
+            self
+        }
     }
 
     /// As in Redis, a stream's groups and a Bloom filter's bits do not count. In Valkey, nor do field TTLs.
     fn add_rows(&mut self, object: &Object, dialect: Dialect) -> Flow {
         let go_on = |_: &mut Self| Flow::Continue(());
         match object {
-            Object::List(list) => {
-                list.walk(0, Direction::Forward, &mut |element| go_on(self.chain_item(element)))
-            }
+            Object::List(list) => list.walk(0, Direction::Forward, &mut |element| {
+                go_on(self.chain_item(element))
+            }),
             Object::Set(set) => {
                 set.for_each(&mut |member| go_on(member.with_bytes(|member| self.combine(member))))
             }
             Object::ZSet(zset) => zset.walk(0, Direction::Forward, &mut |member, score| {
-                go_on(self.combine(
-                    Self::default().chain_item(member).chain(DoubleText::shortest(score).as_bytes()).0,
-                ))
-            }),
-            Object::Stream(stream) => stream.log.walk(StreamId::MIN, Direction::Forward, &mut |id, words| {
                 go_on(
-                    words
-                        .iter()
-                        .fold(self.chain(format!("{}.{}", id.ms, id.seq)), |all, &word| all.chain_item(word)),
+                    self.combine(
+                        Self::default()
+                            .chain_item(member)
+                            .chain(DoubleText::shortest(score).as_bytes())
+                            .0,
+                    ),
                 )
             }),
+            Object::Stream(stream) => {
+                stream
+                    .log
+                    .walk(StreamId::MIN, Direction::Forward, &mut |id, words| {
+                        go_on(
+                            words
+                                .iter()
+                                .fold(self.chain(format!("{}.{}", id.ms, id.seq)), |all, &word| {
+                                    all.chain_item(word)
+                                }),
+                        )
+                    })
+            }
             _ if let Some(hash) = Hash::of(object) => hash.for_each(&mut |field, value| {
                 let mut row = *Self::default().chain_item(field).chain_item(value);
                 if TimedHash::of(object)
@@ -79,7 +110,10 @@ impl Fingerprint {
     }
 
     fn combine(&mut self, part: impl AsRef<[u8]>) -> &mut Self {
-        self.0.iter_mut().zip(Sha1::digest(part)).for_each(|(own, byte)| *own ^= byte);
+        self.0
+            .iter_mut()
+            .zip(Sha1::digest(part))
+            .for_each(|(own, byte)| *own ^= byte);
         self
     }
 

@@ -13,11 +13,16 @@ impl Context<'_> {
     ///
     /// An error is written to the reply, and returned too.
     #[inline(always)]
-    pub(crate) fn dispatch(&mut self, resolved: Result<&'static Command, Error>, words: &[&[u8]]) -> Outcome {
-        let command = match resolved.and_then(|command| self.admit(command, words).map(|()| command)) {
-            Ok(command) => command,
-            Err(error) => return Err(self.refuse(words, error)),
-        };
+    pub(crate) fn dispatch(
+        &mut self,
+        resolved: Result<&'static Command, Error>,
+        words: &[&[u8]],
+    ) -> Outcome {
+        let command =
+            match resolved.and_then(|command| self.admit(command, words).map(|()| command)) {
+                Ok(command) => command,
+                Err(error) => return Err(self.refuse(words, error)),
+            };
         if self.must_queue(command) {
             self.queue(command, words);
             return Ok(());
@@ -47,7 +52,11 @@ impl Context<'_> {
     /// Drops the reply that starts at `start` if the session wants none, and holds it back if it must wait for the disk.
     #[inline(always)]
     pub(crate) fn pass_reply(&mut self, start: usize, ran: Option<&Command>) {
-        let Core { durability, sessions, .. } = self.core;
+        let Core {
+            durability,
+            sessions,
+            ..
+        } = self.core;
         // A subscription is confirmed by a push, which is no reply.
         if self.wait.is_none()
             && sessions[self.id].replying.drops_one()
@@ -56,7 +65,12 @@ impl Context<'_> {
             self.reply.rewind(start);
         }
         if durability.group_commit.is_engaged {
-            durability.group_commit.pass_reply(self.id, &mut sessions[self.id].pending_replies, &mut self.reply, start);
+            durability.group_commit.pass_reply(
+                self.id,
+                &mut sessions[self.id].pending_replies,
+                &mut self.reply,
+                start,
+            );
         }
     }
 
@@ -99,7 +113,10 @@ impl Context<'_> {
             None => is_script(command),
             Some(transaction) => {
                 command.flags.contains(Flags::EXEC)
-                    && transaction.queue.iter().any(|queued| is_script(queued.command))
+                    && transaction
+                        .queue
+                        .iter()
+                        .any(|queued| is_script(queued.command))
             }
         }
     }
@@ -108,12 +125,15 @@ impl Context<'_> {
     #[inline]
     pub(crate) fn limit_reply(&mut self) {
         let most = self.limits().reply_len.min(self.output_limit);
-        self.reply.set_ceiling(self.reply.total_len().saturating_add(most));
+        self.reply
+            .set_ceiling(self.reply.total_len().saturating_add(most));
     }
 
     fn queue(&mut self, command: &'static Command, words: &[&[u8]]) {
-        let (queued, limit) =
-            (OwnedCommand::new(command, words), self.core.config.client_query_buffer_limit());
+        let (queued, limit) = (
+            OwnedCommand::new(command, words),
+            self.core.config.client_query_buffer_limit(),
+        );
         let transaction = self.session().transaction.get_or_insert_default();
         transaction.stored_bytes += command.stored_bytes(words);
         transaction.most_stored_bytes += command.most_stored_bytes(words);
@@ -135,7 +155,9 @@ impl Context<'_> {
     fn finish(&mut self, command: &'static Command, words: &[&[u8]]) {
         self.core.end_group();
         if let Some(wait) = self.wait.take() {
-            self.core.blocked.park(&mut self.core.sessions[self.id], command, words, wait);
+            self.core
+                .blocked
+                .park(&mut self.core.sessions[self.id], command, words, wait);
             self.core.choose_events(self.keys);
         }
         if self.core.blocked.has_ready_keys() {
@@ -150,8 +172,8 @@ impl Context<'_> {
         let session = &mut self.core.sessions[self.id];
         session.commands_run += 1;
         if let Some(tracking) = &mut session.tracking {
-            tracking.has_opted &=
-                command.is_subcommand && command.group == "connection" || session.transaction.is_some();
+            tracking.has_opted &= command.is_subcommand && command.group == "connection"
+                || session.transaction.is_some();
         }
         self.flush_outbox();
     }
@@ -159,8 +181,15 @@ impl Context<'_> {
     /// Runs a command that has been admitted, and replies with its error if it has one.
     #[inline]
     fn run(&mut self, command: &'static Command, words: &[&[u8]]) -> Outcome {
-        let (start, db, changes) = (self.reply.position(), self.keys.selected(), self.keys.changes());
-        let (lap, is_script) = (self.core.timing.lap(), command.flags.contains(Flags::SCRIPT));
+        let (start, db, changes) = (
+            self.reply.position(),
+            self.keys.selected(),
+            self.keys.changes(),
+        );
+        let (lap, is_script) = (
+            self.core.timing.lap(),
+            command.flags.contains(Flags::SCRIPT),
+        );
         let is_write = command.flags.contains(Flags::WRITE);
         self.has_run = true;
         if is_script && !self.core.monitors.is_empty() {
@@ -171,7 +200,11 @@ impl Context<'_> {
         let has_changed = is_write && self.keys.changes() != changes;
         if self.reply.overflowed() && outcome.is_ok() {
             // An error means that nothing has changed, so a write that has been made keeps its reply.
-            if has_changed { self.reply.accept_overflow() } else { outcome = self.reply.check_room() }
+            if has_changed {
+                self.reply.accept_overflow()
+            } else {
+                outcome = self.reply.check_room()
+            }
         }
         let has_failed = outcome.is_err() || is_script && self.counts_returned_error(start);
         if let Err(error) = &outcome {
@@ -189,9 +222,13 @@ impl Context<'_> {
             let readers = if self.core.config.renamed.is_empty() {
                 self.core.effects.end_command(db, words, has_changed)
             } else {
-                self.core.effects.end_command(db, &command.as_declared(words), has_changed)
+                self.core
+                    .effects
+                    .end_command(db, &command.as_declared(words), has_changed)
             };
-            if command.keys.is_empty() && command.flags.contains(Flags::READONLY) && !self.source.is_nested()
+            if command.keys.is_empty()
+                && command.flags.contains(Flags::READONLY)
+                && !self.source.is_nested()
             {
                 self.core.effects.skip_multi();
             }
@@ -200,13 +237,29 @@ impl Context<'_> {
                 self.session().last_effect = self.core.stream_offset();
             }
             let is_aof_on = readers.contains(Readers::LOG);
-            self.core.durability.group_commit.note(self.keys, command, words, has_changed, is_aof_on);
+            self.core.durability.group_commit.note(
+                self.keys,
+                command,
+                words,
+                has_changed,
+                is_aof_on,
+            );
         }
         if self.session().tracking.is_some()
             && command.flags & (Flags::READONLY | Flags::SCRIPT) == Flags::READONLY
         {
-            let Core { tracker, config, sessions, .. } = self.core;
-            tracker.remember(self.id, command.keys_in(words), config.tracking_table_max_keys, sessions);
+            let Core {
+                tracker,
+                config,
+                sessions,
+                ..
+            } = self.core;
+            tracker.remember(
+                self.id,
+                command.keys_in(words),
+                config.tracking_table_max_keys,
+                sessions,
+            );
         }
         outcome
     }
@@ -226,7 +279,11 @@ impl Context<'_> {
                     rng: &mut self.core.rng,
                     name: command.name,
                     root: self.root,
-                    wait: if self.may_park { Some(&mut self.wait) } else { None },
+                    wait: if self.may_park {
+                        Some(&mut self.wait)
+                    } else {
+                        None
+                    },
                     is_replica: self.core.replication.is_replica(),
                     may_read_any_key,
                 };
@@ -242,7 +299,10 @@ impl Context<'_> {
 
     #[cold]
     fn may_read_any_key(&self, command: &Command, words: &[&[u8]]) -> bool {
-        self.core.sessions[self.id].user.as_ref().is_none_or(|user| user.may_read_any_key(command, words))
+        self.core.sessions[self.id]
+            .user
+            .as_ref()
+            .is_none_or(|user| user.may_read_any_key(command, words))
     }
 
     /// Replies with the error that a handler has ended with.
@@ -253,8 +313,15 @@ impl Context<'_> {
             return self.core.sessions.drop_for_output(self.id);
         }
         if error.kind() == ErrorKind::SubcommandSyntax {
-            let advice =
-                format!("'. Try {} HELP.", command.name.split('|').next().unwrap_or_default().to_uppercase());
+            let advice = format!(
+                "'. Try {} HELP.",
+                command
+                    .name
+                    .split('|')
+                    .next()
+                    .unwrap_or_default()
+                    .to_uppercase()
+            );
             let name = &words[1][..words[1].len().min(128)];
             error = Error::quoting(&String::from_utf8_lossy(error.text()), name, &advice);
         }
@@ -267,6 +334,8 @@ impl Context<'_> {
     /// Counts the reply at `start` if it is an error, and says whether it is.
     fn counts_returned_error(&mut self, start: usize) -> bool {
         let error = self.reply.since(start).strip_prefix(b"-");
-        error.inspect(|text| self.core.stats.count_error(text)).is_some()
+        error
+            .inspect(|text| self.core.stats.count_error(text))
+            .is_some()
     }
 }

@@ -46,7 +46,10 @@ static HANDLERS: [Handler; MOST_COMMANDS] = {
             handlers[number] = handler;
         } else {
             let is_help = matches!(command.name.as_bytes(), [.., b'|', b'h', b'e', b'l', b'p']);
-            assert!(is_help || !command.subcommands.is_empty(), "a command has no handler");
+            assert!(
+                is_help || !command.subcommands.is_empty(),
+                "a command has no handler"
+            );
         }
         number += 1;
     }

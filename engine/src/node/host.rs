@@ -69,7 +69,10 @@ pub trait Host {
         _host: &str,
         _port: u16,
     ) -> io::Result<Box<dyn PrimaryLink>> {
-        Err(io::Error::new(io::ErrorKind::Unsupported, "this engine has no network"))
+        Err(io::Error::new(
+            io::ErrorKind::Unsupported,
+            "this engine has no network",
+        ))
     }
 
     /// The links to the other nodes of a cluster.

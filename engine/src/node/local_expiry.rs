@@ -34,14 +34,27 @@ impl LocalExpiry {
     }
 
     /// Is called when a client of the replica has written a key, or that the primary has, which then owns it.
-    pub(super) fn note_write(&mut self, keys: &Keyspace, db: DbIndex, name: Box<[u8]>, is_local: bool) {
-        let next = if is_local { keys.next_visible_expiry(db, &name) } else { UnixMillis::NEVER };
+    pub(super) fn note_write(
+        &mut self,
+        keys: &Keyspace,
+        db: DbIndex,
+        name: Box<[u8]>,
+        is_local: bool,
+    ) {
+        let next = if is_local {
+            keys.next_visible_expiry(db, &name)
+        } else {
+            UnixMillis::NEVER
+        };
         self.set((keys.database(db).id, name), next);
     }
 
     pub(super) fn forget_database(&mut self, keys: &Keyspace, db: DbIndex) {
         let id = keys.database(db).id;
-        for (key, time) in self.times.extract_if((id, Box::default()).., |key, _| key.0 == id) {
+        for (key, time) in self
+            .times
+            .extract_if((id, Box::default()).., |key, _| key.0 == id)
+        {
             self.memory -= memory_of(&key);
             self.schedule.remove(&(time, key));
         }
@@ -69,12 +82,21 @@ impl Core {
 
     /// Removes the next key of the schedule if its time has passed, and says whether it had.
     pub(crate) fn expire_local_key(&mut self, keys: &mut Keyspace) -> bool {
-        let next = self.local_expiry.schedule.first().filter(|(time, _)| time.has_passed(keys.now()));
-        let Some((_, (id, name))) = next.filter(|_| !self.pause.is_on()).cloned() else { return false };
+        let next = self
+            .local_expiry
+            .schedule
+            .first()
+            .filter(|(time, _)| time.has_passed(keys.now()));
+        let Some((_, (id, name))) = next.filter(|_| !self.pause.is_on()).cloned() else {
+            return false;
+        };
         // After a promotion the usual sweep finds it.
-        let db = keys.index_of_id(id).filter(|_| self.replication.is_replica());
+        let db = keys
+            .index_of_id(id)
+            .filter(|_| self.replication.is_replica());
         let later = db.and_then(|db| keys.force_expiry(db, &name));
-        self.local_expiry.set((id, name), later.unwrap_or(UnixMillis::NEVER));
+        self.local_expiry
+            .set((id, name), later.unwrap_or(UnixMillis::NEVER));
         self.notify_observers(keys, None);
         self.end_group();
         true

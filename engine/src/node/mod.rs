@@ -11,19 +11,19 @@ mod auth;
 mod batch;
 mod blocking;
 mod cluster;
-mod delivery;
-mod durability;
-mod replication;
-#[cfg(feature = "scripting")]
-mod script_server;
-mod timing;
 mod context;
+mod delivery;
 mod dispatch;
+mod durability;
 mod handlers;
 mod host;
 mod monitors;
 mod observers;
 mod reception;
+mod replication;
+#[cfg(feature = "scripting")]
+mod script_server;
+mod timing;
 
 pub use batch::Turn;
 pub(crate) use context::{Context, Core};

@@ -34,7 +34,9 @@ impl Core {
     }
 
     fn deliver_events(&mut self, keys: &mut Keyspace, author: Option<SessionId>) {
-        let is_local = author.filter(|_| self.has_local_writes()).map(|id| !self.sessions[id].is_primary);
+        let is_local = author
+            .filter(|_| self.has_local_writes())
+            .map(|id| !self.sessions[id].is_primary);
         let mut written = Vec::new();
         keys.events().drain(|db, key, event, fields| {
             match event {
@@ -49,24 +51,44 @@ impl Core {
                 }
                 self.watches.mark_dirty(db, key, &mut self.sessions);
                 let is_expiry = event == Event::EXPIRED || event == Event::FIELDS_EXPIRED;
-                self.tracker.invalidate(key, author.filter(|_| !is_expiry), &mut self.sessions);
+                self.tracker
+                    .invalidate(key, author.filter(|_| !is_expiry), &mut self.sessions);
             }
             self.blocked.signal_ready(db, key);
-            notifications::publish(&self.config.notifications, db, key, event, fields, &self.channels, &mut self.sessions);
+            notifications::publish(
+                &self.config.notifications,
+                db,
+                key,
+                event,
+                fields,
+                &self.channels,
+                &mut self.sessions,
+            );
         });
         for (db, key) in written {
-            self.local_expiry.note_write(keys, db, key, is_local == Some(true));
+            self.local_expiry
+                .note_write(keys, db, key, is_local == Some(true));
         }
         self.choose_events(keys);
     }
 
     /// Comes before `db` gets the contents of `other`, or is emptied.
-    pub(crate) fn before_replacing(&mut self, keys: &Keyspace, db: DbIndex, other: Option<DbIndex>) {
+    pub(crate) fn before_replacing(
+        &mut self,
+        keys: &Keyspace,
+        db: DbIndex,
+        other: Option<DbIndex>,
+    ) {
         if keys.has_undo_log() {
             return;
         }
-        let exists = |key: &[u8]| [db].into_iter().chain(other).any(|db| keys.peek(db, key).is_some());
-        self.watches.mark_dirty_where(db, exists, &mut self.sessions);
+        let exists = |key: &[u8]| {
+            [db].into_iter()
+                .chain(other)
+                .any(|db| keys.peek(db, key).is_some())
+        };
+        self.watches
+            .mark_dirty_where(db, exists, &mut self.sessions);
         self.blocked.signal_all_ready(db);
         if other.is_none() {
             self.local_expiry.forget_database(keys, db);

@@ -34,7 +34,10 @@ impl<'a> Reception<'a> {
     pub fn open_session(&mut self) -> SessionId {
         self.core.stats.sessions_opened += 1;
         let session = self.core.sessions.open(self.core.clock.now().into());
-        self.core.acl.users.log_out(&mut self.core.sessions[session]);
+        self.core
+            .acl
+            .users
+            .log_out(&mut self.core.sessions[session]);
         session
     }
 
@@ -53,14 +56,18 @@ impl<'a> Reception<'a> {
     /// Whether `protected-mode` keeps out the clients that are not on this machine.
     #[doc(hidden)]
     pub fn is_protected(&self) -> bool {
-        self.core.config.access.is_protected && self.core.acl.users.default_user().needs_no_password()
+        self.core.config.access.is_protected
+            && self.core.acl.users.default_user().needs_no_password()
     }
 
     /// Whether a session has yet to log in, so that the front should take only small commands from it.
     #[inline]
     #[doc(hidden)]
     pub fn is_stranger(&self, session: SessionId) -> bool {
-        self.core.sessions.get(session).is_some_and(|session| session.is_stranger())
+        self.core
+            .sessions
+            .get(session)
+            .is_some_and(|session| session.is_stranger())
     }
 
     /// Closes a session, and gives up whatever it was waiting for.
@@ -68,7 +75,13 @@ impl<'a> Reception<'a> {
     /// The session of a running script is only marked. Close it again when its turn has ended.
     #[doc(hidden)]
     pub fn close_session(&mut self, session: SessionId) {
-        if self.core.scripts.busy.as_ref().is_some_and(|busy| busy.caller == session) {
+        if self
+            .core
+            .scripts
+            .busy
+            .as_ref()
+            .is_some_and(|busy| busy.caller == session)
+        {
             self.core.sessions[session].state = SessionState::Dropped;
         } else if self.core.sessions.get(session).is_some() {
             self.core.stop_observing(session);
@@ -80,7 +93,12 @@ impl<'a> Reception<'a> {
     /// gives up its wait, and is [`Closing`](SessionState::Closing) once its earlier replies have been delivered.
     #[doc(hidden)]
     pub fn hang_up(&mut self, session: SessionId) {
-        if self.core.sessions.get(session).is_some_and(|session| session.state == SessionState::Parked) {
+        if self
+            .core
+            .sessions
+            .get(session)
+            .is_some_and(|session| session.state == SessionState::Parked)
+        {
             self.core.disconnect(session, Some(session));
         }
     }
@@ -88,7 +106,11 @@ impl<'a> Reception<'a> {
     /// Whether the running script is being debugged, so that its session takes commands during its own turn.
     #[doc(hidden)]
     pub fn is_debugging(&self) -> bool {
-        self.core.scripts.busy.as_ref().is_some_and(|busy| busy.debugger_input.is_some())
+        self.core
+            .scripts
+            .busy
+            .as_ref()
+            .is_some_and(|busy| busy.debugger_input.is_some())
     }
 
     /// How much unsent output a session's connection may have, which the front enforces.
@@ -101,8 +123,13 @@ impl<'a> Reception<'a> {
     /// [`tick`](crate::api::Engine::tick).
     pub fn deliver(&mut self, deliver: impl FnMut(Delivery<'_>)) {
         // What the caller of a script is sent must follow the replies that its turn still holds.
-        let withheld =
-            self.core.scripts.busy.as_ref().filter(|_| !self.is_debugging()).map(|busy| busy.caller);
+        let withheld = self
+            .core
+            .scripts
+            .busy
+            .as_ref()
+            .filter(|_| !self.is_debugging())
+            .map(|busy| busy.caller);
         self.core.exchange_with_disk(self.keys, Duration::ZERO);
         self.core.deliver(withheld, deliver);
     }

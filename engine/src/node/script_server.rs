@@ -54,7 +54,9 @@ impl ScriptServer<'_> {
         match self.core.table.called_by(words) {
             None => Err(Error::new("ERR Unknown Redis command called from script")),
             Some(command) if command.takes(words.len()) => Ok(command),
-            Some(_) => Err(Error::new("ERR Wrong number of args calling Redis command from script")),
+            Some(_) => Err(Error::new(
+                "ERR Wrong number of args calling Redis command from script",
+            )),
         }
     }
 }
@@ -81,44 +83,72 @@ impl Server for ScriptServer<'_> {
     }
 
     fn admit(&mut self, permissions: Permissions, invocation: Invocation<'_>) -> Outcome {
-    let is_too_large = self.limits().check_fits(most_bytes_for(&invocation.words[2..])).is_err();
-    let lacks_memory =
-        (self.core.limit.is_exceeded || is_too_large) && !permissions.contains(Permissions::ALLOW_OOM);
-    let is_routed = self.core.cluster.is_some() && !self.is_replaying();
-    if is_routed && permissions.contains(Permissions::NO_CLUSTER) {
-        return Err(Error::new("ERR Can not run script on cluster, 'no-cluster' flag is set."));
-    }
-    let slot = match invocation.key_count {
-        _ if !is_routed || permissions.crosses_slots() => ScriptSlot::Any,
-        0 => ScriptSlot::First,
-        _ => ScriptSlot::Only(Slot::of(invocation.words[2])),
-    };
-    if invocation.is_read_only && permissions.declares_writes() {
-        return Err(Error::new("ERR Can not execute a script with write flag using *_ro command."));
-    }
-    if permissions.declares_writes() && !self.is_replaying() {
-        self.core.check_writable()?;
-    }
-    if self.core.is_stale() && !self.is_replaying() && !permissions.contains(Permissions::ALLOW_STALE) {
-        return Err(Error::STALE);
-    }
-    let is_read_only = invocation.is_read_only || permissions.contains(Permissions::NO_WRITES);
-    self.rules = ScriptRules { is_read_only, lacks_memory, has_written: false, slot };
+        let is_too_large = self
+            .limits()
+            .check_fits(most_bytes_for(&invocation.words[2..]))
+            .is_err();
+        let lacks_memory = (self.core.limit.is_exceeded || is_too_large)
+            && !permissions.contains(Permissions::ALLOW_OOM);
+        let is_routed = self.core.cluster.is_some() && !self.is_replaying();
+        if is_routed && permissions.contains(Permissions::NO_CLUSTER) {
+            return Err(Error::new(
+                "ERR Can not run script on cluster, 'no-cluster' flag is set.",
+            ));
+        }
+        let slot = match invocation.key_count {
+            _ if !is_routed || permissions.crosses_slots() => ScriptSlot::Any,
+            0 => ScriptSlot::First,
+            _ => ScriptSlot::Only(Slot::of(invocation.words[2])),
+        };
+        if invocation.is_read_only && permissions.declares_writes() {
+            return Err(Error::new(
+                "ERR Can not execute a script with write flag using *_ro command.",
+            ));
+        }
+        if permissions.declares_writes() && !self.is_replaying() {
+            self.core.check_writable()?;
+        }
+        if self.core.is_stale()
+            && !self.is_replaying()
+            && !permissions.contains(Permissions::ALLOW_STALE)
+        {
+            return Err(Error::STALE);
+        }
+        let is_read_only = invocation.is_read_only || permissions.contains(Permissions::NO_WRITES);
+        self.rules = ScriptRules {
+            is_read_only,
+            lacks_memory,
+            has_written: false,
+            slot,
+        };
         Ok(())
     }
 
     fn call(&mut self, words: &[&[u8]], reply: ReplyWriter<'_>, readers: Readers) {
         let resolved = self.resolve(words);
-        let mut cx = Context::with_reply(self.keys, self.core, self.caller, Source::Script, reply, self.host);
+        let mut cx = Context::with_reply(
+            self.keys,
+            self.core,
+            self.caller,
+            Source::Script,
+            reply,
+            self.host,
+        );
         cx.root = self.source;
         cx.script = self.rules;
         let is_rolled_back = cx.keys.has_undo_log();
-        let publishes = resolved.as_ref().is_ok_and(|command| command.flags.contains(Flags::PUBSUB | Flags::MAY_REPLICATE));
+        let publishes = resolved
+            .as_ref()
+            .is_ok_and(|command| command.flags.contains(Flags::PUBSUB | Flags::MAY_REPLICATE));
         if is_rolled_back && publishes {
             // A message could not be taken back.
             cx.reply.count(0);
         } else {
-            cx.core.effects.choose_readers(if is_rolled_back { Readers::empty() } else { readers });
+            cx.core.effects.choose_readers(if is_rolled_back {
+                Readers::empty()
+            } else {
+                readers
+            });
             // The script finds an error in the reply.
             _ = cx.dispatch(resolved, words);
             cx.core.effects.choose_readers(Readers::all());
@@ -131,7 +161,11 @@ impl Server for ScriptServer<'_> {
     }
 
     fn is_allowed(&self, words: &[&[u8]]) -> Result<bool, &'static str> {
-        let command = self.core.table.called_by(words).ok_or("Invalid command passed to redis.acl_check_cmd()")?;
+        let command = self
+            .core
+            .table
+            .called_by(words)
+            .ok_or("Invalid command passed to redis.acl_check_cmd()")?;
         if !command.takes(words.len()) {
             return Err("Wrong number of args for redis.acl_check_cmd()");
         }
@@ -142,7 +176,9 @@ impl Server for ScriptServer<'_> {
     fn serve_others(&mut self, timeout: Duration) -> bool {
         let selected = self.keys.selected();
         let was_no_touch = self.keys.set_no_touch(false);
-        let has_clients = self.host.attend(&mut Reception::new(self.keys, self.core), timeout);
+        let has_clients = self
+            .host
+            .attend(&mut Reception::new(self.keys, self.core), timeout);
         self.keys.select(selected);
         self.keys.set_no_touch(was_no_touch);
         has_clients

@@ -31,13 +31,21 @@ impl Pause {
     /// No pause is cut short by another.
     pub(crate) fn extend(&mut self, until: UnixMillis, is_for_all: bool) {
         let (all, writes) = self.ends.unwrap_or((UnixMillis::EPOCH, UnixMillis::EPOCH));
-        self.ends = Some((if is_for_all { all.max(until) } else { all }, writes.max(until)));
+        self.ends = Some((
+            if is_for_all { all.max(until) } else { all },
+            writes.max(until),
+        ));
     }
 
     /// When some session may next go on.
     pub(crate) fn next_end(&self) -> UnixMillis {
-        self.ends
-            .map_or(UnixMillis::NEVER, |(all, writes)| if all == UnixMillis::EPOCH { writes } else { all })
+        self.ends.map_or(UnixMillis::NEVER, |(all, writes)| {
+            if all == UnixMillis::EPOCH {
+                writes
+            } else {
+                all
+            }
+        })
     }
 }
 
@@ -56,8 +64,13 @@ fn is_due(last: &mut UnixMillis, now: UnixMillis, period: u64) -> bool {
 impl Context<'_> {
     /// Parks the session if its next command must wait for the end of a pause, and says whether it did.
     #[cold]
-    pub(crate) fn pauses_before(&mut self, found: Option<&'static Command>, words: &[&[u8]]) -> bool {
-        let must_wait = Table::resolve(found, words).is_ok_and(|command| self.must_pause(command, words));
+    pub(crate) fn pauses_before(
+        &mut self,
+        found: Option<&'static Command>,
+        words: &[&[u8]],
+    ) -> bool {
+        let must_wait =
+            Table::resolve(found, words).is_ok_and(|command| self.must_pause(command, words));
         if must_wait {
             self.session().state = SessionState::Parked;
             self.core.pause.waiting.push(self.id);
@@ -67,20 +80,32 @@ impl Context<'_> {
 
     /// Whether a command must wait for the end of a pause.
     pub(crate) fn must_pause(&self, command: &Command, words: &[&[u8]]) -> bool {
-        let Core { pause, sessions, scripts, .. } = &*self.core;
+        let Core {
+            pause,
+            sessions,
+            scripts,
+            ..
+        } = &*self.core;
         let session = &sessions[self.id];
         if !pause.is_on() || scripts.busy.is_some() || session.is_replica {
             return false;
         }
         let may_write = |command: &Command, script: Option<&[u8]>| {
-            command.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
+            command
+                .flags
+                .intersects(Flags::WRITE | Flags::MAY_REPLICATE)
                 && !scripts.declares_no_writes(command, script)
         };
-        let mut queue = session.transaction.iter().flat_map(|transaction| &transaction.queue);
+        let mut queue = session
+            .transaction
+            .iter()
+            .flat_map(|transaction| &transaction.queue);
         pause.ends.is_some_and(|(all, _)| all != UnixMillis::EPOCH)
             || may_write(command, words.get(1).copied())
             || command.flags.contains(Flags::EXEC)
-                && queue.any(|queued| may_write(queued.command, queued.words.get(1).map(|word| &**word)))
+                && queue.any(|queued| {
+                    may_write(queued.command, queued.words.get(1).map(|word| &**word))
+                })
     }
 }
 
@@ -88,13 +113,20 @@ impl Core {
     /// Ends a session: after its reply if it is the `caller` of the running command, and else at once.
     pub(crate) fn disconnect(&mut self, id: SessionId, caller: Option<SessionId>) {
         self.stop_observing(id);
-        self.sessions.flag(id).state =
-            if caller == Some(id) { SessionState::Closing } else { SessionState::Dropped };
+        self.sessions.flag(id).state = if caller == Some(id) {
+            SessionState::Closing
+        } else {
+            SessionState::Dropped
+        };
     }
 
     /// Ends as much of the pause as is over at `time`.
     pub(crate) fn end_pause(&mut self, keys: &mut Keyspace, time: UnixMillis) {
-        let writes = self.pause.ends.map(|(_, writes)| writes).filter(|&writes| writes > time);
+        let writes = self
+            .pause
+            .ends
+            .map(|(_, writes)| writes)
+            .filter(|&writes| writes > time);
         self.pause.ends = writes.map(|writes| (UnixMillis::EPOCH, writes));
         self.apply_pause(keys);
     }
@@ -117,12 +149,18 @@ impl Core {
         if self.pause.next_end().has_passed(now) {
             self.end_pause(keys, now);
         }
-        if self.config.idle_seconds > 0 && is_due(&mut self.client_checks.last_for_idlers, now, IDLE_PERIOD) {
+        if self.config.idle_seconds > 0
+            && is_due(&mut self.client_checks.last_for_idlers, now, IDLE_PERIOD)
+        {
             self.drop_idlers(now, host);
         }
         if let Some(limit) = self.config.clients_memory.bytes(self.config.memory.limit)
             && self.memory(keys).clients + host.referenced_bytes() > limit
-            && is_due(&mut self.client_checks.last_for_memory, now, EVICTION_PERIOD)
+            && is_due(
+                &mut self.client_checks.last_for_memory,
+                now,
+                EVICTION_PERIOD,
+            )
         {
             self.drop_largest(limit, host);
         }
@@ -130,7 +168,8 @@ impl Core {
 
     /// A session that waits for something is not idle, and nor is one whose bytes are on their way.
     fn drop_idlers(&mut self, now: UnixMillis, host: &dyn Host) {
-        let is_long_ago = |then: UnixMillis| then.0 + 1000 * i64::from(self.config.idle_seconds) < now.0;
+        let is_long_ago =
+            |then: UnixMillis| then.0 + 1000 * i64::from(self.config.idle_seconds) < now.0;
         let idlers = self.sessions.iter().filter(|session| {
             is_long_ago(session.last_active)
                 && session.state != SessionState::Parked
@@ -149,10 +188,15 @@ impl Core {
     }
 
     fn drop_largest(&mut self, limit: usize, host: &dyn Host) {
-        let evictable =
-            self.sessions.iter().filter(|session| !session.is_exempt_from_eviction && !session.is_replica);
+        let evictable = self
+            .sessions
+            .iter()
+            .filter(|session| !session.is_exempt_from_eviction && !session.is_replica);
         let sizes = evictable.filter_map(|session| {
-            Some((session.memory() + host.connection(session.id)?.load.memory, session.id))
+            Some((
+                session.memory() + host.connection(session.id)?.load.memory,
+                session.id,
+            ))
         });
         let mut sizes: Vec<_> = sizes.collect();
         let mut total: usize = sizes.iter().map(|&(bytes, _)| bytes).sum();

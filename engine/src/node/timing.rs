@@ -1,10 +1,10 @@
 //! Times commands and periodic work, for `INFO`, `SLOWLOG` and `LATENCY`.
 
-use crate::session::stats::slow::abridge;
-use crate::session::stats::slow::SlowCommand;
 use crate::node::{Context, Core};
 use crate::protocol::command::{Command, Flags};
 use crate::session::stats::redaction::redact;
+use crate::session::stats::slow::SlowCommand;
+use crate::session::stats::slow::abridge;
 
 impl Core {
     /// Does a slice of upkeep, and notes a spike under `event` if it takes long.
@@ -21,7 +21,9 @@ impl Core {
 
     fn note_spike(&mut self, event: &'static str, nanos: u64) {
         if (1..=nanos / 1_000_000).contains(&self.config.stats.spike_millis) {
-            self.timing.spikes.add(event, self.clock.now().as_secs() as i64, nanos / 1_000_000);
+            self.timing
+                .spikes
+                .add(event, self.clock.now().as_secs() as i64, nanos / 1_000_000);
         }
     }
 
@@ -42,7 +44,13 @@ impl Core {
 impl Context<'_> {
     /// Counts and times a call that has started at `lap`, and has just ended.
     #[inline]
-    pub(crate) fn account_for(&mut self, command: &Command, words: &[&[u8]], lap: u64, has_failed: bool) {
+    pub(crate) fn account_for(
+        &mut self,
+        command: &Command,
+        words: &[&[u8]],
+        lap: u64,
+        has_failed: bool,
+    ) {
         let nanos = self.core.timing.since(lap);
         self.core.count_call(command, nanos, has_failed);
         if nanos >= self.core.timing.threshold {
@@ -52,11 +60,22 @@ impl Context<'_> {
 
     #[cold]
     fn note_slow(&mut self, command: &Command, words: &[&[u8]], nanos: u64) {
-        self.core
-            .note_spike(if command.flags.contains(Flags::FAST) { "fast-command" } else { "command" }, nanos);
+        self.core.note_spike(
+            if command.flags.contains(Flags::FAST) {
+                "fast-command"
+            } else {
+                "command"
+            },
+            nanos,
+        );
         let peer = self.connection(self.id).peer;
-        let (settings, log, micros) = (&self.core.config.stats, &mut self.core.timing.slow_log, nanos / 1000);
-        if (0..=micros as i64).contains(&settings.slow_micros) && !command.flags.contains(Flags::SKIP_SLOWLOG)
+        let (settings, log, micros) = (
+            &self.core.config.stats,
+            &mut self.core.timing.slow_log,
+            nanos / 1000,
+        );
+        if (0..=micros as i64).contains(&settings.slow_micros)
+            && !command.flags.contains(Flags::SKIP_SLOWLOG)
         {
             log.entries.push_front(SlowCommand {
                 number: log.made,

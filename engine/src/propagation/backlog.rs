@@ -16,7 +16,11 @@ pub(crate) struct Backlog {
 
 impl Backlog {
     pub(crate) fn starting_at(offset: u64) -> Self {
-        Self { pages: VecDeque::new(), start: offset, end: offset }
+        Self {
+            pages: VecDeque::new(),
+            start: offset,
+            end: offset,
+        }
     }
 
     pub(crate) fn start(&self) -> u64 {
@@ -35,8 +39,10 @@ impl Backlog {
     pub(crate) fn append(&mut self, mut bytes: &[u8]) {
         self.end += bytes.len() as u64;
         while !bytes.is_empty() {
-            let mut page =
-                self.pages.pop_back_if(|page| page.len() < PAGE).unwrap_or_else(|| Vec::with_capacity(PAGE));
+            let mut page = self
+                .pages
+                .pop_back_if(|page| page.len() < PAGE)
+                .unwrap_or_else(|| Vec::with_capacity(PAGE));
             let fitting;
             (fitting, bytes) = bytes.split_at(bytes.len().min(PAGE - page.len()));
             page.extend_from_slice(fitting);
@@ -47,12 +53,17 @@ impl Backlog {
     /// The next few bytes from `offset`, which it must not have forgotten. There are none only at the end.
     pub(crate) fn at(&self, offset: u64) -> &[u8] {
         let index = (offset - self.start) as usize;
-        self.pages.get(index / PAGE).map_or(&[], |page| &page[index % PAGE..])
+        self.pages
+            .get(index / PAGE)
+            .map_or(&[], |page| &page[index % PAGE..])
     }
 
     /// Drops the pages that lie wholly before `offset`.
     pub(crate) fn forget_before(&mut self, offset: u64) {
-        while let Some(page) = self.pages.pop_front_if(|page| self.start + page.len() as u64 <= offset) {
+        while let Some(page) = self
+            .pages
+            .pop_front_if(|page| self.start + page.len() as u64 <= offset)
+        {
             self.start += page.len() as u64;
         }
     }
@@ -71,8 +82,10 @@ mod tests {
             let bytes: Vec<_> = (0..rng.below(2 * PAGE)).map(|_| rng.bits() as u8).collect();
             backlog.append(&bytes);
             model.extend(bytes);
-            let kept =
-                backlog.end().saturating_sub((rng.below(4) * rng.below(PAGE)) as u64).max(backlog.start());
+            let kept = backlog
+                .end()
+                .saturating_sub((rng.below(4) * rng.below(PAGE)) as u64)
+                .max(backlog.start());
             backlog.forget_before(kept);
             assert!((backlog.start()..backlog.start() + PAGE as u64).contains(&kept));
             let mut read = Vec::new();

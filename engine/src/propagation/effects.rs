@@ -85,7 +85,9 @@ impl Effects {
 
     /// The atomic groups that have ended.
     pub(crate) fn take(&mut self, reader: Readers) -> Vec<u8> {
-        let Some(stream) = self.streams(reader).find(|stream| stream.group.0 > 0) else { return Vec::new() };
+        let Some(stream) = self.streams(reader).find(|stream| stream.group.0 > 0) else {
+            return Vec::new();
+        };
         let mut rest = Vec::with_capacity(stream.bytes.len().min(1 << 20) * 9 / 8);
         rest.extend(stream.bytes.drain(std::mem::take(&mut stream.group.0)..));
         std::mem::replace(&mut stream.bytes, rest)
@@ -111,7 +113,8 @@ impl Effects {
             let start = self.replacement.0.len();
             write_command(&mut self.replacement.0, words);
             self.replacement.1 += 1;
-            self.peers.make_optional(start..self.replacement.0.len(), words);
+            self.peers
+                .make_optional(start..self.replacement.0.len(), words);
         }
     }
 
@@ -134,13 +137,20 @@ impl Effects {
     /// As [`replace`](Self::replace), with a list of items after the `head`.
     pub(crate) fn replace_with_list(&mut self, head: &[&[u8]], items: &[impl AsRef<[u8]>]) {
         if self.is_recording() {
-            self.replace(&head.iter().copied().chain(items.iter().map(AsRef::as_ref)).collect::<Vec<_>>());
+            self.replace(
+                &head
+                    .iter()
+                    .copied()
+                    .chain(items.iter().map(AsRef::as_ref))
+                    .collect::<Vec<_>>(),
+            );
         }
     }
 
     /// Adds a change that no command asked for, such as an expiry.
     pub(crate) fn add(&mut self, db: DbIndex, words: &[&[u8]]) {
-        self.streams(self.recorded).for_each(|stream| stream.add(db, 1, |bytes| write_command(bytes, words)));
+        self.streams(self.recorded)
+            .for_each(|stream| stream.add(db, 1, |bytes| write_command(bytes, words)));
     }
 
     /// Adds a command that changes nothing, and that replicas should run too.
@@ -163,16 +173,24 @@ impl Effects {
 
     /// Adds the effect of a command that has ended, and says who got any.
     #[inline]
-    pub(crate) fn end_command(&mut self, db: DbIndex, words: &[&[u8]], has_changed: bool) -> Readers {
+    pub(crate) fn end_command(
+        &mut self,
+        db: DbIndex,
+        words: &[&[u8]],
+        has_changed: bool,
+    ) -> Readers {
         if !self.peers.renamed.is_empty() && has_changed && self.replacement.1 == 0 {
             self.replace(words);
         }
-        let (readers, (mut replacement, count)) =
-            (self.recorded - self.excluded, std::mem::take(&mut self.replacement));
+        let (readers, (mut replacement, count)) = (
+            self.recorded - self.excluded,
+            std::mem::take(&mut self.replacement),
+        );
         let mut unedited = readers;
         if self.peers.has_edits() {
             if readers.contains(Readers::REPLICAS) {
-                self.peers.add_edited(&mut self.streams[1], db, &replacement, count);
+                self.peers
+                    .add_edited(&mut self.streams[1], db, &replacement, count);
             }
             self.peers.retract(0);
             unedited -= Readers::REPLICAS;
@@ -187,12 +205,17 @@ impl Effects {
         replacement.clear();
         replacement.shrink_to(64 << 10);
         self.replacement.0 = replacement;
-        if count > 0 || has_changed { readers } else { Readers::empty() }
+        if count > 0 || has_changed {
+            readers
+        } else {
+            Readers::empty()
+        }
     }
 
     /// Lets the effects so far stand each by itself: they concern keys that have nothing to do with each other.
     pub(crate) fn skip_multi(&mut self) {
-        self.streams(self.recorded).for_each(|stream| stream.group.1 = 0);
+        self.streams(self.recorded)
+            .for_each(|stream| stream.group.1 = 0);
     }
 
     #[inline]
@@ -202,7 +225,9 @@ impl Effects {
 
     #[inline]
     fn streams(&mut self, readers: Readers) -> impl Iterator<Item = &mut Stream> {
-        let all = [Readers::LOG, Readers::REPLICAS].into_iter().zip(&mut self.streams);
+        let all = [Readers::LOG, Readers::REPLICAS]
+            .into_iter()
+            .zip(&mut self.streams);
         all.filter_map(move |(reader, stream)| readers.contains(reader).then_some(stream))
     }
 }

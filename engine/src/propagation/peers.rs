@@ -42,15 +42,21 @@ pub(crate) struct PeerForms {
 
 impl PeerForms {
     pub(super) fn new_name(&self, name: &[u8]) -> Option<&str> {
-        let is_it = |(_, command): &&(_, &Command)| name.eq_ignore_ascii_case(command.name.as_bytes());
-        self.renamed.iter().find(is_it).map(|(new_name, _)| new_name.as_str())
+        let is_it =
+            |(_, command): &&(_, &Command)| name.eq_ignore_ascii_case(command.name.as_bytes());
+        self.renamed
+            .iter()
+            .find(is_it)
+            .map(|(new_name, _)| new_name.as_str())
     }
 
     /// Appends a command under the name that replicas know it by.
     #[cold]
     pub(super) fn write_renamed(&mut self, output: &mut Vec<u8>, words: &[&[u8]]) {
         match self.new_name(words[0]).filter(|name| !name.is_empty()) {
-            Some(name) if self.has_peer => write_command(output, &[&[name.as_bytes()], &words[1..]].concat()),
+            Some(name) if self.has_peer => {
+                write_command(output, &[&[name.as_bytes()], &words[1..]].concat())
+            }
             name => {
                 self.has_used_declared_name |= name.is_some() && self.has_stream;
                 write_command(output, words);
@@ -64,7 +70,11 @@ impl PeerForms {
         if self.has_stream && self.new_name(words[0]).is_some() {
             let mut command = Vec::new();
             self.write_renamed(&mut command, words);
-            self.edits.push(Edit { range, command, stands_alone: false });
+            self.edits.push(Edit {
+                range,
+                command,
+                stands_alone: false,
+            });
         }
     }
 
@@ -81,10 +91,18 @@ impl PeerForms {
         } else {
             write_command(
                 &mut command,
-                &[&[b"EVAL", OPTIONAL_CALL, b"1", words[1], words[0]], &words[2..]].concat(),
+                &[
+                    &[b"EVAL", OPTIONAL_CALL, b"1", words[1], words[0]],
+                    &words[2..],
+                ]
+                .concat(),
             );
         }
-        self.edits.push(Edit { range, command, stands_alone });
+        self.edits.push(Edit {
+            range,
+            command,
+            stands_alone,
+        });
     }
 
     #[inline]
@@ -99,7 +117,13 @@ impl PeerForms {
 
     /// Adds the running command's `count` effects to the replicas' stream, with the edits made.
     #[cold]
-    pub(super) fn add_edited(&mut self, stream: &mut Stream, db: DbIndex, effects: &[u8], count: usize) {
+    pub(super) fn add_edited(
+        &mut self,
+        stream: &mut Stream,
+        db: DbIndex,
+        effects: &[u8],
+        count: usize,
+    ) {
         // The count decides only whether there is a `MULTI` block, so it need not be exact for the parts of a split one.
         let add = |stream: &mut Stream, commands: &[u8]| {
             if !commands.is_empty() {
@@ -107,7 +131,12 @@ impl PeerForms {
             }
         };
         let mut done = 0;
-        for Edit { range, command, stands_alone } in self.edits.drain(..) {
+        for Edit {
+            range,
+            command,
+            stands_alone,
+        } in self.edits.drain(..)
+        {
             add(stream, &effects[done..range.start]);
             if stands_alone {
                 stream.end_group();

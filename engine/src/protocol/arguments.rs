@@ -58,7 +58,8 @@ pub(crate) fn count(word: &[u8]) -> Result<usize, Error> {
 
 /// The `LIMIT` of `SINTERCARD` and `ZINTERCARD`, where 0 is none.
 pub(crate) fn cardinality_limit(word: &[u8]) -> Result<usize, Error> {
-    at_least(0, word, "ERR LIMIT can't be negative").map(|limit| if limit == 0 { usize::MAX } else { limit })
+    at_least(0, word, "ERR LIMIT can't be negative")
+        .map(|limit| if limit == 0 { usize::MAX } else { limit })
 }
 
 #[inline]
@@ -69,12 +70,15 @@ pub(crate) fn double(word: &[u8]) -> Result<f64, Error> {
 /// Whether a word is the first of two keywords. It must be one of them.
 pub(crate) fn either(word: &[u8], first: &str, second: &str) -> Result<bool, Error> {
     let is = |keyword: &str| word.eq_ignore_ascii_case(keyword.as_bytes());
-    (is(first) || is(second)).then(|| is(first)).ok_or(Error::SYNTAX)
+    (is(first) || is(second))
+        .then(|| is(first))
+        .ok_or(Error::SYNTAX)
 }
 
 /// The end of a wait of some seconds, where 0 is for ever.
 pub(crate) fn timeout(word: &[u8], now: UnixMillis) -> Result<UnixMillis, Error> {
-    let seconds = parse_double(word).ok_or(Error::new("ERR timeout is not a float or out of range"))?;
+    let seconds =
+        parse_double(word).ok_or(Error::new("ERR timeout is not a float or out of range"))?;
     timeout_millis((seconds * 1000.0).ceil() as i64, now)
 }
 
@@ -82,7 +86,11 @@ pub(crate) fn timeout_millis(millis: i64, now: UnixMillis) -> Result<UnixMillis,
     match millis {
         ..0 => Err(Error::new("ERR timeout is negative")),
         0 => Ok(UnixMillis::NEVER),
-        _ => now.0.checked_add(millis).map(UnixMillis).ok_or(Error::new("ERR timeout is out of range")),
+        _ => now
+            .0
+            .checked_add(millis)
+            .map(UnixMillis)
+            .ok_or(Error::new("ERR timeout is out of range")),
     }
 }
 
@@ -91,7 +99,11 @@ pub(crate) fn index_range(start: i64, stop: i64, len: usize) -> Range<usize> {
     let len = len as i64;
     let absolute = |index: i64| if index < 0 { index + len } else { index };
     let (start, end) = (absolute(start).max(0), absolute(stop).min(len - 1) + 1);
-    if start < end { start as usize..end as usize } else { 0..0 }
+    if start < end {
+        start as usize..end as usize
+    } else {
+        0..0
+    }
 }
 
 /// What `LMPOP` and `ZMPOP` take: `numkeys key ... side [COUNT count]`.
@@ -106,7 +118,11 @@ pub(crate) fn multi_pop<'a, S>(
     while let Some(option) = options.keyword() {
         match &*option {
             b"count" if count.is_none() => {
-                count = Some(at_least(1, options.value()?, "ERR count should be greater than 0")?)
+                count = Some(at_least(
+                    1,
+                    options.value()?,
+                    "ERR count should be greater than 0",
+                )?)
             }
             _ => return Err(Error::SYNTAX),
         }
@@ -126,7 +142,10 @@ impl<'a> Keyword<'a> {
     #[inline]
     pub(crate) fn of(word: &'a [u8]) -> Self {
         let mut lower = [0; 24];
-        lower.iter_mut().zip(word).for_each(|(place, byte)| *place = byte.to_ascii_lowercase());
+        lower
+            .iter_mut()
+            .zip(word)
+            .for_each(|(place, byte)| *place = byte.to_ascii_lowercase());
         Self { lower, word }
     }
 }
@@ -173,7 +192,10 @@ impl<'a> Options<'a> {
     /// Takes the next word if it is `keyword`, and says whether it did.
     #[inline]
     pub(crate) fn take(&mut self, keyword: &str) -> bool {
-        let is_next = self.0.first().is_some_and(|word| word.eq_ignore_ascii_case(keyword.as_bytes()));
+        let is_next = self
+            .0
+            .first()
+            .is_some_and(|word| word.eq_ignore_ascii_case(keyword.as_bytes()));
         self.0 = &self.0[usize::from(is_next)..];
         is_next
     }
@@ -184,6 +206,10 @@ impl<'a> Options<'a> {
 
     /// Fails if any word is left.
     pub(crate) fn end(self) -> Result<(), Error> {
-        if self.0.is_empty() { Ok(()) } else { Err(Error::SYNTAX) }
+        if self.0.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::SYNTAX)
+        }
     }
 }

@@ -34,6 +34,8 @@ pub(crate) struct Capabilities {
 impl Capabilities {
     /// The dialect that it is known to load, up to the newest version.
     pub(crate) fn dialect(&self) -> Option<Dialect> {
-        self.is_mortise.then_some(Dialect::Redis).or(self.is_new_valkey.then_some(Dialect::Valkey))
+        self.is_mortise
+            .then_some(Dialect::Redis)
+            .or(self.is_new_valkey.then_some(Dialect::Valkey))
     }
 }

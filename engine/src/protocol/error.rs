@@ -43,35 +43,51 @@ impl Error {
         Self::new("WRONGTYPE Operation against a key holding the wrong kind of value");
     pub(crate) const SYNTAX: Self = Self::of(ErrorKind::Unsupported, "ERR syntax error");
     /// The reply goes on with the subcommand's name, as the client spelt it.
-    pub(crate) const SUBCOMMAND_SYNTAX: Self =
-        Self::of(ErrorKind::SubcommandSyntax, "ERR unknown subcommand or wrong number of arguments for '");
-    pub(crate) const NOT_IN_TRANSACTION: Self = Self::new("ERR Command not allowed inside a transaction");
-    pub(crate) const NOT_AN_INTEGER: Self = Self::new("ERR value is not an integer or out of range");
+    pub(crate) const SUBCOMMAND_SYNTAX: Self = Self::of(
+        ErrorKind::SubcommandSyntax,
+        "ERR unknown subcommand or wrong number of arguments for '",
+    );
+    pub(crate) const NOT_IN_TRANSACTION: Self =
+        Self::new("ERR Command not allowed inside a transaction");
+    pub(crate) const NOT_AN_INTEGER: Self =
+        Self::new("ERR value is not an integer or out of range");
     pub(crate) const NOT_A_FLOAT: Self = Self::new("ERR value is not a valid float");
     pub(crate) const NO_SUCH_KEY: Self = Self::new("ERR no such key");
     pub(crate) const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
     pub(crate) const NOT_FINITE: Self = Self::new("ERR increment would produce NaN or Infinity");
-    pub(crate) const NOT_FROM_SCRIPT: Self = Self::new("ERR This Redis command is not allowed from script");
+    pub(crate) const NOT_FROM_SCRIPT: Self =
+        Self::new("ERR This Redis command is not allowed from script");
     pub(crate) const NO_SCRIPT: Self = Self::new("NOSCRIPT No matching script. Please use EVAL.");
     pub(crate) const NO_REPLICAS: Self = Self::new("NOREPLICAS Not enough good replicas to write.");
-    pub(crate) const READ_ONLY: Self = Self::new("READONLY You can't write against a read only replica.");
-    pub(crate) const STALE: Self =
-        Self::new("MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.");
+    pub(crate) const READ_ONLY: Self =
+        Self::new("READONLY You can't write against a read only replica.");
+    pub(crate) const STALE: Self = Self::new(
+        "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.",
+    );
     pub(crate) const LOADING: Self = Self::new("LOADING Redis is loading the dataset in memory");
     pub(crate) const NO_FUNCTION: Self = Self::new("ERR Function not found");
-    pub(crate) const OUT_OF_MEMORY: Self =
-        Self::of(ErrorKind::Limit, "OOM command not allowed when used memory > 'maxmemory'.");
-    pub(crate) const REPLY_TOO_LARGE: Self =
-        Self::of(ErrorKind::ReplyTooLarge, "ERR the reply would be larger than max-reply-size");
-    pub(crate) const STRING_TOO_LONG: Self =
-        Self::of(ErrorKind::Limit, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
+    pub(crate) const OUT_OF_MEMORY: Self = Self::of(
+        ErrorKind::Limit,
+        "OOM command not allowed when used memory > 'maxmemory'.",
+    );
+    pub(crate) const REPLY_TOO_LARGE: Self = Self::of(
+        ErrorKind::ReplyTooLarge,
+        "ERR the reply would be larger than max-reply-size",
+    );
+    pub(crate) const STRING_TOO_LONG: Self = Self::of(
+        ErrorKind::Limit,
+        "ERR string exceeds maximum allowed size (proto-max-bulk-len)",
+    );
 
     pub(crate) const fn new(text: &'static str) -> Self {
         Self::of(ErrorKind::Failed, text)
     }
 
     pub(crate) const fn of(kind: ErrorKind, text: &'static str) -> Self {
-        Self { kind, text: Cow::Borrowed(text.as_bytes()) }
+        Self {
+            kind,
+            text: Cow::Borrowed(text.as_bytes()),
+        }
     }
 
     #[must_use]
@@ -92,7 +108,11 @@ impl Error {
     }
 
     pub(crate) fn arity(command: &str) -> Self {
-        Self::unsupported("ERR wrong number of arguments for '", command.as_bytes(), "' command")
+        Self::unsupported(
+            "ERR wrong number of arguments for '",
+            command.as_bytes(),
+            "' command",
+        )
     }
 
     pub(crate) fn kind(&self) -> ErrorKind {
@@ -112,7 +132,10 @@ impl From<String> for Error {
 
 impl From<Vec<u8>> for Error {
     fn from(text: Vec<u8>) -> Self {
-        Self { kind: ErrorKind::Failed, text: Cow::Owned(text) }
+        Self {
+            kind: ErrorKind::Failed,
+            text: Cow::Owned(text),
+        }
     }
 }
 
@@ -131,7 +154,9 @@ impl From<mortise_store::Error> for Error {
             mortise_store::Error::NotHyperLogLog => {
                 Self::new("WRONGTYPE Key is not a valid HyperLogLog string value.")
             }
-            mortise_store::Error::CorruptHyperLogLog => Self::new("INVALIDOBJ Corrupted HLL object detected"),
+            mortise_store::Error::CorruptHyperLogLog => {
+                Self::new("INVALIDOBJ Corrupted HLL object detected")
+            }
         }
     }
 }

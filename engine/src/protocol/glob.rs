@@ -76,7 +76,10 @@ fn search_class(mut class: &[u8], byte: u8, fold: impl Fn(u8) -> u8 + Copy) -> (
             [b'\\', literal, rest @ ..] => (*literal == byte, rest),
             [from, b'-', to, rest @ ..] => {
                 let (from, to) = (from.cast_signed(), to.cast_signed());
-                ((rank(from.min(to))..=rank(from.max(to))).contains(&rank(byte.cast_signed())), rest)
+                (
+                    (rank(from.min(to))..=rank(from.max(to))).contains(&rank(byte.cast_signed())),
+                    rest,
+                )
             }
             [literal, rest @ ..] => (fold(*literal) == fold(byte), rest),
         };
@@ -112,13 +115,21 @@ mod tests {
             (b"[a-\xff]", b"0", true),
         ];
         for (pattern, text, expected) in cases {
-            assert_eq!(matches(pattern, text), expected, "{}", pattern.escape_ascii());
+            assert_eq!(
+                matches(pattern, text),
+                expected,
+                "{}",
+                pattern.escape_ascii()
+            );
         }
     }
 
     #[test]
     fn case_is_ignored_only_on_request() {
-        assert!(matches_ignoring_case(b"MAX*-[O-Q]\\Olic[Y]", b"maxmemory-policy"));
+        assert!(matches_ignoring_case(
+            b"MAX*-[O-Q]\\Olic[Y]",
+            b"maxmemory-policy"
+        ));
         assert!(!matches_ignoring_case(b"[\\A]", b"a"));
         assert!(!matches(b"MAX*", b"maxmemory"));
     }
@@ -126,8 +137,14 @@ mod tests {
     #[test]
     fn many_stars_neither_explode_nor_overflow_the_stack() {
         let text = [b'a'; 100_000];
-        assert!(!matches(&[b"a*".repeat(1000), b"b".to_vec()].concat(), &text));
-        assert!(matches(&[b"**?".repeat(1000), b"**".to_vec()].concat(), &text));
+        assert!(!matches(
+            &[b"a*".repeat(1000), b"b".to_vec()].concat(),
+            &text
+        ));
+        assert!(matches(
+            &[b"**?".repeat(1000), b"**".to_vec()].concat(),
+            &text
+        ));
         assert!(!matches(&b"*?".repeat(1001), &text));
     }
 
@@ -139,7 +156,9 @@ mod tests {
             [] => text.is_empty(),
             [(_, None), rest @ ..] => (0..=text.len()).any(|taken| model(rest, &text[taken..])),
             [(_, Some(letters)), rest @ ..] => {
-                text.first().is_some_and(|byte| letters.as_bytes().contains(byte)) && model(rest, &text[1..])
+                text.first()
+                    .is_some_and(|byte| letters.as_bytes().contains(byte))
+                    && model(rest, &text[1..])
             }
         }
     }
@@ -160,11 +179,19 @@ mod tests {
         ];
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
-            let pieces: Vec<_> = (0..rng.usize(..7)).map(|_| elements[rng.usize(..elements.len())]).collect();
-            let text: Vec<_> = (0..rng.usize(1..8)).map(|_| b"ab*"[rng.usize(..3)]).collect();
+            let pieces: Vec<_> = (0..rng.usize(..7))
+                .map(|_| elements[rng.usize(..elements.len())])
+                .collect();
+            let text: Vec<_> = (0..rng.usize(1..8))
+                .map(|_| b"ab*"[rng.usize(..3)])
+                .collect();
             let pattern: String = pieces.iter().map(|(source, _)| *source).collect();
             let shown = text.escape_ascii();
-            assert_eq!(matches(pattern.as_bytes(), &text), model(&pieces, &text), "{pattern} on {shown}");
+            assert_eq!(
+                matches(pattern.as_bytes(), &text),
+                model(&pieces, &text),
+                "{pattern} on {shown}"
+            );
         }
     }
 }

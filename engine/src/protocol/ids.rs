@@ -24,5 +24,7 @@ impl SessionId {
 
 /// Forty hexadecimal digits.
 pub(crate) fn draw_id(rng: &mut Rng) -> String {
-    (0..5).map(|_| format!("{:08x}", rng.bits() as u32)).collect()
+    (0..5)
+        .map(|_| format!("{:08x}", rng.bits() as u32))
+        .collect()
 }

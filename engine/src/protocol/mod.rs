@@ -16,12 +16,12 @@ mod source;
 mod wait;
 
 pub(crate) use client_modes::{Asking, Capabilities, DebugMode};
-pub(crate) use pending_replies::{PendingReplies, Part};
 pub use connection::{ConnectionInfo, FrontInfo, Load, PrimaryLink, ThreadInfo};
 pub(crate) use error::{Error, ErrorKind, Outcome, until_nul};
 pub use ids::SessionId;
 pub(crate) use ids::draw_id;
 pub use open_error::OpenError;
+pub(crate) use pending_replies::{Part, PendingReplies};
 pub(crate) use replies::Replies;
 pub(crate) use source::{Source, Writer};
 pub(crate) use wait::Wait;

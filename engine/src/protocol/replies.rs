@@ -36,7 +36,9 @@ impl Replies for ReplyWriter<'_> {
     }
 
     fn substring(&mut self, string: Str<'_>, range: Range<usize>) {
-        self.bulk_with(range.len(), |output| string.read(range, |piece| output.extend_from_slice(piece)));
+        self.bulk_with(range.len(), |output| {
+            string.read(range, |piece| output.extend_from_slice(piece))
+        });
     }
 
     #[inline]
@@ -59,7 +61,11 @@ impl Replies for ReplyWriter<'_> {
 
     #[inline]
     fn check_room(&self) -> Outcome {
-        if self.overflowed() { Err(Error::REPLY_TOO_LARGE) } else { Ok(()) }
+        if self.overflowed() {
+            Err(Error::REPLY_TOO_LARGE)
+        } else {
+            Ok(())
+        }
     }
 
     fn int_field(&mut self, name: &str, value: i64) {

@@ -16,8 +16,18 @@ pub(crate) struct Wait {
 }
 
 impl Wait {
-    pub(crate) fn new(keys: &[&[u8]], type_name: Option<&'static str>, deadline: UnixMillis) -> Self {
+    pub(crate) fn new(
+        keys: &[&[u8]],
+        type_name: Option<&'static str>,
+        deadline: UnixMillis,
+    ) -> Self {
         let keys = keys.iter().map(|&key| key.into()).collect();
-        Self { keys, type_name, deadline, retry_at: UnixMillis::NEVER, last_words: Vec::new() }
+        Self {
+            keys,
+            type_name,
+            deadline,
+            retry_at: UnixMillis::NEVER,
+            last_words: Vec::new(),
+        }
     }
 }

@@ -8,8 +8,6 @@ use mortise_store::UnixMillis;
 use crate::protocol::SessionId;
 use crate::protocol::command::OwnedCommand;
 
-
-
 pub(crate) struct Applier {
     pub(crate) session: SessionId,
     pub(crate) requests: Requests,

@@ -9,10 +9,6 @@ use mortise_persistence::place::Place;
 use super::link::{Channel, Fault};
 use crate::protocol::OpenError;
 
-
-
-
-
 const MARK_LEN: usize = 40;
 /// A file up to this size is read into memory, so that no read can fail once the old data has gone. A larger one is read
 /// twice, for the dry run and for the load.
@@ -55,7 +51,11 @@ impl End {
     pub(crate) fn parse(line: &[u8]) -> Option<Self> {
         match line.strip_prefix(b"$EOF:") {
             Some(mark) => (mark.len() == MARK_LEN).then(|| Self::Mark(mark.into())),
-            None => str::from_utf8(line.strip_prefix(b"$")?).ok()?.parse().ok().map(Self::Len),
+            None => str::from_utf8(line.strip_prefix(b"$")?)
+                .ok()?
+                .parse()
+                .ok()
+                .map(Self::Len),
         }
     }
 }
@@ -63,12 +63,15 @@ impl End {
 impl Download {
     pub(crate) fn append(&mut self, bytes: &[u8]) -> Result<(), Fault> {
         if let Some(scratch) = &mut self.scratch {
-            let outcome = scratch.file.iter_mut().try_for_each(|file| file.write_at(bytes, self.written));
+            let outcome = scratch
+                .file
+                .iter_mut()
+                .try_for_each(|file| file.write_at(bytes, self.written));
             outcome.map_err(|cause| scratch.failure(cause))?;
         } else {
-            self.memory
-                .try_reserve(bytes.len())
-                .map_err(|cause| Fault::Passing(format!("the snapshot does not fit in memory: {cause}")))?;
+            self.memory.try_reserve(bytes.len()).map_err(|cause| {
+                Fault::Passing(format!("the snapshot does not fit in memory: {cause}"))
+            })?;
             self.memory.extend_from_slice(bytes);
         }
         self.written += bytes.len() as u64;
@@ -78,11 +81,19 @@ impl Download {
     pub(crate) fn contents(&mut self) -> Result<Box<dyn Reader>, Fault> {
         match &self.scratch {
             Some(scratch) if self.written <= MOST_READ_AT_ONCE => {
-                let contents = scratch.disk.read(&scratch.path).map_err(|cause| scratch.failure(cause))?;
+                let contents = scratch
+                    .disk
+                    .read(&scratch.path)
+                    .map_err(|cause| scratch.failure(cause))?;
                 Ok(Box::new(contents))
             }
-            Some(scratch) => scratch.disk.reader(&scratch.path).map_err(|cause| scratch.failure(cause)),
-            None => Ok(Box::new(Box::new(std::mem::take(&mut self.memory)) as Contents)),
+            Some(scratch) => scratch
+                .disk
+                .reader(&scratch.path)
+                .map_err(|cause| scratch.failure(cause)),
+            None => Ok(Box::new(
+                Box::new(std::mem::take(&mut self.memory)) as Contents
+            )),
         }
     }
 
@@ -93,7 +104,9 @@ impl Download {
         {
             self.end = Some(End::parse(&line).ok_or_else(|| Fault::unexpected("PSYNC", &line))?);
         }
-        let Some(end) = &self.end else { return Ok(false) };
+        let Some(end) = &self.end else {
+            return Ok(false);
+        };
         let input = &mut channel.input;
         let (len, trailer) = match end {
             End::Len(total) if total - self.written > input.len() as u64 => (input.len(), None),
@@ -110,4 +123,3 @@ impl Download {
         Ok(trailer.is_some())
     }
 }
-

@@ -1,12 +1,9 @@
 //! `FAILOVER` and `SHUTDOWN`, which hold all writes until replicas have caught up.
 
-
 use mortise_store::UnixMillis;
 
 use crate::config::replication::Address;
 use crate::protocol::{Error, SessionId};
-
-
 
 pub(crate) struct Failover {
     /// Without one, it is the first replica that catches up.
@@ -32,7 +29,10 @@ impl PendingShutdown {
     pub(crate) const FAILED: Error = Error::new("ERR Errors trying to SHUTDOWN. Check logs.");
 
     pub(crate) fn new(must_save: Option<bool>, is_forced: bool) -> Self {
-        Self { must_save, is_forced, ..Self::default() }
+        Self {
+            must_save,
+            is_forced,
+            ..Self::default()
+        }
     }
 }
-

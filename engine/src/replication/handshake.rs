@@ -6,7 +6,6 @@ use super::Replication;
 use super::link::{Channel, Fault, Step, WRITER_QUESTION};
 use crate::propagation::Effects;
 
-
 /// How the primary has answered `PSYNC`.
 pub(crate) enum Answer {
     /// It sends a snapshot, which is at this position.
@@ -17,9 +16,16 @@ pub(crate) enum Answer {
 
 impl Replication {
     /// Reads the replies that have come, and sends what follows them. Gives `None` until `PSYNC` has been answered.
-    pub(crate) fn shake_hands(&mut self, channel: &mut Channel, step: &mut Step, effects: &mut Effects) -> Result<Option<Answer>, Fault> {
+    pub(crate) fn shake_hands(
+        &mut self,
+        channel: &mut Channel,
+        step: &mut Step,
+        effects: &mut Effects,
+    ) -> Result<Option<Answer>, Fault> {
         while let Step::Greeted(left, is_for_auth) = step {
-            let Some(line) = channel.line()? else { return Ok(None) };
+            let Some(line) = channel.line()? else {
+                return Ok(None);
+            };
             // A primary may lack any option of `REPLCONF`. If it refuses more than that, it refuses `PSYNC` too.
             if std::mem::take(is_for_auth) && line != b"+OK" {
                 return Err(Fault::unexpected("AUTH", &line));
@@ -40,15 +46,22 @@ impl Replication {
             }
         }
         if let Step::Questioned = step {
-            let Some(line) = channel.line()? else { return Ok(None) };
+            let Some(line) = channel.line()? else {
+                return Ok(None);
+            };
             self.is_from_peer = line != b"+OK";
             *step = self.send_psync(channel);
         }
-        channel.line()?.map(|line| self.parse_answer(&line)).transpose()
+        channel
+            .line()?
+            .map(|line| self.parse_answer(&line))
+            .transpose()
     }
 
     fn send_psync(&self, channel: &mut Channel) -> Step {
-        let (id, next) = self.place().map_or(("?".into(), -1), |place| (place.id, place.offset as i64 + 1));
+        let (id, next) = self.place().map_or(("?".into(), -1), |place| {
+            (place.id, place.offset as i64 + 1)
+        });
         let words = ["PSYNC", &id, &next.to_string(), "FAILOVER"];
         channel.send(&words[..3 + usize::from(self.failover.is_some())]);
         Step::Asked
@@ -63,7 +76,10 @@ impl Replication {
                 Ok(Answer::FullSync(Place { id, offset, db: 0 }))
             }
             ["+CONTINUE", ref id @ ..] if self.has_backlog => {
-                let id = id.first().map(|id| parse_id(id).ok_or_else(unexpected)).transpose()?;
+                let id = id
+                    .first()
+                    .map(|id| parse_id(id).ok_or_else(unexpected))
+                    .transpose()?;
                 Ok(Answer::Continue(id.filter(|id| *id != self.id)))
             }
             _ => Err(unexpected()),

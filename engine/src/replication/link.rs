@@ -9,8 +9,8 @@
 //! After a passing fault it connects again. After one that would only repeat, it stops until it is told `REPLICAOF` or
 //! `CLUSTER REPLICATE`. It stays down while the AOF cannot be written, so that the primary does not count on this replica.
 
-use std::time::Duration;
 use std::io::{self, ErrorKind, Read};
+use std::time::Duration;
 
 use mortise_persistence::resp::write_command;
 use mortise_store::UnixMillis;
@@ -20,10 +20,6 @@ use super::download::Download;
 use crate::config::Config;
 use crate::config::replication::Address;
 use crate::protocol::{ConnectionInfo, PrimaryLink, SessionId};
-
-
-
-
 
 const LONGEST_LINE: usize = 64 << 10;
 /// The milliseconds before the first attempt to connect again, and the most, to which they double.
@@ -85,7 +81,10 @@ impl Upstream {
     }
 
     pub(crate) fn of(address: Option<Address>) -> Self {
-        Self { address, ..Self::default() }
+        Self {
+            address,
+            ..Self::default()
+        }
     }
 }
 
@@ -103,10 +102,14 @@ impl From<io::Error> for Fault {
 impl Fault {
     /// The primary has sent this in place of what was due. An error may go on to quote a password.
     pub(super) fn unexpected(due: &str, line: &[u8]) -> Self {
-        let line =
-            &line[..memchr::memchr2(b'\'', b'`', line).filter(|_| due == "AUTH").unwrap_or(line.len())];
+        let line = &line[..memchr::memchr2(b'\'', b'`', line)
+            .filter(|_| due == "AUTH")
+            .unwrap_or(line.len())];
         let text = line.strip_prefix(b"-").unwrap_or(line);
-        Self::Passing(format!("{due} is answered with: {}", text[..text.len().min(200)].escape_ascii()))
+        Self::Passing(format!(
+            "{due} is answered with: {}",
+            text[..text.len().min(200)].escape_ascii()
+        ))
     }
 }
 
@@ -132,7 +135,10 @@ impl Channel {
     pub(crate) fn flush(&mut self) {
         let mut outcome = Ok(());
         while outcome.is_ok() && !self.output.is_empty() {
-            outcome = self.wire.write(&self.output).map(|len| drop(self.output.drain(..len)));
+            outcome = self
+                .wire
+                .write(&self.output)
+                .map(|len| drop(self.output.drain(..len)));
         }
         // A read tells of a broken connection, once it has given all that was sent before.
         _ = outcome.and_then(|()| self.wire.flush());
@@ -141,7 +147,10 @@ impl Channel {
     /// Adds up to `most` bytes to the input, and returns how many.
     pub(crate) fn receive(&mut self, most: usize) -> usize {
         let before = self.input.len();
-        match (&mut self.wire).take(most as u64).read_to_end(&mut self.input) {
+        match (&mut self.wire)
+            .take(most as u64)
+            .read_to_end(&mut self.input)
+        {
             Ok(len) if len < most => {
                 self.end = Some(io::Error::other("the primary has closed the connection"))
             }
@@ -153,10 +162,15 @@ impl Channel {
 
     /// The next line, without its end. Empty ones are signs of life.
     pub(crate) fn line(&mut self) -> Result<Option<Vec<u8>>, Fault> {
-        self.input.drain(..self.input.len() - self.input.trim_ascii_start().len());
+        self.input
+            .drain(..self.input.len() - self.input.trim_ascii_start().len());
         match memchr::memchr(b'\n', &self.input) {
-            Some(end) => Ok(Some(self.input.drain(..=end).as_slice().trim_ascii_end().into())),
-            None if self.input.len() > LONGEST_LINE => Err(Fault::Passing("a reply is over 64 KiB".into())),
+            Some(end) => Ok(Some(
+                self.input.drain(..=end).as_slice().trim_ascii_end().into(),
+            )),
+            None if self.input.len() > LONGEST_LINE => {
+                Err(Fault::Passing("a reply is over 64 KiB".into()))
+            }
             None => Ok(None),
         }
     }
@@ -179,7 +193,12 @@ pub(crate) enum Step {
 
 impl Link {
     pub(crate) fn greet(wire: Box<dyn PrimaryLink>, config: &Config) -> Self {
-        let mut channel = Channel { wire, input: Vec::new(), output: Vec::new(), end: None };
+        let mut channel = Channel {
+            wire,
+            input: Vec::new(),
+            output: Vec::new(),
+            end: None,
+        };
         let settings = &config.replication;
         let port = match settings.announced_port {
             0 if settings.uses_tls => config.tls_port().to_string(),
@@ -189,16 +208,29 @@ impl Link {
         let (logs_in, has_user) = (!settings.password.is_empty(), !settings.user.is_empty());
         let lines: [(bool, &[&str]); _] = [
             (logs_in && !has_user, &["AUTH", &settings.password]),
-            (logs_in && has_user, &["AUTH", &settings.user, &settings.password]),
+            (
+                logs_in && has_user,
+                &["AUTH", &settings.user, &settings.password],
+            ),
             (true, &["REPLCONF", "listening-port", &port]),
-            (!settings.announced_host.is_empty(), &["REPLCONF", "ip-address", &settings.announced_host]),
-            (true, &["REPLCONF", "capa", "eof", "capa", "psync2", "capa", "mortise"]),
+            (
+                !settings.announced_host.is_empty(),
+                &["REPLCONF", "ip-address", &settings.announced_host],
+            ),
+            (
+                true,
+                &[
+                    "REPLCONF", "capa", "eof", "capa", "psync2", "capa", "mortise",
+                ],
+            ),
             // Valkey sends field TTLs only to its own versions from this one on. Redis refuses the option.
             (true, &["REPLCONF", "version", "9.0.0"]),
         ];
         let lines = lines.iter().filter(|(is_sent, _)| *is_sent);
         lines.clone().for_each(|(_, words)| channel.send(words));
-        Self { channel, step: Step::Greeted(lines.count(), logs_in) }
+        Self {
+            channel,
+            step: Step::Greeted(lines.count(), logs_in),
+        }
     }
 }
-

@@ -27,7 +27,11 @@ struct Page {
 impl Page {
     fn new(usage: &Usage) -> Self {
         usage.fetch_add(PAGE, Ordering::Relaxed);
-        Self { bytes: vec![0; PAGE], read: 0, usage: Arc::clone(usage) }
+        Self {
+            bytes: vec![0; PAGE],
+            read: 0,
+            usage: Arc::clone(usage),
+        }
     }
 }
 
@@ -48,7 +52,11 @@ fn spans(offset: u64, len: usize) -> impl Iterator<Item = (u64, Range<usize>, Ra
         let start = (position % PAGE as u64) as usize;
         let count = (PAGE - start).min(len - done);
         done += count;
-        Some((position / PAGE as u64, start..start + count, done - count..done))
+        Some((
+            position / PAGE as u64,
+            start..start + count,
+            done - count..done,
+        ))
     })
 }
 
@@ -61,7 +69,11 @@ struct MemoryFile {
 
 impl MemoryFile {
     fn new(usage: &Usage, is_read_once: bool) -> Self {
-        Self { pages: Arc::default(), usage: Arc::clone(usage), is_read_once }
+        Self {
+            pages: Arc::default(),
+            usage: Arc::clone(usage),
+            is_read_once,
+        }
     }
 
     fn pages(&self) -> MutexGuard<'_, BTreeMap<u64, Page>> {
@@ -74,7 +86,9 @@ impl File for MemoryFile {
         // The lock is taken for each page, so that the engine's thread never waits for a long copy.
         for (number, in_page, in_bytes) in spans(offset, bytes.len()) {
             let mut pages = self.pages();
-            let page = pages.entry(number).or_insert_with(|| Page::new(&self.usage));
+            let page = pages
+                .entry(number)
+                .or_insert_with(|| Page::new(&self.usage));
             page.bytes[in_page].copy_from_slice(&bytes[in_bytes]);
         }
         Ok(())
@@ -113,7 +127,9 @@ impl MemoryDisk {
     pub(crate) const SNAPSHOT: &str = "snapshot";
 
     pub(super) fn new(usage: &Usage) -> Self {
-        Self { snapshot: MemoryFile::new(usage, false) }
+        Self {
+            snapshot: MemoryFile::new(usage, false),
+        }
     }
 
     pub(super) fn is(&self, other: &Self) -> bool {
@@ -123,7 +139,10 @@ impl MemoryDisk {
     /// Frees the snapshot's pages that lie wholly before `offset`.
     pub(super) fn free_before(&self, offset: u64) {
         let mut pages = self.snapshot.pages();
-        while let Some(first) = pages.first_entry().filter(|first| *first.key() < offset / PAGE as u64) {
+        while let Some(first) = pages
+            .first_entry()
+            .filter(|first| *first.key() < offset / PAGE as u64)
+        {
             first.remove();
         }
     }

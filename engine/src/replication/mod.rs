@@ -14,10 +14,10 @@
 //! those who followed that stream no further can resume.
 
 pub(crate) mod applier;
-pub(crate) mod handshake;
 pub(crate) mod download;
 mod feed;
 pub(crate) mod handover;
+pub(crate) mod handshake;
 pub(crate) mod link;
 mod memory_disk;
 pub(crate) mod replicas;
@@ -30,10 +30,6 @@ use mortise_persistence::resp::write_command;
 use mortise_store::{DbIndex, UnixMillis};
 
 use crate::propagation::Backlog;
-
-
-
-
 
 pub(crate) use handover::{Failover, PendingShutdown};
 pub(crate) use link::{PEER_STREAM, Phase, Upstream, WRITER_QUESTION};
@@ -84,7 +80,10 @@ pub(crate) struct Replication {
 
 impl Replication {
     pub(crate) fn new(id: String) -> Self {
-        Self { id, ..Self::default() }
+        Self {
+            id,
+            ..Self::default()
+        }
     }
 
     #[inline]
@@ -100,13 +99,19 @@ impl Replication {
 
     /// The memory of the backlog, and of the snapshots of diskless syncs in either direction.
     pub(crate) fn buffer_bytes(&self) -> usize {
-        self.backlog.memory() + self.snapshot_bytes.load(Ordering::Relaxed) + self.upstream.download_bytes
+        self.backlog.memory()
+            + self.snapshot_bytes.load(Ordering::Relaxed)
+            + self.upstream.download_bytes
     }
 
     /// Where the data is, if all effects have been gathered.
     pub(crate) fn place(&self) -> Option<Place> {
         let (offset, db) = (self.backlog.end(), self.db.number() as i32);
-        self.has_backlog.then(|| Place { id: self.id.clone(), offset, db })
+        self.has_backlog.then(|| Place {
+            id: self.id.clone(),
+            offset,
+            db,
+        })
     }
 
     /// Whether all that follows a position is in the backlog.
@@ -114,7 +119,11 @@ impl Replication {
         let is = |own: &str| id.eq_ignore_ascii_case(own.as_bytes());
         self.has_backlog
             && (self.backlog.start()..=self.backlog.end()).contains(&offset)
-            && (is(&self.id) || self.former.as_ref().is_some_and(|(own, end)| is(own) && offset <= *end))
+            && (is(&self.id)
+                || self
+                    .former
+                    .as_ref()
+                    .is_some_and(|(own, end)| is(own) && offset <= *end))
     }
 
     /// Adds a command that changes nothing. No atomic group of effects is open.
@@ -124,4 +133,3 @@ impl Replication {
         self.backlog.append(&bytes);
     }
 }
-

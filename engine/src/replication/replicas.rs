@@ -18,14 +18,11 @@ use mortise_persistence::rdb::Promise;
 use mortise_persistence::snapshot::Format;
 use mortise_store::UnixMillis;
 
-use crate::config::{Config, Files};
-use crate::protocol::{draw_id, ConnectionInfo, Capabilities, SessionId};
-use super::{has_lasted, MemoryDisk, Replication};
 use super::transfer::Transfer;
+use super::{MemoryDisk, Replication, has_lasted};
 use crate::config::replication::{Address, Settings};
-
-
-
+use crate::config::{Config, Files};
+use crate::protocol::{Capabilities, ConnectionInfo, SessionId, draw_id};
 
 /// What decides on the format of a full sync.
 #[derive(Clone, Copy)]
@@ -73,9 +70,14 @@ impl Replica {
     pub(crate) fn address(&self, connection: Option<ConnectionInfo>) -> Address {
         let host = self.capabilities.address.clone().unwrap_or_else(|| {
             let peer = connection.unwrap_or_default().peer;
-            peer.rsplit_once(':').map_or("", |(host, _)| host.trim_matches(['[', ']'])).into()
+            peer.rsplit_once(':')
+                .map_or("", |(host, _)| host.trim_matches(['[', ']']))
+                .into()
         });
-        Address { host, port: self.capabilities.port }
+        Address {
+            host,
+            port: self.capabilities.port,
+        }
     }
 
     pub(crate) fn is_waiting(&self) -> bool {
@@ -121,7 +123,10 @@ impl Replication {
 
     /// What holds the diskless snapshot that is being taken.
     pub(crate) fn memory_disk(&self) -> Option<MemoryDisk> {
-        self.transfers().find(|transfer| !transfer.is_whole)?.memory.clone()
+        self.transfers()
+            .find(|transfer| !transfer.is_whole)?
+            .memory
+            .clone()
     }
 
     /// Whether the running snapshot must wait for a replica.
@@ -131,23 +136,36 @@ impl Replication {
 
     /// The replicas that count towards `min-replicas-to-write`.
     pub(crate) fn count_good(&self, settings: &Settings, now: UnixMillis) -> usize {
-        self.online().filter(|replica| replica.lag_seconds(now) <= settings.most_lag_seconds).count()
+        self.online()
+            .filter(|replica| replica.lag_seconds(now) <= settings.most_lag_seconds)
+            .count()
     }
 }
-
 
 impl Replication {
     /// The offset from which a replica can resume, if it needs no full sync. `position` is the id and the offset that it
     /// has sent with `PSYNC`.
-    pub(crate) fn offset_to_resume(&self, capabilities: &Capabilities, position: Option<(&[u8], i64)>) -> Option<u64> {
+    pub(crate) fn offset_to_resume(
+        &self,
+        capabilities: &Capabilities,
+        position: Option<(&[u8], i64)>,
+    ) -> Option<u64> {
         let (id, offset) = position?;
         let offset = u64::try_from(offset).ok()?;
         let knows_all_names = capabilities.is_mortise || offset >= self.first_offset_for_peers;
-        (self.can_resume(id, offset) && knows_all_names && !capabilities.wants_only_snapshot).then_some(offset)
+        (self.can_resume(id, offset) && knows_all_names && !capabilities.wants_only_snapshot)
+            .then_some(offset)
     }
 
     /// Adds a replica, which resumes from an offset or else waits for a snapshot.
-    pub(crate) fn attach(&mut self, session: SessionId, capabilities: Capabilities, knows_offsets: bool, resumed: Option<u64>, now: UnixMillis) {
+    pub(crate) fn attach(
+        &mut self,
+        session: SessionId,
+        capabilities: Capabilities,
+        knows_offsets: bool,
+        resumed: Option<u64>,
+        now: UnixMillis,
+    ) {
         if self.replicas.is_empty() {
             self.last_ping = now;
             self.last_newline = now;
@@ -155,7 +173,11 @@ impl Replication {
         self.replicas.push(Replica {
             session,
             capabilities,
-            stage: if resumed.is_some() { Stage::Online } else { Stage::Waiting },
+            stage: if resumed.is_some() {
+                Stage::Online
+            } else {
+                Stage::Waiting
+            },
             knows_offsets,
             must_speak_first: false,
             next: resumed.unwrap_or(0),
@@ -172,7 +194,9 @@ impl Replication {
     pub(crate) fn is_full_sync_due(&self, config: &Config, now: UnixMillis) -> bool {
         let settings = &config.replication;
         let waiting = self.replicas.iter().filter(|replica| replica.is_waiting());
-        let Some(first) = waiting.clone().next() else { return false };
+        let Some(first) = waiting.clone().next() else {
+            return false;
+        };
         !config.syncs_without_disk()
             || (1..=waiting.count()).contains(&settings.diskless_most_replicas)
             || has_lasted(first.attached, settings.diskless_delay_seconds, now)
@@ -181,8 +205,18 @@ impl Replication {
 
     /// Starts the full sync of the replica that has waited longest, and of those that take the same format, and returns
     /// that. `announce` gets the status line for each replica that knows offsets.
-    pub(crate) fn begin_full_sync(&mut self, snapshot: SnapshotFacts<'_>, rng: &mut Rng, mut announce: impl FnMut(SessionId, String)) -> io::Result<Format> {
-        let SnapshotFacts { files, scratch_file, is_common, has_libraries } = snapshot;
+    pub(crate) fn begin_full_sync(
+        &mut self,
+        snapshot: SnapshotFacts<'_>,
+        rng: &mut Rng,
+        mut announce: impl FnMut(SessionId, String),
+    ) -> io::Result<Format> {
+        let SnapshotFacts {
+            files,
+            scratch_file,
+            is_common,
+            has_libraries,
+        } = snapshot;
         let memory = MemoryDisk::new(&self.snapshot_bytes);
         let first = self.replicas.iter().find(|replica| replica.is_waiting());
         let dialect = first.and_then(|replica| replica.capabilities.dialect());
@@ -191,26 +225,56 @@ impl Replication {
             (true, true) => Some(Promise::Common),
             (false, _) => dialect.map(|_| Promise::Newest),
         };
-        let takes_it = |replica: &&mut Replica| is_common || replica.capabilities.dialect() == dialect;
-        for replica in self.replicas.iter_mut().filter(|replica| replica.is_waiting()).filter(takes_it) {
-            let is_marked = promise.is_some() && replica.knows_offsets && replica.capabilities.takes_mark;
+        let takes_it =
+            |replica: &&mut Replica| is_common || replica.capabilities.dialect() == dialect;
+        for replica in self
+            .replicas
+            .iter_mut()
+            .filter(|replica| replica.is_waiting())
+            .filter(takes_it)
+        {
+            let is_marked =
+                promise.is_some() && replica.knows_offsets && replica.capabilities.takes_mark;
             let mark = is_marked.then(|| draw_id(rng));
             replica.stage = Stage::Sending(match scratch_file {
                 Some((disk, path)) => Transfer::new(disk.open(path)?, None, mark),
-                None => Transfer::new(memory.open(MemoryDisk::SNAPSHOT.as_ref())?, Some(memory.clone()), mark),
+                None => Transfer::new(
+                    memory.open(MemoryDisk::SNAPSHOT.as_ref())?,
+                    Some(memory.clone()),
+                    mark,
+                ),
             });
             replica.next = self.backlog.end();
             replica.must_speak_first = is_marked;
             if replica.knows_offsets {
-                announce(replica.session, format!("FULLRESYNC {} {}", self.id, replica.next));
+                announce(
+                    replica.session,
+                    format!("FULLRESYNC {} {}", self.id, replica.next),
+                );
             }
         }
-        Ok(Format::Passing { dialect: dialect.unwrap_or(files.dialect), compresses: files.compresses, promise })
+        Ok(Format::Passing {
+            dialect: dialect.unwrap_or(files.dialect),
+            compresses: files.compresses,
+            promise,
+        })
     }
 
     /// Records a `REPLCONF ACK`, and says whether the session is a replica.
-    pub(crate) fn acknowledge(&mut self, id: SessionId, applied: u64, synced: Option<u64>, now: UnixMillis) -> bool {
-        let Some(replica) = self.replicas.iter_mut().find(|replica| replica.session == id) else { return false };
+    pub(crate) fn acknowledge(
+        &mut self,
+        id: SessionId,
+        applied: u64,
+        synced: Option<u64>,
+        now: UnixMillis,
+    ) -> bool {
+        let Some(replica) = self
+            .replicas
+            .iter_mut()
+            .find(|replica| replica.session == id)
+        else {
+            return false;
+        };
         replica.applied = replica.applied.max(Some(applied));
         replica.synced = replica.synced.max(synced);
         replica.last_acknowledged = now;

@@ -17,8 +17,6 @@ use mortise_persistence::disk::File;
 
 use super::MemoryDisk;
 
-
-
 /// The protocol has no keepalive inside a file. So this much of a growing file is held back, and sent a byte a second
 /// while there is nothing else to send.
 const KEEPALIVE_RESERVE: u64 = 32 << 10;
@@ -38,8 +36,19 @@ pub(crate) struct Transfer {
 }
 
 impl Transfer {
-    pub(crate) fn new(file: Box<dyn File>, memory: Option<MemoryDisk>, mark: Option<String>) -> Self {
-        Self { file, memory, mark, sent: 0, settled: 0, is_whole: false }
+    pub(crate) fn new(
+        file: Box<dyn File>,
+        memory: Option<MemoryDisk>,
+        mark: Option<String>,
+    ) -> Self {
+        Self {
+            file,
+            memory,
+            mark,
+            sent: 0,
+            settled: 0,
+            is_whole: false,
+        }
     }
 
     /// Records how much of the file has been written, and whether that is all.
@@ -82,7 +91,12 @@ impl Transfer {
         piece.resize(start + len, 0);
         self.file.read_at(&mut piece[start..], self.sent)?;
         self.sent += len as u64;
-        piece.extend(self.mark.iter().filter(|_| self.is_over()).flat_map(|mark| mark.bytes()));
+        piece.extend(
+            self.mark
+                .iter()
+                .filter(|_| self.is_over())
+                .flat_map(|mark| mark.bytes()),
+        );
         Ok(piece)
     }
 }

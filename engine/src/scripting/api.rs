@@ -4,9 +4,9 @@ use mortise_persistence::resp::Protocol;
 use smallvec::SmallVec;
 
 use super::arguments::truncate;
+use super::busy::Kind;
 use super::lua::{Lua, Raise, Returns, Slot, Stack, Val};
 use super::run;
-use super::busy::Kind;
 use super::sandbox::define;
 use super::{Digest, convert, debugger};
 use crate::propagation::Readers;
@@ -63,12 +63,20 @@ pub(super) fn push(stack: &mut Stack<'_>, kind: Kind) -> Result<Slot, Raise> {
 pub(super) fn push_basics(stack: &mut Stack<'_>) -> Result<Slot, Raise> {
     let table = stack.push_table(0)?;
     define(stack, table, &[("log", log)])?;
-    for (name, level) in ["LOG_DEBUG", "LOG_VERBOSE", "LOG_NOTICE", "LOG_WARNING"].into_iter().zip(0..) {
+    for (name, level) in ["LOG_DEBUG", "LOG_VERBOSE", "LOG_NOTICE", "LOG_WARNING"]
+        .into_iter()
+        .zip(0..)
+    {
         stack.put(table, name, f64::from(level))?;
     }
-    for (name, version) in [("REDIS_VERSION", REDIS_VERSION), ("VALKEY_VERSION", VALKEY_VERSION)] {
-        let number =
-            version.split('.').flat_map(str::parse::<f64>).fold(0.0, |number, part| number * 256.0 + part);
+    for (name, version) in [
+        ("REDIS_VERSION", REDIS_VERSION),
+        ("VALKEY_VERSION", VALKEY_VERSION),
+    ] {
+        let number = version
+            .split('.')
+            .flat_map(str::parse::<f64>)
+            .fold(0.0, |number, part| number * 256.0 + part);
         stack.put(table, name, version)?;
         stack.put(table, &format!("{name}_NUM"), number)?;
     }
@@ -77,7 +85,9 @@ pub(super) fn push_basics(stack: &mut Stack<'_>) -> Result<Slot, Raise> {
 
 /// An error in the form that commands' errors have, ready to be raised.
 pub(super) fn refusal(stack: &mut Stack<'_>, reason: &str) -> Raise {
-    convert::push_error(stack, format!("ERR {reason}").as_bytes()).err().unwrap_or(Raise::Top)
+    convert::push_error(stack, format!("ERR {reason}").as_bytes())
+        .err()
+        .unwrap_or(Raise::Top)
 }
 
 /// Hands the arguments to `work` as a command's words, or says why they are none.
@@ -88,7 +98,11 @@ fn with_words<T>(
     let arguments = (1..=lua.arguments()).map(|index| lua.argument(index));
     // Lua's own spelling has only 14 digits.
     let spell = |argument| {
-        if let Val::Number(number) = argument { Some(DoubleText::new(number + 0.0)) } else { None }
+        if let Val::Number(number) = argument {
+            Some(DoubleText::new(number + 0.0))
+        } else {
+            None
+        }
     };
     let numbers: SmallVec<[_; 4]> = arguments.clone().filter_map(spell).collect();
     let mut numbers = numbers.iter().map(DoubleText::as_bytes);
@@ -114,7 +128,11 @@ fn call(lua: &mut Lua<'_, '_>, raises: bool) -> Returns {
     }
     let reply = &lua.run.server.scripts().lua.reply;
     convert::push_reply(&mut lua.stack, &mut &reply[..])?;
-    if raises && reply.starts_with(b"-") { Err(Raise::Top) } else { Ok(1) }
+    if raises && reply.starts_with(b"-") {
+        Err(Raise::Top)
+    } else {
+        Ok(1)
+    }
 }
 
 /// Hands the only argument, a string, to `push`, or else gives an error's table.
@@ -132,8 +150,8 @@ fn make_reply(
 fn error_reply(lua: &mut Lua<'_, '_>) -> Returns {
     make_reply(lua, |stack, text| {
         let text = until_nul(text.strip_prefix(b"-").unwrap_or(text));
-        let (code, mut words) =
-            memchr::memchr(b' ', text).map_or((&b"ERR"[..], text), |at| (&text[..at], &text[at + 1..]));
+        let (code, mut words) = memchr::memchr(b' ', text)
+            .map_or((&b"ERR"[..], text), |at| (&text[..at], &text[at + 1..]));
         while let [b'\r' | b'\n', rest @ ..] | [rest @ .., b'\r' | b'\n'] = words {
             words = rest;
         }
@@ -155,7 +173,10 @@ fn sha1hex(lua: &mut Lua<'_, '_>) -> Returns {
 /// The only argument as an integer, or zero if it is no number.
 fn setting(lua: &mut Lua<'_, '_>, function: &str) -> Result<i64, Raise> {
     if lua.arguments() != 1 {
-        return Err(refusal(lua, &format!("redis.{function}() requires one argument.")));
+        return Err(refusal(
+            lua,
+            &format!("redis.{function}() requires one argument."),
+        ));
     }
     Ok(lua.number(1).map_or(0, truncate))
 }
@@ -170,7 +191,11 @@ fn setresp(lua: &mut Lua<'_, '_>) -> Returns {
 }
 
 fn set_repl(lua: &mut Lua<'_, '_>) -> Returns {
-    let Some(readers) = setting(lua, "set_repl")?.try_into().ok().and_then(Readers::from_bits) else {
+    let Some(readers) = setting(lua, "set_repl")?
+        .try_into()
+        .ok()
+        .and_then(Readers::from_bits)
+    else {
         return Err(refusal(
             lua,
             "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.",
@@ -195,7 +220,9 @@ fn log(lua: &mut Lua<'_, '_>) -> Returns {
     let Ok(level) = lua.int(1) else {
         return Err(refusal(lua, "First argument must be a number (log level)."));
     };
-    let words: Vec<_> = (2..=lua.arguments()).filter_map(|index| lua.argument_as_text(index)).collect();
+    let words: Vec<_> = (2..=lua.arguments())
+        .filter_map(|index| lua.argument_as_text(index))
+        .collect();
     lua.check_memory(words.iter().map(|word| word.len()).sum())?;
     let line = || String::from_utf8_lossy(&words.join(&b' ')).replace(char::is_control, " ");
     match level {

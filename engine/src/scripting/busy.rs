@@ -26,8 +26,14 @@ pub(crate) struct Busy {
 
 impl Busy {
     pub(crate) fn error(&self) -> Error {
-        let word = if self.kind == Kind::Script { "SCRIPT" } else { "FUNCTION" };
-        format!("BUSY Redis is busy running a script. You can only call {word} KILL or SHUTDOWN NOSAVE.")
-            .into()
+        let word = if self.kind == Kind::Script {
+            "SCRIPT"
+        } else {
+            "FUNCTION"
+        };
+        format!(
+            "BUSY Redis is busy running a script. You can only call {word} KILL or SHUTDOWN NOSAVE."
+        )
+        .into()
     }
 }

@@ -5,14 +5,13 @@ use std::collections::HashMap;
 use mortise_persistence::resp::ReplyWriter;
 
 use super::Digest;
+use super::busy::Kind;
 use super::flags::Permissions;
 use super::lua::{Kept, Raise};
 use super::run::{self, Invocation, Program, Run};
-use super::busy::Kind;
 use super::sandbox::Sandbox;
-use crate::scripting::Server;
 use crate::protocol::{Error, Outcome};
-
+use crate::scripting::Server;
 
 /// How many bodies of `EVAL` are kept. Those of `SCRIPT LOAD` all are, since pipelines count on them.
 const MOST_EVICTABLE: usize = 500;
@@ -24,23 +23,33 @@ pub(super) struct Script {
 }
 
 impl Script {
-    pub(super) fn compile(server: &mut dyn Server, sandbox: &mut Sandbox, body: &[u8]) -> Result<Self, Error> {
+    pub(super) fn compile(
+        server: &mut dyn Server,
+        sandbox: &mut Sandbox,
+        body: &[u8],
+    ) -> Result<Self, Error> {
         let (permissions, code) = Permissions::of_script(body)?;
-        Run::new(server).within(sandbox, |lua, _| {
-            match lua.compile(code, b"@user_script") {
-                Ok(()) => Ok(Self { function: lua.keep()?, permissions, last_use: 0 }),
-                Err(Raise::Top) => Err(Error::quoting(
-                    "ERR Error compiling script (new function): ",
-                    &lua.to_text(lua.top()).unwrap_or_default(),
-                    "",
-                )),
-                Err(raise) => Err(run::failure(lua, raise).into()),
-            }
+        Run::new(server).within(sandbox, |lua, _| match lua.compile(code, b"@user_script") {
+            Ok(()) => Ok(Self {
+                function: lua.keep()?,
+                permissions,
+                last_use: 0,
+            }),
+            Err(Raise::Top) => Err(Error::quoting(
+                "ERR Error compiling script (new function): ",
+                &lua.to_text(lua.top()).unwrap_or_default(),
+                "",
+            )),
+            Err(raise) => Err(run::failure(lua, raise).into()),
         })
     }
 
     pub(super) fn program<'a>(&'a self, digest: &'a Digest) -> Program<'a> {
-        Program { name: digest.as_bytes(), function: &self.function, permissions: self.permissions }
+        Program {
+            name: digest.as_bytes(),
+            function: &self.function,
+            permissions: self.permissions,
+        }
     }
 }
 
@@ -53,7 +62,10 @@ pub(crate) struct Cache {
 
 impl Cache {
     /// Lends the engine's cache to `work`, whose scripts can then reach the rest.
-    pub(crate) fn with<T>(server: &mut dyn Server, work: impl FnOnce(&mut Self, &mut dyn Server) -> T) -> T {
+    pub(crate) fn with<T>(
+        server: &mut dyn Server,
+        work: impl FnOnce(&mut Self, &mut dyn Server) -> T,
+    ) -> T {
         let new = || {
             Box::new(Self {
                 sandbox: Sandbox::new(Kind::Script),
@@ -101,7 +113,8 @@ impl Cache {
         let script = Script::compile(server, &mut self.sandbox, body)?;
         if is_evictable {
             if self.evictable.len() == MOST_EVICTABLE {
-                self.evictable.sort_by_cached_key(|digest| self.scripts[digest].last_use);
+                self.evictable
+                    .sort_by_cached_key(|digest| self.scripts[digest].last_use);
                 self.scripts
                     .remove(&self.evictable.remove(0))
                     .into_iter()
@@ -124,6 +137,13 @@ impl Cache {
         let script = self.scripts.get_mut(digest).ok_or(Error::NO_SCRIPT)?;
         self.uses += 1;
         script.last_use = self.uses;
-        run::execute(server, reply, &mut self.sandbox, script.program(digest), invocation, &mut None)
+        run::execute(
+            server,
+            reply,
+            &mut self.sandbox,
+            script.program(digest),
+            invocation,
+            &mut None,
+        )
     }
 }

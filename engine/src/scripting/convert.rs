@@ -30,17 +30,27 @@ pub(super) fn push_reply(stack: &mut Stack<'_>, resp: &mut &[u8]) -> Result<Slot
     let (marker, line) = (resp[0], &resp[1..end]);
     *resp = &resp[end + 2..];
     let len = || parse_int(line).and_then(|len| usize::try_from(len).ok());
-    let mut take = |len: usize| &resp.split_off(..len + 2).expect("a handler writes whole strings")[..len];
+    let mut take = |len: usize| {
+        &resp
+            .split_off(..len + 2)
+            .expect("a handler writes whole strings")[..len]
+    };
     match marker {
         b'$' => stack.push(len().map_or(Val::Boolean(false), |len| take(len).into())),
         b':' => stack.push(parse_int(line).unwrap_or_default() as f64),
         b'+' => push_tagged(stack, "ok", line),
         b'-' => {
             let table = push_error(stack, line)?;
-            stack.put(table, "ignore_error_stats_update", true).map(|()| table)
+            stack
+                .put(table, "ignore_error_stats_update", true)
+                .map(|()| table)
         }
         b'#' => stack.push(line == b"t"),
-        b',' => push_tagged(stack, "double", String::from_utf8_lossy(line).parse().unwrap_or(f64::NAN)),
+        b',' => push_tagged(
+            stack,
+            "double",
+            String::from_utf8_lossy(line).parse().unwrap_or(f64::NAN),
+        ),
         b'(' => push_tagged(stack, "big_number", line),
         b'=' => {
             let (outer, text) = (stack.push_table(0)?, take(len().unwrap_or_default()));
@@ -52,16 +62,26 @@ pub(super) fn push_reply(stack: &mut Stack<'_>, resp: &mut &[u8]) -> Result<Slot
             let (outer, inner) = (stack.push_table(0)?, stack.push_table(0)?);
             for _ in 0..len().unwrap_or_default() {
                 push_reply(stack, resp)?;
-                if marker == b'%' { push_reply(stack, resp) } else { stack.push(true) }?;
+                if marker == b'%' {
+                    push_reply(stack, resp)
+                } else {
+                    stack.push(true)
+                }?;
                 stack.set(inner)?;
             }
-            stack.set_field(outer, if marker == b'%' { "map" } else { "set" }).map(|()| outer)
+            stack
+                .set_field(outer, if marker == b'%' { "map" } else { "set" })
+                .map(|()| outer)
         }
         b'*' => {
-            let Some(len) = len() else { return stack.push(false) };
+            let Some(len) = len() else {
+                return stack.push(false);
+            };
             let table = stack.push_table(len)?;
             (1..=len)
-                .try_for_each(|index| push_reply(stack, resp).map(|_| stack.set_element(table, index)))
+                .try_for_each(|index| {
+                    push_reply(stack, resp).map(|_| stack.set_element(table, index))
+                })
                 .map(|()| table)
         }
         _ => stack.push(Val::Nil),
@@ -82,7 +102,9 @@ impl Replier<'_, '_> {
             Val::Number(number) => self.reply.int(truncate(number)),
             Val::Boolean(truth) if self.protocol == Protocol::Resp3 => self.reply.boolean(truth),
             Val::Boolean(true) => self.reply.count(1),
-            Val::Table if depth == DEEPEST => return Err(Error::new("ERR reached lua stack limit")),
+            Val::Table if depth == DEEPEST => {
+                return Err(Error::new("ERR reached lua stack limit"));
+            }
             // Tables that share their parts can stand for a reply of any size.
             Val::Table if self.reply.room() == 0 || self.reply.overflowed() => {
                 return Err(Error::REPLY_TOO_LARGE);
@@ -98,26 +120,42 @@ impl Replier<'_, '_> {
     }
 
     fn table(&mut self, stack: &mut Stack<'_>, table: Slot, depth: usize) -> Outcome {
-        for tag in ["err", "ok", "double", "big_number", "verbatim_string", "map", "set"] {
+        for tag in [
+            "err",
+            "ok",
+            "double",
+            "big_number",
+            "verbatim_string",
+            "map",
+            "set",
+        ] {
             let field = stack.field(table, tag)?;
             match (tag, stack.get(field)) {
-                ("err", Val::String(text)) if depth == 1 => return Err(Error::quoting("", text, "")),
+                ("err", Val::String(text)) if depth == 1 => {
+                    return Err(Error::quoting("", text, ""));
+                }
                 ("err", Val::String(text)) => self.reply.error(until_nul(text)),
                 ("ok", Val::String(text)) => self.reply.status(until_nul(text)),
                 ("double", Val::Number(number)) => self.reply.double(number),
                 ("big_number", Val::String(digits)) => self.reply.big_number(digits),
                 ("verbatim_string", Val::Table) => {
-                    let (format, text) = (stack.field(field, "format")?, stack.field(field, "string")?);
-                    let (Val::String(format), Val::String(text)) = (stack.get(format), stack.get(text))
+                    let (format, text) =
+                        (stack.field(field, "format")?, stack.field(field, "string")?);
+                    let (Val::String(format), Val::String(text)) =
+                        (stack.get(format), stack.get(text))
                     else {
                         continue;
                     };
                     self.reply.verbatim_as(
-                        std::array::from_fn(|at| until_nul(format).get(at).copied().unwrap_or(b' ')),
+                        std::array::from_fn(|at| {
+                            until_nul(format).get(at).copied().unwrap_or(b' ')
+                        }),
                         text,
                     );
                 }
-                ("map" | "set", Val::Table) => return self.keyed(stack, field, tag == "map", depth),
+                ("map" | "set", Val::Table) => {
+                    return self.keyed(stack, field, tag == "map", depth);
+                }
                 _ => {
                     stack.pop(1);
                     continue;
@@ -126,7 +164,10 @@ impl Replier<'_, '_> {
             return Ok(());
         }
         let mut len = 0;
-        while stack.element(table, len + 1).map(|element| stack.get(element) != Val::Nil)? {
+        while stack
+            .element(table, len + 1)
+            .map(|element| stack.get(element) != Val::Nil)?
+        {
             stack.pop(1);
             len += 1;
         }
@@ -137,7 +178,13 @@ impl Replier<'_, '_> {
         })
     }
 
-    fn keyed(&mut self, stack: &mut Stack<'_>, table: Slot, with_values: bool, depth: usize) -> Outcome {
+    fn keyed(
+        &mut self,
+        stack: &mut Stack<'_>,
+        table: Slot,
+        with_values: bool,
+        depth: usize,
+    ) -> Outcome {
         let len = stack.count(table)?;
         if with_values {
             self.reply.map(len)
@@ -146,7 +193,11 @@ impl Replier<'_, '_> {
         }
         stack.for_each(table, |stack, key, value| {
             self.value(stack, key, depth)?;
-            if with_values { self.value(stack, value, depth) } else { Ok(()) }
+            if with_values {
+                self.value(stack, value, depth)
+            } else {
+                Ok(())
+            }
         })
     }
 }

@@ -15,7 +15,9 @@ impl Digest {
 
     /// The digest that a client names, if the word is as long as one.
     pub(crate) fn named(word: &[u8]) -> Option<Self> {
-        <[u8; 40]>::try_from(word).ok().map(|digits| Self(digits.map(|digit| digit.to_ascii_lowercase())))
+        <[u8; 40]>::try_from(word)
+            .ok()
+            .map(|digits| Self(digits.map(|digit| digit.to_ascii_lowercase())))
     }
 
     pub(crate) fn as_bytes(&self) -> &[u8] {

@@ -22,11 +22,15 @@ impl Permissions {
 
     /// The flags as scripts spell them.
     pub(crate) fn spellings(self) -> impl Iterator<Item = (String, Self)> {
-        self.iter_names().map(|(name, flag)| (name.to_lowercase().replace('_', "-"), flag))
+        self.iter_names()
+            .map(|(name, flag)| (name.to_lowercase().replace('_', "-"), flag))
     }
 
     pub(super) fn spelt(word: &[u8]) -> Option<Self> {
-        Self::all().spellings().find(|(name, _)| name.as_bytes() == word).map(|(_, flag)| flag)
+        Self::all()
+            .spellings()
+            .find(|(name, _)| name.as_bytes() == word)
+            .map(|(_, flag)| flag)
     }
 
     pub(crate) fn declares_writes(self) -> bool {
@@ -44,18 +48,27 @@ impl Permissions {
             return Ok((Self::UNDECLARED, body));
         }
         let (line, code) = first_line(body).ok_or(Error::new("ERR Invalid script shebang"))?;
-        let words = split_words(line).map_err(|_| Error::new("ERR Invalid engine in script shebang"))?;
+        let words =
+            split_words(line).map_err(|_| Error::new("ERR Invalid engine in script shebang"))?;
         if words[0] != b"#!lua" {
-            return Err(Error::quoting("ERR Unexpected engine in script shebang: ", &words[0], ""));
+            return Err(Error::quoting(
+                "ERR Unexpected engine in script shebang: ",
+                &words[0],
+                "",
+            ));
         }
         let mut permissions = Self::empty();
         for word in &words[1..] {
             let list = word
                 .strip_prefix(b"flags=")
                 .ok_or_else(|| Error::quoting("ERR Unknown lua shebang option: ", word, ""))?;
-            for flag in list.split(|&byte| byte == b',').filter(|_| !list.is_empty()) {
-                permissions |= Self::spelt(flag)
-                    .ok_or_else(|| Error::quoting("ERR Unexpected flag in script shebang: ", flag, ""))?;
+            for flag in list
+                .split(|&byte| byte == b',')
+                .filter(|_| !list.is_empty())
+            {
+                permissions |= Self::spelt(flag).ok_or_else(|| {
+                    Error::quoting("ERR Unexpected flag in script shebang: ", flag, "")
+                })?;
             }
         }
         Ok((permissions, code))

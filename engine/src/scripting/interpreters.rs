@@ -27,7 +27,9 @@ impl Interpreters {
         } else if command.flags.contains(Flags::BY_DIGEST) {
             self.cache.as_ref()?.permissions(&Digest::named(script)?)
         } else {
-            Permissions::of_script(script).ok().map(|(permissions, _)| permissions)
+            Permissions::of_script(script)
+                .ok()
+                .map(|(permissions, _)| permissions)
         }
     }
 
@@ -35,7 +37,9 @@ impl Interpreters {
     pub(crate) fn memory(&self) -> (usize, usize) {
         (
             self.cache.as_ref().map_or(0, |cache| cache.memory()),
-            self.libraries.as_ref().map_or(0, |libraries| libraries.memory()),
+            self.libraries
+                .as_ref()
+                .map_or(0, |libraries| libraries.memory()),
         )
     }
 
@@ -45,7 +49,10 @@ impl Interpreters {
 
     /// The source code of each library.
     pub(crate) fn library_codes(&self) -> impl Iterator<Item = &[u8]> {
-        let libraries = self.libraries.iter().flat_map(|libraries| libraries.by_name.values());
+        let libraries = self
+            .libraries
+            .iter()
+            .flat_map(|libraries| libraries.by_name.values());
         libraries.map(|library| &*library.code)
     }
 }

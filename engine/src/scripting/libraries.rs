@@ -2,18 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use mortise_persistence::resp::{split_words, ReplyWriter};
+use mortise_persistence::resp::{ReplyWriter, split_words};
 
 use super::api::{self, refusal};
+use super::busy::Kind;
 use super::flags::{Permissions, first_line};
 use super::lua::{Kept, Lua, Raise, Returns, Slot, Stack, Val};
 use super::run::{self, Invocation, Program, Run};
-use super::busy::Kind;
 use super::sandbox::{Sandbox, define, read_from};
-use crate::scripting::Server;
 use crate::protocol::{Error, ErrorKind, Outcome};
-
-
+use crate::scripting::Server;
 
 const BAD_NAME: &str = "Library names can only contain letters, numbers, or underscores(_) and must be at least one character long";
 
@@ -49,8 +47,16 @@ impl Libraries {
     }
 
     /// Lends the engine's libraries to `work`, whose functions can then reach the rest.
-    pub(crate) fn with<T>(server: &mut dyn Server, work: impl FnOnce(&mut Self, &mut dyn Server) -> T) -> T {
-        let mut libraries = server.scripts().lua.libraries.take().unwrap_or_else(Self::new);
+    pub(crate) fn with<T>(
+        server: &mut dyn Server,
+        work: impl FnOnce(&mut Self, &mut dyn Server) -> T,
+    ) -> T {
+        let mut libraries = server
+            .scripts()
+            .lua
+            .libraries
+            .take()
+            .unwrap_or_else(Self::new);
         let outcome = work(&mut libraries, server);
         server.scripts().library_counts = (libraries.by_name.len(), libraries.index.len());
         server.scripts().lua.libraries = Some(libraries);
@@ -68,7 +74,8 @@ impl Libraries {
         code: &[u8],
         may_replace: bool,
     ) -> Result<Vec<u8>, Error> {
-        let (name, body) = metadata(code).map_err(|error| error.with_kind(ErrorKind::BadPayload))?;
+        let (name, body) =
+            metadata(code).map_err(|error| error.with_kind(ErrorKind::BadPayload))?;
         if self.by_name.contains_key(&name) && !may_replace {
             return Err(Error::quoting("ERR Library '", &name, "' already exists"));
         }
@@ -87,10 +94,16 @@ impl Libraries {
         });
         let functions = run.registered;
         let is_taken = |function: &&Function| {
-            self.index.get(&function.name.to_ascii_lowercase()).is_some_and(|(owner, _)| *owner != name)
+            self.index
+                .get(&function.name.to_ascii_lowercase())
+                .is_some_and(|(owner, _)| *owner != name)
         };
         let outcome = outcome.and_then(|()| match functions.iter().find(is_taken) {
-            Some(function) => Err(Error::quoting("ERR Function ", &function.name, " already exists")),
+            Some(function) => Err(Error::quoting(
+                "ERR Function ",
+                &function.name,
+                " already exists",
+            )),
             None if functions.is_empty() => Err(Error::new("ERR No functions registered")),
             None => Ok(()),
         });
@@ -101,19 +114,28 @@ impl Libraries {
         self.delete(&name);
         self.sandbox.state.stack().collect_some(COLLECTED_PER_LOAD);
         self.index.extend(
-            functions
-                .iter()
-                .enumerate()
-                .map(|(place, function)| (function.name.to_ascii_lowercase(), (name.clone(), place))),
+            functions.iter().enumerate().map(|(place, function)| {
+                (function.name.to_ascii_lowercase(), (name.clone(), place))
+            }),
         );
-        self.by_name.insert(name.clone(), Library { code: code.into(), functions });
+        self.by_name.insert(
+            name.clone(),
+            Library {
+                code: code.into(),
+                functions,
+            },
+        );
         Ok(name)
     }
 
     /// Removes a library, and says whether it was there.
     pub(crate) fn delete(&mut self, name: &[u8]) -> bool {
-        let Some(Library { functions, .. }) = self.by_name.remove(name) else { return false };
-        functions.iter().for_each(|function| _ = self.index.remove(&function.name.to_ascii_lowercase()));
+        let Some(Library { functions, .. }) = self.by_name.remove(name) else {
+            return false;
+        };
+        functions
+            .iter()
+            .for_each(|function| _ = self.index.remove(&function.name.to_ascii_lowercase()));
         self.release(functions);
         true
     }
@@ -127,33 +149,59 @@ impl Libraries {
         self.index.contains_key(&name.to_ascii_lowercase())
     }
 
-    pub(crate) fn run(&mut self, server: &mut dyn Server, reply: &mut ReplyWriter<'_>, invocation: Invocation<'_>) -> Outcome {
-        let (library, place) =
-            self.index.get(&invocation.words[0].to_ascii_lowercase()).ok_or(Error::NO_FUNCTION)?;
-        let Function { name, callback, permissions, .. } = &self.by_name[library].functions[*place];
-        run::execute(server, reply,
+    pub(crate) fn run(
+        &mut self,
+        server: &mut dyn Server,
+        reply: &mut ReplyWriter<'_>,
+        invocation: Invocation<'_>,
+    ) -> Outcome {
+        let (library, place) = self
+            .index
+            .get(&invocation.words[0].to_ascii_lowercase())
+            .ok_or(Error::NO_FUNCTION)?;
+        let Function {
+            name,
+            callback,
+            permissions,
+            ..
+        } = &self.by_name[library].functions[*place];
+        run::execute(
+            server,
+            reply,
             &mut self.sandbox,
-            Program { name, function: callback, permissions: *permissions },
+            Program {
+                name,
+                function: callback,
+                permissions: *permissions,
+            },
             invocation,
             &mut None,
         )
     }
 
     fn release(&mut self, functions: Vec<Function>) {
-        functions.into_iter().for_each(|function| self.sandbox.state.stack().release(function.callback));
+        functions
+            .into_iter()
+            .for_each(|function| self.sandbox.state.stack().release(function.callback));
     }
 }
 
 fn is_name(name: &[u8]) -> bool {
-    !name.is_empty() && name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+    !name.is_empty()
+        && name
+            .iter()
+            .all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
 }
 
 /// The name in a library's first line, and the code after it.
 fn metadata(code: &[u8]) -> Result<(Vec<u8>, &[u8]), Error> {
     const INVALID: Error = Error::new("ERR Invalid library metadata");
-    let (line, body) =
-        first_line(code.strip_prefix(b"#!").map(|_| code).ok_or(Error::new("ERR Missing library metadata"))?)
-            .ok_or(INVALID)?;
+    let (line, body) = first_line(
+        code.strip_prefix(b"#!")
+            .map(|_| code)
+            .ok_or(Error::new("ERR Missing library metadata"))?,
+    )
+    .ok_or(INVALID)?;
     let (words, mut name) = (split_words(line).map_err(|_| INVALID)?, None);
     for word in &words[1..] {
         let (_, value) = word
@@ -161,15 +209,19 @@ fn metadata(code: &[u8]) -> Result<(Vec<u8>, &[u8]), Error> {
             .filter(|(key, _)| key.eq_ignore_ascii_case(b"name="))
             .ok_or_else(|| Error::quoting("ERR Invalid metadata value given: ", word, ""))?;
         if name.replace(value).is_some() {
-            return Err(Error::new("ERR Invalid metadata value, name argument was given multiple times"));
+            return Err(Error::new(
+                "ERR Invalid metadata value, name argument was given multiple times",
+            ));
         }
     }
     match name {
         None => Err(Error::new("ERR Library name was not given")),
         Some(name) if !is_name(name) => Err(format!("ERR {BAD_NAME}").into()),
-        Some(_) if !words[0].eq_ignore_ascii_case(b"#!lua") => {
-            Err(Error::quoting("ERR Engine '", &words[0][2..], "' not found"))
-        }
+        Some(_) if !words[0].eq_ignore_ascii_case(b"#!lua") => Err(Error::quoting(
+            "ERR Engine '",
+            &words[0][2..],
+            "' not found",
+        )),
         Some(name) => Ok((name.into(), body)),
     }
 }
@@ -179,8 +231,13 @@ fn register_all(lua: &mut Lua<'_, '_>, body: &[u8]) -> Outcome {
         let text = run::failure(lua, raise);
         Error::quoting("ERR Error compiling function: ", &text[4..], "")
     })?;
-    lua.call(0, None)
-        .map_err(|raise| Error::quoting("ERR Error registering functions: ", &run::failure(lua, raise), ""))
+    lua.call(0, None).map_err(|raise| {
+        Error::quoting(
+            "ERR Error registering functions: ",
+            &run::failure(lua, raise),
+            "",
+        )
+    })
 }
 
 /// Pushes the `redis` table that a loading library sees.
@@ -217,15 +274,25 @@ fn describe(lua: &mut Lua<'_, '_>) -> Result<Function, Refusal> {
     let mut named = Named::default();
     let name = match (lua.arguments(), lua.argument(1), lua.argument(2)) {
         _ if lua.run.call.is_some() => {
-            return Err(Because("redis.register_function can only be called on FUNCTION LOAD command"));
+            return Err(Because(
+                "redis.register_function can only be called on FUNCTION LOAD command",
+            ));
         }
         (1, Val::Table, _) => {
             let holder = lua.push_table(1)?;
-            lua.for_each(Slot::argument(1), |stack, key, value| named.read(stack, key, value, holder))?;
-            let name =
-                named.name.ok_or(Because("redis.register_function must get a function name argument"))?;
-            if lua.element(holder, 1).map(|callback| lua.get(callback) == Val::Nil)? {
-                return Err(Because("redis.register_function must get a callback argument"));
+            lua.for_each(Slot::argument(1), |stack, key, value| {
+                named.read(stack, key, value, holder)
+            })?;
+            let name = named.name.ok_or(Because(
+                "redis.register_function must get a function name argument",
+            ))?;
+            if lua
+                .element(holder, 1)
+                .map(|callback| lua.get(callback) == Val::Nil)?
+            {
+                return Err(Because(
+                    "redis.register_function must get a callback argument",
+                ));
             }
             name
         }
@@ -238,15 +305,30 @@ fn describe(lua: &mut Lua<'_, '_>) -> Result<Function, Refusal> {
             lua.push_copy(Slot::argument(2)).and(lua.text(1))?.into()
         }
         (2, Val::String(_) | Val::Number(_), _) => {
-            return Err(Because("second argument to redis.register_function must be a function"));
+            return Err(Because(
+                "second argument to redis.register_function must be a function",
+            ));
         }
-        (2, ..) => return Err(Because("first argument to redis.register_function must be a string")),
-        _ => return Err(Because("wrong number of arguments to redis.register_function")),
+        (2, ..) => {
+            return Err(Because(
+                "first argument to redis.register_function must be a string",
+            ));
+        }
+        _ => {
+            return Err(Because(
+                "wrong number of arguments to redis.register_function",
+            ));
+        }
     };
     if !is_name(&name) {
         return Err(Because(BAD_NAME));
     }
-    if lua.run.registered.iter().any(|function| function.name.eq_ignore_ascii_case(&name)) {
+    if lua
+        .run
+        .registered
+        .iter()
+        .any(|function| function.name.eq_ignore_ascii_case(&name))
+    {
         return Err(Because("Function already exists in the library"));
     }
     Ok(Function {
@@ -267,15 +349,23 @@ struct Named {
 
 impl Named {
     /// Takes one of them. The callback becomes the first element of `holder`.
-    fn read(&mut self, stack: &mut Stack<'_>, key: Slot, value: Slot, holder: Slot) -> Result<(), Refusal> {
+    fn read(
+        &mut self,
+        stack: &mut Stack<'_>,
+        key: Slot,
+        value: Slot,
+        holder: Slot,
+    ) -> Result<(), Refusal> {
         use Refusal::Because;
-        let key = stack
-            .to_text(key)
-            .ok_or(Because("named argument key given to redis.register_function is not a string"))?;
+        let key = stack.to_text(key).ok_or(Because(
+            "named argument key given to redis.register_function is not a string",
+        ))?;
         let text = |reason| stack.to_text(value).map(Some).ok_or(Because(reason));
         match (&key.to_ascii_lowercase()[..], stack.get(value)) {
             (b"function_name", _) => {
-                self.name = text("function_name argument given to redis.register_function must be a string")?
+                self.name = text(
+                    "function_name argument given to redis.register_function must be a string",
+                )?
             }
             (b"description", _) => {
                 self.description =
@@ -283,7 +373,9 @@ impl Named {
             }
             (b"callback", Val::Function) => stack.set_element(holder, 1),
             (b"callback", _) => {
-                return Err(Because("callback argument given to redis.register_function must be a function"));
+                return Err(Because(
+                    "callback argument given to redis.register_function must be a function",
+                ));
             }
             (b"flags", Val::Table) => {
                 for place in 1..=stack.len(value) {

@@ -69,11 +69,15 @@ pub(crate) struct Scripts {
 
 impl Scripts {
     pub(crate) fn declares_no_writes(&self, command: &Command, script: Option<&[u8]>) -> bool {
-        self.lua.declared(command, script).is_some_and(|declared| declared.contains(Permissions::NO_WRITES))
+        self.lua
+            .declared(command, script)
+            .is_some_and(|declared| declared.contains(Permissions::NO_WRITES))
     }
 
     pub(crate) fn declares_writes(&self, command: &Command, script: Option<&[u8]>) -> bool {
-        self.lua.declared(command, script).is_some_and(Permissions::declares_writes)
+        self.lua
+            .declared(command, script)
+            .is_some_and(Permissions::declares_writes)
     }
 
     /// Whether a command needs memory to be under the limit: by its flags, or by those of the `script` that it runs.
@@ -83,5 +87,4 @@ impl Scripts {
                 declared.declares_writes() && !declared.contains(Permissions::ALLOW_OOM)
             })
     }
-
 }

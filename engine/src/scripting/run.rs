@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use mortise_persistence::resp::{Protocol, ReplyWriter};
 
 use super::busy::{Busy, Kind};
-use super::server::Server;
 use super::convert::Replier;
 use super::debugger::{self, Debugger};
 use super::flags::Permissions;
@@ -14,11 +13,10 @@ use super::libraries::Function;
 use super::lua::{Kept, Lua, Raise, Returns, Slot, Val};
 use super::packages::{self, Rand48};
 use super::sandbox::{Fixtures, Sandbox};
+use super::server::Server;
 use crate::config::Limits;
 use crate::propagation::Readers;
 use crate::protocol::{Error, Outcome};
-
-
 
 /// How long a library's own code may take to register its functions.
 const LOAD_TIMEOUT: Duration = Duration::from_millis(500);
@@ -100,12 +98,17 @@ impl<'r> Run<'r> {
         work: impl FnOnce(&mut Lua<'_, '_>, &Fixtures) -> Result<T, Error>,
     ) -> Result<T, Error> {
         sandbox.state.set_memory_limit(self.limits.lua_memory);
-        let outcome = sandbox.state.enter(self, |lua| work(lua, &sandbox.fixtures));
+        let outcome = sandbox
+            .state
+            .enter(self, |lua| work(lua, &sandbox.fixtures));
         if self.has_configured_cjson {
             let reset = sandbox.state.stack().without_limit(packages::reset_cjson);
             reset.expect("the stack is empty, and memory has no limit");
         }
-        if self.must_collect || self.halt.is_some() || sandbox.state.memory() > self.limits.lua_memory / 2 {
+        if self.must_collect
+            || self.halt.is_some()
+            || sandbox.state.memory() > self.limits.lua_memory / 2
+        {
             let mut stack = sandbox.state.stack();
             stack.collect_garbage();
             stack.start_hook(false);
@@ -133,11 +136,15 @@ impl<'r> Run<'r> {
 
     /// Lets the host answer other clients, after waiting up to `timeout` for any. Says whether it has any.
     pub(super) fn serve_others(&mut self, timeout: Duration) -> bool {
-        let Some(Call { name, invocation }) = self.call else { return false };
+        let Some(Call { name, invocation }) = self.call else {
+            return false;
+        };
         let caller = self.server.caller();
         let has_written = self.server.has_written();
         let busy = self.server.scripts().busy.get_or_insert_with(|| {
-            let words = [invocation.command.as_bytes()].into_iter().chain(invocation.words.iter().copied());
+            let words = [invocation.command.as_bytes()]
+                .into_iter()
+                .chain(invocation.words.iter().copied());
             Box::new(Busy {
                 caller,
                 kind: invocation.kind,
@@ -155,7 +162,14 @@ impl<'r> Run<'r> {
 
     /// Fails if a client has asked for the run to end.
     pub(super) fn check_killed(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
-        if lua.run.server.scripts().busy.as_ref().is_some_and(|busy| busy.is_killed) {
+        if lua
+            .run
+            .server
+            .scripts()
+            .busy
+            .as_ref()
+            .is_some_and(|busy| busy.is_killed)
+        {
             return Err(halt(lua, "Script killed by user with SCRIPT KILL..."));
         }
         Ok(())
@@ -173,7 +187,10 @@ pub(super) fn halt(lua: &mut Lua<'_, '_>, reason: &'static str) -> Raise {
 
 /// The error handler: remembers the innermost line of Lua, and passes the error on.
 pub(super) fn note_error_position(lua: &mut Lua<'_, '_>) -> Returns {
-    lua.run.place = lua.stack.frames().find_map(|frame| Some((frame.source, frame.line?)));
+    lua.run.place = lua
+        .stack
+        .frames()
+        .find_map(|frame| Some((frame.source, frame.line?)));
     Ok(lua.arguments().min(1))
 }
 
@@ -187,7 +204,11 @@ pub(super) fn on_hook(lua: &mut Lua<'_, '_>, line: Option<usize>) -> Result<(), 
 
 pub(super) fn call_hook_periodically(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
     lua.run.calls += 1;
-    if lua.run.calls >= CALLS_PER_HOOK || lua.run.halt.is_some() { check_limits(lua) } else { Ok(()) }
+    if lua.run.calls >= CALLS_PER_HOOK || lua.run.halt.is_some() {
+        check_limits(lua)
+    } else {
+        Ok(())
+    }
 }
 
 /// Looks at the time and the memory.
@@ -205,7 +226,11 @@ pub(super) fn check_limits(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
     let Some(call) = &run.call else {
         // A library that a server has accepted before is loaded, however slow this one is.
         let is_late = elapsed > LOAD_TIMEOUT && !run.server.is_replaying();
-        return if is_late { Err(halt(lua, "FUNCTION LOAD timeout")) } else { Ok(()) };
+        return if is_late {
+            Err(halt(lua, "FUNCTION LOAD timeout"))
+        } else {
+            Ok(())
+        };
     };
     let is_late = (1..=elapsed.as_millis() as u64).contains(&run.server.busy_threshold());
     if is_late && run.server.scripts().busy.is_none() {
@@ -234,11 +259,16 @@ pub(super) fn failure(lua: &mut Lua<'_, '_>, raise: Raise) -> Vec<u8> {
     let error = lua.top();
     let text = match lua.get(error) {
         Val::Table => {
-            let text = lua.field(error, "err").ok().and_then(|field| lua.to_text(field));
+            let text = lua
+                .field(error, "err")
+                .ok()
+                .and_then(|field| lua.to_text(field));
             return text.unwrap_or_else(|| b"ERR unknown error".into());
         }
         Val::Boolean(truth) => truth.to_string().into(),
-        other => lua.to_text(error).unwrap_or_else(|| other.type_name().into()),
+        other => lua
+            .to_text(error)
+            .unwrap_or_else(|| other.type_name().into()),
     };
     [b"ERR ", &text[..]].concat()
 }
@@ -262,13 +292,19 @@ pub(super) fn execute(
 ) -> Outcome {
     server.admit(program.permissions, invocation)?;
     let mut run = Run::new(server);
-    run.call = Some(Call { name: program.name, invocation });
+    run.call = Some(Call {
+        name: program.name,
+        invocation,
+    });
     run.debugger = debugger.take();
     let outcome = run.within(sandbox, |lua, fixtures| {
         if lua.run.debugger.is_some() {
             lua.start_hook(true);
         }
-        let (globals, handler) = (lua.push_kept(&fixtures.globals)?, lua.push_kept(&fixtures.error_handler)?);
+        let (globals, handler) = (
+            lua.push_kept(&fixtures.globals)?,
+            lua.push_kept(&fixtures.error_handler)?,
+        );
         lua.push_kept(program.function)?;
         let (keys, arguments) = invocation.words[2..].split_at(invocation.key_count);
         for (name, words) in [("KEYS", keys), ("ARGV", arguments)] {
@@ -277,13 +313,27 @@ pub(super) fn execute(
                 lua.set_field(globals, name)?;
             }
         }
-        let outcome = lua.call(if invocation.kind == Kind::Script { 0 } else { 2 }, Some(handler));
+        let outcome = lua.call(
+            if invocation.kind == Kind::Script {
+                0
+            } else {
+                2
+            },
+            Some(handler),
+        );
         // A coroutine that was halted may have let its parent end in peace.
         if let Some(raise) = outcome.err().or(lua.run.halt.map(|_| Raise::Halt)) {
             let mut text = crate::protocol::until_nul(&failure(lua, raise)).to_vec();
             if let Some((chunk, line)) = &lua.run.place {
                 text.extend(
-                    [b" script: ", program.name, b", on ", chunk, format!(":{line}.").as_bytes()].concat(),
+                    [
+                        b" script: ",
+                        program.name,
+                        b", on ",
+                        chunk,
+                        format!(":{line}.").as_bytes(),
+                    ]
+                    .concat(),
                 );
             }
             return Err(text.into());

@@ -4,9 +4,9 @@
 //! Lua 5.1 has no read-only tables. A sealed table is an empty one whose metatable reads from a hidden table
 //! and refuses writes. The registry maps the first to the second, for the functions that ignore metatables.
 
+use super::busy::Kind;
 use super::lua::{Kept, Lua, Native, Raise, Returns, Slot, Stack, State, Val, Wrap};
 use super::run;
-use super::busy::Kind;
 use super::{api, libraries, packages};
 
 const READ_ONLY: &str = "Attempt to modify a readonly table";
@@ -59,21 +59,32 @@ impl Sandbox {
 
 fn furnish(stack: &mut Stack<'_>, kind: Kind) -> Result<Fixtures, Raise> {
     let globals = stack.push_globals()?;
-    REMOVED.iter().try_for_each(|name| stack.put(globals, name, Val::Nil))?;
+    REMOVED
+        .iter()
+        .try_for_each(|name| stack.put(globals, name, Val::Nil))?;
     for &(library, name, guard) in GUARDS {
         let library = stack.field(globals, library)?;
         stack.field(library, name)?;
         stack.wrap(Wrap::Before, guard)?;
         stack.set_field(library, name)?;
     }
-    for (name, wrapped, wrap, native) in
-        [("pcall", "pcall", Wrap::After, unwrap_error as Native), ("pairs", "next", Wrap::Over, pairs)]
-    {
+    for (name, wrapped, wrap, native) in [
+        ("pcall", "pcall", Wrap::After, unwrap_error as Native),
+        ("pairs", "next", Wrap::Over, pairs),
+    ] {
         stack.field(globals, wrapped)?;
         stack.wrap(wrap, native)?;
         stack.set_field(globals, name)?;
     }
-    define(stack, globals, &[("unpack", unpack), ("loadstring", loadstring), ("load", load)])?;
+    define(
+        stack,
+        globals,
+        &[
+            ("unpack", unpack),
+            ("loadstring", loadstring),
+            ("load", load),
+        ],
+    )?;
 
     let (all_of_os, os) = (stack.field(globals, "os")?, stack.push_table(0)?);
     stack.field(all_of_os, "clock")?;
@@ -83,14 +94,26 @@ fn furnish(stack: &mut Stack<'_>, kind: Kind) -> Result<Fixtures, Raise> {
     let running_api = api::push(stack, kind)?;
     install_api(stack, globals, running_api)?;
 
-    for name in ["string", "table", "math", "os", "coroutine", "cjson", "cmsgpack", "struct", "bit"] {
+    for name in [
+        "string",
+        "table",
+        "math",
+        "os",
+        "coroutine",
+        "cjson",
+        "cmsgpack",
+        "struct",
+        "bit",
+    ] {
         let library = stack.field(globals, name)?;
         seal(stack, library)?;
         stack.set_field(globals, name)?;
     }
     let any_string = stack.push("")?;
-    let (string_methods, shown) =
-        (stack.metatable(any_string)?.expect("strings have methods"), stack.push_table(0)?);
+    let (string_methods, shown) = (
+        stack.metatable(any_string)?.expect("strings have methods"),
+        stack.push_table(0)?,
+    );
     stack.field(globals, "string")?;
     stack.set_field(shown, "__index")?;
     seal(stack, shown)?;
@@ -111,29 +134,45 @@ fn furnish(stack: &mut Stack<'_>, kind: Kind) -> Result<Fixtures, Raise> {
     stack.start_hook(false);
     Ok(Fixtures {
         globals: stack.push_copy(globals).and_then(|_| stack.keep())?,
-        loading_globals: stack.push_copy(loading_globals).and_then(|_| stack.keep())?,
-        error_handler: stack.push_native(run::note_error_position).and_then(|()| stack.keep())?,
+        loading_globals: stack
+            .push_copy(loading_globals)
+            .and_then(|_| stack.keep())?,
+        error_handler: stack
+            .push_native(run::note_error_position)
+            .and_then(|()| stack.keep())?,
     })
 }
 
 /// Seals the API's `table`, and gives it each of its names in `globals`.
 fn install_api(stack: &mut Stack<'_>, globals: Slot, table: Slot) -> Result<(), Raise> {
     let sealed = seal(stack, table)?;
-    api::NAMES
-        .into_iter()
-        .try_for_each(|name| stack.push_copy(sealed).and_then(|_| stack.set_field(globals, name)))
+    api::NAMES.into_iter().try_for_each(|name| {
+        stack
+            .push_copy(sealed)
+            .and_then(|_| stack.set_field(globals, name))
+    })
 }
 
-pub(super) fn define(stack: &mut Stack<'_>, table: Slot, natives: &[(&str, Native)]) -> Result<(), Raise> {
-    natives
-        .iter()
-        .try_for_each(|&(name, native)| stack.push_native(native).and_then(|()| stack.set_field(table, name)))
+pub(super) fn define(
+    stack: &mut Stack<'_>,
+    table: Slot,
+    natives: &[(&str, Native)],
+) -> Result<(), Raise> {
+    natives.iter().try_for_each(|&(name, native)| {
+        stack
+            .push_native(native)
+            .and_then(|()| stack.set_field(table, name))
+    })
 }
 
 /// Pushes a sealed table that reads from `hidden`.
 pub(super) fn seal(stack: &mut Stack<'_>, hidden: Slot) -> Result<Slot, Raise> {
     let (sealed, metatable) = (stack.push_table(0)?, stack.push_table(0)?);
-    define(stack, metatable, &[("__newindex", |_| Err(Raise::message(READ_ONLY)))])?;
+    define(
+        stack,
+        metatable,
+        &[("__newindex", |_| Err(Raise::message(READ_ONLY)))],
+    )?;
     // What `getmetatable` answers must be sealed too.
     stack.push_copy(sealed)?;
     stack.set_field(metatable, "__metatable")?;
@@ -143,7 +182,9 @@ pub(super) fn seal(stack: &mut Stack<'_>, hidden: Slot) -> Result<Slot, Raise> {
 
 /// Makes a sealed table show `hidden`.
 pub(super) fn read_from(stack: &mut Stack<'_>, sealed: Slot, hidden: Slot) -> Result<(), Raise> {
-    let metatable = stack.metatable(sealed)?.expect("a sealed table has a metatable");
+    let metatable = stack
+        .metatable(sealed)?
+        .expect("a sealed table has a metatable");
     stack.push_copy(hidden)?;
     stack.set_field(metatable, "__index")?;
     stack.pop(1);
@@ -163,7 +204,11 @@ fn push_hidden(stack: &mut Stack<'_>) -> Result<bool, Raise> {
 }
 
 fn refuse_sealed(lua: &mut Lua<'_, '_>) -> Returns {
-    if push_hidden(lua)? { lua.push(READ_ONLY).and(Err(Raise::Top)) } else { Ok(0) }
+    if push_hidden(lua)? {
+        lua.push(READ_ONLY).and(Err(Raise::Top))
+    } else {
+        Ok(0)
+    }
 }
 
 fn look_behind(lua: &mut Lua<'_, '_>) -> Returns {
@@ -175,11 +220,19 @@ fn look_behind(lua: &mut Lua<'_, '_>) -> Returns {
 
 fn missing_global(lua: &mut Lua<'_, '_>) -> Returns {
     let name = lua.argument_as_text(2).unwrap_or(b"?");
-    Err(Raise::Message([b"Script attempted to access nonexistent global variable '", name, b"'"].concat()))
+    Err(Raise::Message(
+        [
+            b"Script attempted to access nonexistent global variable '",
+            name,
+            b"'",
+        ]
+        .concat(),
+    ))
 }
 
 fn note_collector(lua: &mut Lua<'_, '_>) -> Returns {
-    lua.run.must_collect |= matches!(lua.argument(1), Val::String(option) if option.starts_with(b"s"));
+    lua.run.must_collect |=
+        matches!(lua.argument(1), Val::String(option) if option.starts_with(b"s"));
     check_limits(lua)
 }
 
@@ -188,14 +241,22 @@ fn check_limits(lua: &mut Lua<'_, '_>) -> Returns {
 }
 
 fn check_find(lua: &mut Lua<'_, '_>) -> Returns {
-    if lua.argument(4).is_true() { Ok(0) } else { check_pattern(lua) }
+    if lua.argument(4).is_true() {
+        Ok(0)
+    } else {
+        check_pattern(lua)
+    }
 }
 
 fn check_pattern(lua: &mut Lua<'_, '_>) -> Returns {
     match lua.argument(2) {
         Val::String(pattern)
             if pattern.len() > MOST_BRANCHING
-                && pattern.iter().filter(|byte| BRANCHING.contains(byte)).count() > MOST_BRANCHING =>
+                && pattern
+                    .iter()
+                    .filter(|byte| BRANCHING.contains(byte))
+                    .count()
+                    > MOST_BRANCHING =>
         {
             Err(Raise::message("pattern too complex"))
         }
@@ -254,7 +315,9 @@ fn load(lua: &mut Lua<'_, '_>) -> Returns {
         match lua.to_text(lua.top()) {
             Some(piece) if !piece.is_empty() => source.extend(piece),
             None if lua.get(lua.top()) != Val::Nil => {
-                break lua.push("reader function must return a string").and(Err(Raise::Top));
+                break lua
+                    .push("reader function must return a string")
+                    .and(Err(Raise::Top));
             }
             _ => break lua.compile(&source, lua.stack.argument_as_text(2).unwrap_or(b"=(load)")),
         }

@@ -14,8 +14,6 @@ use crate::protocol::command::{Command, OwnedCommand};
 use crate::protocol::{SessionId, Wait};
 use crate::session::{Session, SessionState};
 
-
-
 /// A session's position in the queues.
 type Ticket = (u64, SessionId);
 
@@ -33,7 +31,12 @@ impl Parked {
 
     /// All its memory, with the box that it is in.
     pub(crate) fn memory(&self) -> usize {
-        let keys: usize = self.wait.keys.iter().map(|key| allocation_size(key.len())).sum();
+        let keys: usize = self
+            .wait
+            .keys
+            .iter()
+            .map(|key| allocation_size(key.len()))
+            .sum();
         let lists = buffer_size(&self.wait.keys) + buffer_size(&self.wait.last_words);
         allocation_size(size_of::<Self>()) + self.command.memory() + keys + lists
     }
@@ -66,7 +69,8 @@ pub(crate) struct Blocked {
 impl Blocked {
     #[inline]
     pub(crate) fn memory(&self) -> usize {
-        let indexes = self.timeouts.heap_bytes() + self.keyless.heap_bytes() + self.paused.heap_bytes();
+        let indexes =
+            self.timeouts.heap_bytes() + self.keyless.heap_bytes() + self.paused.heap_bytes();
         self.waiters.memory() + self.woken_by_deletion.memory() + indexes + self.parked_bytes
     }
 
@@ -97,7 +101,9 @@ impl Blocked {
     }
 
     pub(crate) fn next_timeout(&self) -> UnixMillis {
-        self.timeouts.first_key().map_or(UnixMillis::NEVER, |&(time, _)| time)
+        self.timeouts
+            .first_key()
+            .map_or(UnixMillis::NEVER, |&(time, _)| time)
     }
 
     pub(crate) fn park(
@@ -108,9 +114,16 @@ impl Blocked {
         mut wait: Wait,
     ) {
         let mut command = OwnedCommand::new(command, words);
-        command.words.splice(words.len() - wait.last_words.len().., wait.last_words.drain(..));
+        command.words.splice(
+            words.len() - wait.last_words.len()..,
+            wait.last_words.drain(..),
+        );
         self.tickets += 1;
-        let parked = Parked { command, wait, ticket: (self.tickets, session.id) };
+        let parked = Parked {
+            command,
+            wait,
+            ticket: (self.tickets, session.id),
+        };
         for key in &parked.wait.keys {
             self.waiters.add(session.db, key, parked.ticket);
             if parked.wait.type_name.is_none() {
@@ -127,10 +140,13 @@ impl Blocked {
 
     /// Makes a session ready again, and says whether it was parked.
     pub(crate) fn remove(&mut self, session: &mut Session) -> bool {
-        let Some(parked) = session.parked.take() else { return false };
+        let Some(parked) = session.parked.take() else {
+            return false;
+        };
         for key in &parked.wait.keys {
             self.waiters.remove(session.db, key, parked.ticket);
-            self.woken_by_deletion.remove(session.db, key, parked.ticket);
+            self.woken_by_deletion
+                .remove(session.db, key, parked.ticket);
         }
         self.parked_bytes -= parked.memory();
         self.keyless.remove(&parked.ticket);
@@ -143,7 +159,10 @@ impl Blocked {
     }
 
     pub(crate) fn signal_ready(&mut self, db: DbIndex, key: &[u8]) {
-        let is_repeat = self.ready.back().is_some_and(|last| (last.0, &*last.1) == (db, key));
+        let is_repeat = self
+            .ready
+            .back()
+            .is_some_and(|last| (last.0, &*last.1) == (db, key));
         if !is_repeat && self.waiters.of(db).is_some_and(|keys| keys.count(key) > 0) {
             self.ready.push_back((db, key.into()));
         }
@@ -151,8 +170,11 @@ impl Blocked {
 
     pub(crate) fn signal_all_ready(&mut self, db: DbIndex) {
         self.ready.extend(
-            self.waiters.of(db).into_iter().flat_map(|keys| keys.names()).map(|key| (db, key.into())),
+            self.waiters
+                .of(db)
+                .into_iter()
+                .flat_map(|keys| keys.names())
+                .map(|key| (db, key.into())),
         );
     }
 }
-

@@ -16,24 +16,20 @@ pub(crate) use transaction::Transaction;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use slab::Slab;
 use mortise_encodings::allocation_size;
 use mortise_persistence::resp::{Protocol, ReplyWriter};
 use mortise_store::value::cow_map::CowMap;
 use mortise_store::{DbIndex, UnixMillis};
+use slab::Slab;
 
-use crate::protocol::{Asking, PendingReplies, SessionId, Capabilities, DebugMode};
 use crate::config::{OutputLimit, OutputLimits};
 use crate::protocol::command::Command;
+use crate::protocol::{Asking, Capabilities, DebugMode, PendingReplies, SessionId};
 use crate::session::acl::{AuthState, DEFAULT, User};
 use crate::session::blocking::Parked;
 use crate::session::pubsub::{Space, Subscriptions};
 use crate::session::tracking::Tracking;
 use crate::session::watch::Watching;
-
-
-
-
 
 /// Whether a session takes commands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -84,7 +80,13 @@ impl Replying {
         match *self {
             Self::On => return false,
             Self::Off => {}
-            Self::Skipping(left) => *self = if left > 1 { Self::Skipping(left - 1) } else { Self::On },
+            Self::Skipping(left) => {
+                *self = if left > 1 {
+                    Self::Skipping(left - 1)
+                } else {
+                    Self::On
+                }
+            }
         }
         true
     }
@@ -149,12 +151,23 @@ impl Session {
     /// What the engine holds for it, with the names that it follows.
     pub(crate) fn memory(&self) -> usize {
         let spaces = [Space::Channel, Space::Pattern, Space::Shard];
-        let channels =
-            spaces.into_iter().flat_map(|space| self.subscriptions.of(space).keys().map(|name| &**name));
-        let prefixes = self.tracking.iter().flat_map(|tracking| &tracking.prefixes).map(|prefix| &**prefix);
-        let names = channels.chain(prefixes).chain(self.watching.keys.iter().map(|(_, key)| &**key));
+        let channels = spaces
+            .into_iter()
+            .flat_map(|space| self.subscriptions.of(space).keys().map(|name| &**name));
+        let prefixes = self
+            .tracking
+            .iter()
+            .flat_map(|tracking| &tracking.prefixes)
+            .map(|prefix| &**prefix);
+        let names = channels
+            .chain(prefixes)
+            .chain(self.watching.keys.iter().map(|(_, key)| &**key));
         let followed: usize = names.map(|name| size_of::<Box<[u8]>>() + name.len()).sum();
-        size_of::<Self>() + self.owned_bytes + self.outbox.len() + self.pending_replies.len() + followed
+        size_of::<Self>()
+            + self.owned_bytes
+            + self.outbox.len()
+            + self.pending_replies.len()
+            + followed
     }
 
     /// Its state as a front must see it.
@@ -201,7 +214,10 @@ impl Sessions {
     }
 
     fn insert(&mut self, number: u64, now: UnixMillis) -> SessionId {
-        let id = SessionId { number, index: self.slots.vacant_key() as u32 };
+        let id = SessionId {
+            number,
+            index: self.slots.vacant_key() as u32,
+        };
         self.slots.insert(Session {
             id,
             state: SessionState::Ready,
@@ -251,27 +267,45 @@ impl Sessions {
 
     #[inline]
     pub(crate) fn get(&self, id: SessionId) -> Option<&Session> {
-        self.slots.get(id.index()).filter(|session| session.id == id)
+        self.slots
+            .get(id.index())
+            .filter(|session| session.id == id)
     }
 
     #[inline]
     pub(crate) fn get_mut(&mut self, id: SessionId) -> Option<&mut Session> {
-        self.slots.get_mut(id.index()).filter(|session| session.id == id)
+        self.slots
+            .get_mut(id.index())
+            .filter(|session| session.id == id)
     }
 
     /// The memory of the sessions, their names and their queued transactions.
     #[inline]
     pub(crate) fn memory(&self) -> usize {
-        allocation_size(self.slots.capacity() * size_of::<Option<Session>>()) + self.by_number.heap_bytes() + self.owned_bytes
+        allocation_size(self.slots.capacity() * size_of::<Option<Session>>())
+            + self.by_number.heap_bytes()
+            + self.owned_bytes
     }
 
     /// Brings that up to date, after a session's turn.
     #[inline]
     pub(crate) fn recount(&mut self, id: SessionId) {
-        let Some(session) = self.get_mut(id) else { return };
-        let names = [&session.name, &session.library_name, &session.library_version];
-        let bytes = session.transaction.as_ref().map_or(0, |transaction| transaction.bytes)
-            + names.iter().map(|name| allocation_size(name.capacity())).sum::<usize>();
+        let Some(session) = self.get_mut(id) else {
+            return;
+        };
+        let names = [
+            &session.name,
+            &session.library_name,
+            &session.library_version,
+        ];
+        let bytes = session
+            .transaction
+            .as_ref()
+            .map_or(0, |transaction| transaction.bytes)
+            + names
+                .iter()
+                .map(|name| allocation_size(name.capacity()))
+                .sum::<usize>();
         let before = std::mem::replace(&mut session.owned_bytes, bytes);
         self.owned_bytes = self.owned_bytes - before + bytes;
     }
@@ -283,7 +317,10 @@ impl Sessions {
 
     /// The sessions that have not been dropped, oldest first.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Session> {
-        self.by_number.values().map(|&id| &self[id]).filter(|session| session.state != SessionState::Dropped)
+        self.by_number
+            .values()
+            .map(|&id| &self[id])
+            .filter(|session| session.state != SessionState::Dropped)
     }
 
     /// A session whose outbox or state is about to change, which the next delivery will report.
@@ -312,7 +349,11 @@ impl Sessions {
         } else {
             &self.output_limits.pubsub
         };
-        if class.hard == 0 || session.is_replica { usize::MAX } else { class.hard }
+        if class.hard == 0 || session.is_replica {
+            usize::MAX
+        } else {
+            class.hard
+        }
     }
 
     /// Sends something that is no reply to a running command.
@@ -331,13 +372,15 @@ impl Sessions {
     pub(crate) fn drop_for_output(&mut self, id: SessionId) {
         let session = self.flag(id);
         if session.state != SessionState::Dropped {
-            tracing::warn!("dropping client {}: its output is over client-output-buffer-limit", id.number);
+            tracing::warn!(
+                "dropping client {}: its output is over client-output-buffer-limit",
+                id.number
+            );
             session.state = SessionState::Dropped;
             session.outbox = Vec::new();
             self.overflows += 1;
         }
     }
-
 }
 
 impl Index<SessionId> for Sessions {
@@ -345,13 +388,17 @@ impl Index<SessionId> for Sessions {
 
     #[inline]
     fn index(&self, id: SessionId) -> &Session {
-        self.slots.get(id.index()).expect("the engine keeps no id of a closed session")
+        self.slots
+            .get(id.index())
+            .expect("the engine keeps no id of a closed session")
     }
 }
 
 impl IndexMut<SessionId> for Sessions {
     #[inline]
     fn index_mut(&mut self, id: SessionId) -> &mut Session {
-        self.slots.get_mut(id.index()).expect("the engine keeps no id of a closed session")
+        self.slots
+            .get_mut(id.index())
+            .expect("the engine keeps no id of a closed session")
     }
 }

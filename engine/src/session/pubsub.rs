@@ -79,9 +79,15 @@ impl Channels {
     }
 
     pub(crate) fn unsubscribe_all(&mut self, session: &mut Session) {
-        for (registry, names) in self.listeners.iter_mut().zip(std::mem::take(&mut session.subscriptions.0)) {
+        for (registry, names) in self
+            .listeners
+            .iter_mut()
+            .zip(std::mem::take(&mut session.subscriptions.0))
+        {
             self.set_bytes -= names.heap_bytes();
-            names.keys().for_each(|name| registry.remove(name, session.id));
+            names
+                .keys()
+                .for_each(|name| registry.remove(name, session.id));
         }
     }
 
@@ -101,13 +107,22 @@ impl Channels {
                 words.iter().for_each(|word| reply.bulk(word));
             });
         };
-        let kind: &[u8] = if space == Space::Shard { b"smessage" } else { b"message" };
-        self.of(space).members(channel).for_each(|id| send(id, &[kind, channel, message]));
+        let kind: &[u8] = if space == Space::Shard {
+            b"smessage"
+        } else {
+            b"message"
+        };
+        self.of(space)
+            .members(channel)
+            .for_each(|id| send(id, &[kind, channel, message]));
         let patterns = self.of(Space::Pattern);
-        for pattern in
-            patterns.names().filter(|pattern| space == Space::Channel && glob::matches(pattern, channel))
+        for pattern in patterns
+            .names()
+            .filter(|pattern| space == Space::Channel && glob::matches(pattern, channel))
         {
-            patterns.members(pattern).for_each(|id| send(id, &[b"pmessage", pattern, channel, message]));
+            patterns
+                .members(pattern)
+                .for_each(|id| send(id, &[b"pmessage", pattern, channel, message]));
         }
         count
     }

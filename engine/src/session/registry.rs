@@ -19,7 +19,11 @@ pub(crate) struct Registry<M> {
 
 impl<M> Default for Registry<M> {
     fn default() -> Self {
-        Self { members: CowMap::default(), pairs: 0, owned_bytes: 0 }
+        Self {
+            members: CowMap::default(),
+            pairs: 0,
+            owned_bytes: 0,
+        }
     }
 }
 
@@ -43,14 +47,23 @@ impl<M: Ord + Copy> Registry<M> {
     }
 
     pub(crate) fn members(&self, name: &[u8]) -> impl Iterator<Item = M> + use<'_, M> {
-        self.members.get(name).into_iter().flat_map(CowSet::keys).copied()
+        self.members
+            .get(name)
+            .into_iter()
+            .flat_map(CowSet::keys)
+            .copied()
     }
 
     /// The member that follows `after`, or the first.
     pub(crate) fn next(&self, name: &[u8], after: Option<M>) -> Option<M> {
         let members = self.members.get(name)?;
-        let Some(after) = after else { return members.first_key().copied() };
-        members.iter_from(&after).map(|(&member, ())| member).find(|&member| member > after)
+        let Some(after) = after else {
+            return members.first_key().copied();
+        };
+        members
+            .iter_from(&after)
+            .map(|(&member, ())| member)
+            .find(|&member| member > after)
     }
 
     /// Returns the name if the member is new.
@@ -74,7 +87,9 @@ impl<M: Ord + Copy> Registry<M> {
     }
 
     pub(crate) fn remove(&mut self, name: &[u8], member: M) {
-        let Some((_, members)) = self.members.get_mut(name) else { return };
+        let Some((_, members)) = self.members.get_mut(name) else {
+            return;
+        };
         self.owned_bytes -= members.heap_bytes();
         self.pairs -= usize::from(members.remove(&member).is_some());
         self.owned_bytes += members.heap_bytes();
@@ -85,7 +100,9 @@ impl<M: Ord + Copy> Registry<M> {
 
     /// Forgets a name, and hands over its members.
     pub(crate) fn take(&mut self, name: &[u8]) -> CowSet<M> {
-        let Some(members) = self.members.remove(name) else { return CowSet::default() };
+        let Some(members) = self.members.remove(name) else {
+            return CowSet::default();
+        };
         self.owned_bytes -= arc_size(name.len()) + members.heap_bytes();
         self.pairs -= members.len();
         members
@@ -106,7 +123,10 @@ pub(crate) struct KeyRegistry<M> {
 
 impl<M> Default for KeyRegistry<M> {
     fn default() -> Self {
-        Self { by_db: CowMap::default(), bytes: 0 }
+        Self {
+            by_db: CowMap::default(),
+            bytes: 0,
+        }
     }
 }
 
@@ -142,7 +162,9 @@ impl<M: Ord + Copy> KeyRegistry<M> {
     }
 
     pub(crate) fn remove(&mut self, db: DbIndex, key: &[u8], member: M) {
-        let Some((_, registry)) = self.by_db.get_mut(&db) else { return };
+        let Some((_, registry)) = self.by_db.get_mut(&db) else {
+            return;
+        };
         self.bytes -= registry.memory();
         registry.remove(key, member);
         self.bytes += registry.memory();

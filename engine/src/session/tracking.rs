@@ -41,7 +41,11 @@ pub(crate) struct Tracking {
 impl Tracking {
     /// All its memory, with the box that it is in.
     fn memory(&self) -> usize {
-        let prefixes: usize = self.prefixes.iter().map(|prefix| allocation_size(prefix.len())).sum();
+        let prefixes: usize = self
+            .prefixes
+            .iter()
+            .map(|prefix| allocation_size(prefix.len()))
+            .sum();
         allocation_size(size_of::<Self>()) + buffer_size(&self.prefixes) + prefixes
     }
 }
@@ -64,7 +68,10 @@ pub(crate) struct Tracker {
 impl Tracker {
     #[inline]
     pub(crate) fn memory(&self) -> usize {
-        self.readers.memory() + self.prefixes.memory() + self.sessions.heap_bytes() + self.request_bytes
+        self.readers.memory()
+            + self.prefixes.memory()
+            + self.sessions.heap_bytes()
+            + self.request_bytes
     }
 
     pub(crate) fn is_in_use(&self) -> bool {
@@ -83,7 +90,10 @@ impl Tracker {
 
     /// Starts tracking, or changes how. Earlier prefixes stay.
     pub(crate) fn start(&mut self, session: &mut Session, mut tracking: Tracking) {
-        tracking.prefixes.iter().for_each(|prefix| _ = self.prefixes.add(prefix, session.id));
+        tracking
+            .prefixes
+            .iter()
+            .for_each(|prefix| _ = self.prefixes.add(prefix, session.id));
         if let Some(earlier) = session.tracking.take() {
             self.request_bytes -= earlier.memory();
             tracking.prefixes.extend(earlier.prefixes);
@@ -96,8 +106,13 @@ impl Tracker {
     }
 
     pub(crate) fn stop(&mut self, session: &mut Session) {
-        let Some(tracking) = session.tracking.take() else { return };
-        tracking.prefixes.iter().for_each(|prefix| self.prefixes.remove(prefix, session.id));
+        let Some(tracking) = session.tracking.take() else {
+            return;
+        };
+        tracking
+            .prefixes
+            .iter()
+            .for_each(|prefix| self.prefixes.remove(prefix, session.id));
         self.request_bytes -= tracking.memory();
         self.sessions.remove(&session.id);
         if self.sessions.is_empty() {
@@ -130,11 +145,27 @@ impl Tracker {
         }
     }
 
-    pub(crate) fn invalidate(&mut self, key: &[u8], author: Option<SessionId>, sessions: &mut Sessions) {
+    pub(crate) fn invalidate(
+        &mut self,
+        key: &[u8],
+        author: Option<SessionId>,
+        sessions: &mut Sessions,
+    ) {
         self.tell_readers(key, author, sessions);
-        for prefix in self.prefixes.names().filter(|prefix| key.starts_with(prefix)) {
-            for id in self.prefixes.members(prefix).filter(|&id| wants(sessions, id, author, true)) {
-                self.to_broadcast.entry((id, prefix.into())).or_default().insert(key.into());
+        for prefix in self
+            .prefixes
+            .names()
+            .filter(|prefix| key.starts_with(prefix))
+        {
+            for id in self
+                .prefixes
+                .members(prefix)
+                .filter(|&id| wants(sessions, id, author, true))
+            {
+                self.to_broadcast
+                    .entry((id, prefix.into()))
+                    .or_default()
+                    .insert(key.into());
             }
         }
     }
@@ -142,7 +173,9 @@ impl Tracker {
     /// Tells every session that all keys may have changed.
     pub(crate) fn invalidate_all(&mut self, sessions: &mut Sessions) {
         self.readers = Registry::default();
-        self.sessions.keys().for_each(|&id| tell(sessions, id, |reply| reply.null()));
+        self.sessions
+            .keys()
+            .for_each(|&id| tell(sessions, id, |reply| reply.null()));
     }
 
     #[inline]
@@ -174,16 +207,30 @@ impl Tracker {
     }
 }
 
-fn wants(sessions: &Sessions, id: SessionId, author: Option<SessionId>, is_broadcast: bool) -> bool {
-    let tracking = sessions.get(id).and_then(|session| session.tracking.as_ref());
+fn wants(
+    sessions: &Sessions,
+    id: SessionId,
+    author: Option<SessionId>,
+    is_broadcast: bool,
+) -> bool {
+    let tracking = sessions
+        .get(id)
+        .and_then(|session| session.tracking.as_ref());
     tracking.is_some_and(|tracking| {
-        (tracking.mode == Mode::Broadcast) == is_broadcast && !(tracking.skips_own && author == Some(id))
+        (tracking.mode == Mode::Broadcast) == is_broadcast
+            && !(tracking.skips_own && author == Some(id))
     })
 }
 
 /// Sends an invalidation to a session, or to the one that stands in for it.
 fn tell(sessions: &mut Sessions, id: SessionId, write_keys: impl FnOnce(&mut ReplyWriter<'_>)) {
-    let Some(redirect) = sessions[id].tracking.as_ref().map(|tracking| tracking.redirect) else { return };
+    let Some(redirect) = sessions[id]
+        .tracking
+        .as_ref()
+        .map(|tracking| tracking.redirect)
+    else {
+        return;
+    };
     let listener = redirect.unwrap_or(id);
     match sessions.get(listener) {
         Some(session) if session.protocol == Protocol::Resp3 => sessions.send(listener, |reply| {

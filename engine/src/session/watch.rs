@@ -56,11 +56,19 @@ impl Watches {
     }
 
     pub(crate) fn names(&self, db: DbIndex) -> impl Iterator<Item = &[u8]> {
-        self.watchers.of(db).into_iter().flat_map(|keys| keys.names())
+        self.watchers
+            .of(db)
+            .into_iter()
+            .flat_map(|keys| keys.names())
     }
 
     pub(crate) fn mark_dirty(&self, db: DbIndex, key: &[u8], sessions: &mut Sessions) {
-        for id in self.watchers.of(db).into_iter().flat_map(|keys| keys.members(key)) {
+        for id in self
+            .watchers
+            .of(db)
+            .into_iter()
+            .flat_map(|keys| keys.members(key))
+        {
             sessions[id].watching.is_dirty = true;
         }
     }

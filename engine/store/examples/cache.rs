@@ -22,10 +22,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         key.set_string(b"a session token", Some(UnixMillis(61_000)));
         key.changed(Class::STRING.event("set"));
     }
-    println!("{} keys were evicted, and {} bytes are in use", keys.counters().evicted, keys.memory());
+    println!(
+        "{} keys were evicted, and {} bytes are in use",
+        keys.counters().evicted,
+        keys.memory()
+    );
 
-    println!("the last key exists: {}", keys.string(b"user:99999")?.is_some());
+    println!(
+        "the last key exists: {}",
+        keys.string(b"user:99999")?.is_some()
+    );
     keys.set_now(UnixMillis(62_000));
-    println!("and after its expiry time: {}", keys.string(b"user:99999")?.is_some());
+    println!(
+        "and after its expiry time: {}",
+        keys.string(b"user:99999")?.is_some()
+    );
     Ok(())
 }

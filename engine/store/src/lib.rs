@@ -24,7 +24,9 @@ pub use base::clock::{Clock, ManualClock, Slice, SystemClock, UnixMillis};
 pub use base::db_index::DbIndex;
 pub use base::error::Error;
 pub use base::slot::{SLOTS, Slot, SlotSet, hash_tag};
-pub use keyspace::{Attempt, Class, Counters, DefragPass, Event, EventQueue, Key, Keyspace, Laziness, Sweep};
+pub use keyspace::{
+    Attempt, Class, Counters, DefragPass, Event, EventQueue, Key, Keyspace, Laziness, Sweep,
+};
 pub use table::database::Database;
 pub use table::entry::{Entry, LONGEST_INLINE};
 pub use table::hasher::Hasher;

@@ -28,7 +28,8 @@ fn len(keys: &Keyspace) -> usize {
 fn fill(keys: &mut Keyspace) {
     for number in 0..1000 {
         let expires_at = (number % 2 == 0).then_some(UnixMillis(2_000));
-        keys.write(format!("key:{number}").as_bytes()).set_string(b"value", expires_at);
+        keys.write(format!("key:{number}").as_bytes())
+            .set_string(b"value", expires_at);
     }
 }
 
@@ -51,9 +52,13 @@ fn an_open_key_can_be_removed_and_written_again() {
 fn a_collection_has_a_type_and_is_removed_when_it_is_emptied() -> Result<(), Error> {
     let encodings = Encodings::default();
     let mut keys = keyspace("noeviction");
-    keys.write(b"hash").get_or_create(|| Hash::new(1, &encodings))?.insert(b"field", b"value", &encodings);
+    keys.write(b"hash")
+        .get_or_create(|| Hash::new(1, &encodings))?
+        .insert(b"field", b"value", &encodings);
     assert!(matches!(keys.string(b"hash"), Err(Error::WrongType)));
-    keys.write(b"hash").get_or_create(|| Hash::new(1, &encodings))?.remove(b"field");
+    keys.write(b"hash")
+        .get_or_create(|| Hash::new(1, &encodings))?
+        .remove(b"field");
     assert_eq!(len(&keys), 0);
     Ok(())
 }
@@ -61,7 +66,8 @@ fn a_collection_has_a_type_and_is_removed_when_it_is_emptied() -> Result<(), Err
 #[test]
 fn a_read_removes_an_expired_key_unless_expiry_is_logical() {
     let mut keys = keyspace("noeviction");
-    keys.write(b"key").set_string(b"value", Some(UnixMillis(2_000)));
+    keys.write(b"key")
+        .set_string(b"value", Some(UnixMillis(2_000)));
     keys.set_now(UnixMillis(3_000));
 
     keys.keep_expired_keys(true);
@@ -90,7 +96,10 @@ fn each_volatile_policy_evicts_exactly_the_keys_with_an_expiry_time() {
     for built_in in POLICIES {
         let mut keys = keyspace("allkeys-sieve");
         fill(&mut keys);
-        keys.set_policy(policy(&format!("volatile-{}", built_in.name())), Tuning::default());
+        keys.set_policy(
+            policy(&format!("volatile-{}", built_in.name())),
+            Tuning::default(),
+        );
         while keys.evict() != Attempt::NoneEvictable {}
         assert_eq!(keys.counters().evicted, 500, "{}", built_in.name());
         assert_eq!(keys.counters().evicted_blindly, 0, "{}", built_in.name());

@@ -45,7 +45,15 @@ fn a_stranger_can_only_log_in_and_reset_makes_one_again() {
 #[test]
 fn a_key_needs_the_rights_that_the_call_uses() {
     let (mut rig, session) = with_user("+@all %R~r* %W~w* ~b*");
-    for line in ["GET r", "SET w 1", "STRLEN w", "SET b 1 GET", "BITFIELD r GET u8 0", "COPY r w", "DEL w"] {
+    for line in [
+        "GET r",
+        "SET w 1",
+        "STRLEN w",
+        "SET b 1 GET",
+        "BITFIELD r GET u8 0",
+        "COPY r w",
+        "DEL w",
+    ] {
         assert!(!is_denied(&mut rig, session, line), "{line}");
     }
     for line in [
@@ -76,13 +84,24 @@ fn no_option_s_value_passes_for_the_keyword_before_a_key() {
     let keys = rig.run("COMMAND GETKEYS XREADGROUP NOACK GROUP g streams STREAMS secret >");
     assert_eq!(keys, r#"["secret"]"#);
     rig.run_all("ACL SETUSER u resetkeys ~ok*");
-    assert!(rig.call(session, "SORT ok GET secret*").starts_with("-ERR GET option of SORT denied"));
+    assert!(
+        rig.call(session, "SORT ok GET secret*")
+            .starts_with("-ERR GET option of SORT denied")
+    );
 }
 
 #[test]
 fn one_selector_must_allow_the_whole_call() {
     let (mut rig, session) = with_user("+mget ~a (+mget +select|1 ~b) +client|id");
-    let denied = ["MGET a", "MGET b", "MGET a b", "SELECT 1", "SELECT 2", "CLIENT ID", "CLIENT LIST"];
+    let denied = [
+        "MGET a",
+        "MGET b",
+        "MGET a b",
+        "SELECT 1",
+        "SELECT 2",
+        "CLIENT ID",
+        "CLIENT LIST",
+    ];
     let denied = denied.map(|line| is_denied(&mut rig, session, line));
     assert_eq!(denied, [false, false, true, false, true, false, true]);
 }
@@ -91,18 +110,36 @@ fn one_selector_must_allow_the_whole_call() {
 fn scripts_transactions_and_waits_are_checked_when_they_run() {
     let (mut rig, session) = with_user("+@all ~a");
     assert!(
-        rig.call(session, "EVAL return(redis.call('GET','b')) 0").starts_with("-ERR ACL failure in script")
+        rig.call(session, "EVAL return(redis.call('GET','b')) 0")
+            .starts_with("-ERR ACL failure in script")
     );
-    assert_eq!(rig.call(session, "EVAL return(redis.acl_check_cmd('GET','b')and(1)or(0)) 0"), "0");
+    assert_eq!(
+        rig.call(
+            session,
+            "EVAL return(redis.acl_check_cmd('GET','b')and(1)or(0)) 0"
+        ),
+        "0"
+    );
     rig.call(session, "MULTI");
     rig.call(session, "SET a 1");
     rig.run_all("ACL SETUSER u -set");
-    assert!(rig.call(session, "EXEC").starts_with("[-NOPERM ACLs rules changed"));
+    assert!(
+        rig.call(session, "EXEC")
+            .starts_with("[-NOPERM ACLs rules changed")
+    );
     rig.call(session, "BLPOP a 0");
     rig.run_all("ACL SETUSER u resetkeys; RPUSH a job");
-    assert_eq!((rig.news().concat().ends_with(NO_KEY), rig.run("LLEN a")), (true, "1".into()));
+    assert_eq!(
+        (rig.news().concat().ends_with(NO_KEY), rig.run("LLEN a")),
+        (true, "1".into())
+    );
     let log = rig.run("ACL LOG");
-    assert!(["\"lua\"", "\"multi\"", "\"toplevel\""].iter().all(|context| log.contains(context)), "{log}");
+    assert!(
+        ["\"lua\"", "\"multi\"", "\"toplevel\""]
+            .iter()
+            .all(|context| log.contains(context)),
+        "{log}"
+    );
 }
 
 #[test]
@@ -116,7 +153,10 @@ fn a_session_ends_with_its_user_or_with_a_channel_that_it_listens_to() {
         rig.run_all("ACL SETUSER u &more");
         assert_eq!(rig.run("PUBLISH news.a x"), "1");
         rig.run_all(change);
-        assert_eq!((rig.run("PUBLISH news.a x"), rig.info("connected_clients")), ("0".into(), "1".into()));
+        assert_eq!(
+            (rig.run("PUBLISH news.a x"), rig.info("connected_clients")),
+            ("0".into(), "1".into())
+        );
     }
 }
 
@@ -124,8 +164,22 @@ fn a_session_ends_with_its_user_or_with_a_channel_that_it_listens_to() {
 fn a_faulty_rule_changes_nothing() {
     let (mut rig, _) = with_user("+get");
     let before = rig.run("ACL LIST");
-    for rule in ["+nothing", "%X~a", "(+get", "(on)", "#abc", "<other", "~a\nuser", "+select|a\nb", "(~a))"] {
-        assert!(rig.run(&format!("ACL SETUSER u +set {rule}")).starts_with("-ERR"), "{rule}");
+    for rule in [
+        "+nothing",
+        "%X~a",
+        "(+get",
+        "(on)",
+        "#abc",
+        "<other",
+        "~a\nuser",
+        "+select|a\nb",
+        "(~a))",
+    ] {
+        assert!(
+            rig.run(&format!("ACL SETUSER u +set {rule}"))
+                .starts_with("-ERR"),
+            "{rule}"
+        );
     }
     assert_eq!(rig.run("ACL LIST"), before);
 }
@@ -133,9 +187,16 @@ fn a_faulty_rule_changes_nothing() {
 #[test]
 fn a_file_gives_back_the_users_that_were_saved_and_a_faulty_one_changes_none() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, "\u{feff}# Ours\r\n\r\nUSER a\ton >one %R~x* &c +@read -get (+set ~y)\r\n")
-        .unwrap();
-    let mut rig = Rig::open(&SimulatedDisk::new(0), &[("aclfile", file.path().to_str().unwrap())]).unwrap();
+    std::fs::write(
+        &file,
+        "\u{feff}# Ours\r\n\r\nUSER a\ton >one %R~x* &c +@read -get (+set ~y)\r\n",
+    )
+    .unwrap();
+    let mut rig = Rig::open(
+        &SimulatedDisk::new(0),
+        &[("aclfile", file.path().to_str().unwrap())],
+    )
+    .unwrap();
     rig.run_all("ACL SETUSER b on nopass %R~* %W~* +config -config|set; ACL SAVE");
     let users = rig.run("ACL LIST");
     assert!(
@@ -146,17 +207,31 @@ fn a_file_gives_back_the_users_that_were_saved_and_a_faulty_one_changes_none() {
     assert_eq!(rig.run("ACL LIST"), users);
     std::fs::write(&file, "user c on\nuser d hunter2\n").unwrap();
     let refusal = rig.run("ACL LOAD");
-    assert!(refusal.contains(":2: Syntax error") && !refusal.contains("hunter2"), "{refusal}");
+    assert!(
+        refusal.contains(":2: Syntax error") && !refusal.contains("hunter2"),
+        "{refusal}"
+    );
     assert_eq!(rig.run("ACL LIST"), users);
 }
 
 #[test]
 fn a_renamed_command_is_known_to_clients_and_scripts_by_its_new_name_only() {
     let mut config = Config::default();
-    for names in [["GET", "fetch"], ["keys", ""], ["incr", "more"], ["MODULE", ""]] {
-        config.apply("rename-command", &names.map(Vec::from)).unwrap();
+    for names in [
+        ["GET", "fetch"],
+        ["keys", ""],
+        ["incr", "more"],
+        ["MODULE", ""],
+    ] {
+        config
+            .apply("rename-command", &names.map(Vec::from))
+            .unwrap();
     }
-    assert!(config.apply("rename-command", &["set", "FETCH"].map(Vec::from)).is_err());
+    assert!(
+        config
+            .apply("rename-command", &["set", "FETCH"].map(Vec::from))
+            .is_err()
+    );
     let mut engine = Engine::builder().config(config).build().unwrap();
     engine.record_effects(true);
     engine.execute(&["MORE", "n"]);
@@ -174,8 +249,11 @@ fn a_renamed_command_is_known_to_clients_and_scripts_by_its_new_name_only() {
 fn open_with_users(text: &[u8]) -> Result<Rig, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
-    Rig::open(&SimulatedDisk::new(0), &[("aclfile", file.path().to_str().unwrap())])
-        .map_err(|error| error.to_string())
+    Rig::open(
+        &SimulatedDisk::new(0),
+        &[("aclfile", file.path().to_str().unwrap())],
+    )
+    .map_err(|error| error.to_string())
 }
 
 #[test]
@@ -184,12 +262,23 @@ fn no_line_end_hides_a_user_and_no_refusal_shows_a_password() {
         let mut rig = open_with_users(["# Ours", "user a", "user b"].join(end).as_bytes()).unwrap();
         assert_eq!(rig.run("ACL USERS"), r#"["a", "b", "default"]"#, "{end:?}");
         for rule in ["(+get >hunter2)", "(>hunter2", "+get>hunter2"] {
-            let refusal = open_with_users(format!("# Ours{end}user a {rule}").as_bytes()).err().unwrap();
-            assert!(refusal.contains(":2: ") && !refusal.contains("hunter2"), "{refusal}");
+            let refusal = open_with_users(format!("# Ours{end}user a {rule}").as_bytes())
+                .err()
+                .unwrap();
+            assert!(
+                refusal.contains(":2: ") && !refusal.contains("hunter2"),
+                "{refusal}"
+            );
         }
     }
-    let utf16: Vec<u8> = "\u{feff}user a\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    assert_eq!(open_with_users(&utf16).unwrap().run("ACL USERS"), r#"["a", "default"]"#);
+    let utf16: Vec<u8> = "\u{feff}user a\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    assert_eq!(
+        open_with_users(&utf16).unwrap().run("ACL USERS"),
+        r#"["a", "default"]"#
+    );
 }
 
 #[test]
@@ -197,8 +286,14 @@ fn rules_may_name_the_commands_that_only_redis_has() {
     let rules = "-@all +get -module -cluster +cluster|slots +vadd";
     let (mut rig, session) = with_user(&format!("~* {rules}"));
     assert!(rig.run("ACL LIST").contains(rules));
-    assert_eq!(["GET a", "SET a 1"].map(|line| is_denied(&mut rig, session, line)), [false, true]);
-    assert!(rig.run("ACL SETUSER u -clusters").contains("Unknown command"));
+    assert_eq!(
+        ["GET a", "SET a 1"].map(|line| is_denied(&mut rig, session, line)),
+        [false, true]
+    );
+    assert!(
+        rig.run("ACL SETUSER u -clusters")
+            .contains("Unknown command")
+    );
 }
 
 #[test]

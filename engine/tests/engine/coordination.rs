@@ -19,7 +19,13 @@ fn a_waiter_sees_a_transaction_whole_and_wakes_the_next() {
     let [mover, taker] = rig.sessions();
     rig.call(mover, "BLMOVE from to LEFT LEFT 0");
     rig.call(taker, "BLPOP to 0");
-    for command in ["MULTI", "RPUSH from gone", "DEL from", "RPUSH from kept", "EXEC"] {
+    for command in [
+        "MULTI",
+        "RPUSH from gone",
+        "DEL from",
+        "RPUSH from kept",
+        "EXEC",
+    ] {
         rig.run(command);
     }
     assert_eq!(rig.news(), [r#"1: "kept""#, r#"2: ["to", "kept"]"#]);
@@ -37,8 +43,17 @@ fn a_wait_ends_with_its_fraction_of_a_second_or_when_told() {
     rig.advance(2);
     rig.finish_upkeep();
     assert_eq!(rig.news(), ["1: nil-array"]);
-    assert_eq!([rig.run("CLIENT UNBLOCK 2 ERROR"), rig.run("CLIENT UNBLOCK 2")], ["1", "0"]);
-    assert_eq!(rig.news(), ["2: -UNBLOCKED client unblocked via CLIENT UNBLOCK"]);
+    assert_eq!(
+        [
+            rig.run("CLIENT UNBLOCK 2 ERROR"),
+            rig.run("CLIENT UNBLOCK 2")
+        ],
+        ["1", "0"]
+    );
+    assert_eq!(
+        rig.news(),
+        ["2: -UNBLOCKED client unblocked via CLIENT UNBLOCK"]
+    );
 }
 
 #[test]
@@ -51,7 +66,10 @@ fn a_new_entry_goes_to_every_reader_and_to_one_consumer() {
     rig.call(other, "XREADGROUP GROUP g other BLOCK 0 STREAMS log >");
     rig.run("XADD log 1-1 f v");
     let entry = r#"[["log", [["1-1", ["f", "v"]]]]]"#;
-    assert_eq!(rig.news(), [format!("1: {entry}"), format!("2: {entry}"), "3: ".into()]);
+    assert_eq!(
+        rig.news(),
+        [format!("1: {entry}"), format!("2: {entry}"), "3: ".into()]
+    );
     rig.run("DEL log");
     assert!(rig.news()[0].starts_with("3: -NOGROUP"));
 }
@@ -79,10 +97,16 @@ fn whatever_changes_a_key_trips_its_watch() {
 fn a_message_goes_to_channels_and_patterns_and_shards_are_apart() {
     let mut rig = Rig::new();
     let [plain, pattern, shard] = rig.sessions();
-    assert_eq!(rig.call(plain, "SUBSCRIBE news"), r#"["subscribe", "news", 1]"#);
+    assert_eq!(
+        rig.call(plain, "SUBSCRIBE news"),
+        r#"["subscribe", "news", 1]"#
+    );
     rig.call(pattern, "PSUBSCRIBE n*");
     rig.call(shard, "SSUBSCRIBE news");
-    assert_eq!([rig.run("PUBLISH news a"), rig.run("SPUBLISH news b")], ["2", "1"]);
+    assert_eq!(
+        [rig.run("PUBLISH news a"), rig.run("SPUBLISH news b")],
+        ["2", "1"]
+    );
     assert_eq!(
         rig.news(),
         [
@@ -91,7 +115,10 @@ fn a_message_goes_to_channels_and_patterns_and_shards_are_apart() {
             r#"3: ["smessage", "news", "b"]"#
         ]
     );
-    assert!(rig.call(plain, "GET key").starts_with("-ERR Can't execute 'get'"));
+    assert!(
+        rig.call(plain, "GET key")
+            .starts_with("-ERR Can't execute 'get'")
+    );
 }
 
 #[test]
@@ -99,20 +126,32 @@ fn a_key_that_is_left_empty_is_not_announced_as_new() {
     let mut rig = Rig::new();
     let [listener] = rig.sessions();
     rig.call(listener, "SUBSCRIBE __keyevent@0__:new");
-    for command in ["CONFIG SET notify-keyspace-events En", "ZADD empty XX 1 a", "ZADD made 1 a"] {
+    for command in [
+        "CONFIG SET notify-keyspace-events En",
+        "ZADD empty XX 1 a",
+        "ZADD made 1 a",
+    ] {
         rig.run(command);
     }
-    assert_eq!(rig.news(), [r#"1: ["message", "__keyevent@0__:new", "made"]"#]);
+    assert_eq!(
+        rig.news(),
+        [r#"1: ["message", "__keyevent@0__:new", "made"]"#]
+    );
 }
 
 #[test]
 fn expiry_is_announced_without_anyone_looking() {
     let mut rig = Rig::new();
     let [listener] = rig.sessions();
-    rig.call(listener, "SUBSCRIBE __keyevent@0__:expired __keyevent@0__:hexpired");
-    for command in
-        ["CONFIG SET notify-keyspace-events Exh", "SET key v PX 10", "HSETEX hash PX 20 FIELDS 1 f v"]
-    {
+    rig.call(
+        listener,
+        "SUBSCRIBE __keyevent@0__:expired __keyevent@0__:hexpired",
+    );
+    for command in [
+        "CONFIG SET notify-keyspace-events Exh",
+        "SET key v PX 10",
+        "HSETEX hash PX 20 FIELDS 1 f v",
+    ] {
         rig.run(command);
     }
     for expected in [
@@ -132,17 +171,39 @@ fn each_mode_of_tracking_hears_of_its_own_keys() {
         let mut rig = Rig::new();
         let [cache] = rig.sessions();
         rig.run("MSETEX 2 a 1 b 1 PX 10");
-        ["HELLO 3"].iter().chain(commands).for_each(|command| _ = rig.call(cache, command));
+        ["HELLO 3"]
+            .iter()
+            .chain(commands)
+            .for_each(|command| _ = rig.call(cache, command));
         rig.advance(11);
         rig.finish_upkeep();
         let news = rig.news().concat();
         ["a", "b"].map(|key| news.contains(&format!("\"{key}\"")))
     };
     assert_eq!(heard(&["CLIENT TRACKING ON", "GET a"]), [true, false]);
-    assert_eq!(heard(&["CLIENT TRACKING ON OPTIN", "GET a", "CLIENT CACHING YES", "GET b"]), [false, true]);
-    assert_eq!(heard(&["CLIENT TRACKING ON OPTOUT", "CLIENT CACHING NO", "GET a", "GET b"]), [false, true]);
+    assert_eq!(
+        heard(&[
+            "CLIENT TRACKING ON OPTIN",
+            "GET a",
+            "CLIENT CACHING YES",
+            "GET b"
+        ]),
+        [false, true]
+    );
+    assert_eq!(
+        heard(&[
+            "CLIENT TRACKING ON OPTOUT",
+            "CLIENT CACHING NO",
+            "GET a",
+            "GET b"
+        ]),
+        [false, true]
+    );
     assert_eq!(heard(&["CLIENT TRACKING ON BCAST PREFIX b"]), [false, true]);
-    assert_eq!(heard(&["CLIENT TRACKING ON", "GET a", "CLIENT TRACKING OFF"]), [false, false]);
+    assert_eq!(
+        heard(&["CLIENT TRACKING ON", "GET a", "CLIENT TRACKING OFF"]),
+        [false, false]
+    );
 }
 
 #[test]
@@ -150,14 +211,21 @@ fn invalidations_can_be_redirected_and_a_flush_names_no_key() {
     let mut rig = Rig::new();
     let [listener, cache] = rig.sessions();
     rig.call(listener, "SUBSCRIBE __redis__:invalidate");
-    for command in ["CLIENT TRACKING ON REDIRECT 1 NOLOOP", "GET own", "SET own 1", "GET key"] {
+    for command in [
+        "CLIENT TRACKING ON REDIRECT 1 NOLOOP",
+        "GET own",
+        "SET own 1",
+        "GET key",
+    ] {
         rig.call(cache, command);
     }
     rig.run("SET key 1");
     rig.run("FLUSHALL");
     assert_eq!(
         rig.news(),
-        [r#"1: ["message", "__redis__:invalidate", ["key"]] ["message", "__redis__:invalidate", nil]"#]
+        [
+            r#"1: ["message", "__redis__:invalidate", ["key"]] ["message", "__redis__:invalidate", nil]"#
+        ]
     );
 }
 
@@ -169,14 +237,19 @@ fn a_swap_that_brings_a_key_which_is_due_spoils_no_watch() {
     rig.advance(2);
     rig.call(watcher, "WATCH x");
     rig.run_all("SWAPDB 0 1");
-    assert_eq!(["MULTI", "PING", "EXEC"].map(|line| rig.call(watcher, line))[2], "[+PONG]");
+    assert_eq!(
+        ["MULTI", "PING", "EXEC"].map(|line| rig.call(watcher, line))[2],
+        "[+PONG]"
+    );
 }
 
 #[test]
 fn a_lowered_limit_on_tracked_keys_holds_at_once() {
     let mut rig = Rig::new();
     let [reader] = rig.sessions();
-    ["HELLO 3", "CLIENT TRACKING ON", "MGET a b c"].into_iter().for_each(|line| _ = rig.call(reader, line));
+    ["HELLO 3", "CLIENT TRACKING ON", "MGET a b c"]
+        .into_iter()
+        .for_each(|line| _ = rig.call(reader, line));
     rig.run_all("CONFIG SET tracking-table-max-keys 1");
     assert_eq!(rig.news().concat().matches("invalidate").count(), 2);
 }

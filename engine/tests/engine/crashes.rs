@@ -27,7 +27,9 @@ impl Ledger {
             Value::Array(replies) if let Some(&Value::Int(count)) = replies.last() => {
                 (self.acknowledged, self.attempted) = (count, count)
             }
-            Value::Error(text) if String::from_utf8_lossy(&text).contains("MISCONF") => self.attempted += 1,
+            Value::Error(text) if String::from_utf8_lossy(&text).contains("MISCONF") => {
+                self.attempted += 1
+            }
             Value::Error(text) if text.starts_with(b"EXECABORT") => {}
             other => panic!("{other}"),
         }
@@ -50,7 +52,10 @@ impl Ledger {
     fn check(&mut self, rig: &mut Rig, least: i64, context: &str) {
         let [left, right, len] = ["GET left", "GET right", "LLEN list"]
             .map(|line| rig.run(line).trim_matches(['"', ':']).parse().unwrap_or(0));
-        assert!(left == right && right == len, "{context}: half a transaction: {left}, {right}, {len}");
+        assert!(
+            left == right && right == len,
+            "{context}: half a transaction: {left}, {right}, {len}"
+        );
         assert!(
             (least..=self.attempted).contains(&left),
             "{context}: {left} of {least} to {}",
@@ -63,14 +68,20 @@ impl Ledger {
 /// Returns whether the work was long enough for the fault to strike.
 fn survives(fault: Fault, after: u64, seed: u64, fsync: &str) -> bool {
     let (disk, mut rng, mut ledger) = (SimulatedDisk::new(seed), Rng::new(seed), Ledger::default());
-    let (context, directives) =
-        (format!("{fault:?} after {after}, seed {seed}, {fsync}"), [ALWAYS[0], ("appendfsync", fsync)]);
+    let (context, directives) = (
+        format!("{fault:?} after {after}, seed {seed}, {fsync}"),
+        [ALWAYS[0], ("appendfsync", fsync)],
+    );
     disk.fail_after(after, fault);
     let mut rig = Rig::open(&disk, &directives);
     rig.iter_mut().for_each(|rig| ledger.work(rig, &mut rng));
     let has_struck = disk.operations() > after;
 
-    if let Some(rig) = rig.as_mut().ok().filter(|_| fault != Fault::PowerCut && seed.is_multiple_of(2)) {
+    if let Some(rig) = rig
+        .as_mut()
+        .ok()
+        .filter(|_| fault != Fault::PowerCut && seed.is_multiple_of(2))
+    {
         disk.heal();
         for _ in 0..4 {
             rig.advance(1000);
@@ -78,7 +89,10 @@ fn survives(fault: Fault, after: u64, seed: u64, fsync: &str) -> bool {
         }
         let before = ledger.acknowledged;
         ledger.transfer(rig, &mut rng);
-        assert!(ledger.acknowledged > before, "{context}: writes are still refused");
+        assert!(
+            ledger.acknowledged > before,
+            "{context}: writes are still refused"
+        );
     }
 
     // The power fails once more during the recovery, and again after more work.
@@ -88,7 +102,15 @@ fn survives(fault: Fault, after: u64, seed: u64, fsync: &str) -> bool {
     for _ in 0..2 {
         disk = disk.after_power_cut();
         let mut rig = Rig::open(&disk, ALWAYS).unwrap_or_else(|error| panic!("{context}: {error}"));
-        ledger.check(&mut rig, if fsync == "always" { ledger.acknowledged } else { 0 }, &context);
+        ledger.check(
+            &mut rig,
+            if fsync == "always" {
+                ledger.acknowledged
+            } else {
+                0
+            },
+            &context,
+        );
         ledger.transfer(&mut rig, &mut rng);
         disk.fail_after(0, Fault::PowerCut);
     }
@@ -101,8 +123,9 @@ fn nothing_acknowledged_is_lost_and_no_half_transaction_appears() {
         .into_iter()
         .flat_map(|fault| (0..4).map(move |seed| (fault, seed)))
     {
-        let operations =
-            (0..).take_while(|&after| survives(fault, after, after * 4 + seed, "always")).count();
+        let operations = (0..)
+            .take_while(|&after| survives(fault, after, after * 4 + seed, "always"))
+            .count();
         assert!(operations > 60, "{operations}");
     }
 }
@@ -111,7 +134,10 @@ fn nothing_acknowledged_is_lost_and_no_half_transaction_appears() {
 fn under_everysec_too_no_half_transaction_appears() {
     for fault in [Fault::PowerCut, Fault::Error, Fault::Full] {
         assert!(
-            (0..).take_while(|&after| survives(fault, after, after / 2 + after, "everysec")).count() > 50
+            (0..)
+                .take_while(|&after| survives(fault, after, after / 2 + after, "everysec"))
+                .count()
+                > 50
         );
     }
 }
@@ -128,8 +154,13 @@ fn a_snapshot_is_the_old_one_or_the_new_one_whatever_fails() {
             rig.run_all("SET key old; SAVE; SET key new; SETRANGE large 700000 x");
             disk.fail_after(after, fault);
             let (before, is_saved) = (disk.operations(), rig.run("SAVE") == "+OK");
-            let value = Rig::open(&disk.after_power_cut(), &[]).unwrap().run("GET key");
-            assert!(value == "\"new\"" || value == "\"old\"" && !is_saved, "{fault:?} after {after}");
+            let value = Rig::open(&disk.after_power_cut(), &[])
+                .unwrap()
+                .run("GET key");
+            assert!(
+                value == "\"new\"" || value == "\"old\"" && !is_saved,
+                "{fault:?} after {after}"
+            );
             if disk.operations() - before <= after {
                 assert!(is_saved && after > 4);
                 break;

@@ -28,7 +28,11 @@ fn keys_that_are_read_outlast_those_that_are_not() {
             read(&mut rig, "hot", 300);
         }
         rig.squeeze(50);
-        assert!(rig.count("hot") >= 295 && rig.count("cold") < 850, "{policy}: {}", rig.count("hot"));
+        assert!(
+            rig.count("hot") >= 295 && rig.count("cold") < 850,
+            "{policy}: {}",
+            rig.count("hot")
+        );
     }
 }
 
@@ -41,7 +45,13 @@ fn under_lrm_only_a_write_saves_a_key() {
     rig.fill("written", 300, VALUE);
     rig.advance(2000);
     read(&mut rig, "read", 1700);
-    assert_eq!([rig.run("OBJECT IDLETIME written:0"), rig.run("OBJECT IDLETIME read:0")], ["2", "7"]);
+    assert_eq!(
+        [
+            rig.run("OBJECT IDLETIME written:0"),
+            rig.run("OBJECT IDLETIME read:0")
+        ],
+        ["2", "7"]
+    );
     rig.squeeze(50);
     assert!(rig.count("written") >= 295);
 }
@@ -55,7 +65,9 @@ fn the_soonest_deadlines_go_first_and_keys_without_one_last() {
     rig.squeeze(85);
     assert!(rig.count("lasting") == 1000 && rig.count("late") >= 490 && rig.count("soon") < 300);
     rig.squeeze(40);
-    assert!(rig.count("late") + rig.count("soon") == 0 && (600..900).contains(&rig.count("lasting")));
+    assert!(
+        rig.count("late") + rig.count("soon") == 0 && (600..900).contains(&rig.count("lasting"))
+    );
 }
 
 #[test]
@@ -65,7 +77,10 @@ fn a_volatile_policy_finds_a_few_deadlines_among_many_keys_and_then_refuses() {
     rig.run_all("HSETEX fields EX 900 FIELDS 1 a b; SELECT 9; SET one 1 EX 900; SELECT 0");
     rig.fill("volatile", 5, "1 EX 900");
     rig.squeeze(50);
-    assert_eq!([rig.run("DBSIZE"), rig.info("evicted_keys")], ["20001", "6"]);
+    assert_eq!(
+        [rig.run("DBSIZE"), rig.info("evicted_keys")],
+        ["20001", "6"]
+    );
     assert!(rig.run("SET more 1").contains("OOM"));
 }
 
@@ -76,7 +91,11 @@ fn each_database_loses_its_share() {
     rig.run_all("SELECT 5");
     rig.fill("key", 400, VALUE);
     rig.squeeze(50);
-    assert!((140..260).contains(&rig.count("key")), "{}", rig.count("key"));
+    assert!(
+        (140..260).contains(&rig.count("key")),
+        "{}",
+        rig.count("key")
+    );
 }
 
 #[test]
@@ -90,7 +109,10 @@ fn more_samples_come_closer_to_exact_lru() {
         rig.count("old")
     };
     let [one, five, most] = [1, 5, 64].map(old_left);
-    assert!(one > 350 && five < one / 2 && most < five / 3, "{one}, {five}, {most}");
+    assert!(
+        one > 350 && five < one / 2 && most < five / 3,
+        "{one}, {five}, {most}"
+    );
 }
 
 #[test]
@@ -100,7 +122,10 @@ fn the_lfu_counter_rises_by_its_logarithm_and_decays_by_the_minute() {
         "SET exact 1; GET exact; INCR exact; SET exact 1; EXISTS exact; TYPE exact; MEMORY USAGE exact",
     );
     assert_eq!(rig.run("OBJECT FREQ exact"), "8");
-    assert!(rig.run("OBJECT IDLETIME exact").contains("idle time not tracked"));
+    assert!(
+        rig.run("OBJECT IDLETIME exact")
+            .contains("idle time not tracked")
+    );
     rig.advance(3 * 60_000);
     assert_eq!(rig.run("OBJECT FREQ exact"), "5");
     rig.run_all("CONFIG SET lfu-decay-time 0 lfu-log-factor 10; SET busy 1");
@@ -112,15 +137,35 @@ fn the_lfu_counter_rises_by_its_logarithm_and_decays_by_the_minute() {
 #[test]
 fn usage_goes_with_a_key_through_restore_and_files() {
     let disk = SimulatedDisk::new(1);
-    for (policy, option, query) in [("allkeys-lfu", "FREQ", "FREQ"), ("volatile-lru", "IDLETIME", "IDLETIME")]
-    {
-        let mut rig =
-            Rig::open(&disk, &[("maxmemory-policy", policy), ("lfu-log-factor", "2000000000")]).unwrap();
+    for (policy, option, query) in [
+        ("allkeys-lfu", "FREQ", "FREQ"),
+        ("volatile-lru", "IDLETIME", "IDLETIME"),
+    ] {
+        let mut rig = Rig::open(
+            &disk,
+            &[
+                ("maxmemory-policy", policy),
+                ("lfu-log-factor", "2000000000"),
+            ],
+        )
+        .unwrap();
         rig.run_all("FLUSHALL; SET key value");
-        let mortise_engine::Value::Bulk(payload) = rig.value("DUMP key") else { panic!() };
-        rig.engine.execute(&[b"RESTORE", &b"key"[..], b"0", &payload, b"REPLACE", option.as_bytes(), b"77"]);
+        let mortise_engine::Value::Bulk(payload) = rig.value("DUMP key") else {
+            panic!()
+        };
+        rig.engine.execute(&[
+            b"RESTORE",
+            &b"key"[..],
+            b"0",
+            &payload,
+            b"REPLACE",
+            option.as_bytes(),
+            b"77",
+        ]);
         for format in ["rdb", "image"] {
-            rig.run_all(&format!("CONFIG SET snapshot-format {format}; DEBUG RELOAD"));
+            rig.run_all(&format!(
+                "CONFIG SET snapshot-format {format}; DEBUG RELOAD"
+            ));
             assert_eq!(rig.run(&format!("OBJECT {query} key")), "77");
         }
     }
@@ -145,7 +190,9 @@ fn the_limit_holds_while_the_policy_changes() {
     let mut rig = Rig::new();
     rig.fill("old", 30_000, "1");
     let limit = rig.number("used_memory");
-    rig.run_all(&format!("CONFIG SET maxmemory {limit} maxmemory-policy allkeys-sieve"));
+    rig.run_all(&format!(
+        "CONFIG SET maxmemory {limit} maxmemory-policy allkeys-sieve"
+    ));
     rig.fill("new", 3000, VALUE);
     assert!(rig.number("used_memory") < limit + limit / 50);
     rig.run_all("CONFIG SET maxmemory 1");
@@ -156,13 +203,22 @@ fn the_limit_holds_while_the_policy_changes() {
 #[test]
 fn an_unknown_policy_is_refused_with_the_known_ones() {
     let reply = Rig::new().run("CONFIG SET maxmemory-policy lru");
-    assert!(reply.contains("following: volatile-lru, ") && reply.ends_with(", noeviction"), "{reply}");
+    assert!(
+        reply.contains("following: volatile-lru, ") && reply.ends_with(", noeviction"),
+        "{reply}"
+    );
 }
 
 #[test]
 fn the_best_victims_go_first_however_small_their_database_is() {
-    for policy in ["volatile-ttl", "allkeys-ttl", "allkeys-lru", "volatile-lru", "allkeys-lrm", "allkeys-lfu"]
-    {
+    for policy in [
+        "volatile-ttl",
+        "allkeys-ttl",
+        "allkeys-lru",
+        "volatile-lru",
+        "allkeys-lrm",
+        "allkeys-lfu",
+    ] {
         for (kept_in, victims_in) in [(0, 2), (7, 0)] {
             let mut rig = rig(policy);
             rig.run_all(&format!("SELECT {victims_in}"));

@@ -11,7 +11,11 @@ const EXPIRY: u64 = START + 1100;
 /// Gives a hash the fields `f0` and on, which expire at [`EXPIRY`].
 fn expiring_fields(key: &str, count: usize) -> String {
     let pairs: Vec<_> = (0..count).map(|field| format!("f{field} 7")).collect();
-    format!("HSETEX {key} PXAT {} FIELDS {count} {}", EXPIRY, pairs.join(" "))
+    format!(
+        "HSETEX {key} PXAT {} FIELDS {count} {}",
+        EXPIRY,
+        pairs.join(" ")
+    )
 }
 
 fn check_reads(rig: &mut Rig) {
@@ -34,7 +38,11 @@ fn check_reads(rig: &mut Rig) {
 }
 
 fn two_hashes() -> String {
-    format!("HSET h live 1; RPUSH list h; {}; {}", expiring_fields("h", 9000), expiring_fields("gone", 3000))
+    format!(
+        "HSET h live 1; RPUSH list h; {}; {}",
+        expiring_fields("h", 9000),
+        expiring_fields("gone", 3000)
+    )
 }
 
 #[test]
@@ -80,7 +88,10 @@ fn a_write_sees_no_expired_field_however_many_are_left() {
         ("HSETEX h FXX FIELDS 1 z 1", "0"),
     ] {
         let mut rig = Rig::new();
-        rig.run_all(&format!("HSET h live 1; {}; HSETEX h PX 1101 FIELDS 1 z 7", expiring_fields("h", 1000)));
+        rig.run_all(&format!(
+            "HSET h live 1; {}; HSETEX h PX 1101 FIELDS 1 z 7",
+            expiring_fields("h", 1000)
+        ));
         rig.advance(1102);
         rig.engine.record_effects(true);
         assert_eq!(rig.run(line), reply, "{line}");
@@ -90,9 +101,13 @@ fn a_write_sees_no_expired_field_however_many_are_left() {
 
 #[test]
 fn watch_sees_a_key_or_a_field_expire_on_a_replica() {
-    let data =
-        "SET lease 1 PX 1100; HSET h a 1; HSETEX h PX 1100 FIELDS 1 b 1; SET old 1 PX 10; SET late 1 PX 1900";
-    for (key, reply) in [("lease", "nil-array"), ("h", "nil-array"), ("old", "[]"), ("late", "[]")] {
+    let data = "SET lease 1 PX 1100; HSET h a 1; HSETEX h PX 1100 FIELDS 1 b 1; SET old 1 PX 10; SET late 1 PX 1900";
+    for (key, reply) in [
+        ("lease", "nil-array"),
+        ("h", "nil-array"),
+        ("old", "[]"),
+        ("late", "[]"),
+    ] {
         let (mut rig, _primary) = following(&SimulatedDisk::new(0), &[], data);
         rig.advance(50);
         rig.run_all(&format!("WATCH {key}; MULTI"));
@@ -104,8 +119,11 @@ fn watch_sees_a_key_or_a_field_expire_on_a_replica() {
 #[test]
 fn a_writable_replica_expires_its_own_keys_and_not_its_primary_s() {
     let directives = [("replica-read-only", "no")];
-    let (mut rig, mut primary) = following(&SimulatedDisk::new(0), &directives, "SET theirs 1 PX 1100");
-    rig.run_all("SET own 1 PX 100; RENAME own renamed; SET kept 1 PX 100; PERSIST kept; SET taken 1 PX 100");
+    let (mut rig, mut primary) =
+        following(&SimulatedDisk::new(0), &directives, "SET theirs 1 PX 1100");
+    rig.run_all(
+        "SET own 1 PX 100; RENAME own renamed; SET kept 1 PX 100; PERSIST kept; SET taken 1 PX 100",
+    );
     rig.run_all(&format!(
         "HSET h live 1; {}; SET moved 1 PX 100; MOVE moved 1; SWAPDB 1 2",
         expiring_fields("h", 1000)
@@ -113,6 +131,9 @@ fn a_writable_replica_expires_its_own_keys_and_not_its_primary_s() {
     primary.send(&mut rig, stream(&format!("SET taken 2 PXAT {}", EXPIRY)));
     rig.advance(101);
     while rig.engine.tick(&mut primary).is_zero() {}
-    assert_eq!([rig.number("expired_keys"), rig.number("expired_subkeys")], [2, 1000]);
+    assert_eq!(
+        [rig.number("expired_keys"), rig.number("expired_subkeys")],
+        [2, 1000]
+    );
     assert_eq!(rig.run("DBSIZE"), "4");
 }

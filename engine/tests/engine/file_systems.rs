@@ -68,13 +68,18 @@ impl Disk for LimitedDisk {
 
     fn read(&self, path: &Path) -> io::Result<Contents> {
         let contents = self.disk.read(path)?;
-        self.longest_read.fetch_max((*contents).as_ref().len(), Ordering::Relaxed);
+        self.longest_read
+            .fetch_max((*contents).as_ref().len(), Ordering::Relaxed);
         Ok(contents)
     }
 
     fn reader(&self, path: &Path) -> io::Result<Box<dyn Reader>> {
         let fault = self.bad_file.filter(|(bad, _)| path == Path::new(bad));
-        Ok(Box::new(LimitedReader { file: self.disk.reader(path)?, disk: self.clone(), fault }))
+        Ok(Box::new(LimitedReader {
+            file: self.disk.reader(path)?,
+            disk: self.clone(),
+            fault,
+        }))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -118,10 +123,16 @@ impl Reader for LimitedReader {
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: usize) -> io::Result<()> {
-        self.disk.longest_read.fetch_max(buffer.len(), Ordering::Relaxed);
+        self.disk
+            .longest_read
+            .fetch_max(buffer.len(), Ordering::Relaxed);
         let count_down = |left: usize| left.checked_sub(1);
         if let Some((path, fault)) = self.fault
-            && self.disk.good_reads.fetch_update(Ordering::Relaxed, Ordering::Relaxed, count_down).is_err()
+            && self
+                .disk
+                .good_reads
+                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, count_down)
+                .is_err()
         {
             match fault {
                 ReadFault::BadSector => fail_with(Some(EIO))?,
@@ -145,36 +156,56 @@ fn run_and_save(disk: &LimitedDisk) {
     );
     drop(rig);
     for directives in [AOF, &[]] {
-        assert_eq!(Rig::open(disk, directives).unwrap().run("MGET a b"), r#"["1", "2"]"#);
+        assert_eq!(
+            Rig::open(disk, directives).unwrap().run("MGET a b"),
+            r#"["1", "2"]"#
+        );
     }
     let node = [("cluster-enabled", "yes")];
     let id = Rig::open(disk, &node).unwrap().run("CLUSTER MYID");
     assert!(
-        String::from_utf8(contents(&disk.disk, "/data/nodes.conf")).unwrap().contains(id.trim_matches('"'))
+        String::from_utf8(contents(&disk.disk, "/data/nodes.conf"))
+            .unwrap()
+            .contains(id.trim_matches('"'))
     );
 }
 
 #[test]
 fn a_folder_that_cannot_be_synced_takes_files_but_a_failed_sync_is_a_fault() {
-    let with_error =
-        |error| LimitedDisk { folder_sync_error: Some(error), ..LimitedDisk::over(&SimulatedDisk::new(0)) };
+    let with_error = |error| LimitedDisk {
+        folder_sync_error: Some(error),
+        ..LimitedDisk::over(&SimulatedDisk::new(0))
+    };
     run_and_save(&with_error(EINVAL));
     run_and_save(&with_error(EBADF));
-    assert!(Rig::open(&with_error(EIO), &[]).unwrap().run("SAVE").starts_with("-ERR"));
+    assert!(
+        Rig::open(&with_error(EIO), &[])
+            .unwrap()
+            .run("SAVE")
+            .starts_with("-ERR")
+    );
 }
 
 #[test]
 fn the_engine_runs_where_no_lock_can_be_had() {
-    let with_error =
-        |error| LimitedDisk { lock_error: Some(error), ..LimitedDisk::over(&SimulatedDisk::new(0)) };
+    let with_error = |error| LimitedDisk {
+        lock_error: Some(error),
+        ..LimitedDisk::over(&SimulatedDisk::new(0))
+    };
     for error in [ENOLCK, ENOSYS, EOPNOTSUPP] {
         run_and_save(&with_error(error));
     }
-    assert!(matches!(Rig::open(&with_error(EIO), AOF), Err(OpenError::Folder(..))));
+    assert!(matches!(
+        Rig::open(&with_error(EIO), AOF),
+        Err(OpenError::Folder(..))
+    ));
 
     // Without a lock file, the error is the folder's, and no snapshot could be saved there.
     let disk = with_error(EACCES);
-    assert!(matches!(Rig::open(&disk, &AOF[1..]), Err(OpenError::Folder(..))));
+    assert!(matches!(
+        Rig::open(&disk, &AOF[1..]),
+        Err(OpenError::Folder(..))
+    ));
     put(&disk.disk, "/data/.dump.rdb.lock", b"");
     Rig::open(&disk, &AOF[1..]).unwrap().run_all("SAVE");
 }
@@ -198,7 +229,10 @@ fn a_file_is_read_in_pieces_and_a_fault_in_any_read_stops_the_load_with_a_messag
     for (directives, path) in [
         ([PLAIN, ("snapshot-format", "rdb")], "/data/dump.rdb"),
         ([PLAIN, ("snapshot-format", "image")], "/data/dump.rdb"),
-        ([PLAIN, ("appendonly", "yes")], "/data/appendonlydir/appendonly.aof.1.incr.aof"),
+        (
+            [PLAIN, ("appendonly", "yes")],
+            "/data/appendonlydir/appendonly.aof.1.incr.aof",
+        ),
     ] {
         let disk = SimulatedDisk::new(0);
         let mut rig = Rig::open(&disk, &directives).unwrap();
@@ -207,17 +241,22 @@ fn a_file_is_read_in_pieces_and_a_fault_in_any_read_stops_the_load_with_a_messag
         let digest = rig.digest();
         drop(rig);
         let bytes = contents(&disk, path);
-        for (fault, cause) in
-            [(ReadFault::BadSector, "cannot be read"), (ReadFault::Truncated, "was truncated")]
-        {
+        for (fault, cause) in [
+            (ReadFault::BadSector, "cannot be read"),
+            (ReadFault::Truncated, "was truncated"),
+        ] {
             for good_reads in 0.. {
                 put(&disk, path, &bytes);
-                let limited = LimitedDisk { bad_file: Some((path, fault)), ..LimitedDisk::over(&disk) };
+                let limited = LimitedDisk {
+                    bad_file: Some((path, fault)),
+                    ..LimitedDisk::over(&disk)
+                };
                 limited.good_reads.store(good_reads, Ordering::Relaxed);
                 match Rig::open(&limited, &directives) {
                     Ok(mut rig) => {
                         assert!(
-                            good_reads > 5 && limited.longest_read.load(Ordering::Relaxed) < bytes.len() / 3
+                            good_reads > 5
+                                && limited.longest_read.load(Ordering::Relaxed) < bytes.len() / 3
                         );
                         assert_eq!(rig.digest(), digest);
                         assert!(rig.run("XPENDING stream group").starts_with("[300,"));
@@ -226,7 +265,9 @@ fn a_file_is_read_in_pieces_and_a_fault_in_any_read_stops_the_load_with_a_messag
                     Err(error) => {
                         let error = error.to_string();
                         assert!(error.contains(path) && error.contains(cause), "{error}");
-                        assert!(matches!(fault, ReadFault::Truncated) || contents(&disk, path) == bytes);
+                        assert!(
+                            matches!(fault, ReadFault::Truncated) || contents(&disk, path) == bytes
+                        );
                     }
                 }
             }
@@ -241,10 +282,15 @@ fn what_the_system_disk_has_read_does_not_change_with_the_file() {
     let mut file = disk.create(&path).unwrap();
     file.write_at(&[7; 10_000], 0).unwrap();
     let (contents, reader) = (disk.read(&path).unwrap(), disk.reader(&path).unwrap());
-    file.write_at(b"changed", 0).and_then(|()| file.set_len(7)).unwrap();
+    file.write_at(b"changed", 0)
+        .and_then(|()| file.set_len(7))
+        .unwrap();
     disk.remove(&path).unwrap();
     assert!((*contents).as_ref() == [7; 10_000]);
-    assert_eq!(reader.read_at(&mut [0; 10], 5000).unwrap_err().kind(), io::ErrorKind::UnexpectedEof);
+    assert_eq!(
+        reader.read_at(&mut [0; 10], 5000).unwrap_err().kind(),
+        io::ErrorKind::UnexpectedEof
+    );
 }
 
 #[test]
@@ -253,13 +299,20 @@ fn a_full_sync_leaves_the_old_data_or_the_new_whichever_read_fails() {
 
     for good_reads in 0..12 {
         let bad_file = Some(("/data/dump.rdb.incoming", ReadFault::BadSector));
-        let disk = LimitedDisk { bad_file, ..LimitedDisk::over(&SimulatedDisk::new(0)) };
+        let disk = LimitedDisk {
+            bad_file,
+            ..LimitedDisk::over(&SimulatedDisk::new(0))
+        };
         disk.good_reads.store(good_reads, Ordering::Relaxed);
         let (mut rig, mut primary) = (Rig::open(&disk, &[]).unwrap(), Primary::default());
         rig.run_all("SET old 1; REPLICAOF primary 6379");
         primary.greet(&mut rig);
         primary.send(&mut rig, full_sync(&snapshot("SET new 1")));
-        let expected = if rig.info("master_link_status") == "up" { r#"["new"]"# } else { r#"["old"]"# };
+        let expected = if rig.info("master_link_status") == "up" {
+            r#"["new"]"#
+        } else {
+            r#"["old"]"#
+        };
         assert_eq!(rig.run("KEYS *"), expected, "after {good_reads} reads");
     }
 }

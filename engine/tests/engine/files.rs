@@ -17,10 +17,15 @@ const EVERYTHING: &str = "SET text hello; SET number -70000 PXAT 4000000000000; 
     XREADGROUP GROUP group alice STREAMS stream >; XNACK stream group FAIL IDS 1 2-0; XADD stream IDMP producer once * a 5; \
     SELECT 3; PFADD visitors a b; SELECT 0";
 
-const LIBRARY: &str = "#!lua name=library\nredis.register_function('seven', function() return 7 end)";
+const LIBRARY: &str =
+    "#!lua name=library\nredis.register_function('seven', function() return 7 end)";
 
 pub(crate) fn put(disk: &SimulatedDisk, path: &str, bytes: &[u8]) {
-    disk.create(path.as_ref()).unwrap().commit(bytes, 0).unwrap().unwrap();
+    disk.create(path.as_ref())
+        .unwrap()
+        .commit(bytes, 0)
+        .unwrap()
+        .unwrap();
 }
 
 pub(crate) fn contents(disk: &SimulatedDisk, path: &str) -> Vec<u8> {
@@ -49,15 +54,22 @@ fn all_of(rig: &mut Rig) -> [String; 9] {
     reads.map(|line| rig.run(line))
 }
 
-const FORMATS: [(&str, &str); 3] =
-    [("rdb-dialect", "redis"), ("rdb-dialect", "valkey"), ("snapshot-format", "image")];
+const FORMATS: [(&str, &str); 3] = [
+    ("rdb-dialect", "redis"),
+    ("rdb-dialect", "valkey"),
+    ("snapshot-format", "image"),
+];
 
 #[test]
 fn everything_comes_back_from_each_format_and_from_the_log() {
     for directive in FORMATS {
         let mut rig = with_everything(&SimulatedDisk::new(0), &[directive, ("appendonly", "yes")]);
         let expected = all_of(&mut rig);
-        for line in ["DEBUG LOADAOF", "DEBUG RELOAD", "BGREWRITEAOF; DEBUG LOADAOF"] {
+        for line in [
+            "DEBUG LOADAOF",
+            "DEBUG RELOAD",
+            "BGREWRITEAOF; DEBUG LOADAOF",
+        ] {
             rig.run_all(line);
             assert_eq!(all_of(&mut rig), expected, "{directive:?}: {line}");
         }
@@ -69,8 +81,14 @@ fn everything_comes_back_from_each_format_and_from_the_log() {
 fn the_files_of_earlier_releases_open() {
     let expected = all_of(&mut with_everything(&SimulatedDisk::new(0), &[]));
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
-    for name in ["redis.rdb", "valkey.rdb", "version-1.image", "log/appendonly.aof.manifest"] {
-        let mut rig = Rig::open(&mortise_engine::disk::SystemDisk::plain(), &[("dir", "")]).unwrap();
+    for name in [
+        "redis.rdb",
+        "valkey.rdb",
+        "version-1.image",
+        "log/appendonly.aof.manifest",
+    ] {
+        let mut rig =
+            Rig::open(&mortise_engine::disk::SystemDisk::plain(), &[("dir", "")]).unwrap();
         rig.engine.import(fixtures.join(name)).unwrap();
         assert_eq!(all_of(&mut rig), expected, "{name}");
     }
@@ -81,13 +99,22 @@ fn the_version_is_the_lowest_that_holds_the_data() {
     let disk = SimulatedDisk::new(0);
     let mut rig = Rig::open(&disk, &[]).unwrap();
     for (lines, header) in [
-        ("XADD stream * a 1; HSETEX hash EX 9 FIELDS 1 a 1; HPERSIST hash FIELDS 1 a", "REDIS0011"),
+        (
+            "XADD stream * a 1; HSETEX hash EX 9 FIELDS 1 a 1; HPERSIST hash FIELDS 1 a",
+            "REDIS0011",
+        ),
         ("HEXPIRE hash 9 FIELDS 1 a", "REDIS0012"),
         ("CONFIG SET rdb-dialect valkey", "VALKEY080"),
-        ("DEL hash; XADD stream IDMP producer once * a 1", "REDIS0014"),
+        (
+            "DEL hash; XADD stream IDMP producer once * a 1",
+            "REDIS0014",
+        ),
     ] {
         rig.run_all(&format!("{lines}; SAVE"));
-        assert!(contents(&disk, DUMP).starts_with(header.as_bytes()), "{lines}");
+        assert!(
+            contents(&disk, DUMP).starts_with(header.as_bytes()),
+            "{lines}"
+        );
     }
 }
 
@@ -115,17 +142,30 @@ fn a_snapshot_that_is_cut_or_changed_anywhere_is_refused() {
 fn what_the_engine_lacks_stops_the_load_with_its_name_and_key() {
     let vector_set = b"\x07\x01k\x81\xbd\xe7\x2d\xa2\xbb\x1e\xb4\x00";
     for (body, cause) in [
-        (&b"\x1c\x01k"[..], "at offset 9: key \"k\": it holds an array, which Mortise does not support"),
+        (
+            &b"\x1c\x01k"[..],
+            "at offset 9: key \"k\": it holds an array, which Mortise does not support",
+        ),
         (vector_set, "key \"k\": it holds a vector set"),
         (
             b"\x07\x02a\n\x81\x45\xe2\x52\x38\xdf\x91\x2c\x03",
             "key \"a\\n\": it holds a value of the module type ReJSON-RL, version 3",
         ),
-        (b"\xfe\x10\x00\x01k\x01v", "it has database 16, so the directive databases must be higher"),
-        (b"\x00\x01k\x01v\x00\x01k\x01w", "key \"k\": it is there twice"),
+        (
+            b"\xfe\x10\x00\x01k\x01v",
+            "it has database 16, so the directive databases must be higher",
+        ),
+        (
+            b"\x00\x01k\x01v\x00\x01k\x01w",
+            "key \"k\": it is there twice",
+        ),
     ] {
         let disk = SimulatedDisk::new(0);
-        put(&disk, DUMP, &[b"REDIS0014", body, b"\xff\0\0\0\0\0\0\0\0"].concat());
+        put(
+            &disk,
+            DUMP,
+            &[b"REDIS0014", body, b"\xff\0\0\0\0\0\0\0\0"].concat(),
+        );
         let error = Rig::open(&disk, &[]).err().unwrap().to_string();
         assert!(error.contains(cause), "{error}");
     }
@@ -145,7 +185,8 @@ fn marks_of_use_slot_info_and_deadlines_in_the_past_are_read() {
 fn restore(rig: &mut Rig, body: &[u8], version: &[u8]) -> Value {
     let mut payload = [body, version].concat();
     payload.extend(crc_fast::checksum(crc_fast::CrcAlgorithm::Crc64Redis, &payload).to_le_bytes());
-    rig.engine.execute(&[&b"RESTORE"[..], b"copy", b"0", &payload, b"REPLACE"])
+    rig.engine
+        .execute(&[&b"RESTORE"[..], b"copy", b"0", &payload, b"REPLACE"])
 }
 
 #[test]
@@ -159,12 +200,16 @@ fn a_payload_with_a_right_checksum_and_a_broken_inside_gets_an_error_or_a_sound_
         b"\x00\xc3\x01\x81\0\0\x01\0\0\0\0\0\0".into(),
     ]) {
         assert!(
-            restore(&mut rig, &body, &[11, 0]).to_string().starts_with("-ERR Bad data format: "),
+            restore(&mut rig, &body, &[11, 0])
+                .to_string()
+                .starts_with("-ERR Bad data format: "),
             "{body:?}"
         );
     }
     for name in ["zeros", "list", "set", "zset", "timed", "bloom", "stream"] {
-        let Value::Bulk(payload) = rig.value(&format!("DUMP {name}")) else { panic!() };
+        let Value::Bulk(payload) = rig.value(&format!("DUMP {name}")) else {
+            panic!()
+        };
         let (body, version) = payload[..payload.len() - 8].split_at(payload.len() - 10);
         for (place, byte) in
             (0..body.len()).flat_map(|place| [0, 1, 0x3f, 0x81, 0xff].map(|byte| (place, byte)))
@@ -179,9 +224,13 @@ fn a_payload_with_a_right_checksum_and_a_broken_inside_gets_an_error_or_a_sound_
                     "BF.ADD copy e",
                 ]
                 .map(|line| rig.run(line));
-                let Value::Bulk(again) = rig.value("DUMP copy") else { continue };
+                let Value::Bulk(again) = rig.value("DUMP copy") else {
+                    continue;
+                };
                 assert_eq!(
-                    rig.engine.execute(&[&b"RESTORE"[..], b"copy", b"0", &again, b"REPLACE"]).to_string(),
+                    rig.engine
+                        .execute(&[&b"RESTORE"[..], b"copy", b"0", &again, b"REPLACE"])
+                        .to_string(),
                     "+OK"
                 );
             }
@@ -192,21 +241,32 @@ fn a_payload_with_a_right_checksum_and_a_broken_inside_gets_an_error_or_a_sound_
 #[test]
 fn libraries_are_restored_all_or_not_at_all() {
     let mut rig = with_everything(&SimulatedDisk::new(0), &[]);
-    let Value::Bulk(payload) = rig.value("FUNCTION DUMP") else { panic!() };
+    let Value::Bulk(payload) = rig.value("FUNCTION DUMP") else {
+        panic!()
+    };
     let restore = |rig: &mut Rig, policy: &str| {
-        rig.engine.execute(&[&b"FUNCTION"[..], b"RESTORE", &payload, policy.as_bytes()]).to_string()
+        rig.engine
+            .execute(&[&b"FUNCTION"[..], b"RESTORE", &payload, policy.as_bytes()])
+            .to_string()
     };
     assert_eq!(
         [restore(&mut rig, "APPEND"), restore(&mut rig, "REPLACE")],
         ["-ERR Library library already exists", "+OK"]
     );
     rig.run_all("FUNCTION FLUSH");
-    rig.engine.execute(&["FUNCTION", "LOAD", &LIBRARY.replace("=library", "=other").replace('7', "8")]);
+    rig.engine.execute(&[
+        "FUNCTION",
+        "LOAD",
+        &LIBRARY.replace("=library", "=other").replace('7', "8"),
+    ]);
     assert_eq!(
         [restore(&mut rig, "REPLACE"), rig.run("FCALL seven 0")],
         ["-ERR Function seven already exists", "8"]
     );
-    assert_eq!([restore(&mut rig, "FLUSH"), rig.run("FCALL seven 0")], ["+OK", "7"]);
+    assert_eq!(
+        [restore(&mut rig, "FLUSH"), rig.run("FCALL seven 0")],
+        ["+OK", "7"]
+    );
 }
 
 #[test]
@@ -219,13 +279,34 @@ fn save_points_start_a_snapshot_and_a_failed_one_stops_writes_until_it_succeeds(
         rig.finish_saving();
         rig.info("rdb_changes_since_last_save")
     };
-    assert_eq!([after(&mut rig, "SET a 1", 10_000), after(&mut rig, "SET b 1", 0)], ["1", "0"]);
+    assert_eq!(
+        [
+            after(&mut rig, "SET a 1", 10_000),
+            after(&mut rig, "SET b 1", 0)
+        ],
+        ["1", "0"]
+    );
     assert_eq!(rig.run("LASTSAVE"), (START / 1000 + 10).to_string());
     disk.fail_after(0, Fault::Full);
-    assert_eq!([after(&mut rig, "MSET c 1 d 1", 9000), after(&mut rig, "PING", 1000)], ["2", "2"]);
-    assert!(rig.run("SET e 1").starts_with("-MISCONF Errors writing the snapshot"));
+    assert_eq!(
+        [
+            after(&mut rig, "MSET c 1 d 1", 9000),
+            after(&mut rig, "PING", 1000)
+        ],
+        ["2", "2"]
+    );
+    assert!(
+        rig.run("SET e 1")
+            .starts_with("-MISCONF Errors writing the snapshot")
+    );
     disk.heal();
-    assert_eq!([after(&mut rig, "GET a", 1000), after(&mut rig, "SET e 1", 0)], ["0", "1"]);
+    assert_eq!(
+        [
+            after(&mut rig, "GET a", 1000),
+            after(&mut rig, "SET e 1", 0)
+        ],
+        ["0", "1"]
+    );
     drop(rig);
     assert_eq!(Rig::open(&disk, &[]).unwrap().run("DBSIZE"), "5");
 }
@@ -236,14 +317,32 @@ fn two_engines_cannot_share_files_and_one_without_a_folder_has_none() {
     let _first = Rig::open(&disk, &[("appendonly", "yes")]).unwrap();
     assert!(matches!(Rig::open(&disk, &[]), Err(OpenError::InUse(_))));
     let mut second = Rig::open(&disk, &[("dbfilename", "other.rdb")]).unwrap();
-    assert!(second.run("CONFIG SET appendonly yes").contains("another server is using"));
-    assert!(second.run("CONFIG SET dbfilename third.rdb").ends_with("can't set protected config"));
+    assert!(
+        second
+            .run("CONFIG SET appendonly yes")
+            .contains("another server is using")
+    );
+    assert!(
+        second
+            .run("CONFIG SET dbfilename third.rdb")
+            .ends_with("can't set protected config")
+    );
 
-    assert_eq!(Rig::new().run("BGSAVE"), "-ERR there is no folder for files: set dir");
-    assert!(Rig::new().run("DEBUG DIGEST").starts_with("-ERR DEBUG command not allowed"));
+    assert_eq!(
+        Rig::new().run("BGSAVE"),
+        "-ERR there is no folder for files: set dir"
+    );
+    assert!(
+        Rig::new()
+            .run("DEBUG DIGEST")
+            .starts_with("-ERR DEBUG command not allowed")
+    );
     let mut config = Config::default();
     config.set("appendonly", "yes").unwrap();
-    assert!(matches!(Engine::builder().config(config).build(), Err(OpenError::NoFolder)));
+    assert!(matches!(
+        Engine::builder().config(config).build(),
+        Err(OpenError::NoFolder)
+    ));
 }
 
 #[test]
@@ -282,7 +381,8 @@ fn a_reload_can_keep_the_data_and_merge_the_snapshot_into_it() {
     rig.run_all("FLUSHALL");
     rig.engine.execute(&["FUNCTION", "LOAD", LIBRARY]);
     assert!(rig.run("DEBUG RELOAD NOFLUSH").contains("already exists"));
-    rig.engine.execute(&["FUNCTION", "LOAD", "REPLACE", &LIBRARY.replace('7', "8")]);
+    rig.engine
+        .execute(&["FUNCTION", "LOAD", "REPLACE", &LIBRARY.replace('7', "8")]);
     rig.run_all("DEBUG RELOAD NOSAVE NOFLUSH MERGE");
     assert_eq!(rig.run("FCALL seven 0"), "7");
 }
@@ -310,6 +410,10 @@ fn a_change_counts_once_for_each_element_and_not_for_each_event() {
     ] {
         let before = rig.number("rdb_changes_since_last_save");
         rig.run_all(line);
-        assert_eq!(rig.number("rdb_changes_since_last_save") - before, changes, "{line}");
+        assert_eq!(
+            rig.number("rdb_changes_since_last_save") - before,
+            changes,
+            "{line}"
+        );
     }
 }

@@ -11,7 +11,9 @@ const SAVING: &[(&str, &str)] = &[("save", "3600 1")];
 
 /// The keys that a start finds after a power cut.
 fn keys_after_crash(disk: &SimulatedDisk) -> String {
-    Rig::open(&disk.after_power_cut(), &[]).unwrap().run("KEYS *")
+    Rig::open(&disk.after_power_cut(), &[])
+        .unwrap()
+        .run("KEYS *")
 }
 
 fn with_saved_key(directives: &[(&str, &str)]) -> (Rig, SimulatedDisk) {
@@ -23,9 +25,13 @@ fn with_saved_key(directives: &[(&str, &str)]) -> (Rig, SimulatedDisk) {
 
 #[test]
 fn with_save_points_the_keys_are_gone_from_the_disk_when_it_answers() {
-    for lines in
-        ["FLUSHALL", "FLUSHALL ASYNC", "BGSAVE; FLUSHALL", "BGREWRITEAOF; FLUSHALL", "DEL secret; FLUSHALL"]
-    {
+    for lines in [
+        "FLUSHALL",
+        "FLUSHALL ASYNC",
+        "BGSAVE; FLUSHALL",
+        "BGREWRITEAOF; FLUSHALL",
+        "DEL secret; FLUSHALL",
+    ] {
         let (mut rig, disk) = with_saved_key(SAVING);
         rig.run_all(lines);
         assert_eq!(rig.info("rdb_changes_since_last_save"), "0", "{lines}");
@@ -40,16 +46,22 @@ fn a_transaction_or_a_script_is_saved_whole() {
     assert_eq!(keys_after_crash(&disk), r#"["new"]"#);
 
     let (mut rig, disk) = with_saved_key(SAVING);
-    rig.engine.execute(&["EVAL", "redis.call('FLUSHALL') redis.call('SET', 'new', 1) error('late')", "0"]);
+    rig.engine.execute(&[
+        "EVAL",
+        "redis.call('FLUSHALL') redis.call('SET', 'new', 1) error('late')",
+        "0",
+    ]);
     assert_eq!(keys_after_crash(&disk), r#"["new"]"#);
 
     let (mut rig, disk) = with_saved_key(SAVING);
-    let library =
-        "#!lua name=library\nredis.register_function('wipe', function() return redis.call('FLUSHALL') end)";
+    let library = "#!lua name=library\nredis.register_function('wipe', function() return redis.call('FLUSHALL') end)";
     rig.engine.execute(&["FUNCTION", "LOAD", library]);
     rig.run_all("FCALL wipe 0");
     let mut restarted = Rig::open(&disk.after_power_cut(), &[]).unwrap();
-    assert_eq!([restarted.run("DBSIZE"), restarted.run("FCALL wipe 0")], ["0", "+OK"]);
+    assert_eq!(
+        [restarted.run("DBSIZE"), restarted.run("FCALL wipe 0")],
+        ["0", "+OK"]
+    );
 }
 
 #[test]
@@ -73,7 +85,10 @@ fn a_replay_of_the_aof_touches_no_snapshot() {
     let before = contents(&disk, DUMP);
     let mut rig = Rig::open(&disk, &directives).unwrap();
     rig.finish_saving();
-    assert_eq!((rig.run("DBSIZE"), contents(&disk, DUMP)), ("2".into(), before));
+    assert_eq!(
+        (rig.run("DBSIZE"), contents(&disk, DUMP)),
+        ("2".into(), before)
+    );
 }
 
 #[test]
@@ -85,7 +100,10 @@ fn a_rewrite_that_it_interrupts_starts_again() {
     rig.finish_saving();
     assert!(rig.number("aof_current_size") < 1000);
     drop(rig);
-    assert_eq!(Rig::open(&disk, &directives).unwrap().run("KEYS *"), r#"["new"]"#);
+    assert_eq!(
+        Rig::open(&disk, &directives).unwrap().run("KEYS *"),
+        r#"["new"]"#
+    );
 }
 
 #[test]

@@ -23,59 +23,97 @@ fn library_record(code: &str) -> Vec<u8> {
 #[test]
 fn a_fault_that_shows_only_in_the_load_leaves_keys_libraries_and_aof() {
     let string: &[u8] = b"\x00\x01k\x01v";
-    let new_library = library_record("#!lua name=new\nredis.register_function('new', function() end)");
+    let new_library =
+        library_record("#!lua name=new\nredis.register_function('new', function() end)");
     for (bytes, cause) in [
-        (rdb(&[string, &library_record("#!lua name=bad\nthis is no Lua")]), "a library does not load"),
+        (
+            rdb(&[string, &library_record("#!lua name=bad\nthis is no Lua")]),
+            "a library does not load",
+        ),
         (rdb(&[&new_library, &new_library]), "already exists"),
         (rdb(&[&new_library, string, string]), "twice"),
         (rdb(&[string, b"\x02\x01k\x01\x01m"]), "twice"),
         (rdb(&[string, b"\x02\x03set\x02\x01m\x01m"]), "set"),
-        (rdb(&[string, b"\x04\x04hash\x02\x01f\x01v\x01f\x01w"]), "hash"),
+        (
+            rdb(&[string, b"\x04\x04hash\x02\x01f\x01v\x01f\x01w"]),
+            "hash",
+        ),
     ] {
         for load in ["disabled", "swapdb"] {
             let (disk, mut primary) = (SimulatedDisk::new(0), Primary::default());
-            let directives = [("appendonly", "yes"), ("appendfsync", "always"), ("repl-diskless-load", load)];
+            let directives = [
+                ("appendonly", "yes"),
+                ("appendfsync", "always"),
+                ("repl-diskless-load", load),
+            ];
             let mut rig = Rig::open(&disk, &directives).unwrap();
             rig.engine.execute(&["FUNCTION", "LOAD", LIBRARY]);
             rig.run_all("SET old 1; REPLICAOF primary 6379");
             primary.greet(&mut rig);
             primary.send(&mut rig, full_sync(&bytes));
-            assert!(rig.info("master_link_error").contains(cause), "{}", rig.info("master_link_error"));
+            assert!(
+                rig.info("master_link_error").contains(cause),
+                "{}",
+                rig.info("master_link_error")
+            );
             assert_eq!(rig.info("master_link_status"), "down");
-            assert_eq!([rig.info("number_of_libraries"), rig.run("KEYS *")], ["1", r#"["old"]"#]);
+            assert_eq!(
+                [rig.info("number_of_libraries"), rig.run("KEYS *")],
+                ["1", r#"["old"]"#]
+            );
             rig.run_all("REPLICAOF NO ONE");
             let mut restarted = Rig::open(&disk.after_power_cut(), &directives).unwrap();
-            assert_eq!([restarted.run("FCALL old 0"), restarted.run("KEYS *")], ["7", r#"["old"]"#]);
+            assert_eq!(
+                [restarted.run("FCALL old 0"), restarted.run("KEYS *")],
+                ["7", r#"["old"]"#]
+            );
         }
     }
 }
 
 #[test]
 fn a_snapshot_may_have_the_keys_and_libraries_that_the_replica_has() {
-    let (mut rig, mut primary) = (Rig::open(&SimulatedDisk::new(0), &[]).unwrap(), Primary::default());
+    let (mut rig, mut primary) = (
+        Rig::open(&SimulatedDisk::new(0), &[]).unwrap(),
+        Primary::default(),
+    );
     rig.engine.execute(&["FUNCTION", "LOAD", LIBRARY]);
     rig.run_all("SET k old; REPLICAOF primary 6379");
     primary.greet(&mut rig);
     let library = library_record(&LIBRARY.replace('7', "8"));
-    primary.send(&mut rig, full_sync(&rdb(&[&library, b"\x00\x01k\x01v\xfe\x01\x00\x01k\x01w"])));
+    primary.send(
+        &mut rig,
+        full_sync(&rdb(&[&library, b"\x00\x01k\x01v\xfe\x01\x00\x01k\x01w"])),
+    );
     rig.run_all("REPLICAOF NO ONE");
     assert_eq!([rig.run("GET k"), rig.run("FCALL old 0")], [r#""v""#, "8"]);
 }
 
 #[test]
 fn a_download_that_the_disk_fails_leaves_the_data_and_is_tried_again() {
-    for (count, fault) in [(0, Fault::Error), (1, Fault::Error), (2, Fault::Error), (0, Fault::Full)] {
+    for (count, fault) in [
+        (0, Fault::Error),
+        (1, Fault::Error),
+        (2, Fault::Error),
+        (0, Fault::Full),
+    ] {
         let (disk, mut primary) = (SimulatedDisk::new(0), Primary::default());
         let mut rig = Rig::open(&disk, &[]).unwrap();
         rig.run_all("SET old 1; REPLICAOF primary 6379");
         primary.greet(&mut rig);
         disk.fail_after(count, fault);
         primary.send(&mut rig, full_sync(&snapshot("SET new 1")));
-        assert_eq!([rig.info("master_link_status"), rig.run("KEYS *")], ["down", r#"["old"]"#]);
+        assert_eq!(
+            [rig.info("master_link_status"), rig.run("KEYS *")],
+            ["down", r#"["old"]"#]
+        );
         disk.heal();
         primary.greet(&mut rig);
         primary.send(&mut rig, full_sync(&snapshot("SET new 1")));
-        assert_eq!([rig.info("master_link_status"), rig.run("KEYS *")], ["up", r#"["new"]"#]);
+        assert_eq!(
+            [rig.info("master_link_status"), rig.run("KEYS *")],
+            ["up", r#"["new"]"#]
+        );
     }
 }
 
@@ -133,22 +171,31 @@ fn finish_sync(rig: &mut Rig, replica: SessionId, mut bytes: Vec<u8>) -> String 
 
 #[test]
 fn repl_diskless_sync_decides_whether_the_primary_uses_the_disk() {
-    for (sync, save, uses_disk) in
-        [("yes", "99 99999", false), ("no", "", true), ("auto", "", false), ("auto", "99 99999", true)]
-    {
+    for (sync, save, uses_disk) in [
+        ("yes", "99 99999", false),
+        ("no", "", true),
+        ("auto", "", false),
+        ("auto", "99 99999", true),
+    ] {
         for takes_mark in [false, true] {
             let disk = SimulatedDisk::new(0);
-            let mut rig = Rig::open(&disk, &[("repl-diskless-sync", sync), ("save", save)]).unwrap();
+            let mut rig =
+                Rig::open(&disk, &[("repl-diskless-sync", sync), ("save", save)]).unwrap();
             fill_megabytes(&mut rig, 1);
             // A large stream passes through the writer's spool.
-            (0..300).for_each(|_| rig.run_all(&format!("XADD stream * field {}", "y".repeat(1000))));
+            (0..300)
+                .for_each(|_| rig.run_all(&format!("XADD stream * field {}", "y".repeat(1000))));
             let (before, [replica]) = (disk.operations(), rig.sessions());
             if takes_mark {
                 rig.call(replica, "REPLCONF capa eof capa mortise");
             }
             rig.call(replica, "PSYNC ? -1");
             assert_eq!(finish_sync(&mut rig, replica, Vec::new()), rig.digest());
-            assert_eq!(disk.operations() > before, uses_disk, "{sync} with save {save:?}");
+            assert_eq!(
+                disk.operations() > before,
+                uses_disk,
+                "{sync} with save {save:?}"
+            );
         }
     }
 }
@@ -185,7 +232,9 @@ fn a_replica_hears_something_each_second_however_slow_the_snapshot_is() {
             rig.advance(1000);
             rig.engine.tick(&mut ());
             let before = bytes.len();
-            rig.engine.reception().deliver(|delivery| bytes.extend(delivery.bytes));
+            rig.engine
+                .reception()
+                .deliver(|delivery| bytes.extend(delivery.bytes));
             assert!(bytes.len() > before, "after {seconds} s");
             seconds += 1;
         }
@@ -196,7 +245,10 @@ fn a_replica_hears_something_each_second_however_slow_the_snapshot_is() {
 
 #[test]
 fn a_diskless_sync_waits_for_its_delay_or_for_enough_replicas() {
-    let mut rig = primary(&[("repl-diskless-sync-delay", "5"), ("repl-diskless-sync-max-replicas", "2")]);
+    let mut rig = primary(&[
+        ("repl-diskless-sync-delay", "5"),
+        ("repl-diskless-sync-max-replicas", "2"),
+    ]);
     let has_started = |rig: &mut Rig, replica| received(rig, replica, &mut ()).0.contains(&b'$');
     let [first, second, third] = rig.sessions();
     rig.call(first, "PSYNC ? -1");
@@ -212,24 +264,51 @@ fn a_diskless_sync_waits_for_its_delay_or_for_enough_replicas() {
 
 #[test]
 fn a_replica_is_down_while_it_cannot_write_its_aof_and_then_resumes() {
-    let (disk, logged) = (SimulatedDisk::new(0), [("appendonly", "yes"), ("appendfsync", "always")]);
+    let (disk, logged) = (
+        SimulatedDisk::new(0),
+        [("appendonly", "yes"), ("appendfsync", "always")],
+    );
     let (mut rig, mut primary) = following(&disk, &logged, "SET a 1");
     disk.fail_after(0, Fault::Full);
     primary.say(&mut rig, "INCR a");
     for _ in 0..3 {
         rig.advance(1000);
-        assert_eq!(primary.send(&mut rig, ""), "", "it neither acknowledges nor connects");
-        assert_eq!([rig.info("master_link_status"), rig.info("master_link_stopped")], ["down", "0"]);
-        assert!(rig.info("master_link_error").starts_with("the AOF cannot be written: "));
+        assert_eq!(
+            primary.send(&mut rig, ""),
+            "",
+            "it neither acknowledges nor connects"
+        );
+        assert_eq!(
+            [
+                rig.info("master_link_status"),
+                rig.info("master_link_stopped")
+            ],
+            ["down", "0"]
+        );
+        assert!(
+            rig.info("master_link_error")
+                .starts_with("the AOF cannot be written: ")
+        );
     }
     disk.heal();
     rig.advance(1000);
     rig.engine.tick(&mut primary);
     rig.engine.tick(&mut primary);
-    assert_eq!(primary.greet(&mut rig), format!("[PSYNC {ID} {}]", 1001 + stream("INCR a").len()));
-    primary.send(&mut rig, [b"+CONTINUE\r\n".into(), stream("INCR a")].concat());
+    assert_eq!(
+        primary.greet(&mut rig),
+        format!("[PSYNC {ID} {}]", 1001 + stream("INCR a").len())
+    );
+    primary.send(
+        &mut rig,
+        [b"+CONTINUE\r\n".into(), stream("INCR a")].concat(),
+    );
     assert_eq!(rig.info("master_link_status"), "up");
-    assert_eq!(Rig::open(&disk.after_power_cut(), &logged).unwrap().value("GET a"), Value::Bulk(b"3".into()));
+    assert_eq!(
+        Rig::open(&disk.after_power_cut(), &logged)
+            .unwrap()
+            .value("GET a"),
+        Value::Bulk(b"3".into())
+    );
 }
 
 #[test]
@@ -246,13 +325,19 @@ fn a_replica_whose_aof_gets_no_base_after_a_full_sync_is_down_unless_told_to_ign
         primary.greet(&mut rig);
         disk.fail_after(0, Fault::Full);
         primary.send(&mut rig, full_sync(&snapshot("SET new 1")));
-        assert_eq!([rig.info("master_link_status"), rig.run("KEYS *")], [status, r#"["new"]"#]);
+        assert_eq!(
+            [rig.info("master_link_status"), rig.run("KEYS *")],
+            [status, r#"["new"]"#]
+        );
     }
 }
 
 #[test]
 fn a_replica_is_down_once_a_write_to_its_aof_has_hung_for_repl_timeout() {
-    let (disk, mut primary) = (SlowDisk(SimulatedDisk::new(0), Default::default()), Primary::default());
+    let (disk, mut primary) = (
+        SlowDisk(SimulatedDisk::new(0), Default::default()),
+        Primary::default(),
+    );
     let mut rig = Rig::open(&disk, &[("appendonly", "yes"), ("appendfsync", "always")]).unwrap();
     rig.run_all("REPLICAOF primary 6379");
     primary.greet(&mut rig);
@@ -267,5 +352,8 @@ fn a_replica_is_down_once_a_write_to_its_aof_has_hung_for_repl_timeout() {
         primary.say(&mut rig, "PING");
         assert_eq!(rig.info("master_link_status"), status);
     }
-    assert!(rig.info("master_link_error").starts_with("the AOF cannot be written: a write has not ended"));
+    assert!(
+        rig.info("master_link_error")
+            .starts_with("the AOF cannot be written: a write has not ended")
+    );
 }

@@ -36,7 +36,8 @@ fn upkeep_removes_exactly_the_due_keys_of_every_database() {
     let mut rig = Rig::new();
     for db in [0, 15] {
         rig.run(&format!("SELECT {db}"));
-        (0..6000).for_each(|n| _ = rig.run(&format!("SET {n} v{}", [" PX 50", " PX 500", ""][n % 3])));
+        (0..6000)
+            .for_each(|n| _ = rig.run(&format!("SET {n} v{}", [" PX 50", " PX 500", ""][n % 3])));
     }
     for (millis, expired) in [(50, "0"), (1, "4000"), (450, "8000")] {
         rig.advance(millis);
@@ -52,18 +53,26 @@ fn a_scan_gives_each_lasting_key_once_while_the_table_swells_and_shrinks() {
     (0..1000).for_each(|n| _ = rig.run(&format!("SET lasting:{n} v")));
     let (mut seen, mut cursor) = (BTreeMap::new(), "0".to_owned());
     for step in 0.. {
-        let Value::Array(reply) = rig.value(&format!("SCAN {cursor} MATCH lasting:* COUNT 200")) else {
+        let Value::Array(reply) = rig.value(&format!("SCAN {cursor} MATCH lasting:* COUNT 200"))
+        else {
             panic!()
         };
-        let [Value::Bulk(next), Value::Array(keys)] = &reply[..] else { panic!() };
-        keys.iter().for_each(|key| *seen.entry(key.to_string()).or_insert(0) += 1);
+        let [Value::Bulk(next), Value::Array(keys)] = &reply[..] else {
+            panic!()
+        };
+        keys.iter()
+            .for_each(|key| *seen.entry(key.to_string()).or_insert(0) += 1);
         cursor = String::from_utf8(next.clone()).unwrap();
         if cursor == "0" {
             assert!(step > 4);
             break;
         }
         (0..5000).for_each(|n| {
-            _ = rig.run(&if step % 2 == 0 { format!("SET {n} v") } else { format!("DEL {n}") })
+            _ = rig.run(&if step % 2 == 0 {
+                format!("SET {n} v")
+            } else {
+                format!("DEL {n}")
+            })
         });
     }
     assert_eq!(seen.len(), 1000);
@@ -75,10 +84,16 @@ fn keys_and_values_of_every_length_survive_changes_of_deadline() {
     let mut rig = Rig::new();
     for key in [0, 1, 254, 255, 256, 600].map(|len| "k".repeat(len)) {
         for value in [0, 7, 255, 256, 5000].map(|len| "v".repeat(len)) {
-            for command in [format!("SET {key} {value}"), format!("EXPIRE {key} 9"), format!("PERSIST {key}")]
-            {
+            for command in [
+                format!("SET {key} {value}"),
+                format!("EXPIRE {key} 9"),
+                format!("PERSIST {key}"),
+            ] {
                 rig.run(&command);
-                assert_eq!(rig.value(&format!("GET {key}")), Value::Bulk(value.clone().into()));
+                assert_eq!(
+                    rig.value(&format!("GET {key}")),
+                    Value::Bulk(value.clone().into())
+                );
             }
         }
     }
@@ -88,9 +103,14 @@ fn keys_and_values_of_every_length_survive_changes_of_deadline() {
 fn the_dataset_returns_to_zero_when_the_keys_are_gone() {
     let mut rig = Rig::new();
     for n in 0..600 {
-        for command in
-            ["RPUSH list #", "HSET hash # #", "SADD set m#", "ZADD zset # #", "APPEND text #", "EXPIRE set 9"]
-        {
+        for command in [
+            "RPUSH list #",
+            "HSET hash # #",
+            "SADD set m#",
+            "ZADD zset # #",
+            "APPEND text #",
+            "EXPIRE set 9",
+        ] {
             rig.run(&command.replace('#', &format!("{n:020}")));
         }
     }
@@ -113,10 +133,19 @@ fn effects_name_deadlines_draws_and_expiries() {
     let mut rig = Rig::new();
     rig.run("SADD set a");
     rig.engine.record_effects(true);
-    for command in ["SET k 1 EX 1", "SET k 2 NX", "GET k", "SPOP set", "INCRBYFLOAT k 0.5"] {
+    for command in [
+        "SET k 1 EX 1",
+        "SET k 2 NX",
+        "GET k",
+        "SPOP set",
+        "INCRBYFLOAT k 0.5",
+    ] {
         rig.run(command);
     }
-    assert_eq!(rig.effects(), "[SELECT 0] [SET k 1 PXAT 1800000001000] [SREM set a] [SET k 1.5 KEEPTTL]");
+    assert_eq!(
+        rig.effects(),
+        "[SELECT 0] [SET k 1 PXAT 1800000001000] [SREM set a] [SET k 1.5 KEEPTTL]"
+    );
     rig.advance(1001);
     rig.run("INCR k");
     assert_eq!(rig.effects(), "[MULTI] [DEL k] [INCR k] [EXEC]");
@@ -126,17 +155,36 @@ fn effects_name_deadlines_draws_and_expiries() {
 fn a_reply_past_the_limit_is_an_error_and_takes_nothing() {
     let mut rig = Rig::new();
     let big = "x".repeat(2 << 20);
-    for command in
-        ["CONFIG SET max-reply-size 1mb", "RPUSH list #", "SADD set #", "ZADD zset 1 #", "SET text #"]
-    {
+    for command in [
+        "CONFIG SET max-reply-size 1mb",
+        "RPUSH list #",
+        "SADD set #",
+        "ZADD zset 1 #",
+        "SET text #",
+    ] {
         rig.run(&command.replace('#', &big));
     }
-    let takers =
-        ["LPOP list", "LMOVE list to LEFT LEFT", "SPOP set", "ZPOPMIN zset", "GETDEL text", "GETSET text 1"];
-    for command in takers.into_iter().chain(["SRANDMEMBER set -4611686018427387904", "ZRANDMEMBER zset -9"]) {
-        assert_eq!(rig.run(command), "-ERR the reply would be larger than max-reply-size");
+    let takers = [
+        "LPOP list",
+        "LMOVE list to LEFT LEFT",
+        "SPOP set",
+        "ZPOPMIN zset",
+        "GETDEL text",
+        "GETSET text 1",
+    ];
+    for command in takers.into_iter().chain([
+        "SRANDMEMBER set -4611686018427387904",
+        "ZRANDMEMBER zset -9",
+    ]) {
+        assert_eq!(
+            rig.run(command),
+            "-ERR the reply would be larger than max-reply-size"
+        );
     }
-    assert_eq!([rig.run("EXISTS list set zset to"), rig.run("STRLEN text")], ["3", "2097152"]);
+    assert_eq!(
+        [rig.run("EXISTS list set zset to"), rig.run("STRLEN text")],
+        ["3", "2097152"]
+    );
 }
 
 #[test]

@@ -16,7 +16,17 @@ const ENGINE: &[(&str, &[&str])] = &[
     ("replication", &["config", "propagation"]),
     ("scripting", &["config", "propagation"]),
     ("commands", &["config", "propagation"]),
-    ("node", &["session", "cluster", "durability", "replication", "scripting", "commands"]),
+    (
+        "node",
+        &[
+            "session",
+            "cluster",
+            "durability",
+            "replication",
+            "scripting",
+            "commands",
+        ],
+    ),
     ("api", &["node"]),
     ("conformance", &["api"]),
 ];
@@ -40,7 +50,10 @@ struct Imports {
 
 impl Imports {
     fn note(&mut self, path: &[String]) {
-        let supers = path.iter().take_while(|segment| *segment == "super").count();
+        let supers = path
+            .iter()
+            .take_while(|segment| *segment == "super")
+            .count();
         if path[0] == "crate" {
             self.names.extend(path.get(1).cloned());
         } else if supers == self.depth {
@@ -71,7 +84,11 @@ impl Visit<'_> for Imports {
     }
 
     fn visit_path(&mut self, path: &syn::Path) {
-        let segments: Vec<_> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+        let segments: Vec<_> = path
+            .segments
+            .iter()
+            .map(|segment| segment.ident.to_string())
+            .collect();
         self.note(&segments);
         visit::visit_path(self, path);
     }
@@ -94,7 +111,10 @@ fn files_under(path: &Path) -> Vec<PathBuf> {
     if path.file_stem().is_some_and(|name| name == "tests") {
         Vec::new()
     } else if path.is_dir() {
-        path.read_dir().unwrap().flat_map(|entry| files_under(&entry.unwrap().path())).collect()
+        path.read_dir()
+            .unwrap()
+            .flat_map(|entry| files_under(&entry.unwrap().path()))
+            .collect()
     } else if path.extension().is_some_and(|extension| extension == "rs") {
         vec![path.into()]
     } else {
@@ -104,14 +124,23 @@ fn files_under(path: &Path) -> Vec<PathBuf> {
 
 /// Each top-level module of a crate, and the others that it imports, directly or by a re-export of the root.
 fn graph_of(folder: &str) -> Graph {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder).join("src");
+    let source = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("..")
+        .join(folder)
+        .join("src");
     let mut modules = BTreeSet::new();
     let mut homes = BTreeMap::new();
     for item in parse(&source.join("lib.rs")).items {
         match item {
-            syn::Item::Mod(module) if module.content.is_none() => _ = modules.insert(module.ident.to_string()),
+            syn::Item::Mod(module) if module.content.is_none() => {
+                _ = modules.insert(module.ident.to_string())
+            }
             syn::Item::Use(item) => {
-                homes.extend(paths_in(&item.tree).into_iter().map(|path| (path[path.len() - 1].clone(), path[0].clone())));
+                homes.extend(
+                    paths_in(&item.tree)
+                        .into_iter()
+                        .map(|path| (path[path.len() - 1].clone(), path[0].clone())),
+                );
             }
             _ => {}
         }
@@ -119,13 +148,26 @@ fn graph_of(folder: &str) -> Graph {
     let mut graph = Graph::new();
     for file in files_under(&source) {
         let relative = file.strip_prefix(&source).unwrap().with_extension("");
-        let parts: Vec<_> = relative.iter().map(|part| part.to_str().unwrap()).filter(|part| *part != "mod").collect();
+        let parts: Vec<_> = relative
+            .iter()
+            .map(|part| part.to_str().unwrap())
+            .filter(|part| *part != "mod")
+            .collect();
         if modules.contains(parts[0]) {
-            let mut imports = Imports { depth: parts.len(), names: BTreeSet::new() };
+            let mut imports = Imports {
+                depth: parts.len(),
+                names: BTreeSet::new(),
+            };
             imports.visit_file(&parse(&file));
-            let imported = imports.names.iter().map(|name| homes.get(name).unwrap_or(name));
+            let imported = imports
+                .names
+                .iter()
+                .map(|name| homes.get(name).unwrap_or(name));
             let others = imported.filter(|name| modules.contains(*name) && *name != parts[0]);
-            graph.entry(parts[0].into()).or_default().extend(others.cloned());
+            graph
+                .entry(parts[0].into())
+                .or_default()
+                .extend(others.cloned());
         }
     }
     graph
@@ -147,22 +189,45 @@ fn reach(graph: &Graph, module: &str) -> BTreeSet<String> {
 fn a_layer_imports_only_those_below_it() {
     for (folder, layers) in [("engine", ENGINE), ("engine/store", STORE)] {
         let below = |names: &[&str]| names.iter().map(|&name| name.into()).collect();
-        let allowed: Graph = layers.iter().map(|&(layer, names)| (layer.into(), below(names))).collect();
+        let allowed: Graph = layers
+            .iter()
+            .map(|&(layer, names)| (layer.into(), below(names)))
+            .collect();
         let actual = graph_of(folder);
-        assert!(actual.keys().eq(allowed.keys()), "{folder} has the modules {:?}", actual.keys());
+        assert!(
+            actual.keys().eq(allowed.keys()),
+            "{folder} has the modules {:?}",
+            actual.keys()
+        );
         for (module, imports) in actual {
             let forbidden = &imports - &reach(&allowed, &module);
-            assert!(forbidden.is_empty(), "{folder}: {module} imports {forbidden:?}");
+            assert!(
+                forbidden.is_empty(),
+                "{folder}: {module} imports {forbidden:?}"
+            );
         }
     }
 }
 
 #[test]
 fn no_crate_has_a_circle_among_its_modules() {
-    for folder in ["encodings", "persistence", "engine/store", "engine", "server", "benches"] {
+    for folder in [
+        "encodings",
+        "persistence",
+        "engine/store",
+        "engine",
+        "server",
+        "benches",
+    ] {
         let graph = graph_of(folder);
-        assert!(graph.values().any(|imports| !imports.is_empty()), "{folder}: no import was found");
-        let in_circle: Vec<_> = graph.iter().filter(|(module, _)| reach(&graph, module).contains(*module)).collect();
+        assert!(
+            graph.values().any(|imports| !imports.is_empty()),
+            "{folder}: no import was found"
+        );
+        let in_circle: Vec<_> = graph
+            .iter()
+            .filter(|(module, _)| reach(&graph, module).contains(*module))
+            .collect();
         assert!(in_circle.is_empty(), "{folder}: {in_circle:?}");
     }
 }

@@ -20,14 +20,20 @@ fn library(body: &str) -> String {
 fn a_restart_repeats_what_higher_limits_have_allowed() {
     let item = "x".repeat(700_000);
     for is_logged in ["yes", "no"] {
-        let (disk, files) = (SimulatedDisk::new(0), [("appendonly", is_logged), ("save", "3600 1")]);
+        let (disk, files) = (
+            SimulatedDisk::new(0),
+            [("appendonly", is_logged), ("save", "3600 1")],
+        );
         let mut rig = Rig::open(&disk, &files).unwrap();
         rig.run_all(&format!(
             "SETBIT a 12000000 1; BITFIELD b SET u8 12000000 7; SETRANGE c 1500000 x; APPEND c y; RPUSH d {item} {item} {item}; \
              SORT d ALPHA STORE e; LPOP d 2; ZADD f 1 {item} 2 y{item} 3 z; ZPOPMIN f 2; SET g 1; GETSET c 1"
         ));
         let code = library("local t = {} for i = 1, 100000 do t[i] = {} end");
-        assert_eq!(rig.engine.execute(&["FUNCTION", "LOAD", &code]).to_string(), r#""slow""#);
+        assert_eq!(
+            rig.engine.execute(&["FUNCTION", "LOAD", &code]).to_string(),
+            r#""slow""#
+        );
         let digest = rig.digest();
         drop(rig);
         let directives = [&files[..], &LOWEST, &[("maxmemory-policy", "noeviction")]].concat();
@@ -42,11 +48,17 @@ fn a_library_that_is_too_slow_for_a_client_loads_from_a_file() {
     let mut rig = Rig::new();
     let mut slower = (20..).map(|bits| library(&format!("for i = 1, 2^{bits} do end")));
     let is_refused = |code: &String| {
-        rig.engine.execute(&["FUNCTION", "LOAD", "REPLACE", code]).to_string().contains("timeout")
+        rig.engine
+            .execute(&["FUNCTION", "LOAD", "REPLACE", code])
+            .to_string()
+            .contains("timeout")
     };
     slower.find(is_refused);
     let (disk, mut bytes) = (SimulatedDisk::new(0), Vec::new());
-    mortise_persistence::resp::write_command(&mut bytes, &["FUNCTION", "LOAD", &slower.next().unwrap()]);
+    mortise_persistence::resp::write_command(
+        &mut bytes,
+        &["FUNCTION", "LOAD", &slower.next().unwrap()],
+    );
     crate::files::put(&disk, "/data/appendonly.aof", &bytes);
     // The first start reads the command, and the second the base that the first has written.
     for _ in 0..2 {
@@ -56,11 +68,20 @@ fn a_library_that_is_too_slow_for_a_client_loads_from_a_file() {
 
 #[test]
 fn a_value_that_no_machine_holds_stops_the_load() {
-    for command in ["*4\r\n$8\r\nSETRANGE\r\n$1\r\na\r\n", "*4\r\n$6\r\nSETBIT\r\n$1\r\na\r\n"] {
+    for command in [
+        "*4\r\n$8\r\nSETRANGE\r\n$1\r\na\r\n",
+        "*4\r\n$6\r\nSETBIT\r\n$1\r\na\r\n",
+    ] {
         let disk = SimulatedDisk::new(0);
         let command = format!("{command}$19\r\n4000000000000000000\r\n$1\r\n1\r\n");
         crate::files::put(&disk, "/data/appendonly.aof", command.as_bytes());
-        assert!(Rig::open(&disk, &[LOGGED]).err().unwrap().to_string().contains("fails: ERR"));
+        assert!(
+            Rig::open(&disk, &[LOGGED])
+                .err()
+                .unwrap()
+                .to_string()
+                .contains("fails: ERR")
+        );
     }
 }
 
@@ -69,7 +90,10 @@ fn the_words_that_an_error_quotes_do_not_stop_a_load() {
     for key in ["lobby", "ROOM:1", "syntax", "unknown"] {
         let (disk, mut bytes) = (SimulatedDisk::new(0), Vec::new());
         mortise_persistence::resp::write_command(&mut bytes, &["XADD", key, "1-1", "f", "v"]);
-        mortise_persistence::resp::write_command(&mut bytes, &["XGROUP", "CREATECONSUMER", key, "g", "c"]);
+        mortise_persistence::resp::write_command(
+            &mut bytes,
+            &["XGROUP", "CREATECONSUMER", key, "g", "c"],
+        );
         crate::files::put(&disk, "/data/appendonly.aof", &bytes);
         assert_eq!(Rig::open(&disk, &[LOGGED]).unwrap().run("DBSIZE"), "1");
     }
@@ -78,19 +102,31 @@ fn the_words_that_an_error_quotes_do_not_stop_a_load() {
 #[test]
 fn late_in_a_large_transaction_a_write_is_made_and_answered_or_neither() {
     let mut rig = Rig::new();
-    rig.run_all("SETRANGE big 1048000 x; SETRANGE text 999 x; RPUSH list 1; CONFIG SET max-reply-size 1mb");
+    rig.run_all(
+        "SETRANGE big 1048000 x; SETRANGE text 999 x; RPUSH list 1; CONFIG SET max-reply-size 1mb",
+    );
     rig.run_all(&format!("RPUSH queue {}", "x".repeat(1000)));
     rig.run_all("MULTI; GET big; GET text; INCRBYFLOAT f 1e600; GETEX text EX 9; LPOP queue; ZINCRBY z 1.5 a; XADD s 1-1 a b");
-    let mortise_engine::Value::Array(replies) = rig.value("EXEC") else { panic!("EXEC gives an array") };
-    let has_failed: Vec<_> = replies.iter().map(|reply| reply.to_string().starts_with('-')).collect();
+    let mortise_engine::Value::Array(replies) = rig.value("EXEC") else {
+        panic!("EXEC gives an array")
+    };
+    let has_failed: Vec<_> = replies
+        .iter()
+        .map(|reply| reply.to_string().starts_with('-'))
+        .collect();
     assert_eq!(has_failed, [false, true, false, true, true, false, false]);
-    assert_eq!(["EXISTS f z s queue", "TTL text"].map(|line| rig.run(line)), ["4", "(-1)"]);
+    assert_eq!(
+        ["EXISTS f z s queue", "TTL text"].map(|line| rig.run(line)),
+        ["4", "(-1)"]
+    );
 }
 
 #[test]
 fn a_write_that_is_larger_than_maxmemory_is_refused_and_evicts_nothing() {
     let (half, all) = ("x".repeat(1_200_000), "x".repeat(2_400_000));
-    let many: String = (0..60_000).map(|number| format!("{number} m{number} ")).collect();
+    let many: String = (0..60_000)
+        .map(|number| format!("{number} m{number} "))
+        .collect();
     for policy in ["allkeys-lru", "volatile-lru", "noeviction"] {
         let mut rig = Rig::new();
         rig.run_all("SETRANGE big 2400000 x");
@@ -121,7 +157,10 @@ fn a_write_that_is_larger_than_maxmemory_is_refused_and_evicts_nothing() {
             assert!(rig.run(line).starts_with("-OOM"), "{policy}: {line:.30}");
         }
         assert!(
-            rig.engine.execute(&[&b"RESTORE"[..], b"big", b"0", &payload]).to_string().starts_with("-OOM")
+            rig.engine
+                .execute(&[&b"RESTORE"[..], b"big", b"0", &payload])
+                .to_string()
+                .starts_with("-OOM")
         );
         rig.run_all(&format!("MULTI; SET a {half}"));
         assert!(
@@ -137,7 +176,9 @@ fn a_stored_result_that_is_larger_than_maxmemory_is_refused() {
     let mut rig = Rig::new();
     rig.run_all("CONFIG SET set-encoding roaring maxmemory-policy allkeys-lru maxmemory 1mb");
     for first in (0..200_000).step_by(1000) {
-        let members: String = (first..first + 1000).map(|number| format!(" {number}")).collect();
+        let members: String = (first..first + 1000)
+            .map(|number| format!(" {number}"))
+            .collect();
         rig.run_all(&format!("SADD numbers{members}"));
     }
     assert!(rig.run("ZUNIONSTORE big 1 numbers").starts_with("-OOM"));
@@ -166,7 +207,13 @@ fn a_woken_command_waits_for_a_pause() {
     let mut rig = Rig::new();
     let [reader, admin] = rig.sessions();
     rig.run_all("XADD s 1-1 f v; XGROUP CREATE s g 0; XREADGROUP GROUP g ann STREAMS s >");
-    assert_eq!(rig.call(reader, "XREADGROUP GROUP g bob BLOCK 0 CLAIM 500 STREAMS s >"), "");
+    assert_eq!(
+        rig.call(
+            reader,
+            "XREADGROUP GROUP g bob BLOCK 0 CLAIM 500 STREAMS s >"
+        ),
+        ""
+    );
     rig.call(admin, "CLIENT PAUSE 3000 WRITE");
     rig.advance(1000);
     rig.finish_upkeep();
@@ -178,14 +225,20 @@ fn a_woken_command_waits_for_a_pause() {
 
 #[test]
 fn a_woken_command_is_refused_as_a_fresh_one_is() {
-    for (directives, error) in
-        [("maxmemory-policy noeviction maxmemory 1", "OOM"), ("min-replicas-to-write 1", "NOREPLICAS")]
-    {
+    for (directives, error) in [
+        ("maxmemory-policy noeviction maxmemory 1", "OOM"),
+        ("min-replicas-to-write 1", "NOREPLICAS"),
+    ] {
         let mut rig = Rig::new();
         let [mover] = rig.sessions();
         assert_eq!(rig.call(mover, "BLMOVE from to LEFT LEFT 0"), "");
-        rig.run_all(&format!("MULTI; RPUSH from job; CONFIG SET {directives}; EXEC"));
+        rig.run_all(&format!(
+            "MULTI; RPUSH from job; CONFIG SET {directives}; EXEC"
+        ));
         assert!(rig.news().concat().contains(error), "{error}");
-        assert_eq!(["LLEN from", "LLEN to"].map(|line| rig.run(line)), ["1", "0"]);
+        assert_eq!(
+            ["LLEN from", "LLEN to"].map(|line| rig.run(line)),
+            ["1", "0"]
+        );
     }
 }

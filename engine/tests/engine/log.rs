@@ -83,10 +83,20 @@ impl File for SlowFile {
 impl Rig {
     /// Gives a session a turn as a front does, and returns the replies that it gets at once.
     fn turn(&mut self, session: SessionId, lines: &str) -> (String, SessionState) {
-        let (mut input, mut requests, mut output) =
-            ((lines.replace("; ", "\n") + "\n").into_bytes(), Requests::default(), Vec::new());
+        let (mut input, mut requests, mut output) = (
+            (lines.replace("; ", "\n") + "\n").into_bytes(),
+            Requests::default(),
+            Vec::new(),
+        );
         requests.parse(&mut input, usize::MAX).unwrap();
-        let mut turns = [Turn::new(session, &input, &requests, 0, &mut output, usize::MAX)];
+        let mut turns = [Turn::new(
+            session,
+            &input,
+            &requests,
+            0,
+            &mut output,
+            usize::MAX,
+        )];
         self.engine.reception().serve(&mut turns, &mut ());
         let state = turns[0].state();
         (values(&output), state)
@@ -120,11 +130,23 @@ fn under_always_nothing_tells_of_a_write_before_it_lasts_and_other_reads_pass() 
     let stall = disk.1.write().unwrap();
     let held = (String::new(), SessionState::Held);
     assert_eq!(
-        rig.turn(writer, "PING; SET new 2; RPUSH list x; PUBLISH channel done; QUIT"),
+        rig.turn(
+            writer,
+            "PING; SET new 2; RPUSH list x; PUBLISH channel done; QUIT"
+        ),
         ("+PONG".into(), SessionState::Held)
     );
-    assert_eq!([rig.turn(reader, "GET new; GET old"), rig.turn(counter, "DBSIZE")], [held.clone(), held]);
-    assert_eq!(rig.turn(bystander, "GET old"), ("\"1\"".into(), SessionState::Ready));
+    assert_eq!(
+        [
+            rig.turn(reader, "GET new; GET old"),
+            rig.turn(counter, "DBSIZE")
+        ],
+        [held.clone(), held]
+    );
+    assert_eq!(
+        rig.turn(bystander, "GET old"),
+        ("\"1\"".into(), SessionState::Ready)
+    );
     assert!(rig.news().iter().all(|news| news.ends_with(": ")));
     drop(stall);
     let expected = [
@@ -135,7 +157,12 @@ fn under_always_nothing_tells_of_a_write_before_it_lasts_and_other_reads_pass() 
         "6: [\"message\", \"channel\", \"done\"]",
     ];
     assert_eq!(rig.await_news(5), expected);
-    assert_eq!(Rig::open(&disk.0.after_power_cut(), ALWAYS).unwrap().run("MGET old new"), "[\"1\", \"2\"]");
+    assert_eq!(
+        Rig::open(&disk.0.after_power_cut(), ALWAYS)
+            .unwrap()
+            .run("MGET old new"),
+        "[\"1\", \"2\"]"
+    );
 }
 
 #[test]
@@ -153,7 +180,10 @@ fn under_everysec_a_slow_sync_stops_nobody_at_first_and_waitaof_waits_for_it() {
     assert_eq!(rig.turn(other, "SET b 2; GET a").0, "+OK \"1\"");
     rig.advance(2000);
     rig.engine.tick(&mut ());
-    assert_eq!(rig.turn(other, "GET b; SET c 3"), ("\"2\"".into(), SessionState::Held));
+    assert_eq!(
+        rig.turn(other, "GET b; SET c 3"),
+        ("\"2\"".into(), SessionState::Held)
+    );
     drop(stall);
     assert_eq!(rig.await_news(2), ["1: [1, 0]", "2: +OK"]);
 
@@ -171,9 +201,13 @@ fn when_a_snapshot_falls_behind_writers_wait_and_readers_do_not() {
 
     let stall = disk.1.write().unwrap();
     rig.run_all("BGSAVE");
-    let is_held = |n: &i32| (rig.news(), rig.turn(writer, &format!("DEL {n}"))).1.1 == SessionState::Held;
+    let is_held =
+        |n: &i32| (rig.news(), rig.turn(writer, &format!("DEL {n}"))).1.1 == SessionState::Held;
     assert!((0..1000).find(is_held).is_some());
-    assert_eq!(rig.turn(reader, "STRLEN 999"), ("20001".into(), SessionState::Ready));
+    assert_eq!(
+        rig.turn(reader, "STRLEN 999"),
+        ("20001".into(), SessionState::Ready)
+    );
     drop(stall);
     assert_eq!(rig.await_news(1), ["1: 1"]);
 }
@@ -185,13 +219,21 @@ fn on_a_full_disk_writes_are_refused_and_reads_go_on_until_space_returns() {
         let mut rig = Rig::open(&disk, &[LOGGED[0], ("appendfsync", fsync)]).unwrap();
         rig.run_all("SET old 1; SAVE");
         disk.fail_after(0, Fault::Full);
-        for line in ["SET first 1", "SET old 2", "EVAL return(redis.call('DEL','old')) 0"] {
+        for line in [
+            "SET first 1",
+            "SET old 2",
+            "EVAL return(redis.call('DEL','old')) 0",
+        ] {
             assert!(
-                rig.run(line).starts_with("-MISCONF Errors writing to the AOF file: No space left"),
+                rig.run(line)
+                    .starts_with("-MISCONF Errors writing to the AOF file: No space left"),
                 "{line}"
             );
         }
-        assert_eq!([rig.run("GET old"), rig.info("aof_last_write_status")], ["\"1\"", "err"]);
+        assert_eq!(
+            [rig.run("GET old"), rig.info("aof_last_write_status")],
+            ["\"1\"", "err"]
+        );
         assert!(
             rig.run("SAVE").contains("No space left")
                 && rig.run("SHUTDOWN").starts_with("-ERR Errors trying")
@@ -201,7 +243,10 @@ fn on_a_full_disk_writes_are_refused_and_reads_go_on_until_space_returns() {
         rig.engine.tick(&mut ());
         rig.run_all("SET last 3");
         drop(rig);
-        assert_eq!(Rig::open(&disk, LOGGED).unwrap().run("MGET old last"), "[\"1\", \"3\"]");
+        assert_eq!(
+            Rig::open(&disk, LOGGED).unwrap().run("MGET old last"),
+            "[\"1\", \"3\"]"
+        );
         assert_eq!(Rig::open(&disk, &[]).unwrap().run("KEYS *"), "[\"old\"]");
     }
 }
@@ -217,17 +262,36 @@ fn logged(lines: &str) -> (SimulatedDisk, Vec<u8>) {
 #[test]
 fn a_cut_inside_a_transaction_is_taken_off_so_that_later_writes_survive() {
     let (disk, bytes) = logged("SET a 1; MULTI; SET b 2; SET c 3; EXEC");
-    let find = |text: &str| bytes.windows(text.len()).position(|window| window == text.as_bytes()).unwrap();
-    let (start, cut) = (find("*1\r\n$5\r\nMULTI"), [&bytes[..find("EXEC")], &[0; 999]].concat());
+    let find = |text: &str| {
+        bytes
+            .windows(text.len())
+            .position(|window| window == text.as_bytes())
+            .unwrap()
+    };
+    let (start, cut) = (
+        find("*1\r\n$5\r\nMULTI"),
+        [&bytes[..find("EXEC")], &[0; 999]].concat(),
+    );
     put(&disk, INCREMENT, &cut);
-    let refusal = Rig::open(&disk, &[LOGGED[0], ("aof-load-truncated", "no")]).err().unwrap().to_string();
+    let refusal = Rig::open(&disk, &[LOGGED[0], ("aof-load-truncated", "no")])
+        .err()
+        .unwrap()
+        .to_string();
     assert!(
-        refusal.ends_with(&format!("at offset {start}: it is cut short, and aof-load-truncated is no")),
+        refusal.ends_with(&format!(
+            "at offset {start}: it is cut short, and aof-load-truncated is no"
+        )),
         "{refusal}"
     );
     Rig::open(&disk, LOGGED).unwrap().run_all("SET d 4");
-    assert_eq!(Rig::open(&disk, LOGGED).unwrap().run("MGET a b c d"), "[\"1\", nil, nil, \"4\"]");
-    assert_eq!(contents(&disk, &format!("{INCREMENT}.cut-{start}")), cut[start..]);
+    assert_eq!(
+        Rig::open(&disk, LOGGED).unwrap().run("MGET a b c d"),
+        "[\"1\", nil, nil, \"4\"]"
+    );
+    assert_eq!(
+        contents(&disk, &format!("{INCREMENT}.cut-{start}")),
+        cut[start..]
+    );
 }
 
 #[test]
@@ -238,23 +302,45 @@ fn damage_in_the_middle_is_refused_with_its_place_and_nothing_changes() {
     for (sound, damaged) in [("$16", "$96"), ("$16", "$15"), ("abc", "abd")] {
         let damaged = text[..offset].to_owned() + &text[offset..].replacen(sound, damaged, 1);
         put(&disk, INCREMENT, damaged.as_bytes());
-        let Err(OpenError::Damaged(path, damage)) = Rig::open(&disk, LOGGED) else { panic!("{damaged}") };
-        assert_eq!((path.to_str().unwrap(), damage.offset()), (INCREMENT, offset));
+        let Err(OpenError::Damaged(path, damage)) = Rig::open(&disk, LOGGED) else {
+            panic!("{damaged}")
+        };
+        assert_eq!(
+            (path.to_str().unwrap(), damage.offset()),
+            (INCREMENT, offset)
+        );
         assert_eq!(contents(&disk, INCREMENT), damaged.as_bytes());
     }
-    disk.remove("/data/appendonlydir/appendonly.aof.manifest".as_ref()).unwrap();
-    assert!(Rig::open(&disk, LOGGED).err().unwrap().to_string().ends_with("the AOF's manifest is missing"));
+    disk.remove("/data/appendonlydir/appendonly.aof.manifest".as_ref())
+        .unwrap();
+    assert!(
+        Rig::open(&disk, LOGGED)
+            .err()
+            .unwrap()
+            .to_string()
+            .ends_with("the AOF's manifest is missing")
+    );
 }
 
 #[test]
 fn a_command_that_cannot_be_repeated_stops_the_load() {
     for (command, cause) in [
-        ("*2\r\n$5\r\nARSET\r\n$1\r\na\r\n", "ARSET fails: ERR unknown command"),
+        (
+            "*2\r\n$5\r\nARSET\r\n$1\r\na\r\n",
+            "ARSET fails: ERR unknown command",
+        ),
         ("*1\r\n$8\r\nSHUTDOWN\r\n", "unknown in an AOF"),
     ] {
         let disk = SimulatedDisk::new(0);
         put(&disk, "/data/appendonly.aof", command.as_bytes());
-        assert!(Rig::open(&disk, LOGGED).err().unwrap().to_string().contains(cause), "{command}");
+        assert!(
+            Rig::open(&disk, LOGGED)
+                .err()
+                .unwrap()
+                .to_string()
+                .contains(cause),
+            "{command}"
+        );
     }
 }
 
@@ -264,7 +350,10 @@ fn nothing_expires_while_the_log_is_replayed() {
         "SET a 1 PX 50; INCR a; PERSIST a; SET b 1 PX 50; INCR b; HSETEX h PX 50 FIELDS 1 f 1; HPERSIST h FIELDS 1 f",
     );
     let mut rig = Rig::open_at(&disk, LOGGED, START + 1000).unwrap();
-    assert_eq!([rig.run("MGET a b"), rig.run("HGET h f")], ["[\"2\", nil]", "\"1\""]);
+    assert_eq!(
+        [rig.run("MGET a b"), rig.run("HGET h f")],
+        ["[\"2\", nil]", "\"1\""]
+    );
 }
 
 #[test]
@@ -278,13 +367,26 @@ fn a_script_chooses_what_is_logged() {
 #[test]
 fn a_log_starts_from_the_snapshot_or_the_single_file_and_can_be_turned_on_and_off() {
     let disk = SimulatedDisk::new(0);
-    Rig::open(&disk, &[]).unwrap().run_all("SET from snapshot; SAVE");
-    assert_eq!(Rig::open(&disk.after_power_cut(), LOGGED).unwrap().run("GET from"), "\"snapshot\"");
+    Rig::open(&disk, &[])
+        .unwrap()
+        .run_all("SET from snapshot; SAVE");
+    assert_eq!(
+        Rig::open(&disk.after_power_cut(), LOGGED)
+            .unwrap()
+            .run("GET from"),
+        "\"snapshot\""
+    );
 
     let disk = SimulatedDisk::new(0);
-    put(&disk, "/data/appendonly.aof", b"*3\r\n$3\r\nset\r\n$4\r\nfrom\r\n$6\r\nsingle\r\n");
+    put(
+        &disk,
+        "/data/appendonly.aof",
+        b"*3\r\n$3\r\nset\r\n$4\r\nfrom\r\n$6\r\nsingle\r\n",
+    );
     let mut rig = Rig::open(&disk, LOGGED).unwrap();
-    rig.run_all("SET a 1; CONFIG SET appendonly no; SET b 2; DEL a; CONFIG SET appendonly yes; SET c 3");
+    rig.run_all(
+        "SET a 1; CONFIG SET appendonly no; SET b 2; DEL a; CONFIG SET appendonly yes; SET c 3",
+    );
     rig.finish_saving();
     rig.run_all("SET d 4");
     drop(rig);
@@ -293,7 +395,14 @@ fn a_log_starts_from_the_snapshot_or_the_single_file_and_can_be_turned_on_and_of
         "[\"single\", nil, \"2\", \"3\", \"4\"]"
     );
     let names = disk.list("/data/appendonlydir".as_ref()).unwrap();
-    assert_eq!(names, ["appendonly.aof.2.base.rdb", "appendonly.aof.2.incr.aof", "appendonly.aof.manifest"]);
+    assert_eq!(
+        names,
+        [
+            "appendonly.aof.2.base.rdb",
+            "appendonly.aof.2.incr.aof",
+            "appendonly.aof.manifest"
+        ]
+    );
 }
 
 #[test]
@@ -322,9 +431,15 @@ fn what_a_cut_has_left_of_a_commit_is_checked_from_then_on() {
     put(
         &disk,
         INCREMENT,
-        String::from_utf8(contents(&disk, INCREMENT)).unwrap().replace("$100", "$900").as_bytes(),
+        String::from_utf8(contents(&disk, INCREMENT))
+            .unwrap()
+            .replace("$100", "$900")
+            .as_bytes(),
     );
-    assert!(matches!(Rig::open(&disk, LOGGED), Err(OpenError::Damaged(..))));
+    assert!(matches!(
+        Rig::open(&disk, LOGGED),
+        Err(OpenError::Damaged(..))
+    ));
 }
 
 #[test]
@@ -338,10 +453,20 @@ fn a_base_that_has_lost_its_end_or_its_manifest_is_refused() {
     let bytes = contents(&disk, BASE);
     for len in 0..bytes.len() {
         put(&disk, BASE, &bytes[..len]);
-        assert!(matches!(Rig::open(&disk, LOGGED), Err(OpenError::Damaged(..))), "{len}");
+        assert!(
+            matches!(Rig::open(&disk, LOGGED), Err(OpenError::Damaged(..))),
+            "{len}"
+        );
     }
-    disk.remove("/data/appendonlydir/appendonly.aof.manifest".as_ref()).unwrap();
-    assert!(Rig::open(&disk, LOGGED).err().unwrap().to_string().ends_with("the AOF's manifest is missing"));
+    disk.remove("/data/appendonlydir/appendonly.aof.manifest".as_ref())
+        .unwrap();
+    assert!(
+        Rig::open(&disk, LOGGED)
+            .err()
+            .unwrap()
+            .to_string()
+            .ends_with("the AOF's manifest is missing")
+    );
 }
 
 #[test]
@@ -353,5 +478,10 @@ fn the_log_hears_of_keys_that_are_due_at_a_reload() {
     rig.run_all("DEBUG RELOAD; INCR a; MULTI; CONFIG SET appendonly no; CONFIG SET dir /other; CONFIG SET appendonly yes");
     assert!(rig.run("EXEC").contains("the AOF is being written there"));
     drop(rig);
-    assert_eq!(Rig::open_at(&disk, LOGGED, START + 11).unwrap().run("GET a"), "\"1\"");
+    assert_eq!(
+        Rig::open_at(&disk, LOGGED, START + 11)
+            .unwrap()
+            .run("GET a"),
+        "\"1\""
+    );
 }

@@ -42,13 +42,21 @@ impl Rig {
     fn new() -> Self {
         let clock = ManualClock::new(START);
         Self {
-            engine: Engine::builder().config(parts::config()).seed(1).clock(clock.clone()).build().unwrap(),
+            engine: Engine::builder()
+                .config(parts::config())
+                .seed(1)
+                .clock(clock.clone())
+                .build()
+                .unwrap(),
             clock,
         }
     }
 
     /// An engine whose folder is `/data` on `disk`. It has no save points, unless `directives` give some.
-    fn open(disk: &(impl Disk + Clone + 'static), directives: &[(&str, &str)]) -> Result<Self, OpenError> {
+    fn open(
+        disk: &(impl Disk + Clone + 'static),
+        directives: &[(&str, &str)],
+    ) -> Result<Self, OpenError> {
         Self::open_at(disk, directives, START)
     }
 
@@ -58,10 +66,21 @@ impl Rig {
         now: u64,
     ) -> Result<Self, OpenError> {
         let (mut config, clock) = (parts::config(), ManualClock::new(now));
-        let usual = [("dir", "/data"), ("save", ""), ("enable-debug-command", "yes")];
-        usual.iter().chain(directives).for_each(|(name, value)| config.set(name, value).unwrap());
-        let engine =
-            Engine::builder().config(config).seed(1).clock(clock.clone()).disk(disk.clone()).build()?;
+        let usual = [
+            ("dir", "/data"),
+            ("save", ""),
+            ("enable-debug-command", "yes"),
+        ];
+        usual
+            .iter()
+            .chain(directives)
+            .for_each(|(name, value)| config.set(name, value).unwrap());
+        let engine = Engine::builder()
+            .config(config)
+            .seed(1)
+            .clock(clock.clone())
+            .disk(disk.clone())
+            .build()?;
         Ok(Self { engine, clock })
     }
 
@@ -100,15 +119,25 @@ impl Rig {
 
     /// All that a session is sent in answer to a command.
     fn call(&mut self, session: SessionId, line: &str) -> String {
-        let values = self.engine.call(session, &line.split(' ').collect::<Vec<_>>());
-        values.iter().map(Value::to_string).collect::<Vec<_>>().join(" ")
+        let values = self
+            .engine
+            .call(session, &line.split(' ').collect::<Vec<_>>());
+        values
+            .iter()
+            .map(Value::to_string)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// What has arisen for sessions outside their turns, each with the session's number.
     fn news(&mut self) -> Vec<String> {
         let mut news = Vec::new();
         self.engine.reception().deliver(|delivery| {
-            news.push(format!("{}: {}", delivery.session.number(), values(delivery.bytes)))
+            news.push(format!(
+                "{}: {}",
+                delivery.session.number(),
+                values(delivery.bytes)
+            ))
         });
         news
     }
@@ -118,7 +147,9 @@ impl Rig {
     }
 
     fn info(&mut self, field: &str) -> String {
-        let Value::Bulk(text) = self.value("INFO") else { panic!() };
+        let Value::Bulk(text) = self.value("INFO") else {
+            panic!()
+        };
         String::from_utf8(text)
             .unwrap()
             .lines()
@@ -138,7 +169,9 @@ impl Rig {
 
     /// How many keys have a prefix.
     fn count(&mut self, prefix: &str) -> usize {
-        let Value::Array(keys) = self.value(&format!("KEYS {prefix}:*")) else { panic!() };
+        let Value::Array(keys) = self.value(&format!("KEYS {prefix}:*")) else {
+            panic!()
+        };
         keys.len()
     }
 

@@ -23,7 +23,10 @@ fn follow(section: &str) {
         }
         let mut lines = text.lines();
         while let Some(line) = lines.next() {
-            if let Some(seconds) = line.strip_prefix("# ").and_then(|rest| rest.strip_suffix(" s later")) {
+            if let Some(seconds) = line
+                .strip_prefix("# ")
+                .and_then(|rest| rest.strip_suffix(" s later"))
+            {
                 rig.advance(seconds.parse::<u64>().unwrap() * 1000);
             } else if !line.starts_with('#') {
                 let reply = rig.engine.execute(&split_words(line.as_bytes()).unwrap());
@@ -45,13 +48,24 @@ fn every_recipe_gives_the_replies_on_its_page() {
 
 /// A page without its blocks of code.
 fn prose(page: &Path) -> String {
-    std::fs::read_to_string(page).unwrap().split("```").step_by(2).collect()
+    std::fs::read_to_string(page)
+        .unwrap()
+        .split("```")
+        .step_by(2)
+        .collect()
 }
 
 /// The names by which a page's headings are linked to.
 fn anchors(page: &Path) -> Vec<String> {
     let is_kept = |letter: &char| letter.is_alphanumeric() || " -_".contains(*letter);
-    let anchor = |heading: &str| heading.trim_start_matches('#').trim().chars().filter(is_kept).collect();
+    let anchor = |heading: &str| {
+        heading
+            .trim_start_matches('#')
+            .trim()
+            .chars()
+            .filter(is_kept)
+            .collect()
+    };
     let prose = prose(page).to_lowercase();
     prose
         .lines()
@@ -63,15 +77,24 @@ fn anchors(page: &Path) -> Vec<String> {
 
 fn pages_in(path: PathBuf) -> Vec<PathBuf> {
     match path.read_dir() {
-        Ok(entries) => entries.flat_map(|entry| pages_in(entry.unwrap().path())).collect(),
-        Err(_) => Vec::from_iter(path.extension().is_some_and(|extension| extension == "md").then_some(path)),
+        Ok(entries) => entries
+            .flat_map(|entry| pages_in(entry.unwrap().path()))
+            .collect(),
+        Err(_) => Vec::from_iter(
+            path.extension()
+                .is_some_and(|extension| extension == "md")
+                .then_some(path),
+        ),
     }
 }
 
 #[test]
 fn every_relative_link_leads_to_a_file_and_its_heading() {
     let (mut count, mut broken) = (0, Vec::new());
-    for page in ["README.md", "docs", "papers"].into_iter().flat_map(|name| pages_in(root().join(name))) {
+    for page in ["README.md", "docs", "papers"]
+        .into_iter()
+        .flat_map(|name| pages_in(root().join(name)))
+    {
         let prose = prose(&page);
         let links = prose
             .split("](")
@@ -79,8 +102,14 @@ fn every_relative_link_leads_to_a_file_and_its_heading() {
             .filter_map(|rest| Some(rest.split_once(')')?.0.trim_matches(['<', '>'])));
         for link in links.filter(|link| !link.contains("://")) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            if !target.exists() || !anchor.is_empty() && !anchors(&target).iter().any(|own| own == anchor) {
+            let target = if file.is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(file)
+            };
+            if !target.exists()
+                || !anchor.is_empty() && !anchors(&target).iter().any(|own| own == anchor)
+            {
                 broken.push(format!("{}: {link}", page.display()));
             }
             count += 1;

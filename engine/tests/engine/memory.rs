@@ -15,17 +15,29 @@ impl Rig {
     fn round<const N: usize>(&mut self, offers: [(SessionId, &[&str]); N]) -> [usize; N] {
         let mut buffers = offers.map(|(session, lines)| {
             let (mut input, mut requests) = (Vec::new(), Requests::default());
-            lines.iter().for_each(|line| write_command(&mut input, &line.split(' ').collect::<Vec<_>>()));
+            lines
+                .iter()
+                .for_each(|line| write_command(&mut input, &line.split(' ').collect::<Vec<_>>()));
             requests.parse(&mut input, usize::MAX).unwrap();
             (session, input, requests, Vec::new())
         });
-        let mut turns = buffers.each_mut().map(|(session, input, requests, output)| {
-            Turn::new(*session, input, requests, 0, output, usize::MAX)
-        });
+        let mut turns = buffers
+            .each_mut()
+            .map(|(session, input, requests, output)| {
+                Turn::new(*session, input, requests, 0, output, usize::MAX)
+            });
         self.engine.reception().serve(&mut turns, &mut ());
-        assert!(turns.iter().all(|turn| turn.state() == mortise_engine::SessionState::Ready));
+        assert!(
+            turns
+                .iter()
+                .all(|turn| turn.state() == mortise_engine::SessionState::Ready)
+        );
         let run = turns.map(|turn| turn.next_request());
-        assert!(buffers.iter().all(|(.., output)| !String::from_utf8_lossy(output).contains("OOM")));
+        assert!(
+            buffers
+                .iter()
+                .all(|(.., output)| !String::from_utf8_lossy(output).contains("OOM"))
+        );
         run
     }
 }
@@ -38,7 +50,10 @@ fn a_lowered_limit_is_reached_in_slices_while_writes_go_on() {
     rig.fill("key", 30_000, "value");
     let limit = rig.number("used_memory") / 2;
     rig.run_all(&format!("CONFIG SET maxmemory {limit}"));
-    assert_eq!(rig.round([(writer, &["SET a 1", "SET b 2", "SET c 3"])]), [3]);
+    assert_eq!(
+        rig.round([(writer, &["SET a 1", "SET b 2", "SET c 3"])]),
+        [3]
+    );
     assert!((1..1000).contains(&rig.number("evicted_keys")));
     rig.finish_upkeep();
     assert!((limit - 5000..=limit).contains(&rig.number("used_memory")));
@@ -51,10 +66,16 @@ fn a_writer_that_outruns_eviction_waits_and_a_reader_does_not() {
     rig.run_all("CONFIG SET maxmemory-policy allkeys-random");
     rig.fill("key", 40_000, "value");
     let limit = rig.squeeze(100);
-    let writes: Vec<_> = (0..8).map(|key| format!("SET large:{key} {}", "x".repeat(100_000))).collect();
-    let (writes, mut done, mut rounds) = (writes.iter().map(String::as_str).collect::<Vec<_>>(), 0, 0);
+    let writes: Vec<_> = (0..8)
+        .map(|key| format!("SET large:{key} {}", "x".repeat(100_000)))
+        .collect();
+    let (writes, mut done, mut rounds) =
+        (writes.iter().map(String::as_str).collect::<Vec<_>>(), 0, 0);
     while done < writes.len() {
-        let [written, read] = rig.round([(writer, &writes[done..]), (reader, &["GET key:1", "GET key:2"])]);
+        let [written, read] = rig.round([
+            (writer, &writes[done..]),
+            (reader, &["GET key:1", "GET key:2"]),
+        ]);
         (done, rounds) = (done + written, rounds + 1);
         assert!(read == 2 && rounds < 1000 && rig.number("used_memory") < limit + 300_000);
     }
@@ -87,10 +108,20 @@ fn an_eviction_is_a_change_to_all_who_follow_the_key() {
     rig.engine.record_effects(true);
     rig.run_all("CONFIG SET maxmemory 1");
     let seen = rig.call(cache, "GET key");
-    assert!(seen.contains("invalidate") && seen.ends_with("nil"), "{seen}");
-    assert!(rig.news().concat().contains(r#""__keyevent@0__:evicted", "key""#));
+    assert!(
+        seen.contains("invalidate") && seen.ends_with("nil"),
+        "{seen}"
+    );
+    assert!(
+        rig.news()
+            .concat()
+            .contains(r#""__keyevent@0__:evicted", "key""#)
+    );
     assert_eq!(rig.effects(), "[SELECT 0] [DEL key]");
-    assert_eq!(["MULTI", "GET key", "EXEC"].map(|line| rig.call(watcher, line))[2], "nil-array");
+    assert_eq!(
+        ["MULTI", "GET key", "EXEC"].map(|line| rig.call(watcher, line))[2],
+        "nil-array"
+    );
 }
 
 #[test]
@@ -114,7 +145,10 @@ fn a_large_victim_is_freed_on_the_other_thread_unless_that_is_off() {
 fn a_snapshot_keeps_the_keys_that_are_evicted_or_moved_during_it_and_the_log_drops_them() {
     for is_logged in ["no", "yes"] {
         let disk = SimulatedDisk::new(1);
-        let directives = [("maxmemory-policy", "allkeys-random"), ("appendonly", is_logged)];
+        let directives = [
+            ("maxmemory-policy", "allkeys-random"),
+            ("appendonly", is_logged),
+        ];
         let mut rig = Rig::open(&disk, &directives).unwrap();
         rig.fill("key", 20_000, "some-value-of-a-fair-length");
         (0..3000).for_each(|member| rig.run_all(&format!("SADD large member:{member}")));
@@ -135,8 +169,14 @@ fn a_snapshot_keeps_the_keys_that_are_evicted_or_moved_during_it_and_the_log_dro
 #[test]
 fn data_over_the_limit_loads_whole() {
     let disk = SimulatedDisk::new(1);
-    Rig::open(&disk, &[("appendonly", "yes")]).unwrap().fill("key", 500, "value");
-    let directives = [("appendonly", "yes"), ("maxmemory", "1"), ("maxmemory-policy", "noeviction")];
+    Rig::open(&disk, &[("appendonly", "yes")])
+        .unwrap()
+        .fill("key", 500, "value");
+    let directives = [
+        ("appendonly", "yes"),
+        ("maxmemory", "1"),
+        ("maxmemory-policy", "noeviction"),
+    ];
     let mut rig = Rig::open(&disk, &directives).unwrap();
     assert!(rig.run("SET more 1").contains("OOM"));
     rig.run_all("DEBUG LOADAOF");
@@ -154,7 +194,10 @@ fn used_memory_returns_to_where_it_was() {
         ("MULTI; SET key value", "DISCARD"),
         ("SUBSCRIBE one other", "UNSUBSCRIBE"),
         ("CLIENT TRACKING ON BCAST PREFIX a", "CLIENT TRACKING OFF"),
-        ("SELECT 7; SET a b; SELECT 2; LPUSH c d; SWAPDB 2 4; SWAPDB 7 4", "FLUSHALL"),
+        (
+            "SELECT 7; SET a b; SELECT 2; LPUSH c d; SWAPDB 2 4; SWAPDB 7 4",
+            "FLUSHALL",
+        ),
     ];
     for (more, less) in steps {
         more.split("; ").for_each(|line| _ = rig.call(client, line));
@@ -172,10 +215,19 @@ fn the_usage_of_all_keys_is_the_dataset() {
         "SET 0 1; SET 1 {long} EX 9; HSET 2 a b; ZADD 3 1 {long}; XADD 4 * a b; SET {long} a"
     ));
     let keys = ["0", "1", "2", "3", "4", &long];
-    let sum: usize =
-        keys.map(|key| rig.run(&format!("MEMORY USAGE {key}")).parse::<usize>().unwrap()).iter().sum();
+    let sum: usize = keys
+        .map(|key| {
+            rig.run(&format!("MEMORY USAGE {key}"))
+                .parse::<usize>()
+                .unwrap()
+        })
+        .iter()
+        .sum();
     assert_eq!(sum, rig.number("used_memory_dataset"));
-    assert!(rig.run("MEMORY STATS").contains(&format!(r#""dataset.bytes", {sum}"#)));
+    assert!(
+        rig.run("MEMORY STATS")
+            .contains(&format!(r#""dataset.bytes", {sum}"#))
+    );
 }
 
 #[test]
@@ -199,7 +251,11 @@ fn scattered_survivors_are_packed_and_stay_whole() {
         assert!(rig.number("mem_slabs_free") > 4 << 20);
         rig.run_all(order);
         rig.finish_upkeep();
-        assert!(rig.number("mem_slabs_free") < 600 << 10, "{}", rig.number("mem_slabs_free"));
+        assert!(
+            rig.number("mem_slabs_free") < 600 << 10,
+            "{}",
+            rig.number("mem_slabs_free")
+        );
         assert_eq!(rig.digest(), digest);
         rig.advance(901_000);
         rig.finish_upkeep();
@@ -213,19 +269,33 @@ fn the_doctor_names_what_will_refuse_writes() {
     rig.run_all("CONFIG SET maxmemory-policy noeviction");
     rig.fill("key", 100, "value");
     rig.squeeze(100);
-    assert!(rig.run("MEMORY DOCTOR").contains("100% of maxmemory under noeviction"));
+    assert!(
+        rig.run("MEMORY DOCTOR")
+            .contains("100% of maxmemory under noeviction")
+    );
     rig.run_all("CONFIG SET maxmemory-policy volatile-lru");
-    assert!(rig.run("MEMORY DOCTOR").contains("100 of 100 keys have no time to live"));
+    assert!(
+        rig.run("MEMORY DOCTOR")
+            .contains("100 of 100 keys have no time to live")
+    );
 }
 
 #[test]
 fn a_lazy_flush_counts_each_key_script_and_function() {
     let mut rig = Rig::new();
     rig.fill("key", 70, "value");
-    rig.run_all("SCRIPT LOAD return(1); SCRIPT LOAD return(2); SELECT 1; SET a 1; FLUSHDB SYNC; SET a 1");
-    let functions = ["a", "b", "c"].map(|name| format!("redis.register_function('{name}', function() end)"));
+    rig.run_all(
+        "SCRIPT LOAD return(1); SCRIPT LOAD return(2); SELECT 1; SET a 1; FLUSHDB SYNC; SET a 1",
+    );
+    let functions =
+        ["a", "b", "c"].map(|name| format!("redis.register_function('{name}', function() end)"));
     let library = format!("#!lua name=library\n{}", functions.join("\n"));
-    assert_eq!(rig.engine.execute(&["FUNCTION", "LOAD", &library]).to_string(), r#""library""#);
+    assert_eq!(
+        rig.engine
+            .execute(&["FUNCTION", "LOAD", &library])
+            .to_string(),
+        r#""library""#
+    );
     for (line, objects) in [("FLUSHALL", 71), ("SCRIPT FLUSH", 2), ("FUNCTION FLUSH", 4)] {
         rig.run_all(&format!("CONFIG RESETSTAT; {line} ASYNC"));
         while rig.number("lazyfree_pending_objects") > 0 {

@@ -49,24 +49,41 @@ unsafe impl GlobalAlloc for Counting {
 /// client's are, so the simulated disk gets no turn, and a snapshot goes on holding what it has been given.
 fn pages_allocated(rig: &mut Rig, lines: &str) -> usize {
     let (mut input, mut requests, mut output) = (Vec::new(), Requests::default(), Vec::new());
-    lines.split("; ").for_each(|line| write_command(&mut input, &line.split(' ').collect::<Vec<_>>()));
+    lines
+        .split("; ")
+        .for_each(|line| write_command(&mut input, &line.split(' ').collect::<Vec<_>>()));
     requests.parse(&mut input, usize::MAX).unwrap();
     let (session, before) = (rig.engine.open_session(), ALLOCATED.get());
-    let mut turns = [Turn::new(session, &input, &requests, 0, &mut output, usize::MAX)];
+    let mut turns = [Turn::new(
+        session,
+        &input,
+        &requests,
+        0,
+        &mut output,
+        usize::MAX,
+    )];
     rig.engine.reception().serve(&mut turns, &mut ());
     let pages = (ALLOCATED.get() - before) / PAGE;
-    assert!(turns[0].next_request() == requests.len() && !output.contains(&b'-'), "{lines}");
+    assert!(
+        turns[0].next_request() == requests.len() && !output.contains(&b'-'),
+        "{lines}"
+    );
     pages
 }
 
 /// An engine with one string under four names, each of which got it another way.
 fn with_strings(disk: &SimulatedDisk, directives: &[(&str, &str)]) -> Rig {
     let text = "0".repeat(LEN);
-    Rig::open(disk, directives).unwrap().run_all(&format!("SET loaded {text}; SAVE"));
+    Rig::open(disk, directives)
+        .unwrap()
+        .run_all(&format!("SET loaded {text}; SAVE"));
     let mut rig = Rig::open(disk, directives).unwrap();
     rig.run_all(&format!("SET set {text}; SETRANGE edited 0 {text}"));
-    let Value::Bulk(dump) = rig.value("DUMP edited") else { panic!() };
-    rig.engine.execute(&[&b"RESTORE"[..], b"restored", b"0", &dump]);
+    let Value::Bulk(dump) = rig.value("DUMP edited") else {
+        panic!()
+    };
+    rig.engine
+        .execute(&[&b"RESTORE"[..], b"restored", b"0", &dump]);
     rig
 }
 
@@ -77,14 +94,42 @@ fn a_write_during_a_save_copies_one_page_and_the_file_has_the_instant() {
         let mut rig = with_strings(&disk, PAGED);
         let instant = rig.digest();
         pages_allocated(&mut rig, "BGSAVE");
-        assert_eq!(pages_allocated(&mut rig, &format!("SETBIT {key} {} 1", 8 * 5 * PAGE)), 1, "{key}");
-        assert_eq!(pages_allocated(&mut rig, &format!("SETBIT {key} {} 1", 8 * 5 * PAGE + 1)), 0, "{key}");
-        assert_eq!(pages_allocated(&mut rig, &format!("SETRANGE {key} {} ab", PAGE - 1)), 2, "{key}");
-        assert_eq!(pages_allocated(&mut rig, &format!("BITCOUNT {key}; BITPOS {key} 1; DIGEST {key}")), 0);
-        assert_eq!(rig.run(&format!("GETRANGE {key} {} {}", PAGE - 2, PAGE + 1)), "\"0ab0\"");
-        assert_eq!(rig.run(&format!("BITCOUNT {key}")), (2 * LEN + 4).to_string());
+        assert_eq!(
+            pages_allocated(&mut rig, &format!("SETBIT {key} {} 1", 8 * 5 * PAGE)),
+            1,
+            "{key}"
+        );
+        assert_eq!(
+            pages_allocated(&mut rig, &format!("SETBIT {key} {} 1", 8 * 5 * PAGE + 1)),
+            0,
+            "{key}"
+        );
+        assert_eq!(
+            pages_allocated(&mut rig, &format!("SETRANGE {key} {} ab", PAGE - 1)),
+            2,
+            "{key}"
+        );
+        assert_eq!(
+            pages_allocated(
+                &mut rig,
+                &format!("BITCOUNT {key}; BITPOS {key} 1; DIGEST {key}")
+            ),
+            0
+        );
+        assert_eq!(
+            rig.run(&format!("GETRANGE {key} {} {}", PAGE - 2, PAGE + 1)),
+            "\"0ab0\""
+        );
+        assert_eq!(
+            rig.run(&format!("BITCOUNT {key}")),
+            (2 * LEN + 4).to_string()
+        );
         rig.finish_saving();
-        assert_eq!(Rig::open(&disk.after_power_cut(), &[]).unwrap().digest(), instant, "{key}");
+        assert_eq!(
+            Rig::open(&disk.after_power_cut(), &[]).unwrap().digest(),
+            instant,
+            "{key}"
+        );
     }
 }
 
@@ -100,7 +145,10 @@ fn writes_after_a_save_give_the_copied_pages_back() {
     let mut rig = with_strings(&SimulatedDisk::new(0), PAGED);
     assert_eq!(pages_allocated(&mut rig, "SETBIT set 0 1"), 0);
     let usage = rig.run("MEMORY USAGE set");
-    pages_allocated(&mut rig, &format!("BGSAVE; SETRANGE set {} {}", 3 * PAGE, "x".repeat(4 * PAGE)));
+    pages_allocated(
+        &mut rig,
+        &format!("BGSAVE; SETRANGE set {} {}", 3 * PAGE, "x".repeat(4 * PAGE)),
+    );
     assert_ne!(rig.run("MEMORY USAGE set"), usage);
     rig.finish_saving();
     let digest = rig.digest();
@@ -112,11 +160,31 @@ fn writes_after_a_save_give_the_copied_pages_back() {
 fn a_write_during_a_save_copies_little_of_any_side_structure() {
     // What makes the value, what makes it grow, and the write.
     let cases = [
-        ("XGROUP CREATE k g 0 MKSTREAM", "XADD k #-0 f v; XREADGROUP GROUP g c STREAMS k >", "XACK k g 7"),
-        ("XGROUP CREATE k g 0 MKSTREAM", "XGROUP CREATECONSUMER k g c#", "XGROUP DELCONSUMER k g c7"),
-        ("PING", "XGROUP CREATE k g# 0 MKSTREAM", "XGROUP DESTROY k g7"),
-        ("PING", "XADD k IDMP p# message * f v", "XCFGSET k IDMP-MAXSIZE 5"),
-        ("PING", "HSETEX k EX 900 FIELDS 1 a_field_with_a_rather_long_name_# v", "HSET k field v"),
+        (
+            "XGROUP CREATE k g 0 MKSTREAM",
+            "XADD k #-0 f v; XREADGROUP GROUP g c STREAMS k >",
+            "XACK k g 7",
+        ),
+        (
+            "XGROUP CREATE k g 0 MKSTREAM",
+            "XGROUP CREATECONSUMER k g c#",
+            "XGROUP DELCONSUMER k g c7",
+        ),
+        (
+            "PING",
+            "XGROUP CREATE k g# 0 MKSTREAM",
+            "XGROUP DESTROY k g7",
+        ),
+        (
+            "PING",
+            "XADD k IDMP p# message * f v",
+            "XCFGSET k IDMP-MAXSIZE 5",
+        ),
+        (
+            "PING",
+            "HSETEX k EX 900 FIELDS 1 a_field_with_a_rather_long_name_# v",
+            "HSET k field v",
+        ),
         ("BF.RESERVE k 0.01 2000000", "PING", "BF.ADD k item"),
     ];
     let directives = [("string-encoding", "paged"), ("stream-encoding", "blocks")];

@@ -49,9 +49,17 @@ impl io::Write for Primary {
 impl PrimaryLink for Primary {}
 
 impl Host for Primary {
-    fn open_primary_link(&mut self, _: &Config, _: &str, _: u16) -> io::Result<Box<dyn PrimaryLink>> {
+    fn open_primary_link(
+        &mut self,
+        _: &Config,
+        _: &str,
+        _: u16,
+    ) -> io::Result<Box<dyn PrimaryLink>> {
         let mut state = self.0.lock().unwrap();
-        *state = State { connections: state.connections + 1, ..State::default() };
+        *state = State {
+            connections: state.connections + 1,
+            ..State::default()
+        };
         Ok(Box::new(self.clone()))
     }
 }
@@ -72,8 +80,14 @@ impl Primary {
     /// Lets the replica connect, and returns its `PSYNC`.
     pub(crate) fn greet(&mut self, rig: &mut Rig) -> String {
         rig.advance(1000);
-        assert!(self.send(rig, "").starts_with("[REPLCONF listening-port 6379]"));
-        self.send(rig, "+OK\r\n+OK\r\n-ERR Unrecognized REPLCONF option: version\r\n")
+        assert!(
+            self.send(rig, "")
+                .starts_with("[REPLCONF listening-port 6379]")
+        );
+        self.send(
+            rig,
+            "+OK\r\n+OK\r\n-ERR Unrecognized REPLCONF option: version\r\n",
+        )
     }
 
     pub(crate) fn close(&mut self, rig: &mut Rig) {
@@ -84,34 +98,54 @@ impl Primary {
 
 pub(crate) fn stream(lines: &str) -> Vec<u8> {
     let mut bytes = Vec::new();
-    lines.split("; ").for_each(|line| write_command(&mut bytes, &line.split(' ').collect::<Vec<_>>()));
+    lines
+        .split("; ")
+        .for_each(|line| write_command(&mut bytes, &line.split(' ').collect::<Vec<_>>()));
     bytes
 }
 
 pub(crate) fn snapshot(lines: &str) -> Vec<u8> {
     let disk = SimulatedDisk::new(0);
-    Rig::open(&disk, &[("databases", "99")]).unwrap().run_all(&format!("{lines}; SAVE"));
+    Rig::open(&disk, &[("databases", "99")])
+        .unwrap()
+        .run_all(&format!("{lines}; SAVE"));
     contents(&disk, "/data/dump.rdb")
 }
 
 pub(crate) fn full_sync(snapshot: &[u8]) -> Vec<u8> {
-    [format!("+FULLRESYNC {ID} 1000\r\n\n\n${}\r\n", snapshot.len()).as_bytes(), snapshot].concat()
+    [
+        format!("+FULLRESYNC {ID} 1000\r\n\n\n${}\r\n", snapshot.len()).as_bytes(),
+        snapshot,
+    ]
+    .concat()
 }
 
 /// A replica at offset 1000, whose data `lines` have made.
-pub(crate) fn following(disk: &SimulatedDisk, directives: &[(&str, &str)], lines: &str) -> (Rig, Primary) {
+pub(crate) fn following(
+    disk: &SimulatedDisk,
+    directives: &[(&str, &str)],
+    lines: &str,
+) -> (Rig, Primary) {
     let (mut rig, mut primary) = (Rig::open(disk, directives).unwrap(), Primary::default());
     rig.run_all("REPLICAOF primary 6379");
     assert_eq!(primary.greet(&mut rig), "[PSYNC ? -1]");
-    assert!(primary.send(&mut rig, full_sync(&snapshot(lines))).starts_with("[REPLCONF ACK 1000"));
+    assert!(
+        primary
+            .send(&mut rig, full_sync(&snapshot(lines)))
+            .starts_with("[REPLCONF ACK 1000")
+    );
     (rig, primary)
 }
 
 #[test]
 fn the_old_data_is_served_until_the_new_has_come_whole_however_that_is_cut_up() {
     let (new, mark) = (snapshot("SET new 1"), "m".repeat(40));
-    let marked =
-        [format!("+FULLRESYNC {ID} 1000\r\n$EOF:{mark}\r\n").as_bytes(), &new, mark.as_bytes()].concat();
+    let marked = [
+        format!("+FULLRESYNC {ID} 1000\r\n$EOF:{mark}\r\n").as_bytes(),
+        &new,
+        mark.as_bytes(),
+    ]
+    .concat();
     for bytes in [full_sync(&new), marked] {
         let (disk, mut primary) = (SimulatedDisk::new(0), Primary::default());
         let mut rig = Rig::open(&disk, &[]).unwrap();
@@ -125,8 +159,16 @@ fn the_old_data_is_served_until_the_new_has_come_whole_however_that_is_cut_up() 
             primary.send(&mut rig, [*byte]);
         }
         assert_eq!(rig.run("KEYS *"), r#"["new"]"#);
-        assert_eq!(rig.run("ROLE"), r#"["slave", "primary", 6379, "connected", 1000]"#);
-        assert!(disk.list("/data".as_ref()).unwrap().iter().all(|name| name.starts_with('.')));
+        assert_eq!(
+            rig.run("ROLE"),
+            r#"["slave", "primary", 6379, "connected", 1000]"#
+        );
+        assert!(
+            disk.list("/data".as_ref())
+                .unwrap()
+                .iter()
+                .all(|name| name.starts_with('.'))
+        );
     }
 }
 
@@ -134,13 +176,26 @@ fn the_old_data_is_served_until_the_new_has_come_whole_however_that_is_cut_up() 
 fn a_snapshot_that_cannot_be_loaded_stops_the_link_and_leaves_the_data() {
     let mut damaged = snapshot("SET new 1");
     *damaged.last_mut().unwrap() ^= 1;
-    for (bytes, cause) in [(damaged, "checksum"), (snapshot("SELECT 50; SET new 1"), "database 50")] {
-        let (mut rig, mut primary) = (Rig::open(&SimulatedDisk::new(0), &[]).unwrap(), Primary::default());
+    for (bytes, cause) in [
+        (damaged, "checksum"),
+        (snapshot("SELECT 50; SET new 1"), "database 50"),
+    ] {
+        let (mut rig, mut primary) = (
+            Rig::open(&SimulatedDisk::new(0), &[]).unwrap(),
+            Primary::default(),
+        );
         rig.run_all("SET old 1; REPLICAOF primary 6379");
         primary.greet(&mut rig);
         primary.send(&mut rig, full_sync(&bytes));
-        assert!(rig.info("master_link_error").contains(cause), "{}", rig.info("master_link_error"));
-        assert_eq!([rig.info("master_link_stopped"), rig.run("KEYS *")], ["1", r#"["old"]"#]);
+        assert!(
+            rig.info("master_link_error").contains(cause),
+            "{}",
+            rig.info("master_link_error")
+        );
+        assert_eq!(
+            [rig.info("master_link_stopped"), rig.run("KEYS *")],
+            ["1", r#"["old"]"#]
+        );
     }
 }
 
@@ -160,10 +215,17 @@ fn what_cannot_be_applied_stops_the_link_until_replicaof() {
     ] {
         let (mut rig, mut primary) = following(&SimulatedDisk::new(0), &[], "SET a 1");
         primary.send(&mut rig, [bytes, stream("DEL a")].concat());
-        assert!(rig.info("master_link_error").contains(cause), "{}", rig.info("master_link_error"));
+        assert!(
+            rig.info("master_link_error").contains(cause),
+            "{}",
+            rig.info("master_link_error")
+        );
         rig.advance(5000);
         primary.send(&mut rig, "");
-        assert_eq!([rig.info("master_link_status"), rig.run("GET a")], ["down", r#""1""#]);
+        assert_eq!(
+            [rig.info("master_link_status"), rig.run("GET a")],
+            ["down", r#""1""#]
+        );
         assert_eq!(primary.0.lock().unwrap().connections, 1);
         rig.run_all("REPLICAOF primary 6379");
         assert_eq!(primary.greet(&mut rig), "[PSYNC ? -1]");
@@ -181,13 +243,29 @@ fn it_resumes_before_a_transaction_that_was_cut_and_in_the_same_database() {
     primary.say(&mut rig, "MULTI; INCR n; INCR n; EXEC");
     rig.run_all("SELECT 2");
     assert_eq!(rig.run("GET n"), r#""2""#);
-    assert_eq!([rig.info("master_replid2"), rig.info("second_repl_offset")], [ID.into(), next.to_string()]);
+    assert_eq!(
+        [rig.info("master_replid2"), rig.info("second_repl_offset")],
+        [ID.into(), next.to_string()]
+    );
     let end = rig.number("master_repl_offset") + stream("REPLCONF GETACK *").len();
-    assert_eq!(primary.say(&mut rig, "REPLCONF GETACK *"), format!("[REPLCONF ACK {end}]"));
+    assert_eq!(
+        primary.say(&mut rig, "REPLCONF GETACK *"),
+        format!("[REPLCONF ACK {end}]")
+    );
 
-    assert_eq!([rig.run("CLIENT KILL USER default"), rig.run("CLIENT KILL TYPE master")], ["0", "1"]);
+    assert_eq!(
+        [
+            rig.run("CLIENT KILL USER default"),
+            rig.run("CLIENT KILL TYPE master")
+        ],
+        ["0", "1"]
+    );
     primary.send(&mut rig, "");
-    assert!(primary.greet(&mut rig).ends_with(&format!("f {}]", end + 1)));
+    assert!(
+        primary
+            .greet(&mut rig)
+            .ends_with(&format!("f {}]", end + 1))
+    );
     rig.advance(60_000);
     primary.send(&mut rig, "");
     assert!(rig.info("master_link_error").contains("repl-timeout"));
@@ -205,18 +283,37 @@ fn what_is_due_is_hidden_and_stays_until_the_primary_decides() {
     let digest = rig.digest();
     rig.advance(10_000);
     for _ in 0..2 {
-        let reads =
-            ["GET key", "TTL key", "HGETALL some", "HLEN some", "EXISTS all", "PFCOUNT sketch", "DBSIZE"];
+        let reads = [
+            "GET key",
+            "TTL key",
+            "HGETALL some",
+            "HLEN some",
+            "EXISTS all",
+            "PFCOUNT sketch",
+            "DBSIZE",
+        ];
         let none = rig.run("GET missing");
-        assert_eq!(reads.map(|line| rig.run(line)), [&none, "(-2)", r#"["b", "2"]"#, "1", "0", "1", "4"]);
+        assert_eq!(
+            reads.map(|line| rig.run(line)),
+            [&none, "(-2)", r#"["b", "2"]"#, "1", "0", "1", "4"]
+        );
         rig.run_all("WATCH key all; UNWATCH; SCAN 0; RANDOMKEY; BGSAVE");
         primary.send(&mut rig, "");
         assert_eq!(rig.digest(), digest);
     }
     rig.run_all("HLEN some");
-    primary.say(&mut rig, &format!("PEXPIREAT key {late}; INCR key; HPERSIST some FIELDS 1 a"));
-    assert_eq!([rig.run("GET key"), rig.run("HGET some a")], [r#""2""#, r#""1""#]);
-    assert_eq!([rig.info("expired_keys"), rig.info("evicted_keys")], ["0", "0"]);
+    primary.say(
+        &mut rig,
+        &format!("PEXPIREAT key {late}; INCR key; HPERSIST some FIELDS 1 a"),
+    );
+    assert_eq!(
+        [rig.run("GET key"), rig.run("HGET some a")],
+        [r#""2""#, r#""1""#]
+    );
+    assert_eq!(
+        [rig.info("expired_keys"), rig.info("evicted_keys")],
+        ["0", "0"]
+    );
     rig.run_all("CONFIG SET maxmemory 0; REPLICAOF NO ONE");
     rig.finish_upkeep();
     assert_eq!(rig.run("DBSIZE"), "3");
@@ -225,7 +322,12 @@ fn what_is_due_is_hidden_and_stays_until_the_primary_decides() {
 #[test]
 fn clients_of_a_replica_cannot_write_or_wait_and_may_be_kept_from_stale_data() {
     let (mut rig, mut primary) = following(&SimulatedDisk::new(0), &[], "SET a 1");
-    for line in ["SET a 2", "FLUSHALL", "BLPOP list 0", "EVAL return(redis.call('del','a')) 0"] {
+    for line in [
+        "SET a 2",
+        "FLUSHALL",
+        "BLPOP list 0",
+        "EVAL return(redis.call('del','a')) 0",
+    ] {
         assert!(rig.run(line).starts_with("-READONLY"), "{line}");
     }
     assert!(rig.run("WAIT 0 0").contains("cannot be used with replica"));
@@ -247,28 +349,62 @@ fn becoming_a_replica_releases_those_who_wait() {
     rig.call(waiter, "BLPOP list 0");
     rig.run_all("REPLICAOF primary 6379");
     assert!(rig.news()[0].starts_with("1: -UNBLOCKED"));
-    assert_eq!(rig.run("SLAVEOF PRIMARY 6379"), "+OK Already connected to specified master");
+    assert_eq!(
+        rig.run("SLAVEOF PRIMARY 6379"),
+        "+OK Already connected to specified master"
+    );
     assert_eq!(rig.run("REPLICAOF a,b 1"), "-ERR Invalid master host");
-    assert_eq!(rig.run("REPLICAOF primary 65536"), "-ERR Invalid master port");
+    assert_eq!(
+        rig.run("REPLICAOF primary 65536"),
+        "-ERR Invalid master port"
+    );
 }
 
 #[test]
 fn a_refused_password_is_not_repeated() {
-    let directives = [("replicaof", "primary 6379"), ("masteruser", "copy"), ("masterauth", "hunter2")];
-    let (mut rig, mut primary) =
-        (Rig::open(&SimulatedDisk::new(0), &directives).unwrap(), Primary::default());
-    assert!(primary.send(&mut rig, "").starts_with("[AUTH copy hunter2]"));
-    primary.send(&mut rig, "-ERR unknown command 'AUTH', with args beginning with: 'copy' 'hunter2'\r\n");
-    assert_eq!(rig.info("master_link_error").trim(), "AUTH is answered with: ERR unknown command");
+    let directives = [
+        ("replicaof", "primary 6379"),
+        ("masteruser", "copy"),
+        ("masterauth", "hunter2"),
+    ];
+    let (mut rig, mut primary) = (
+        Rig::open(&SimulatedDisk::new(0), &directives).unwrap(),
+        Primary::default(),
+    );
+    assert!(
+        primary
+            .send(&mut rig, "")
+            .starts_with("[AUTH copy hunter2]")
+    );
+    primary.send(
+        &mut rig,
+        "-ERR unknown command 'AUTH', with args beginning with: 'copy' 'hunter2'\r\n",
+    );
+    assert_eq!(
+        rig.info("master_link_error").trim(),
+        "AUTH is answered with: ERR unknown command"
+    );
 }
 
 #[test]
 fn its_log_holds_what_it_has_acknowledged_as_synced() {
-    let (disk, logged) = (SimulatedDisk::new(0), [("appendonly", "yes"), ("appendfsync", "always")]);
+    let (disk, logged) = (
+        SimulatedDisk::new(0),
+        [("appendonly", "yes"), ("appendfsync", "always")],
+    );
     let (mut rig, mut primary) = following(&disk, &logged, "SET a 1");
     let end = 1000 + stream("INCR a").len();
-    assert!(primary.say(&mut rig, "INCR a").ends_with(&format!("[REPLCONF ACK {end} FACK {end}]")));
-    assert_eq!(Rig::open(&disk.after_power_cut(), &logged).unwrap().run("GET a"), r#""2""#);
+    assert!(
+        primary
+            .say(&mut rig, "INCR a")
+            .ends_with(&format!("[REPLCONF ACK {end} FACK {end}]"))
+    );
+    assert_eq!(
+        Rig::open(&disk.after_power_cut(), &logged)
+            .unwrap()
+            .run("GET a"),
+        r#""2""#
+    );
 }
 
 #[test]
@@ -277,12 +413,18 @@ fn it_resumes_after_a_clean_stop_only_and_only_with_the_same_files() {
     for kept in [("save", "9 9"), ("appendonly", "yes")] {
         let disk = SimulatedDisk::new(0);
         let (mut rig, mut primary) = following(&disk, &[kept], "SET a 1");
-        primary.say(&mut rig, &format!("SELECT 1; SET brief 1 PXAT {}", START + 5000));
+        primary.say(
+            &mut rig,
+            &format!("SELECT 1; SET brief 1 PXAT {}", START + 5000),
+        );
         let next = rig.number("master_repl_offset") + 1;
         drop(rig);
         let mut rig = Rig::open_at(&disk, &[kept, follows], START + 9000).unwrap();
         assert_eq!(primary.greet(&mut rig), format!("[PSYNC {ID} {next}]"));
-        primary.send(&mut rig, [b"+CONTINUE\r\n".into(), stream("PERSIST brief")].concat());
+        primary.send(
+            &mut rig,
+            [b"+CONTINUE\r\n".into(), stream("PERSIST brief")].concat(),
+        );
         rig.run_all("SELECT 1");
         assert_eq!(rig.run("GET brief"), r#""1""#);
         let mut crashed = Rig::open(&disk.after_power_cut(), &[kept, follows]).unwrap();
@@ -291,5 +433,8 @@ fn it_resumes_after_a_clean_stop_only_and_only_with_the_same_files() {
     let disk = SimulatedDisk::new(0);
     drop(following(&disk, &[("save", "9 9")], "SET a 1"));
     put(&disk, "/data/dump.rdb", &snapshot("SET a 2"));
-    assert_eq!(Primary::default().greet(&mut Rig::open(&disk, &[follows]).unwrap()), "[PSYNC ? -1]");
+    assert_eq!(
+        Primary::default().greet(&mut Rig::open(&disk, &[follows]).unwrap()),
+        "[PSYNC ? -1]"
+    );
 }

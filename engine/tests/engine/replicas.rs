@@ -36,7 +36,15 @@ pub(crate) fn stream(rig: &mut Rig, session: SessionId) -> String {
 /// The snapshot that some bytes start with, and the rest.
 pub(crate) fn split_snapshot(bytes: &[u8]) -> (&[u8], &[u8]) {
     let (header, rest) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').unwrap() + 1);
-    rest.split_at(str::from_utf8(header).unwrap().trim_end().strip_prefix('$').unwrap().parse().unwrap())
+    rest.split_at(
+        str::from_utf8(header)
+            .unwrap()
+            .trim_end()
+            .strip_prefix('$')
+            .unwrap()
+            .parse()
+            .unwrap(),
+    )
 }
 
 /// A replica that has been sent its snapshot.
@@ -66,7 +74,11 @@ impl Host for Stuck {
 #[test]
 fn the_snapshot_and_the_stream_make_up_the_data_and_leave_no_file() {
     let disk = SimulatedDisk::new(0);
-    let mut rig = Rig::open(&disk, &[("snapshot-format", "image"), ("repl-diskless-sync", "no")]).unwrap();
+    let mut rig = Rig::open(
+        &disk,
+        &[("snapshot-format", "image"), ("repl-diskless-sync", "no")],
+    )
+    .unwrap();
     rig.fill("old", 500, "1");
     let [replica] = rig.sessions();
     assert_eq!(rig.call(replica, "SYNC"), "");
@@ -76,7 +88,11 @@ fn the_snapshot_and_the_stream_make_up_the_data_and_leave_no_file() {
     let (snapshot, commands) = split_snapshot(&bytes);
     assert!(snapshot.starts_with(b"REDIS"));
     assert_eq!(
-        disk.list(Path::new("/data")).unwrap().iter().filter(|name| !name.starts_with('.')).count(),
+        disk.list(Path::new("/data"))
+            .unwrap()
+            .iter()
+            .filter(|name| !name.starts_with('.'))
+            .count(),
         0
     );
 
@@ -106,23 +122,34 @@ fn a_replica_resumes_only_from_a_place_in_the_backlog() {
     let mut rig = primary(&[("repl-backlog-size", "16kb")]);
     let first = attach(&mut rig);
     rig.run_all("SET a 1");
-    let (id, next) = (rig.info("master_replid"), rig.number("master_repl_offset") + 1);
+    let (id, next) = (
+        rig.info("master_replid"),
+        rig.number("master_repl_offset") + 1,
+    );
     rig.engine.close_session(first);
     rig.run_all("SET b 2");
     let [second] = rig.sessions();
     rig.call(second, "REPLCONF capa eof capa psync2");
-    assert_eq!(rig.call(second, &format!("PSYNC {id} {next}")), format!("+CONTINUE {id}"));
+    assert_eq!(
+        rig.call(second, &format!("PSYNC {id} {next}")),
+        format!("+CONTINUE {id}")
+    );
     assert_eq!(stream(&mut rig, second), "[SET b 2]");
 
     rig.fill("key", 2000, "value");
     stream(&mut rig, second);
     assert!((16 << 10..32 << 10).contains(&rig.number("repl_backlog_histlen")));
     let end = rig.number("master_repl_offset");
-    for place in
-        [format!("{id} {next}"), format!("{id} {}", end + 2), format!("{} {}", "0".repeat(40), end + 1)]
-    {
+    for place in [
+        format!("{id} {next}"),
+        format!("{id} {}", end + 2),
+        format!("{} {}", "0".repeat(40), end + 1),
+    ] {
         let [late] = rig.sessions();
-        assert_eq!(rig.call(late, &format!("PSYNC {place}")), format!("+FULLRESYNC {id} {end}"));
+        assert_eq!(
+            rig.call(late, &format!("PSYNC {place}")),
+            format!("+FULLRESYNC {id} {end}")
+        );
         received(&mut rig, late, &mut ());
     }
     assert_eq!(
@@ -157,7 +184,10 @@ fn wait_counts_the_replicas_that_have_the_sessions_last_write() {
     rig.call(writer, "SET a 1");
     assert_eq!(rig.call(reader, "WAIT 1 0"), "1");
     assert_eq!(rig.call(writer, "WAIT 1 0"), "");
-    assert_eq!(stream(&mut rig, replica), "[SELECT 0] [SET a 1] [REPLCONF GETACK *]");
+    assert_eq!(
+        stream(&mut rig, replica),
+        "[SELECT 0] [SET a 1] [REPLCONF GETACK *]"
+    );
     acknowledge(&mut rig, replica);
     assert_eq!(stream(&mut rig, writer), "1");
 
@@ -165,19 +195,32 @@ fn wait_counts_the_replicas_that_have_the_sessions_last_write() {
     let offset = rig.info("master_repl_offset");
     rig.call(replica, &format!("REPLCONF ACK {offset} FACK {offset}"));
     assert_eq!(stream(&mut rig, writer), "[0 1]");
-    assert_eq!(rig.run("ROLE").matches(&offset).count(), 1, "the GETACK has not been acknowledged");
+    assert_eq!(
+        rig.run("ROLE").matches(&offset).count(),
+        1,
+        "the GETACK has not been acknowledged"
+    );
 }
 
 #[test]
 fn writes_need_enough_replicas_that_keep_up() {
     let mut rig = primary(&[("min-replicas-to-write", "1")]);
     let refused = |rig: &mut Rig| {
-        let scripts =
-            ["return redis.call('set','a',1)", "#!lua\nreturn 1", "#!lua flags=no-writes\nreturn 1"];
+        let scripts = [
+            "return redis.call('set','a',1)",
+            "#!lua\nreturn 1",
+            "#!lua flags=no-writes\nreturn 1",
+        ];
         let [plain, declared, reading] =
             scripts.map(|script| rig.engine.execute(&["EVAL", script, "0"]).to_string());
-        [rig.run("SET a 1"), plain, declared, reading, rig.run("GET a")]
-            .map(|reply| reply.contains("NOREPLICAS"))
+        [
+            rig.run("SET a 1"),
+            plain,
+            declared,
+            reading,
+            rig.run("GET a"),
+        ]
+        .map(|reply| reply.contains("NOREPLICAS"))
     };
     assert_eq!(refused(&mut rig), [true, true, true, false, false]);
     let replica = attach(&mut rig);
@@ -198,12 +241,21 @@ fn a_replica_is_dropped_when_it_is_slow_silent_or_talks() {
         ("repl-backlog-size", "100kb"),
         ("maxmemory", "10mb"),
     ]);
-    for (count, millis, is_kept) in [(40, 3000, true), (60, 2000, true), (60, 2001, false), (110, 0, false)] {
+    for (count, millis, is_kept) in [
+        (40, 3000, true),
+        (60, 2000, true),
+        (60, 2001, false),
+        (110, 0, false),
+    ] {
         let replica = attach(&mut rig);
         rig.fill("key", count, &"x".repeat(1000));
         rig.engine.tick(&mut Stuck);
         rig.advance(millis);
-        assert_eq!(received(&mut rig, replica, &mut Stuck), (Vec::new(), is_kept), "{count} for {millis}");
+        assert_eq!(
+            received(&mut rig, replica, &mut Stuck),
+            (Vec::new(), is_kept),
+            "{count} for {millis}"
+        );
         rig.engine.close_session(replica);
     }
     assert!(rig.number("mem_not_counted_for_evict") > 100_000);
@@ -214,7 +266,10 @@ fn a_replica_is_dropped_when_it_is_slow_silent_or_talks() {
         assert_eq!(received(&mut rig, replica, &mut ()).1, is_kept);
     }
     let replica = attach(&mut rig);
-    assert_eq!(rig.call(replica, "PING") + &rig.call(replica, "GET key:0"), "");
+    assert_eq!(
+        rig.call(replica, "PING") + &rig.call(replica, "GET key:0"),
+        ""
+    );
     assert_eq!(received(&mut rig, replica, &mut ()), (Vec::new(), false));
 }
 
@@ -222,11 +277,23 @@ fn a_replica_is_dropped_when_it_is_slow_silent_or_talks() {
 fn what_a_replica_says_of_itself_stays_in_its_line() {
     let mut rig = primary(&[]);
     let [replica] = rig.sessions();
-    assert!(rig.call(replica, "REPLCONF ip-address a,port=1").contains("takes an IP address"));
-    assert!(rig.call(replica, "REPLCONF rdb-filter-only functions").contains("Unrecognized"));
-    rig.call(replica, "REPLCONF ip-address second.example listening-port 7000");
+    assert!(
+        rig.call(replica, "REPLCONF ip-address a,port=1")
+            .contains("takes an IP address")
+    );
+    assert!(
+        rig.call(replica, "REPLCONF rdb-filter-only functions")
+            .contains("Unrecognized")
+    );
+    rig.call(
+        replica,
+        "REPLCONF ip-address second.example listening-port 7000",
+    );
     rig.call(replica, "SYNC");
-    assert_eq!(rig.info("slave0"), "ip=second.example,port=7000,state=wait_bgsave,offset=0,lag=0");
+    assert_eq!(
+        rig.info("slave0"),
+        "ip=second.example,port=7000,state=wait_bgsave,offset=0,lag=0"
+    );
     assert!(Rig::new().run("SYNC").contains("dir"));
 }
 
@@ -243,12 +310,18 @@ fn pops_are_passed_on_in_their_plainest_form_and_unrelated_expiries_one_by_one()
     rig.advance(2);
     rig.run_all("SCAN 0");
     let effects = rig.effects();
-    assert!(["[DEL one] [DEL other]", "[DEL other] [DEL one]"].contains(&&*effects), "{effects}");
+    assert!(
+        ["[DEL one] [DEL other]", "[DEL other] [DEL one]"].contains(&&*effects),
+        "{effects}"
+    );
 }
 
 #[test]
 fn a_replica_that_may_resume_is_not_dropped_for_the_gap() {
-    let mut rig = primary(&[("repl-backlog-size", "8mb"), ("client-output-buffer-limit", "replica 1mb 0 0")]);
+    let mut rig = primary(&[
+        ("repl-backlog-size", "8mb"),
+        ("client-output-buffer-limit", "replica 1mb 0 0"),
+    ]);
     let (first, id) = (attach(&mut rig), rig.info("master_replid"));
     rig.engine.close_session(first);
     rig.fill("key", 4, &"x".repeat(1 << 20));
@@ -292,6 +365,12 @@ fn a_new_consumer_is_passed_on_only_if_no_claim_makes_it() {
     rig.engine.record_effects(true);
     rig.run_all("XREADGROUP GROUP g first STREAMS s >; XREADGROUP GROUP g second STREAMS s >");
     let effects = rig.effects();
-    assert!(effects.starts_with("[MULTI] [SELECT 0] [XCLAIM s g first "), "{effects}");
-    assert!(effects.ends_with("[EXEC] [XGROUP CREATECONSUMER s g second]"), "{effects}");
+    assert!(
+        effects.starts_with("[MULTI] [SELECT 0] [XCLAIM s g first "),
+        "{effects}"
+    );
+    assert!(
+        effects.ends_with("[EXEC] [XGROUP CREATECONSUMER s g second]"),
+        "{effects}"
+    );
 }

@@ -15,8 +15,13 @@ impl Rig {
 fn a_script_s_writes_are_one_block_of_effects() {
     let mut rig = Rig::new();
     rig.engine.record_effects(true);
-    rig.eval("redis.call('sadd', 's', 'a') redis.call('spop', 's') redis.call('get', 'k') error('late')");
-    assert_eq!(rig.effects(), "[MULTI] [SELECT 0] [sadd s a] [SREM s a] [EXEC]");
+    rig.eval(
+        "redis.call('sadd', 's', 'a') redis.call('spop', 's') redis.call('get', 'k') error('late')",
+    );
+    assert_eq!(
+        rig.effects(),
+        "[MULTI] [SELECT 0] [sadd s a] [SREM s a] [EXEC]"
+    );
     rig.eval("return redis.call('get', 'k')");
     assert_eq!(rig.effects(), "");
 }
@@ -35,15 +40,20 @@ fn a_waiter_is_served_after_the_script_and_not_during_it() {
     let mut rig = Rig::new();
     let [waiter] = rig.sessions();
     rig.call(waiter, "BLPOP jobs 0");
-    assert_eq!(rig.eval("redis.call('rpush', 'jobs', 'a') return redis.call('lpush', 'jobs', 'b')"), "2");
+    assert_eq!(
+        rig.eval("redis.call('rpush', 'jobs', 'a') return redis.call('lpush', 'jobs', 'b')"),
+        "2"
+    );
     assert_eq!(rig.news(), [r#"1: ["jobs", "b"]"#]);
 }
 
 #[test]
 fn only_the_least_used_bodies_of_eval_are_forgotten() {
     let mut rig = Rig::new();
-    let mut digest =
-        |script: &str| rig.engine.execute(&["EVAL", "return redis.sha1hex(ARGV[1])", "0", script]);
+    let mut digest = |script: &str| {
+        rig.engine
+            .execute(&["EVAL", "return redis.sha1hex(ARGV[1])", "0", script])
+    };
     let digests = ["return 'loaded'", "return 'hot'", "return 0"].map(&mut digest);
     rig.engine.execute(&["SCRIPT", "LOAD", "return 'loaded'"]);
     for number in 0..600 {
@@ -51,7 +61,10 @@ fn only_the_least_used_bodies_of_eval_are_forgotten() {
         rig.eval(&format!("return {number}"));
     }
     let digests = digests.map(|digest| digest.to_string().replace('"', ""));
-    assert_eq!(rig.run(&format!("SCRIPT EXISTS {}", digests.join(" "))), "[1, 1, 0]");
+    assert_eq!(
+        rig.run(&format!("SCRIPT EXISTS {}", digests.join(" "))),
+        "[1, 1, 0]"
+    );
     assert_eq!(rig.info("number_of_cached_scripts"), "501");
 }
 
@@ -71,10 +84,21 @@ fn a_script_that_outgrows_the_memory_limit_fails_and_the_next_one_runs() {
         &format!("{shared} return cjson.encode(t)"),
         &format!("{shared} return cmsgpack.pack(t)"),
     ] {
-        assert!(rig.eval(script).starts_with("-ERR not enough memory"), "{script}: {}", rig.eval(script));
-        assert_eq!(rig.eval("return #('x'):rep(1e6)"), "1000000", "after {script}");
+        assert!(
+            rig.eval(script).starts_with("-ERR not enough memory"),
+            "{script}: {}",
+            rig.eval(script)
+        );
+        assert_eq!(
+            rig.eval("return #('x'):rep(1e6)"),
+            "1000000",
+            "after {script}"
+        );
     }
-    assert!(rig.eval("return redis.call('get', 'big')").starts_with("-ERR"));
+    assert!(
+        rig.eval("return redis.call('get', 'big')")
+            .starts_with("-ERR")
+    );
 }
 
 #[test]
@@ -83,36 +107,74 @@ fn endless_depth_is_an_error() {
     rig.run("CONFIG SET max-reply-size 1mb");
     for (script, error) in [
         ("local t = {} t[1] = t return t", "reached lua stack limit"),
-        ("local t = {} t.map = {a = t} return t", "reached lua stack limit"),
-        ("local t = {} for i = 1, 100 do t = {t, t} end return t", "max-reply-size"),
-        ("local function f() return ('x'):gsub('x', f) end return f()", "C stack overflow"),
-        ("local function f() return coroutine.wrap(f)() end return f()", "C stack overflow"),
-        ("return assert(loadstring('return ' .. ('('):rep(1e5)))", "too many syntax levels"),
-        ("return ('a'):rep(3e5):find(('a?'):rep(3e5))", "pattern too complex"),
-        ("return cmsgpack.unpack(('\\145'):rep(1e6))", "stack overflow"),
-        ("local j = cjson.new() j.decode_max_depth(1e9) return j.decode(('['):rep(1e6))", "stack overflow"),
+        (
+            "local t = {} t.map = {a = t} return t",
+            "reached lua stack limit",
+        ),
+        (
+            "local t = {} for i = 1, 100 do t = {t, t} end return t",
+            "max-reply-size",
+        ),
+        (
+            "local function f() return ('x'):gsub('x', f) end return f()",
+            "C stack overflow",
+        ),
+        (
+            "local function f() return coroutine.wrap(f)() end return f()",
+            "C stack overflow",
+        ),
+        (
+            "return assert(loadstring('return ' .. ('('):rep(1e5)))",
+            "too many syntax levels",
+        ),
+        (
+            "return ('a'):rep(3e5):find(('a?'):rep(3e5))",
+            "pattern too complex",
+        ),
+        (
+            "return cmsgpack.unpack(('\\145'):rep(1e6))",
+            "stack overflow",
+        ),
+        (
+            "local j = cjson.new() j.decode_max_depth(1e9) return j.decode(('['):rep(1e6))",
+            "stack overflow",
+        ),
         (
             "local j, t = cjson.new(), {} t[1] = t j.encode_max_depth(1e9) return j.encode(t)",
             "stack overflow",
         ),
     ] {
         let reply = rig.eval(script);
-        assert!(reply.starts_with('-') && reply.contains(error), "{script}: {reply:.300}");
+        assert!(
+            reply.starts_with('-') && reply.contains(error),
+            "{script}: {reply:.300}"
+        );
     }
 }
 
 #[test]
 fn no_way_of_loading_code_takes_bytecode_or_too_much_text() {
     let mut rig = Rig::new();
-    let Value::Bulk(bytecode) = rig.engine.execute(&["EVAL", "return string.dump(function() end)", "0"])
+    let Value::Bulk(bytecode) =
+        rig.engine
+            .execute(&["EVAL", "return string.dump(function() end)", "0"])
     else {
         panic!()
     };
-    assert!(rig.engine.execute(&[b"EVAL", &bytecode[..], b"0"]).to_string().contains("Error compiling"));
-    let pieces = "local code = string.dump(function() end) local function piece() local p = code code = nil return p end";
-    assert_eq!(rig.eval(&format!("{pieces} return load(piece) == nil")), "1");
     assert!(
-        rig.eval("return select(2, loadstring('x=[' .. ('='):rep(2^13):rep(2^13)))").contains("longer than")
+        rig.engine
+            .execute(&[b"EVAL", &bytecode[..], b"0"])
+            .to_string()
+            .contains("Error compiling")
+    );
+    let pieces = "local code = string.dump(function() end) local function piece() local p = code code = nil return p end";
+    assert_eq!(
+        rig.eval(&format!("{pieces} return load(piece) == nil")),
+        "1"
+    );
+    assert!(
+        rig.eval("return select(2, loadstring('x=[' .. ('='):rep(2^13):rep(2^13)))")
+            .contains("longer than")
     );
 }
 
@@ -134,20 +196,45 @@ fn a_chunk_keeps_its_name_however_eager_the_collector_is() {
 
 #[test]
 fn an_error_cannot_break_out_of_its_line() {
-    assert!(Rig::new().eval(r"error('a\r\n+OK', 0)").starts_with("-ERR a  +OK script: "));
+    assert!(
+        Rig::new()
+            .eval(r"error('a\r\n+OK', 0)")
+            .starts_with("-ERR a  +OK script: ")
+    );
 }
 
 #[test]
 fn a_library_that_never_ends_loading_is_given_up() {
     let code = "#!lua name=slow\nwhile true do end";
-    assert!(Rig::new().engine.execute(&["FUNCTION", "LOAD", code]).to_string().contains("timeout"));
+    assert!(
+        Rig::new()
+            .engine
+            .execute(&["FUNCTION", "LOAD", code])
+            .to_string()
+            .contains("timeout")
+    );
 }
 
-fn serve(reception: &mut Reception<'_>, session: SessionId, words: &[&str], host: &mut dyn Host) -> String {
+fn serve(
+    reception: &mut Reception<'_>,
+    session: SessionId,
+    words: &[&str],
+    host: &mut dyn Host,
+) -> String {
     let (mut input, mut requests, mut output) = (Vec::new(), Requests::default(), Vec::new());
     write_command(&mut input, words);
     requests.parse(&mut input, 1 << 20).unwrap();
-    reception.serve(&mut [Turn::new(session, &input, &requests, 0, &mut output, usize::MAX)], host);
+    reception.serve(
+        &mut [Turn::new(
+            session,
+            &input,
+            &requests,
+            0,
+            &mut output,
+            usize::MAX,
+        )],
+        host,
+    );
     values(&output)
 }
 
@@ -157,7 +244,10 @@ struct Killer;
 impl Host for Killer {
     fn attend(&mut self, reception: &mut Reception<'_>, _: Duration) -> bool {
         let session = reception.open_session();
-        assert_eq!(serve(reception, session, &["SCRIPT", "KILL"], &mut ()), "+OK");
+        assert_eq!(
+            serve(reception, session, &["SCRIPT", "KILL"], &mut ()),
+            "+OK"
+        );
         reception.close_session(session);
         true
     }
@@ -181,8 +271,16 @@ fn a_script_cannot_outlive_being_killed() {
         "while true do redis.pcall('ping') end",
     ] {
         let script = format!("local function spin() while true do end end {body}");
-        let reply = serve(&mut rig.engine.reception(), session, &["EVAL", &script, "0"], &mut Killer);
-        assert!(reply.starts_with("-ERR Script killed by user"), "{body}: {reply}");
+        let reply = serve(
+            &mut rig.engine.reception(),
+            session,
+            &["EVAL", &script, "0"],
+            &mut Killer,
+        );
+        assert!(
+            reply.starts_with("-ERR Script killed by user"),
+            "{body}: {reply}"
+        );
         assert_eq!(rig.eval("return redis.call('dbsize')"), "0");
     }
 }

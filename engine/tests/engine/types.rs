@@ -8,8 +8,12 @@ use crate::Rig;
 fn fields_expire_unasked_and_their_removal_is_an_effect() {
     let mut rig = Rig::new();
     rig.run("HSET hash kept v");
-    (0..1000)
-        .for_each(|field| _ = rig.run(&format!("HSETEX hash PX {} FIELDS 1 {field} v", 10 + field / 999)));
+    (0..1000).for_each(|field| {
+        _ = rig.run(&format!(
+            "HSETEX hash PX {} FIELDS 1 {field} v",
+            10 + field / 999
+        ))
+    });
     rig.advance(11);
     rig.finish_upkeep();
     assert_eq!(rig.info("expired_subkeys"), "999");
@@ -34,28 +38,48 @@ fn a_message_that_is_sent_again_is_added_once_until_it_is_forgotten() {
 #[test]
 fn an_entry_may_follow_one_that_was_trimmed_from_above_it() {
     let mut rig = Rig::new();
-    for command in
-        ["XADD log 1 f a", "XADD log 9 f b", "XDEL log 9", "XSETID log 9 MAXDELETEDID 1", "XSETID log 1"]
-    {
+    for command in [
+        "XADD log 1 f a",
+        "XADD log 9 f b",
+        "XDEL log 9",
+        "XSETID log 9 MAXDELETEDID 1",
+        "XSETID log 1",
+    ] {
         rig.run(command);
     }
     assert_eq!(rig.run("XADD log 5 f c"), r#""5-0""#);
-    assert_eq!(rig.run("XREVRANGE log 6 -"), r#"[["5-0", ["f", "c"]], ["1-0", ["f", "a"]]]"#);
+    assert_eq!(
+        rig.run("XREVRANGE log 6 -"),
+        r#"[["5-0", ["f", "c"]], ["1-0", ["f", "a"]]]"#
+    );
 }
 
 #[test]
 fn a_filter_grows_unless_told_not_to() {
     let mut rig = Rig::new();
-    assert_eq!(rig.run("BF.INSERT grows CAPACITY 2 ITEMS a b a c"), "[1, 1, 0, 1]");
     assert_eq!(
-        [rig.run("BF.INFO grows FILTERS"), rig.run("BF.INFO grows CAPACITY"), rig.run("BF.CARD grows")],
+        rig.run("BF.INSERT grows CAPACITY 2 ITEMS a b a c"),
+        "[1, 1, 0, 1]"
+    );
+    assert_eq!(
+        [
+            rig.run("BF.INFO grows FILTERS"),
+            rig.run("BF.INFO grows CAPACITY"),
+            rig.run("BF.CARD grows")
+        ],
         ["[2]", "[6]", "3"]
     );
     assert_eq!(rig.run("BF.RESERVE fixed 0.001 2 NONSCALING"), "+OK");
-    assert_eq!(rig.run("BF.MADD fixed a b c d"), "[1, 1, -ERR non scaling filter is full]");
+    assert_eq!(
+        rig.run("BF.MADD fixed a b c d"),
+        "[1, 1, -ERR non scaling filter is full]"
+    );
     assert_eq!(rig.run("BF.MEXISTS fixed a c"), "[1, 0]");
     assert_eq!(
-        [rig.run("BF.RESERVE fixed 0.1 1"), rig.run("BF.INSERT no NOCREATE ITEMS a")],
+        [
+            rig.run("BF.RESERVE fixed 0.1 1"),
+            rig.run("BF.INSERT no NOCREATE ITEMS a")
+        ],
         ["-ERR item exists", "-ERR not found"]
     );
 }
@@ -70,14 +94,20 @@ fn a_filter_survives_its_dump_and_a_damaged_header_is_refused() {
     {
         iterator = *next;
         let mut load = |key: &[u8], chunk: &[u8]| {
-            rig.engine.execute(&[b"BF.LOADCHUNK", key, next.to_string().as_bytes(), chunk]).to_string()
+            rig.engine
+                .execute(&[b"BF.LOADCHUNK", key, next.to_string().as_bytes(), chunk])
+                .to_string()
         };
         assert_eq!(load(b"to", chunk), "+OK");
         for place in (0..44).filter(|_| iterator == 1) {
             let mut damaged = chunk.clone();
             damaged[place] ^= 0x80;
             // Any expansion is a sound one.
-            assert_eq!(load(&[place as u8], &damaged) == "+OK", (16..20).contains(&place), "{place}");
+            assert_eq!(
+                load(&[place as u8], &damaged) == "+OK",
+                (16..20).contains(&place),
+                "{place}"
+            );
         }
     }
     assert_eq!(rig.run("BF.INFO to"), rig.run("BF.INFO from"));
@@ -88,8 +118,14 @@ fn a_filter_survives_its_dump_and_a_damaged_header_is_refused() {
 fn a_search_reaches_across_the_date_line_and_over_the_pole() {
     let mut rig = Rig::new();
     rig.run("GEOADD places 179.9 0 east -179.9 0 west 0 85 near 180 85 far");
-    assert_eq!(rig.run("GEOSEARCH places FROMMEMBER east BYBOX 50 1 km ASC"), r#"["east", "west"]"#);
-    assert_eq!(rig.run("GEOSEARCH places FROMMEMBER near BYRADIUS 1200 km ASC"), r#"["near", "far"]"#);
+    assert_eq!(
+        rig.run("GEOSEARCH places FROMMEMBER east BYBOX 50 1 km ASC"),
+        r#"["east", "west"]"#
+    );
+    assert_eq!(
+        rig.run("GEOSEARCH places FROMMEMBER near BYRADIUS 1200 km ASC"),
+        r#"["near", "far"]"#
+    );
 }
 
 #[test]
@@ -115,7 +151,9 @@ fn the_self_test_passes_and_a_cut_sketch_is_refused() {
     let mut rig = Rig::new();
     assert_eq!(rig.run("PFSELFTEST"), "+OK");
     rig.run("PFADD sketch a b c");
-    let Value::Bulk(bytes) = rig.value("GET sketch") else { panic!() };
+    let Value::Bulk(bytes) = rig.value("GET sketch") else {
+        panic!()
+    };
     for len in 0..bytes.len() {
         rig.engine.execute(&[b"SET", &b"cut"[..], &bytes[..len]]);
         assert!(matches!(rig.value("PFCOUNT cut"), Value::Error(_)), "{len}");

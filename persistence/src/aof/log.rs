@@ -42,25 +42,46 @@ fn opening() -> Vec<u8> {
 }
 
 /// A file whose number is above those of all that are there, listed or not.
-fn next_part(disk: &dyn Disk, layout: &Layout, manifest: &Manifest, ending: &str) -> io::Result<Part> {
+fn next_part(
+    disk: &dyn Disk,
+    layout: &Layout,
+    manifest: &Manifest,
+    ending: &str,
+) -> io::Result<Part> {
     let (names, kind) = (disk.list(&layout.folder)?, &ending[..4]);
     let found = names
         .iter()
         .filter(|name| name.rsplit('.').nth(1) == Some(kind))
         .filter_map(|name| layout.number_in(name));
-    let listed = if kind == "base" { manifest.base.as_ref() } else { manifest.increments.last() };
-    let number = found.chain(listed.map(|part| part.number)).max().unwrap_or(0).saturating_add(1);
-    Ok(Part { name: format!("{}.{number}.{ending}", layout.name), number })
+    let listed = if kind == "base" {
+        manifest.base.as_ref()
+    } else {
+        manifest.increments.last()
+    };
+    let number = found
+        .chain(listed.map(|part| part.number))
+        .max()
+        .unwrap_or(0)
+        .saturating_add(1);
+    Ok(Part {
+        name: format!("{}.{number}.{ending}", layout.name),
+        number,
+    })
 }
 
-fn new_increment(disk: &dyn Disk, layout: &Layout, manifest: &Manifest) -> io::Result<(Part, Box<dyn File>)> {
+fn new_increment(
+    disk: &dyn Disk,
+    layout: &Layout,
+    manifest: &Manifest,
+) -> io::Result<(Part, Box<dyn File>)> {
     let part = next_part(disk, layout, manifest, "incr.aof")?;
     let path = layout.folder.join(&part.name);
     let made = disk.create(&path).and_then(|mut file| {
         file.commit(&opening(), 0)??;
         disk::sync_folder(disk, &layout.folder).map(|()| file)
     });
-    made.map(|file| (part, file)).inspect_err(|_| _ = disk.remove(&path))
+    made.map(|file| (part, file))
+        .inspect_err(|_| _ = disk.remove(&path))
 }
 
 impl Log {
@@ -69,7 +90,13 @@ impl Log {
         disk.create_folder(&layout.folder)?;
         disk::sync_folder(&*disk, disk::folder_of(&layout.folder))?;
         let (part, file) = new_increment(&*disk, &layout, &Manifest::default())?;
-        let (manifest, len) = (Manifest { base: None, increments: vec![part] }, opening().len() as u64);
+        let (manifest, len) = (
+            Manifest {
+                base: None,
+                increments: vec![part],
+            },
+            opening().len() as u64,
+        );
         Ok(Self {
             disk,
             layout,
@@ -93,13 +120,19 @@ impl Log {
     ) -> io::Result<Self> {
         if manifest.increments.is_empty() {
             last_commit = None;
-            manifest.increments.push(new_increment(&*disk, &layout, &manifest)?.0);
+            manifest
+                .increments
+                .push(new_increment(&*disk, &layout, &manifest)?.0);
             disk::replace(&*disk, &layout.manifest(), manifest.to_string().as_bytes())?;
         }
-        let path = layout.folder.join(manifest.files().last().unwrap_or_default());
+        let path = layout
+            .folder
+            .join(manifest.files().last().unwrap_or_default());
         let reader = disk.reader(&path)?;
         let len = reader.size();
-        let mut tail = ByteSource::File(&*reader).read(last_commit.unwrap_or(len)..len)?.to_vec();
+        let mut tail = ByteSource::File(&*reader)
+            .read(last_commit.unwrap_or(len)..len)?
+            .to_vec();
         let tail_len = tail.len();
         if tail_len > 0 {
             tail.extend(format!("{ANNOTATION}{CLOSED}\r\n").bytes());
@@ -109,7 +142,8 @@ impl Log {
         let mut file = disk.open(&path)?;
         // A process that was killed may have left bytes and directory entries that are not synced
         // yet.
-        file.sync().and_then(|()| disk::sync_folder(&*disk, &layout.folder))?;
+        file.sync()
+            .and_then(|()| disk::sync_folder(&*disk, &layout.folder))?;
         Ok(Self {
             disk,
             layout,
@@ -126,7 +160,11 @@ impl Log {
     pub fn append(&mut self, batches: impl IntoIterator<Item = Vec<u8>>) -> usize {
         let start = self.unwritten.len();
         for batch in batches {
-            if self.unwritten.is_empty() { self.unwritten = batch } else { self.unwritten.extend(batch) }
+            if self.unwritten.is_empty() {
+                self.unwritten = batch
+            } else {
+                self.unwritten.extend(batch)
+            }
         }
         if self.unwritten.len() > start {
             annotate(&mut self.unwritten, start);
@@ -140,7 +178,10 @@ impl Log {
         match (self.unwritten.is_empty(), must_sync) {
             (true, _) if self.is_synced || !must_sync => return Ok(()),
             (true, _) => self.file.sync().map_err(Failure::Lasting)?,
-            (false, true) => self.file.commit(&self.unwritten, self.len)?.map_err(Failure::Lasting)?,
+            (false, true) => self
+                .file
+                .commit(&self.unwritten, self.len)?
+                .map_err(Failure::Lasting)?,
             (false, false) => self.file.write_at(&self.unwritten, self.len)?,
         }
         self.len += std::mem::take(&mut self.unwritten).len() as u64;
@@ -167,11 +208,20 @@ impl Log {
         let base = next_part(&*self.disk, &self.layout, &self.manifest, "base.rdb")?;
         let (path, increments) = (
             self.layout.folder.join(&base.name),
-            self.manifest.increments.last().into_iter().cloned().collect(),
+            self.manifest
+                .increments
+                .last()
+                .into_iter()
+                .cloned()
+                .collect(),
         );
-        let manifest = Manifest { base: Some(base), increments };
+        let manifest = Manifest {
+            base: Some(base),
+            increments,
+        };
         // The draft comes first, so that after a crash a first base is not taken for one that has lost its manifest.
-        self.draft(&manifest).and_then(|()| disk::sync_folder(&*self.disk, &self.layout.folder))?;
+        self.draft(&manifest)
+            .and_then(|()| disk::sync_folder(&*self.disk, &self.layout.folder))?;
         disk::publish(&*self.disk, &self.layout.new_base(), &path)?;
         self.list(manifest)
     }
@@ -194,14 +244,21 @@ impl Log {
     pub fn leftovers(&self) -> Vec<PathBuf> {
         let mut names = self.disk.list(&self.layout.folder).unwrap_or_default();
         // Redis keeps the name of a single file that it has made a base.
-        let is_part = |name: &str| self.layout.number_in(name).is_some() || name == self.layout.name;
-        names.retain(|name| is_part(name) && self.manifest.files().any(|own| own == name) != self.is_listed);
-        names.into_iter().map(|name| self.layout.folder.join(name)).collect()
+        let is_part =
+            |name: &str| self.layout.number_in(name).is_some() || name == self.layout.name;
+        names.retain(|name| {
+            is_part(name) && self.manifest.files().any(|own| own == name) != self.is_listed
+        });
+        names
+            .into_iter()
+            .map(|name| self.layout.folder.join(name))
+            .collect()
     }
 
     /// Marks the end of what this program wrote, and fsyncs.
     pub fn close(&mut self) -> Result<(), Failure> {
-        self.unwritten.extend(format!("{ANNOTATION}{CLOSED}\r\n").bytes());
+        self.unwritten
+            .extend(format!("{ANNOTATION}{CLOSED}\r\n").bytes());
         self.flush(true)
     }
 }

@@ -28,8 +28,13 @@ impl Layout {
     /// The AOF that a manifest, a base or an increment is part of, by its name.
     pub fn around(file: &Path) -> Option<Self> {
         let own = file.file_name()?.to_str()?;
-        let name = own.strip_suffix(".manifest").or_else(|| own.rsplitn(4, '.').nth(3))?;
-        Some(Self { folder: file.parent()?.into(), name: name.into() })
+        let name = own
+            .strip_suffix(".manifest")
+            .or_else(|| own.rsplitn(4, '.').nth(3))?;
+        Some(Self {
+            folder: file.parent()?.into(),
+            name: name.into(),
+        })
     }
 
     /// What its user locks. It lies beside the folder, which may not be there yet.
@@ -48,8 +53,14 @@ impl Layout {
 
     /// The number in the name of one of its bases or increments.
     pub(super) fn number_in(&self, file: &str) -> Option<u64> {
-        let (number, ending) = file.strip_prefix(&self.name)?.strip_prefix('.')?.split_once('.')?;
-        number.parse().ok().filter(|_| matches!(ending, "base.rdb" | "base.aof" | "incr.aof"))
+        let (number, ending) = file
+            .strip_prefix(&self.name)?
+            .strip_prefix('.')?
+            .split_once('.')?;
+        number
+            .parse()
+            .ok()
+            .filter(|_| matches!(ending, "base.rdb" | "base.aof" | "incr.aof"))
     }
 }
 
@@ -71,7 +82,9 @@ impl Manifest {
         for line in text.split_inclusive(|&byte| byte == b'\n') {
             let content = without_bom(line).trim_ascii();
             if !content.is_empty() && !content.starts_with(b"#") {
-                manifest.add(content).map_err(|cause| Damage::new(offset, cause))?;
+                manifest
+                    .add(content)
+                    .map_err(|cause| Damage::new(offset, cause))?;
             }
             offset += line.len();
         }
@@ -86,18 +99,30 @@ impl Manifest {
         const MALFORMED: &str = "a line does not give a file, its seq and its type";
         let words = split_words(line).map_err(|_| MALFORMED)?;
         let field = |name: &str| {
-            let pair = words.as_chunks().0.iter().find(|[key, _]| key.eq_ignore_ascii_case(name.as_bytes()));
-            pair.and_then(|[_, value]| str::from_utf8(value).ok()).ok_or(MALFORMED)
+            let pair = words
+                .as_chunks()
+                .0
+                .iter()
+                .find(|[key, _]| key.eq_ignore_ascii_case(name.as_bytes()));
+            pair.and_then(|[_, value]| str::from_utf8(value).ok())
+                .ok_or(MALFORMED)
         };
         let number: u32 = field("seq")?.parse().map_err(|_| MALFORMED)?;
-        let part = Part { name: field("file")?.into(), number: number.into() };
+        let part = Part {
+            name: field("file")?.into(),
+            number: number.into(),
+        };
         if part.name.contains(['/', '\\']) {
             return Err("a file's name is a path");
         }
         match &*field("type")?.to_ascii_lowercase() {
             "b" if self.base.is_some() => return Err("there is a second base"),
             "b" => self.base = Some(part),
-            "i" if self.increments.last().is_some_and(|last| last.number >= part.number) => {
+            "i" if self
+                .increments
+                .last()
+                .is_some_and(|last| last.number >= part.number) =>
+            {
                 return Err("the files are out of order");
             }
             "i" => self.increments.push(part),
@@ -110,7 +135,8 @@ impl Manifest {
 
     /// Whether a file's name is that of a manifest.
     pub fn is_at(path: &Path) -> bool {
-        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("manifest"))
+        path.extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("manifest"))
     }
 
     /// Where the files are, given where the manifest is.
@@ -120,16 +146,25 @@ impl Manifest {
 
     /// The names of the files, in the order in which they are loaded.
     pub fn files(&self) -> impl Iterator<Item = &str> {
-        self.base.iter().chain(&self.increments).map(|part| &*part.name)
+        self.base
+            .iter()
+            .chain(&self.increments)
+            .map(|part| &*part.name)
     }
 }
 
 impl fmt::Display for Manifest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let bases = self.base.iter().map(|part| (part, 'b'));
-        for (Part { name, number }, kind) in bases.chain(self.increments.iter().map(|part| (part, 'i'))) {
+        for (Part { name, number }, kind) in
+            bases.chain(self.increments.iter().map(|part| (part, 'i')))
+        {
             let escaped = name.as_bytes().escape_ascii().to_string();
-            let quote = if escaped == *name && !name.contains(' ') { "" } else { "\"" };
+            let quote = if escaped == *name && !name.contains(' ') {
+                ""
+            } else {
+                "\""
+            };
             write!(f, "file {quote}{escaped}{quote} seq {number} type {kind}")?;
             f.write_char('\n')?;
         }

@@ -42,10 +42,17 @@ fn annotation(commit: &[u8]) -> Vec<u8> {
 /// A base that has lost its manifest. One whose first manifest was still to be published has not.
 pub fn orphan(disk: &dyn Disk, layout: &Layout) -> Option<PathBuf> {
     let names = disk.list(&layout.folder).ok()?;
-    let is_unfinished = names.iter().any(|name| disk::temporary(&layout.manifest()).ends_with(name));
-    let is_base =
-        |name: &&String| layout.number_in(name).is_some() && name.contains(".base.") || **name == layout.name;
-    names.iter().find(is_base).filter(|_| !is_unfinished).map(|name| layout.folder.join(name))
+    let is_unfinished = names
+        .iter()
+        .any(|name| disk::temporary(&layout.manifest()).ends_with(name));
+    let is_base = |name: &&String| {
+        layout.number_in(name).is_some() && name.contains(".base.") || **name == layout.name
+    };
+    names
+        .iter()
+        .find(is_base)
+        .filter(|_| !is_unfinished)
+        .map(|name| layout.folder.join(name))
 }
 
 /// Cuts a file down to `len` bytes, once the rest is safe in a new file beside it. Returns that file.
@@ -57,10 +64,13 @@ pub fn cut(disk: &dyn Disk, path: &Path, len: usize) -> io::Result<PathBuf> {
     }
     let original = disk.reader(path)?;
     let mut copy = disk.create(&disk::temporary(&side))?;
-    ByteSource::File(&*original)
-        .for_each_piece(len..original.size(), |piece, offset| copy.write_at(piece, (offset - len) as u64))?;
+    ByteSource::File(&*original).for_each_piece(len..original.size(), |piece, offset| {
+        copy.write_at(piece, (offset - len) as u64)
+    })?;
     copy.sync()?;
     disk::publish(disk, &disk::temporary(&side), &side)?;
     let mut file = disk.open(path)?;
-    file.set_len(len as u64).and_then(|()| file.sync()).map(|()| side)
+    file.set_len(len as u64)
+        .and_then(|()| file.sync())
+        .map(|()| side)
 }

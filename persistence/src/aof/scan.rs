@@ -51,11 +51,21 @@ fn number(rest: &mut &[u8], marker: u8) -> Result<usize, Stop> {
             "expected an argument"
         }));
     }
-    let digits = rest[1..].iter().take(LONGEST_NUMBER).take_while(|byte| byte.is_ascii_digit()).count();
-    let value = rest[1..=digits].iter().fold(0, |value, digit| value * 10 + usize::from(digit - b'0'));
+    let digits = rest[1..]
+        .iter()
+        .take(LONGEST_NUMBER)
+        .take_while(|byte| byte.is_ascii_digit())
+        .count();
+    let value = rest[1..=digits]
+        .iter()
+        .fold(0, |value, digit| value * 10 + usize::from(digit - b'0'));
     *rest = &rest[1 + digits..];
     line_end(rest, "a length is malformed")?;
-    if digits > 0 { Ok(value) } else { Err(Stop::Malformed("a length is missing")) }
+    if digits > 0 {
+        Ok(value)
+    } else {
+        Err(Stop::Malformed("a length is missing"))
+    }
 }
 
 #[inline]
@@ -71,7 +81,9 @@ fn line_end(rest: &mut &[u8], otherwise: &'static str) -> Result<(), Stop> {
 #[inline]
 fn line<'a>(rest: &mut &'a [u8], words: &mut Vec<&'a [u8]>) -> Result<Line<'a>, Stop> {
     if rest.first() == Some(&b'#') {
-        let text = memchr::memchr(b'\n', rest).and_then(|end| rest.split_off(..=end)).ok_or(Stop::Cut)?;
+        let text = memchr::memchr(b'\n', rest)
+            .and_then(|end| rest.split_off(..=end))
+            .ok_or(Stop::Cut)?;
         return Ok(Line::Annotation(text.trim_ascii_end()));
     }
     words.clear();
@@ -80,7 +92,11 @@ fn line<'a>(rest: &mut &'a [u8], words: &mut Vec<&'a [u8]>) -> Result<Line<'a>, 
         words.push(rest.split_off(..len).ok_or(Stop::Cut)?);
         line_end(rest, "an argument is not as long as it says")?;
     }
-    if words.is_empty() { Err(Stop::Malformed("a command is empty")) } else { Ok(Line::Command) }
+    if words.is_empty() {
+        Err(Stop::Malformed("a command is empty"))
+    } else {
+        Ok(Line::Command)
+    }
 }
 
 /// The length and the checksum in what follows an annotation's version.
@@ -108,7 +124,11 @@ fn end_of_data(source: ByteSource<'_>, start: usize) -> Result<usize, Damage> {
 }
 
 /// The checksum of a commit. One that has left the buffer is read again.
-fn checksum_of(commit: Range<usize>, window: &Window<'_>, source: ByteSource<'_>) -> Result<u64, Damage> {
+fn checksum_of(
+    commit: Range<usize>,
+    window: &Window<'_>,
+    source: ByteSource<'_>,
+) -> Result<u64, Damage> {
     if let Some(bytes) = window.get(commit.clone()) {
         return Ok(xxh3_64(bytes));
     }
@@ -117,13 +137,19 @@ fn checksum_of(commit: Range<usize>, window: &Window<'_>, source: ByteSource<'_>
         hasher.update(piece);
         Ok(())
     };
-    source.for_each_piece(commit.clone(), update).map_err(unreadable(commit.start))?;
+    source
+        .for_each_piece(commit.clone(), update)
+        .map_err(unreadable(commit.start))?;
     Ok(hasher.digest())
 }
 
 /// Checks the commands from `start` on. Now and then it tells `progress` how far it is. It fails only if the file cannot be
 /// read, which says nothing of what the file holds.
-pub fn scan(source: ByteSource<'_>, start: usize, progress: &mut dyn FnMut(usize)) -> Result<Scan, Damage> {
+pub fn scan(
+    source: ByteSource<'_>,
+    start: usize,
+    progress: &mut dyn FnMut(usize),
+) -> Result<Scan, Damage> {
     let mut window = Window::new(source, start..end_of_data(source, start)?);
     let mut sound_len = start;
     let mut is_in_transaction = false;
@@ -146,7 +172,11 @@ pub fn scan(source: ByteSource<'_>, start: usize, progress: &mut dyn FnMut(usize
             let cause = match outcome {
                 Ok(Line::Command) => {
                     let is = |name: &str| words[0].eq_ignore_ascii_case(name.as_bytes());
-                    let is_misplaced = if is_in_transaction { is("multi") } else { is("exec") };
+                    let is_misplaced = if is_in_transaction {
+                        is("multi")
+                    } else {
+                        is("exec")
+                    };
                     is_in_transaction = is("multi") || is_in_transaction && !is("exec");
                     is_misplaced.then_some((at, "MULTI and EXEC do not pair up"))
                 }
@@ -168,12 +198,19 @@ pub fn scan(source: ByteSource<'_>, start: usize, progress: &mut dyn FnMut(usize
                                 if is_first_commit || len == at - first {
                                     checked = end;
                                 }
-                                let own_start = if is_first_commit && was_closed { at } else { at - len };
+                                let own_start = if is_first_commit && was_closed {
+                                    at
+                                } else {
+                                    at - len
+                                };
                                 let adjoining = annotated.pop_if(|last| last.end == own_start);
                                 annotated.push(adjoining.map_or(own_start, |last| last.start)..end);
                                 None
                             }
-                            _ => Some((first, "the commit that starts here does not match its checksum")),
+                            _ => Some((
+                                first,
+                                "the commit that starts here does not match its checksum",
+                            )),
                         }
                     }
                 },
@@ -187,7 +224,10 @@ pub fn scan(source: ByteSource<'_>, start: usize, progress: &mut dyn FnMut(usize
                     if !is_wrong {
                         break;
                     }
-                    Some((at, "a length is wrong: it runs past the end, over what was written later"))
+                    Some((
+                        at,
+                        "a length is wrong: it runs past the end, over what was written later",
+                    ))
                 }
             };
             if let Some((offset, cause)) = cause {
@@ -210,7 +250,12 @@ pub fn scan(source: ByteSource<'_>, start: usize, progress: &mut dyn FnMut(usize
             }
         }
         if window.is_complete() {
-            return Ok(Scan { sound_len, damage: None, last_commit: commit, annotated });
+            return Ok(Scan {
+                sound_len,
+                damage: None,
+                last_commit: commit,
+                annotated,
+            });
         }
         window.seek(at);
         window.extend().map_err(unreadable(at))?;
@@ -220,8 +265,10 @@ pub fn scan(source: ByteSource<'_>, start: usize, progress: &mut dyn FnMut(usize
 /// Whether `bytes` hold the annotation of a commit that starts `earlier` bytes before them.
 fn has_ended(bytes: &[u8], earlier: usize) -> bool {
     memmem::find_iter(bytes, ANNOTATION).any(|at| {
-        let text =
-            bytes[at + ANNOTATION.len()..].iter().take(LONGEST_ANNOTATION).take_while(|&&byte| byte != b'\r');
+        let text = bytes[at + ANNOTATION.len()..]
+            .iter()
+            .take(LONGEST_ANNOTATION)
+            .take_while(|&&byte| byte != b'\r');
         claim(&text.copied().collect::<Vec<_>>()).is_some_and(|(len, _)| len == earlier + at)
     })
 }
@@ -229,15 +276,17 @@ fn has_ended(bytes: &[u8], earlier: usize) -> bool {
 /// Whether the rest of a file, which starts with an unfinished command, ends with a whole one.
 fn ends_with_commands(bytes: &[u8]) -> bool {
     const MOST_TRIES: usize = 16;
-    memmem::rfind_iter(bytes, b"\r\n*").take(MOST_TRIES).any(|at| {
-        let (mut rest, mut words) = (&bytes[at + 2..], Vec::new());
-        while line(&mut rest, &mut words).is_ok() {
-            if rest.is_empty() {
-                return true;
+    memmem::rfind_iter(bytes, b"\r\n*")
+        .take(MOST_TRIES)
+        .any(|at| {
+            let (mut rest, mut words) = (&bytes[at + 2..], Vec::new());
+            while line(&mut rest, &mut words).is_ok() {
+                if rest.is_empty() {
+                    return true;
+                }
             }
-        }
-        false
-    })
+            false
+        })
 }
 
 /// Passes each command in a `range` that [`scan`] has found sound to `run`, with its offset.
@@ -257,7 +306,9 @@ pub fn for_each_command<E: From<Damage>>(
                 Ok(Line::Command) => run(&words, at)?,
                 Ok(Line::Annotation(_)) => {}
                 Err(Stop::Cut) if !window.is_complete() => break,
-                Err(_) => return Err(Damage::new(at, "the file changed while it was being read").into()),
+                Err(_) => {
+                    return Err(Damage::new(at, "the file changed while it was being read").into());
+                }
             }
             at = buffered_end - rest.len();
         }

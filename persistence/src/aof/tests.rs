@@ -55,7 +55,12 @@ fn sample(is_annotated: bool) -> (Vec<u8>, Vec<usize>) {
     let commits: [&[&[&str]]; 4] = [
         &[],
         &[&["SET", "one", tricky], &["SET", "two", "some more text"]],
-        &[&["MULTI"], &["SET", "three", tricky], &["INCR", "n"], &["EXEC"]],
+        &[
+            &["MULTI"],
+            &["SET", "three", tricky],
+            &["INCR", "n"],
+            &["EXEC"],
+        ],
         &[&["DEL", "one"]],
     ];
     let (mut bytes, mut ends) = (Vec::new(), vec![0]);
@@ -80,7 +85,11 @@ fn a_file_cut_anywhere_keeps_every_whole_command_and_transaction() {
             let sound_len = *ends.iter().rfind(|&&end| end <= len).unwrap();
             let file = [&bytes[..len], &vec![0; zeros]].concat();
             let found = scan_bytes(&file);
-            assert_eq!((found.sound_len, found.damage), (sound_len, None), "{len} and {zeros} zeros");
+            assert_eq!(
+                (found.sound_len, found.damage),
+                (sound_len, None),
+                "{len} and {zeros} zeros"
+            );
         }
     }
 }
@@ -88,15 +97,28 @@ fn a_file_cut_anywhere_keeps_every_whole_command_and_transaction() {
 #[test]
 fn no_changed_byte_changes_the_commands_unnoticed() {
     let (bytes, _) = sample(true);
-    for (offset, byte) in (0..bytes.len()).flat_map(|offset| b"019*$#\r\n\0x".map(|byte| (offset, byte))) {
+    for (offset, byte) in
+        (0..bytes.len()).flat_map(|offset| b"019*$#\r\n\0x".map(|byte| (offset, byte)))
+    {
         let mut file = bytes.clone();
         file[offset] = byte;
         match scan_bytes(&file) {
-            Scan { sound_len, damage: None, .. } => {
-                assert_eq!(commands(&file[..sound_len]), commands(&bytes), "{byte} at {offset}")
+            Scan {
+                sound_len,
+                damage: None,
+                ..
+            } => {
+                assert_eq!(
+                    commands(&file[..sound_len]),
+                    commands(&bytes),
+                    "{byte} at {offset}"
+                )
             }
             Scan { sound_len, .. } => {
-                assert!(commands(&bytes).starts_with(&commands(&file[..sound_len])), "{byte} at {offset}")
+                assert!(
+                    commands(&bytes).starts_with(&commands(&file[..sound_len])),
+                    "{byte} at {offset}"
+                )
             }
         }
     }
@@ -105,14 +127,22 @@ fn no_changed_byte_changes_the_commands_unnoticed() {
 #[test]
 fn a_wrong_length_in_a_file_without_annotations_is_no_cut() {
     let (bytes, ends) = sample(false);
-    let file = String::from_utf8(bytes).unwrap().replace("$14\r\n", "$914\r\n");
-    assert_eq!(scan_bytes(file.as_bytes()).damage.unwrap().offset(), ends[1]);
+    let file = String::from_utf8(bytes)
+        .unwrap()
+        .replace("$14\r\n", "$914\r\n");
+    assert_eq!(
+        scan_bytes(file.as_bytes()).damage.unwrap().offset(),
+        ends[1]
+    );
 }
 
 #[test]
 fn a_cut_in_a_value_that_holds_commands_is_a_cut_without_annotations_too() {
     let mut bytes = Vec::new();
-    write_command(&mut bytes, &["SET", "key", &"*1\r\n$4\r\nPING\r\n".repeat(3)]);
+    write_command(
+        &mut bytes,
+        &["SET", "key", &"*1\r\n$4\r\nPING\r\n".repeat(3)],
+    );
     assert_eq!(scan_bytes(&bytes[..bytes.len() - 8]).damage, None);
 }
 
@@ -120,13 +150,25 @@ fn a_cut_in_a_value_that_holds_commands_is_a_cut_without_annotations_too() {
 fn a_manifest_as_people_save_it_is_read() {
     let clean = "file \"a b\\n.1.base.rdb\" seq 1 type b\nfile a.2.incr.aof seq 2 type i\n";
     let saved = "\u{feff}# note\r\n\r\nFILE \"a b\\n.1.base.rdb\" seq 1 type B\r\nfile x seq 1 type h\r\nseq 2 file a.2.incr.aof type i startoffset 0";
-    assert_eq!(Manifest::parse(saved.as_bytes()).unwrap().to_string(), clean);
+    assert_eq!(
+        Manifest::parse(saved.as_bytes()).unwrap().to_string(),
+        clean
+    );
     for (text, cause) in [
         ("", "lists no file"),
         ("file a seq x type i", "its seq"),
         ("file ../a seq 1 type i", "is a path"),
-        ("file a seq 2 type i\nfile b seq 1 type i", "offset 20: the files are out of order"),
+        (
+            "file a seq 2 type i\nfile b seq 1 type i",
+            "offset 20: the files are out of order",
+        ),
     ] {
-        assert!(Manifest::parse(text.as_bytes()).unwrap_err().to_string().contains(cause), "{text}");
+        assert!(
+            Manifest::parse(text.as_bytes())
+                .unwrap_err()
+                .to_string()
+                .contains(cause),
+            "{text}"
+        );
     }
 }

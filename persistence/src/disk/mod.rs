@@ -122,7 +122,10 @@ impl Reader for Contents {
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: usize) -> io::Result<()> {
-        io::Read::read_exact(&mut (**self).as_ref().get(offset..).unwrap_or_default(), buffer)
+        io::Read::read_exact(
+            &mut (**self).as_ref().get(offset..).unwrap_or_default(),
+            buffer,
+        )
     }
 }
 
@@ -142,24 +145,33 @@ pub fn lock_if_possible(disk: &dyn Disk, path: &Path) -> io::Result<Option<Lock>
         Ok(lock) => return Ok(Some(lock)),
         Err(error) => error,
     };
-    let exists =
-        || disk.list(folder_of(path)).is_ok_and(|names| names.iter().any(|name| path.ends_with(name)));
+    let exists = || {
+        disk.list(folder_of(path))
+            .is_ok_and(|names| names.iter().any(|name| path.ends_with(name)))
+    };
     let is_impossible = match error.kind() {
         io::ErrorKind::Unsupported => true,
         io::ErrorKind::PermissionDenied => exists(),
         // NFS gives EBADF for a file that could be opened only for reading.
-        _ => matches!(error.raw_os_error(), Some(libc::ENOLCK | libc::EOPNOTSUPP | libc::EBADF)),
+        _ => matches!(
+            error.raw_os_error(),
+            Some(libc::ENOLCK | libc::EOPNOTSUPP | libc::EBADF)
+        ),
     };
     if !is_impossible {
         return Err(error);
     }
-    tracing::warn!("cannot lock {path:?}, so nothing keeps a second server off the same files: {error}");
+    tracing::warn!(
+        "cannot lock {path:?}, so nothing keeps a second server off the same files: {error}"
+    );
     Ok(None)
 }
 
 /// The folder that holds `path`.
 pub(crate) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// Where a file is made before it takes the name `path`.
@@ -185,10 +197,19 @@ pub fn replace(disk: &dyn Disk, path: &Path, bytes: &[u8]) -> io::Result<()> {
 /// As [`replace`], for a file that is itself locked. A lock stays with the old file, so the new one is locked before it takes
 /// the name.
 #[doc(hidden)]
-pub fn replace_locked(disk: &dyn Disk, path: &Path, bytes: &[u8], lock: &mut Option<Lock>) -> io::Result<()> {
+pub fn replace_locked(
+    disk: &dyn Disk,
+    path: &Path,
+    bytes: &[u8],
+    lock: &mut Option<Lock>,
+) -> io::Result<()> {
     let draft = temporary(path);
     disk.create(&draft)?.commit(bytes, 0)??;
-    let next_lock = if lock.is_some() { disk.lock(&draft).ok() } else { None };
+    let next_lock = if lock.is_some() {
+        disk.lock(&draft).ok()
+    } else {
+        None
+    };
     disk.rename(&draft, path)?;
     if next_lock.is_some() {
         *lock = next_lock;

@@ -76,7 +76,10 @@ impl State {
     }
 
     fn find(&self, path: &Path) -> io::Result<usize> {
-        self.names.get(path).copied().ok_or(ErrorKind::NotFound.into())
+        self.names
+            .get(path)
+            .copied()
+            .ok_or(ErrorKind::NotFound.into())
     }
 }
 
@@ -129,7 +132,13 @@ impl SimulatedDisk {
     pub fn after_power_cut(&self) -> Self {
         let mut state = self.state();
         (state.plan, state.fault) = (None, Some(Fault::PowerCut));
-        let State { rng, inodes, durable_names, unsynced, .. } = &mut *state;
+        let State {
+            rng,
+            inodes,
+            durable_names,
+            unsynced,
+            ..
+        } = &mut *state;
         let mut names = durable_names.clone();
         unsynced
             .iter()
@@ -143,7 +152,11 @@ impl SimulatedDisk {
                 bytes.extend_from_slice(&inode.bytes[from..to]);
                 bytes.resize([to, inode.bytes.len()][rng.below(2)], 0);
             }
-            Inode { durable: bytes.clone(), bytes, dirty_from: None }
+            Inode {
+                durable: bytes.clone(),
+                bytes,
+                dirty_from: None,
+            }
         };
         let inodes = inodes.iter().map(survive).collect();
         Self::holding(Rng::new(rng.bits()), inodes, names)
@@ -164,7 +177,10 @@ impl Disk for SimulatedDisk {
             state.rename(vec![(path.into(), Some(inode))]);
             inode
         });
-        Ok(Box::new(SimulatedFile { disk: self.clone(), inode }))
+        Ok(Box::new(SimulatedFile {
+            disk: self.clone(),
+            inode,
+        }))
     }
 
     fn read(&self, path: &Path) -> io::Result<Contents> {
@@ -175,7 +191,11 @@ impl Disk for SimulatedDisk {
     fn reader(&self, path: &Path) -> io::Result<Box<dyn Reader>> {
         let state = self.state();
         let inode = state.find(path)?;
-        Ok(Box::new(SimulatedReader { disk: self.clone(), inode, size: state.inodes[inode].bytes.len() }))
+        Ok(Box::new(SimulatedReader {
+            disk: self.clone(),
+            inode,
+            size: state.inodes[inode].bytes.len(),
+        }))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -195,7 +215,9 @@ impl Disk for SimulatedDisk {
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
         let state = self.state();
         let paths = state.names.keys().filter(|path| folder_of(path) == folder);
-        Ok(paths.filter_map(|path| Some(path.file_name()?.to_string_lossy().into())).collect())
+        Ok(paths
+            .filter_map(|path| Some(path.file_name()?.to_string_lossy().into()))
+            .collect())
     }
 
     fn create_folder(&self, _: &Path) -> io::Result<()> {
@@ -205,9 +227,16 @@ impl Disk for SimulatedDisk {
     fn sync_folder(&self, path: &Path) -> io::Result<()> {
         let mut state = self.state();
         state.step()?;
-        let State { unsynced, durable_names, .. } = &mut *state;
-        let is_here = |renaming: &mut Renaming| renaming.iter().all(|(name, _)| folder_of(name) == path);
-        unsynced.extract_if(.., is_here).for_each(|renaming| apply(durable_names, renaming));
+        let State {
+            unsynced,
+            durable_names,
+            ..
+        } = &mut *state;
+        let is_here =
+            |renaming: &mut Renaming| renaming.iter().all(|(name, _)| folder_of(name) == path);
+        unsynced
+            .extract_if(.., is_here)
+            .for_each(|renaming| apply(durable_names, renaming));
         Ok(())
     }
 
@@ -244,7 +273,11 @@ impl Reader for SimulatedReader {
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: usize) -> io::Result<()> {
-        SimulatedFile { disk: self.disk.clone(), inode: self.inode }.read_at(buffer, offset as u64)
+        SimulatedFile {
+            disk: self.disk.clone(),
+            inode: self.inode,
+        }
+        .read_at(buffer, offset as u64)
     }
 }
 
@@ -282,7 +315,10 @@ impl File for SimulatedFile {
     fn read_at(&mut self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let state = self.disk.state();
         io::Read::read_exact(
-            &mut state.inodes[self.inode].bytes.get(offset as usize..).unwrap_or_default(),
+            &mut state.inodes[self.inode]
+                .bytes
+                .get(offset as usize..)
+                .unwrap_or_default(),
             buffer,
         )
     }
@@ -300,7 +336,11 @@ impl File for SimulatedFile {
         let (outcome, is_off) = (state.step(), state.fault == Some(Fault::PowerCut));
         let inode = &mut state.inodes[self.inode];
         // As in Linux, pages that could not be written count as clean, so the next sync succeeds without them.
-        if let Some(from) = inode.dirty_from.take_if(|_| !is_off).filter(|_| outcome.is_ok()) {
+        if let Some(from) = inode
+            .dirty_from
+            .take_if(|_| !is_off)
+            .filter(|_| outcome.is_ok())
+        {
             inode.durable.resize(from, 0);
             inode.durable.extend_from_slice(&inode.bytes[from..]);
         }

@@ -29,17 +29,30 @@ impl SystemDisk {
 }
 
 fn open(path: &Path) -> io::Result<fs::File> {
-    OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)
+    OpenOptions::new()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)
 }
 
 impl Disk for SystemDisk {
     fn name(&self) -> &'static str {
-        if self.uses_ring && !uring::has_failed() { "io_uring" } else { "pwrite" }
+        if self.uses_ring && !uring::has_failed() {
+            "io_uring"
+        } else {
+            "pwrite"
+        }
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn File>> {
         let file = open(path)?;
-        Ok(if self.uses_ring { Box::new(RingFile::new(file)) } else { Box::new(file) })
+        Ok(if self.uses_ring {
+            Box::new(RingFile::new(file))
+        } else {
+            Box::new(file)
+        })
     }
 
     fn read(&self, path: &Path) -> io::Result<Contents> {
@@ -52,7 +65,10 @@ impl Disk for SystemDisk {
         if metadata.is_dir() {
             return Err(ErrorKind::IsADirectory.into());
         }
-        let size = metadata.len().try_into().map_err(|_| ErrorKind::FileTooLarge)?;
+        let size = metadata
+            .len()
+            .try_into()
+            .map_err(|_| ErrorKind::FileTooLarge)?;
         Ok(Box::new(FileReader { file, size }))
     }
 
@@ -65,7 +81,10 @@ impl Disk for SystemDisk {
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
-        folder.read_dir()?.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect()
+        folder
+            .read_dir()?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into()))
+            .collect()
     }
 
     fn create_folder(&self, path: &Path) -> io::Result<()> {
@@ -137,7 +156,12 @@ impl File for fs::File {
         // SAFETY: the call takes no pointer, and the descriptor is open. It does not wait, so it
         // leaves any error for the next sync to report.
         unsafe {
-            libc::sync_file_range(self.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE)
+            libc::sync_file_range(
+                self.as_raw_fd(),
+                offset as _,
+                len as _,
+                libc::SYNC_FILE_RANGE_WRITE,
+            )
         };
     }
 }

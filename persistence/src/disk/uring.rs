@@ -25,19 +25,28 @@ pub(super) fn has_failed() -> bool {
 
 fn note_failure(error: &io::Error) {
     if !HAS_FAILED.swap(true, Ordering::Relaxed) {
-        tracing::warn!("io_uring has failed, so files are written with pwrite from now on: {error}");
+        tracing::warn!(
+            "io_uring has failed, so files are written with pwrite from now on: {error}"
+        );
     }
 }
 
 /// Whether an operation's error may come from io_uring itself, and not from the file.
 fn is_of_ring(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::ENOMEM | libc::EAGAIN | libc::ECANCELED))
+    matches!(
+        error.raw_os_error(),
+        Some(libc::ENOMEM | libc::EAGAIN | libc::ECANCELED)
+    )
 }
 
 pub(super) fn ring() -> io::Result<IoUring> {
     let (ring, mut probe) = (IoUring::new(2)?, Probe::new());
     ring.submitter().register_probe(&mut probe)?;
-    if probe.is_supported(opcode::Write::CODE) { Ok(ring) } else { Err(ErrorKind::Unsupported.into()) }
+    if probe.is_supported(opcode::Write::CODE) {
+        Ok(ring)
+    } else {
+        Err(ErrorKind::Unsupported.into())
+    }
 }
 
 pub(super) struct RingFile {
@@ -48,7 +57,11 @@ pub(super) struct RingFile {
 
 impl RingFile {
     pub(super) fn new(file: fs::File) -> Self {
-        let ring = if has_failed() { None } else { ring().inspect_err(note_failure).ok() };
+        let ring = if has_failed() {
+            None
+        } else {
+            ring().inspect_err(note_failure).ok()
+        };
         Self { ring, file }
     }
 
@@ -64,23 +77,34 @@ impl RingFile {
             self.give_up_ring(&error);
         }
         // Only a sync that never ran may be repeated. After one that failed, the next succeeds without the lost pages.
-        if error.raw_os_error() == Some(libc::ECANCELED) { self.file.sync() } else { Err(error) }
+        if error.raw_os_error() == Some(libc::ECANCELED) {
+            self.file.sync()
+        } else {
+            Err(error)
+        }
     }
 
     fn write_entry(&self, bytes: &[u8], offset: u64) -> squeue::Entry {
         let len = bytes.len().min(LONGEST_WRITE) as u32;
-        opcode::Write::new(Fd(self.file.as_raw_fd()), bytes.as_ptr(), len).offset(offset).build()
+        opcode::Write::new(Fd(self.file.as_raw_fd()), bytes.as_ptr(), len)
+            .offset(offset)
+            .build()
     }
 
     fn sync_entry(&self) -> squeue::Entry {
-        opcode::Fsync::new(Fd(self.file.as_raw_fd())).flags(FsyncFlags::DATASYNC).build()
+        opcode::Fsync::new(Fd(self.file.as_raw_fd()))
+            .flags(FsyncFlags::DATASYNC)
+            .build()
     }
 
     /// Submits operations, and waits for the result of each. With `None`, the last has not run and the ring is gone.
     ///
     /// # Safety
     /// The buffers that `entries` point to stay valid until this returns.
-    unsafe fn run<const N: usize>(&mut self, entries: [squeue::Entry; N]) -> Option<[io::Result<usize>; N]> {
+    unsafe fn run<const N: usize>(
+        &mut self,
+        entries: [squeue::Entry; N],
+    ) -> Option<[io::Result<usize>; N]> {
         let ring = self.ring.as_mut()?;
         let mut indexes = 0..;
         let entries = entries.map(|entry| entry.user_data(indexes.next().unwrap_or_default()));
@@ -89,8 +113,9 @@ impl RingFile {
         while ring.completion().len() < N {
             let (outcome, unsubmitted) = (ring.submit_and_wait(N), ring.submission().len());
             let is_stuck = unsubmitted > 0 && unsubmitted + ring.completion().len() == N;
-            if let Some(error) =
-                outcome.err().filter(|error| is_stuck && error.kind() != ErrorKind::Interrupted)
+            if let Some(error) = outcome
+                .err()
+                .filter(|error| is_stuck && error.kind() != ErrorKind::Interrupted)
             {
                 self.give_up_ring(&error);
                 return None;
@@ -99,7 +124,9 @@ impl RingFile {
         let mut results = [0; N];
         ring.completion()
             .for_each(|completion| results[completion.user_data() as usize] = completion.result());
-        Some(results.map(|result| usize::try_from(result).map_err(|_| io::Error::from_raw_os_error(-result))))
+        Some(results.map(|result| {
+            usize::try_from(result).map_err(|_| io::Error::from_raw_os_error(-result))
+        }))
     }
 }
 
@@ -130,7 +157,9 @@ impl File for RingFile {
 
     fn commit(&mut self, bytes: &[u8], offset: u64) -> io::Result<io::Result<()>> {
         // Without the link, the fsync could run before the write.
-        let write = self.write_entry(bytes, offset).flags(squeue::Flags::IO_LINK);
+        let write = self
+            .write_entry(bytes, offset)
+            .flags(squeue::Flags::IO_LINK);
         // SAFETY: `bytes` outlives the call.
         let Some([written, synced]) = (unsafe { self.run([write, self.sync_entry()]) }) else {
             return self.file.commit(bytes, offset);
@@ -143,11 +172,14 @@ impl File for RingFile {
             written => written?,
         };
         // A short write cancels what is linked to it.
-        let has_failed = synced.as_ref().is_err_and(|error| error.raw_os_error() != Some(libc::ECANCELED));
+        let has_failed = synced
+            .as_ref()
+            .is_err_and(|error| error.raw_os_error() != Some(libc::ECANCELED));
         if written == bytes.len() || has_failed {
             return Ok(self.after_sync(synced));
         }
-        self.write_at(&bytes[written..], offset + written as u64).map(|()| self.sync())
+        self.write_at(&bytes[written..], offset + written as u64)
+            .map(|()| self.sync())
     }
 
     fn read_at(&mut self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
@@ -169,19 +201,38 @@ mod tests {
 
     /// Makes a system call fail with `ENOMEM` on this thread.
     fn fail_on_this_thread(call: libc::c_long) {
-        let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+        let step = |code: u32, jf, k| libc::sock_filter {
+            code: code as u16,
+            jt: 0,
+            jf,
+            k,
+        };
         let mut filter = [
             step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
             step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, 1, call as u32),
-            step(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ERRNO | libc::ENOMEM as u32),
+            step(
+                libc::BPF_RET | libc::BPF_K,
+                0,
+                libc::SECCOMP_RET_ERRNO | libc::ENOMEM as u32,
+            ),
             step(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ALLOW),
         ];
-        let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+        let program = libc::sock_fprog {
+            len: filter.len() as u16,
+            filter: filter.as_mut_ptr(),
+        };
         // SAFETY: the kernel copies the program, which lives until the call returns.
         unsafe {
-            assert_eq!(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64), 0);
             assert_eq!(
-                libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER as u64, &raw const program),
+                libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64),
+                0
+            );
+            assert_eq!(
+                libc::prctl(
+                    libc::PR_SET_SECCOMP,
+                    libc::SECCOMP_MODE_FILTER as u64,
+                    &raw const program
+                ),
                 0
             );
         }
@@ -197,7 +248,11 @@ mod tests {
         files[2].write_at(b"bytes", 0).unwrap();
         let fail = || {
             fail_on_this_thread(libc::SYS_io_uring_setup);
-            disk.create(&path("new")).unwrap().commit(b"bytes", 0).unwrap().unwrap();
+            disk.create(&path("new"))
+                .unwrap()
+                .commit(b"bytes", 0)
+                .unwrap()
+                .unwrap();
             fail_on_this_thread(libc::SYS_io_uring_enter);
             files[0].commit(b"bytes", 0).unwrap().unwrap();
             files[1].write_at(b"bytes", 0).unwrap();

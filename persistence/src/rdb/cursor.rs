@@ -19,7 +19,12 @@ pub(super) struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub(super) fn new(source: ByteSource<'a>) -> Self {
         let window = Window::new(source, 0..source.size());
-        Self { window, crc: crc_fast::Digest::new(CRC), checked: 0, has_old_listpack: false }
+        Self {
+            window,
+            crc: crc_fast::Digest::new(CRC),
+            checked: 0,
+            has_old_listpack: false,
+        }
     }
 
     #[inline]
@@ -71,7 +76,11 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub(super) fn count(&mut self) -> Result<u64, Corrupt> {
         let count = self.len()?;
-        if count <= self.left() as u64 { Ok(count) } else { Err(cut_short()) }
+        if count <= self.left() as u64 {
+            Ok(count)
+        } else {
+            Err(cut_short())
+        }
     }
 
     /// Reads a string, and passes it to `take` once.
@@ -103,13 +112,16 @@ impl<'a> Cursor<'a> {
             return Err(cause);
         }
         self.update_crc();
-        self.window.extend().map_err(|error| Corrupt::new(source::describe(&error)))
+        self.window
+            .extend()
+            .map_err(|error| Corrupt::new(source::describe(&error)))
     }
 
     fn update_crc(&mut self) {
         if self.checked < self.position() {
             let unchecked = self.window.get(self.checked..self.position());
-            self.crc.update(unchecked.expect("bytes are checked before they leave the buffer"));
+            self.crc
+                .update(unchecked.expect("bytes are checked before they leave the buffer"));
             self.checked = self.position();
         }
     }

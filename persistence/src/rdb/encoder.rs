@@ -11,8 +11,8 @@ use super::long_string::LongString;
 use super::stream::Block;
 use super::stream_state::StreamState;
 use super::{
-    BLOOM_MODULE, COMMON_VERSION, FIELD_EXPIRY_VERSION, LATEST_FIELD_EXPIRY_IN_COMMANDS, MODULE_ALPHABET,
-    NEWEST_VERSION, VALKEY_VERSION, fields, opcodes, types,
+    BLOOM_MODULE, COMMON_VERSION, FIELD_EXPIRY_VERSION, LATEST_FIELD_EXPIRY_IN_COMMANDS,
+    MODULE_ALPHABET, NEWEST_VERSION, VALKEY_VERSION, fields, opcodes, types,
 };
 use crate::aof;
 use crate::records::{Head, Kind, Record, Usage, Words};
@@ -115,7 +115,11 @@ impl Encoder {
         selected: Option<&mut Option<u16>>,
         output: &mut Vec<u8>,
     ) -> Result<Value, Corrupt> {
-        let mut value = Value { kind: head.kind, left: head.count, rest: Rest::Nothing };
+        let mut value = Value {
+            kind: head.kind,
+            left: head.count,
+            rest: Rest::Nothing,
+        };
         let code = self.choose_type(head, &mut record.words, &mut value.rest)?;
         let has_key = selected.is_some() && !matches!(head.kind, Kind::Library | Kind::SizeHint);
         if let Some(selected) = selected.filter(|_| head.kind != Kind::Library) {
@@ -140,20 +144,34 @@ impl Encoder {
             }
             Kind::Bloom => {
                 let (name, layout) = BLOOM_MODULE;
-                let digit =
-                    |letter| MODULE_ALPHABET.iter().take_while(|&other| other != letter).count() as u64;
-                put_len(output, name.iter().fold(0, |id, letter| id << 6 | digit(letter)) << 10 | layout);
-                for number in
-                    [record.words.int()?, head.count as i64, record.words.int()?, record.words.int()?]
-                {
+                let digit = |letter| {
+                    MODULE_ALPHABET
+                        .iter()
+                        .take_while(|&other| other != letter)
+                        .count() as u64
+                };
+                put_len(
+                    output,
+                    name.iter().fold(0, |id, letter| id << 6 | digit(letter)) << 10 | layout,
+                );
+                for number in [
+                    record.words.int()?,
+                    head.count as i64,
+                    record.words.int()?,
+                    record.words.int()?,
+                ] {
                     put_unsigned(output, number);
                 }
             }
             Kind::Stream => {}
             _ => {
                 // Each field's expiry time is counted from here, plus one.
-                output
-                    .extend((code == types::TIMED_HASH).then_some(1_i64.to_le_bytes()).into_iter().flatten());
+                output.extend(
+                    (code == types::TIMED_HASH)
+                        .then_some(1_i64.to_le_bytes())
+                        .into_iter()
+                        .flatten(),
+                );
                 put_len(output, head.count);
             }
         }
@@ -161,7 +179,12 @@ impl Encoder {
     }
 
     #[inline]
-    fn choose_type(&mut self, head: Head<'_>, words: &mut Words<'_>, rest: &mut Rest) -> Result<u8, Corrupt> {
+    fn choose_type(
+        &mut self,
+        head: Head<'_>,
+        words: &mut Words<'_>,
+        rest: &mut Rest,
+    ) -> Result<u8, Corrupt> {
         let (code, version) = match (head.kind, self.dialect) {
             (Kind::String, _) => (types::STRING, 0),
             (Kind::List, _) => (types::LIST, 0),
@@ -178,8 +201,10 @@ impl Encoder {
                 (types::HASH, 0)
             }
             (Kind::Stream, _) => {
-                let (&code, state) =
-                    words.bytes()?.split_first().ok_or(Corrupt::new("a stream has no state"))?;
+                let (&code, state) = words
+                    .bytes()?
+                    .split_first()
+                    .ok_or(Corrupt::new("a stream has no state"))?;
                 let is_converted = code != types::STREAM_3 && self.lacks_new_streams;
                 let converted_from = is_converted.then_some(code);
                 *rest = Rest::Stream(Box::new(Blocks {
@@ -231,7 +256,9 @@ impl Encoder {
                 output.extend_from_slice(piece);
                 return Ok(piece.len() as u64);
             }
-            (Kind::Hash, _) => (0..2).try_for_each(|_| words.item().map(|item| self.put(item, output)))?,
+            (Kind::Hash, _) => {
+                (0..2).try_for_each(|_| words.item().map(|item| self.put(item, output)))?
+            }
             (Kind::ZSet, _) => {
                 self.put(words.item()?, output);
                 output.extend(words.int()?.to_le_bytes());
@@ -254,7 +281,14 @@ impl Encoder {
                         let time = time.to_string();
                         write_command(
                             &mut self.commands,
-                            &[b"HPEXPIREAT", &key[..], time.as_bytes(), b"FIELDS", b"1", &field],
+                            &[
+                                b"HPEXPIREAT",
+                                &key[..],
+                                time.as_bytes(),
+                                b"FIELDS",
+                                b"1",
+                                &field,
+                            ],
                         );
                     };
                     // Redis skips a time past its limit, and is then left with the limit.
@@ -277,12 +311,20 @@ impl Encoder {
                         return Ok(0);
                     }
                 };
-                let id = StreamId { ms: ms as u64, seq: words.int()? as u64 };
-                let entry = (0..words.int()?).map(|_| words.item()).collect::<Result<Vec<_>, _>>()?;
+                let id = StreamId {
+                    ms: ms as u64,
+                    seq: words.int()? as u64,
+                };
+                let entry = (0..words.int()?)
+                    .map(|_| words.item())
+                    .collect::<Result<Vec<_>, _>>()?;
                 if blocks.open.as_ref().is_some_and(Block::is_full) {
                     self.close_block(blocks, output);
                 }
-                blocks.open.get_or_insert_with(|| Block::new(id, &entry)).push(id, &entry);
+                blocks
+                    .open
+                    .get_or_insert_with(|| Block::new(id, &entry))
+                    .push(id, &entry);
             }
             (_, Rest::Bitmap(bitmap, items)) => {
                 if bitmap.add(words.bytes()?, output)? {
@@ -306,7 +348,8 @@ impl Encoder {
             self.close_block(&mut blocks, output);
             match blocks.converted_from {
                 Some(code) => {
-                    let state = StreamState::read(&mut Input(&blocks.state), code)?.into_common_type();
+                    let state =
+                        StreamState::read(&mut Input(&blocks.state), code)?.into_common_type();
                     // Its first byte is the type, which has been written.
                     output.extend_from_slice(&state.to_bytes()[1..]);
                 }
@@ -347,7 +390,10 @@ impl Encoder {
         put_unsigned(output, 0);
         put_len(output, fields::STRING);
         if let Item::Int(_) = bitmap {
-            return Ok(Rest::Bitmap(LongString::new(len as u64, self.compresses).into(), items));
+            return Ok(Rest::Bitmap(
+                LongString::new(len as u64, self.compresses).into(),
+                items,
+            ));
         }
         self.put(bitmap, output);
         put_unsigned(output, items);
@@ -371,8 +417,11 @@ impl Encoder {
         }
         self.packed.clear();
         let is_shorter = lzf::compress(bytes, bytes.len() - 4, &mut self.packed);
-        self.rest =
-            if is_shorter { (0, 0) } else { (self.rest.1 / 4, (self.rest.1 * 2 + 1).min(LONGEST_REST * 4)) };
+        self.rest = if is_shorter {
+            (0, 0)
+        } else {
+            (self.rest.1 / 4, (self.rest.1 * 2 + 1).min(LONGEST_REST * 4))
+        };
         if is_shorter {
             output.push(0xc3);
             put_len(output, self.packed.len() as u64);

@@ -71,7 +71,9 @@ impl<'a> Input<'a> {
     /// The number of things that follow, each of which takes at least a byte.
     #[inline]
     pub(super) fn count(&mut self) -> Result<u64, Corrupt> {
-        Some(self.len()?).filter(|&count| count <= self.0.len() as u64).ok_or_else(cut_short)
+        Some(self.len()?)
+            .filter(|&count| count <= self.0.len() as u64)
+            .ok_or_else(cut_short)
     }
 
     /// A count, and then what `read` makes of each thing.
@@ -93,12 +95,16 @@ impl<'a> Input<'a> {
             return self.int(1 << (form & 3)).map(Text::Int);
         }
         let (packed, len) = (self.len()?, self.len()?);
-        Ok(Text::Bytes(lzf::decompress(self.take(packed as usize)?, len as usize)?.into()))
+        Ok(Text::Bytes(
+            lzf::decompress(self.take(packed as usize)?, len as usize)?.into(),
+        ))
     }
 
     /// Passes over a string without unpacking it.
     pub(super) fn skip_text(&mut self) -> Result<(), Corrupt> {
-        let [0xc3, rest @ ..] = self.0 else { return self.text().map(drop) };
+        let [0xc3, rest @ ..] = self.0 else {
+            return self.text().map(drop);
+        };
         self.0 = rest;
         let (packed, _) = (self.len()?, self.len()?);
         self.take(packed as usize).map(drop)

@@ -19,8 +19,11 @@ fn short_or_long(input: &mut Input<'_>) -> Result<usize, Corrupt> {
 /// a marker, and its item.
 pub(super) fn ziplist(bytes: &[u8]) -> Result<Vec<Item<'_>>, Corrupt> {
     let mut input = Input(bytes);
-    let (size, _, count) =
-        (u32::from_le_bytes(input.array()?), input.take(4)?, u16::from_le_bytes(input.array()?));
+    let (size, _, count) = (
+        u32::from_le_bytes(input.array()?),
+        input.take(4)?,
+        u16::from_le_bytes(input.array()?),
+    );
     let (mut items, mut previous) = (Vec::new(), 0);
     while input.0 != [END] {
         let before = input.0.len();
@@ -29,7 +32,10 @@ pub(super) fn ziplist(bytes: &[u8]) -> Result<Vec<Item<'_>>, Corrupt> {
             "a ziplist's entries do not follow each other",
         )?;
         items.push(match input.0.first() {
-            Some(0..=0x80) => input.len().and_then(|len| input.take(len as usize)).map(Item::Bytes)?,
+            Some(0..=0x80) => input
+                .len()
+                .and_then(|len| input.take(len as usize))
+                .map(Item::Bytes)?,
             _ => Item::Int(match input.byte()? {
                 0xfe => input.int(1)?,
                 0xc0 => input.int(2)?,
@@ -43,7 +49,11 @@ pub(super) fn ziplist(bytes: &[u8]) -> Result<Vec<Item<'_>>, Corrupt> {
         previous = before - input.0.len();
     }
     let is_counted = count == u16::MAX || usize::from(count) == items.len();
-    Corrupt::unless(size as usize == bytes.len() && is_counted, "a ziplist's header is wrong").map(|()| items)
+    Corrupt::unless(
+        size as usize == bytes.len() && is_counted,
+        "a ziplist's header is wrong",
+    )
+    .map(|()| items)
 }
 
 /// `| count | field length | field | value length | spare | value | spare bytes | ... | ff |`
@@ -56,18 +66,25 @@ pub(super) fn zipmap(bytes: &[u8]) -> Result<Vec<Item<'_>>, Corrupt> {
         items.extend([field, input.take(len)?].map(Item::Bytes));
         input.take(spare.into())?;
     }
-    Corrupt::unless(count >= LONG || usize::from(count) * 2 == items.len(), "a zipmap's count is wrong")
-        .map(|()| items)
+    Corrupt::unless(
+        count >= LONG || usize::from(count) * 2 == items.len(),
+        "a zipmap's count is wrong",
+    )
+    .map(|()| items)
 }
 
 /// `| width: u32 | count: u32 | integers, rising |`
 pub(super) fn intset(bytes: &[u8]) -> Result<Vec<Item<'_>>, Corrupt> {
     let mut input = Input(bytes);
-    let (width, count) =
-        (u32::from_le_bytes(input.array()?) as usize, u32::from_le_bytes(input.array()?) as usize);
+    let (width, count) = (
+        u32::from_le_bytes(input.array()?) as usize,
+        u32::from_le_bytes(input.array()?) as usize,
+    );
     Corrupt::unless(
         matches!(width, 2 | 4 | 8) && width * count == input.0.len(),
         "an intset's header is wrong",
     )?;
-    (0..count).map(|_| input.int(width).map(Item::Int)).collect()
+    (0..count)
+        .map(|_| input.int(width).map(Item::Int))
+        .collect()
 }

@@ -23,7 +23,8 @@ pub(super) fn put_bytes(output: &mut Vec<u8>, bytes: &[u8]) {
 pub(super) fn put_item(output: &mut Vec<u8>, item: Item<'_>) {
     match item.to_int().and_then(|value| i32::try_from(value).ok()) {
         Some(value) => {
-            let class = u8::from(i8::try_from(value).is_err()) + u8::from(i16::try_from(value).is_err());
+            let class =
+                u8::from(i8::try_from(value).is_err()) + u8::from(i16::try_from(value).is_err());
             output.push(0xc0 | class);
             output.extend_from_slice(&value.to_le_bytes()[..1 << class]);
         }

@@ -17,16 +17,28 @@ pub(super) struct LongString {
 
 impl LongString {
     pub(super) fn new(len: u64, may_compress: bool) -> Self {
-        Self { len, left: len, compressed: may_compress.then(Vec::new) }
+        Self {
+            len,
+            left: len,
+            compressed: may_compress.then(Vec::new),
+        }
     }
 
     /// Takes the next piece, and says whether it was the last.
     pub(super) fn add(&mut self, piece: &[u8], output: &mut Vec<u8>) -> Result<bool, Corrupt> {
         let is_first = self.left == self.len;
-        Corrupt::unless((1..=self.left).contains(&(piece.len() as u64)), "a piece of a string does not fit")?;
+        Corrupt::unless(
+            (1..=self.left).contains(&(piece.len() as u64)),
+            "a piece of a string does not fit",
+        )?;
         self.left -= piece.len() as u64;
-        let most = if is_first { piece.len() / 16 } else { usize::MAX };
-        self.compressed.take_if(|compressed| !lzf::compress(piece, most, compressed));
+        let most = if is_first {
+            piece.len() / 16
+        } else {
+            usize::MAX
+        };
+        self.compressed
+            .take_if(|compressed| !lzf::compress(piece, most, compressed));
         match &self.compressed {
             None => {
                 if is_first {

@@ -23,7 +23,9 @@ mod writer;
 pub use encoder::Dialect;
 pub(crate) use reader::read;
 pub use reader::{NOTES_LEN, note};
-pub use stream_state::{ConsumerState, GroupState, IdempotenceState, PendingState, StateWriter, StreamState};
+pub use stream_state::{
+    ConsumerState, GroupState, IdempotenceState, PendingState, StateWriter, StreamState,
+};
 pub use writer::Promise;
 pub(crate) use writer::Writer;
 
@@ -45,7 +47,8 @@ const VALKEY_VERSION: u16 = 80;
 
 /// RedisBloom's name for a filter, and the version of its layout.
 const BLOOM_MODULE: (&[u8; 9], u64) = (b"MBbloom--", 4);
-const MODULE_ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+const MODULE_ALPHABET: &[u8; 64] =
+    b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 
 /// The byte before a key.
 mod types {
@@ -111,7 +114,9 @@ mod fields {
 const CRC: crc_fast::CrcAlgorithm = crc_fast::CrcAlgorithm::Crc64Redis;
 
 pub(crate) fn has_magic(bytes: &[u8]) -> bool {
-    [REDIS_MAGIC, VALKEY_MAGIC].iter().any(|magic| bytes.starts_with(magic.as_bytes()))
+    [REDIS_MAGIC, VALKEY_MAGIC]
+        .iter()
+        .any(|magic| bytes.starts_with(magic.as_bytes()))
 }
 
 fn is_known(version: u16) -> bool {

@@ -18,21 +18,31 @@ pub fn write(
 }
 
 /// As [`write()`], without what only some servers load: the TTLs of fields, idempotence records and released entries.
-pub fn write_basic(compresses: bool, record: impl FnOnce(&mut Recorder<'_>)) -> Result<Vec<u8>, Corrupt> {
+pub fn write_basic(
+    compresses: bool,
+    record: impl FnOnce(&mut Recorder<'_>),
+) -> Result<Vec<u8>, Corrupt> {
     let mut encoder = Encoder::new(Dialect::ValkeyCommands, compresses);
     encoder.lacks_new_streams = true;
     encode(encoder, record)
 }
 
-fn encode(mut encoder: Encoder, record: impl FnOnce(&mut Recorder<'_>)) -> Result<Vec<u8>, Corrupt> {
+fn encode(
+    mut encoder: Encoder,
+    record: impl FnOnce(&mut Recorder<'_>),
+) -> Result<Vec<u8>, Corrupt> {
     let (mut bytes, mut open, mut outcome) = (Vec::new(), None, Ok(()));
     let mut recorder = Recorder::new(0, |chunk| {
         let written = chunk.records().try_for_each(|record| {
             let mut record = record?;
             if let Some(head) = record.head {
-                open = Some((encoder.begin(head, &mut record, None, &mut bytes)?, bytes.len()));
+                open = Some((
+                    encoder.begin(head, &mut record, None, &mut bytes)?,
+                    bytes.len(),
+                ));
             }
-            open.iter_mut().try_for_each(|(value, _)| encoder.rows(value, record.words, &mut bytes))?;
+            open.iter_mut()
+                .try_for_each(|(value, _)| encoder.rows(value, record.words, &mut bytes))?;
             if let Some((value, rows_at)) = open.take_if(|_| record.is_last) {
                 let late = encoder.end(value, &mut bytes)?;
                 bytes.splice(rows_at..rows_at, late);
@@ -74,7 +84,12 @@ impl<'a> Payload<'a> {
     pub fn read_value(&self, recorder: &mut Recorder<'_>) -> Result<bool, Corrupt> {
         let mut cursor = Cursor::new(self.body.into());
         let code = cursor.read(|input| input.byte())?;
-        values::read(&mut cursor, (code, self.version), Head::keyless(Kind::String), recorder)?;
+        values::read(
+            &mut cursor,
+            (code, self.version),
+            Head::keyless(Kind::String),
+            recorder,
+        )?;
         recorder.flush();
         Corrupt::unless(cursor.left() == 0, "bytes follow the value")?;
         Ok(cursor.has_old_listpack)
@@ -84,7 +99,10 @@ impl<'a> Payload<'a> {
     pub fn libraries(&self) -> Result<Vec<Vec<u8>>, Corrupt> {
         let (mut input, mut libraries) = (Input(self.body), Vec::new());
         while !input.0.is_empty() {
-            Corrupt::unless(input.byte()? == opcodes::LIBRARY, "given type is not a function")?;
+            Corrupt::unless(
+                input.byte()? == opcodes::LIBRARY,
+                "given type is not a function",
+            )?;
             libraries.push(input.bytes()?.into());
         }
         Ok(libraries)

@@ -26,7 +26,9 @@ pub(crate) fn read(
     is_unwanted: &AtomicBool,
 ) -> Result<usize, Damage> {
     let mut cursor = Cursor::new(source);
-    let version = cursor.read(version).map_err(|cause| Damage::new(0, cause))?;
+    let version = cursor
+        .read(version)
+        .map_err(|cause| Damage::new(0, cause))?;
     let tail_len = tail_len(Input(&source.peek(HEADER_LEN..NOTES_LEN)?)).unwrap_or(0);
     let mut head = Head::keyless(Kind::String);
     let mut key = Vec::new();
@@ -46,11 +48,17 @@ pub(crate) fn read(
         let stated = cursor.int(8).map_err(|cause| Damage::new(end, cause))? as u64;
         // Redis writes zero under `rdbchecksum no`.
         if stated != 0 && stated != computed {
-            return Err(Damage::new(end, "the checksum does not match the bytes before it"));
+            return Err(Damage::new(
+                end,
+                "the checksum does not match the bytes before it",
+            ));
         }
     }
     if cursor.left() < tail_len {
-        return Err(Damage::new(source.size(), "the commands that end the base are cut short"));
+        return Err(Damage::new(
+            source.size(),
+            "the commands that end the base are cut short",
+        ));
     }
     recorder.flush();
     Ok(cursor.position())
@@ -70,14 +78,18 @@ pub fn note(bytes: &[u8], name: &str) -> Option<Vec<u8>> {
 
 fn tail_len(mut input: Input<'_>) -> Option<usize> {
     let is_stated = input.byte().ok()? == NOTE && input.bytes().ok()? == TAIL_NOTE;
-    str::from_utf8(&input.bytes().ok().filter(|_| is_stated)?).ok()?.parse().ok()
+    str::from_utf8(&input.bytes().ok().filter(|_| is_stated)?)
+        .ok()?
+        .parse()
+        .ok()
 }
 
 fn version(input: &mut Input<'_>) -> Result<u16, Corrupt> {
     let header = String::from_utf8_lossy(input.take(HEADER_LEN)?);
     let number = |magic| header.strip_prefix(magic)?.parse().ok();
-    let version =
-        number(REDIS_MAGIC).filter(|&version| version != VALKEY_VERSION).or_else(|| number(VALKEY_MAGIC));
+    let version = number(REDIS_MAGIC)
+        .filter(|&version| version != VALKEY_VERSION)
+        .or_else(|| number(VALKEY_MAGIC));
     version
         .filter(|&version| is_known(version))
         .ok_or_else(|| Corrupt::new(format!("the format {header:?} is unknown")))
@@ -105,7 +117,10 @@ fn step(
     match cursor.read(|input| input.byte())? {
         END => return Ok(false),
         SELECT => {
-            head.db = cursor.len()?.try_into().map_err(|_| Corrupt::new("a database's number is too high"))?
+            head.db = cursor
+                .len()?
+                .try_into()
+                .map_err(|_| Corrupt::new("a database's number is too high"))?
         }
         EXPIRE_TIME_MS => head.deadline = Some(cursor.int(8)?),
         EXPIRE_TIME_SECONDS => head.deadline = Some(cursor.int(4)? * 1000),
@@ -114,7 +129,11 @@ fn step(
         NOTE => cursor.read(|input| input.skip_text().and_then(|()| input.skip_text()))?,
         SLOT_INFO => (0..3).try_for_each(|_| cursor.len().map(drop))?,
         SIZE_HINT => {
-            recorder.begin(Head { db: head.db, count: cursor.len()?, ..Head::keyless(Kind::SizeHint) });
+            recorder.begin(Head {
+                db: head.db,
+                count: cursor.len()?,
+                ..Head::keyless(Kind::SizeHint)
+            });
             recorder.row([Item::Int(cursor.len()? as i64)]);
             recorder.end();
         }
@@ -125,7 +144,10 @@ fn step(
         }
         EARLY_FUNCTION => return Err(lacking("a function in the format of a release candidate")),
         MODULE_DATA => {
-            return Err(lacking(&format!("data of the module {}", values::module(cursor)?.0.escape_ascii())));
+            return Err(lacking(&format!(
+                "data of the module {}",
+                values::module(cursor)?.0.escape_ascii()
+            )));
         }
         KEY_METADATA if version == VALKEY_VERSION => skip_slot_import(cursor)?,
         KEY_METADATA => return Err(lacking("a module's metadata for a key")),

@@ -20,7 +20,11 @@ pub(super) struct Backlog {
 
 impl Backlog {
     pub(super) fn len(&self) -> u64 {
-        self.spooled.iter().map(|range| range.end - range.start).sum::<u64>() + self.bytes.len() as u64
+        self.spooled
+            .iter()
+            .map(|range| range.end - range.start)
+            .sum::<u64>()
+            + self.bytes.len() as u64
     }
 }
 
@@ -33,13 +37,22 @@ pub(super) struct Spool {
 
 impl Spool {
     pub(super) fn new(disk: Arc<dyn Disk>, path: PathBuf) -> Self {
-        Self { disk, path, file: None, len: 0 }
+        Self {
+            disk,
+            path,
+            file: None,
+            len: 0,
+        }
     }
 
     /// Keeps a backlog's share of memory small.
     #[inline]
     pub(super) fn relieve(&mut self, backlog: &mut Backlog) -> io::Result<()> {
-        if backlog.bytes.len() > MOST_IN_MEMORY { self.spill(backlog) } else { Ok(()) }
+        if backlog.bytes.len() > MOST_IN_MEMORY {
+            self.spill(backlog)
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn append(&mut self, backlog: &mut Backlog, mut later: Backlog) -> io::Result<()> {
@@ -71,7 +84,10 @@ impl Spool {
         let (start, bytes) = (self.len, std::mem::take(&mut backlog.bytes));
         self.file()?.write_at(&bytes, start)?;
         self.len += bytes.len() as u64;
-        let first = backlog.spooled.pop_if(|last| last.end == start).map_or(start, |last| last.start);
+        let first = backlog
+            .spooled
+            .pop_if(|last| last.end == start)
+            .map_or(start, |last| last.start);
         backlog.spooled.push(first..self.len);
         Ok(())
     }
@@ -80,9 +96,10 @@ impl Spool {
     fn file(&mut self) -> io::Result<&mut Box<dyn File>> {
         let file = match self.file.take() {
             Some(file) => file,
-            None => {
-                self.disk.create(&self.path).and_then(|file| self.disk.remove(&self.path).map(|()| file))?
-            }
+            None => self
+                .disk
+                .create(&self.path)
+                .and_then(|file| self.disk.remove(&self.path).map(|()| file))?,
         };
         Ok(self.file.insert(file))
     }

@@ -17,7 +17,11 @@ use crate::records::Recorder;
 const DELETED: i64 = 1;
 const SAME_FIELDS: i64 = 2;
 
-pub(super) fn read(cursor: &mut Cursor<'_>, code: u8, recorder: &mut Recorder<'_>) -> Result<(), Corrupt> {
+pub(super) fn read(
+    cursor: &mut Cursor<'_>,
+    code: u8,
+    recorder: &mut Recorder<'_>,
+) -> Result<(), Corrupt> {
     // A record has the state first, so the blocks are passed over once.
     let count = cursor.count()?;
     let first_block = cursor.position();
@@ -39,15 +43,26 @@ pub(super) fn read(cursor: &mut Cursor<'_>, code: u8, recorder: &mut Recorder<'_
     for _ in 0..count {
         read_block(cursor, |id, fields, words| {
             let len = fields.map_or(0, <[_]>::len) + words.len();
-            let opening = [id.ms as i64, id.seq as i64, len as i64].map(Item::Int).into_iter();
+            let opening = [id.ms as i64, id.seq as i64, len as i64]
+                .map(Item::Int)
+                .into_iter();
             match fields {
-                Some(fields) => recorder
-                    .row(opening.chain(fields.iter().zip(words).flat_map(|(&field, &value)| [field, value]))),
+                Some(fields) => recorder.row(
+                    opening.chain(
+                        fields
+                            .iter()
+                            .zip(words)
+                            .flat_map(|(&field, &value)| [field, value]),
+                    ),
+                ),
                 None => recorder.row(opening.chain(words.iter().copied())),
             }
         })?;
     }
-    Corrupt::unless(cursor.position() < end, "the file changed while it was being read")?;
+    Corrupt::unless(
+        cursor.position() < end,
+        "the file changed while it was being read",
+    )?;
     cursor.seek(end);
     Ok(())
 }
@@ -60,8 +75,12 @@ fn read_block(
     let first = cursor.with_bytes(|bytes| {
         <[u8; 16]>::try_from(bytes).map_err(|_| Corrupt::new("a stream's block has no id"))
     })?;
-    read_entries(u128::from_be_bytes(first).into(), &cursor.listpack()?.iter().collect::<Vec<_>>(), visit)
-        .ok_or(Corrupt::new("a stream's block is malformed"))
+    read_entries(
+        u128::from_be_bytes(first).into(),
+        &cursor.listpack()?.iter().collect::<Vec<_>>(),
+        visit,
+    )
+    .ok_or(Corrupt::new("a stream's block is malformed"))
 }
 
 fn read_entries(
@@ -70,22 +89,32 @@ fn read_entries(
     mut visit: impl FnMut(StreamId, Option<&[Item<'_>]>, &[Item<'_>]),
 ) -> Option<()> {
     let int = |items: &mut &[Item<'_>]| items.split_off_first()?.to_int();
-    let count =
-        |items: &mut &[Item<'_>]| usize::try_from(int(items)?).ok().filter(|&count| count <= items.len());
+    let count = |items: &mut &[Item<'_>]| {
+        usize::try_from(int(items)?)
+            .ok()
+            .filter(|&count| count <= items.len())
+    };
     let (mut counts, width) = ([int(&mut items)?, int(&mut items)?], count(&mut items)?);
     let fields = items.split_off(..width)?;
     int(&mut items).filter(|&end| end == 0)?;
     while !items.is_empty() {
         let (flags, ms, seq) = (int(&mut items)?, int(&mut items)?, int(&mut items)?);
         let shares_fields = flags & SAME_FIELDS != 0;
-        let len = if shares_fields { width } else { count(&mut items)? * 2 };
+        let len = if shares_fields {
+            width
+        } else {
+            count(&mut items)? * 2
+        };
         let words = items.split_off(..len)?;
-        int(&mut items).filter(|&before| before as usize == len + 4 - usize::from(shares_fields))?;
+        int(&mut items)
+            .filter(|&before| before as usize == len + 4 - usize::from(shares_fields))?;
         let left = &mut counts[(flags & DELETED) as usize];
         *left = left.checked_sub(1)?;
         if flags & DELETED == 0 {
-            let id =
-                StreamId { ms: first.ms.wrapping_add_signed(ms), seq: first.seq.wrapping_add_signed(seq) };
+            let id = StreamId {
+                ms: first.ms.wrapping_add_signed(ms),
+                seq: first.seq.wrapping_add_signed(seq),
+            };
             visit(id, shares_fields.then_some(fields), words);
         }
     }
@@ -102,8 +131,17 @@ pub(super) struct Block {
 
 impl Block {
     pub(super) fn new(first: StreamId, words: &[Item<'_>]) -> Self {
-        let fields = words.iter().step_by(2).map(|field| field.to_vec()).collect();
-        Self { first, fields, entries: Listpack::default(), count: 0 }
+        let fields = words
+            .iter()
+            .step_by(2)
+            .map(|field| field.to_vec())
+            .collect();
+        Self {
+            first,
+            fields,
+            entries: Listpack::default(),
+            count: 0,
+        }
     }
 
     /// By Redis's default limits.
@@ -112,9 +150,15 @@ impl Block {
     }
 
     pub(super) fn push(&mut self, id: StreamId, words: &[Item<'_>]) {
-        let shares_fields =
-            words.iter().step_by(2).copied().eq(self.fields.iter().map(|field| Item::Bytes(field)));
-        let (ms, seq) = (id.ms.wrapping_sub(self.first.ms), id.seq.wrapping_sub(self.first.seq));
+        let shares_fields = words
+            .iter()
+            .step_by(2)
+            .copied()
+            .eq(self.fields.iter().map(|field| Item::Bytes(field)));
+        let (ms, seq) = (
+            id.ms.wrapping_sub(self.first.ms),
+            id.seq.wrapping_sub(self.first.seq),
+        );
         let mut items = vec![
             Item::Int(if shares_fields { SAME_FIELDS } else { 0 }),
             Item::Int(ms as i64),
@@ -127,13 +171,17 @@ impl Block {
             items.extend(words);
         }
         items.push(Item::Int(items.len() as i64));
-        items.into_iter().for_each(|item| self.entries.push(item.to_int().map_or(item, Item::Int)));
+        items
+            .into_iter()
+            .for_each(|item| self.entries.push(item.to_int().map_or(item, Item::Int)));
         self.count += 1;
     }
 
     pub(super) fn finish(self) -> ([u8; 16], Listpack) {
         let mut block = Listpack::default();
-        let opening = [self.count, 0, self.fields.len() as i64].map(Item::Int).into_iter();
+        let opening = [self.count, 0, self.fields.len() as i64]
+            .map(Item::Int)
+            .into_iter();
         opening
             .chain(self.fields.iter().map(|field| Item::compact(field)))
             .chain([Item::Int(0)])

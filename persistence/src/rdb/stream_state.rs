@@ -59,7 +59,10 @@ pub struct IdempotenceState {
 }
 
 fn id(input: &mut Input<'_>) -> Result<StreamId, Corrupt> {
-    Ok(StreamId { ms: input.len()?, seq: input.len()? })
+    Ok(StreamId {
+        ms: input.len()?,
+        seq: input.len()?,
+    })
 }
 
 fn raw_id(input: &mut Input<'_>) -> Result<StreamId, Corrupt> {
@@ -74,7 +77,8 @@ fn put_id(output: &mut Vec<u8>, id: StreamId) {
 impl StreamState {
     /// The form that a record holds: the type that it needs in an RDB, and what follows the blocks there.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let is_new = self.idempotence.is_some() || self.groups.iter().any(|group| !group.released.is_empty());
+        let is_new = self.idempotence.is_some()
+            || self.groups.iter().any(|group| !group.released.is_empty());
         let mut bytes = vec![StateWriter::type_code(is_new)];
         let mut take = |piece: &[u8]| bytes.extend_from_slice(piece);
         let mut writer = StateWriter::new(self, self.groups.len(), &mut take);
@@ -93,9 +97,17 @@ impl StreamState {
         if is_new {
             let unused = IdempotenceState::UNUSED;
             let idempotence = self.idempotence.as_ref().unwrap_or(&unused);
-            writer.window(idempotence.seconds, idempotence.messages, idempotence.producers.len());
+            writer.window(
+                idempotence.seconds,
+                idempotence.messages,
+                idempotence.producers.len(),
+            );
             for (name, messages) in &idempotence.producers {
-                writer.producer(name, messages.len(), messages.iter().map(|(name, id)| (&name[..], *id)));
+                writer.producer(
+                    name,
+                    messages.len(),
+                    messages.iter().map(|(name, id)| (&name[..], *id)),
+                );
             }
             writer.totals(idempotence.added, idempotence.duplicates);
         }
@@ -107,10 +119,19 @@ impl StreamState {
     /// a consumer, so a group's released entries go to its first one.
     pub(super) fn into_common_type(mut self) -> Self {
         self.idempotence = None;
-        for group in self.groups.iter_mut().filter(|group| !group.released.is_empty()) {
+        for group in self
+            .groups
+            .iter_mut()
+            .filter(|group| !group.released.is_empty())
+        {
             if group.consumers.is_empty() {
                 let name = b"released".to_vec();
-                group.consumers.push(ConsumerState { name, seen: 0, active: None, pending: Vec::new() });
+                group.consumers.push(ConsumerState {
+                    name,
+                    seen: 0,
+                    active: None,
+                    pending: Vec::new(),
+                });
             }
             let pending = &mut group.consumers[0].pending;
             pending.append(&mut group.released);
@@ -127,13 +148,20 @@ impl StreamState {
 
     pub(super) fn read(input: &mut Input<'_>, code: u8) -> Result<Self, Corrupt> {
         let (len, last_id) = (input.len()?, id(input)?);
-        let mut state = Self { len, last_id, entries_added: len, ..Self::default() };
+        let mut state = Self {
+            len,
+            last_id,
+            entries_added: len,
+            ..Self::default()
+        };
         if code >= STREAM_2 {
-            (state.first_id, state.max_deleted, state.entries_added) = (id(input)?, id(input)?, input.len()?);
+            (state.first_id, state.max_deleted, state.entries_added) =
+                (id(input)?, id(input)?, input.len()?);
         }
         state.groups = input.many(|input| GroupState::read(input, code))?;
         if code >= STREAM_4 {
-            state.idempotence = Some(IdempotenceState::read(input)?).filter(|read| !read.is_unused());
+            state.idempotence =
+                Some(IdempotenceState::read(input)?).filter(|read| !read.is_unused());
         }
         Ok(state)
     }
@@ -161,26 +189,55 @@ impl GroupState {
                 .transpose()?
                 .filter(|&read| read != u64::MAX),
             pending: input.many(|input| {
-                Ok(PendingState { id: raw_id(input)?, delivered: input.int(8)?, deliveries: input.len()? })
+                Ok(PendingState {
+                    id: raw_id(input)?,
+                    delivered: input.int(8)?,
+                    deliveries: input.len()?,
+                })
             })?,
             consumers: input.many(|input| {
                 let (name, seen) = (input.bytes()?.into(), input.int(8)?);
-                let active =
-                    Some(if code >= STREAM_3 { input.int(8)? } else { seen }).filter(|&time| time != -1);
-                Ok(ConsumerState { name, seen, active, pending: input.many(raw_id)? })
+                let active = Some(if code >= STREAM_3 {
+                    input.int(8)?
+                } else {
+                    seen
+                })
+                .filter(|&time| time != -1);
+                Ok(ConsumerState {
+                    name,
+                    seen,
+                    active,
+                    pending: input.many(raw_id)?,
+                })
             })?,
-            released: if code >= STREAM_5 { input.many(raw_id)? } else { Vec::new() },
+            released: if code >= STREAM_5 {
+                input.many(raw_id)?
+            } else {
+                Vec::new()
+            },
         })
     }
 }
 
 impl IdempotenceState {
     /// What Redis writes for a stream that has never had an idempotent producer.
-    const UNUSED: Self = Self { seconds: 100, messages: 100, producers: Vec::new(), added: 0, duplicates: 0 };
+    const UNUSED: Self = Self {
+        seconds: 100,
+        messages: 100,
+        producers: Vec::new(),
+        added: 0,
+        duplicates: 0,
+    };
 
     fn is_unused(&self) -> bool {
         let numbers = |state: &Self| {
-            (state.seconds, state.messages, state.producers.len(), state.added, state.duplicates)
+            (
+                state.seconds,
+                state.messages,
+                state.producers.len(),
+                state.added,
+                state.duplicates,
+            )
         };
         numbers(self) == numbers(&Self::UNUSED)
     }
@@ -221,7 +278,9 @@ impl<'a> StateWriter<'a> {
     pub fn new(state: &StreamState, groups: usize, take: &'a mut dyn FnMut(&[u8])) -> Self {
         let mut bytes = Vec::new();
         put_len(&mut bytes, state.len);
-        [state.last_id, state.first_id, state.max_deleted].into_iter().for_each(|id| put_id(&mut bytes, id));
+        [state.last_id, state.first_id, state.max_deleted]
+            .into_iter()
+            .for_each(|id| put_id(&mut bytes, id));
         put_len(&mut bytes, state.entries_added);
         put_len(&mut bytes, groups as u64);
         Self { bytes, take }
@@ -250,7 +309,11 @@ impl<'a> StateWriter<'a> {
 
     pub fn consumer(&mut self, name: &[u8], seen: i64, active: Option<i64>) {
         put_bytes(&mut self.bytes, name);
-        self.bytes.extend([seen, active.unwrap_or(-1)].map(i64::to_le_bytes).as_flattened());
+        self.bytes.extend(
+            [seen, active.unwrap_or(-1)]
+                .map(i64::to_le_bytes)
+                .as_flattened(),
+        );
     }
 
     pub fn ids(&mut self, count: usize, ids: impl Iterator<Item = StreamId>) {

@@ -31,20 +31,34 @@ pub(super) fn read(
         })?,
         LIST => value.rows(Kind::List, cursor, |input| Ok([input.text()?]))?,
         SET => value.rows(Kind::Set, cursor, |input| Ok([input.text()?]))?,
-        HASH => value.rows(Kind::Hash, cursor, |input| Ok([input.text()?, input.text()?]))?,
-        ZSET => value.rows(Kind::ZSet, cursor, |input| Ok([input.text()?, Text::Int(input.int(8)?)]))?,
-        ZSET_TEXT => {
-            value.rows(Kind::ZSet, cursor, |input| Ok([input.text()?, Text::Int(spelt_score(input)?)]))?
-        }
-        TIMED_HASH_EARLY if version == VALKEY_VERSION => value.rows(Kind::TimedHash, cursor, |input| {
-            Ok([
-                input.text()?,
-                input.text()?,
-                Text::Int(input.int(8).map(|time| if time == -1 { 0 } else { time.max(1) })?),
-            ])
+        HASH => value.rows(Kind::Hash, cursor, |input| {
+            Ok([input.text()?, input.text()?])
         })?,
+        ZSET => value.rows(Kind::ZSet, cursor, |input| {
+            Ok([input.text()?, Text::Int(input.int(8)?)])
+        })?,
+        ZSET_TEXT => value.rows(Kind::ZSet, cursor, |input| {
+            Ok([input.text()?, Text::Int(spelt_score(input)?)])
+        })?,
+        TIMED_HASH_EARLY if version == VALKEY_VERSION => {
+            value.rows(Kind::TimedHash, cursor, |input| {
+                Ok([
+                    input.text()?,
+                    input.text()?,
+                    Text::Int(
+                        input
+                            .int(8)
+                            .map(|time| if time == -1 { 0 } else { time.max(1) })?,
+                    ),
+                ])
+            })?
+        }
         TIMED_HASH_EARLY | TIMED_HASH => {
-            let earliest = if code == TIMED_HASH { cursor.int(8)? } else { 1 };
+            let earliest = if code == TIMED_HASH {
+                cursor.int(8)?
+            } else {
+                1
+            };
             value.rows(Kind::TimedHash, cursor, |input| {
                 let expires_at = match input.len()? {
                     0 => 0,
@@ -53,10 +67,18 @@ pub(super) fn read(
                 Ok([input.text()?, input.text()?, Text::Int(expires_at)])
             })?;
         }
-        HASH_ZIPMAP => cursor.with_bytes(|bytes| value.packed(Kind::Hash, legacy::zipmap(bytes)?))?,
-        HASH_ZIPLIST => cursor.with_bytes(|bytes| value.packed(Kind::Hash, legacy::ziplist(bytes)?))?,
-        LIST_ZIPLIST => cursor.with_bytes(|bytes| value.packed(Kind::List, legacy::ziplist(bytes)?))?,
-        ZSET_ZIPLIST => cursor.with_bytes(|bytes| value.packed(Kind::ZSet, legacy::ziplist(bytes)?))?,
+        HASH_ZIPMAP => {
+            cursor.with_bytes(|bytes| value.packed(Kind::Hash, legacy::zipmap(bytes)?))?
+        }
+        HASH_ZIPLIST => {
+            cursor.with_bytes(|bytes| value.packed(Kind::Hash, legacy::ziplist(bytes)?))?
+        }
+        LIST_ZIPLIST => {
+            cursor.with_bytes(|bytes| value.packed(Kind::List, legacy::ziplist(bytes)?))?
+        }
+        ZSET_ZIPLIST => {
+            cursor.with_bytes(|bytes| value.packed(Kind::ZSet, legacy::ziplist(bytes)?))?
+        }
         SET_INTSET => cursor.with_bytes(|bytes| value.packed(Kind::Set, legacy::intset(bytes)?))?,
         HASH_LISTPACK => value.packed(Kind::Hash, cursor.listpack()?.iter().collect())?,
         SET_LISTPACK => value.packed(Kind::Set, cursor.listpack()?.iter().collect())?,
@@ -72,7 +94,9 @@ pub(super) fn read(
             stream::read(cursor, code, value.begin(Kind::Stream, 0))?
         }
         MODULE | OLD_MODULE => match module(cursor)? {
-            (name, layout) if (&name, layout) == BLOOM_MODULE && code == MODULE => value.bloom(cursor)?,
+            (name, layout) if (&name, layout) == BLOOM_MODULE && code == MODULE => {
+                value.bloom(cursor)?
+            }
             (name, _) if &name == b"vectorset" => return Err(lacking("a vector set")),
             (name, layout) => {
                 return Err(lacking(&format!(
@@ -95,7 +119,10 @@ pub(super) fn lacking(what: &str) -> Corrupt {
 /// The name and the version of a module's type.
 pub(super) fn module(cursor: &mut Cursor<'_>) -> Result<([u8; 9], u64), Corrupt> {
     let id = cursor.len()?;
-    Ok((std::array::from_fn(|index| MODULE_ALPHABET[(id >> (58 - 6 * index)) as usize % 64]), id % 1024))
+    Ok((
+        std::array::from_fn(|index| MODULE_ALPHABET[(id >> (58 - 6 * index)) as usize % 64]),
+        id % 1024,
+    ))
 }
 
 fn score_bits(item: Item<'_>) -> Result<i64, Corrupt> {
@@ -103,7 +130,9 @@ fn score_bits(item: Item<'_>) -> Result<i64, Corrupt> {
         Item::Int(whole) => Some(whole as f64),
         Item::Bytes(text) => str::from_utf8(text).ok().and_then(|text| text.parse().ok()),
     };
-    score.map(|score: f64| score.to_bits() as i64).ok_or(Corrupt::new("a score is no number"))
+    score
+        .map(|score: f64| score.to_bits() as i64)
+        .ok_or(Corrupt::new("a score is no number"))
 }
 
 fn spelt_score(input: &mut Input<'_>) -> Result<i64, Corrupt> {
@@ -138,7 +167,11 @@ struct Value<'a, 'r> {
 impl<'r> Value<'_, 'r> {
     #[inline]
     fn begin(&mut self, kind: Kind, count: u64) -> &mut Recorder<'r> {
-        self.recorder.begin(Head { kind, count, ..self.head });
+        self.recorder.begin(Head {
+            kind,
+            count,
+            ..self.head
+        });
         self.recorder
     }
 
@@ -162,7 +195,10 @@ impl<'r> Value<'_, 'r> {
             Kind::Hash | Kind::ZSet => 2,
             _ => 1,
         };
-        Corrupt::unless(items.len().is_multiple_of(width), "a packed value ends within a row")?;
+        Corrupt::unless(
+            items.len().is_multiple_of(width),
+            "a packed value ends within a row",
+        )?;
         let recorder = self.begin(kind, (items.len() / width) as u64);
         for row in items.chunks(width) {
             match kind {
@@ -175,24 +211,47 @@ impl<'r> Value<'_, 'r> {
 
     fn bloom(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Corrupt> {
         fn field<'a, 'i>(input: &'a mut Input<'i>, tag: u64) -> Result<&'a mut Input<'i>, Corrupt> {
-            Corrupt::unless(input.len()? == tag, "a Bloom filter's fields are out of order").map(|()| input)
+            Corrupt::unless(
+                input.len()? == tag,
+                "a Bloom filter's fields are out of order",
+            )
+            .map(|()| input)
         }
-        let unsigned =
-            |input: &mut Input<'_>| field(input, fields::UNSIGNED)?.len().map(|number| number as i64);
+        let unsigned = |input: &mut Input<'_>| {
+            field(input, fields::UNSIGNED)?
+                .len()
+                .map(|number| number as i64)
+        };
         let double = |input: &mut Input<'_>| field(input, fields::DOUBLE)?.int(8);
-        let (items, layers, options, expansion) = cursor
-            .read(|input| Ok((unsigned(input)?, unsigned(input)?, unsigned(input)?, unsigned(input)?)))?;
+        let (items, layers, options, expansion) = cursor.read(|input| {
+            Ok((
+                unsigned(input)?,
+                unsigned(input)?,
+                unsigned(input)?,
+                unsigned(input)?,
+            ))
+        })?;
         let recorder = self.begin(Kind::Bloom, layers as u64);
         recorder.row([items, options, expansion].map(Item::Int));
         for _ in 0..layers {
             cursor.read(|input| {
-                let plan = [unsigned(input)?, double(input)?, unsigned(input)?, double(input)?];
+                let plan = [
+                    unsigned(input)?,
+                    double(input)?,
+                    unsigned(input)?,
+                    double(input)?,
+                ];
                 let (bits, power_of_two) = (unsigned(input)?, unsigned(input)?);
                 let (bitmap, items) = (field(input, fields::STRING)?.bytes()?, unsigned(input)?);
                 if power_of_two != 0 || bits != bitmap.len() as i64 * 8 {
                     return Err(lacking("a Bloom filter with rounded sizes"));
                 }
-                recorder.row(plan.into_iter().chain([items]).map(Item::Int).chain([Item::Bytes(&bitmap)]));
+                recorder.row(
+                    plan.into_iter()
+                        .chain([items])
+                        .map(Item::Int)
+                        .chain([Item::Bytes(&bitmap)]),
+                );
                 Ok(())
             })?;
         }

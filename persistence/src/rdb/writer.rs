@@ -14,7 +14,8 @@ use super::encoder::{Dialect, Encoder, Value};
 use super::lengths::put_bytes;
 use super::spool::{Backlog, Spool};
 use super::{
-    COMMON_VERSION, CRC, OLDEST_VERSION, REDIS_MAGIC, TAIL_NOTE, VALKEY_MAGIC, VALKEY_VERSION, opcodes,
+    COMMON_VERSION, CRC, OLDEST_VERSION, REDIS_MAGIC, TAIL_NOTE, VALKEY_MAGIC, VALKEY_VERSION,
+    opcodes,
 };
 use crate::disk::Disk;
 use crate::output::Output;
@@ -65,7 +66,11 @@ impl Checked {
     }
 
     fn relieve(&mut self) -> io::Result<()> {
-        if self.output.is_full() { self.flush() } else { Ok(()) }
+        if self.output.is_full() {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -82,7 +87,10 @@ impl Writer {
         compresses: bool,
         notes: &[(&str, String)],
     ) -> io::Result<Self> {
-        let mut output = Output::new(disk.create(path)?, header(COMMON_VERSION, dialect, 0).len() as u64);
+        let mut output = Output::new(
+            disk.create(path)?,
+            header(COMMON_VERSION, dialect, 0).len() as u64,
+        );
         for (name, value) in notes {
             output.bytes.push(opcodes::NOTE);
             put_bytes(&mut output.bytes, name.as_bytes());
@@ -92,7 +100,10 @@ impl Writer {
         Ok(Self {
             is_promised: false,
             encoder: Encoder::new(dialect, compresses),
-            output: Checked { output, crc: crc_fast::Digest::new(CRC) },
+            output: Checked {
+                output,
+                crc: crc_fast::Digest::new(CRC),
+            },
             spool: Spool::new(disk, path.with_added_extension("spool")),
             selected,
             lead,
@@ -111,7 +122,9 @@ impl Writer {
                 Promise::Common => COMMON_VERSION,
                 Promise::Newest => self.encoder.dialect.newest_version(),
             };
-            self.output.output.begin(&header(self.encoder.version, self.encoder.dialect, 0))?;
+            self.output
+                .output
+                .begin(&header(self.encoder.version, self.encoder.dialect, 0))?;
             self.is_promised = true;
             self.encoder.lacks_new_streams = self.encoder.dialect == Dialect::Valkey;
         }
@@ -119,11 +132,17 @@ impl Writer {
     }
 
     pub(crate) fn settled(&self) -> u64 {
-        if self.is_promised { self.output.output.written() } else { 0 }
+        if self.is_promised {
+            self.output.output.written()
+        } else {
+            0
+        }
     }
 
     pub(crate) fn write(&mut self, chunk: &Chunk) -> io::Result<()> {
-        chunk.records().try_for_each(|record| self.record(record.map_err(invalid)?))?;
+        chunk
+            .records()
+            .try_for_each(|record| self.record(record.map_err(invalid)?))?;
         self.commands.bytes.append(&mut self.encoder.commands);
         self.spool.relieve(&mut self.commands)?;
         self.spool.relieve(&mut self.waiting.0)?;
@@ -140,8 +159,12 @@ impl Writer {
                     None => (&mut self.output.output.bytes, &mut self.selected),
                     Some(_) => (&mut self.waiting.0.bytes, &mut self.waiting.1),
                 };
-                let mut value = encoder.begin(head, &mut record, Some(selected), bytes).map_err(invalid)?;
-                encoder.rows(&mut value, record.words, bytes).map_err(invalid)?;
+                let mut value = encoder
+                    .begin(head, &mut record, Some(selected), bytes)
+                    .map_err(invalid)?;
+                encoder
+                    .rows(&mut value, record.words, bytes)
+                    .map_err(invalid)?;
                 if record.is_last {
                     encoder.end(value, bytes).map_err(invalid)?;
                 } else {
@@ -154,7 +177,14 @@ impl Writer {
                 let value = encoder
                     .begin(head, &mut record, Some(&mut None), &mut beginning.bytes)
                     .map_err(invalid)?;
-                self.continue_behind(Open { value, beginning, rows }, record)
+                self.continue_behind(
+                    Open {
+                        value,
+                        beginning,
+                        rows,
+                    },
+                    record,
+                )
             }
             None => match self.lead.take_if(|(lane, _)| *lane == record.lane) {
                 Some((_, value)) => self.continue_lead(value, record),
@@ -170,40 +200,66 @@ impl Writer {
     }
 
     fn continue_lead(&mut self, mut value: Value, record: Record<'_>) -> io::Result<()> {
-        self.encoder.rows(&mut value, record.words, &mut self.output.output.bytes).map_err(invalid)?;
+        self.encoder
+            .rows(&mut value, record.words, &mut self.output.output.bytes)
+            .map_err(invalid)?;
         if !record.is_last {
             self.lead = Some((record.lane, value));
             return Ok(());
         }
-        self.encoder.end(value, &mut self.output.output.bytes).map_err(invalid)?;
+        self.encoder
+            .end(value, &mut self.output.output.bytes)
+            .map_err(invalid)?;
         self.catch_up()
     }
 
     fn continue_behind(&mut self, mut open: Open, record: Record<'_>) -> io::Result<()> {
-        self.encoder.rows(&mut open.value, record.words, &mut open.rows.bytes).map_err(invalid)?;
+        self.encoder
+            .rows(&mut open.value, record.words, &mut open.rows.bytes)
+            .map_err(invalid)?;
         if !record.is_last {
             self.spool.relieve(&mut open.rows)?;
             self.open.insert(record.lane, open);
             return Ok(());
         }
-        open.beginning.bytes.extend(self.encoder.end(open.value, &mut open.rows.bytes).map_err(invalid)?);
+        open.beginning.bytes.extend(
+            self.encoder
+                .end(open.value, &mut open.rows.bytes)
+                .map_err(invalid)?,
+        );
         self.spool.append(&mut self.waiting.0, open.beginning)?;
         self.spool.append(&mut self.waiting.0, open.rows)?;
         self.waiting.1 = None;
-        if self.lead.is_none() { self.catch_up() } else { Ok(()) }
+        if self.lead.is_none() {
+            self.catch_up()
+        } else {
+            Ok(())
+        }
     }
 
     fn catch_up(&mut self) -> io::Result<()> {
         self.selected = None;
-        self.spool.drain(std::mem::take(&mut self.waiting).0, |bytes| self.output.write(bytes))
+        self.spool
+            .drain(std::mem::take(&mut self.waiting).0, |bytes| {
+                self.output.write(bytes)
+            })
     }
 
     /// Ends the file and syncs it. Returns its length.
     pub(crate) fn finish(mut self) -> io::Result<u64> {
-        Corrupt::unless(self.lead.is_none() && self.open.is_empty(), "a value has no end")
-            .map_err(invalid)?;
-        self.output.write(&[opcodes::END]).and_then(|()| self.output.flush())?;
-        let header = header(self.encoder.version, self.encoder.dialect, self.commands.len());
+        Corrupt::unless(
+            self.lead.is_none() && self.open.is_empty(),
+            "a value has no end",
+        )
+        .map_err(invalid)?;
+        self.output
+            .write(&[opcodes::END])
+            .and_then(|()| self.output.flush())?;
+        let header = header(
+            self.encoder.version,
+            self.encoder.dialect,
+            self.commands.len(),
+        );
         let Checked { crc, .. } = &self.output;
         let crc = crc_fast::checksum_combine(
             CRC,
@@ -212,7 +268,8 @@ impl Writer {
             crc.get_amount(),
         );
         self.output.write(&crc.to_le_bytes())?;
-        self.spool.drain(self.commands, |bytes| self.output.write(bytes))?;
+        self.spool
+            .drain(self.commands, |bytes| self.output.write(bytes))?;
         self.output.output.finish(&header)
     }
 }

@@ -145,9 +145,14 @@ impl Parser {
 
     #[inline(never)]
     fn any_count(&mut self, input: &[u8]) -> Result<bool, ProtocolError> {
-        let Some(line) = self.header(input, ProtocolError::CountTooLong)? else { return Ok(false) };
+        let Some(line) = self.header(input, ProtocolError::CountTooLong)? else {
+            return Ok(false);
+        };
         let count = parse_int(&line[1..]).filter(|&count| count <= i64::from(i32::MAX));
-        let count = count.ok_or(ProtocolError::InvalidCount)?.try_into().unwrap_or(0);
+        let count = count
+            .ok_or(ProtocolError::InvalidCount)?
+            .try_into()
+            .unwrap_or(0);
         if self.is_for_stranger && count > MAX_UNAUTHENTICATED_WORDS {
             return Err(ProtocolError::StrangerCount);
         }
@@ -166,9 +171,13 @@ impl Parser {
         if self.awaited.is_none()
             && let Some(line) = self.header(input, ProtocolError::LengthTooLong)?
         {
-            let digits = line.strip_prefix(b"$").ok_or(ProtocolError::NotBulk(input[self.position]))?;
+            let digits = line
+                .strip_prefix(b"$")
+                .ok_or(ProtocolError::NotBulk(input[self.position]))?;
             let len = parse_int(digits).and_then(|len| usize::try_from(len).ok());
-            let len = len.filter(|&len| len <= max_bulk_len).ok_or(ProtocolError::InvalidLength)?;
+            let len = len
+                .filter(|&len| len <= max_bulk_len)
+                .ok_or(ProtocolError::InvalidLength)?;
             if self.is_for_stranger && len > MAX_UNAUTHENTICATED_BULK_LEN {
                 return Err(ProtocolError::StrangerLength);
             }
@@ -186,8 +195,14 @@ impl Parser {
     }
 
     #[inline(never)]
-    fn inline(&mut self, input: &mut [u8], words: &mut Vec<Range<usize>>) -> Result<bool, ProtocolError> {
-        let Some(len) = self.line_len(input, b'\n', ProtocolError::InlineTooLong)? else { return Ok(false) };
+    fn inline(
+        &mut self,
+        input: &mut [u8],
+        words: &mut Vec<Range<usize>>,
+    ) -> Result<bool, ProtocolError> {
+        let Some(len) = self.line_len(input, b'\n', ProtocolError::InlineTooLong)? else {
+            return Ok(false);
+        };
         let start = self.position;
         split_in_place(&mut input[start..start + len], |word| {
             words.push(start + word.start..start + word.end)
@@ -204,7 +219,10 @@ impl Parser {
         too_long: ProtocolError,
     ) -> Result<Option<&'a [u8]>, ProtocolError> {
         let rest = &input[self.position..];
-        Ok(self.line_len(input, b'\r', too_long)?.filter(|len| len + 2 <= rest.len()).map(|len| &rest[..len]))
+        Ok(self
+            .line_len(input, b'\r', too_long)?
+            .filter(|len| len + 2 <= rest.len())
+            .map(|len| &rest[..len]))
     }
 
     /// The number of bytes between `position` and the next `end`.
@@ -218,7 +236,11 @@ impl Parser {
         let window = &rest[self.searched..rest.len().min(MAX_LINE + 1)];
         let found = memchr::memchr(end, window);
         self.searched += found.unwrap_or(window.len());
-        if self.searched > MAX_LINE { Err(too_long) } else { Ok(found.map(|_| self.searched)) }
+        if self.searched > MAX_LINE {
+            Err(too_long)
+        } else {
+            Ok(found.map(|_| self.searched))
+        }
     }
 
     fn advance(&mut self, len: usize) {
@@ -235,9 +257,15 @@ fn short_header(input: &[u8], marker: u8) -> Option<(usize, usize)> {
         [first, ..] if first != marker => None,
         [_, a @ b'0'..=b'9', b'\r', _, ..] => Some((digit(a), 4)),
         [_, a @ b'1'..=b'9', b @ b'0'..=b'9', b'\r', _, ..] => Some((digit(a) * 10 + digit(b), 5)),
-        [_, a @ b'1'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', b'\r', _, ..] => {
-            Some((digit(a) * 100 + digit(b) * 10 + digit(c), 6))
-        }
+        [
+            _,
+            a @ b'1'..=b'9',
+            b @ b'0'..=b'9',
+            c @ b'0'..=b'9',
+            b'\r',
+            _,
+            ..,
+        ] => Some((digit(a) * 100 + digit(b) * 10 + digit(c), 6)),
         _ => None,
     }
 }

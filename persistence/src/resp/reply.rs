@@ -235,7 +235,11 @@ impl<'a> ReplyWriter<'a> {
     /// A range of a string, as a bulk string. It is copied unless the writer [would share](Self::would_share) it.
     pub fn shared(&mut self, string: SharedString, range: Range<usize>) {
         let len = range.len();
-        let mut part = SharedPart { offset: 0, string, range };
+        let mut part = SharedPart {
+            offset: 0,
+            string,
+            range,
+        };
         if !self.would_share(len) || len > self.room() {
             return self.bulk_with(len, |output| part.copy_to(len, output));
         }
@@ -274,7 +278,9 @@ impl<'a> ReplyWriter<'a> {
     /// An integer of any size that is already text; in RESP2, a bulk string. Line breaks in it become spaces.
     pub fn big_number(&mut self, digits: &[u8]) {
         match self.protocol {
-            Protocol::Resp2 => self.bulk_with(digits.len(), |output| output.extend(on_one_line(digits))),
+            Protocol::Resp2 => {
+                self.bulk_with(digits.len(), |output| output.extend(on_one_line(digits)))
+            }
             Protocol::Resp3 => self.line(b'(', digits),
         }
     }
@@ -299,12 +305,20 @@ impl<'a> ReplyWriter<'a> {
     /// Null, where a string was expected.
     #[inline]
     pub fn null(&mut self) {
-        self.raw(if self.is_resp3() { b"_\r\n" } else { b"$-1\r\n" });
+        self.raw(if self.is_resp3() {
+            b"_\r\n"
+        } else {
+            b"$-1\r\n"
+        });
     }
 
     /// Null, where an array was expected.
     pub fn null_array(&mut self) {
-        self.raw(if self.is_resp3() { b"_\r\n" } else { b"*-1\r\n" });
+        self.raw(if self.is_resp3() {
+            b"_\r\n"
+        } else {
+            b"*-1\r\n"
+        });
     }
 
     /// The header of an array of `len` elements.
@@ -320,7 +334,11 @@ impl<'a> ReplyWriter<'a> {
 
     /// The header of a map of `pairs`; in RESP2, of a flat array.
     pub fn map(&mut self, pairs: usize) {
-        if self.is_resp3() { header(self.output, b'%', pairs) } else { self.array(pairs * 2) }
+        if self.is_resp3() {
+            header(self.output, b'%', pairs)
+        } else {
+            self.array(pairs * 2)
+        }
     }
 
     /// The header of a push; in RESP2, of an array.
@@ -364,7 +382,13 @@ impl<'a> ReplyWriter<'a> {
 }
 
 fn on_one_line(text: &[u8]) -> impl Iterator<Item = u8> {
-    text.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte })
+    text.iter().map(|&byte| {
+        if matches!(byte, b'\r' | b'\n') {
+            b' '
+        } else {
+            byte
+        }
+    })
 }
 
 /// A shorter string is cheaper to copy than to send by itself.
@@ -379,7 +403,9 @@ fn header(output: &mut Vec<u8>, marker: u8, value: usize) {
     let digit = |value: usize| b'0' + value as u8;
     match value {
         0..10 => output.extend_from_slice(&[marker, digit(value), b'\r', b'\n']),
-        10..100 => output.extend_from_slice(&[marker, digit(value / 10), digit(value % 10), b'\r', b'\n']),
+        10..100 => {
+            output.extend_from_slice(&[marker, digit(value / 10), digit(value % 10), b'\r', b'\n'])
+        }
         _ => {
             output.push(marker);
             output.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
@@ -417,15 +443,22 @@ mod tests {
             reply.int(-100);
             reply.resolve(header, |reply| reply.map(1));
         };
-        assert_eq!(written(Protocol::Resp2, write), "+OK\r\n*2\r\n$1\r\nk\r\n:-100\r\n");
-        assert_eq!(written(Protocol::Resp3, write), "+OK\r\n%1\r\n$1\r\nk\r\n:-100\r\n");
+        assert_eq!(
+            written(Protocol::Resp2, write),
+            "+OK\r\n*2\r\n$1\r\nk\r\n:-100\r\n"
+        );
+        assert_eq!(
+            written(Protocol::Resp3, write),
+            "+OK\r\n%1\r\n$1\r\nk\r\n:-100\r\n"
+        );
     }
 
     #[test]
     fn a_shared_string_keeps_its_offset_and_counts_against_the_ceiling() {
         let value = std::sync::Arc::new(vec![b'x'; SMALLEST_SHARED].into_boxed_slice());
-        let share =
-            |reply: &mut ReplyWriter<'_>| reply.shared(SharedString::Whole(value.clone()), 0..value.len());
+        let share = |reply: &mut ReplyWriter<'_>| {
+            reply.shared(SharedString::Whole(value.clone()), 0..value.len())
+        };
         let (mut output, mut parts, mut moved) = (Vec::new(), SharedParts::default(), Vec::new());
         let mut reply = ReplyWriter::new(&mut output, Protocol::Resp2);
         reply.share_into(&mut parts);
@@ -445,7 +478,10 @@ mod tests {
 
     #[test]
     fn text_cannot_break_out_of_its_line() {
-        assert_eq!(written(Protocol::Resp2, |reply| reply.error("ERR a\r\n+OK")), "-ERR a  +OK\r\n");
+        assert_eq!(
+            written(Protocol::Resp2, |reply| reply.error("ERR a\r\n+OK")),
+            "-ERR a  +OK\r\n"
+        );
     }
 
     #[test]

@@ -41,7 +41,11 @@ impl Requests {
     /// After an error, the commands before it are in the queue, and the rest of the stream has no meaning.
     pub fn parse(&mut self, input: &mut [u8], max_bulk_len: usize) -> Result<(), ProtocolError> {
         let mut words = self.whole_arguments();
-        while !self.is_full() && self.parser.command(input, max_bulk_len, &mut self.arguments)? {
+        while !self.is_full()
+            && self
+                .parser
+                .command(input, max_bulk_len, &mut self.arguments)?
+        {
             self.finished = self.parser.position();
             // An empty line or array is no command.
             if self.arguments.len() > words {
@@ -94,7 +98,8 @@ impl Requests {
 
     /// The memory that the queue holds, used or not.
     pub fn heap_bytes(&self) -> usize {
-        self.arguments.capacity() * size_of::<Range<usize>>() + self.ends.capacity() * size_of::<usize>()
+        self.arguments.capacity() * size_of::<Range<usize>>()
+            + self.ends.capacity() * size_of::<usize>()
     }
 
     /// The number of whole commands.
@@ -113,7 +118,10 @@ impl Requests {
     #[inline]
     pub fn get<'a>(&'a self, index: usize, input: &'a [u8]) -> Request<'a> {
         let start = if index == 0 { 0 } else { self.ends[index - 1] };
-        Request { input, arguments: &self.arguments[start..self.ends[index]] }
+        Request {
+            input,
+            arguments: &self.arguments[start..self.ends[index]],
+        }
     }
 
     fn whole_arguments(&self) -> usize {
@@ -132,7 +140,9 @@ impl<'a> Request<'a> {
     /// The word at `index`, where 0 is the name.
     #[inline]
     pub fn word(&self, index: usize) -> Option<&'a [u8]> {
-        self.arguments.get(index).map(|range| &self.input[range.clone()])
+        self.arguments
+            .get(index)
+            .map(|range| &self.input[range.clone()])
     }
 
     /// Where it ends in the input, if it came as an array.
@@ -144,7 +154,9 @@ impl<'a> Request<'a> {
     /// All the words, the name first.
     #[inline]
     pub fn words(self) -> impl ExactSizeIterator<Item = &'a [u8]> {
-        self.arguments.iter().map(move |range| &self.input[range.clone()])
+        self.arguments
+            .iter()
+            .map(move |range| &self.input[range.clone()])
     }
 }
 
@@ -168,7 +180,13 @@ mod tests {
             input.extend(stream.split_off(..piece_len().min(stream.len())).unwrap());
             let error = requests.parse(&mut input, MAX_BULK_LEN).err();
             for index in 0..requests.len() {
-                commands.push(requests.get(index, &input).words().map(<[u8]>::to_vec).collect());
+                commands.push(
+                    requests
+                        .get(index, &input)
+                        .words()
+                        .map(<[u8]>::to_vec)
+                        .collect(),
+                );
             }
             if error.is_some() || (stream.is_empty() && !requests.is_full()) {
                 return (commands, error);
@@ -188,18 +206,24 @@ mod tests {
             let longest = rng.choice([3, 12, 120, 1200]).unwrap();
             let command: Command = (0..rng.usize(1..13))
                 .map(|_| {
-                    (0..rng.usize(..longest)).map(|_| rng.choice(*b"ab\r\n$*\"' \0\xff").unwrap()).collect()
+                    (0..rng.usize(..longest))
+                        .map(|_| rng.choice(*b"ab\r\n$*\"' \0\xff").unwrap())
+                        .collect()
                 })
                 .collect();
             if rng.bool() {
                 write_command(&mut stream, &command);
             } else {
-                command
-                    .iter()
-                    .for_each(|word| stream.extend(format!("\"{}\" ", word.escape_ascii()).bytes()));
+                command.iter().for_each(|word| {
+                    stream.extend(format!("\"{}\" ", word.escape_ascii()).bytes())
+                });
                 stream.extend(rng.choice(["\n", "\r\n"]).unwrap().bytes());
             }
-            stream.extend(rng.choice(["", "", "\r\n", "*0\r\n", "*-1\r\n"]).unwrap().bytes());
+            stream.extend(
+                rng.choice(["", "", "\r\n", "*0\r\n", "*-1\r\n"])
+                    .unwrap()
+                    .bytes(),
+            );
             commands.push(command);
         }
         (stream, commands)
@@ -211,7 +235,11 @@ mod tests {
             let mut rng = fastrand::Rng::with_seed(seed);
             let (stream, commands) = random_stream(&mut rng);
             let longest = rng.choice([1, 7, 300, 100_000]).unwrap();
-            assert_eq!(parse_in_pieces(&stream, || rng.usize(1..=longest)), (commands, None), "seed {seed}");
+            assert_eq!(
+                parse_in_pieces(&stream, || rng.usize(1..=longest)),
+                (commands, None),
+                "seed {seed}"
+            );
         }
     }
 
@@ -227,7 +255,11 @@ mod tests {
             }
             let whole = parse_whole(&stream);
             errors += usize::from(whole.1.is_some());
-            assert_eq!(parse_in_pieces(&stream, || rng.usize(1..9)), whole, "seed {seed}");
+            assert_eq!(
+                parse_in_pieces(&stream, || rng.usize(1..9)),
+                whole,
+                "seed {seed}"
+            );
         }
         assert!(errors > 100, "only {errors} streams were damaged enough");
     }
@@ -254,9 +286,13 @@ mod tests {
             (&format!("*1\r\n${long}"), "too big bulk count string"),
         ] {
             for piece_len in [1, usize::MAX] {
-                let (commands, error) = parse_in_pieces(format!("PING\r\n{fault}").as_bytes(), || piece_len);
+                let (commands, error) =
+                    parse_in_pieces(format!("PING\r\n{fault}").as_bytes(), || piece_len);
                 assert_eq!(commands, [[b"PING"]]);
-                assert_eq!(error.unwrap().to_string(), format!("Protocol error: {text}"));
+                assert_eq!(
+                    error.unwrap().to_string(),
+                    format!("Protocol error: {text}")
+                );
             }
         }
     }
@@ -264,16 +300,24 @@ mod tests {
     #[test]
     fn input_at_each_limit_is_taken() {
         let line = vec![b'a'; MAX_LINE];
-        assert_eq!(parse_whole(&[&line[..], b"\n"].concat()), (vec![vec![line]], None));
+        assert_eq!(
+            parse_whole(&[&line[..], b"\n"].concat()),
+            (vec![vec![line]], None)
+        );
         let mut stream = Vec::new();
         write_command(&mut stream, &[[b'a'; MAX_BULK_LEN]]);
-        assert_eq!(parse_whole(&stream), (vec![vec![vec![b'a'; MAX_BULK_LEN]]], None));
+        assert_eq!(
+            parse_whole(&stream),
+            (vec![vec![vec![b'a'; MAX_BULK_LEN]]], None)
+        );
     }
 
     #[test]
     fn a_declared_length_reserves_nothing() {
         let mut requests = Requests::default();
-        requests.parse(&mut b"*2147483647\r\n$536870912\r\n".to_vec(), usize::MAX).unwrap();
+        requests
+            .parse(&mut b"*2147483647\r\n$536870912\r\n".to_vec(), usize::MAX)
+            .unwrap();
         assert_eq!(requests.heap_bytes(), 0);
     }
 

@@ -37,7 +37,9 @@ impl SharedPart {
         let range = self.range.start..self.range.start + len;
         match &self.string {
             SharedString::Whole(bytes) => output.extend_from_slice(&bytes[range]),
-            SharedString::Edited(text) => text.read(range, &mut |piece| output.extend_from_slice(piece)),
+            SharedString::Edited(text) => {
+                text.read(range, &mut |piece| output.extend_from_slice(piece))
+            }
         }
     }
 }
@@ -78,7 +80,12 @@ impl SharedParts {
 
     /// Adjusts the offsets after `len` bytes have been inserted into the buffer at `offset`.
     pub fn shift(&mut self, offset: usize, len: usize) {
-        for part in self.parts.iter_mut().rev().take_while(|part| part.offset > offset) {
+        for part in self
+            .parts
+            .iter_mut()
+            .rev()
+            .take_while(|part| part.offset > offset)
+        {
             part.offset += len;
         }
     }
@@ -90,7 +97,9 @@ impl SharedParts {
 
     /// Takes out the parts that come after `offset`.
     pub(super) fn split_off(&mut self, offset: usize) -> VecDeque<SharedPart> {
-        let later = self.parts.split_off(self.parts.partition_point(|part| part.offset <= offset));
+        let later = self
+            .parts
+            .split_off(self.parts.partition_point(|part| part.offset <= offset));
         self.len -= later.iter().map(|part| part.range.len()).sum::<usize>();
         later
     }

@@ -84,7 +84,11 @@ impl Value {
     ///
     /// Fails with `UnexpectedEof` if the stream ends first, and with `InvalidData` around an [`InvalidReply`].
     pub fn read(reader: &mut impl BufRead) -> io::Result<Self> {
-        Decoder { reader, line: Vec::new() }.value(0)
+        Decoder {
+            reader,
+            line: Vec::new(),
+        }
+        .value(0)
     }
 }
 
@@ -143,7 +147,10 @@ impl Decoder<'_> {
             (b'#', b"f") => Value::Boolean(false),
             (b'#', _) => return Err(InvalidReply::Malformed("boolean").into()),
             (b'=', _) => match self.blob()?.split_first_chunk() {
-                Some((&format, [b':', text @ ..])) => Value::Verbatim { format, text: text.to_vec() },
+                Some((&format, [b':', text @ ..])) => Value::Verbatim {
+                    format,
+                    text: text.to_vec(),
+                },
                 _ => return Err(InvalidReply::Malformed("verbatim string").into()),
             },
             _ => return Err(InvalidReply::UnknownType(marker).into()),
@@ -207,7 +214,9 @@ impl fmt::Display for Value {
             Self::Double(text) => write!(f, "double({})", Escaped(text.as_bytes())),
             Self::Boolean(value) => write!(f, "{value}"),
             Self::BigNumber(text) => write!(f, "big({})", Escaped(text.as_bytes())),
-            Self::Verbatim { format, text } => write!(f, "{}\"{}\"", Escaped(format), Escaped(text)),
+            Self::Verbatim { format, text } => {
+                write!(f, "{}\"{}\"", Escaped(format), Escaped(text))
+            }
         }
     }
 }
@@ -246,11 +255,14 @@ mod tests {
 
     #[test]
     fn every_type_is_read_and_printed_apart() {
-        let (value, len) = Value::parse(&[EVERY_TYPE, b"+next\r\n"].concat()).unwrap().unwrap();
+        let (value, len) = Value::parse(&[EVERY_TYPE, b"+next\r\n"].concat())
+            .unwrap()
+            .unwrap();
         assert_eq!(len, EVERY_TYPE.len());
         assert_eq!(
             value.to_string(),
-            r#"[+OK, -ERR 'no', 7, (-7), "\"\r\n\xff", nil, nil, nil-array, {"": double(1.5)}, "#.to_owned()
+            r#"[+OK, -ERR 'no', 7, (-7), "\"\r\n\xff", nil, nil, nil-array, {"": double(1.5)}, "#
+                .to_owned()
                 + r#"set[true, false], push[big(99)], txt"hi", -E\nx]"#
         );
     }
@@ -265,7 +277,10 @@ mod tests {
     #[test]
     fn a_declared_length_allocates_nothing() {
         for marker in ["$", "*", "%"] {
-            assert_eq!(Value::parse(format!("{marker}{}\r\n", u64::MAX).as_bytes()), Ok(None));
+            assert_eq!(
+                Value::parse(format!("{marker}{}\r\n", u64::MAX).as_bytes()),
+                Ok(None)
+            );
         }
     }
 

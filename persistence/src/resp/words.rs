@@ -26,7 +26,10 @@ pub fn split_words(line: &[u8]) -> Result<Vec<Vec<u8>>, UnbalancedQuotes> {
     let mut line = line.to_vec();
     let mut ranges = Vec::new();
     split_in_place(&mut line, |range| ranges.push(range))?;
-    Ok(ranges.into_iter().map(|range| line[range].to_vec()).collect())
+    Ok(ranges
+        .into_iter()
+        .map(|range| line[range].to_vec())
+        .collect())
 }
 
 /// One line of ASCII, in double quotes, that [`split_words`] reads as `word`.
@@ -51,8 +54,12 @@ pub(super) fn split_in_place(
     let mut read = 0;
     while let Some(blanks) = line[read..].iter().position(|&byte| !is_blank(byte)) {
         let start = read + blanks;
-        let ends_bare_text = |byte: &u8| matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b'"' | b'\'');
-        read = line[start..].iter().position(ends_bare_text).map_or(line.len(), |len| start + len);
+        let ends_bare_text =
+            |byte: &u8| matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b'"' | b'\'');
+        read = line[start..]
+            .iter()
+            .position(ends_bare_text)
+            .map_or(line.len(), |len| start + len);
         let mut end = read;
         if let Some(&quote @ (b'"' | b'\'')) = line.get(read) {
             read += 1;
@@ -76,7 +83,9 @@ pub(super) fn split_in_place(
 fn quoted_byte(text: &[u8], quote: u8) -> Option<(u8, usize)> {
     let hex = |digit: u8| char::from(digit).to_digit(16);
     Some(match (quote, text) {
-        (b'"', &[b'\\', b'x', high, low, ..]) if let (Some(high), Some(low)) = (hex(high), hex(low)) => {
+        (b'"', &[b'\\', b'x', high, low, ..])
+            if let (Some(high), Some(low)) = (hex(high), hex(low)) =>
+        {
             ((high * 16 + low) as u8, 4)
         }
         (b'"', [b'\\', b'n', ..]) => (b'\n', 2),
@@ -119,14 +128,24 @@ mod tests {
     #[test]
     fn any_word_is_quoted_on_one_line_and_read_back() {
         let word = Vec::from_iter(0..=u8::MAX);
-        assert!(quote_word(&word).bytes().all(|byte| matches!(byte, b' '..=b'~')));
+        assert!(
+            quote_word(&word)
+                .bytes()
+                .all(|byte| matches!(byte, b' '..=b'~'))
+        );
         assert_eq!(split_words(quote_word(&word).as_bytes()).unwrap(), [word]);
     }
 
     #[test]
     fn a_quote_must_close_and_end_its_word() {
-        for line in [r#""a"#, "'a", r#""a"b"#, "'a''b'", r#""a\""#, r#""a\"#, r"'a\'", "it's"] {
-            assert_eq!(split_words(line.as_bytes()), Err(UnbalancedQuotes), "{line}");
+        for line in [
+            r#""a"#, "'a", r#""a"b"#, "'a''b'", r#""a\""#, r#""a\"#, r"'a\'", "it's",
+        ] {
+            assert_eq!(
+                split_words(line.as_bytes()),
+                Err(UnbalancedQuotes),
+                "{line}"
+            );
         }
     }
 }

@@ -10,7 +10,7 @@ use mortise_engine::{Config, ConnectionInfo, Reception, SessionState};
 use socket2::{SockAddr, Socket, TcpKeepalive};
 
 use crate::net::listeners::Listeners;
-use crate::net::sockets::{NewConnection, Sockets, SessionStatus};
+use crate::net::sockets::{NewConnection, SessionStatus, Sockets};
 use crate::net::tls::{self, Tls};
 use crate::settings::Settings;
 
@@ -54,12 +54,21 @@ impl Acceptor {
         let tls = tls::configure(&settings.tls)
             .map_err(|cause| io::Error::other(format!("cannot set up TLS: {cause}")))?;
         let listeners = Listeners::open(&settings.listen)?;
-        Ok(Self { listeners, tls, next_accept: None, is_refused: false, pending_accepts: VecDeque::new(), rejected: 0 })
+        Ok(Self {
+            listeners,
+            tls,
+            next_accept: None,
+            is_refused: false,
+            pending_accepts: VecDeque::new(),
+            rejected: 0,
+        })
     }
 
     /// Reloads the certificates. Open connections are not affected.
     pub(crate) fn reload_tls(&mut self, settings: &Settings) -> Result<(), String> {
-        tls::configure(&settings.tls).map(|tls| self.tls = tls).map_err(|cause| cause.to_string())
+        tls::configure(&settings.tls)
+            .map(|tls| self.tls = tls)
+            .map_err(|cause| cause.to_string())
     }
 
     /// Listens on the configured addresses. Open connections are not affected.
@@ -79,27 +88,43 @@ impl Acceptor {
 
     /// When it next has something to do.
     pub(crate) fn next_timeout(&self) -> Option<Instant> {
-        self.pending_accepts.front().map(|pending| pending.reject_at).into_iter().chain(self.next_accept).min()
+        self.pending_accepts
+            .front()
+            .map(|pending| pending.reject_at)
+            .into_iter()
+            .chain(self.next_accept)
+            .min()
     }
 
     pub(crate) fn accept(&mut self, engine: &mut Reception<'_>, sockets: &mut dyn Sockets) {
-        if self.next_accept.take_if(|&mut time| time <= Instant::now()).is_none() {
+        if self
+            .next_accept
+            .take_if(|&mut time| time <= Instant::now())
+            .is_none()
+        {
             return;
         }
         self.listeners.acknowledge();
         for index in 0..self.listeners.all.len() {
             let is_tls = self.listeners.all[index].is_tls;
-            let refusal =
-                (0..ACCEPTS_PER_ROUND).find_map(|_| match self.listeners.all[index].socket.accept() {
+            let refusal = (0..ACCEPTS_PER_ROUND).find_map(|_| {
+                match self.listeners.all[index].socket.accept() {
                     Ok((socket, _)) => {
                         self.is_refused = false;
                         let reject_at = Instant::now() + PENDING_ACCEPT_TIMEOUT;
-                        self.pending_accepts.push_back(PendingAccept { socket, is_tls, reject_at });
+                        self.pending_accepts.push_back(PendingAccept {
+                            socket,
+                            is_tls,
+                            reject_at,
+                        });
                         self.admit_pending(engine, sockets);
                         None
                     }
-                    Err(error) => Some(error).filter(|error| error.kind() != ErrorKind::ConnectionAborted),
-                });
+                    Err(error) => {
+                        Some(error).filter(|error| error.kind() != ErrorKind::ConnectionAborted)
+                    }
+                }
+            });
             match refusal {
                 None => self.next_accept = Some(Instant::now()),
                 Some(error) if error.kind() == ErrorKind::WouldBlock => {}
@@ -116,11 +141,23 @@ impl Acceptor {
     /// Admits the pending connections that there is room for, and rejects those that cannot wait
     /// longer.
     pub(crate) fn admit_pending(&mut self, engine: &mut Reception<'_>, sockets: &mut dyn Sockets) {
-        while let Some(PendingAccept { socket, is_tls, reject_at }) = self.pending_accepts.pop_front() {
+        while let Some(PendingAccept {
+            socket,
+            is_tls,
+            reject_at,
+        }) = self.pending_accepts.pop_front()
+        {
             let outcome = if sockets.len() < engine.config().maxclients() {
-                socket.peer_addr().and_then(|peer| self.admit(engine, sockets, socket, &peer, is_tls))
-            } else if self.pending_accepts.len() < MAX_PENDING_ACCEPTS && Instant::now() < reject_at {
-                return self.pending_accepts.push_front(PendingAccept { socket, is_tls, reject_at });
+                socket
+                    .peer_addr()
+                    .and_then(|peer| self.admit(engine, sockets, socket, &peer, is_tls))
+            } else if self.pending_accepts.len() < MAX_PENDING_ACCEPTS && Instant::now() < reject_at
+            {
+                return self.pending_accepts.push_front(PendingAccept {
+                    socket,
+                    is_tls,
+                    reject_at,
+                });
             } else {
                 self.reject(&socket, is_tls, FULL)
             };
@@ -132,7 +169,9 @@ impl Acceptor {
     fn reject(&mut self, socket: &Socket, is_tls: bool, reason: &str) -> io::Result<()> {
         self.rejected += 1;
         let told = if is_tls { "" } else { reason };
-        socket.send_with_flags(told.as_bytes(), libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT).map(drop)
+        socket
+            .send_with_flags(told.as_bytes(), libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT)
+            .map(drop)
     }
 
     fn admit(
@@ -160,7 +199,11 @@ impl Acceptor {
         if !info.is_local && engine.is_protected() {
             return self.reject(&socket, is_tls, PROTECTED);
         }
-        let settings = || self.tls.as_ref().ok_or_else(|| io::Error::other("TLS has been turned off"));
+        let settings = || {
+            self.tls
+                .as_ref()
+                .ok_or_else(|| io::Error::other("TLS has been turned off"))
+        };
         let tls = is_tls.then(|| settings().and_then(Tls::new)).transpose()?;
         let session = engine.open_session();
         if is_tls {
@@ -168,7 +211,13 @@ impl Acceptor {
         }
         let status = SessionStatus::of(engine, session, SessionState::Ready);
         sockets
-            .adopt(NewConnection { socket, session, info, tls, status })
+            .adopt(NewConnection {
+                socket,
+                session,
+                info,
+                tls,
+                status,
+            })
             .inspect_err(|_| engine.close_session(session))
     }
 }
@@ -177,7 +226,12 @@ fn tune(socket: &Socket, config: &Config) -> io::Result<()> {
     socket.set_tcp_nodelay(true)?;
     config.tcp_keepalive().map_or(Ok(()), |idle| {
         let interval = (idle / 3).max(Duration::from_secs(1));
-        socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(idle).with_interval(interval).with_retries(3))
+        socket.set_tcp_keepalive(
+            &TcpKeepalive::new()
+                .with_time(idle)
+                .with_interval(interval)
+                .with_retries(3),
+        )
     })
 }
 
@@ -195,13 +249,31 @@ mod tests {
     fn refusal(engine: &mut Engine, peer: &str) -> Option<String> {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-        let (socket, peer) = (listener.accept().unwrap().0.into(), SocketAddr::new(peer.parse().unwrap(), 1));
+        let (socket, peer) = (
+            listener.accept().unwrap().0.into(),
+            SocketAddr::new(peer.parse().unwrap(), 1),
+        );
         let (folder, mut config) = (tempfile::tempdir().unwrap(), Config::default());
         config.set("port", "0").unwrap();
-        config.set("unixsocket", folder.path().join("socket").to_str().unwrap()).unwrap();
+        config
+            .set("unixsocket", folder.path().join("socket").to_str().unwrap())
+            .unwrap();
         let mut acceptor = Acceptor::open(&Settings::new(&config)).unwrap();
-        let mut sockets = crate::net::sockets::open(&Settings::new(&config), Limits::of(&config), &Arc::new(Waker::new().unwrap())).unwrap();
-        acceptor.admit(&mut engine.reception(), &mut *sockets, socket, &peer.into(), false).unwrap();
+        let mut sockets = crate::net::sockets::open(
+            &Settings::new(&config),
+            Limits::of(&config),
+            &Arc::new(Waker::new().unwrap()),
+        )
+        .unwrap();
+        acceptor
+            .admit(
+                &mut engine.reception(),
+                &mut *sockets,
+                socket,
+                &peer.into(),
+                false,
+            )
+            .unwrap();
         (sockets.len() == 0).then(|| io::read_to_string(client).unwrap())
     }
 

@@ -41,7 +41,12 @@ impl Drop for Listeners {
 
 impl Listeners {
     fn none() -> io::Result<Self> {
-        Ok(Self { all: Vec::new(), path: None, poll: Poll::new()?, events: Events::with_capacity(64) })
+        Ok(Self {
+            all: Vec::new(),
+            path: None,
+            poll: Poll::new()?,
+            events: Events::with_capacity(64),
+        })
     }
 
     /// The listeners for the cluster bus.
@@ -56,14 +61,21 @@ impl Listeners {
         let mut listeners = Self::none()?;
         listeners.bind(settings, BIND_TIMEOUT)?;
         if let Some(path) = settings.unix_socket.clone() {
-            let socket = listen_at(&path, settings)
-                .map_err(|cause| io::Error::other(format!("cannot listen on {}: {cause}", path.display())))?;
+            let socket = listen_at(&path, settings).map_err(|cause| {
+                io::Error::other(format!("cannot listen on {}: {cause}", path.display()))
+            })?;
             tracing::info!("listening on {path:?}");
             listeners.path = Some(path);
-            listeners.add(Listener { socket, is_tls: false, address: None })?;
+            listeners.add(Listener {
+                socket,
+                is_tls: false,
+                address: None,
+            })?;
         }
         if listeners.all.is_empty() {
-            return Err(io::Error::other("`bind` and `port` leave nothing to listen on"));
+            return Err(io::Error::other(
+                "`bind` and `port` leave nothing to listen on",
+            ));
         }
         Ok(listeners)
     }
@@ -82,7 +94,11 @@ impl Listeners {
 
     /// Listens where `bind`, `port` and `tls-port` say, and waits up to `timeout` for each port that is taken.
     pub(crate) fn bind(&mut self, settings: &ListenSettings, timeout: Duration) -> io::Result<()> {
-        self.bind_ports(settings, &[(settings.port, false), (settings.tls_port, true)], timeout)
+        self.bind_ports(
+            settings,
+            &[(settings.port, false), (settings.tls_port, true)],
+            timeout,
+        )
     }
 
     /// The same for any ports, each with TLS or not.
@@ -107,7 +123,11 @@ impl Listeners {
             if kept.contains(&address) {
                 return Err(failure(ErrorKind::AddrInUse.into()));
             }
-            if let Some(listener) = self.all.iter_mut().find(|listener| listener.address == Some(address)) {
+            if let Some(listener) = self
+                .all
+                .iter_mut()
+                .find(|listener| listener.address == Some(address))
+            {
                 listener.is_tls = is_tls;
                 kept.push(address);
                 continue;
@@ -119,8 +139,15 @@ impl Listeners {
             self.close(|old| overlaps(old) && !kept.contains(old));
             match listen_with_retry(address, settings.backlog, timeout) {
                 Ok(socket) => {
-                    tracing::info!("listening on {address}{}", if is_tls { ", with TLS" } else { "" });
-                    self.add(Listener { socket, is_tls, address: Some(address) })?;
+                    tracing::info!(
+                        "listening on {address}{}",
+                        if is_tls { ", with TLS" } else { "" }
+                    );
+                    self.add(Listener {
+                        socket,
+                        is_tls,
+                        address: Some(address),
+                    })?;
                     kept.push(address);
                 }
                 Err(error) if is_optional && error.kind() != ErrorKind::AddrInUse => {
@@ -135,14 +162,18 @@ impl Listeners {
 
     fn add(&mut self, listener: Listener) -> io::Result<()> {
         let fd = listener.socket.as_raw_fd();
-        self.poll.registry().register(&mut SourceFd(&fd), Token(0), Interest::READABLE)?;
+        self.poll
+            .registry()
+            .register(&mut SourceFd(&fd), Token(0), Interest::READABLE)?;
         self.all.push(listener);
         Ok(())
     }
 
     fn close(&mut self, is_leaving: impl Fn(&SocketAddr) -> bool) {
         self.all.retain(|listener| {
-            let Some(address) = listener.address.filter(&is_leaving) else { return true };
+            let Some(address) = listener.address.filter(&is_leaving) else {
+                return true;
+            };
             tracing::info!("no longer listening on {address}");
             false
         });
@@ -162,7 +193,11 @@ fn listen_with_retry(address: SocketAddr, backlog: i32, timeout: Duration) -> io
 }
 
 fn listen(address: SocketAddr, backlog: i32) -> io::Result<Socket> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
+    let socket = Socket::new(
+        Domain::for_address(address),
+        Type::STREAM.nonblocking(),
+        None,
+    )?;
     socket.set_reuse_address(true)?;
     if address.is_ipv6() {
         socket.set_only_v6(true)?;
@@ -174,10 +209,14 @@ fn listen(address: SocketAddr, backlog: i32) -> io::Result<Socket> {
 
 /// Listens on a Unix socket. It replaces a stale socket file, but no other kind of file.
 fn listen_at(path: &Path, settings: &ListenSettings) -> io::Result<Socket> {
-    let is_socket = path.symlink_metadata().is_ok_and(|file| file.file_type().is_socket());
+    let is_socket = path
+        .symlink_metadata()
+        .is_ok_and(|file| file.file_type().is_socket());
     let started = Instant::now();
     while is_socket && started.elapsed() < BIND_TIMEOUT {
-        if UnixStream::connect(path).is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused) {
+        if UnixStream::connect(path)
+            .is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
+        {
             std::fs::remove_file(path)?;
             break;
         }

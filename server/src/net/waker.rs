@@ -18,7 +18,10 @@ pub(crate) struct Waker {
 impl Waker {
     pub(crate) fn new() -> io::Result<Self> {
         let fd = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-        Ok(Self { fd, is_asleep: CachePadded::default() })
+        Ok(Self {
+            fd,
+            is_asleep: CachePadded::default(),
+        })
     }
 
     pub(crate) fn notify(&self) {

@@ -36,7 +36,11 @@ fn token_of(link: LinkId) -> Token {
 }
 
 fn link_of(Token(token): Token) -> LinkId {
-    if token % 2 == 0 { LinkId::Dialled(token as u64 / 2) } else { LinkId::Accepted(token as u64 / 2) }
+    if token % 2 == 0 {
+        LinkId::Dialled(token as u64 / 2)
+    } else {
+        LinkId::Accepted(token as u64 / 2)
+    }
 }
 
 #[derive(Default)]
@@ -118,7 +122,11 @@ impl Links {
     pub(crate) fn open(settings: &Settings, port: u16) -> io::Result<Self> {
         let poll = Poll::new()?;
         let listeners = Listeners::for_bus(&settings.listen, port, settings.tls.for_cluster)?;
-        poll.registry().register(&mut SourceFd(&listeners.descriptor()), NO_LINK, Interest::READABLE)?;
+        poll.registry().register(
+            &mut SourceFd(&listeners.descriptor()),
+            NO_LINK,
+            Interest::READABLE,
+        )?;
         Ok(Self {
             waker: Waker::new(poll.registry(), NO_LINK)?.into(),
             poll,
@@ -141,12 +149,18 @@ impl Links {
 
     /// Reloads the certificates. Open links are not affected.
     pub(crate) fn reload_tls(&mut self, settings: &Settings) -> Result<(), String> {
-        tls::configure_bus(&settings.tls).map(|tls| self.tls = tls).map_err(|cause| cause.to_string())
+        tls::configure_bus(&settings.tls)
+            .map(|tls| self.tls = tls)
+            .map_err(|cause| cause.to_string())
     }
 
     /// Listens on the addresses of `bind`. Open links are not affected.
     pub(crate) fn listen(&mut self, settings: &Settings) -> io::Result<()> {
-        self.listeners.bind_ports(&settings.listen, &[(self.port, self.tls.is_some())], Duration::ZERO)
+        self.listeners.bind_ports(
+            &settings.listen,
+            &[(self.port, self.tls.is_some())],
+            Duration::ZERO,
+        )
     }
 
     /// It becomes readable when a link has an event.
@@ -179,13 +193,23 @@ impl Links {
 
     fn attach(&mut self, id: LinkId, mut stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        self.poll.registry().register(&mut stream, token_of(id), Interest::READABLE | Interest::WRITABLE)?;
-        self.links.entry(id).and_modify(|link| link.stream = Some(stream));
+        self.poll.registry().register(
+            &mut stream,
+            token_of(id),
+            Interest::READABLE | Interest::WRITABLE,
+        )?;
+        self.links
+            .entry(id)
+            .and_modify(|link| link.stream = Some(stream));
         Ok(())
     }
 
     fn dial(&mut self, id: LinkId, host: &str, port: u16) -> io::Result<()> {
-        let tls = self.tls.as_ref().map(|(_, client)| Tls::to_host(client, host)).transpose()?;
+        let tls = self
+            .tls
+            .as_ref()
+            .map(|(_, client)| Tls::to_host(client, host))
+            .transpose()?;
         self.links.entry(id).and_modify(|link| link.tls = tls);
         if port == 0 {
             return Err(io::Error::other("nothing listens on port 0"));
@@ -194,14 +218,26 @@ impl Links {
         } else if Arc::strong_count(&self.waker) > MAX_LOOKUPS {
             return Err(io::Error::other("too many names are being looked up"));
         }
-        let (host, sender, waker) = (host.to_owned(), self.lookups.0.clone(), Arc::clone(&self.waker));
+        let (host, sender, waker) = (
+            host.to_owned(),
+            self.lookups.0.clone(),
+            Arc::clone(&self.waker),
+        );
         let look_up = move || {
             // Fewer servers listen on IPv6.
-            let first = (&*host, port).to_socket_addrs().map(|all| all.min_by_key(SocketAddr::is_ipv6));
-            _ = sender.send((id, first.and_then(|first| first.ok_or(ErrorKind::NotFound.into()))));
+            let first = (&*host, port)
+                .to_socket_addrs()
+                .map(|all| all.min_by_key(SocketAddr::is_ipv6));
+            _ = sender.send((
+                id,
+                first.and_then(|first| first.ok_or(ErrorKind::NotFound.into())),
+            ));
             _ = waker.wake();
         };
-        std::thread::Builder::new().name("lookup".into()).spawn(look_up).map(drop)
+        std::thread::Builder::new()
+            .name("lookup".into())
+            .spawn(look_up)
+            .map(drop)
     }
 
     fn admit(&mut self, stream: TcpStream) -> io::Result<(LinkId, LinkEvent<'static>)> {
@@ -209,10 +245,20 @@ impl Links {
             return Err(io::Error::other("there are too many links"));
         }
         let (peer, local) = (stream.peer_addr()?.ip(), stream.local_addr()?.ip());
-        let tls = self.tls.as_ref().map(|(server, _)| Tls::new(server)).transpose()?;
+        let tls = self
+            .tls
+            .as_ref()
+            .map(|(server, _)| Tls::new(server))
+            .transpose()?;
         self.accepted += 1;
         let id = LinkId::Accepted(self.accepted);
-        self.links.insert(id, Link { tls, ..Link::default() });
+        self.links.insert(
+            id,
+            Link {
+                tls,
+                ..Link::default()
+            },
+        );
         self.attach(id, stream).inspect_err(|_| self.close(id))?;
         Ok((id, LinkEvent::Accepted { peer, local }))
     }
@@ -229,12 +275,19 @@ impl Links {
                     .inspect_err(|cause| is_refused |= cause.kind() != ErrorKind::WouldBlock)
                     .ok()
             };
-            sockets.extend(std::iter::from_fn(next).take(ACCEPTS_PER_POLL).map(|(socket, _)| socket));
+            sockets.extend(
+                std::iter::from_fn(next)
+                    .take(ACCEPTS_PER_POLL)
+                    .map(|(socket, _)| socket),
+            );
         }
         let has_more = sockets.len() >= ACCEPTS_PER_POLL;
         self.may_accept = has_more || is_refused;
         for socket in sockets {
-            match socket.set_nonblocking(true).and_then(|()| self.admit(TcpStream::from_std(socket.into()))) {
+            match socket
+                .set_nonblocking(true)
+                .and_then(|()| self.admit(TcpStream::from_std(socket.into())))
+            {
                 Ok((id, event)) => on_event(id, event),
                 Err(cause) => tracing::debug!("closing a new cluster bus link: {cause}"),
             }
@@ -243,7 +296,10 @@ impl Links {
     }
 
     fn gather_events(&mut self) {
-        self.has_events = self.poll.poll(&mut self.events, Some(Duration::ZERO)).is_err();
+        self.has_events = self
+            .poll
+            .poll(&mut self.events, Some(Duration::ZERO))
+            .is_err();
         for event in &self.events {
             if event.token() == NO_LINK {
                 self.may_accept = true;
@@ -253,7 +309,9 @@ impl Links {
         }
         while let Ok((id, address)) = self.lookups.1.try_recv() {
             if self.links.contains_key(&id) {
-                let outcome = address.and_then(TcpStream::connect).and_then(|stream| self.attach(id, stream));
+                let outcome = address
+                    .and_then(TcpStream::connect)
+                    .and_then(|stream| self.attach(id, stream));
                 self.drop_if_failed(id, outcome);
             }
         }
@@ -267,8 +325,12 @@ impl Bus for Links {
         }
         let has_more_accepts = self.may_accept && self.accept(on_event);
         for id in std::mem::take(&mut self.readable) {
-            let Some(link) = self.links.get_mut(&id) else { continue };
-            let outcome = link.receive(&mut self.buffer, |bytes| on_event(id, LinkEvent::Received(bytes)));
+            let Some(link) = self.links.get_mut(&id) else {
+                continue;
+            };
+            let outcome = link.receive(&mut self.buffer, |bytes| {
+                on_event(id, LinkEvent::Received(bytes))
+            });
             if !link.output.is_empty() {
                 self.writable.insert(id);
             }
@@ -277,7 +339,9 @@ impl Bus for Links {
             }
             self.drop_if_failed(id, outcome.map(drop));
         }
-        self.broken.drain(..).for_each(|id| on_event(id, LinkEvent::Closed));
+        self.broken
+            .drain(..)
+            .for_each(|id| on_event(id, LinkEvent::Closed));
         has_more_accepts || !self.readable.is_empty()
     }
 

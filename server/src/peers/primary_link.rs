@@ -16,8 +16,8 @@ use mortise_engine::{ConnectionInfo, PrimaryLink};
 use rustls::{ClientConfig, StreamOwned};
 
 use super::dial::connect;
-use crate::net::waker::Waker;
 use crate::net::tls;
+use crate::net::waker::Waker;
 use crate::settings::Settings;
 
 pub(crate) struct PrimaryLinks {
@@ -30,7 +30,11 @@ pub(crate) struct PrimaryLinks {
 
 impl PrimaryLinks {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self { poll: Poll::new()?, events: Events::with_capacity(16), wakeups: Arc::default() })
+        Ok(Self {
+            poll: Poll::new()?,
+            events: Events::with_capacity(16),
+            wakeups: Arc::default(),
+        })
     }
 
     /// It becomes readable when a link has data to read.
@@ -64,16 +68,26 @@ impl PrimaryLinks {
             info.peer = stream.peer_addr()?.to_string();
             info.local = stream.local_addr()?.to_string();
             info.fd = stream.as_raw_fd();
-            let stream = Socket { stream, wakeups, drained_at: None }.secure(tls, &host)?;
+            let stream = Socket {
+                stream,
+                wakeups,
+                drained_at: None,
+            }
+            .secure(tls, &host)?;
             registry.register(&mut SourceFd(&info.fd), Token(0), Interest::READABLE)?;
             Ok((stream, info))
         };
         let (sender, dialled) = mpsc::channel();
-        std::thread::Builder::new().name("dial".into()).spawn(move || {
-            _ = sender.send(dial());
-            waker.notify();
-        })?;
-        Ok(Box::new(Link { dialled, open: None }))
+        std::thread::Builder::new()
+            .name("dial".into())
+            .spawn(move || {
+                _ = sender.send(dial());
+                waker.notify();
+            })?;
+        Ok(Box::new(Link {
+            dialled,
+            open: None,
+        }))
     }
 }
 
@@ -91,8 +105,13 @@ struct Socket {
 impl Socket {
     /// Completes the TLS handshake, if any, and makes the socket non-blocking.
     fn secure(mut self, tls: Option<Arc<ClientConfig>>, host: &str) -> io::Result<Box<dyn Stream>> {
-        let mut connection = tls.map(|tls| tls::start_handshake(&tls, host)).transpose()?;
-        while let Some(connection) = connection.as_mut().filter(|connection| connection.is_handshaking()) {
+        let mut connection = tls
+            .map(|tls| tls::start_handshake(&tls, host))
+            .transpose()?;
+        while let Some(connection) = connection
+            .as_mut()
+            .filter(|connection| connection.is_handshaking())
+        {
             connection.complete_io(&mut self.stream)?;
         }
         self.stream.set_nonblocking(true)?;
@@ -111,7 +130,9 @@ impl Read for Socket {
         } else {
             self.stream.read(buffer)
         };
-        outcome.inspect_err(|cause| self.drained_at = wakeups.filter(|_| cause.kind() == ErrorKind::WouldBlock))
+        outcome.inspect_err(|cause| {
+            self.drained_at = wakeups.filter(|_| cause.kind() == ErrorKind::WouldBlock)
+        })
     }
 }
 
@@ -159,6 +180,9 @@ impl Write for Link {
 
 impl PrimaryLink for Link {
     fn describe(&self) -> ConnectionInfo {
-        self.open.as_ref().map(|(_, info)| info.clone()).unwrap_or_default()
+        self.open
+            .as_ref()
+            .map(|(_, info)| info.clone())
+            .unwrap_or_default()
     }
 }

@@ -20,7 +20,9 @@ Directives, with their defaults:
 ";
 
 pub(crate) enum Request {
-    Serve { config_file: Option<Box<ConfigFile>> },
+    Serve {
+        config_file: Option<Box<ConfigFile>>,
+    },
     Print(String),
 }
 
@@ -28,17 +30,23 @@ pub(crate) fn apply(
     config: &mut Config,
     arguments: impl IntoIterator<Item = OsString>,
 ) -> Result<Request, Error> {
-    let words = arguments
-        .into_iter()
-        .map(|word| word.into_string().map_err(|word| Error::at(word.display(), "not UTF-8")));
+    let words = arguments.into_iter().map(|word| {
+        word.into_string()
+            .map_err(|word| Error::at(word.display(), "not UTF-8"))
+    });
     let words: Vec<String> = words.collect::<Result<_, _>>()?;
     if config.get("dir").is_some_and(|dir| dir.is_empty()) {
-        config.set("dir", ".").map_err(|error| Error::at("dir", error))?;
+        config
+            .set("dir", ".")
+            .map_err(|error| Error::at("dir", error))?;
     }
     let (config_file, mut flags) = match words.first().map(String::as_str) {
         Some("-h" | "--help") => return Ok(Request::Print(help(config))),
         Some("-v" | "--version") => {
-            return Ok(Request::Print(format!("mortise-server {}\n", env!("CARGO_PKG_VERSION"))));
+            return Ok(Request::Print(format!(
+                "mortise-server {}\n",
+                env!("CARGO_PKG_VERSION")
+            )));
         }
         Some(path) if !path.starts_with("--") => {
             let base = config.clone();
@@ -50,23 +58,33 @@ pub(crate) fn apply(
     };
     let mut reader = Reader::new(config);
     while let [flag, rest @ ..] = flags {
-        let name =
-            flag.strip_prefix("--").ok_or_else(|| Error::at(flag, "expected a --directive; see --help"))?;
+        let name = flag
+            .strip_prefix("--")
+            .ok_or_else(|| Error::at(flag, "expected a --directive; see --help"))?;
         let values;
-        (values, flags) = rest.split_at(rest.iter().take_while(|word| !word.starts_with("--")).count());
+        (values, flags) = rest.split_at(
+            rest.iter()
+                .take_while(|word| !word.starts_with("--"))
+                .count(),
+        );
         // A container's list of arguments often has `--port 7000` as one.
         let (name, joined) = name.split_once(' ').unwrap_or((name, ""));
         let location = format!("--{}", without_value(name.as_bytes()));
-        let mut all = split_words(joined.as_bytes()).map_err(|cause| Error::at(&location, cause))?;
+        let mut all =
+            split_words(joined.as_bytes()).map_err(|cause| Error::at(&location, cause))?;
         all.extend(values.iter().map(|value| value.as_bytes().into()));
-        reader.apply(name, &all).map_err(|reason| Error::at(location, reason))?;
+        reader
+            .apply(name, &all)
+            .map_err(|reason| Error::at(location, reason))?;
     }
     Ok(Request::Serve { config_file })
 }
 
 fn help(config: &Config) -> String {
     let entries = Directive::all().iter().map(|directive| {
-        let default = config.get(directive.name()).filter(|value| !value.is_empty());
+        let default = config
+            .get(directive.name())
+            .filter(|value| !value.is_empty());
         format!(
             "  --{} {}\n        {}\n",
             directive.name(),

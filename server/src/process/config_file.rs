@@ -21,7 +21,10 @@ pub(crate) struct Error {
 
 impl Error {
     pub(crate) fn at(location: impl ToString, reason: impl ToString) -> Self {
-        Self { location: location.to_string(), reason: reason.to_string() }
+        Self {
+            location: location.to_string(),
+            reason: reason.to_string(),
+        }
     }
 }
 
@@ -35,7 +38,10 @@ pub(crate) struct Reader<'a> {
 
 /// A directive's name for an error, without a value that is joined to it, as in `requirepass=secret`.
 pub(crate) fn without_value(name: &[u8]) -> String {
-    match name.iter().position(|byte| !byte.is_ascii_alphanumeric() && !b"-_".contains(byte)) {
+    match name
+        .iter()
+        .position(|byte| !byte.is_ascii_alphanumeric() && !b"-_".contains(byte))
+    {
         Some(end) if end + 1 < name.len() => format!("{}...", name[..=end].escape_ascii()),
         _ => name.escape_ascii().to_string(),
     }
@@ -50,21 +56,30 @@ fn words(line: &[u8]) -> Result<Vec<Vec<u8>>, String> {
 }
 
 fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(config: &'a mut Config) -> Self {
-        Self { config, has_save: false, depth: 0 }
+        Self {
+            config,
+            has_save: false,
+            depth: 0,
+        }
     }
 
     pub(crate) fn read_file(&mut self, path: &Path) -> Result<(), Error> {
-        self.read(path, &text::read(path).map_err(|cause| Error::at(path.display(), cause))?)
+        self.read(
+            path,
+            &text::read(path).map_err(|cause| Error::at(path.display(), cause))?,
+        )
     }
 
     fn read(&mut self, path: &Path, text: &[u8]) -> Result<(), Error> {
         for (line, number) in lines(text).zip(1..) {
-            let error = |reason: String| Error::at(format_args!("{}:{number}", path.display()), reason);
+            let error =
+                |reason: String| Error::at(format_args!("{}:{number}", path.display()), reason);
             if let [name, values @ ..] = &words(line).map_err(error)?[..] {
                 let outcome = self.apply(&String::from_utf8_lossy(name), values);
                 outcome.map_err(|reason| error(format!("{}: {reason}", without_value(name))))?;
@@ -84,21 +99,29 @@ impl<'a> Reader<'a> {
         {
             values.insert(0, self.config.get(name).unwrap_or_default().into());
         }
-        self.config.apply(name, &values).map_err(|error| error.to_string())
+        self.config
+            .apply(name, &values)
+            .map_err(|error| error.to_string())
     }
 
     /// A pattern may match no file, while a plain path must name one. As in a shell, a wildcard skips hidden files.
     fn include(&mut self, values: &[Vec<u8>]) -> Result<(), String> {
-        let [pattern] = values else { return Err(format!("takes one value, and got {}", values.len())) };
+        let [pattern] = values else {
+            return Err(format!("takes one value, and got {}", values.len()));
+        };
         let pattern = str::from_utf8(pattern).map_err(|_| "not UTF-8")?;
         if self.depth == MAX_INCLUDE_DEPTH {
-            return Err(format!("files include each other over {MAX_INCLUDE_DEPTH} deep"));
+            return Err(format!(
+                "files include each other over {MAX_INCLUDE_DEPTH} deep"
+            ));
         }
         let paths: Vec<PathBuf> = if pattern.contains(['*', '?', '[']) {
             let paths = glob::glob(pattern).map_err(|cause| cause.to_string())?;
             let wants_hidden = is_hidden(pattern.as_ref());
             let paths = paths.filter(|path| wants_hidden || !path.as_deref().is_ok_and(is_hidden));
-            paths.collect::<Result<_, _>>().map_err(|cause| cause.to_string())?
+            paths
+                .collect::<Result<_, _>>()
+                .map_err(|cause| cause.to_string())?
         } else {
             vec![pattern.into()]
         };
@@ -117,18 +140,38 @@ pub(crate) struct ConfigFile {
 
 fn line_of(name: &str, values: &[Vec<u8>]) -> String {
     let spell = |value: &Vec<u8>| {
-        let is_plain =
-            !value.is_empty() && value.iter().all(|byte| byte.is_ascii_graphic() && !b"\"'\\".contains(byte));
-        if is_plain { String::from_utf8_lossy(value).into() } else { quote_word(value) }
+        let is_plain = !value.is_empty()
+            && value
+                .iter()
+                .all(|byte| byte.is_ascii_graphic() && !b"\"'\\".contains(byte));
+        if is_plain {
+            String::from_utf8_lossy(value).into()
+        } else {
+            quote_word(value)
+        }
     };
-    format!("{name} {}\n", values.iter().map(spell).collect::<Vec<String>>().join(" "))
+    format!(
+        "{name} {}\n",
+        values.iter().map(spell).collect::<Vec<String>>().join(" ")
+    )
 }
 
 fn line_for(name: &str, config: &Config) -> String {
     let value = config.get(name).unwrap_or_default();
-    let value = if name == "replicaof" && value.is_empty() { "no one".into() } else { value };
+    let value = if name == "replicaof" && value.is_empty() {
+        "no one".into()
+    } else {
+        value
+    };
     let is_list = Directive::named(name).is_some_and(Directive::is_list);
-    line_of(name, &if is_list { value.split(' ').map(Vec::from).collect() } else { vec![value.into()] })
+    line_of(
+        name,
+        &if is_list {
+            value.split(' ').map(Vec::from).collect()
+        } else {
+            vec![value.into()]
+        },
+    )
 }
 
 impl ConfigFile {
@@ -141,11 +184,16 @@ impl ConfigFile {
         let (mut changed, mut text) = (differences(&self.outcome(&old)?, config), Vec::new());
         let mut written = HashSet::new();
         for line in lines(&old) {
-            let first = words(line).unwrap_or_default().into_iter().next().unwrap_or_default();
+            let first = words(line)
+                .unwrap_or_default()
+                .into_iter()
+                .next()
+                .unwrap_or_default();
             let name = String::from_utf8_lossy(&first).to_lowercase();
             let name = Directive::named(&name).map_or(&*name, |directive| directive.name());
             match changed.iter().find(|&&own| own == name) {
-                Some(&"replicaof") if config.get(name).is_some_and(|primary| primary.is_empty()) => {}
+                Some(&"replicaof")
+                    if config.get(name).is_some_and(|primary| primary.is_empty()) => {}
                 Some(&name) if written.insert(name) => text.extend(line_for(name, config).bytes()),
                 None if name != "user" => text.extend(line),
                 _ => {}
@@ -156,14 +204,22 @@ impl ConfigFile {
         }
         let read = self.outcome(&text)?;
         changed = differences(&read, config);
-        let clear_save = changed.contains(&"save").then(|| line_of("save", &[Vec::new()]));
-        let added = clear_save.into_iter().chain(changed.into_iter().map(|name| line_for(name, config)));
+        let clear_save = changed
+            .contains(&"save")
+            .then(|| line_of("save", &[Vec::new()]));
+        let added = clear_save
+            .into_iter()
+            .chain(changed.into_iter().map(|name| line_for(name, config)));
         // No line removes a user whom an included file defines, but this one leaves it no password and no right.
         let kept: HashSet<_> = config.users().map(|values| &values[0]).collect();
-        let removed =
-            read.users().map(|values| &values[0]).filter(|&name| !kept.contains(name) && name != b"default");
+        let removed = read
+            .users()
+            .map(|values| &values[0])
+            .filter(|&name| !kept.contains(name) && name != b"default");
         let added = added.chain(removed.map(|name| line_of("user", &[name.clone(), "off".into()])));
-        let added: String = added.chain(config.users().map(|values| line_of("user", values))).collect();
+        let added: String = added
+            .chain(config.users().map(|values| line_of("user", values)))
+            .collect();
         if !added.is_empty() && !lines(&text).any(|line| line.trim_ascii() == HEADING.as_bytes()) {
             text.extend(format!("\n{HEADING}\n").bytes());
         }
@@ -181,8 +237,14 @@ impl ConfigFile {
 
 /// The directives that have other values in `read` than in `config`.
 fn differences(read: &Config, config: &Config) -> Vec<&'static str> {
-    let names = Directive::all().iter().map(Directive::name).chain(config.inert_directives());
+    let names = Directive::all()
+        .iter()
+        .map(Directive::name)
+        .chain(config.inert_directives());
     // A node sets these two itself.
-    let names = names.filter(|name| !(config.is_node() && matches!(*name, "replicaof" | "databases")));
-    names.filter(|name| read.get(name) != config.get(name)).collect()
+    let names =
+        names.filter(|name| !(config.is_node() && matches!(*name, "replicaof" | "databases")));
+    names
+        .filter(|name| read.get(name) != config.get(name))
+        .collect()
 }

@@ -39,7 +39,10 @@ fn size_class(bin: c_uint) -> SizeClass {
 impl Allocator for JemallocControl {
     fn name(&self) -> String {
         let full_version = version::read().unwrap_or_default();
-        format!("jemalloc-{}", full_version.split('-').next().unwrap_or_default())
+        format!(
+            "jemalloc-{}",
+            full_version.split('-').next().unwrap_or_default()
+        )
     }
 
     fn usage(&self) -> AllocatorUsage {
@@ -49,7 +52,8 @@ impl Allocator for JemallocControl {
         usage.allocated = stats::allocated::read().unwrap_or_default();
         usage.active = stats::active::read().unwrap_or_default();
         // SAFETY: both controls are `size_t`.
-        usage.idle = unsafe { read::<usize>("stats.arenas.4096.pdirty") * read::<usize>("arenas.page") };
+        usage.idle =
+            unsafe { read::<usize>("stats.arenas.4096.pdirty") * read::<usize>("arenas.page") };
         // SAFETY: `arenas.nbins` is an `unsigned`.
         let bins = unsafe { read::<c_uint>("arenas.nbins") };
         usage.classes = (0..bins).map(size_class).collect();
@@ -60,7 +64,13 @@ impl Allocator for JemallocControl {
         // `tikv_jemalloc_ctl` cannot call a control that has no value: jemalloc wants null pointers.
         // SAFETY: the name is a C string, and the control reads and writes no memory of ours.
         unsafe {
-            tikv_jemalloc_sys::mallctl(c"arena.4096.purge".as_ptr(), ptr::null_mut(), ptr::null_mut(), ptr::null_mut(), 0)
+            tikv_jemalloc_sys::mallctl(
+                c"arena.4096.purge".as_ptr(),
+                ptr::null_mut(),
+                ptr::null_mut(),
+                ptr::null_mut(),
+                0,
+            )
         };
     }
 

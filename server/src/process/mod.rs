@@ -32,9 +32,13 @@ pub(crate) fn apply_loglevel(settings: &ProcessSettings) {
 
 /// A file is opened for each line, so that it can be rotated without a signal.
 fn open_log(path: Option<&Path>) -> io::Result<Box<dyn Write>> {
-    let Some(path) = path else { return Ok(Box::new(io::stdout())) };
+    let Some(path) = path else {
+        return Ok(Box::new(io::stdout()));
+    };
     let file = OpenOptions::new().create(true).append(true).open(path);
-    Ok(Box::new(file.map_err(|cause| io::Error::other(format!("cannot open {}: {cause}", path.display())))?))
+    Ok(Box::new(file.map_err(|cause| {
+        io::Error::other(format!("cannot open {}: {cause}", path.display()))
+    })?))
 }
 
 pub(crate) struct Process {
@@ -52,11 +56,17 @@ impl Process {
         apply_loglevel(settings);
         let writer = move || open_log(path.as_deref()).unwrap_or_else(|_| Box::new(io::stderr()));
         let writer = writer.with_filter(|event| *event.level() <= LEVEL.load());
-        let subscriber = tracing_subscriber::fmt().with_max_level(LevelFilter::TRACE).with_writer(writer);
+        let subscriber = tracing_subscriber::fmt()
+            .with_max_level(LevelFilter::TRACE)
+            .with_writer(writer);
         // A program that has set up its own logging keeps it.
-        _ = subscriber.with_target(false).log_internal_errors(false).try_init();
+        _ = subscriber
+            .with_target(false)
+            .log_internal_errors(false)
+            .try_init();
 
-        let is_supervised = settings.supervised != Supervised::No && std::env::var_os("NOTIFY_SOCKET").is_some();
+        let is_supervised =
+            settings.supervised != Supervised::No && std::env::var_os("NOTIFY_SOCKET").is_some();
         if settings.supervised == Supervised::Systemd && !is_supervised {
             tracing::warn!("systemd cannot be told anything, since NOTIFY_SOCKET is not set");
         }
@@ -65,7 +75,10 @@ impl Process {
         if settings.daemonize && !is_supervised && unsafe { libc::daemon(1, 0) } != 0 {
             return Err(io::Error::last_os_error());
         }
-        Ok(Self { is_supervised, pid_file: None })
+        Ok(Self {
+            is_supervised,
+            pid_file: None,
+        })
     }
 
     /// Call it after the ports are bound, so that a second server does not overwrite the first
@@ -73,7 +86,9 @@ impl Process {
     pub(crate) fn write_pid_file(&mut self, settings: &ProcessSettings) {
         self.pid_file = settings.pid_file.clone().filter(|path| {
             let written = std::fs::write(path, format!("{}\n", std::process::id()));
-            written.inspect_err(|cause| tracing::warn!("cannot write {path:?}: {cause}")).is_ok()
+            written
+                .inspect_err(|cause| tracing::warn!("cannot write {path:?}: {cause}"))
+                .is_ok()
         });
     }
 

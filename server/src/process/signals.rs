@@ -16,12 +16,17 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use libc::{SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGPIPE, SIGQUIT, SIGSEGV, SIGSYS, SIGTERM, SIGTRAP, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
+use libc::{
+    SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGPIPE, SIGQUIT, SIGSEGV, SIGSYS,
+    SIGTERM, SIGTRAP, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ,
+};
 use signal_hook::low_level::signal_name;
 
 /// With `SIGXFSZ` ignored, a write past the limit on file sizes fails as on a full disk.
 const IGNORED: [c_int; 6] = [SIGHUP, SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2, SIGXFSZ];
-const FATAL: [c_int; 9] = [SIGQUIT, SIGXCPU, SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS];
+const FATAL: [c_int; 9] = [
+    SIGQUIT, SIGXCPU, SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS,
+];
 
 /// Where a fatal signal is logged, if not to standard output.
 static LOG_FILE: OnceLock<CString> = OnceLock::new();
@@ -36,12 +41,20 @@ pub(crate) fn install(log_file: Option<&Path>) -> io::Result<()> {
     }
     // The alternate stack lets the handler run after a stack overflow.
     let flags = libc::SA_RESETHAND | libc::SA_ONSTACK;
-    FATAL.into_iter().try_for_each(|signal| set_action(signal, log_fatal as *const () as usize, flags))
+    FATAL
+        .into_iter()
+        .try_for_each(|signal| set_action(signal, log_fatal as *const () as usize, flags))
 }
 
 /// Leaves a signal alone if the parent process has ignored it, or the program has its own handler.
 fn set_action(signal: c_int, handler: libc::sighandler_t, flags: c_int) -> io::Result<()> {
-    let check = |status| if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) };
+    let check = |status| {
+        if status == 0 {
+            Ok(())
+        } else {
+            Err(io::Error::last_os_error())
+        }
+    };
     // SAFETY: zeros are a valid `sigaction`, the pointers live through the calls, and `log_fatal` is async-signal-safe.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
@@ -57,12 +70,18 @@ fn set_action(signal: c_int, handler: libc::sighandler_t, flags: c_int) -> io::R
 }
 
 extern "C" fn log_fatal(signal: c_int) {
-    let parts = ["ERROR received ", signal_name(signal).unwrap_or("a signal"), ": exiting without saving\n"];
+    let parts = [
+        "ERROR received ",
+        signal_name(signal).unwrap_or("a signal"),
+        ": exiting without saving\n",
+    ];
     let flags = libc::O_WRONLY | libc::O_APPEND | libc::O_CREAT;
     // SAFETY: these calls are async-signal-safe, and are given live memory. The signal's action is the default again, so
     // raising it ends the process once the handler returns.
     unsafe {
-        let fd = LOG_FILE.get().map_or(libc::STDOUT_FILENO, |path| libc::open(path.as_ptr(), flags, 0o666));
+        let fd = LOG_FILE.get().map_or(libc::STDOUT_FILENO, |path| {
+            libc::open(path.as_ptr(), flags, 0o666)
+        });
         for part in parts {
             libc::write(fd, part.as_ptr().cast(), part.len());
         }
@@ -100,7 +119,8 @@ impl ShutdownSignals {
             has_arrived = true;
         }
         if has_arrived {
-            let name = signal_name(self.latest.load(Ordering::SeqCst) as c_int).unwrap_or("a signal");
+            let name =
+                signal_name(self.latest.load(Ordering::SeqCst) as c_int).unwrap_or("a signal");
             tracing::warn!("received {name}: scheduling a shutdown");
         }
         has_arrived

@@ -30,7 +30,9 @@ fn check_queue(server: &Server, add: &str, shift: impl Fn(Client, usize) -> Vec<
             scope.spawn(move || {
                 for number in (0..5000).take_while(|_| done.lock().unwrap().len() < JOBS) {
                     let jobs = shift(server.connect(), number * WORKERS + worker);
-                    done.lock().unwrap().extend(jobs.iter().map(|job| job.parse::<usize>().unwrap()));
+                    done.lock()
+                        .unwrap()
+                        .extend(jobs.iter().map(|job| job.parse::<usize>().unwrap()));
                 }
             });
         }
@@ -46,8 +48,9 @@ fn check_queue(server: &Server, add: &str, shift: impl Fn(Client, usize) -> Vec<
 fn a_list_loses_and_repeats_no_job_while_workers_come_and_go() {
     on_both_backends(&[], |server| {
         check_queue(&server, "LPUSH jobs", |mut client, number| {
-            let mut jobs: Vec<_> =
-                (0..number % 5).filter_map(|_| texts(client.value("BRPOP jobs 0.01")).pop()).collect();
+            let mut jobs: Vec<_> = (0..number % 5)
+                .filter_map(|_| texts(client.value("BRPOP jobs 0.01")).pop())
+                .collect();
             // It leaves in the middle of a wait, and takes what was already on its way.
             client.send("BRPOP jobs 0");
             client.stream().shutdown(Shutdown::Write).unwrap();
@@ -64,13 +67,16 @@ fn a_group_loses_and_repeats_no_job_while_consumers_come_and_go() {
         server.connect().run("XGROUP CREATE jobs g $ MKSTREAM");
         check_queue(&server, "XADD jobs * job", |mut client, number| {
             let abandoned = texts(client.value(&format!("XAUTOCLAIM jobs g worker{number} 20 0")));
-            let new = texts(
-                client.value(&format!("XREADGROUP GROUP g worker{number} COUNT 3 BLOCK 10 STREAMS jobs >")),
-            );
-            let entries = abandoned[1..].chunks(3).chain(new.get(1..).unwrap_or_default().chunks(3));
+            let new = texts(client.value(&format!(
+                "XREADGROUP GROUP g worker{number} COUNT 3 BLOCK 10 STREAMS jobs >"
+            )));
+            let entries = abandoned[1..]
+                .chunks(3)
+                .chain(new.get(1..).unwrap_or_default().chunks(3));
             // Every third leaves with its jobs undone.
-            let done = entries
-                .filter(|entry| number % 3 > 0 && client.run(&format!("XACK jobs g {}", entry[0])) == "1");
+            let done = entries.filter(|entry| {
+                number % 3 > 0 && client.run(&format!("XACK jobs g {}", entry[0])) == "1"
+            });
             done.map(|entry| entry[2].clone()).collect()
         });
         assert!(server.connect().run("XPENDING jobs g").starts_with("[0,"));
@@ -93,7 +99,11 @@ fn a_watched_stock_is_never_oversold() {
             bought
         };
         let bought: usize = thread::scope(|scope| {
-            [(); WORKERS].map(|()| scope.spawn(buy)).map(|buyer| buyer.join().unwrap()).iter().sum()
+            [(); WORKERS]
+                .map(|()| scope.spawn(buy))
+                .map(|buyer| buyer.join().unwrap())
+                .iter()
+                .sum()
         });
         assert_eq!(bought, JOBS);
     });
@@ -114,22 +124,32 @@ fn a_waiter_that_has_left_gets_nothing() {
 
 #[test]
 fn a_subscriber_that_does_not_read_is_dropped_and_the_others_go_on() {
-    on_both_backends(&["--client-output-buffer-limit", "pubsub 1mb 0 0"], |server| {
-        let [mut slow, mut quick, mut publisher] = [(); 3].map(|()| server.connect());
-        slow.run("SUBSCRIBE news");
-        quick.run("SUBSCRIBE news");
-        let message = format!("PUBLISH news {}", "x".repeat(100_000));
-        let mut counts = (0..1000).map(|_| (publisher.run(&message), texts(quick.read())[2].len()));
-        assert_eq!(counts.find(|(count, _)| count != "2"), Some(("1".into(), 100_000)));
-    });
+    on_both_backends(
+        &["--client-output-buffer-limit", "pubsub 1mb 0 0"],
+        |server| {
+            let [mut slow, mut quick, mut publisher] = [(); 3].map(|()| server.connect());
+            slow.run("SUBSCRIBE news");
+            quick.run("SUBSCRIBE news");
+            let message = format!("PUBLISH news {}", "x".repeat(100_000));
+            let mut counts =
+                (0..1000).map(|_| (publisher.run(&message), texts(quick.read())[2].len()));
+            assert_eq!(
+                counts.find(|(count, _)| count != "2"),
+                Some(("1".into(), 100_000))
+            );
+        },
+    );
 }
 
 #[test]
 fn a_subscriber_that_stays_over_the_soft_limit_is_dropped_though_no_more_is_published() {
-    on_both_backends(&["--client-output-buffer-limit", "pubsub 0 1mb 1"], |server| {
-        let [mut slow, mut publisher] = [(); 2].map(|()| server.connect());
-        slow.run("SUBSCRIBE news");
-        publisher.run_all(&format!("PUBLISH news {}", "x".repeat(20_000_000)));
-        publisher.wait_for("PUBSUB NUMSUB news", "0");
-    });
+    on_both_backends(
+        &["--client-output-buffer-limit", "pubsub 0 1mb 1"],
+        |server| {
+            let [mut slow, mut publisher] = [(); 2].map(|()| server.connect());
+            slow.run("SUBSCRIBE news");
+            publisher.run_all(&format!("PUBLISH news {}", "x".repeat(20_000_000)));
+            publisher.wait_for("PUBSUB NUMSUB news", "0");
+        },
+    );
 }

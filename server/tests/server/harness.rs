@@ -14,25 +14,42 @@ use tempfile::TempDir;
 const READY: &str = "eady to accept";
 
 pub(crate) fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 /// A port that stays free while its server is down, as does the one 10,000 above it: the system hands out none so low.
 pub(crate) fn lasting_port() -> u16 {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
-    let next =
-        || 11_000 + ((std::process::id() % 45 * 200 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 9000) as u16;
+    let next = || {
+        11_000
+            + ((std::process::id() % 45 * 200 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 9000)
+                as u16
+    };
     let is_free = |port| TcpListener::bind(("127.0.0.1", port)).is_ok();
-    std::iter::repeat_with(next).take(9000).find(|&port| is_free(port) && is_free(port + 10_000)).unwrap()
+    std::iter::repeat_with(next)
+        .take(9000)
+        .find(|&port| is_free(port) && is_free(port + 10_000))
+        .unwrap()
 }
 
 /// What the program says when it refuses to start.
 pub(crate) fn refusal(arguments: &[&str]) -> String {
     let folder = TempDir::new().unwrap();
     let mut command = program();
-    command.current_dir(&folder).args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .current_dir(&folder)
+        .args(arguments)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let mut process = command.spawn().unwrap();
-    if BufReader::new(process.stdout.take().unwrap()).lines().any(|line| line.unwrap().contains(READY)) {
+    if BufReader::new(process.stdout.take().unwrap())
+        .lines()
+        .any(|line| line.unwrap().contains(READY))
+    {
         process.kill().unwrap();
     }
     let output = process.wait_with_output().unwrap();
@@ -46,15 +63,26 @@ pub(crate) fn program() -> Command {
 
 /// Adds the `io-threads` that `MORTISE_IO_THREADS` names, unless `arguments` have their own.
 pub(crate) fn with_threads<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
-    static THREADS: LazyLock<Option<String>> = LazyLock::new(|| std::env::var("MORTISE_IO_THREADS").ok());
-    let threads = THREADS.as_deref().filter(|_| !arguments.contains(&"--io-threads"));
-    arguments.iter().copied().chain(threads.into_iter().flat_map(|count| ["--io-threads", count])).collect()
+    static THREADS: LazyLock<Option<String>> =
+        LazyLock::new(|| std::env::var("MORTISE_IO_THREADS").ok());
+    let threads = THREADS
+        .as_deref()
+        .filter(|_| !arguments.contains(&"--io-threads"));
+    arguments
+        .iter()
+        .copied()
+        .chain(
+            threads
+                .into_iter()
+                .flat_map(|count| ["--io-threads", count]),
+        )
+        .collect()
 }
 
 /// One of the programs that come with real Redis.
 pub(crate) fn redis_program(name: &str) -> Command {
-    let server =
-        std::env::var_os("MORTISE_REDIS_SERVER").expect("MORTISE_REDIS_SERVER names redis-server 8.8");
+    let server = std::env::var_os("MORTISE_REDIS_SERVER")
+        .expect("MORTISE_REDIS_SERVER names redis-server 8.8");
     Command::new(std::path::Path::new(&server).with_file_name(name))
 }
 
@@ -77,7 +105,9 @@ impl Server {
     pub(crate) fn start_with(program: impl Fn() -> Command, arguments: &[&str]) -> Self {
         // Another test may take the port in the meantime.
         let mut attempts = (0..3).map(|_| Self::try_start(program(), arguments));
-        attempts.find_map(|server| server).expect("the server starts")
+        attempts
+            .find_map(|server| server)
+            .expect("the server starts")
     }
 
     fn try_start(mut command: Command, arguments: &[&str]) -> Option<Self> {
@@ -89,10 +119,19 @@ impl Server {
             &port.to_string(),
         ]);
         let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
-        let (mut output, mut log) = (BufReader::new(process.stdout.take().unwrap()), String::new());
+        let (mut output, mut log) = (
+            BufReader::new(process.stdout.take().unwrap()),
+            String::new(),
+        );
         while output.read_line(&mut log).unwrap() > 0 && !log.contains(READY) {}
-        Some(Self { process, log, port, _output: output, _folder: folder })
-            .filter(|server| server.log.contains(READY))
+        Some(Self {
+            process,
+            log,
+            port,
+            _output: output,
+            _folder: folder,
+        })
+        .filter(|server| server.log.contains(READY))
     }
 
     pub(crate) fn connect(&self) -> Client {
@@ -117,13 +156,23 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) fn new(lines: &str) -> Self {
         let (port, folder) = (lasting_port(), TempDir::new().unwrap());
-        std::fs::write(folder.path().join("own.conf"), format!("bind 127.0.0.1\nport {port}\n{lines}\n"))
-            .unwrap();
-        Self { port, folder, process: None }
+        std::fs::write(
+            folder.path().join("own.conf"),
+            format!("bind 127.0.0.1\nport {port}\n{lines}\n"),
+        )
+        .unwrap();
+        Self {
+            port,
+            folder,
+            process: None,
+        }
     }
 
     pub(crate) fn start_with(&mut self, mut command: Command, flags: &[&str]) -> Client {
-        command.current_dir(&self.folder).arg(self.folder.path().join("own.conf")).args(flags);
+        command
+            .current_dir(&self.folder)
+            .arg(self.folder.path().join("own.conf"))
+            .args(flags);
         self.process = Some(command.stdout(Stdio::null()).spawn().unwrap());
         let mut client = Client::await_port(self.port);
         client.wait_for("PING", "PONG");
@@ -159,7 +208,9 @@ impl Drop for Node {
 /// Runs a test on a server with each back end. Where io_uring is refused, `auto` is epoll too.
 pub(crate) fn on_both_backends(arguments: &[&str], test: impl Fn(Server)) {
     for backend in ["auto", "epoll"] {
-        test(Server::start(&[arguments, &["--io-backend", backend]].concat()));
+        test(Server::start(
+            &[arguments, &["--io-backend", backend]].concat(),
+        ));
     }
 }
 
@@ -174,8 +225,12 @@ impl Client {
                 .ok()
         };
         let stream = (0..6000).find_map(connect).expect("the server listens");
-        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-        stream.set_write_timeout(Some(Duration::from_secs(60))).unwrap();
+        stream
+            .set_read_timeout(Some(Duration::from_secs(60)))
+            .unwrap();
+        stream
+            .set_write_timeout(Some(Duration::from_secs(60)))
+            .unwrap();
         stream.set_nodelay(true).unwrap();
         Self(BufReader::new(stream))
     }
@@ -221,9 +276,13 @@ impl Client {
 
     /// Asks until the reply holds `text`.
     pub(crate) fn wait_for(&mut self, line: &str, text: &str) {
-        let mut replies =
-            (0..6000).map(|_| self.run(line)).inspect(|_| std::thread::sleep(Duration::from_millis(5)));
-        assert!(replies.any(|reply| reply.contains(text)), "{line} never gave {text}");
+        let mut replies = (0..6000)
+            .map(|_| self.run(line))
+            .inspect(|_| std::thread::sleep(Duration::from_millis(5)));
+        assert!(
+            replies.any(|reply| reply.contains(text)),
+            "{line} never gave {text}"
+        );
     }
 
     /// All that comes until the server closes the connection.

@@ -5,9 +5,15 @@ use mortise_persistence::resp::Value;
 use crate::harness::{Client, Server, on_both_backends};
 
 pub(crate) fn number(client: &mut Client, field: &str) -> usize {
-    let Value::Bulk(text) = client.value("INFO") else { panic!("INFO gives text") };
+    let Value::Bulk(text) = client.value("INFO") else {
+        panic!("INFO gives text")
+    };
     let text = String::from_utf8(text).unwrap();
-    text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).unwrap().parse().unwrap()
+    text.lines()
+        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 fn pipeline(client: &mut Client, lines: impl Iterator<Item = String>) {
@@ -17,18 +23,36 @@ fn pipeline(client: &mut Client, lines: impl Iterator<Item = String>) {
 
 #[test]
 fn no_write_is_refused_or_lost_while_large_ones_wait_for_room() {
-    on_both_backends(&["--maxmemory", "4mb", "--maxmemory-policy", "allkeys-lru"], |server| {
-        let mut client = server.connect();
-        pipeline(&mut client, (0..70_000).map(|key| format!("SET small:{key} some-small-value")));
-        pipeline(&mut client, (0..300).map(|key| format!("SET large:{key} {}", "x".repeat(60_000))));
-        assert_eq!(client.run("STRLEN large:299"), "60000");
-        assert!(number(&mut client, "used_memory_peak") < 6 << 20, "its input has piled up");
-        assert!(client.run(&format!("SET huge {}", "x".repeat(6 << 20))).starts_with("-OOM"));
-        assert_eq!(client.run("STRLEN large:299"), "60000");
-        assert!(
-            number(&mut client, "used_memory") - number(&mut client, "mem_not_counted_for_evict") < 4 << 20
-        );
-    });
+    on_both_backends(
+        &["--maxmemory", "4mb", "--maxmemory-policy", "allkeys-lru"],
+        |server| {
+            let mut client = server.connect();
+            pipeline(
+                &mut client,
+                (0..70_000).map(|key| format!("SET small:{key} some-small-value")),
+            );
+            pipeline(
+                &mut client,
+                (0..300).map(|key| format!("SET large:{key} {}", "x".repeat(60_000))),
+            );
+            assert_eq!(client.run("STRLEN large:299"), "60000");
+            assert!(
+                number(&mut client, "used_memory_peak") < 6 << 20,
+                "its input has piled up"
+            );
+            assert!(
+                client
+                    .run(&format!("SET huge {}", "x".repeat(6 << 20)))
+                    .starts_with("-OOM")
+            );
+            assert_eq!(client.run("STRLEN large:299"), "60000");
+            assert!(
+                number(&mut client, "used_memory")
+                    - number(&mut client, "mem_not_counted_for_evict")
+                    < 4 << 20
+            );
+        },
+    );
 }
 
 #[test]
@@ -37,10 +61,16 @@ fn a_large_value_that_fits_evicts_nothing() {
         let server = Server::start(&["--maxmemory", "16mb", "--maxmemory-policy", policy]);
         let (mut client, mut other) = (server.connect(), server.connect());
         client.run_all("SET small 1");
-        client.write(format!("*3\r\n$3\r\nSET\r\n$1\r\na\r\n$10000000\r\n{}", "x".repeat(9_999_999)));
+        client.write(format!(
+            "*3\r\n$3\r\nSET\r\n$1\r\na\r\n$10000000\r\n{}",
+            "x".repeat(9_999_999)
+        ));
         await_that(|| number(&mut other, "mem_clients_normal") >= 9_999_999);
         client.write("x\r\nDBSIZE\r\n*2\r\n");
-        assert_eq!([client.read(), client.read()].map(|reply| reply.to_string()), ["+OK", "2"]);
+        assert_eq!(
+            [client.read(), client.read()].map(|reply| reply.to_string()),
+            ["+OK", "2"]
+        );
         assert!(number(&mut other, "mem_clients_normal") < 500_000 && other.run("DBSIZE") == "2");
     }
 }
@@ -49,7 +79,10 @@ fn a_large_value_that_fits_evicts_nothing() {
 fn a_connection_s_buffers_count_for_as_long_as_it_has_them() {
     on_both_backends(&[], |server| {
         let (mut client, mut sender) = (server.connect(), server.connect());
-        sender.write(format!("*3\r\n$3\r\nSET\r\n$1\r\na\r\n$9000000\r\n{}", "x".repeat(5_000_000)));
+        sender.write(format!(
+            "*3\r\n$3\r\nSET\r\n$1\r\na\r\n$9000000\r\n{}",
+            "x".repeat(5_000_000)
+        ));
         await_that(|| number(&mut client, "mem_clients_normal") >= 5_000_000);
         drop(sender);
         await_that(|| number(&mut client, "mem_clients_normal") < 500_000);
@@ -66,7 +99,12 @@ fn scattered_values_outside_the_slabs_are_packed_and_their_pages_given_back() {
         _ => format!("SET {key}{long} short"),
     });
     pipeline(&mut client, writes);
-    pipeline(&mut client, (0..30_000).filter(|key| key % 10 > 0).map(|key| format!("DEL {key} {key}{long}")));
+    pipeline(
+        &mut client,
+        (0..30_000)
+            .filter(|key| key % 10 > 0)
+            .map(|key| format!("DEL {key} {key}{long}")),
+    );
     let digest = client.run("DEBUG DIGEST");
     assert!(number(&mut client, "allocator_frag_bytes") > 12 << 20);
     client.run_all("CONFIG SET activedefrag yes");

@@ -19,19 +19,27 @@ enum Reach {
 
 /// `MORTISE_PEERS` has a folder for each, as conda lays it out.
 fn peer(name: &str) -> impl Fn() -> Command {
-    let folder =
-        PathBuf::from(std::env::var_os("MORTISE_PEERS").expect("MORTISE_PEERS names the peers' folder"))
-            .join(name);
+    let folder = PathBuf::from(
+        std::env::var_os("MORTISE_PEERS").expect("MORTISE_PEERS names the peers' folder"),
+    )
+    .join(name);
     let program = folder.join(format!("bin/{}-server", name.split('-').next().unwrap()));
     move || Command::new(&program)
 }
 
-fn start(program: impl Fn() -> Command, folder: &TempDir, reach: Reach, flags: &str) -> (Server, Client) {
+fn start(
+    program: impl Fn() -> Command,
+    folder: &TempDir,
+    reach: Reach,
+    flags: &str,
+) -> (Server, Client) {
     let mut arguments = vec!["--dir", folder.path().to_str().unwrap(), "--save", ""];
     arguments.extend(
-        flags
-            .split_whitespace()
-            .chain(["--enable-debug-command", "yes"].into_iter().filter(|_| reach > Reach::Redis6)),
+        flags.split_whitespace().chain(
+            ["--enable-debug-command", "yes"]
+                .into_iter()
+                .filter(|_| reach > Reach::Redis6),
+        ),
     );
     let server = Server::start_with(program, &arguments);
     let client = server.connect();
@@ -42,7 +50,13 @@ fn start(program: impl Fn() -> Command, folder: &TempDir, reach: Reach, flags: &
 fn fill(client: &mut Client, reach: Reach, round: usize) {
     let long = "compressible".repeat(9);
     // Redis 6 spells scores in a way of its own, which shows in its digest.
-    let score = |n: f64| if reach == Reach::Redis6 { n / 4.0 } else { (n / 7.0).powi(9) };
+    let score = |n: f64| {
+        if reach == Reach::Redis6 {
+            n / 4.0
+        } else {
+            (n / 7.0).powi(9)
+        }
+    };
     for (size, count) in [("small", 3), ("large", 700)] {
         let all = |row: &dyn Fn(i64) -> String| (0..count).map(row).collect::<Vec<_>>().join(" ");
         let (key, words, pairs) = (
@@ -60,11 +74,17 @@ fn fill(client: &mut Client, reach: Reach, round: usize) {
             all(&|n| format!("{} m{n}", score(n as f64))),
         ));
         (1..=count / 3 + 2).for_each(|n| {
-            client.run_all(&format!("XADD stream:{key} {n}-{} f{} {n} g {long}", 9 - n % 9, n % 2))
+            client.run_all(&format!(
+                "XADD stream:{key} {n}-{} f{} {n} g {long}",
+                9 - n % 9,
+                n % 2
+            ))
         });
         client.run_all(&format!("XDEL stream:{key} 1-8; XGROUP CREATE stream:{key} group 0; XREADGROUP GROUP group alice COUNT 2 STREAMS stream:{key} >"));
         if reach >= Reach::FieldDeadlines {
-            client.run_all(&format!("HSET timed:{key} {pairs}; HPEXPIREAT timed:{key} {FAR} FIELDS 2 f0 f2"));
+            client.run_all(&format!(
+                "HSET timed:{key} {pairs}; HPEXPIREAT timed:{key} {FAR} FIELDS 2 f0 f2"
+            ));
         }
         if reach >= Reach::Redis8 {
             client.run_all(&format!(
@@ -94,7 +114,8 @@ fn contents(client: &mut Client, reach: Reach) -> Vec<String> {
                 .then(|| format!("HPEXPIRETIME timed:{size}:0 FIELDS 3 f0 f1 f2")),
         );
         lines.extend(
-            (reach >= Reach::Redis8).then(|| format!("XADD stream:{size}:0 IDMP producer once * a 1")),
+            (reach >= Reach::Redis8)
+                .then(|| format!("XADD stream:{size}:0 IDMP producer once * a 1")),
         );
     }
     lines.extend((reach >= Reach::FieldDeadlines).then(|| "FCALL seven 0".into()));
@@ -102,11 +123,24 @@ fn contents(client: &mut Client, reach: Reach) -> Vec<String> {
 }
 
 fn copy_by_payloads(from: &mut Client, to: &mut Client, reach: Reach) {
-    let bulk = |value| if let Value::Bulk(bytes) = value { bytes } else { panic!("{value}") };
+    let bulk = |value| {
+        if let Value::Bulk(bytes) = value {
+            bytes
+        } else {
+            panic!("{value}")
+        }
+    };
     for db in [5, 0] {
-        [&mut *from, to].into_iter().for_each(|client| client.run_all(&format!("SELECT {db}")));
-        let Value::Array(keys) = from.value("KEYS *") else { panic!() };
-        for key in keys.into_iter().map(|key| String::from_utf8(bulk(key)).unwrap()) {
+        [&mut *from, to]
+            .into_iter()
+            .for_each(|client| client.run_all(&format!("SELECT {db}")));
+        let Value::Array(keys) = from.value("KEYS *") else {
+            panic!()
+        };
+        for key in keys
+            .into_iter()
+            .map(|key| String::from_utf8(bulk(key)).unwrap())
+        {
             let deadline = if key.starts_with("string") { FAR } else { "0" };
             to.send_words(&[
                 b"RESTORE",
@@ -119,7 +153,11 @@ fn copy_by_payloads(from: &mut Client, to: &mut Client, reach: Reach) {
         }
     }
     if reach >= Reach::FieldDeadlines {
-        to.send_words(&[&b"FUNCTION"[..], b"RESTORE", &bulk(from.value("FUNCTION DUMP"))]);
+        to.send_words(&[
+            &b"FUNCTION"[..],
+            b"RESTORE",
+            &bulk(from.value("FUNCTION DUMP")),
+        ]);
         assert_eq!(to.read().to_string(), "+OK");
     }
 }
@@ -131,9 +169,20 @@ fn migrate(
     (source, source_reach, flags): Side<'_>,
     (target, target_reach, target_flags): Side<'_>,
 ) -> TempDir {
-    let (folder, reach) =
-        (TempDir::new().unwrap(), if source_reach < target_reach { source_reach } else { target_reach });
-    let (mut server, mut from) = start(source, &folder, source_reach, &format!("--appendonly yes {flags}"));
+    let (folder, reach) = (
+        TempDir::new().unwrap(),
+        if source_reach < target_reach {
+            source_reach
+        } else {
+            target_reach
+        },
+    );
+    let (mut server, mut from) = start(
+        source,
+        &folder,
+        source_reach,
+        &format!("--appendonly yes {flags}"),
+    );
     fill(&mut from, reach, 0);
     from.run_all("BGREWRITEAOF");
     from.wait_for("INFO persistence", "aof_rewrite_in_progress:0");
@@ -149,7 +198,16 @@ fn migrate(
     assert!(server.process.wait().unwrap().success());
     for flags in ["--appendonly no", "--appendonly yes"] {
         assert_eq!(
-            contents(&mut start(target, &folder, target_reach, &format!("{flags} {target_flags}")).1, reach),
+            contents(
+                &mut start(
+                    target,
+                    &folder,
+                    target_reach,
+                    &format!("{flags} {target_flags}")
+                )
+                .1,
+                reach
+            ),
             expected,
             "{flags}"
         );
@@ -163,15 +221,34 @@ fn what_each_peer_writes_loads_here() {
     for (name, reach, flags) in [
         ("redis-6.2.6", Reach::Redis6, ""),
         ("redis-6.2.6", Reach::Redis6, "--aof-use-rdb-preamble no"),
-        ("redis-7.4.7", Reach::FieldDeadlines, "--aof-timestamp-enabled yes --maxmemory-policy allkeys-lfu"),
-        ("redis-8.8.0", Reach::Redis8, "--maxmemory-policy allkeys-lru"),
+        (
+            "redis-7.4.7",
+            Reach::FieldDeadlines,
+            "--aof-timestamp-enabled yes --maxmemory-policy allkeys-lfu",
+        ),
+        (
+            "redis-8.8.0",
+            Reach::Redis8,
+            "--maxmemory-policy allkeys-lru",
+        ),
         ("redis-8.8.0", Reach::Redis8, "--aof-use-rdb-preamble no"),
         ("valkey-9.1.0", Reach::FieldDeadlines, ""),
-        ("valkey-9.1.0", Reach::FieldDeadlines, "--aof-use-rdb-preamble no"),
+        (
+            "valkey-9.1.0",
+            Reach::FieldDeadlines,
+            "--aof-use-rdb-preamble no",
+        ),
     ] {
         println!("from {name} {flags}");
-        let dialect = if name.starts_with("valkey") { "--rdb-dialect valkey" } else { "" };
-        migrate((&peer(name), reach, flags), (&program, Reach::Redis8, dialect));
+        let dialect = if name.starts_with("valkey") {
+            "--rdb-dialect valkey"
+        } else {
+            ""
+        };
+        migrate(
+            (&peer(name), reach, flags),
+            (&program, Reach::Redis8, dialect),
+        );
     }
 }
 
@@ -182,26 +259,46 @@ fn what_is_written_here_loads_in_the_peers_and_passes_their_checks() {
         (&program, Reach::Redis8, "--rdb-dialect valkey"),
         (&peer("valkey-9.1.0"), Reach::FieldDeadlines, ""),
     );
-    let folder = migrate((&program, Reach::Redis8, ""), (&peer("redis-8.8.0"), Reach::Redis8, ""));
-    for (check, file) in
-        [("redis-check-rdb", "dump.rdb"), ("redis-check-aof", "appendonlydir/appendonly.aof.manifest")]
-    {
-        let output = redis_program(check).arg(folder.path().join(file)).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    let folder = migrate(
+        (&program, Reach::Redis8, ""),
+        (&peer("redis-8.8.0"), Reach::Redis8, ""),
+    );
+    for (check, file) in [
+        ("redis-check-rdb", "dump.rdb"),
+        ("redis-check-aof", "appendonlydir/appendonly.aof.manifest"),
+    ] {
+        let output = redis_program(check)
+            .arg(folder.path().join(file))
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stdout)
+        );
     }
 }
 
 #[test]
 #[ignore = "needs MORTISE_PEERS"]
 fn data_moves_in_from_a_real_server_and_back_by_failover() {
-    for (name, reach, flags) in
-        [("redis-8.8.0", Reach::Redis8, ""), ("valkey-9.1.0", Reach::FieldDeadlines, "--rdb-dialect valkey")]
-    {
+    for (name, reach, flags) in [
+        ("redis-8.8.0", Reach::Redis8, ""),
+        (
+            "valkey-9.1.0",
+            Reach::FieldDeadlines,
+            "--rdb-dialect valkey",
+        ),
+    ] {
         let folders = [(); 2].map(|()| TempDir::new().unwrap());
         let (server, mut theirs) = start(peer(name), &folders[0], reach, "--repl-diskless-sync no");
         fill(&mut theirs, reach, 0);
-        let (_server, mut ours) =
-            start(program, &folders[1], reach, &format!("{flags} --replicaof 127.0.0.1 {}", server.port));
+        let (_server, mut ours) = start(
+            program,
+            &folders[1],
+            reach,
+            &format!("{flags} --replicaof 127.0.0.1 {}", server.port),
+        );
         theirs.wait_for("INFO replication", "state=online");
         let [mut primary, mut replica] = [&mut theirs, &mut ours];
         for round in 1..3 {
@@ -210,10 +307,17 @@ fn data_moves_in_from_a_real_server_and_back_by_failover() {
             std::mem::swap(&mut primary, &mut replica);
             fill(primary, reach, round);
             assert_eq!(primary.run("WAIT 1 30000"), "1", "{name}");
-            assert!(primary.run("INFO stats").contains("sync_partial_ok:1"), "{name}");
+            assert!(
+                primary.run("INFO stats").contains("sync_partial_ok:1"),
+                "{name}"
+            );
         }
         ours.run_all("REPLICAOF NO ONE");
-        assert_eq!(contents(&mut ours, reach), contents(&mut theirs, reach), "{name}");
+        assert_eq!(
+            contents(&mut ours, reach),
+            contents(&mut theirs, reach),
+            "{name}"
+        );
     }
 }
 
@@ -225,11 +329,15 @@ fn redis_cli_fetches_a_snapshot_that_redis_loads() {
     fill(&mut ours, Reach::Redis8, 0);
     ours.run_all("SETRANGE long 5000000 end");
     let mut cli = redis_program("redis-cli");
-    cli.args(["-p", &server.port.to_string(), "--rdb"]).arg(folders[1].path().join("dump.rdb"));
+    cli.args(["-p", &server.port.to_string(), "--rdb"])
+        .arg(folders[1].path().join("dump.rdb"));
     let output = cli.output().unwrap();
     assert!(output.status.success(), "{output:?}");
     let (_server, mut theirs) = start(peer("redis-8.8.0"), &folders[1], Reach::Redis8, "");
-    assert_eq!(contents(&mut theirs, Reach::Redis8), contents(&mut ours, Reach::Redis8));
+    assert_eq!(
+        contents(&mut theirs, Reach::Redis8),
+        contents(&mut ours, Reach::Redis8)
+    );
 }
 
 #[test]
@@ -237,8 +345,11 @@ fn redis_cli_fetches_a_snapshot_that_redis_loads() {
 fn a_replica_gets_as_much_of_a_synced_or_restored_value_as_it_can_hold() {
     let valkey = peer("valkey-9.1.0");
     let redis = peer("redis-8.8.0");
-    let replicas: [(&dyn Fn() -> Command, Reach); 3] =
-        [(&valkey, Reach::FieldDeadlines), (&redis, Reach::Redis8), (&program, Reach::Redis8)];
+    let replicas: [(&dyn Fn() -> Command, Reach); 3] = [
+        (&valkey, Reach::FieldDeadlines),
+        (&redis, Reach::Redis8),
+        (&program, Reach::Redis8),
+    ];
     for (replica_program, reach) in replicas {
         let folders = [(); 3].map(|()| TempDir::new().unwrap());
         let (server, mut primary) = start(program, &folders[0], Reach::Redis8, "");

@@ -9,14 +9,22 @@ const IMPATIENT: &[&str] = &["--busy-reply-threshold", "10"];
 fn others_get_busy_and_can_kill_a_script_that_has_not_written() {
     on_both_backends(IMPATIENT, |server| {
         let (mut caller, mut other) = (server.connect(), server.connect());
-        caller.write("ECHO before\r\nEVAL 'while true do pcall(math.random) end' 0\r\nECHO after\r\n");
+        caller.write(
+            "ECHO before\r\nEVAL 'while true do pcall(math.random) end' 0\r\nECHO after\r\n",
+        );
         other.wait_for("PING", "BUSY");
         caller.send("ECHO meanwhile");
         assert!(server.connect().run("FUNCTION KILL").starts_with("-BUSY"));
         assert_eq!(other.run("SCRIPT KILL"), "+OK");
         let replies = [(); 4].map(|()| caller.read().to_string());
-        assert!(replies[1].starts_with("-ERR Script killed by user"), "{replies:?}");
-        assert_eq!([&replies[0], &replies[2], &replies[3]], [r#""before""#, r#""after""#, r#""meanwhile""#]);
+        assert!(
+            replies[1].starts_with("-ERR Script killed by user"),
+            "{replies:?}"
+        );
+        assert_eq!(
+            [&replies[0], &replies[2], &replies[3]],
+            [r#""before""#, r#""after""#, r#""meanwhile""#]
+        );
         assert_eq!(other.run("PING"), "+PONG");
     });
 }
@@ -25,10 +33,14 @@ fn others_get_busy_and_can_kill_a_script_that_has_not_written() {
 fn a_running_function_is_described_and_killed_after_its_caller_has_left() {
     on_both_backends(IMPATIENT, |server| {
         let (mut caller, mut other) = (server.connect(), server.connect());
-        let code = "#!lua name=l\nredis.register_function('spin', function() while true do end end)";
+        let code =
+            "#!lua name=l\nredis.register_function('spin', function() while true do end end)";
         caller.send_words(&["FUNCTION", "LOAD", code]);
         caller.write("MULTI\r\nFCALL spin 1 k\r\nEXEC\r\n");
-        other.wait_for("FUNCTION STATS", r#""command", ["fcall", "spin", "1", "k"]"#);
+        other.wait_for(
+            "FUNCTION STATS",
+            r#""command", ["fcall", "spin", "1", "k"]"#,
+        );
         drop(caller);
         assert_eq!(other.run("FUNCTION KILL"), "+OK");
         other.wait_for("INFO clients", "connected_clients:1");
@@ -68,7 +80,10 @@ fn debugging(server: &Server, mode: &str) -> Client {
 
 #[test]
 fn the_debugger_obeys_and_its_writes_are_rolled_back_unless_it_is_told_to_keep_them() {
-    for (mode, left) in [("YES", r#"["41", "1", nil]"#), ("SYNC", r#"[nil, nil, "1"]"#)] {
+    for (mode, left) in [
+        ("YES", r#"["41", "1", nil]"#),
+        ("SYNC", r#"[nil, nil, "1"]"#),
+    ] {
         on_both_backends(&[], |server| {
             let mut client = debugging(&server, mode);
             for (command, answer) in [
@@ -112,10 +127,31 @@ fn redis_cli_debugs_a_script() {
     let (server, file) = (Server::start(&[]), tempfile::NamedTempFile::new().unwrap());
     std::fs::write(&file, DEBUGGED).unwrap();
     let mut command = redis_program("redis-cli");
-    command.args(["-h", "127.0.0.1", "-p", &server.port.to_string(), "--ldb", "--eval"]).arg(file.path());
-    let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    process.stdin.take().unwrap().write_all(b"break 3\ncontinue\nprint sum\nbreak 0\ncontinue\n").unwrap();
+    command
+        .args([
+            "-h",
+            "127.0.0.1",
+            "-p",
+            &server.port.to_string(),
+            "--ldb",
+            "--eval",
+        ])
+        .arg(file.path());
+    let mut process = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    process
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(b"break 3\ncontinue\nprint sum\nbreak 0\ncontinue\n")
+        .unwrap();
     let output = String::from_utf8(process.wait_with_output().unwrap().stdout).unwrap();
-    assert!(output.contains("<value> 1") && output.contains("session ended"), "{output}");
+    assert!(
+        output.contains("<value> 1") && output.contains("session ended"),
+        "{output}"
+    );
     assert_eq!(server.connect().run("DBSIZE"), "0");
 }

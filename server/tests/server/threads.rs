@@ -9,11 +9,17 @@ const THREE: &[&str] = &["--io-threads", "3"];
 /// How often each I/O thread has gone to sleep.
 fn sleeps(server: &Server) -> Vec<u64> {
     let threads = std::fs::read_dir(format!("/proc/{}/task", server.process.id())).unwrap();
-    let statuses =
-        threads.filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("status")).ok());
-    let asleep = statuses.filter(|status| status.contains("Name:\tio-") && status.contains("State:\tS"));
+    let statuses = threads
+        .filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("status")).ok());
+    let asleep =
+        statuses.filter(|status| status.contains("Name:\tio-") && status.contains("State:\tS"));
     let count = |status: String| {
-        status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:")?.trim().parse().ok())
+        status.lines().find_map(|line| {
+            line.strip_prefix("voluntary_ctxt_switches:")?
+                .trim()
+                .parse()
+                .ok()
+        })
     };
     asleep.filter_map(count).collect()
 }
@@ -52,7 +58,10 @@ fn each_pipeline_keeps_its_order_and_no_write_is_lost() {
                 });
             }
         });
-        assert_eq!(server.connect().run("INCRBY all 0"), (6 * WRITES).to_string());
+        assert_eq!(
+            server.connect().run("INCRBY all 0"),
+            (6 * WRITES).to_string()
+        );
     });
 }
 
@@ -66,7 +75,10 @@ fn a_message_or_an_element_reaches_a_client_on_another_thread() {
         assert_eq!(waiter.read().to_string(), r#"["list", "element"]"#);
         waiter.run_all("SUBSCRIBE channel");
         sender.run_all("PUBLISH channel news");
-        assert_eq!(waiter.read().to_string(), r#"["message", "channel", "news"]"#);
+        assert_eq!(
+            waiter.read().to_string(),
+            r#"["message", "channel", "news"]"#
+        );
     });
 }
 

@@ -21,12 +21,15 @@ pub(crate) struct Identity {
 impl Identity {
     pub(crate) fn new(folder: &TempDir, name: &str) -> Self {
         let key = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
-        let paths =
-            [("crt", key.cert.pem()), ("key", key.signing_key.serialize_pem())].map(|(extension, text)| {
-                let path = folder.path().join(name).with_extension(extension);
-                std::fs::write(&path, text).unwrap();
-                path.to_str().unwrap().into()
-            });
+        let paths = [
+            ("crt", key.cert.pem()),
+            ("key", key.signing_key.serialize_pem()),
+        ]
+        .map(|(extension, text)| {
+            let path = folder.path().join(name).with_extension(extension);
+            std::fs::write(&path, text).unwrap();
+            path.to_str().unwrap().into()
+        });
         Self { key, paths }
     }
 
@@ -61,27 +64,44 @@ pub(crate) fn converse_in_secret(
     let mut roots = RootCertStore::empty();
     roots.add(server.key.cert.der().clone()).unwrap();
     #[expect(deprecated, reason = "it is the server's provider")]
-    let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-    let builder = builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
+    let builder =
+        ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let builder = builder
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots);
     let config = match client.map(|client| &client.key) {
         Some(key) => {
             let secret = key.signing_key.serialize_der().try_into().unwrap();
-            builder.with_client_auth_cert(vec![key.cert.der().clone()], secret).unwrap()
+            builder
+                .with_client_auth_cert(vec![key.cert.der().clone()], secret)
+                .unwrap()
         }
         None => builder.with_no_client_auth(),
     };
-    let connection = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
-    converse(StreamOwned::new(connection, TcpStream::connect(format!("127.0.0.1:{port}"))?), input)
+    let connection =
+        ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
+    converse(
+        StreamOwned::new(connection, TcpStream::connect(format!("127.0.0.1:{port}"))?),
+        input,
+    )
 }
 
 #[test]
 fn a_replica_follows_over_tls_only_a_primary_that_its_authority_has_signed() {
     let (folder, port) = (TempDir::new().unwrap(), &free_port().to_string());
-    let (own, other) = (Identity::new(&folder, "own"), Identity::new(&folder, "other"));
+    let (own, other) = (
+        Identity::new(&folder, "own"),
+        Identity::new(&folder, "other"),
+    );
     let (server, [certificate, key]) = (Server::start(&own.flags(port)), &own.paths);
     let (follower, mut primary) = (Server::start(&[]), server.connect());
     let mut replica = follower.connect();
-    assert!(replica.run("CONFIG SET tls-replication yes").contains("need an authority"));
+    assert!(
+        replica
+            .run("CONFIG SET tls-replication yes")
+            .contains("need an authority")
+    );
     replica.run_all(&format!(
         "CONFIG SET tls-replication yes tls-ca-cert-file {} tls-client-cert-file {certificate} tls-client-key-file {key}; \
          REPLICAOF 127.0.0.1 {port}",
@@ -92,33 +112,53 @@ fn a_replica_follows_over_tls_only_a_primary_that_its_authority_has_signed() {
     replica.run_all(&format!("CONFIG SET tls-ca-cert-file {certificate}"));
     replica.wait_for("STRLEN before", "3000001");
     primary.run_all(&format!("SET after {}", "x".repeat(3_000_000)));
-    assert_eq!([primary.run("WAIT 1 0"), replica.run("STRLEN after")], ["1", "3000000"]);
+    assert_eq!(
+        [primary.run("WAIT 1 0"), replica.run("STRLEN after")],
+        ["1", "3000000"]
+    );
 }
 
 #[test]
 fn tls_carries_large_values_for_clients_with_a_trusted_certificate() {
     let (folder, port) = (TempDir::new().unwrap(), &free_port().to_string());
-    let (own, other) = (Identity::new(&folder, "own"), Identity::new(&folder, "other"));
+    let (own, other) = (
+        Identity::new(&folder, "own"),
+        Identity::new(&folder, "other"),
+    );
     on_both_backends(&own.flags(port), |server| {
         let value = "x".repeat(3_000_000);
-        let echo =
-            converse_in_secret(port, &own, Some(&own), &format!("*2\r\n$4\r\nECHO\r\n$3000000\r\n{value}"));
+        let echo = converse_in_secret(
+            port,
+            &own,
+            Some(&own),
+            &format!("*2\r\n$4\r\nECHO\r\n$3000000\r\n{value}"),
+        );
         assert!(echo.unwrap() == format!("$3000000\r\n{value}\r\n+OK\r\n"));
         assert!(
             [None, Some(&other)]
                 .iter()
                 .all(|&client| converse_in_secret(port, &own, client, "SET a 1").is_err())
         );
-        let plain = converse(TcpStream::connect(format!("127.0.0.1:{port}")).unwrap(), "SET a 1");
+        let plain = converse(
+            TcpStream::connect(format!("127.0.0.1:{port}")).unwrap(),
+            "SET a 1",
+        );
         assert!(!plain.unwrap_or_default().contains("OK"));
 
         let mut admin = server.connect();
-        assert!(admin.run(&format!("CONFIG SET tls-cert-file {}", other.paths[0])).starts_with("-ERR"));
+        assert!(
+            admin
+                .run(&format!("CONFIG SET tls-cert-file {}", other.paths[0]))
+                .starts_with("-ERR")
+        );
         let [certificate, key] = &other.paths;
         admin.run_all(&format!(
             "CONFIG SET tls-cert-file {certificate} tls-key-file {key} tls-auth-clients optional"
         ));
-        assert_eq!(converse_in_secret(port, &other, None, "DBSIZE").unwrap(), ":0\r\n+OK\r\n");
+        assert_eq!(
+            converse_in_secret(port, &other, None, "DBSIZE").unwrap(),
+            ":0\r\n+OK\r\n"
+        );
     });
     assert!(refusal(&own.flags(port)[..6]).contains("tls-ca-cert-file"));
 }
@@ -129,8 +169,26 @@ fn redis_cli_speaks_tls_to_it() {
     let (folder, port) = (TempDir::new().unwrap(), &free_port().to_string());
     let own = Identity::new(&folder, "own");
     let (_server, [certificate, key]) = (Server::start(&own.flags(port)), &own.paths);
-    let flags = ["-p", port, "--tls", "--cacert", certificate, "--cert", certificate, "--key", key, "PING"];
-    assert_eq!(redis_program("redis-cli").args(flags).output().unwrap().stdout, b"PONG\n");
+    let flags = [
+        "-p",
+        port,
+        "--tls",
+        "--cacert",
+        certificate,
+        "--cert",
+        certificate,
+        "--key",
+        key,
+        "PING",
+    ];
+    assert_eq!(
+        redis_program("redis-cli")
+            .args(flags)
+            .output()
+            .unwrap()
+            .stdout,
+        b"PONG\n"
+    );
 }
 
 #[test]
@@ -141,44 +199,81 @@ fn the_server_s_certificate_may_be_of_version_1() {
     let [certificate, key] = &own.paths;
     let mut openssl = redis_program("openssl");
     openssl.args("req -new -x509v1 -config /dev/null -subj /CN=localhost".split(' '));
-    assert!(openssl.args(["-key", key, "-out", certificate]).status().unwrap().success());
+    assert!(
+        openssl
+            .args(["-key", key, "-out", certificate])
+            .status()
+            .unwrap()
+            .success()
+    );
     let _server = Server::start(&[&own.flags(port)[..6], &["--tls-auth-clients", "no"]].concat());
     let flags = ["-p", port, "--tls", "--cacert", certificate, "PING"];
-    assert_eq!(redis_program("redis-cli").args(flags).output().unwrap().stdout, b"PONG\n");
+    assert_eq!(
+        redis_program("redis-cli")
+            .args(flags)
+            .output()
+            .unwrap()
+            .stdout,
+        b"PONG\n"
+    );
 }
 
 #[test]
 fn files_from_windows_serve_for_tls_and_a_faulty_one_is_named() {
     let (folder, port) = (TempDir::new().unwrap(), &free_port().to_string());
-    let (own, other) = (Identity::new(&folder, "own"), Identity::new(&folder, "other"));
+    let (own, other) = (
+        Identity::new(&folder, "own"),
+        Identity::new(&folder, "other"),
+    );
     for path in &own.paths {
         let text = std::fs::read_to_string(path).unwrap();
         std::fs::write(path, format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap();
     }
     let (server, [certificate, key]) = (Server::start(&own.flags(port)), &own.paths);
     for (name, path, cause) in [
-        ("tls-key-file", &other.paths[1], "it is not the key of the first certificate"),
-        ("tls-key-file", certificate, "it has no unencrypted private key"),
+        (
+            "tls-key-file",
+            &other.paths[1],
+            "it is not the key of the first certificate",
+        ),
+        (
+            "tls-key-file",
+            certificate,
+            "it has no unencrypted private key",
+        ),
         ("tls-cert-file", key, "it has no certificate"),
     ] {
         let refused = server.connect().run(&format!("CONFIG SET {name} {path}"));
         assert!(refused.contains(&format!("{path}: {cause}")), "{refused}");
     }
-    assert_eq!(converse_in_secret(port, &own, Some(&own), "PING").unwrap(), "+PONG\r\n+OK\r\n");
+    assert_eq!(
+        converse_in_secret(port, &own, Some(&own), "PING").unwrap(),
+        "+PONG\r\n+OK\r\n"
+    );
 }
 
 #[test]
 fn a_unix_socket_replaces_a_dead_one_and_no_other_file() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("socket");
-    let flags = ["--unixsocket", path.to_str().unwrap(), "--unixsocketperm", "640"];
+    let flags = [
+        "--unixsocket",
+        path.to_str().unwrap(),
+        "--unixsocketperm",
+        "640",
+    ];
     on_both_backends(&flags, |_server| {
-        assert!(converse(UnixStream::connect(&path).unwrap(), "CLIENT INFO").unwrap().contains(" flags=U "));
+        assert!(
+            converse(UnixStream::connect(&path).unwrap(), "CLIENT INFO")
+                .unwrap()
+                .contains(" flags=U ")
+        );
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o640);
     });
     let kept = tempfile::NamedTempFile::new().unwrap();
     assert!(
-        refusal(&["--port", "0", "--unixsocket", kept.path().to_str().unwrap()]).contains("cannot listen")
+        refusal(&["--port", "0", "--unixsocket", kept.path().to_str().unwrap()])
+            .contains("cannot listen")
     );
     assert!(kept.path().is_file());
 }
@@ -187,12 +282,15 @@ fn a_unix_socket_replaces_a_dead_one_and_no_other_file() {
 fn the_default_addresses_include_the_ipv6_loopback_where_there_is_one() {
     let (folder, port) = (TempDir::new().unwrap(), free_port());
     let mut command = crate::harness::program();
-    command.current_dir(&folder).args(["--port", &port.to_string()]).stdout(std::process::Stdio::null());
+    command
+        .current_dir(&folder)
+        .args(["--port", &port.to_string()])
+        .stdout(std::process::Stdio::null());
     let mut process = command.spawn().unwrap();
     let mut client = crate::harness::Client::await_port(port);
     client.run_all("PING");
-    let answer =
-        TcpStream::connect((Ipv6Addr::LOCALHOST, port)).and_then(|stream| converse(stream, "CLIENT INFO"));
+    let answer = TcpStream::connect((Ipv6Addr::LOCALHOST, port))
+        .and_then(|stream| converse(stream, "CLIENT INFO"));
     client.send("SHUTDOWN NOSAVE");
     process.wait().unwrap();
     assert_eq!(
@@ -213,23 +311,46 @@ fn the_listeners_move_at_run_time_or_all_stays_as_it_was() {
         };
         let (mut admin, taken) = (server.connect(), TcpListener::bind("127.0.0.1:0").unwrap());
         let (old, new, taken) = (server.port, free_port(), taken.local_addr().unwrap().port());
-        let refusal = admin.run(&format!("CONFIG SET timeout 99 port {new} tls-port {taken}"));
-        assert!(refusal.contains("'port') - Unable to listen on this port"), "{refusal}");
+        let refusal = admin.run(&format!(
+            "CONFIG SET timeout 99 port {new} tls-port {taken}"
+        ));
+        assert!(
+            refusal.contains("'port') - Unable to listen on this port"),
+            "{refusal}"
+        );
         assert_eq!(admin.run("CONFIG GET timeout"), r#"["timeout", "0"]"#);
-        assert_eq!([answers("127.0.0.1", old), answers("127.0.0.1", new)], [true, false]);
+        assert_eq!(
+            [answers("127.0.0.1", old), answers("127.0.0.1", new)],
+            [true, false]
+        );
 
         admin.run_all(&format!("CONFIG SET port {new} tls-port {old}"));
-        assert!(admin.run("INFO server").contains(&format!("tcp_port:{new}")));
-        assert_eq!([answers("127.0.0.1", old), answers("127.0.0.1", new)], [false, true]);
+        assert!(
+            admin
+                .run("INFO server")
+                .contains(&format!("tcp_port:{new}"))
+        );
+        assert_eq!(
+            [answers("127.0.0.1", old), answers("127.0.0.1", new)],
+            [false, true]
+        );
         assert_eq!(
             converse_in_secret(&old.to_string(), &own, Some(&own), "PING").unwrap(),
             "+PONG\r\n+OK\r\n"
         );
 
         admin.run_all("CONFIG SET tls-port 0 bind 127.0.0.2");
-        assert_eq!([answers("127.0.0.1", new), answers("127.0.0.2", new)], [false, true]);
-        admin.run_all(&format!("CONFIG SET port 0; CONFIG SET bind 127.0.0.1 port {old}"));
-        assert_eq!([answers("127.0.0.1", old), answers("127.0.0.2", new)], [true, false]);
+        assert_eq!(
+            [answers("127.0.0.1", new), answers("127.0.0.2", new)],
+            [false, true]
+        );
+        admin.run_all(&format!(
+            "CONFIG SET port 0; CONFIG SET bind 127.0.0.1 port {old}"
+        ));
+        assert_eq!(
+            [answers("127.0.0.1", old), answers("127.0.0.2", new)],
+            [true, false]
+        );
     });
 }
 

@@ -29,11 +29,18 @@ fn a_client_that_has_stopped_writing_still_gets_all_its_replies() {
 #[test]
 fn a_whole_pipeline_can_be_written_before_any_reply_is_read() {
     on_both_backends(&[], |server| {
-        let (mut client, mut other, text) = (server.connect(), server.connect(), "x".repeat(10_000));
+        let (mut client, mut other, text) =
+            (server.connect(), server.connect(), "x".repeat(10_000));
         client.write(format!("ECHO {text}\r\nINCR n\r\n").repeat(4000));
-        assert_ne!(other.run("GET n"), r#""4000""#, "commands wait while their replies pile up");
+        assert_ne!(
+            other.run("GET n"),
+            r#""4000""#,
+            "commands wait while their replies pile up"
+        );
         for n in 1..=4000 {
-            assert!([client.read(), client.read()] == [Value::Bulk(text.clone().into()), Value::Int(n)]);
+            assert!(
+                [client.read(), client.read()] == [Value::Bulk(text.clone().into()), Value::Int(n)]
+            );
         }
     });
 }
@@ -43,12 +50,17 @@ fn many_clients_at_once_each_get_their_own_replies() {
     on_both_backends(&[], |server| {
         let mut clients: Vec<_> = (0..400).map(|_| server.connect()).collect();
         let text = |n: usize| n.to_string().repeat(3000);
-        clients.iter_mut().enumerate().for_each(|(n, client)| client.send(&format!("ECHO {}", text(n))));
+        clients
+            .iter_mut()
+            .enumerate()
+            .for_each(|(n, client)| client.send(&format!("ECHO {}", text(n))));
         clients
             .into_iter()
             .enumerate()
             .for_each(|(n, mut client)| assert!(client.read() == Value::Bulk(text(n).into())));
-        server.connect().wait_for("INFO clients", "connected_clients:1\\r");
+        server
+            .connect()
+            .wait_for("INFO clients", "connected_clients:1\\r");
     });
 }
 
@@ -68,7 +80,10 @@ fn bad_input_gets_its_error_after_the_replies_before_it_and_a_closed_connection(
         for (input, cause) in &cases {
             let mut client = server.connect();
             client.write(format!("PING\r\n{input}"));
-            assert_eq!(client.rest(), format!("+PONG\r\n-ERR Protocol error: {cause}\r\n"));
+            assert_eq!(
+                client.rest(),
+                format!("+PONG\r\n-ERR Protocol error: {cause}\r\n")
+            );
         }
     });
 }
@@ -80,8 +95,15 @@ fn a_declared_length_reserves_no_memory() {
         client.write("PING\r\n*2000000000\r\n$500000000\r\nabc");
         client.read();
         let info = server.connect().run("INFO memory");
-        let used: usize =
-            info.split("used_memory:").nth(1).unwrap().split('\\').next().unwrap().parse().unwrap();
+        let used: usize = info
+            .split("used_memory:")
+            .nth(1)
+            .unwrap()
+            .split('\\')
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap();
         assert!(used < 100_000, "{used}");
     });
 }
@@ -90,9 +112,9 @@ fn a_declared_length_reserves_no_memory() {
 fn input_past_the_limit_closes_the_connection() {
     on_both_backends(&["--client-query-buffer-limit", "1mb"], |server| {
         let mut client = server.connect();
-        _ = client
-            .stream()
-            .write_all(format!("*2\r\n$4\r\nECHO\r\n$3000000\r\n{}", "x".repeat(2_000_000)).as_bytes());
+        _ = client.stream().write_all(
+            format!("*2\r\n$4\r\nECHO\r\n$3000000\r\n{}", "x".repeat(2_000_000)).as_bytes(),
+        );
         assert_eq!(client.rest(), "");
         assert_eq!(server.connect().run("PING"), "+PONG");
     });
@@ -113,9 +135,14 @@ fn a_client_past_maxclients_is_told_so() {
     on_both_backends(&["--maxclients", "1"], |server| {
         let mut first = server.connect();
         assert!(
-            first.run("CLIENT INFO").contains(&format!(" addr={} ", first.stream().local_addr().unwrap()))
+            first
+                .run("CLIENT INFO")
+                .contains(&format!(" addr={} ", first.stream().local_addr().unwrap()))
         );
-        assert_eq!(server.connect().rest(), "-ERR max number of clients reached\r\n");
+        assert_eq!(
+            server.connect().rest(),
+            "-ERR max number of clients reached\r\n"
+        );
     });
 }
 

@@ -13,18 +13,27 @@ use mortise_encodings::{Direction, Encodings, Flow, Item, Rng, Settings};
 
 use super::specimen::{Entrant, Kind, Shape};
 
-const WORDS: Shape =
-    Shape { name: "words", about: "words of 16 bytes", item: |index| format!("member:{index:09}") };
+const WORDS: Shape = Shape {
+    name: "words",
+    about: "words of 16 bytes",
+    item: |index| format!("member:{index:09}"),
+};
 const LONG: Shape = Shape {
     name: "long",
     about: "paths of 64 bytes that differ at the end",
     item: |index| format!("/srv/files/tenants/example/projects/warehouse/objects/{index:010}"),
 };
-const DENSE: Shape = Shape { name: "dense", about: "multiples of 7", item: |index| (index * 7).to_string() };
+const DENSE: Shape = Shape {
+    name: "dense",
+    about: "multiples of 7",
+    item: |index| (index * 7).to_string(),
+};
 const SPARSE: Shape = Shape {
     name: "sparse",
     about: "integers of 62 bits",
-    item: |index| ((index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) & (u64::MAX >> 2)).to_string(),
+    item: |index| {
+        ((index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) & (u64::MAX >> 2)).to_string()
+    },
 };
 
 /// Every registered encoding, with each shape of item that suits its type.
@@ -49,7 +58,11 @@ fn walks_ten(walk: impl FnOnce(&mut dyn FnMut() -> Flow) -> Flow) -> bool {
     let mut count = 0;
     _ = walk(&mut || {
         count += 1;
-        if count < 10 { Flow::Continue(()) } else { Flow::Break(()) }
+        if count < 10 {
+            Flow::Continue(())
+        } else {
+            Flow::Break(())
+        }
     });
     count > 0
 }
@@ -68,7 +81,9 @@ const STRING: Kind<Text> = Kind {
         ("read", |text, item, index, _| {
             let mut rest = Some(item);
             let range = index * item.len()..(index + 1) * item.len();
-            text.read(range, &mut |bytes| rest = rest.and_then(|rest| rest.strip_prefix(bytes)));
+            text.read(range, &mut |bytes| {
+                rest = rest.and_then(|rest| rest.strip_prefix(bytes))
+            });
             rest == Some(b"")
         }),
         ("write", write),
@@ -117,14 +132,20 @@ const HASH: Kind<Hash> = Kind {
     memory: Hash::memory,
     add: |hash, item, _, settings| (**hash).insert(item, item, settings) == Ok(true),
     operations: &[
-        ("get", |hash, item, _, _| hash.read(item, |value| is(value, item)) == Some(true)),
-        ("miss", |hash, item, _, _| with_stranger(item, |field| hash.read(field, |_| ()).is_none())),
+        ("get", |hash, item, _, _| {
+            hash.read(item, |value| is(value, item)) == Some(true)
+        }),
+        ("miss", |hash, item, _, _| {
+            with_stranger(item, |field| hash.read(field, |_| ()).is_none())
+        }),
         ("random", |hash, _, index, _| {
             let mut is_picked = false;
             hash.random(&mut Rng::new(index as u64), &mut |_, _| is_picked = true);
             is_picked
         }),
-        ("overwrite", |hash, item, _, settings| (**hash).insert(item, item, settings) == Ok(false)),
+        ("overwrite", |hash, item, _, settings| {
+            (**hash).insert(item, item, settings) == Ok(false)
+        }),
         ("remove and insert", |hash, item, _, settings| {
             hash.remove(item) && (**hash).insert(item, item, settings) == Ok(true)
         }),
@@ -146,7 +167,9 @@ const SET: Kind<Set> = Kind {
     add: |set, item, _, settings| (**set).insert(item, settings) == Ok(true),
     operations: &[
         ("contains", |set, item, _, _| set.contains(item)),
-        ("miss", |set, item, _, _| with_stranger(item, |member| !set.contains(member))),
+        ("miss", |set, item, _, _| {
+            with_stranger(item, |member| !set.contains(member))
+        }),
         ("random", |set, _, index, _| {
             let mut is_picked = false;
             set.random(&mut Rng::new(index as u64), &mut |_| is_picked = true);
@@ -165,9 +188,15 @@ const ZSET: Kind<ZSet> = Kind {
     memory: ZSet::memory,
     add: |zset, item, index, settings| (**zset).insert(item, index as f64, settings) == Ok(None),
     operations: &[
-        ("score", |zset, item, index, _| zset.score(item) == Some(index as f64)),
-        ("rank", |zset, item, index, _| zset.rank(item) == Some((index, index as f64))),
-        ("count below a score", |zset, _, index, _| zset.count_below_score(index as f64, false) == index),
+        ("score", |zset, item, index, _| {
+            zset.score(item) == Some(index as f64)
+        }),
+        ("rank", |zset, item, index, _| {
+            zset.rank(item) == Some((index, index as f64))
+        }),
+        ("count below a score", |zset, _, index, _| {
+            zset.count_below_score(index as f64, false) == index
+        }),
         ("range of 10", |zset, _, index, _| {
             walks_ten(|step| zset.walk(index, Direction::Forward, &mut |_, _| step()))
         }),
@@ -178,7 +207,10 @@ const ZSET: Kind<ZSet> = Kind {
 };
 
 fn id(index: usize) -> StreamId {
-    StreamId { ms: 1_800_000_000_000 + index as u64, seq: 0 }
+    StreamId {
+        ms: 1_800_000_000_000 + index as u64,
+        seq: 0,
+    }
 }
 
 const STREAM: Kind<Log> = Kind {
@@ -186,7 +218,11 @@ const STREAM: Kind<Log> = Kind {
     shapes: &[WORDS, LONG],
     is_sequence: true,
     memory: Log::memory,
-    add: |log, item, index, settings| (**log).append(id(index), &[b"field", item], settings).is_ok(),
+    add: |log, item, index, settings| {
+        (**log)
+            .append(id(index), &[b"field", item], settings)
+            .is_ok()
+    },
     operations: &[
         ("seek", |log, _, index, _| log.contains(id(index))),
         ("range of 10", |log, _, index, _| {

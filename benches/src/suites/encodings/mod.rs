@@ -19,13 +19,19 @@ use crate::results::{Layout, Results, Source, Table};
 const LARGEST_SMALL: usize = 2048;
 
 pub(super) fn jobs(entrants: Vec<Entrant>, scale: Scale) -> Vec<Job<'static>> {
-    let sizes: &[usize] =
-        scale.pick([&[8, 64], &[8, 32, 128, 2048, 65_536], &[8, 32, 128, 512, 2048, 65_536, 1_000_000]]);
+    let sizes: &[usize] = scale.pick([
+        &[8, 64],
+        &[8, 32, 128, 2048, 65_536],
+        &[8, 32, 128, 512, 2048, 65_536, 1_000_000],
+    ]);
     let mut jobs = Vec::new();
     for field in entrants.chunk_by(|a, b| group(a) == group(b)) {
         for &size in sizes {
-            let fit: Vec<_> =
-                field.iter().filter(|entrant| entrant.is_large || size <= LARGEST_SMALL).cloned().collect();
+            let fit: Vec<_> = field
+                .iter()
+                .filter(|entrant| entrant.is_large || size <= LARGEST_SMALL)
+                .cloned()
+                .collect();
             let (path, all) = (format!("{}/{size}", group(&field[0])), field.to_vec());
             if !fit.is_empty() {
                 jobs.push(Job::new(path, move |lab, results| {
@@ -44,8 +50,11 @@ fn group(entrant: &Entrant) -> String {
 fn race(field: &[Entrant], size: usize, lab: &Lab<'_>, results: &mut Results) -> Outcome {
     // One small value alone would never leave the nearest cache.
     let population = lab.scale.pick([128, 16_384, 65_536]);
-    let (copies, seed, case) =
-        ((population / size).max(1), lab.options.seed, HumanCount(size as u64).to_string());
+    let (copies, seed, case) = (
+        (population / size).max(1),
+        lab.options.seed,
+        HumanCount(size as u64).to_string(),
+    );
     let budget = Duration::from_micros(lab.scale.pick([10, 2000, 8000]));
     let first = &field[0];
     let blank = |what: &str, unit, method: &str| {
@@ -66,33 +75,54 @@ fn race(field: &[Entrant], size: usize, lab: &Lab<'_>, results: &mut Results) ->
         let (started, count) = (thread_time(), (copies * size) as f64);
         let Some(mut specimen) = entrant.fill(&items, copies, seed) else {
             if entrant.is_large {
-                return Err(
-                    format!("{} has refused an item, or has said that it had it", entrant.name).into()
-                );
+                return Err(format!(
+                    "{} has refused an item, or has said that it had it",
+                    entrant.name
+                )
+                .into());
             }
             continue;
         };
         let filled_in = thread_time() - started;
-        let bytes = blank("bytes", "bytes an item", "Allocations are rounded as the allocator rounds them.");
-        let cell = results.open(bytes.source(Source::Counted)).cell(entrant.name, &case);
+        let bytes = blank(
+            "bytes",
+            "bytes an item",
+            "Allocations are rounded as the allocator rounds them.",
+        );
+        let cell = results
+            .open(bytes.source(Source::Counted))
+            .cell(entrant.name, &case);
         cell.samples.clear();
         cell.add(specimen.memory() as f64 / count);
-        let fill = blank("fill", "ns of CPU an item", "Sets and hashes get them in random order.");
-        results.open(fill).cell(entrant.name, &case).add(filled_in.as_nanos() as f64 / count);
+        let fill = blank(
+            "fill",
+            "ns of CPU an item",
+            "Sets and hashes get them in random order.",
+        );
+        results
+            .open(fill)
+            .cell(entrant.name, &case)
+            .add(filled_in.as_nanos() as f64 / count);
         for (index, operation) in entrant.operations.iter().enumerate() {
             let (mut spent, mut done) = (Duration::ZERO, 0);
             while spent < budget {
                 let count = (done + 32).min(2048);
-                let (probes, started) = (entrant.probes(count, copies, size, &mut rng), thread_time());
+                let (probes, started) =
+                    (entrant.probes(count, copies, size, &mut rng), thread_time());
                 if !specimen.run(index, &probes) {
-                    return Err(
-                        format!("{} has given a wrong answer to \"{operation}\"", entrant.name).into()
-                    );
+                    return Err(format!(
+                        "{} has given a wrong answer to \"{operation}\"",
+                        entrant.name
+                    )
+                    .into());
                 }
                 (spent, done) = (spent + (thread_time() - started), done + count);
             }
             let nanos = spent.as_nanos() as f64 / done as f64;
-            results.open(blank(operation, "ns of CPU", &timed)).cell(entrant.name, &case).add(nanos);
+            results
+                .open(blank(operation, "ns of CPU", &timed))
+                .cell(entrant.name, &case)
+                .add(nanos);
         }
     }
     Ok(())

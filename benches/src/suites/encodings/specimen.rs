@@ -73,7 +73,9 @@ impl Batch {
         let mut batch = Self::default();
         for (value, index) in positions {
             batch.bytes.extend((shape.item)(index).bytes());
-            batch.marks.push([value, index, batch.bytes.len()].map(|number| number as u32));
+            batch
+                .marks
+                .push([value, index, batch.bytes.len()].map(|number| number as u32));
         }
         batch
     }
@@ -94,7 +96,9 @@ impl<V> Specimen for Values<V> {
 
     fn run(&mut self, operation: usize, batch: &Batch) -> bool {
         let operation = self.kind.operations[operation].1;
-        batch.all(|value, item, index| operation(&mut self.values[value], item, index, &self.settings))
+        batch.all(|value, item, index| {
+            operation(&mut self.values[value], item, index, &self.settings)
+        })
     }
 }
 
@@ -110,15 +114,26 @@ impl<V> Kind<V> {
             fill: Rc::new(move |items, copies, settings| {
                 let filled = |_| {
                     let mut value = rung.make(settings);
-                    items.all(|_, item, index| (self.add)(&mut value, item, index, settings)).then_some(value)
+                    items
+                        .all(|_, item, index| (self.add)(&mut value, item, index, settings))
+                        .then_some(value)
                 };
                 let values = (0..copies).map(filled).collect::<Option<_>>()?;
-                Some(Box::new(Values { kind: self, values, settings: settings.clone() }))
+                Some(Box::new(Values {
+                    kind: self,
+                    values,
+                    settings: settings.clone(),
+                }))
             }),
         };
         self.shapes
             .iter()
-            .flat_map(|&shape| ladder.registered().iter().map(move |&rung| entrant(shape, rung)))
+            .flat_map(|&shape| {
+                ladder
+                    .registered()
+                    .iter()
+                    .map(move |&rung| entrant(shape, rung))
+            })
             .collect()
     }
 }
@@ -134,8 +149,17 @@ impl Entrant {
     }
 
     /// `count` items, picked at random from `copies` values of `size`.
-    pub fn probes(&self, count: usize, copies: usize, size: usize, rng: &mut fastrand::Rng) -> Batch {
-        Batch::of(self.shape, (0..count).map(|_| (rng.usize(..copies), rng.usize(..size))))
+    pub fn probes(
+        &self,
+        count: usize,
+        copies: usize,
+        size: usize,
+        rng: &mut fastrand::Rng,
+    ) -> Batch {
+        Batch::of(
+            self.shape,
+            (0..count).map(|_| (rng.usize(..copies), rng.usize(..size))),
+        )
     }
 
     /// Makes values, unless the encoding refuses an item. A small one is let grow past its usual limit.
@@ -144,9 +168,11 @@ impl Entrant {
         settings.seed = HashSeed(seed);
         if !self.is_large {
             let most = items.marks.len() + 1;
-            for limits in
-                [&mut settings.hash_listpack, &mut settings.set_listpack, &mut settings.zset_listpack]
-            {
+            for limits in [
+                &mut settings.hash_listpack,
+                &mut settings.set_listpack,
+                &mut settings.zset_listpack,
+            ] {
                 limits.entries = most;
             }
             (settings.set_intset_entries, settings.list_listpack_size) = (most, most as i32);

@@ -71,15 +71,27 @@ pub(in crate::suites) fn value(id: u32, len: usize) -> Text {
 impl World {
     /// Its actors may pick only at random.
     pub(in crate::suites) fn uniform(records: u32, prefix: String) -> Self {
-        Self { prefix, records, ranks: Vec::new(), by_rank: Vec::new() }
+        Self {
+            prefix,
+            records,
+            ranks: Vec::new(),
+            by_rank: Vec::new(),
+        }
     }
 
     pub(super) fn skewed(records: u32, prefix: String, seed: u64) -> Self {
         let (zipf, mut rng) = (Zipf::new(records, SKEW), fastrand::Rng::with_seed(seed));
-        let ranks = (0..20 * records).map(|_| zipf.rank(rng.f64()) as u32).collect();
+        let ranks = (0..20 * records)
+            .map(|_| zipf.rank(rng.f64()) as u32)
+            .collect();
         let mut by_rank: Vec<_> = (0..records).collect();
         rng.shuffle(&mut by_rank);
-        Self { prefix, records, ranks, by_rank }
+        Self {
+            prefix,
+            records,
+            ranks,
+            by_rank,
+        }
     }
 
     /// Without the prefix it has 16 bytes.

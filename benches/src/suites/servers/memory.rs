@@ -16,46 +16,114 @@ type Store = fn(&World, u32, &mut Script);
 const LARGE: u32 = 10_000;
 
 pub(super) const CASES: &[(&str, Store)] = &[
-    ("strings", |world, id, script| _ = script.call(&[b"SET", &world.key("key:", id), &value(id, 16)], OK)),
+    ("strings", |world, id, script| {
+        _ = script.call(&[b"SET", &world.key("key:", id), &value(id, 16)], OK)
+    }),
     ("strings-with-ttl", |world, id, script| {
-        script.call(&[b"SET", &world.key("key:", id), &value(id, 16), b"EX", b"3600"], OK);
+        script.call(
+            &[
+                b"SET",
+                &world.key("key:", id),
+                &value(id, 16),
+                b"EX",
+                b"3600",
+            ],
+            OK,
+        );
     }),
     ("strings-of-2-to-200", |world, id, script| {
-        script.call(&[b"SET", &world.key("key:", id), &value(id, 2 + (scatter(id) % 199) as usize)], OK);
+        script.call(
+            &[
+                b"SET",
+                &world.key("key:", id),
+                &value(id, 2 + (scatter(id) % 199) as usize),
+            ],
+            OK,
+        );
     }),
     ("counters", |world, id, script| {
-        _ = script.call(&[b"INCRBY", &world.key("key:", id), &numbered(b"1", id, 6)], INTEGER)
+        _ = script.call(
+            &[b"INCRBY", &world.key("key:", id), &numbered(b"1", id, 6)],
+            INTEGER,
+        )
     }),
     ("hashes-of-10", |world, id, script| {
         script.call(
-            &[b"HSET", &world.key("key:", id / 10), &numbered(b"field:", id % 10, 1), &value(id, 16)],
+            &[
+                b"HSET",
+                &world.key("key:", id / 10),
+                &numbered(b"field:", id % 10, 1),
+                &value(id, 16),
+            ],
             ONE,
         );
     }),
     ("hashes", |world, id, script| {
         script.call(
-            &[b"HSET", &world.key("key:", id / LARGE), &numbered(b"member:", id, 9), &value(id, 16)],
+            &[
+                b"HSET",
+                &world.key("key:", id / LARGE),
+                &numbered(b"member:", id, 9),
+                &value(id, 16),
+            ],
             ONE,
         );
     }),
     ("sets", |world, id, script| {
-        _ = script.call(&[b"SADD", &world.key("key:", id / LARGE), &value(id, 16)], ONE)
+        _ = script.call(
+            &[b"SADD", &world.key("key:", id / LARGE), &value(id, 16)],
+            ONE,
+        )
     }),
     ("sets-of-dense-integers", |world, id, script| {
-        script.call(&[b"SADD", &world.key("key:", id / LARGE), id.to_string().as_bytes()], ONE);
+        script.call(
+            &[
+                b"SADD",
+                &world.key("key:", id / LARGE),
+                id.to_string().as_bytes(),
+            ],
+            ONE,
+        );
     }),
     ("sets-of-sparse-integers", |world, id, script| {
-        script.call(&[b"SADD", &world.key("key:", id / LARGE), scatter(id).to_string().as_bytes()], ONE);
+        script.call(
+            &[
+                b"SADD",
+                &world.key("key:", id / LARGE),
+                scatter(id).to_string().as_bytes(),
+            ],
+            ONE,
+        );
     }),
     ("sorted-sets", |world, id, script| {
         let score = (scatter(id) >> 32).to_string();
-        script.call(&[b"ZADD", &world.key("key:", id / LARGE), score.as_bytes(), &value(id, 16)], ONE);
+        script.call(
+            &[
+                b"ZADD",
+                &world.key("key:", id / LARGE),
+                score.as_bytes(),
+                &value(id, 16),
+            ],
+            ONE,
+        );
     }),
     ("lists", |world, id, script| {
-        _ = script.call(&[b"RPUSH", &world.key("key:", id / LARGE), &value(id, 16)], INTEGER)
+        _ = script.call(
+            &[b"RPUSH", &world.key("key:", id / LARGE), &value(id, 16)],
+            INTEGER,
+        )
     }),
     ("streams", |world, id, script| {
-        script.call(&[b"XADD", &world.key("key:", id / LARGE), b"*", b"field", &value(id, 16)], STRING);
+        script.call(
+            &[
+                b"XADD",
+                &world.key("key:", id / LARGE),
+                b"*",
+                b"field",
+                &value(id, 16),
+            ],
+            STRING,
+        );
     }),
 ];
 
@@ -79,8 +147,12 @@ pub(super) fn measure(case: &str, store: Store, lab: &Lab<'_>, results: &mut Res
             let server = contender.start("", folder.path())?;
             let mut driver = server.driver(1)?;
             // The connection's buffers, and the code that runs, are paid for first.
-            driver.fill(0..sizes[0].min(2000), |id, script| store(&world, id, script))?;
-            server.connect()?.feed([crate::command::words("FLUSHALL SYNC")])?;
+            driver.fill(0..sizes[0].min(2000), |id, script| {
+                store(&world, id, script)
+            })?;
+            server
+                .connect()?
+                .feed([crate::command::words("FLUSHALL SYNC")])?;
             let (before, mut stored, mut sum) = (server.memory()?, 0, 0.0);
             for size in sizes {
                 driver.fill(std::mem::replace(&mut stored, size)..size, |id, script| {
@@ -91,7 +163,10 @@ pub(super) fn measure(case: &str, store: Store, lab: &Lab<'_>, results: &mut Res
             }
             Ok(sum / 3.0)
         })?;
-        results.open(blank.clone()).cell(&contender.name, case).add(bytes);
+        results
+            .open(blank.clone())
+            .cell(&contender.name, case)
+            .add(bytes);
     }
     Ok(())
 }

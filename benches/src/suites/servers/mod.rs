@@ -22,19 +22,26 @@ use crate::results::{Better, Layout, Results, Table};
 /// A client that is busy for more of the time than this may be what limits the throughput.
 const BUSY: f64 = 0.9;
 
-const PERCENTILES: [(&str, f64); 5] =
-    [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("p99.9", 0.999), ("p99.99", 0.9999)];
+const PERCENTILES: [(&str, f64); 5] = [
+    ("p50", 0.5),
+    ("p90", 0.9),
+    ("p99", 0.99),
+    ("p99.9", 0.999),
+    ("p99.99", 0.9999),
+];
 
 pub(super) fn jobs() -> Vec<Job<'static>> {
     let workloads = workloads::WORKLOADS.iter().map(|workload| {
-        Job::new(format!("servers/workloads/{}", workload.name), |lab, results| {
-            run_workload(workload, lab, results)
-        })
+        Job::new(
+            format!("servers/workloads/{}", workload.name),
+            |lab, results| run_workload(workload, lab, results),
+        )
     });
     let commands = commands::COMMANDS.iter().map(|command| {
-        Job::new(format!("servers/commands/{}", command.name), |lab, results| {
-            run_command(command, lab, results)
-        })
+        Job::new(
+            format!("servers/commands/{}", command.name),
+            |lab, results| run_command(command, lab, results),
+        )
     });
     let memory = memory::CASES.iter().map(|&(case, store)| {
         Job::new(format!("servers/memory/{case}"), move |lab, results| {
@@ -72,23 +79,49 @@ impl<'a> Stage<'a> {
         contender.blame(|| {
             let folder = tempfile::tempdir_in(lab.folder)?;
             let limit = (32 * world.records).max(4 << 20).to_string();
-            let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port().to_string();
-            let flags = workload.flags.replace("{limit}", &limit).replace("{free-port}", &port);
+            let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
+                .local_addr()?
+                .port()
+                .to_string();
+            let flags = workload
+                .flags
+                .replace("{limit}", &limit)
+                .replace("{free-port}", &port);
             let server = contender.start(&flags, folder.path())?;
             let (driver, actors) = (server.driver(CONNECTIONS)?, world.actors(lab.options.seed));
-            let mut stage = Self { contender, workload, world, driver, actors, server, _folder: folder };
+            let mut stage = Self {
+                contender,
+                workload,
+                world,
+                driver,
+                actors,
+                server,
+                _folder: folder,
+            };
             stage.fill(workload).map(|()| stage)
         })
     }
 
     /// Stores the records of a workload.
     pub(super) fn fill(&mut self, workload: &Workload) -> io::Result<()> {
-        let Some(load) = workload.load else { return Ok(()) };
-        self.driver.fill(0..self.world.records, |id, script| load(self.world, id, script))
+        let Some(load) = workload.load else {
+            return Ok(());
+        };
+        self.driver.fill(0..self.world.records, |id, script| {
+            load(self.world, id, script)
+        })
     }
 
     pub(super) fn closed_loop(&mut self, depth: usize, time: Duration) -> Outcome<Speed> {
-        let Self { contender, workload, world, driver, actors, server, .. } = self;
+        let Self {
+            contender,
+            workload,
+            world,
+            driver,
+            actors,
+            server,
+            ..
+        } = self;
         contender.blame(|| {
             let mut run = |time| {
                 driver.closed_loop(depth, time, &mut |index, script| {
@@ -98,7 +131,9 @@ impl<'a> Stage<'a> {
             // The caches hold another server's data.
             run(time / 8)?;
             let (before, throughput, after) = (server.cpu()?, run(time)?, server.cpu()?);
-            let cpu = before.zip(after).map(|(before, after)| after.saturating_sub(before));
+            let cpu = before
+                .zip(after)
+                .map(|(before, after)| after.saturating_sub(before));
             Ok(Speed {
                 per_second: throughput.per_second(),
                 cpu_nanos: cpu.map(|cpu| cpu.as_nanos() as f64 / throughput.operations as f64),
@@ -113,7 +148,11 @@ impl<'a> Stage<'a> {
             let mut connection = self.server.connect()?;
             let refused = connection.info("stats", "total_error_replies")?;
             let is_rare = refused <= connection.info("stats", "total_commands_processed")? / 100;
-            if is_rare { Ok(()) } else { Err(io::Error::other(format!("it has refused {refused} writes"))) }
+            if is_rare {
+                Ok(())
+            } else {
+                Err(io::Error::other(format!("it has refused {refused} writes")))
+            }
         })
     }
 
@@ -122,7 +161,13 @@ impl<'a> Stage<'a> {
         rate: f64,
         goes_on: &dyn Fn(Duration) -> bool,
     ) -> io::Result<Latency> {
-        let Self { workload, world, driver, actors, .. } = self;
+        let Self {
+            workload,
+            world,
+            driver,
+            actors,
+            ..
+        } = self;
         driver.fixed_rate(rate, goes_on, &mut |index, script| {
             (workload.operate)(&mut actors[index], world, script)
         })
@@ -134,14 +179,26 @@ impl<'a> Stage<'a> {
         rate: f64,
         watch: impl FnOnce(&Server) -> io::Result<T> + Send,
     ) -> io::Result<(Latency, T)> {
-        let Self { workload, world, driver, actors, server, .. } = self;
+        let Self {
+            workload,
+            world,
+            driver,
+            actors,
+            server,
+            ..
+        } = self;
         std::thread::scope(|scope| {
             let watcher = scope.spawn(|| watch(server));
             let goes_on = |due: Duration| due.is_zero() || !watcher.is_finished();
             let latency = driver.fixed_rate(rate, &goes_on, &mut |index, script| {
                 (workload.operate)(&mut actors[index], world, script)
             });
-            Ok((latency?, watcher.join().map_err(|_| io::Error::other("the watcher has panicked"))??))
+            Ok((
+                latency?,
+                watcher
+                    .join()
+                    .map_err(|_| io::Error::other("the watcher has panicked"))??,
+            ))
         })
     }
 }
@@ -159,7 +216,10 @@ impl Drop for Stage<'_> {
 
 impl Speed {
     pub(super) fn record(&self, blank: Table, subject: &str, case: &str, results: &mut Results) {
-        let cell = results.open(blank.better(Better::Higher)).cell(subject, case).add(self.per_second / 1e3);
+        let cell = results
+            .open(blank.better(Better::Higher))
+            .cell(subject, case)
+            .add(self.per_second / 1e3);
         cell.remark_if(
             self.is_client_bound,
             "The client was the bottleneck: it was busy for over 90% of a round. The server may be faster.",
@@ -170,7 +230,10 @@ impl Speed {
 impl Lab<'_> {
     /// The contenders that the lab can start, configure and watch.
     pub(super) fn startable(&self) -> Vec<&Contender> {
-        self.contenders.iter().filter(|contender| !contender.is_address()).collect()
+        self.contenders
+            .iter()
+            .filter(|contender| !contender.is_address())
+            .collect()
     }
 
     /// How long one turn at a closed loop takes.
@@ -181,9 +244,20 @@ impl Lab<'_> {
 
 fn run_workload(workload: &Workload, lab: &Lab<'_>, results: &mut Results) -> Outcome {
     let has_guests = lab.contenders.iter().any(Contender::is_address);
-    let prefix = if has_guests { format!("lab{:08x}:", fastrand::u32(..)) } else { String::new() };
-    let world = World::skewed(lab.scale.pick([200, 20_000, 100_000]), prefix, lab.options.seed);
-    let stages = lab.contenders.iter().map(|contender| Stage::set(contender, workload, &world, lab));
+    let prefix = if has_guests {
+        format!("lab{:08x}:", fastrand::u32(..))
+    } else {
+        String::new()
+    };
+    let world = World::skewed(
+        lab.scale.pick([200, 20_000, 100_000]),
+        prefix,
+        lab.options.seed,
+    );
+    let stages = lab
+        .contenders
+        .iter()
+        .map(|contender| Stage::set(contender, workload, &world, lab));
     let mut stages = stages.collect::<Outcome<Vec<_>>>()?;
     let setup = format!(
         "{CONNECTIONS} connections, on {} records with Zipf's exponent 0.99.",
@@ -194,11 +268,18 @@ fn run_workload(workload: &Workload, lab: &Lab<'_>, results: &mut Results) -> Ou
     for turn in lab.turns(stages.len()) {
         let (stage, name) = (&mut stages[turn], &lab.contenders[turn].name);
         let blank = |id: &str, title: &str, unit| {
-            Table::new(format!("servers/workloads/{id}"), title, unit, Layout::Contest)
-                .method(format!("A closed loop of {setup}"))
+            Table::new(
+                format!("servers/workloads/{id}"),
+                title,
+                unit,
+                Layout::Contest,
+            )
+            .method(format!("A closed loop of {setup}"))
         };
-        let (single, piped) =
-            (stage.closed_loop(1, lab.turn_time())?, stage.closed_loop(16, lab.turn_time())?);
+        let (single, piped) = (
+            stage.closed_loop(1, lab.turn_time())?,
+            stage.closed_loop(16, lab.turn_time())?,
+        );
         let unit = "thousand operations a second";
         single.record(
             blank("throughput", "Throughput, one operation at a time", unit),
@@ -213,7 +294,11 @@ fn run_workload(workload: &Workload, lab: &Lab<'_>, results: &mut Results) -> Ou
             results,
         );
         if let Some(nanos) = piped.cpu_nanos {
-            let blank = blank("cpu", "The server's CPU, 16 operations at a time", "ns an operation");
+            let blank = blank(
+                "cpu",
+                "The server's CPU, 16 operations at a time",
+                "ns an operation",
+            );
             results.open(blank).cell(name, workload.name).add(nanos);
         }
         slowest = slowest.min(single.per_second);
@@ -237,12 +322,16 @@ fn run_workload(workload: &Workload, lab: &Lab<'_>, results: &mut Results) -> Ou
         let Latency { answered, sent } =
             contender.blame(|| stages[turn].fixed_rate(rate, &|due| due < time))?;
         // With no operation beyond it, a percentile would only be the worst.
-        for (case, share) in
-            PERCENTILES.into_iter().filter(|(_, share)| answered.len() as f64 * (1.0 - share) >= 1.0)
+        for (case, share) in PERCENTILES
+            .into_iter()
+            .filter(|(_, share)| answered.len() as f64 * (1.0 - share) >= 1.0)
         {
             let [answered, sent] =
                 [&answered, &sent].map(|times| times.value_at_quantile(share) as f64 / 1e3);
-            let cell = results.open(blank.clone()).cell(&contender.name, case).add(answered);
+            let cell = results
+                .open(blank.clone())
+                .cell(&contender.name, case)
+                .add(answered);
             cell.remark_if(
                 sent > answered / 2.0,
                 "The client was the bottleneck: in a round, over half of this was its own delay in sending.",
@@ -254,7 +343,10 @@ fn run_workload(workload: &Workload, lab: &Lab<'_>, results: &mut Results) -> Ou
 
 fn run_command(command: &Workload, lab: &Lab<'_>, results: &mut Results) -> Outcome {
     let world = World::uniform(lab.scale.pick([200, 150_000, 1_000_000]), String::new());
-    let stages = lab.startable().into_iter().map(|contender| Stage::set(contender, command, &world, lab));
+    let stages = lab
+        .startable()
+        .into_iter()
+        .map(|contender| Stage::set(contender, command, &world, lab));
     let mut stages = stages.collect::<Outcome<Vec<_>>>()?;
     let blank = Table::new("servers/commands/cpu", "The server's CPU for a command", "ns", Layout::Contest).method(format!(
         "All its threads' time, with {CONNECTIONS} connections and pipelines of 64, over {} keys or members picked at \
@@ -264,8 +356,14 @@ fn run_command(command: &Workload, lab: &Lab<'_>, results: &mut Results) -> Outc
     for turn in lab.turns(stages.len()) {
         let nanos = stages[turn].closed_loop(64, lab.turn_time())?.cpu_nanos;
         nanos.inspect(|&nanos| {
-            _ = results.open(blank.clone()).cell(&stages[turn].contender.name, command.name).add(nanos)
+            _ = results
+                .open(blank.clone())
+                .cell(&stages[turn].contender.name, command.name)
+                .add(nanos)
         });
     }
-    stages.iter().filter(|_| command.name == commands::EVICTING).try_for_each(Stage::check_refusals)
+    stages
+        .iter()
+        .filter(|_| command.name == commands::EVICTING)
+        .try_for_each(Stage::check_refusals)
 }

@@ -16,14 +16,14 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::list::End;
-use crate::list::pack::Pack;
-use crate::tagged::{LONG, body_size, measure, read, short_size, write};
-use crate::encoding::{Corrupt, Direction};
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, Direction};
 use crate::flow::Flow;
 use crate::item::Item;
+use crate::list::End;
+use crate::list::pack::Pack;
 use crate::memory::allocation_size;
+use crate::tagged::{LONG, body_size, measure, read, short_size, write};
 
 /// A view of some elements.
 #[derive(Clone, Copy)]
@@ -37,18 +37,25 @@ impl Rows<'_> {
     #[inline]
     fn size_at(self, end: End, count: usize) -> usize {
         let Self { tags, bodies } = self;
-        let tags = if end == End::Head { &tags[..count] } else { &tags[tags.len() - count..] };
+        let tags = if end == End::Head {
+            &tags[..count]
+        } else {
+            &tags[tags.len() - count..]
+        };
         if count > 8 && !tags.contains(&LONG) {
             // A pack is too small for the sum to overflow, and narrow numbers make for wide vectors.
-            return tags.iter().map(|&tag| u32::from(short_size(tag))).sum::<u32>() as usize;
+            return tags
+                .iter()
+                .map(|&tag| u32::from(short_size(tag)))
+                .sum::<u32>() as usize;
         }
         match end {
-            End::Head => {
-                tags.iter().fold(0, |size, &tag| size + body_size(tag, bodies[size..].first_chunk()))
-            }
-            End::Tail => tags
-                .iter()
-                .rfold(0, |size, &tag| size + body_size(tag, bodies[..bodies.len() - size].last_chunk())),
+            End::Head => tags.iter().fold(0, |size, &tag| {
+                size + body_size(tag, bodies[size..].first_chunk())
+            }),
+            End::Tail => tags.iter().rfold(0, |size, &tag| {
+                size + body_size(tag, bodies[..bodies.len() - size].last_chunk())
+            }),
         }
     }
 
@@ -60,7 +67,16 @@ impl Rows<'_> {
             after => self.bodies.len() - self.size_at(End::Tail, after),
         };
         let (tags, bodies) = (self.tags.split_at(index), self.bodies.split_at(at));
-        (Self { tags: tags.0, bodies: bodies.0 }, Self { tags: tags.1, bodies: bodies.1 })
+        (
+            Self {
+                tags: tags.0,
+                bodies: bodies.0,
+            },
+            Self {
+                tags: tags.1,
+                bodies: bodies.1,
+            },
+        )
     }
 }
 
@@ -70,7 +86,11 @@ impl<'a> Iterator for Rows<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<Item<'a>> {
         let tag = *self.tags.split_off_first()?;
-        Some(read(tag, self.bodies.split_off(..body_size(tag, self.bodies.first_chunk()))?))
+        Some(read(
+            tag,
+            self.bodies
+                .split_off(..body_size(tag, self.bodies.first_chunk()))?,
+        ))
     }
 }
 
@@ -92,7 +112,10 @@ struct Span {
 
 impl Span {
     fn new(start: usize, len: usize) -> Self {
-        Self { start: start as u32, end: (start + len) as u32 }
+        Self {
+            start: start as u32,
+            end: (start + len) as u32,
+        }
     }
 
     #[inline(always)]
@@ -112,7 +135,11 @@ impl Span {
             End::Head => self.start -= len as u32,
             End::Tail => self.end += len as u32,
         }
-        if end == End::Head { self.start as usize } else { self.end as usize - len }
+        if end == End::Head {
+            self.start as usize
+        } else {
+            self.end as usize - len
+        }
     }
 
     #[inline(always)]
@@ -145,7 +172,10 @@ impl Chunk {
             self.make_room(end, size, size_hint());
         }
         self.buffer[self.tags.grow(end, 1)] = tag;
-        write(item, &mut self.buffer[self.bodies.grow(end, size)..][..size]);
+        write(
+            item,
+            &mut self.buffer[self.bodies.grow(end, size)..][..size],
+        );
     }
 
     /// Removes `count` elements at one end, and moves no other.
@@ -164,7 +194,10 @@ impl Chunk {
 
     #[inline(always)]
     fn rows(&self) -> Rows<'_> {
-        Rows { tags: &self.buffer[self.tags.range()], bodies: &self.buffer[self.bodies.range()] }
+        Rows {
+            tags: &self.buffer[self.tags.range()],
+            bodies: &self.buffer[self.bodies.range()],
+        }
     }
 
     /// Moves the rows so that all room is at one end, shared between them in the ratio of their lengths.
@@ -178,11 +211,18 @@ impl Chunk {
             End::Head => (tag_room, len - bodies.len()),
             End::Tail => (0, tags.len() + tag_room),
         };
-        let (tag_span, body_span) = (Span::new(starts.0, tags.len()), Span::new(starts.1, bodies.len()));
+        let (tag_span, body_span) = (
+            Span::new(starts.0, tags.len()),
+            Span::new(starts.1, bodies.len()),
+        );
         let mut buffer = vec![0; len].into_boxed_slice();
         buffer[tag_span.range()].copy_from_slice(tags);
         buffer[body_span.range()].copy_from_slice(bodies);
-        *self = Self { buffer, tags: tag_span, bodies: body_span };
+        *self = Self {
+            buffer,
+            tags: tag_span,
+            bodies: body_span,
+        };
     }
 
     /// The elements of all `parts`, in the smallest buffer that holds them.
@@ -191,17 +231,32 @@ impl Chunk {
         let bodies = Span::new(tags.len(), parts.iter().map(|part| part.bodies.len()).sum());
         let len = allocation_size(tags.len() + bodies.len());
         let mut buffer = Vec::with_capacity(len);
-        parts.iter().for_each(|part| buffer.extend_from_slice(part.tags));
-        parts.iter().for_each(|part| buffer.extend_from_slice(part.bodies));
+        parts
+            .iter()
+            .for_each(|part| buffer.extend_from_slice(part.tags));
+        parts
+            .iter()
+            .for_each(|part| buffer.extend_from_slice(part.bodies));
         buffer.resize(len, 0);
-        Self { buffer: buffer.into(), tags, bodies }
+        Self {
+            buffer: buffer.into(),
+            tags,
+            bodies,
+        }
     }
 
     fn with_item_between(before: Rows<'_>, item: Item<'_>, after: Rows<'_>) -> Self {
         let (tag, size) = measure(item);
         let mut body = vec![0; size];
         write(item, &mut body);
-        Self::join(&[before, Rows { tags: &[tag], bodies: &body }, after])
+        Self::join(&[
+            before,
+            Rows {
+                tags: &[tag],
+                bodies: &body,
+            },
+            after,
+        ])
     }
 }
 
@@ -227,10 +282,22 @@ impl Pack for Chunk {
 
     fn validate(&self) -> Result<(), Corrupt> {
         let len = self.buffer.len();
-        let bounds = [self.tags.start, self.tags.end, self.bodies.start, self.bodies.end, len as u32];
-        Corrupt::unless(bounds.is_sorted() && len == allocation_size(len), "a chunk's rows are misplaced")?;
+        let bounds = [
+            self.tags.start,
+            self.tags.end,
+            self.bodies.start,
+            self.bodies.end,
+            len as u32,
+        ];
+        Corrupt::unless(
+            bounds.is_sorted() && len == allocation_size(len),
+            "a chunk's rows are misplaced",
+        )?;
         let size: usize = self.rows().map(|item| 1 + measure(item).1).sum();
-        Corrupt::unless(size == self.size(), "a chunk's tags do not describe its bodies")
+        Corrupt::unless(
+            size == self.size(),
+            "a chunk's tags do not describe its bodies",
+        )
     }
 
     fn to_bytes(&self) -> Cow<'_, [u8]> {
@@ -243,7 +310,12 @@ impl Pack for Chunk {
     }
 
     #[inline]
-    fn walk(&self, index: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>) -> Flow) -> Flow {
+    fn walk(
+        &self,
+        index: usize,
+        direction: Direction,
+        visit: &mut dyn FnMut(Item<'_>) -> Flow,
+    ) -> Flow {
         match direction {
             _ if index >= self.count() => Flow::Continue(()),
             Direction::Forward => self.rows().split_at(index).1.try_for_each(visit),

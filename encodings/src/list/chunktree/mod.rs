@@ -30,8 +30,8 @@ use trunk::{Margins, Node, Trunk};
 
 use super::pack::{Capacity, Pack};
 use super::{End, ListEncoding};
-use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding};
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding};
 use crate::flow::Flow;
 use crate::item::Item;
 use crate::settings::Settings;
@@ -51,7 +51,13 @@ pub(super) struct ChunkTree {
 impl ChunkTree {
     pub(super) fn new(settings: &Settings) -> Self {
         let (capacity, depth) = (Capacity::of(settings), settings.list_compress_depth);
-        Self { ends: Default::default(), trunk: Trunk::default(), trunk_bytes: 0, capacity, depth }
+        Self {
+            ends: Default::default(),
+            trunk: Trunk::default(),
+            trunk_bytes: 0,
+            capacity,
+            depth,
+        }
     }
 
     fn follow(&mut self, settings: &Settings) {
@@ -65,7 +71,9 @@ impl ChunkTree {
     }
 
     fn margins(&self) -> Margins {
-        self.ends.each_ref().map(|chunk| self.depth.saturating_sub(usize::from(chunk.count() > 0)))
+        self.ends
+            .each_ref()
+            .map(|chunk| self.depth.saturating_sub(usize::from(chunk.count() > 0)))
     }
 
     /// The room that an end may keep. A long list can afford a whole chunk's, and so never moves one to grow it.
@@ -93,7 +101,10 @@ impl ChunkTree {
 
     /// Makes the trunk's outermost node the chunk of an empty end, if it is `wanted`. Says whether it did.
     fn open(&mut self, end: End, wanted: impl FnOnce(&Node) -> bool) -> bool {
-        let is_wanted = self.trunk.peek(end).is_some_and(|node| !node.is_plain() && wanted(node));
+        let is_wanted = self
+            .trunk
+            .peek(end)
+            .is_some_and(|node| !node.is_plain() && wanted(node));
         if is_wanted && let Some(node) = self.trunk.pop(end) {
             self.ends[end as usize] = node.into_pack();
         }
@@ -101,7 +112,11 @@ impl ChunkTree {
     }
 
     /// Edits the trunk, once it has taken in the ends that `indexes` reach into. `edit` gets the indexes within it.
-    fn edit(&mut self, indexes: Range<usize>, edit: impl FnOnce(&mut Trunk, Range<usize>, Capacity)) {
+    fn edit(
+        &mut self,
+        indexes: Range<usize>,
+        edit: impl FnOnce(&mut Trunk, Range<usize>, Capacity),
+    ) {
         let middle = self.middle();
         if indexes.start < middle.start {
             self.close(End::Head);
@@ -175,7 +190,11 @@ impl ChunkTree {
 
     /// As [`ListEncoding::remove_equal`], within an end's chunk.
     fn remove_equal_at(&mut self, end: End, element: Item<'_>, from: End, most: usize) -> usize {
-        if most == 0 { 0 } else { self.ends[end as usize].remove_equal(element, from, most) }
+        if most == 0 {
+            0
+        } else {
+            self.ends[end as usize].remove_equal(element, from, most)
+        }
     }
 }
 
@@ -195,14 +214,19 @@ impl Encoding for ChunkTree {
 
     fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
         self.trunk.defragment(defrag)?;
-        self.ends.iter_mut().for_each(|chunk| chunk.defragment(defrag));
+        self.ends
+            .iter_mut()
+            .for_each(|chunk| chunk.defragment(defrag));
         Flow::Continue(())
     }
 
     fn validate(&self) -> Result<(), Corrupt> {
         self.ends.iter().try_for_each(Chunk::validate)?;
         self.trunk.validate(self.margins())?;
-        Corrupt::unless(self.trunk_bytes == self.trunk.heap_bytes(), "the list's size is wrong")
+        Corrupt::unless(
+            self.trunk_bytes == self.trunk.heap_bytes(),
+            "the list's size is wrong",
+        )
     }
 }
 
@@ -217,16 +241,32 @@ impl ListEncoding for ChunkTree {
         Ok(())
     }
 
-    fn insert(&mut self, index: usize, element: &[u8], settings: &Settings) -> Result<(), DoesNotFit> {
+    fn insert(
+        &mut self,
+        index: usize,
+        element: &[u8],
+        settings: &Settings,
+    ) -> Result<(), DoesNotFit> {
         if index == 0 || index == self.len() {
-            return self.push(if index == 0 { End::Head } else { End::Tail }, element, settings);
+            return self.push(
+                if index == 0 { End::Head } else { End::Tail },
+                element,
+                settings,
+            );
         }
         self.follow(settings);
-        self.edit(index..index, |trunk, indexes, capacity| trunk.insert(indexes.start, element, capacity));
+        self.edit(index..index, |trunk, indexes, capacity| {
+            trunk.insert(indexes.start, element, capacity)
+        });
         Ok(())
     }
 
-    fn replace(&mut self, index: usize, element: &[u8], settings: &Settings) -> Result<(), DoesNotFit> {
+    fn replace(
+        &mut self,
+        index: usize,
+        element: &[u8],
+        settings: &Settings,
+    ) -> Result<(), DoesNotFit> {
         self.follow(settings);
         self.edit(index..index + 1, |trunk, indexes, capacity| {
             trunk.replace(indexes.start, element, capacity);
@@ -247,31 +287,47 @@ impl ListEncoding for ChunkTree {
         let (element, mut skip) = (Item::compact(element), 0);
         let mut removed = self.remove_equal_at(from, element, from, most);
         while removed < most
-            && let Some((rest, count)) = self.trunk.remove_equal(element, from, skip, most - removed)
+            && let Some((rest, count)) =
+                self.trunk.remove_equal(element, from, skip, most - removed)
         {
-            skip = if from == End::Head { rest.end } else { self.trunk.len() - rest.start };
+            skip = if from == End::Head {
+                rest.end
+            } else {
+                self.trunk.len() - rest.start
+            };
             removed += count;
             self.trunk.join_around(rest.start, self.capacity);
             self.reshaped(rest.start);
         }
-        let far = if from == End::Head { End::Tail } else { End::Head };
+        let far = if from == End::Head {
+            End::Tail
+        } else {
+            End::Head
+        };
         removed += self.remove_equal_at(far, element, from, most - removed);
         self.reshaped(0);
         removed
     }
 
-    fn walk(&self, start: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>) -> Flow) -> Flow {
+    fn walk(
+        &self,
+        start: usize,
+        direction: Direction,
+        visit: &mut dyn FnMut(Item<'_>) -> Flow,
+    ) -> Flow {
         let ([head, tail], middle) = (&self.ends, self.middle());
         match direction {
             _ if start >= self.len() => Flow::Continue(()),
             Direction::Forward => {
                 head.walk(start, direction, visit)?;
-                self.trunk.walk(start.saturating_sub(middle.start), direction, visit)?;
+                self.trunk
+                    .walk(start.saturating_sub(middle.start), direction, visit)?;
                 tail.walk(start.saturating_sub(middle.end), direction, visit)
             }
             Direction::Backward => {
                 // The last index to visit in a part of the list, or one past any if there is none.
-                let last_in = |part: Range<usize>| part.end.min(start + 1).wrapping_sub(part.start + 1);
+                let last_in =
+                    |part: Range<usize>| part.end.min(start + 1).wrapping_sub(part.start + 1);
                 tail.walk(last_in(middle.end..self.len()), direction, visit)?;
                 self.trunk.walk(last_in(middle.clone()), direction, visit)?;
                 head.walk(last_in(0..middle.start), direction, visit)
@@ -281,7 +337,12 @@ impl ListEncoding for ChunkTree {
 
     fn duplicate(&self) -> Box<dyn ListEncoding> {
         let trunk = self.trunk.clone();
-        Box::new(Self { ends: self.ends.clone(), trunk_bytes: trunk.heap_bytes(), trunk, ..*self })
+        Box::new(Self {
+            ends: self.ends.clone(),
+            trunk_bytes: trunk.heap_bytes(),
+            trunk,
+            ..*self
+        })
     }
 
     /// When it is down to one chunk, and that is half empty.
@@ -290,7 +351,10 @@ impl ListEncoding for ChunkTree {
         match self.trunk.peek(End::Head) {
             _ if len > half.count.min(half.bytes) => false,
             Some(node) => node.count() == len && node.fits(half),
-            None => self.ends.iter().any(|chunk| chunk.count() == len && chunk.size() <= half.bytes),
+            None => self
+                .ends
+                .iter()
+                .any(|chunk| chunk.count() == len && chunk.size() <= half.bytes),
         }
     }
 }

@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use super::chunk::Chunk;
 use crate::counted::{Leaf, LeafId, Tree};
-use crate::list::End;
-use crate::list::pack::{Capacity, Pack};
-use crate::encoding::{Corrupt, Direction};
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, Direction};
 use crate::flow::Flow;
 use crate::item::Item;
+use crate::list::End;
+use crate::list::pack::{Capacity, Pack};
 
 pub(super) type Node = crate::list::node::Node<Chunk>;
 
@@ -36,7 +36,11 @@ pub(super) type Margins = [usize; 2];
 
 /// The way from one end to the other.
 fn inwards(end: End) -> Direction {
-    if end == End::Head { Direction::Forward } else { Direction::Backward }
+    if end == End::Head {
+        Direction::Forward
+    } else {
+        Direction::Backward
+    }
 }
 
 /// Removing a node renumbers another, so an index is what names a position across a change.
@@ -54,7 +58,8 @@ impl Trunk {
     }
 
     pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
-        self.0.defragment(defrag, |defrag, node| node.defragment(defrag))
+        self.0
+            .defragment(defrag, |defrag, node| node.defragment(defrag))
     }
 
     /// The node at one end.
@@ -64,7 +69,8 @@ impl Trunk {
     }
 
     pub(super) fn push(&mut self, end: End, node: Node) {
-        self.0.insert(self.0.last().filter(|_| end == End::Tail), node);
+        self.0
+            .insert(self.0.last().filter(|_| end == End::Tail), node);
     }
 
     pub(super) fn pop(&mut self, end: End) -> Option<Node> {
@@ -78,7 +84,9 @@ impl Trunk {
         direction: Direction,
         visit: &mut dyn FnMut(Item<'_>) -> Flow,
     ) -> Flow {
-        let Some((id, within)) = self.0.locate(start) else { return Flow::Continue(()) };
+        let Some((id, within)) = self.0.locate(start) else {
+            return Flow::Continue(());
+        };
         self.0.leaf(id).walk(within, direction, visit)?;
         let mut rest = self.0.walk(self.0.neighbour(id, direction), direction);
         rest.try_for_each(|node| node.walk_all(direction, visit))
@@ -86,12 +94,18 @@ impl Trunk {
 
     pub(super) fn insert(&mut self, index: usize, element: &[u8], capacity: Capacity) {
         let (before, after) = (self.0.locate(index.wrapping_sub(1)), self.0.locate(index));
-        let mut positions = before.map(|(id, last)| (id, last + 1)).into_iter().chain(after);
-        if let Some((id, within)) = positions.find(|&(id, _)| self.0.leaf(id).has_room(element, capacity)) {
+        let mut positions = before
+            .map(|(id, last)| (id, last + 1))
+            .into_iter()
+            .chain(after);
+        if let Some((id, within)) =
+            positions.find(|&(id, _)| self.0.leaf(id).has_room(element, capacity))
+        {
             return self.edit(id, |chunk| chunk.insert_at(within, Item::compact(element)));
         }
         let Some((id, within @ 1..)) = after else {
-            self.0.insert(before.map(|(id, _)| id), Node::of(element, capacity));
+            self.0
+                .insert(before.map(|(id, _)| id), Node::of(element, capacity));
             return;
         };
         let rest = self.edit(id, |chunk| chunk.split_off(within));
@@ -103,8 +117,13 @@ impl Trunk {
     }
 
     pub(super) fn replace(&mut self, index: usize, element: &[u8], capacity: Capacity) {
-        let Some((id, within)) = self.0.locate(index) else { return };
-        if !self.0.edit(id, |node| node.replace(within, element, capacity)) {
+        let Some((id, within)) = self.0.locate(index) else {
+            return;
+        };
+        if !self
+            .0
+            .edit(id, |node| node.replace(within, element, capacity))
+        {
             self.remove_range(index..index + 1, capacity);
             self.insert(index, element, capacity);
         }
@@ -136,11 +155,17 @@ impl Trunk {
         skip: usize,
         most: usize,
     ) -> Option<(Range<usize>, usize)> {
-        let index = if from == End::Head { skip } else { self.len().checked_sub(skip + 1)? };
+        let index = if from == End::Head {
+            skip
+        } else {
+            self.len().checked_sub(skip + 1)?
+        };
         let mut ids = self.ids(self.0.locate(index).map(|(id, _)| id), inwards(from));
         let id = ids.find(|&id| self.0.leaf(id).contains(element))?;
         drop(ids);
-        let removed = self.0.edit(id, |node| node.remove_equal(element, from, most));
+        let removed = self
+            .0
+            .edit(id, |node| node.remove_equal(element, from, most));
         let (start, count) = (self.0.rank_of(id), self.0.leaf(id).count());
         if count == 0 {
             self.0.remove(id);
@@ -150,10 +175,15 @@ impl Trunk {
 
     /// Joins the node that holds `index` to its neighbours, as far as they fit in one with room to spare.
     pub(super) fn join_around(&mut self, index: usize, capacity: Capacity) {
-        let Some((id, within)) = self.0.locate(index) else { return };
+        let Some((id, within)) = self.0.locate(index) else {
+            return;
+        };
         let (start, count) = (index - within, self.0.leaf(id).count());
         // A join that filled a node would be undone by the next insertion.
-        let roomy = Capacity { bytes: capacity.bytes / 8 * 7, ..capacity };
+        let roomy = Capacity {
+            bytes: capacity.bytes / 8 * 7,
+            ..capacity
+        };
         self.join_at(start + count, roomy);
         self.join_at(start, roomy);
     }
@@ -167,18 +197,31 @@ impl Trunk {
         for (end, margin) in [End::Head, End::Tail].into_iter().zip(margins) {
             let mut ids = self.ids(self.end(end), inwards(end));
             outer.extend(ids.by_ref().take(margin));
-            changed.extend(ids.take(NEAR).chain(self.ids(here, inwards(end)).take(NEAR)));
+            changed.extend(
+                ids.take(NEAR)
+                    .chain(self.ids(here, inwards(end)).take(NEAR)),
+            );
         }
         changed.retain(|id| !outer.contains(id));
-        outer.into_iter().for_each(|id| self.0.edit(id, Node::decompress));
-        changed.into_iter().for_each(|id| self.0.edit(id, Node::compress));
+        outer
+            .into_iter()
+            .for_each(|id| self.0.edit(id, Node::decompress));
+        changed
+            .into_iter()
+            .for_each(|id| self.0.edit(id, Node::compress));
     }
 
     pub(super) fn validate(&self, margins: Margins) -> Result<(), Corrupt> {
         self.0.validate()?;
         self.nodes(End::Head).try_for_each(Node::validate)?;
-        let mut outer = self.nodes(End::Head).take(margins[0]).chain(self.nodes(End::Tail).take(margins[1]));
-        Corrupt::unless(!outer.any(Node::is_compressed), "a node near an end is compressed")
+        let mut outer = self
+            .nodes(End::Head)
+            .take(margins[0])
+            .chain(self.nodes(End::Tail).take(margins[1]));
+        Corrupt::unless(
+            !outer.any(Node::is_compressed),
+            "a node near an end is compressed",
+        )
     }
 
     /// The nodes, from one end on.
@@ -188,7 +231,11 @@ impl Trunk {
 
     #[inline]
     fn end(&self, end: End) -> Option<LeafId> {
-        if end == End::Head { self.0.first() } else { self.0.last() }
+        if end == End::Head {
+            self.0.first()
+        } else {
+            self.0.last()
+        }
     }
 
     fn ids(&self, start: Option<LeafId>, direction: Direction) -> impl Iterator<Item = LeafId> {

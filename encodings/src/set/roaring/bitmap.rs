@@ -28,7 +28,10 @@ impl Bitmap {
     pub(super) const BYTES: usize = size_of::<[u64; WORDS]>();
 
     pub(super) fn new(lows: &[u16]) -> Self {
-        let mut bitmap = Self { words: Box::new([0; WORDS]), counts: Default::default() };
+        let mut bitmap = Self {
+            words: Box::new([0; WORDS]),
+            counts: Default::default(),
+        };
         lows.iter().for_each(|&low| _ = bitmap.set(low, true));
         bitmap
     }
@@ -40,7 +43,10 @@ impl Bitmap {
 
     #[inline]
     fn count_before(&self, stretch: usize) -> usize {
-        self.counts[..stretch].iter().map(|&count| usize::from(count)).sum()
+        self.counts[..stretch]
+            .iter()
+            .map(|&count| usize::from(count))
+            .sum()
     }
 
     #[inline]
@@ -74,8 +80,16 @@ impl Bitmap {
     /// Visits the bits that are set, but for the first `skip`.
     pub(super) fn walk(&self, mut skip: usize, mut visit: impl FnMut(u16) -> Flow) -> Flow {
         let mut passes = |count: usize| skip.checked_sub(count).map(|left| skip = left).is_some();
-        let mut first = STRETCH * self.counts.iter().take_while(|&&count| passes(count.into())).count();
-        first += self.words[first..].iter().take_while(|&&word| passes(ones(&[word]))).count();
+        let mut first = STRETCH
+            * self
+                .counts
+                .iter()
+                .take_while(|&&count| passes(count.into()))
+                .count();
+        first += self.words[first..]
+            .iter()
+            .take_while(|&&word| passes(ones(&[word])))
+            .count();
         for (number, mut word) in self.words.iter().copied().enumerate().skip(first) {
             (0..std::mem::take(&mut skip)).for_each(|_| word &= word - 1);
             while word != 0 {
@@ -93,6 +107,9 @@ impl Bitmap {
 
     pub(super) fn validate(&self) -> Result<(), Corrupt> {
         let counts = self.words.chunks(STRETCH).map(ones);
-        Corrupt::unless(counts.eq(self.counts.map(usize::from)), "a bitmap's count is wrong")
+        Corrupt::unless(
+            counts.eq(self.counts.map(usize::from)),
+            "a bitmap's count is wrong",
+        )
     }
 }

@@ -101,7 +101,10 @@ impl Container {
 
     /// An array of some integers of one block.
     pub(super) fn array(numbers: &[i64]) -> Self {
-        Self::Array(Block::of(numbers[0]), Sorted::new(numbers.iter().map(|&number| number as u16).collect()))
+        Self::Array(
+            Block::of(numbers[0]),
+            Sorted::new(numbers.iter().map(|&number| number as u16).collect()),
+        )
     }
 
     #[inline]
@@ -125,7 +128,9 @@ impl Container {
 
     /// The integers of a container that is known to be a run.
     pub(super) fn as_run(&mut self) -> &mut Sorted<i64> {
-        let Self::Run(run) = self else { unreachable!("only runs are cut and joined") };
+        let Self::Run(run) = self else {
+            unreachable!("only runs are cut and joined")
+        };
         run
     }
 
@@ -133,8 +138,12 @@ impl Container {
     pub(super) fn contains(&self, number: i64) -> bool {
         match self {
             Self::Run(run) => run.contains(number),
-            Self::Array(block, array) => *block == Block::of(number) && array.contains(number as u16),
-            Self::Bitmap(block, bitmap) => *block == Block::of(number) && bitmap.contains(number as u16),
+            Self::Array(block, array) => {
+                *block == Block::of(number) && array.contains(number as u16)
+            }
+            Self::Bitmap(block, bitmap) => {
+                *block == Block::of(number) && bitmap.contains(number as u16)
+            }
         }
     }
 
@@ -154,7 +163,9 @@ impl Container {
     pub(super) fn insert(&mut self, number: i64) -> Inserted {
         let is_new = match self {
             Self::Run(run) => {
-                return run.insert(number).map_or(Inserted::Nothing, |rank| grown(run.items(), rank));
+                return run
+                    .insert(number)
+                    .map_or(Inserted::Nothing, |rank| grown(run.items(), rank));
             }
             Self::Array(_, array) if array.items().len() < ARRAY_MOST => {
                 array.insert(number as u16).is_some()
@@ -165,7 +176,11 @@ impl Container {
             }
             Self::Bitmap(_, bitmap) => bitmap.set(number as u16, true),
         };
-        if is_new { Inserted::Member } else { Inserted::Nothing }
+        if is_new {
+            Inserted::Member
+        } else {
+            Inserted::Nothing
+        }
     }
 
     pub(super) fn remove(&mut self, number: i64) -> bool {
@@ -176,7 +191,9 @@ impl Container {
                 Self::Bitmap(_, bitmap) => bitmap.set(number as u16, false),
             };
         match *self {
-            Self::Array(..) if self.len() <= RUN_AT => *self = Self::run(self.collect(|number| number)),
+            Self::Array(..) if self.len() <= RUN_AT => {
+                *self = Self::run(self.collect(|number| number))
+            }
             Self::Bitmap(block, _) if self.len() <= ARRAY_AGAIN_AT => {
                 *self = Self::Array(block, Sorted::new(self.collect(|number| number as u16)));
             }
@@ -190,9 +207,9 @@ impl Container {
     pub(super) fn walk(&self, rank: usize, mut visit: impl FnMut(i64) -> Flow) -> Flow {
         match self {
             Self::Run(run) => run.items()[rank..].iter().copied().try_for_each(visit),
-            Self::Array(block, array) => {
-                array.items()[rank..].iter().try_for_each(|&low| visit(block.with(low)))
-            }
+            Self::Array(block, array) => array.items()[rank..]
+                .iter()
+                .try_for_each(|&low| visit(block.with(low))),
             Self::Bitmap(block, bitmap) => bitmap.walk(rank, |low| visit(block.with(low))),
         }
     }
@@ -220,17 +237,30 @@ impl Container {
         let (sizes, last) = match self {
             Self::Run(run) => {
                 run.validate()?;
-                let mut blocks = run.items().chunk_by(|&lower, &upper| Block::of(lower) == Block::of(upper));
-                Corrupt::unless(blocks.all(|block| block.len() < ARRAY_AT), "a run holds a dense block")?;
-                (1..=RUN_MOST, Block::of(run.items().last().copied().unwrap_or_default()))
+                let mut blocks = run
+                    .items()
+                    .chunk_by(|&lower, &upper| Block::of(lower) == Block::of(upper));
+                Corrupt::unless(
+                    blocks.all(|block| block.len() < ARRAY_AT),
+                    "a run holds a dense block",
+                )?;
+                (
+                    1..=RUN_MOST,
+                    Block::of(run.items().last().copied().unwrap_or_default()),
+                )
             }
-            Self::Array(block, array) => array.validate().map(|()| (RUN_AT + 1..=ARRAY_MOST, *block))?,
-            Self::Bitmap(block, bitmap) => {
-                bitmap.validate().map(|()| (ARRAY_AGAIN_AT + 1..=usize::MAX, *block))?
-            }
+            Self::Array(block, array) => array
+                .validate()
+                .map(|()| (RUN_AT + 1..=ARRAY_MOST, *block))?,
+            Self::Bitmap(block, bitmap) => bitmap
+                .validate()
+                .map(|()| (ARRAY_AGAIN_AT + 1..=usize::MAX, *block))?,
         };
-        Corrupt::unless(sizes.contains(&self.len()), "a container has the wrong form for its size")
-            .map(|()| last)
+        Corrupt::unless(
+            sizes.contains(&self.len()),
+            "a container has the wrong form for its size",
+        )
+        .map(|()| last)
     }
 }
 
@@ -252,5 +282,6 @@ fn grown(run: &[i64], rank: usize) -> Inserted {
 fn block_around(run: &[i64], rank: usize) -> Range<usize> {
     let is_alike = |&&other: &&i64| Block::of(other) == Block::of(run[rank]);
     let (below, above) = run.split_at(rank);
-    rank - below.iter().rev().take_while(is_alike).count()..rank + above.iter().take_while(is_alike).count()
+    rank - below.iter().rev().take_while(is_alike).count()
+        ..rank + above.iter().take_while(is_alike).count()
 }

@@ -2,8 +2,8 @@
 
 use super::container::{Block, Container, Inserted, RUN_MOST};
 use crate::counted::{Leaf, LeafId, Tree};
-use crate::encoding::{Corrupt, Direction};
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, Direction};
 use crate::flow::Flow;
 
 /// Two runs join when together they have no more members, well short of the next cut.
@@ -46,12 +46,14 @@ impl Integers {
 
     #[inline]
     pub(super) fn contains(&self, number: i64) -> bool {
-        self.find(number).is_some_and(|id| self.0.leaf(id).contains(number))
+        self.find(number)
+            .is_some_and(|id| self.0.leaf(id).contains(number))
     }
 
     /// How many members are below `number`.
     pub(super) fn rank(&self, number: i64) -> usize {
-        self.find(number).map_or(0, |id| self.0.rank_of(id) + self.0.leaf(id).rank(number))
+        self.find(number)
+            .map_or(0, |id| self.0.rank_of(id) + self.0.leaf(id).rank(number))
     }
 
     /// The member of this rank.
@@ -67,7 +69,9 @@ impl Integers {
     /// Visits the members from this rank on.
     #[inline]
     pub(super) fn walk(&self, rank: usize, mut visit: impl FnMut(i64) -> Flow) -> Flow {
-        let Some((id, mut rank)) = self.0.locate(rank) else { return Flow::Continue(()) };
+        let Some((id, mut rank)) = self.0.locate(rank) else {
+            return Flow::Continue(());
+        };
         let mut containers = self.0.walk(Some(id), Direction::Forward);
         containers.try_for_each(|container| container.walk(std::mem::take(&mut rank), &mut visit))
     }
@@ -87,7 +91,8 @@ impl Integers {
             Inserted::Crowd(ranks) => {
                 self.cut(id, ranks.end);
                 if ranks.start == 0 {
-                    self.0.edit(id, |run| *run = Container::array(run.as_run().items()));
+                    self.0
+                        .edit(id, |run| *run = Container::array(run.as_run().items()));
                 } else {
                     let crowd = self.0.edit(id, |run| run.as_run().split_off(ranks.start));
                     self.0.insert(Some(id), Container::array(&crowd));
@@ -109,7 +114,9 @@ impl Integers {
     }
 
     fn run_beside(&self, id: LeafId, direction: Direction) -> Option<LeafId> {
-        self.0.neighbour(id, direction).filter(|&other| self.0.leaf(other).is_run())
+        self.0
+            .neighbour(id, direction)
+            .filter(|&other| self.0.leaf(other).is_run())
     }
 
     /// Moves the members of a run, from `rank` on, to a new one.
@@ -121,11 +128,15 @@ impl Integers {
     }
 
     pub(super) fn remove(&mut self, number: i64) -> bool {
-        let Some(id) = self.find(number) else { return false };
+        let Some(id) = self.find(number) else {
+            return false;
+        };
         let was_there = self.0.edit(id, |container| container.remove(number));
         match self.0.leaf(id) {
             container if container.len() == 0 => drop(self.0.remove(id)),
-            container if was_there && container.is_run() && container.len() < JOIN_AT => self.join(id),
+            container if was_there && container.is_run() && container.len() < JOIN_AT => {
+                self.join(id)
+            }
             _ => {}
         }
         was_there
@@ -134,22 +145,31 @@ impl Integers {
     /// Joins a run with a neighbour, if both are short.
     fn join(&mut self, id: LeafId) {
         let pairs = [
-            self.run_beside(id, Direction::Backward).map(|previous| [previous, id]),
-            self.run_beside(id, Direction::Forward).map(|next| [id, next]),
+            self.run_beside(id, Direction::Backward)
+                .map(|previous| [previous, id]),
+            self.run_beside(id, Direction::Forward)
+                .map(|next| [id, next]),
         ];
-        let fits =
-            |pair: &[LeafId; 2]| pair.iter().map(|&id| self.0.leaf(id).len()).sum::<usize>() <= JOIN_AT;
+        let fits = |pair: &[LeafId; 2]| {
+            pair.iter().map(|&id| self.0.leaf(id).len()).sum::<usize>() <= JOIN_AT
+        };
         if let Some([lower, upper]) = pairs.into_iter().flatten().find(fits) {
             let mut taken = self.0.remove(upper);
-            let lower = if lower == self.0.next_id() { upper } else { lower };
-            self.0.edit(lower, |run| run.as_run().extend(taken.as_run().items()));
+            let lower = if lower == self.0.next_id() {
+                upper
+            } else {
+                lower
+            };
+            self.0
+                .edit(lower, |run| run.as_run().extend(taken.as_run().items()));
         }
     }
 
     #[inline]
     pub(super) fn prefetch(&self, number: i64) {
         if self.heap_bytes() >= PREFETCH_FROM {
-            self.find(number).inspect(|&id| self.0.leaf(id).prefetch(number));
+            self.find(number)
+                .inspect(|&id| self.0.leaf(id).prefetch(number));
         }
     }
 

@@ -30,15 +30,15 @@ use integers::Integers;
 use position::Position;
 
 use super::SetEncoding;
-use crate::table::Packed;
-use crate::encoding::{Corrupt, DoesNotFit, Encoding, PrefetchStage};
 use crate::cursor::Cursor;
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, DoesNotFit, Encoding, PrefetchStage};
 use crate::flow::Flow;
-use crate::random::{HashSeed, Rng};
 use crate::item::{Item, parse_int};
-use crate::settings::Settings;
 use crate::memory::allocation_size;
+use crate::random::{HashSeed, Rng};
+use crate::settings::Settings;
+use crate::table::Packed;
 
 type Words = Packed<false>;
 
@@ -53,7 +53,10 @@ pub(super) struct Roaring {
 
 impl Roaring {
     pub(super) fn new(seed: HashSeed) -> Self {
-        Self { integers: None, words: Words::new(seed) }
+        Self {
+            integers: None,
+            words: Words::new(seed),
+        }
     }
 
     fn integer_count(&self) -> usize {
@@ -62,10 +65,18 @@ impl Roaring {
 
     /// Visits the integers at a few positions just below `bound`.
     fn scan_below(&self, bound: Position, visit: &mut dyn FnMut(Item<'_>)) -> Cursor {
-        let Some(integers) = &self.integers else { return Cursor::START };
-        let count_below = |position: Position| position.first().map_or(integers.len(), |first| integers.rank(first));
+        let Some(integers) = &self.integers else {
+            return Cursor::START;
+        };
+        let count_below = |position: Position| {
+            position
+                .first()
+                .map_or(integers.len(), |first| integers.rank(first))
+        };
         let end = count_below(bound);
-        let Some(position) = integers.get(end.saturating_sub(STEP)).map(Position::of) else { return Cursor::START };
+        let Some(position) = integers.get(end.saturating_sub(STEP)).map(Position::of) else {
+            return Cursor::START;
+        };
         let start = count_below(position);
         let mut ranks = start..end;
         let _ = integers.walk(start, |number| match ranks.next() {
@@ -75,7 +86,11 @@ impl Roaring {
             }
             None => Flow::Break(()),
         });
-        if start == 0 { Cursor::START } else { position.into() }
+        if start == 0 {
+            Cursor::START
+        } else {
+            position.into()
+        }
     }
 }
 
@@ -89,7 +104,8 @@ impl Encoding for Roaring {
     }
 
     fn heap_bytes(&self) -> usize {
-        let boxed = |integers: &Integers| allocation_size(size_of::<Integers>()) + integers.heap_bytes();
+        let boxed =
+            |integers: &Integers| allocation_size(size_of::<Integers>()) + integers.heap_bytes();
         self.integers.as_deref().map_or(0, boxed) + self.words.heap_bytes()
     }
 
@@ -107,10 +123,14 @@ impl Encoding for Roaring {
 
     fn validate(&self) -> Result<(), Corrupt> {
         self.words.validate()?;
-        let words =
-            self.words.for_each(&mut |word| word.to_int().map_or(Flow::Continue(()), |_| Flow::Break(())));
+        let words = self.words.for_each(&mut |word| {
+            word.to_int()
+                .map_or(Flow::Continue(()), |_| Flow::Break(()))
+        });
         Corrupt::unless(words.is_continue(), "an integer is among the words")?;
-        let Some(integers) = &self.integers else { return Ok(()) };
+        let Some(integers) = &self.integers else {
+            return Ok(());
+        };
         Corrupt::unless(integers.len() > 0, "an empty tree is kept")?;
         integers.validate()
     }
@@ -119,7 +139,10 @@ impl Encoding for Roaring {
 impl SetEncoding for Roaring {
     fn contains(&self, member: &[u8]) -> bool {
         match parse_int(member) {
-            Some(number) => self.integers.as_ref().is_some_and(|integers| integers.contains(number)),
+            Some(number) => self
+                .integers
+                .as_ref()
+                .is_some_and(|integers| integers.contains(number)),
             None => self.words.contains(member),
         }
     }
@@ -132,8 +155,13 @@ impl SetEncoding for Roaring {
     }
 
     fn remove(&mut self, member: &[u8]) -> bool {
-        let Some(number) = parse_int(member) else { return self.words.remove(member) };
-        let was_there = self.integers.as_mut().is_some_and(|integers| integers.remove(number));
+        let Some(number) = parse_int(member) else {
+            return self.words.remove(member);
+        };
+        let was_there = self
+            .integers
+            .as_mut()
+            .is_some_and(|integers| integers.remove(number));
         self.integers.take_if(|integers| integers.len() == 0);
         was_there
     }
@@ -146,7 +174,11 @@ impl SetEncoding for Roaring {
     }
 
     fn random(&self, rng: &mut Rng, visit: &mut dyn FnMut(Item<'_>)) {
-        match self.integers.as_ref().and_then(|integers| integers.get(rng.below(self.len()))) {
+        match self
+            .integers
+            .as_ref()
+            .and_then(|integers| integers.get(rng.below(self.len())))
+        {
             Some(number) => visit(Item::Int(number)),
             None => self.words.random(rng, visit),
         }
@@ -179,7 +211,9 @@ impl SetEncoding for Roaring {
     fn prefetch(&self, member: &[u8], stage: PrefetchStage) {
         match (parse_int(member), &self.integers) {
             (None, _) => self.words.prefetch(member, stage),
-            (Some(number), Some(integers)) if stage == PrefetchStage::Entry => integers.prefetch(number),
+            (Some(number), Some(integers)) if stage == PrefetchStage::Entry => {
+                integers.prefetch(number)
+            }
             _ => {}
         }
     }

@@ -2,9 +2,9 @@
 
 use std::hint::select_unpredictable;
 
-use crate::memory::reserve_class;
-use crate::encoding::Corrupt;
 use crate::defrag::Defrag;
+use crate::encoding::Corrupt;
+use crate::memory::reserve_class;
 use crate::memory::{allocation_size, prefetch};
 
 /// How many bytes around its guess a search looks at first.
@@ -22,7 +22,10 @@ impl<T: Copy + Default + Ord + Into<i64>> Sorted<T> {
     const WINDOW: usize = WINDOW / size_of::<T>();
 
     pub(super) fn new(items: Vec<T>) -> Self {
-        Self { ends: ends_of(&items), items }
+        Self {
+            ends: ends_of(&items),
+            items,
+        }
     }
 
     #[inline]
@@ -47,12 +50,14 @@ impl<T: Copy + Default + Ord + Into<i64>> Sorted<T> {
     /// Starts loading the items among which `item` would be if all were evenly spread, and gives the first one's index.
     #[inline]
     pub(super) fn guess(&self, item: T) -> usize {
-        let [first, last, item] = [self.ends[0], self.ends[1], item].map(|number| number.into() >> 1);
+        let [first, last, item] =
+            [self.ends[0], self.ends[1], item].map(|number| number.into() >> 1);
         let guess = (item - first) as f32 / (last - first) as f32 * self.items.len() as i32 as f32;
         let most = self.items.len().saturating_sub(Self::WINDOW);
         let start = (guess as usize).saturating_sub(Self::WINDOW / 2).min(most);
         let window = self.items.as_ptr().wrapping_add(start);
-        (0..=WINDOW / CACHE_LINE).for_each(|line| prefetch(window.wrapping_byte_add(line * CACHE_LINE)));
+        (0..=WINDOW / CACHE_LINE)
+            .for_each(|line| prefetch(window.wrapping_byte_add(line * CACHE_LINE)));
         start
     }
 
@@ -81,14 +86,21 @@ impl<T: Copy + Default + Ord + Into<i64>> Sorted<T> {
     /// Adds an item, and gives its rank if it is new.
     #[inline]
     pub(super) fn insert(&mut self, item: T) -> Option<usize> {
-        let rank = if item > self.ends[1] { self.items.len() } else { self.rank(item) };
+        let rank = if item > self.ends[1] {
+            self.items.len()
+        } else {
+            self.rank(item)
+        };
         if self.items.get(rank) == Some(&item) {
             return None;
         }
         reserve_class(&mut self.items, 1);
         self.items.insert(rank, item);
-        self.ends =
-            if self.items.len() == 1 { [item; 2] } else { [item.min(self.ends[0]), item.max(self.ends[1])] };
+        self.ends = if self.items.len() == 1 {
+            [item; 2]
+        } else {
+            [item.min(self.ends[0]), item.max(self.ends[1])]
+        };
         Some(rank)
     }
 
@@ -125,8 +137,14 @@ impl<T: Copy + Default + Ord + Into<i64>> Sorted<T> {
     }
 
     pub(super) fn validate(&self) -> Result<(), Corrupt> {
-        Corrupt::unless(self.items.is_sorted_by(|lower, upper| lower < upper), "integers are out of order")?;
-        Corrupt::unless(self.ends == ends_of(&self.items), "a container has the wrong ends")
+        Corrupt::unless(
+            self.items.is_sorted_by(|lower, upper| lower < upper),
+            "integers are out of order",
+        )?;
+        Corrupt::unless(
+            self.ends == ends_of(&self.items),
+            "a container has the wrong ends",
+        )
     }
 }
 

@@ -15,13 +15,13 @@
 use std::ops::Range;
 
 use super::words::{Reader, put_word};
-use crate::leb128;
-use crate::stream::StreamId;
-use crate::encoding::{Corrupt, Direction};
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, Direction};
 use crate::flow::Flow;
 use crate::item::Item;
+use crate::leb128;
 use crate::memory::allocation_size;
+use crate::stream::StreamId;
 
 /// No block is filled past this, so that its offsets fit 32 bits with the largest entry in it.
 pub(super) const LARGEST: usize = 1 << 30;
@@ -61,9 +61,21 @@ impl Block {
     /// A block with no entry yet, for one that has this id and these words, and with room for so many bytes.
     pub(super) fn new(first: StreamId, words: &[&[u8]], room: usize) -> Self {
         let mut bytes = Vec::with_capacity(allocation_size(room));
-        words.iter().step_by(2).for_each(|field| put_word(&mut bytes, field));
+        words
+            .iter()
+            .step_by(2)
+            .for_each(|field| put_word(&mut bytes, field));
         let (fields, start) = ((words.len() / 2) as u32, bytes.len() as u32);
-        Self { bytes, first, last: first, latest: first, fields, start, len: 0, added: 0 }
+        Self {
+            bytes,
+            first,
+            last: first,
+            latest: first,
+            fields,
+            start,
+            len: 0,
+            added: 0,
+        }
     }
 
     #[inline]
@@ -112,14 +124,30 @@ impl Block {
     pub(super) fn append(&mut self, id: StreamId, words: &[&[u8]], most_bytes: usize) {
         let (pairs, mut fields) = (words.as_chunks::<2>().0, Reader(&self.bytes));
         let has_same_fields = pairs.len() == self.fields as usize
-            && pairs.iter().all(|[field, _]| fields.next() == Some(Item::Bytes(field)));
+            && pairs
+                .iter()
+                .all(|[field, _]| fields.next() == Some(Item::Bytes(field)));
         let bytes = &mut self.bytes;
         if bytes.capacity() - bytes.len() < most_bytes {
             bytes.reserve_exact(allocation_size(bytes.len() + most_bytes) - bytes.len());
         }
         leb128::write(bytes, id.ms - self.first.ms);
-        leb128::write(bytes, if id.ms == self.first.ms { id.seq - self.first.seq } else { id.seq });
-        leb128::write(bytes, if has_same_fields { 0 } else { pairs.len() as u64 });
+        leb128::write(
+            bytes,
+            if id.ms == self.first.ms {
+                id.seq - self.first.seq
+            } else {
+                id.seq
+            },
+        );
+        leb128::write(
+            bytes,
+            if has_same_fields {
+                0
+            } else {
+                pairs.len() as u64
+            },
+        );
         for [field, value] in pairs {
             if !has_same_fields {
                 put_word(bytes, field);
@@ -141,7 +169,9 @@ impl Block {
             previous = if row.id < id { Some(row.id) } else { previous };
             row.id >= id
         });
-        let Some(offsets) = next.filter(|row| row.id == id).map(|row| row.offsets) else { return false };
+        let Some(offsets) = next.filter(|row| row.id == id).map(|row| row.offsets) else {
+            return false;
+        };
         match previous {
             None => self.start = offsets.end as u32,
             Some(previous) => {
@@ -156,7 +186,11 @@ impl Block {
 
     /// Removes the first `count` entries, of which there are at least that many. Their bytes stay.
     pub(super) fn remove_first(&mut self, count: usize) {
-        self.start = self.rows().take(count).last().map_or(self.start, |row| row.offsets.end as u32);
+        self.start = self
+            .rows()
+            .take(count)
+            .last()
+            .map_or(self.start, |row| row.offsets.end as u32);
         self.len -= count as u32;
     }
 
@@ -180,7 +214,10 @@ impl Block {
             visit(row.id, words)
         };
         match direction {
-            Direction::Forward => self.rows().skip_while(|row| row.id < from).try_for_each(visit_row),
+            Direction::Forward => self
+                .rows()
+                .skip_while(|row| row.id < from)
+                .try_for_each(visit_row),
             Direction::Backward => {
                 let mut rows = Vec::with_capacity(self.len());
                 rows.extend(self.rows().take_while(|row| row.id <= from));
@@ -191,10 +228,19 @@ impl Block {
 
     pub(super) fn validate(&self) -> Result<(), Corrupt> {
         let ids: Vec<_> = self.rows().map(|row| row.id).collect();
-        Corrupt::unless(ids.len() == self.len() && self.len <= self.added, "a block is miscounted")?;
+        Corrupt::unless(
+            ids.len() == self.len() && self.len <= self.added,
+            "a block is miscounted",
+        )?;
         let end = self.rows().last().map(|row| (row.id, row.offsets.end));
-        Corrupt::unless(end == Some((self.last, self.size())), "a block does not end with its last entry")?;
-        Corrupt::unless(ids[0] >= self.first && ids.is_sorted_by(|a, b| a < b), "a block is out of order")
+        Corrupt::unless(
+            end == Some((self.last, self.size())),
+            "a block does not end with its last entry",
+        )?;
+        Corrupt::unless(
+            ids[0] >= self.first && ids.is_sorted_by(|a, b| a < b),
+            "a block is out of order",
+        )
     }
 
     #[inline]
@@ -202,16 +248,31 @@ impl Block {
         let mut reader = Reader(&self.bytes[self.start as usize..]);
         let offset = |reader: &Reader<'_>| self.bytes.len() - reader.0.len();
         std::iter::from_fn(move || {
-            let (start, ms, seq, pairs) =
-                (offset(&reader), reader.number()?, reader.number()?, reader.number()?);
-            let id =
-                StreamId { ms: self.first.ms + ms, seq: if ms == 0 { self.first.seq + seq } else { seq } };
+            let (start, ms, seq, pairs) = (
+                offset(&reader),
+                reader.number()?,
+                reader.number()?,
+                reader.number()?,
+            );
+            let id = StreamId {
+                ms: self.first.ms + ms,
+                seq: if ms == 0 { self.first.seq + seq } else { seq },
+            };
             let body = offset(&reader);
-            for _ in 0..if pairs == 0 { self.fields.into() } else { 2 * pairs } {
+            for _ in 0..if pairs == 0 {
+                self.fields.into()
+            } else {
+                2 * pairs
+            } {
                 reader.next()?;
             }
             let words = Reader(&self.bytes[body..offset(&reader)]);
-            Some(Row { id, offsets: start..offset(&reader), has_own_fields: pairs > 0, words })
+            Some(Row {
+                id,
+                offsets: start..offset(&reader),
+                has_own_fields: pairs > 0,
+                words,
+            })
         })
     }
 }

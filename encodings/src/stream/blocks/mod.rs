@@ -24,8 +24,8 @@ use block::Block;
 use run::{Position, Run};
 
 use super::{StreamEncoding, StreamId};
-use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding};
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding};
 use crate::flow::Flow;
 use crate::item::Item;
 use crate::settings::Settings;
@@ -39,7 +39,11 @@ pub(super) struct Blocks {
 /// A limit of the settings, where 0 is none.
 #[inline]
 fn or_largest(limit: usize) -> usize {
-    if limit == 0 { block::LARGEST } else { limit.min(block::LARGEST) }
+    if limit == 0 {
+        block::LARGEST
+    } else {
+        limit.min(block::LARGEST)
+    }
 }
 
 impl Blocks {
@@ -58,8 +62,12 @@ impl Blocks {
     /// The blocks that hold entries from `from` up.
     #[inline]
     fn blocks_from(&self, from: StreamId) -> impl Iterator<Item = &Block> {
-        let run = (!self.is_past_run(from)).then(|| self.run.walk(self.run.find(from), Direction::Forward));
-        run.into_iter().flatten().chain(self.open()).filter(move |block| block.last() >= from)
+        let run = (!self.is_past_run(from))
+            .then(|| self.run.walk(self.run.find(from), Direction::Forward));
+        run.into_iter()
+            .flatten()
+            .chain(self.open())
+            .filter(move |block| block.last() >= from)
     }
 
     fn edit_open<R>(&mut self, edit: impl FnOnce(&mut Block) -> R) -> R {
@@ -84,8 +92,13 @@ impl Blocks {
     #[cold]
     fn turn_over(&mut self, id: StreamId, words: &[&[u8]], settings: &Settings) {
         // A block is likely to grow as large as the last, and a long stream can afford that room at once.
-        let likely = self.open.heap_bytes().min(or_largest(settings.stream_node_bytes));
-        let room = likely.min(self.run.heap_bytes() / 8).max(block::most_bytes(words));
+        let likely = self
+            .open
+            .heap_bytes()
+            .min(or_largest(settings.stream_node_bytes));
+        let room = likely
+            .min(self.run.heap_bytes() / 8)
+            .max(block::most_bytes(words));
         let mut full = std::mem::replace(&mut self.open, Block::new(id, words, room));
         if full.len() > 0 {
             full.fit();
@@ -116,13 +129,24 @@ impl Encoding for Blocks {
         self.run.validate()?;
         let blocks = || self.blocks_from(StreamId::MIN);
         blocks().try_for_each(Block::validate)?;
-        Corrupt::unless(blocks().is_sorted_by(|a, b| a.last() < b.first()), "the blocks overlap")?;
-        Corrupt::unless(self.open.len() > 0 || self.open.heap_bytes() == 0, "an empty block owns memory")
+        Corrupt::unless(
+            blocks().is_sorted_by(|a, b| a.last() < b.first()),
+            "the blocks overlap",
+        )?;
+        Corrupt::unless(
+            self.open.len() > 0 || self.open.heap_bytes() == 0,
+            "an empty block owns memory",
+        )
     }
 }
 
 impl StreamEncoding for Blocks {
-    fn append(&mut self, id: StreamId, words: &[&[u8]], settings: &Settings) -> Result<(), DoesNotFit> {
+    fn append(
+        &mut self,
+        id: StreamId,
+        words: &[&[u8]],
+        settings: &Settings,
+    ) -> Result<(), DoesNotFit> {
         let most_bytes = block::most_bytes(words);
         let has_room = |block: &Block| {
             block.size() + most_bytes <= or_largest(settings.stream_node_bytes)
@@ -143,8 +167,10 @@ impl StreamEncoding for Blocks {
             return self.edit_open(|open| open.remove(id));
         }
         let position = self.run.find(id);
-        let may_hold_it =
-            self.run.get(position).is_some_and(|block| (block.first()..=block.last()).contains(&id));
+        let may_hold_it = self
+            .run
+            .get(position)
+            .is_some_and(|block| (block.first()..=block.last()).contains(&id));
         may_hold_it && self.run.edit(position, |block| block.remove(id))
     }
 
@@ -166,8 +192,17 @@ impl StreamEncoding for Blocks {
         let mut blocks = self.blocks_from(from);
         let block = blocks.next()?;
         // As in Redis, a removed entry still bounds its block, unless the ids have been set back since.
-        let is_overtaken = blocks.next().is_some_and(|next| next.first() <= block.latest());
-        Some((block.len(), if is_overtaken { block.last() } else { block.latest() }))
+        let is_overtaken = blocks
+            .next()
+            .is_some_and(|next| next.first() <= block.latest());
+        Some((
+            block.len(),
+            if is_overtaken {
+                block.last()
+            } else {
+                block.latest()
+            },
+        ))
     }
 
     fn walk(
@@ -181,8 +216,13 @@ impl StreamEncoding for Blocks {
         match direction {
             Direction::Forward => self.blocks_from(from).try_for_each(walk_block),
             Direction::Backward => {
-                self.open().filter(|open| open.first() <= from).into_iter().try_for_each(&mut walk_block)?;
-                self.run.walk(self.run.find(from), direction).try_for_each(walk_block)
+                self.open()
+                    .filter(|open| open.first() <= from)
+                    .into_iter()
+                    .try_for_each(&mut walk_block)?;
+                self.run
+                    .walk(self.run.find(from), direction)
+                    .try_for_each(walk_block)
             }
         }
     }
@@ -194,6 +234,9 @@ impl StreamEncoding for Blocks {
     /// The index has a root, the shelves, and a position for each block.
     fn shape(&self) -> (usize, usize) {
         let blocks = self.run.blocks() + usize::from(self.open.len() > 0);
-        (blocks, blocks + self.run.shelves() + usize::from(self.run.shelves() > 0))
+        (
+            blocks,
+            blocks + self.run.shelves() + usize::from(self.run.shelves() > 0),
+        )
     }
 }

@@ -6,11 +6,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::block::Block;
-use crate::stream::StreamId;
-use crate::encoding::{Corrupt, Direction};
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, Direction};
 use crate::flow::Flow;
 use crate::memory::allocation_size;
+use crate::stream::StreamId;
 
 /// The most blocks on a shelf. The tests take few, so that their runs have many shelves.
 const SHELF: usize = if cfg!(test) { 4 } else { 256 };
@@ -96,29 +96,44 @@ impl Run {
 
     #[inline]
     pub(super) fn get(&self, Position(shelf, slot): Position) -> Option<&Block> {
-        self.shelves.get(shelf)?.get(slot).map(|(_, block)| &**block)
+        self.shelves
+            .get(shelf)?
+            .get(slot)
+            .map(|(_, block)| &**block)
     }
 
     /// The last block that starts at or before `id`, or else the first.
     #[inline]
     pub(super) fn find(&self, id: StreamId) -> Position {
-        if self.get(Position::default()).is_none_or(|block| id <= block.last()) {
+        if self
+            .get(Position::default())
+            .is_none_or(|block| id <= block.last())
+        {
             return Position::default();
         }
         let shelf = self.shelves.partition_point(|shelf| shelf[0].0 <= id) - 1;
-        Position(shelf, self.shelves[shelf].partition_point(|&(first, _)| first <= id) - 1)
+        Position(
+            shelf,
+            self.shelves[shelf].partition_point(|&(first, _)| first <= id) - 1,
+        )
     }
 
     /// The blocks from `start` on.
     #[inline]
-    pub(super) fn walk(&self, start: Position, direction: Direction) -> impl Iterator<Item = &Block> {
+    pub(super) fn walk(
+        &self,
+        start: Position,
+        direction: Direction,
+    ) -> impl Iterator<Item = &Block> {
         let step = move |&Position(shelf, slot): &Position| match direction {
-            Direction::Forward if slot + 1 < self.shelves.get(shelf)?.len() => Some(Position(shelf, slot + 1)),
+            Direction::Forward if slot + 1 < self.shelves.get(shelf)?.len() => {
+                Some(Position(shelf, slot + 1))
+            }
             Direction::Forward => Some(Position(shelf + 1, 0)),
             Direction::Backward if slot > 0 => Some(Position(shelf, slot - 1)),
-            Direction::Backward => {
-                shelf.checked_sub(1).map(|shelf| Position(shelf, self.shelves[shelf].len() - 1))
-            }
+            Direction::Backward => shelf
+                .checked_sub(1)
+                .map(|shelf| Position(shelf, self.shelves[shelf].len() - 1)),
         };
         std::iter::successors(Some(start), step).map_while(|position| self.get(position))
     }
@@ -147,7 +162,10 @@ impl Run {
             let block = &mut shelf[position.1].1;
             (measure(block), edit(Arc::make_mut(block)), measure(block))
         });
-        (self.entries, self.bytes) = (self.entries - before.0 + after.0, self.bytes - before.1 + after.1);
+        (self.entries, self.bytes) = (
+            self.entries - before.0 + after.0,
+            self.bytes - before.1 + after.1,
+        );
         if after.0 == 0 {
             self.remove(position);
         }
@@ -172,19 +190,32 @@ impl Run {
 
     pub(super) fn validate(&self) -> Result<(), Corrupt> {
         let is_sound = |shelf: &Arc<Shelf>| {
-            (1..=SHELF).contains(&shelf.len()) && shelf.iter().all(|(first, block)| *first == block.first())
+            (1..=SHELF).contains(&shelf.len())
+                && shelf.iter().all(|(first, block)| *first == block.first())
         };
-        Corrupt::unless(self.shelves.iter().all(is_sound), "a shelf is empty, overfull or mislabelled")?;
+        Corrupt::unless(
+            self.shelves.iter().all(is_sound),
+            "a shelf is empty, overfull or mislabelled",
+        )?;
         let blocks = || self.walk(Position::default(), Direction::Forward);
-        let bytes =
-            blocks().map(block_bytes).chain(self.shelves.iter().map(|shelf| shelf_bytes(shelf))).sum();
+        let bytes = blocks()
+            .map(block_bytes)
+            .chain(self.shelves.iter().map(|shelf| shelf_bytes(shelf)))
+            .sum();
         let counted = (blocks().count(), blocks().map(Block::len).sum(), bytes);
-        Corrupt::unless(counted == (self.blocks, self.entries, self.bytes), "the run's totals are wrong")
+        Corrupt::unless(
+            counted == (self.blocks, self.entries, self.bytes),
+            "the run's totals are wrong",
+        )
     }
 
     fn edit_shelf<R>(&mut self, number: usize, edit: impl FnOnce(&mut Shelf) -> R) -> R {
         let shelf = &mut self.shelves[number];
-        let (before, result, after) = (ring_bytes(shelf), edit(Arc::make_mut(shelf)), ring_bytes(shelf));
+        let (before, result, after) = (
+            ring_bytes(shelf),
+            edit(Arc::make_mut(shelf)),
+            ring_bytes(shelf),
+        );
         self.bytes = self.bytes - before + after;
         result
     }

@@ -5,8 +5,8 @@
 //! word     | number: length * 2 | text |   or   | number: zigzag(integer) * 2 + 1 |
 //! ```
 
-use crate::leb128;
 use crate::item::{Item, parse_int};
+use crate::leb128;
 
 #[inline(always)]
 pub(super) fn put_word(bytes: &mut Vec<u8>, word: &[u8]) {

@@ -25,11 +25,11 @@ use whole::Whole;
 
 use super::StringEncoding;
 use super::raw::overwrite;
-use crate::encoding::{Corrupt, DoesNotFit, Encoding};
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, DoesNotFit, Encoding};
 use crate::flow::Flow;
-use crate::settings::Settings;
 use crate::memory::allocation_size;
+use crate::settings::Settings;
 
 /// A string of this many pages can afford a whole new one at once, and so never moves its last to grow it.
 const MANY_PAGES: usize = 8;
@@ -60,7 +60,10 @@ impl Long {
     #[inline]
     fn split(&self, Range { start, end }: Range<usize>) -> (Range<usize>, Range<usize>) {
         let border = self.whole.len();
-        (start.min(border)..end.min(border), start.saturating_sub(border)..end.saturating_sub(border))
+        (
+            start.min(border)..end.min(border),
+            start.saturating_sub(border)..end.saturating_sub(border),
+        )
     }
 
     fn push(&mut self, bytes: Vec<u8>) {
@@ -98,7 +101,11 @@ impl Long {
     #[inline]
     fn write_page(&mut self, number: usize, offset: usize, bytes: &[u8]) {
         if number == self.pages.len() {
-            self.push(Vec::with_capacity(if number >= MANY_PAGES { PAGE } else { 0 }));
+            self.push(Vec::with_capacity(if number >= MANY_PAGES {
+                PAGE
+            } else {
+                0
+            }));
         }
         self.pages[number].write(offset, bytes, &mut self.page_bytes);
         self.paged_len = self.paged_len.max(number * PAGE + offset + bytes.len());
@@ -136,7 +143,10 @@ impl Encoding for Paged {
             Self::Short(bytes) => allocation_size(bytes.capacity()),
             Self::Long(long) => {
                 let table = allocation_size(long.pages.capacity() * size_of::<Page>());
-                allocation_size(size_of::<Long>()) + long.whole.heap_bytes() + table + long.page_bytes
+                allocation_size(size_of::<Long>())
+                    + long.whole.heap_bytes()
+                    + table
+                    + long.page_bytes
             }
         }
     }
@@ -152,7 +162,9 @@ impl Encoding for Paged {
 
     fn validate(&self) -> Result<(), Corrupt> {
         match self {
-            Self::Short(bytes) => Corrupt::unless(bytes.len() <= PAGE, "a long string has no pages"),
+            Self::Short(bytes) => {
+                Corrupt::unless(bytes.len() <= PAGE, "a long string has no pages")
+            }
             Self::Long(long) => long.validate(),
         }
     }
@@ -184,7 +196,10 @@ impl StringEncoding for Paged {
         if bytes.len() <= PAGE || bytes.len() < self.len() {
             return self.write(0, bytes, settings);
         }
-        *self = Self::Long(Box::new(Long { whole: Whole::new(bytes.clone()), ..Long::default() }));
+        *self = Self::Long(Box::new(Long {
+            whole: Whole::new(bytes.clone()),
+            ..Long::default()
+        }));
         Ok(())
     }
 

@@ -37,7 +37,8 @@ impl Page {
 
     #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
-        allocation_size(2 * size_of::<usize>() + size_of::<Vec<u8>>()) + allocation_size(self.0.capacity())
+        allocation_size(2 * size_of::<usize>() + size_of::<Vec<u8>>())
+            + allocation_size(self.0.capacity())
     }
 
     /// Overwrites the bytes from `offset` on, padding with zeros up to there. Keeps `total`, which counts its memory.

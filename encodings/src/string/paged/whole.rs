@@ -25,7 +25,11 @@ pub(super) struct Whole {
 
 impl Whole {
     pub(super) fn new(original: Arc<Box<[u8]>>) -> Self {
-        Self { len: original.len(), original: Some(original), ..Self::default() }
+        Self {
+            len: original.len(),
+            original: Some(original),
+            ..Self::default()
+        }
     }
 
     #[inline]
@@ -36,7 +40,9 @@ impl Whole {
     #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
         let shared = allocation_size(2 * size_of::<usize>() + size_of::<Box<[u8]>>());
-        self.original.as_ref().map_or(0, |_| shared + allocation_size(self.len))
+        self.original
+            .as_ref()
+            .map_or(0, |_| shared + allocation_size(self.len))
             + allocation_size(self.patches.capacity() * size_of::<(usize, Page)>())
             + self.patch_bytes
     }
@@ -69,7 +75,10 @@ impl Whole {
         for (number, part) in cut(offset..offset + bytes.len()) {
             let piece;
             (piece, bytes) = bytes.split_at(part.len());
-            let position = match (self.find(number), self.original.as_mut().and_then(Arc::get_mut)) {
+            let position = match (
+                self.find(number),
+                self.original.as_mut().and_then(Arc::get_mut),
+            ) {
                 (Err(_), Some(original)) => {
                     original[number * PAGE..][part].copy_from_slice(piece);
                     continue;
@@ -77,16 +86,24 @@ impl Whole {
                 (Err(gap), None) => self.patch(number, gap),
                 (Ok(position), _) => position,
             };
-            self.patches[position].1.write(part.start, piece, &mut self.patch_bytes);
+            self.patches[position]
+                .1
+                .write(part.start, piece, &mut self.patch_bytes);
         }
     }
 
     pub(super) fn validate(&self) -> Result<(), Corrupt> {
         let fits = |(number, page): &(usize, Page)| page.bytes().len() == self.page(*number).len();
         let is_in_order = self.patches.is_sorted_by(|a, b| a.0 < b.0);
-        Corrupt::unless(is_in_order && self.patches.iter().all(fits), "a patch is out of place")?;
+        Corrupt::unless(
+            is_in_order && self.patches.iter().all(fits),
+            "a patch is out of place",
+        )?;
         let is_covered = self.patches.len() == self.len.div_ceil(PAGE);
-        Corrupt::unless(self.original.is_none() == is_covered, "an original is missing or needless")?;
+        Corrupt::unless(
+            self.original.is_none() == is_covered,
+            "an original is missing or needless",
+        )?;
         let bytes = self.patches.iter().map(|(_, page)| page.heap_bytes()).sum();
         Corrupt::unless(self.patch_bytes == bytes, "the patches' size is wrong")
     }
@@ -104,7 +121,8 @@ impl Whole {
     /// The position of a page's patch, or at which it belongs.
     #[inline]
     fn find(&self, number: usize) -> Result<usize, usize> {
-        self.patches.binary_search_by_key(&number, |&(number, _)| number)
+        self.patches
+            .binary_search_by_key(&number, |&(number, _)| number)
     }
 
     /// Copies a page to a patch, which belongs at `position`, and gives that position.
@@ -121,8 +139,13 @@ impl Whole {
 
     /// Moves a few patches back, if the original is no longer shared.
     fn mend(&mut self) {
-        let Some(original) = self.original.as_mut().and_then(Arc::get_mut) else { return };
-        for (number, page) in self.patches.drain(self.patches.len().saturating_sub(MENDED_AT_ONCE)..) {
+        let Some(original) = self.original.as_mut().and_then(Arc::get_mut) else {
+            return;
+        };
+        for (number, page) in self
+            .patches
+            .drain(self.patches.len().saturating_sub(MENDED_AT_ONCE)..)
+        {
             original[number * PAGE..][..page.bytes().len()].copy_from_slice(page.bytes());
             self.patch_bytes -= page.heap_bytes();
         }

@@ -3,12 +3,12 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use crate::memory::{reserve_class, shrink_class};
-use crate::encoding::Corrupt;
+use crate::counted;
 use crate::defrag::Defrag;
+use crate::encoding::Corrupt;
 use crate::flow::Flow;
 use crate::memory::{allocation_size, prefetch};
-use crate::counted;
+use crate::memory::{reserve_class, shrink_class};
 
 /// The most members.
 pub(super) const SLOTS: usize = 64;
@@ -46,7 +46,12 @@ pub(super) struct Leaf {
 
 impl Default for Leaf {
     fn default() -> Self {
-        Self { records: Vec::new(), len: 0, slots: IN_ORDER, starts: [0; SLOTS] }
+        Self {
+            records: Vec::new(),
+            len: 0,
+            slots: IN_ORDER,
+            starts: [0; SLOTS],
+        }
     }
 }
 
@@ -87,7 +92,11 @@ impl Leaf {
     #[inline]
     pub(super) fn score(&self, pos: usize) -> f64 {
         let record = &self.records[self.starts[pos].into()..];
-        f64::from_ne_bytes(*record.first_chunk().expect("a record starts with its score"))
+        f64::from_ne_bytes(
+            *record
+                .first_chunk()
+                .expect("a record starts with its score"),
+        )
     }
 
     #[inline]
@@ -106,9 +115,13 @@ impl Leaf {
         const ONES: u64 = u64::from_ne_bytes([1; 8]);
         // Eight slots are compared as one word. They are all below 64, so only a zero difference borrows.
         let lane = |(index, &word): (usize, &[u8; 8])| {
-            let zeros =
-                (u64::from_le_bytes(word) ^ (ONES * u64::from(slot))).wrapping_sub(ONES) & (ONES << 7);
-            if zeros == 0 { 0 } else { index * 8 + zeros.trailing_zeros() as usize / 8 }
+            let zeros = (u64::from_le_bytes(word) ^ (ONES * u64::from(slot))).wrapping_sub(ONES)
+                & (ONES << 7);
+            if zeros == 0 {
+                0
+            } else {
+                index * 8 + zeros.trailing_zeros() as usize / 8
+            }
         };
         self.slots.as_chunks().0.iter().enumerate().map(lane).sum()
     }
@@ -138,8 +151,12 @@ impl Leaf {
     /// Returns the member's slot. The leaf has room for it, or is empty.
     #[inline]
     pub(super) fn insert(&mut self, pos: usize, member: &[u8], score: f64) -> u8 {
-        let (len, start, end, size) =
-            (usize::from(self.len), self.start(pos), self.bytes(), record_size(member));
+        let (len, start, end, size) = (
+            usize::from(self.len),
+            self.start(pos),
+            self.bytes(),
+            record_size(member),
+        );
         reserve_class(&mut self.records, size);
         self.records.resize(end + size, 0);
         self.records.copy_within(start..end, start + size);
@@ -147,7 +164,9 @@ impl Leaf {
         self.records[start..][SCORE..size].copy_from_slice(member);
         self.starts.copy_within(pos..len, pos + 1);
         self.starts[pos] = start as u16;
-        self.starts[pos + 1..=len].iter_mut().for_each(|later| *later += size as u16);
+        self.starts[pos + 1..=len]
+            .iter_mut()
+            .for_each(|later| *later += size as u16);
         let slot = self.slots[len];
         self.slots.copy_within(pos..len, pos + 1);
         (self.slots[pos], self.len) = (slot, self.len + 1);
@@ -164,8 +183,13 @@ impl Leaf {
 
     #[inline]
     pub(super) fn remove(&mut self, positions: Range<usize>) {
-        let (len, bytes) = (usize::from(self.len), self.start(positions.start)..self.start(positions.end));
-        self.starts[positions.end..len].iter_mut().for_each(|later| *later -= bytes.len() as u16);
+        let (len, bytes) = (
+            usize::from(self.len),
+            self.start(positions.start)..self.start(positions.end),
+        );
+        self.starts[positions.end..len]
+            .iter_mut()
+            .for_each(|later| *later -= bytes.len() as u16);
         self.starts.copy_within(positions.end..len, positions.start);
         self.slots[positions.start..len].rotate_left(positions.len());
         self.len -= positions.len() as u8;
@@ -193,18 +217,27 @@ impl Leaf {
         Corrupt::unless(slots == u64::MAX, "a slot is lost")?;
         Corrupt::unless(self.len == 1 || self.has_room(0, 0), "a leaf is too large")?;
         let is_sound = |pos| self.start(pos) + SCORE <= self.start(pos + 1);
-        Corrupt::unless(self.starts[0] == 0 && self.positions().all(is_sound), "a record is out of place")
+        Corrupt::unless(
+            self.starts[0] == 0 && self.positions().all(is_sound),
+            "a record is out of place",
+        )
     }
 
     #[inline]
     fn prefetch_records(&self, bytes: Range<usize>) {
-        let lines = (bytes.start..bytes.end.min(MOST_BYTES)).step_by(64).chain([bytes.end.saturating_sub(1)]);
+        let lines = (bytes.start..bytes.end.min(MOST_BYTES))
+            .step_by(64)
+            .chain([bytes.end.saturating_sub(1)]);
         lines.for_each(|offset| prefetch(self.records.as_ptr().wrapping_add(offset)));
     }
 
     /// Where the record at `pos` starts, or would.
     #[inline]
     fn start(&self, pos: usize) -> usize {
-        if pos < self.len.into() { self.starts[pos].into() } else { self.bytes() }
+        if pos < self.len.into() {
+            self.starts[pos].into()
+        } else {
+            self.bytes()
+        }
     }
 }

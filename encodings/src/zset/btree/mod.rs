@@ -25,14 +25,14 @@ use leaf::{Leaf, SLOTS, record_size};
 
 use super::ZSetEncoding;
 use crate::counted::{LeafId, Tree};
-use crate::memory::prefetch_all;
-use crate::segmented::{Entries, Handle, Piles, Slot, Table};
-use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding, PrefetchStage};
 use crate::cursor::Cursor;
 use crate::defrag::Defrag;
+use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding, PrefetchStage};
 use crate::flow::Flow;
-use crate::random::HashSeed;
 use crate::item::{Item, same_bytes};
+use crate::memory::prefetch_all;
+use crate::random::HashSeed;
+use crate::segmented::{Entries, Handle, Piles, Slot, Table};
 use crate::settings::Settings;
 
 pub(super) struct BTree {
@@ -68,19 +68,28 @@ fn slot_of(handle: Handle) -> u8 {
 impl Members {
     #[inline]
     fn position(&self, handle: Handle) -> Position {
-        (leaf_of(handle), self.tree.leaf(leaf_of(handle)).position_of(slot_of(handle)))
+        (
+            leaf_of(handle),
+            self.tree.leaf(leaf_of(handle)).position_of(slot_of(handle)),
+        )
     }
 
     #[inline]
     fn get(&self, (id, pos): Position) -> (&[u8], f64) {
-        (self.tree.leaf(id).member(pos), self.tree.leaf(id).score(pos))
+        (
+            self.tree.leaf(id).member(pos),
+            self.tree.leaf(id).score(pos),
+        )
     }
 
     /// The hash of a member, and its handle.
     #[inline]
     fn indexed(&self, (id, pos): Position) -> (u64, Handle) {
         let leaf = self.tree.leaf(id);
-        (self.seed.hash(leaf.member(pos)), handle_of(id, leaf.slot(pos)))
+        (
+            self.seed.hash(leaf.member(pos)),
+            handle_of(id, leaf.slot(pos)),
+        )
     }
 
     /// The position after the members that `is_before` accepts, which are all below `score` and the first few at it.
@@ -120,7 +129,13 @@ impl Entries for Members {
 
 impl BTree {
     pub(super) fn new(seed: HashSeed) -> Self {
-        Self { members: Members { tree: Tree::default(), seed }, index: Table::default() }
+        Self {
+            members: Members {
+                tree: Tree::default(),
+                seed,
+            },
+            index: Table::default(),
+        }
     }
 
     #[inline]
@@ -128,23 +143,33 @@ impl BTree {
         let mut position = (LeafId(0), 0);
         let slot = self.index.find(hash, |handle| {
             position = self.members.position(handle);
-            same_bytes(self.members.tree.leaf(position.0).member(position.1), member)
+            same_bytes(
+                self.members.tree.leaf(position.0).member(position.1),
+                member,
+            )
         });
         slot.map(|slot| (slot, position))
     }
 
     #[inline]
     fn position(&self, member: &[u8]) -> Option<Position> {
-        self.find(self.members.seed.hash(member), member).map(|(_, position)| position)
+        self.find(self.members.seed.hash(member), member)
+            .map(|(_, position)| position)
     }
 }
 
 impl ZSetEncoding for BTree {
     fn score(&self, member: &[u8]) -> Option<f64> {
-        self.position(member).map(|position| self.members.get(position).1)
+        self.position(member)
+            .map(|position| self.members.get(position).1)
     }
 
-    fn insert(&mut self, member: &[u8], score: f64, _: &Settings) -> Result<Option<f64>, DoesNotFit> {
+    fn insert(
+        &mut self,
+        member: &[u8],
+        score: f64,
+        _: &Settings,
+    ) -> Result<Option<f64>, DoesNotFit> {
         let hash = self.members.seed.hash(member);
         let Some((slot, (id, pos))) = self.find(hash, member) else {
             let handle = self.add(member, score);
@@ -154,12 +179,18 @@ impl ZSetEncoding for BTree {
         let leaf = self.members.tree.leaf(id);
         let old = leaf.score(pos);
         // The neighbour that it moves towards, if that is in this leaf.
-        let beside = Some(if score < old { pos.wrapping_sub(1) } else { pos + 1 });
+        let beside = Some(if score < old {
+            pos.wrapping_sub(1)
+        } else {
+            pos + 1
+        });
         let beside = beside.filter(|beside| leaf.positions().contains(beside));
         if beside.is_some_and(|beside| leaf.compare(beside, member, score) == beside.cmp(&pos))
             && score != old
         {
-            self.members.tree.edit(id, |leaf| leaf.set_score(pos, score));
+            self.members
+                .tree
+                .edit(id, |leaf| leaf.set_score(pos, score));
         } else if score != old {
             // Meanwhile its handle must not be mistaken for that of a member that moves.
             self.index.replace(slot, handle_of(LeafId(u32::MAX), 0));
@@ -172,51 +203,93 @@ impl ZSetEncoding for BTree {
 
     fn remove(&mut self, member: &[u8]) -> bool {
         let hash = self.members.seed.hash(member);
-        let Some((slot, (id, pos))) = self.find(hash, member) else { return false };
+        let Some((slot, (id, pos))) = self.find(hash, member) else {
+            return false;
+        };
         self.index.remove(slot, hash, &self.members);
         self.cut(id, pos..pos + 1);
         true
     }
 
     fn rank(&self, member: &[u8]) -> Option<(usize, f64)> {
-        self.position(member).map(|position| (self.members.rank(position), self.members.get(position).1))
+        self.position(member)
+            .map(|position| (self.members.rank(position), self.members.get(position).1))
     }
 
     fn count_below_score(&self, score: f64, or_equal: bool) -> usize {
         let is_below = |leaf: &Leaf, pos| {
-            if or_equal { leaf.score(pos) <= score } else { leaf.score(pos) < score }
+            if or_equal {
+                leaf.score(pos) <= score
+            } else {
+                leaf.score(pos) < score
+            }
         };
-        self.members.search(score, is_below).map_or(0, |position| self.members.rank(position))
+        self.members
+            .search(score, is_below)
+            .map_or(0, |position| self.members.rank(position))
     }
 
     fn count_below_member(&self, member: &[u8], or_equal: bool) -> usize {
         let is_below = |leaf: &Leaf, pos| {
-            if or_equal { leaf.member(pos) <= member } else { leaf.member(pos) < member }
+            if or_equal {
+                leaf.member(pos) <= member
+            } else {
+                leaf.member(pos) < member
+            }
         };
-        let score = self.members.tree.first().map(|first| self.members.get((first, 0)).1);
+        let score = self
+            .members
+            .tree
+            .first()
+            .map(|first| self.members.get((first, 0)).1);
         score
             .and_then(|score| self.members.search(score, is_below))
             .map_or(0, |position| self.members.rank(position))
     }
 
-    fn walk(&self, start: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>, f64) -> Flow) -> Flow {
+    fn walk(
+        &self,
+        start: usize,
+        direction: Direction,
+        visit: &mut dyn FnMut(Item<'_>, f64) -> Flow,
+    ) -> Flow {
         let (first, mut from) = self.members.tree.locate(start).unzip();
-        self.members.tree.walk(first, direction).try_for_each(|leaf| {
-            let show = |pos| visit(Item::Bytes(leaf.member(pos)), leaf.score(pos));
-            match direction {
-                Direction::Forward => (from.take().unwrap_or(0)..leaf.positions().end).try_for_each(show),
-                Direction::Backward => {
-                    (0..from.take().map_or(leaf.positions().end, |from| from + 1)).rev().try_for_each(show)
+        self.members
+            .tree
+            .walk(first, direction)
+            .try_for_each(|leaf| {
+                let show = |pos| visit(Item::Bytes(leaf.member(pos)), leaf.score(pos));
+                match direction {
+                    Direction::Forward => {
+                        (from.take().unwrap_or(0)..leaf.positions().end).try_for_each(show)
+                    }
+                    Direction::Backward => {
+                        (0..from.take().map_or(leaf.positions().end, |from| from + 1))
+                            .rev()
+                            .try_for_each(show)
+                    }
                 }
-            }
-        })
+            })
     }
 
     fn remove_range(&mut self, mut ranks: Range<usize>) {
-        while let Some((id, first)) = self.members.tree.locate(ranks.start).filter(|_| !ranks.is_empty()) {
-            let positions = first..self.members.tree.leaf(id).positions().end.min(first + ranks.len());
+        while let Some((id, first)) = self
+            .members
+            .tree
+            .locate(ranks.start)
+            .filter(|_| !ranks.is_empty())
+        {
+            let positions = first
+                ..self
+                    .members
+                    .tree
+                    .leaf(id)
+                    .positions()
+                    .end
+                    .min(first + ranks.len());
             for (hash, handle) in self.indexed(id, positions.clone()) {
-                self.index.remove(self.index_slot(hash, handle), hash, &self.members);
+                self.index
+                    .remove(self.index_slot(hash, handle), hash, &self.members);
             }
             ranks.end -= positions.len();
             self.cut(id, positions);
@@ -224,7 +297,10 @@ impl ZSetEncoding for BTree {
     }
 
     fn duplicate(&self) -> Box<dyn ZSetEncoding> {
-        Box::new(Self { members: self.members.clone(), index: self.index.clone_with(|handle| handle) })
+        Box::new(Self {
+            members: self.members.clone(),
+            index: self.index.clone_with(|handle| handle),
+        })
     }
 
     fn fill(
@@ -236,10 +312,13 @@ impl ZSetEncoding for BTree {
             (&mut self.members, Piles::default(), rows.peekable());
         while rows.peek().is_some() {
             let mut leaf = Leaf::default();
-            leaf.reserve(tree.last().map_or(0, |last| tree.leaf(last).bytes().min(leaf::MOST_BYTES)));
-            while let Some((member, score)) =
-                rows.next_if(|(member, _)| leaf.positions().is_empty() || leaf.has_room(1, record_size(member)))
-            {
+            leaf.reserve(
+                tree.last()
+                    .map_or(0, |last| tree.leaf(last).bytes().min(leaf::MOST_BYTES)),
+            );
+            while let Some((member, score)) = rows.next_if(|(member, _)| {
+                leaf.positions().is_empty() || leaf.has_room(1, record_size(member))
+            }) {
                 let slot = leaf.insert(leaf.positions().end, member, score);
                 piles.push(seed.hash(member), handle_of(tree.next_id(), slot));
             }
@@ -247,7 +326,9 @@ impl ZSetEncoding for BTree {
         }
         self.index.take_piles(&mut piles, &self.members);
         Ok(piles.drain().all(|(hash, handle)| {
-            let is_new = self.find(hash, self.members.get(self.members.position(handle)).0).is_none();
+            let is_new = self
+                .find(hash, self.members.get(self.members.position(handle)).0)
+                .is_none();
             self.index.insert(hash, handle, &self.members);
             is_new
         }))
@@ -268,7 +349,12 @@ impl ZSetEncoding for BTree {
         let hash = self.members.seed.hash(member);
         match stage {
             PrefetchStage::Bucket => self.index.prefetch_bucket(hash),
-            PrefetchStage::Entry => _ = self.index.guess(hash).map(|handle| self.members.prefetch(handle)),
+            PrefetchStage::Entry => {
+                _ = self
+                    .index
+                    .guess(hash)
+                    .map(|handle| self.members.prefetch(handle))
+            }
             PrefetchStage::Content => {
                 if let Some(handle) = self.index.guess(hash) {
                     self.members.prefetch_content(handle);
@@ -294,21 +380,31 @@ impl Encoding for BTree {
 
     fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
         defrag.each(2, |defrag, part| match part {
-            0 => self.members.tree.defragment(defrag, |defrag, leaf| leaf.defragment(defrag)),
+            0 => self
+                .members
+                .tree
+                .defragment(defrag, |defrag, leaf| leaf.defragment(defrag)),
             _ => self.index.defragment(defrag),
         })
     }
 
     fn validate(&self) -> Result<(), Corrupt> {
         let tree = &self.members.tree;
-        tree.walk(tree.first(), Direction::Forward).try_for_each(Leaf::validate)?;
+        tree.walk(tree.first(), Direction::Forward)
+            .try_for_each(Leaf::validate)?;
         tree.validate()?;
         self.index.validate(&self.members)?;
-        Corrupt::unless(self.index.len() == tree.len(), "the index and the tree differ in length")?;
+        Corrupt::unless(
+            self.index.len() == tree.len(),
+            "the index and the tree differ in length",
+        )?;
         let mut previous = None;
         for position in (0..tree.len()).filter_map(|rank| tree.locate(rank)) {
             let (member, score) = self.members.get(position);
-            Corrupt::unless(self.position(member) == Some(position), "a member is not found where it is")?;
+            Corrupt::unless(
+                self.position(member) == Some(position),
+                "a member is not found where it is",
+            )?;
             let is_after = |previous| previous < (score, member);
             Corrupt::unless(
                 previous.replace((score, member)).is_none_or(is_after),

@@ -23,14 +23,14 @@ use node::Node;
 
 use super::ZSetEncoding;
 use crate::chained::Chained;
-use crate::segmented::{Entries, Handle, Piles};
-use crate::table::HandleTable;
-use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding, PrefetchStage};
 use crate::cursor::Cursor;
+use crate::encoding::{Corrupt, Direction, DoesNotFit, Encoding, PrefetchStage};
 use crate::flow::Flow;
-use crate::random::{HashSeed, Rng};
 use crate::item::Item;
+use crate::random::{HashSeed, Rng};
+use crate::segmented::{Entries, Handle, Piles};
 use crate::settings::Settings;
+use crate::table::HandleTable;
 
 /// Enough for 4^20 members.
 const TALLEST: usize = 20;
@@ -52,7 +52,14 @@ impl Skiplist {
     pub(super) fn new(seed: HashSeed) -> Self {
         let head = Node::new(TALLEST as u8, &[], 0.0);
         let (index, node_bytes) = (Chained::default(), head.heap_bytes());
-        Self { head, height: 1, index, reader: Reader(seed), rng: Rng::new(seed.0), node_bytes }
+        Self {
+            head,
+            height: 1,
+            index,
+            reader: Reader(seed),
+            rng: Rng::new(seed.0),
+            node_bytes,
+        }
     }
 
     /// Goes as far as `passes` accepts a node and its rank, and tells `stop` where each level ended.
@@ -94,7 +101,9 @@ impl Skiplist {
 
     #[inline]
     fn find(&self, hash: u64, member: &[u8]) -> Option<Node> {
-        self.index.find(hash, |handle| node_of(handle).member() == member).map(node_of)
+        self.index
+            .find(hash, |handle| node_of(handle).member() == member)
+            .map(node_of)
     }
 
     fn nodes(&self) -> impl Iterator<Item = Node> + use<> {
@@ -112,12 +121,14 @@ impl Skiplist {
             let link = &before.levels()[level];
             if let Some(own) = node.levels().get(level) {
                 own.next.set(link.next.replace(Some(node)));
-                own.span.set(link.span.replace(rank - passed + 1) - (rank - passed));
+                own.span
+                    .set(link.span.replace(rank - passed + 1) - (rank - passed));
             } else {
                 link.span.set(link.span.get() + 1);
             }
         }
-        node.previous().set((previous != self.head).then_some(previous));
+        node.previous()
+            .set((previous != self.head).then_some(previous));
         node.next().inspect(|next| next.previous().set(Some(node)));
     }
 
@@ -131,7 +142,8 @@ impl Skiplist {
             }
             link.span.set(link.span.get() - 1);
         }
-        node.next().inspect(|next| next.previous().set(node.previous().get()));
+        node.next()
+            .inspect(|next| next.previous().set(node.previous().get()));
         while self.height > 1 && self.head.levels()[self.height - 1].next.get().is_none() {
             self.height -= 1;
         }
@@ -153,14 +165,18 @@ impl Skiplist {
     /// Removes the node that follows `path`.
     fn delete(&mut self, hash: u64, node: Node, path: &Path) {
         self.unlink(node, path);
-        self.index.remove(hash, |handle| handle == node.handle(), &self.reader);
+        self.index
+            .remove(hash, |handle| handle == node.handle(), &self.reader);
         self.node_bytes -= node.heap_bytes();
         // SAFETY: it has left the list and the table, and a path holds only nodes before it.
         unsafe { node.free() }
     }
 
     fn rescore(&mut self, node: Node, score: f64) {
-        let stays = node.previous().get().is_none_or(|previous| previous.score() < score)
+        let stays = node
+            .previous()
+            .get()
+            .is_none_or(|previous| previous.score() < score)
             && node.next().is_none_or(|next| next.score() > score);
         if !stays {
             self.unlink(node, &self.path_to(node.score(), node.member()));
@@ -170,7 +186,12 @@ impl Skiplist {
     }
 
     fn push(&mut self, member: &[u8], score: f64) {
-        self.add(self.reader.0.hash(member), member, score, &self.path(|_, _| true));
+        self.add(
+            self.reader.0.hash(member),
+            member,
+            score,
+            &self.path(|_, _| true),
+        );
     }
 }
 
@@ -189,11 +210,17 @@ impl Encoding for Skiplist {
 
     fn validate(&self) -> Result<(), Corrupt> {
         self.index.validate(&self.reader)?;
-        Corrupt::unless(self.nodes().count() == self.len(), "the list and the table differ in length")?;
+        Corrupt::unless(
+            self.nodes().count() == self.len(),
+            "the list and the table differ in length",
+        )?;
         let mut last = [(self.head, 0); TALLEST];
         for (node, passed) in self.nodes().zip(1..) {
             let previous = (passed > 1).then_some(last[0].0);
-            Corrupt::unless(node.previous().get() == previous, "a node points back astray")?;
+            Corrupt::unless(
+                node.previous().get() == previous,
+                "a node points back astray",
+            )?;
             Corrupt::unless(
                 previous.is_none_or(|previous| previous.is_before(node.score(), node.member())),
                 "the list is out of order",
@@ -202,7 +229,8 @@ impl Encoding for Skiplist {
                 self.find(self.reader.hash(node.handle()), node.member()) == Some(node),
                 "the table lacks a node",
             )?;
-            for (level, (before, its_passed)) in last[..node.levels().len()].iter_mut().enumerate() {
+            for (level, (before, its_passed)) in last[..node.levels().len()].iter_mut().enumerate()
+            {
                 let link = &before.levels()[level];
                 Corrupt::unless(
                     link.next.get() == Some(node) && link.span.get() == passed - *its_passed,
@@ -217,10 +245,16 @@ impl Encoding for Skiplist {
 
 impl ZSetEncoding for Skiplist {
     fn score(&self, member: &[u8]) -> Option<f64> {
-        self.find(self.reader.0.hash(member), member).map(Node::score)
+        self.find(self.reader.0.hash(member), member)
+            .map(Node::score)
     }
 
-    fn insert(&mut self, member: &[u8], score: f64, _: &Settings) -> Result<Option<f64>, DoesNotFit> {
+    fn insert(
+        &mut self,
+        member: &[u8],
+        score: f64,
+        _: &Settings,
+    ) -> Result<Option<f64>, DoesNotFit> {
         let hash = self.reader.0.hash(member);
         let found = self.find(hash, member);
         let old = found.map(Node::score);
@@ -252,12 +286,20 @@ impl ZSetEncoding for Skiplist {
         self.count(|node| node.member() < member || or_equal && node.member() == member)
     }
 
-    fn walk(&self, start: usize, direction: Direction, visit: &mut dyn FnMut(Item<'_>, f64) -> Flow) -> Flow {
+    fn walk(
+        &self,
+        start: usize,
+        direction: Direction,
+        visit: &mut dyn FnMut(Item<'_>, f64) -> Flow,
+    ) -> Flow {
         let first = self.descend(|_, rank| rank < start, |_, _, _| {}).0.next();
-        successors(
-            first,
-            |node| if direction == Direction::Forward { node.next() } else { node.previous().get() },
-        )
+        successors(first, |node| {
+            if direction == Direction::Forward {
+                node.next()
+            } else {
+                node.previous().get()
+            }
+        })
         .try_for_each(|node| visit(Item::Bytes(node.member()), node.score()))
     }
 
@@ -272,7 +314,8 @@ impl ZSetEncoding for Skiplist {
     fn duplicate(&self) -> Box<dyn ZSetEncoding> {
         let mut copy = Self::new(self.reader.0);
         copy.index.reserve(self.len());
-        self.nodes().for_each(|node| copy.push(node.member(), node.score()));
+        self.nodes()
+            .for_each(|node| copy.push(node.member(), node.score()));
         Box::new(copy)
     }
 
@@ -292,7 +335,8 @@ impl ZSetEncoding for Skiplist {
         rows: &mut dyn Iterator<Item = (&[u8], f64)>,
         _: &Settings,
     ) -> Result<bool, DoesNotFit> {
-        let (mut tails, mut piles, mut len): (Path, _, _) = ([(self.head, 0); TALLEST], Piles::default(), 0);
+        let (mut tails, mut piles, mut len): (Path, _, _) =
+            ([(self.head, 0); TALLEST], Piles::default(), 0);
         for (member, score) in rows {
             let node = self.new_node(member, score);
             node.previous().set((len > 0).then_some(tails[0].0));
@@ -311,8 +355,8 @@ impl ZSetEncoding for Skiplist {
             .for_each(|(level, (last, passed))| last.levels()[level].span.set(len - passed));
         let mut last_hash = None;
         Ok(piles.drain_in_order().all(|(hash, handle)| {
-            let is_new =
-                last_hash.replace(hash) != Some(hash) || self.find(hash, node_of(handle).member()).is_none();
+            let is_new = last_hash.replace(hash) != Some(hash)
+                || self.find(hash, node_of(handle).member()).is_none();
             self.index.insert(hash, handle, &self.reader);
             is_new
         }))
@@ -320,7 +364,10 @@ impl ZSetEncoding for Skiplist {
 
     fn scan(&self, cursor: Cursor, visit: &mut dyn FnMut(Item<'_>, f64)) -> Cursor {
         self.index.scan(cursor, &self.reader, |handle| {
-            visit(Item::Bytes(node_of(handle).member()), node_of(handle).score())
+            visit(
+                Item::Bytes(node_of(handle).member()),
+                node_of(handle).score(),
+            )
         })
     }
 
@@ -329,7 +376,8 @@ impl ZSetEncoding for Skiplist {
     }
 
     fn prefetch(&self, member: &[u8], stage: PrefetchStage) {
-        self.index.prefetch(self.reader.0.hash(member), stage, &self.reader);
+        self.index
+            .prefetch(self.reader.0.hash(member), stage, &self.reader);
     }
 }
 

@@ -49,10 +49,14 @@ impl Node {
         let sizes = member.len() << 8 | usize::from(height);
         // SAFETY: the layout is not empty, and has room for the header, the levels and the member.
         unsafe {
-            let start =
-                NonNull::new(alloc::alloc(layout)).unwrap_or_else(|| alloc::handle_alloc_error(layout));
+            let start = NonNull::new(alloc::alloc(layout))
+                .unwrap_or_else(|| alloc::handle_alloc_error(layout));
             let node = Self(start.cast());
-            node.0.write(Header { score: score.into(), previous: None.into(), sizes });
+            node.0.write(Header {
+                score: score.into(),
+                previous: None.into(),
+                sizes,
+            });
             let levels = node.0.add(1).cast::<Level>();
             (0..height.into()).for_each(|level| levels.add(level).write(Level::default()));
             levels

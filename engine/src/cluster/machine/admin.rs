@@ -47,7 +47,11 @@ impl Machine {
 
     /// Notes that a slot is on its way to another node, or from it if this one lacks the slot, or neither.
     pub(crate) fn open_slot(&mut self, slot: Slot, other: Option<NodeId>) {
-        let open = if self.myself().slots.contains(slot) { &mut self.migrating } else { &mut self.importing };
+        let open = if self.myself().slots.contains(slot) {
+            &mut self.migrating
+        } else {
+            &mut self.importing
+        };
         open.remove(&slot);
         open.extend(other.map(|other| (slot, other)));
         self.changed();
@@ -55,7 +59,10 @@ impl Machine {
 
     /// Ends a slot's migration. Its new owner must win against the old one's claims, and so takes a new epoch.
     pub(crate) fn hand_slot(&mut self, slot: Slot, owner: NodeId) {
-        let (was_own, is_imported) = (self.myself().slots.contains(slot), self.importing.contains_key(&slot));
+        let (was_own, is_imported) = (
+            self.myself().slots.contains(slot),
+            self.importing.contains_key(&slot),
+        );
         self.assign(&[slot].into_iter().collect(), Some(owner));
         self.migrating.remove(&slot);
         if owner == self.me && is_imported {
@@ -68,12 +75,22 @@ impl Machine {
 
     /// Leaves the cluster, and with `is_hard` becomes another node.
     pub(crate) fn reset(&mut self, is_hard: bool) {
-        self.links.keys().copied().collect::<Vec<_>>().into_iter().for_each(|link| self.close(link));
+        self.links
+            .keys()
+            .copied()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|link| self.close(link));
         self.set_role(self.me, None);
         self.assign(&self.myself().slots.clone(), None);
         self.nodes.retain(|&id, _| id == self.me);
         self.node_mut(self.me).shard = NodeId::draw(&mut self.rng);
-        (self.importing, self.unclaimed, self.forgotten, self.handover) = Default::default();
+        (
+            self.importing,
+            self.unclaimed,
+            self.forgotten,
+            self.handover,
+        ) = Default::default();
         if let Some((_, mut myself)) = is_hard.then(|| self.nodes.pop_first()).flatten() {
             (self.me, self.current_epoch, self.last_vote, myself.epoch) =
                 (NodeId::draw(&mut self.rng), 0, 0, 0);

@@ -45,7 +45,11 @@ impl Machine {
     }
 
     pub(super) fn start_takeover(&mut self, is_forced: bool) {
-        self.takeover = Some(Takeover { deadline: self.after(TIMEOUT), goal: None, is_forced });
+        self.takeover = Some(Takeover {
+            deadline: self.after(TIMEOUT),
+            goal: None,
+            is_forced,
+        });
         self.election = None;
         match self.nodes[&self.shard_primary()].link {
             Some(link) if !is_forced => self.send(link, &Body::Handover),
@@ -59,13 +63,17 @@ impl Machine {
             && !self.facts.is_busy
         {
             tracing::info!("holding all writes, for node {heir} to take over");
-            self.handover = Some(Handover { deadline: self.after(2 * TIMEOUT), heir });
+            self.handover = Some(Handover {
+                deadline: self.after(2 * TIMEOUT),
+                heir,
+            });
             self.ping(heir);
         }
     }
 
     pub(super) fn note_final_offset(&mut self, header: &Header) {
-        let is_final = header.marks.contains(Marks::PAUSED) && self.myself().primary == Some(header.sender);
+        let is_final =
+            header.marks.contains(Marks::PAUSED) && self.myself().primary == Some(header.sender);
         if let Some(takeover) = self.takeover.as_mut().filter(|_| is_final) {
             takeover.goal.get_or_insert(header.offset);
             self.stand_for_election();
@@ -74,37 +82,61 @@ impl Machine {
 
     pub(super) fn tick_handover(&mut self) {
         let now = self.now();
-        let is_late = self.takeover.take_if(|takeover| takeover.deadline < now).is_some()
-            | self.handover.take_if(|handover| handover.deadline < now).is_some();
+        let is_late = self
+            .takeover
+            .take_if(|takeover| takeover.deadline < now)
+            .is_some()
+            | self
+                .handover
+                .take_if(|handover| handover.deadline < now)
+                .is_some();
         if is_late {
             tracing::warn!("the failover that was asked for has not come about in time");
         }
-        self.handover.as_ref().map(|handover| handover.heir).into_iter().for_each(|heir| self.ping(heir));
+        self.handover
+            .as_ref()
+            .map(|handover| handover.heir)
+            .into_iter()
+            .for_each(|heir| self.ping(heir));
     }
 
     /// Whether its data is recent enough for this replica to take over unasked.
     fn is_fresh(&self) -> bool {
         let (timeout, factor) = (self.settings.timeout, self.settings.validity_factor);
         let oldest = self.facts.sync_period + timeout * (factor + 1);
-        factor == 0 || self.facts.last_synced.is_some_and(|time| self.since(time) <= oldest)
+        factor == 0
+            || self
+                .facts
+                .last_synced
+                .is_some_and(|time| self.since(time) <= oldest)
     }
 
     /// How long it lets others go first: siblings that have more data, and the replicas of other failed primaries, with
     /// whom it would split an epoch's votes.
     fn courtesy(&self, primary: NodeId) -> i64 {
-        let siblings =
-            self.replicas_of(primary).filter(|&(id, node)| id != self.me && !node.never_fails_over);
-        let ahead = siblings.filter(|(_, node)| node.offset > self.facts.offset).count();
-        let failed =
-            self.nodes.range(..primary).filter(|(_, node)| node.has_failed() && node.votes()).count();
+        let siblings = self
+            .replicas_of(primary)
+            .filter(|&(id, node)| id != self.me && !node.never_fails_over);
+        let ahead = siblings
+            .filter(|(_, node)| node.offset > self.facts.offset)
+            .count();
+        let failed = self
+            .nodes
+            .range(..primary)
+            .filter(|(_, node)| node.has_failed() && node.votes())
+            .count();
         (1000 * ahead + 500 * failed) as i64
     }
 
     pub(super) fn stand_for_election(&mut self) {
-        let Some(primary) = self.myself().primary else { return };
+        let Some(primary) = self.myself().primary else {
+            return;
+        };
         let has_reached = |goal| self.facts.last_synced.is_some() && self.facts.offset >= goal;
-        let is_asked =
-            self.takeover.as_ref().is_some_and(|own| own.is_forced || own.goal.is_some_and(has_reached));
+        let is_asked = self
+            .takeover
+            .as_ref()
+            .is_some_and(|own| own.is_forced || own.goal.is_some_and(has_reached));
         let is_needed =
             self.nodes[&primary].has_failed() && !self.settings.never_fails_over && self.is_fresh();
         if !(is_asked || is_needed) || !self.nodes[&primary].votes() || self.facts.is_busy {
@@ -113,20 +145,28 @@ impl Machine {
         // A primary votes for one replica of a shard in this time, so the next try comes after twice that.
         let term = (2 * self.settings.timeout).max(2000);
         match &self.election {
-            Some(Election { start, epoch: Some(epoch), votes }) if self.since(*start) <= 2 * term => {
+            Some(Election {
+                start,
+                epoch: Some(epoch),
+                votes,
+            }) if self.since(*start) <= 2 * term => {
                 if self.since(*start) <= term && votes.len() >= self.quorum() {
                     self.take_over(*epoch);
                 }
             }
-            Some(Election { start, epoch: None, .. })
-                if !is_asked && self.since(*start) < self.courtesy(primary) => {}
+            Some(Election {
+                start, epoch: None, ..
+            }) if !is_asked && self.since(*start) < self.courtesy(primary) => {}
             Some(Election { epoch: None, .. }) => self.ask_for_votes(),
             None if is_asked => self.ask_for_votes(),
             // The news of the failure needs time to reach the voters.
             _ => {
                 let delay = 500 + self.rng.below(500) as i64;
-                self.election =
-                    Some(Election { start: self.after(delay), epoch: None, votes: BTreeSet::new() });
+                self.election = Some(Election {
+                    start: self.after(delay),
+                    epoch: None,
+                    votes: BTreeSet::new(),
+                });
                 self.announce(|node| node.primary == Some(primary));
             }
         }
@@ -135,22 +175,32 @@ impl Machine {
     fn ask_for_votes(&mut self) {
         let epoch = self.next_epoch();
         tracing::info!("asking for votes in epoch {epoch}");
-        self.election = Some(Election { start: self.now(), epoch: Some(epoch), votes: BTreeSet::new() });
+        self.election = Some(Election {
+            start: self.now(),
+            epoch: Some(epoch),
+            votes: BTreeSet::new(),
+        });
         self.broadcast(&Body::VoteRequest, |_| true);
     }
 
     pub(super) fn consider_vote(&mut self, link: LinkId, request: &Header) {
-        let Some((&id, primary)) = request.primary.and_then(|id| self.nodes.get_key_value(&id)) else {
+        let Some((&id, primary)) = request.primary.and_then(|id| self.nodes.get_key_value(&id))
+        else {
             return;
         };
-        let is_due = primary.has_failed() && self.since(primary.times.vote) >= 2 * self.settings.timeout;
+        let is_due =
+            primary.has_failed() && self.since(primary.times.vote) >= 2 * self.settings.timeout;
         if self.myself().votes()
             && request.current_epoch == self.current_epoch
             && self.last_vote < self.current_epoch
             && (is_due || request.marks.contains(Marks::FORCED))
             && self.rivals(request).next().is_none()
         {
-            tracing::info!("voting for node {} in epoch {}", request.sender, self.current_epoch);
+            tracing::info!(
+                "voting for node {} in epoch {}",
+                request.sender,
+                self.current_epoch
+            );
             (self.last_vote, self.node_mut(id).times.vote) = (self.current_epoch, self.now());
             self.changed();
             self.send(link, &Body::Vote);

@@ -20,10 +20,16 @@ impl Machine {
 
     pub(super) fn suspect_the_silent(&mut self) {
         let (timeout, now, mut suspects) = (self.settings.timeout, self.now(), Vec::new());
-        for (&id, node) in self.nodes.iter_mut().filter(|(_, node)| node.handshake.is_none()) {
+        for (&id, node) in self
+            .nodes
+            .iter_mut()
+            .filter(|(_, node)| node.handshake.is_none())
+        {
             node.reports.retain(|_, time| now.0 - time.0 <= 2 * timeout);
-            let is_silent =
-                node.times.ping.is_some_and(|ping| now.0 - ping.max(node.times.heard).0 > timeout);
+            let is_silent = node
+                .times
+                .ping
+                .is_some_and(|ping| now.0 - ping.max(node.times.heard).0 > timeout);
             if is_silent && node.health == Health::Well {
                 node.health = Health::Suspected;
                 suspects.push(id);
@@ -47,8 +53,18 @@ impl Machine {
     }
 
     fn weigh_reports(&mut self, id: NodeId) {
-        let Node { health: Health::Suspected, reports, .. } = &self.nodes[&id] else { return };
-        let reporters = reports.keys().chain([&self.me]).filter(|reporter| self.nodes[reporter].votes());
+        let Node {
+            health: Health::Suspected,
+            reports,
+            ..
+        } = &self.nodes[&id]
+        else {
+            return;
+        };
+        let reporters = reports
+            .keys()
+            .chain([&self.me])
+            .filter(|reporter| self.nodes[reporter].votes());
         if reporters.count() >= self.quorum() {
             self.hear_failure(id);
             self.broadcast(&Body::Fail(id), |_| true);
@@ -76,9 +92,15 @@ impl Machine {
     }
 
     pub(super) fn review_state(&mut self) {
-        let covered: usize =
-            self.voters().filter(|node| !node.has_failed()).map(|node| node.slots.len()).sum();
-        let reachable = self.voters().filter(|node| node.health == Health::Well && !node.is_unheard).count();
+        let covered: usize = self
+            .voters()
+            .filter(|node| !node.has_failed())
+            .map(|node| node.slots.len())
+            .sum();
+        let reachable = self
+            .voters()
+            .filter(|node| node.health == Health::Well && !node.is_unheard)
+            .count();
         let is_among_most = reachable >= self.quorum();
         if !is_among_most && self.myself().votes() {
             let longest = if self.has_been_up { 5000 } else { 2000 };

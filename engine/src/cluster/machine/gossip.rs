@@ -34,8 +34,12 @@ impl Machine {
         let is_third = |id: NodeId| id != self.me && Some(id) != receiver;
         let (mut told, mut others): (Vec<_>, Vec<_>) = (self.nodes.iter())
             .filter(|(id, node)| is_third(**id) && node.handshake.is_none())
-            .partition(|(_, node)| node.health == Health::Suspected || node.has_failed() && node.votes());
-        others.retain(|(_, node)| !node.location.ip.is_empty() && (node.link.is_some() || node.votes()));
+            .partition(|(_, node)| {
+                node.health == Health::Suspected || node.has_failed() && node.votes()
+            });
+        others.retain(|(_, node)| {
+            !node.location.ip.is_empty() && (node.link.is_some() || node.votes())
+        });
         for _ in 0..(self.nodes.len() / 10).max(3).min(others.len()) {
             told.push(others.swap_remove(self.rng.below(others.len())));
         }
@@ -47,23 +51,46 @@ impl Machine {
             location: node.location.clone(),
             flags: node.flags(),
         });
-        let forgotten = self.forgotten.iter().map(|(&id, &until)| (id, -self.since(until) / 1000));
-        let Node { hostname, nickname, shard, .. } = self.myself();
+        let forgotten = self
+            .forgotten
+            .iter()
+            .map(|(&id, &until)| (id, -self.since(until) / 1000));
+        let Node {
+            hostname,
+            nickname,
+            shard,
+            ..
+        } = self.myself();
         Gossip {
             rumours: rumours.collect(),
             hostname: hostname.clone(),
             nickname: nickname.clone(),
             shard: Some(*shard),
-            forgotten: forgotten.filter(|&(_, left)| left > 0).map(|(id, left)| (id, left as u64)).collect(),
+            forgotten: forgotten
+                .filter(|&(_, left)| left > 0)
+                .map(|(id, left)| (id, left as u64))
+                .collect(),
         }
     }
 
-    pub(super) fn hear_heartbeat(&mut self, link: LinkId, header: &Header, beat: Beat, gossip: Gossip) {
+    pub(super) fn hear_heartbeat(
+        &mut self,
+        link: LinkId,
+        header: &Header,
+        beat: Beat,
+        gossip: Gossip,
+    ) {
         let (sender, ends) = (header.sender, self.links[&link].ends);
         if let Some((peer, local)) = ends.filter(|_| beat != Beat::Pong) {
             let own = &self.myself().location;
             if self.settings.announced_ip.is_empty() && (own.ip.is_empty() || beat == Beat::Meet) {
-                self.relocate(self.me, Location { ip: local.to_string(), ..*own });
+                self.relocate(
+                    self.me,
+                    Location {
+                        ip: local.to_string(),
+                        ..*own
+                    },
+                );
             }
             let mut location = header.location.clone();
             if location.ip.is_empty() {
@@ -73,7 +100,10 @@ impl Machine {
                 self.relocate(sender, location);
             } else if beat == Beat::Meet && sender != self.me {
                 self.start_handshake(location, Handshake::Answer);
-                gossip.rumours.iter().for_each(|rumour| self.learn_of(rumour));
+                gossip
+                    .rumours
+                    .iter()
+                    .for_each(|rumour| self.learn_of(rumour));
             }
         } else if ends.is_none() && !self.check_identity(link, header) {
             return;
@@ -95,7 +125,9 @@ impl Machine {
 
     /// Says whether the node that has answered on a dialled link is the one that was meant. That ends a handshake.
     fn check_identity(&mut self, link: LinkId, header: &Header) -> bool {
-        let (Some(meant), sender) = (self.links[&link].node, header.sender) else { return false };
+        let (Some(meant), sender) = (self.links[&link].node, header.sender) else {
+            return false;
+        };
         match self.nodes[&meant].handshake {
             None if meant == sender => return true,
             None => {
@@ -109,12 +141,16 @@ impl Machine {
                 self.remove(meant);
             }
             Some(_) => {
-                let Some(mut node) = self.nodes.remove(&meant) else { return false };
+                let Some(mut node) = self.nodes.remove(&meant) else {
+                    return false;
+                };
                 (node.handshake, node.location.port, node.location.other_port) =
                     (None, header.location.port, header.location.other_port);
                 self.nodes.insert(sender, node);
                 self.forgotten.remove(&sender);
-                self.links.entry(link).and_modify(|link| link.node = Some(sender));
+                self.links
+                    .entry(link)
+                    .and_modify(|link| link.node = Some(sender));
                 self.note_sender(link, header);
                 self.changed();
                 tracing::info!("node {sender} has joined");
@@ -126,7 +162,9 @@ impl Machine {
 
     fn hear_gossip(&mut self, sender: NodeId, gossip: Gossip) {
         self.rename(sender, &gossip.hostname, &gossip.nickname);
-        let primary = self.nodes[&sender].primary.and_then(|primary| self.nodes.get(&primary));
+        let primary = self.nodes[&sender]
+            .primary
+            .and_then(|primary| self.nodes.get(&primary));
         primary
             .map(|primary| primary.shard)
             .or(gossip.shard)
@@ -149,7 +187,10 @@ impl Machine {
     fn hear_rumour(&mut self, sender: NodeId, rumour: &Rumour) {
         let is_silent = rumour.flags.intersects(Flags::SUSPECTED | Flags::FAILED);
         self.hear_report(sender, rumour.id, is_silent);
-        let (latest, pong) = (self.after(CLOCK_SLACK), UnixMillis(1000 * i64::from(rumour.pong)));
+        let (latest, pong) = (
+            self.after(CLOCK_SLACK),
+            UnixMillis(1000 * i64::from(rumour.pong)),
+        );
         let node = self.node_mut(rumour.id);
         // A pong that another has had spares this node a ping.
         if !is_silent && node.times.ping.is_none() && node.reports.is_empty() && pong <= latest {
@@ -163,12 +204,21 @@ impl Machine {
     fn learn_of(&mut self, rumour: &Rumour) {
         if !self.nodes.contains_key(&rumour.id)
             && !self.forgotten.contains_key(&rumour.id)
-            && !rumour.flags.intersects(Flags::NO_ADDRESS | Flags::HANDSHAKE)
+            && !rumour
+                .flags
+                .intersects(Flags::NO_ADDRESS | Flags::HANDSHAKE)
             && !rumour.location.ip.is_empty()
             && self.nodes.len() < MOST_NODES
         {
-            let mut node = Node::new(rumour.location.clone(), NodeId::draw(&mut self.rng), self.now());
-            node.primary = rumour.flags.contains(Flags::REPLICA).then_some(NodeId::UNKNOWN);
+            let mut node = Node::new(
+                rumour.location.clone(),
+                NodeId::draw(&mut self.rng),
+                self.now(),
+            );
+            node.primary = rumour
+                .flags
+                .contains(Flags::REPLICA)
+                .then_some(NodeId::UNKNOWN);
             self.nodes.insert(rumour.id, node);
             self.changed();
         }
@@ -177,10 +227,20 @@ impl Machine {
     /// Adds a node under an id of chance, until it has told its own. Says whether there is room.
     pub(super) fn start_handshake(&mut self, location: Location, handshake: Handshake) -> bool {
         let has_room = self.nodes.len() < MOST_NODES;
-        if has_room && !self.nodes.values().any(|node| node.handshake.is_some() && node.location == location)
+        if has_room
+            && !self
+                .nodes
+                .values()
+                .any(|node| node.handshake.is_some() && node.location == location)
         {
             let node = Node::new(location, NodeId::draw(&mut self.rng), self.now());
-            self.nodes.insert(NodeId::draw(&mut self.rng), Node { handshake: Some(handshake), ..node });
+            self.nodes.insert(
+                NodeId::draw(&mut self.rng),
+                Node {
+                    handshake: Some(handshake),
+                    ..node
+                },
+            );
         }
         has_room
     }
@@ -188,9 +248,13 @@ impl Machine {
     pub(super) fn relocate(&mut self, id: NodeId, location: Location) {
         let node = self.node_mut(id);
         if node.location != location {
-            let has_moved = (&node.location.ip, node.location.bus_port) != (&location.ip, location.bus_port);
+            let has_moved =
+                (&node.location.ip, node.location.bus_port) != (&location.ip, location.bus_port);
             node.location = location;
-            node.link.filter(|_| has_moved).into_iter().for_each(|link| self.close(link));
+            node.link
+                .filter(|_| has_moved)
+                .into_iter()
+                .for_each(|link| self.close(link));
             self.changed();
         }
     }
@@ -220,11 +284,24 @@ impl Machine {
     }
 
     pub(super) fn remove(&mut self, id: NodeId) {
-        let links = self.links.iter().filter(|(_, link)| link.node == Some(id)).map(|(&link, _)| link);
-        links.collect::<Vec<_>>().into_iter().for_each(|link| self.close(link));
-        if let Some(node) = self.nodes.remove(&id).filter(|node| node.handshake.is_none()) {
+        let links = self
+            .links
+            .iter()
+            .filter(|(_, link)| link.node == Some(id))
+            .map(|(&link, _)| link);
+        links
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|link| self.close(link));
+        if let Some(node) = self
+            .nodes
+            .remove(&id)
+            .filter(|node| node.handshake.is_none())
+        {
             self.unclaimed = self.unclaimed.without(&node.slots);
-            self.nodes.values_mut().for_each(|node| _ = node.reports.remove(&id));
+            self.nodes
+                .values_mut()
+                .for_each(|node| _ = node.reports.remove(&id));
             self.migrating.retain(|_, other| *other != id);
             self.importing.retain(|_, other| *other != id);
             self.changed();

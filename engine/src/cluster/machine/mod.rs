@@ -115,7 +115,11 @@ impl Machine {
         let me = NodeId::draw(&mut rng);
         Self {
             me,
-            nodes: [(me, Node::new(Location::default(), NodeId::draw(&mut rng), now))].into(),
+            nodes: [(
+                me,
+                Node::new(Location::default(), NodeId::draw(&mut rng), now),
+            )]
+            .into(),
             current_epoch: 0,
             last_vote: 0,
             migrating: BTreeMap::new(),
@@ -134,7 +138,10 @@ impl Machine {
             down_until: UnixMillis::default(),
             has_been_up: false,
             settings: Settings::default(),
-            facts: Facts { now, ..Facts::default() },
+            facts: Facts {
+                now,
+                ..Facts::default()
+            },
             rounds: 0,
             rng,
             is_saved: false,
@@ -146,9 +153,18 @@ impl Machine {
     pub(super) fn configure(&mut self, settings: &Settings, mut location: Location) {
         // An address that has been learnt from a link stays, unless another is announced.
         let is_learnt = settings.announced_ip.is_empty() && self.settings.announced_ip.is_empty();
-        location.ip = if is_learnt { &self.myself().location.ip } else { &settings.announced_ip }.clone();
+        location.ip = if is_learnt {
+            &self.myself().location.ip
+        } else {
+            &settings.announced_ip
+        }
+        .clone();
         self.relocate(self.me, location);
-        self.rename(self.me, &settings.announced_hostname, &settings.announced_nickname);
+        self.rename(
+            self.me,
+            &settings.announced_hostname,
+            &settings.announced_nickname,
+        );
         self.node_mut(self.me).never_fails_over = settings.never_fails_over;
         (self.settings, self.has_news) = (settings.clone(), true);
     }
@@ -159,11 +175,17 @@ impl Machine {
 
     /// A node's place in the replication stream, as last heard.
     pub(crate) fn offset_of(&self, id: NodeId) -> u64 {
-        if id == self.me { self.facts.offset } else { self.nodes[&id].offset }
+        if id == self.me {
+            self.facts.offset
+        } else {
+            self.nodes[&id].offset
+        }
     }
 
     fn node_mut(&mut self, id: NodeId) -> &mut Node {
-        self.nodes.get_mut(&id).expect("only a node that is known is changed")
+        self.nodes
+            .get_mut(&id)
+            .expect("only a node that is known is changed")
     }
 
     /// Whether clients are served.
@@ -209,7 +231,8 @@ impl Machine {
             (self.is_saved, self.has_news) = (save(&self.to_file()), true);
         }
         if !self.is_saved {
-            self.actions.retain(|action| !matches!(action, Action::Send(..)));
+            self.actions
+                .retain(|action| !matches!(action, Action::Send(..)));
         }
         std::mem::take(&mut self.actions)
     }
@@ -226,14 +249,22 @@ impl Machine {
             Body::Heartbeat(beat, gossip) => self.hear_heartbeat(link, header, beat, gossip),
             _ if !self.is_member(sender) => {}
             Body::Fail(id) => self.hear_failure(id),
-            Body::Publish { is_for_shard, channel, message } => self.actions.push(Action::Deliver {
+            Body::Publish {
+                is_for_shard,
+                channel,
+                message,
+            } => self.actions.push(Action::Deliver {
                 is_for_shard,
                 channel: channel.into(),
                 message: message.into(),
             }),
             Body::VoteRequest => self.consider_vote(link, header),
             Body::Vote => self.count_vote(header),
-            Body::Update { owner, epoch, slots } => self.hear_update(owner, epoch, &slots),
+            Body::Update {
+                owner,
+                epoch,
+                slots,
+            } => self.hear_update(owner, epoch, &slots),
             Body::Handover => self.start_handover(sender),
             Body::Other(_) => {}
         }
@@ -241,13 +272,19 @@ impl Machine {
 
     /// Whether that is another node of the cluster, whose word counts.
     fn is_member(&self, id: NodeId) -> bool {
-        id != self.me && self.nodes.get(&id).is_some_and(|node| node.handshake.is_none())
+        id != self.me
+            && self
+                .nodes
+                .get(&id)
+                .is_some_and(|node| node.handshake.is_none())
     }
 
     /// Takes in what any message says of a member.
     fn note_sender(&mut self, link: LinkId, header: &Header) {
         let now = self.now();
-        self.links.entry(link).and_modify(|link| _ = link.node.get_or_insert(header.sender));
+        self.links
+            .entry(link)
+            .and_modify(|link| _ = link.node.get_or_insert(header.sender));
         let node = self.node_mut(header.sender);
         (node.times.heard, node.offset) = (now, header.offset);
         self.raise_epoch(header.current_epoch);
@@ -270,7 +307,11 @@ impl Machine {
     /// Passes a client's message on to all nodes, or to those of this shard.
     pub(super) fn publish(&mut self, is_for_shard: bool, channel: &[u8], message: &[u8]) {
         let shard = self.myself().shard;
-        let body = Body::Publish { is_for_shard, channel, message };
+        let body = Body::Publish {
+            is_for_shard,
+            channel,
+            message,
+        };
         self.broadcast(&body, |node| !is_for_shard || node.shard == shard);
     }
 }

@@ -14,7 +14,10 @@ const ORPHANHOOD: i64 = 5000;
 
 impl Machine {
     pub(crate) fn owner(&self, slot: Slot) -> Option<NodeId> {
-        self.nodes.iter().find(|(_, node)| node.slots.contains(slot)).map(|(&id, _)| id)
+        self.nodes
+            .iter()
+            .find(|(_, node)| node.slots.contains(slot))
+            .map(|(&id, _)| id)
     }
 
     /// This node, or the primary that it follows.
@@ -23,12 +26,18 @@ impl Machine {
     }
 
     pub(crate) fn replicas_of(&self, primary: NodeId) -> impl Iterator<Item = (NodeId, &Node)> {
-        self.nodes.iter().filter(move |(_, node)| node.primary == Some(primary)).map(|(&id, node)| (id, node))
+        self.nodes
+            .iter()
+            .filter(move |(_, node)| node.primary == Some(primary))
+            .map(|(&id, node)| (id, node))
     }
 
     /// A node's epoch, or that of its primary.
     pub(crate) fn epoch_of(&self, node: &Node) -> u64 {
-        node.primary.and_then(|primary| self.nodes.get(&primary)).unwrap_or(node).epoch
+        node.primary
+            .and_then(|primary| self.nodes.get(&primary))
+            .unwrap_or(node)
+            .epoch
     }
 
     /// Gives slots to a primary, or to nobody.
@@ -54,7 +63,10 @@ impl Machine {
 
     pub(super) fn move_to_shard(&mut self, id: NodeId, shard: NodeId) {
         if self.nodes[&id].shard != shard {
-            let members = self.nodes.iter_mut().filter(|(own, node)| **own == id || node.primary == Some(id));
+            let members = self
+                .nodes
+                .iter_mut()
+                .filter(|(own, node)| **own == id || node.primary == Some(id));
             members.for_each(|(_, node)| node.shard = shard);
             self.changed();
         }
@@ -130,19 +142,33 @@ impl Machine {
                 }
             }
         }
-        if self.nodes.get(&header.primary.unwrap_or(sender)).is_none_or(|node| node.slots != header.slots) {
-            let updates = self.rivals(header).filter(|&(id, _)| id != sender).map(|(owner, node)| {
-                Body::Update { owner, epoch: node.epoch, slots: node.slots.without(&self.unclaimed).into() }
-            });
-            updates.collect::<Vec<_>>().iter().for_each(|update| self.send(link, update));
+        if self
+            .nodes
+            .get(&header.primary.unwrap_or(sender))
+            .is_none_or(|node| node.slots != header.slots)
+        {
+            let updates =
+                self.rivals(header)
+                    .filter(|&(id, _)| id != sender)
+                    .map(|(owner, node)| Body::Update {
+                        owner,
+                        epoch: node.epoch,
+                        slots: node.slots.without(&self.unclaimed).into(),
+                    });
+            updates
+                .collect::<Vec<_>>()
+                .iter()
+                .for_each(|update| self.send(link, update));
         }
     }
 
     /// The primaries that hold any of the slots of a header with a later epoch.
     pub(super) fn rivals(&self, header: &Header) -> impl Iterator<Item = (NodeId, &Node)> {
         let (slots, epoch) = (header.slots.without(&self.unclaimed), header.epoch);
-        let rivals =
-            self.nodes.iter().filter(move |(_, node)| node.epoch > epoch && node.slots.meets(&slots));
+        let rivals = self
+            .nodes
+            .iter()
+            .filter(move |(_, node)| node.epoch > epoch && node.slots.meets(&slots));
         rivals.map(|(&id, node)| (id, node))
     }
 
@@ -173,13 +199,21 @@ impl Machine {
 
     /// Gives another primary those of the slots that it claims which nobody holds with as high an epoch.
     fn grant(&mut self, claimant: NodeId, claims: &SlotSet) {
-        let Node { slots: held, epoch, shard, .. } = &self.nodes[&claimant];
+        let Node {
+            slots: held,
+            epoch,
+            shard,
+            ..
+        } = &self.nodes[&claimant];
         if held == claims && self.unclaimed.is_empty() {
             return;
         }
         self.unclaimed = self.unclaimed.without(held).with(&held.without(claims));
         let mut won = claims.without(held);
-        for rival in self.voters().filter(|rival| rival.epoch >= *epoch && rival.slots.meets(claims)) {
+        for rival in self
+            .voters()
+            .filter(|rival| rival.epoch >= *epoch && rival.slots.meets(claims))
+        {
             won = won.without(&rival.slots.without(&self.unclaimed));
         }
         if won.is_empty() {
@@ -188,7 +222,10 @@ impl Machine {
         let (former, is_heir) = (self.shard_primary(), *shard == self.myself().shard);
         let taken = self.nodes[&former].slots.within(&won);
         self.assign(&won, Some(claimant));
-        if !taken.is_empty() && !self.nodes[&former].votes() && (is_heir || self.settings.replicas_migrate) {
+        if !taken.is_empty()
+            && !self.nodes[&former].votes()
+            && (is_heir || self.settings.replicas_migrate)
+        {
             tracing::info!("node {claimant} has taken over the slots of this shard");
             self.follow(claimant);
         } else {
@@ -207,9 +244,15 @@ impl Machine {
 
     /// A replica whose primary has become one follows that one's primary. A spare one goes to a primary that has none.
     pub(super) fn choose_primary(&mut self) {
-        let Some(own) = self.myself().primary else { return };
+        let Some(own) = self.myself().primary else {
+            return;
+        };
         let is_primary = |id: &NodeId| self.is_member(*id) && self.nodes[id].primary.is_none();
-        if let Some(primary) = self.nodes[&own].primary.filter(is_primary).or_else(|| self.find_orphan(own)) {
+        if let Some(primary) = self.nodes[&own]
+            .primary
+            .filter(is_primary)
+            .or_else(|| self.find_orphan(own))
+        {
             self.follow(primary);
         }
     }
@@ -217,19 +260,34 @@ impl Machine {
     /// Of the replicas of the primaries that have the most, the one with the lowest id goes.
     fn find_orphan(&mut self, own: NodeId) -> Option<NodeId> {
         let mut teams = std::collections::BTreeMap::<_, Vec<_>>::new();
-        for (&id, node) in self.nodes.iter().filter(|(_, node)| node.health == Health::Well) {
+        for (&id, node) in self
+            .nodes
+            .iter()
+            .filter(|(_, node)| node.health == Health::Well)
+        {
             teams.entry(node.primary).or_default().push(id);
         }
         teams.remove(&None);
         let (now, mut orphan) = (self.now(), None);
         for (&id, node) in &mut self.nodes {
-            let is_orphan =
-                node.votes() && node.deserves_replica && !node.has_failed() && !teams.contains_key(&Some(id));
+            let is_orphan = node.votes()
+                && node.deserves_replica
+                && !node.has_failed()
+                && !teams.contains_key(&Some(id));
             node.times.orphaned = is_orphan.then(|| node.times.orphaned.unwrap_or(now));
-            orphan = orphan.or(node.times.orphaned.filter(|since| now.0 - since.0 > ORPHANHOOD).map(|_| id));
+            orphan = orphan.or(node
+                .times
+                .orphaned
+                .filter(|since| now.0 - since.0 > ORPHANHOOD)
+                .map(|_| id));
         }
-        let largest = teams.values().min_by_key(|team| (std::cmp::Reverse(team.len()), team[0]))?;
-        let is_spare = largest[0] == self.me && largest.len() > self.settings.migration_barrier.max(1);
-        orphan.filter(|&orphan| orphan != own && is_spare && self.is_up && self.settings.replicas_migrate)
+        let largest = teams
+            .values()
+            .min_by_key(|team| (std::cmp::Reverse(team.len()), team[0]))?;
+        let is_spare =
+            largest[0] == self.me && largest.len() > self.settings.migration_barrier.max(1);
+        orphan.filter(|&orphan| {
+            orphan != own && is_spare && self.is_up && self.settings.replicas_migrate
+        })
     }
 }

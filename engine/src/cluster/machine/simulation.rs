@@ -10,7 +10,7 @@ use std::sync::Arc;
 use mortise_encodings::Rng;
 use mortise_store::{SLOTS, Slot, SlotSet, UnixMillis};
 
-use super::{Machine, Action, PERIOD};
+use super::{Action, Machine, PERIOD};
 use crate::cluster::message::{self, Body};
 use crate::cluster::{Health, LinkId, Location, NodeId};
 use crate::config::cluster::Settings;
@@ -71,7 +71,10 @@ impl Simulation {
             now: UnixMillis(1_700_000_000_000),
             loss: 0,
             delay: 1,
-            settings: Settings { timeout, ..Settings::default() },
+            settings: Settings {
+                timeout,
+                ..Settings::default()
+            },
             wires,
             in_flight,
             numbers: 0,
@@ -80,8 +83,9 @@ impl Simulation {
         };
         for place in 0..len {
             simulation.start(place);
-            let slots: SlotSet =
-                Slot::all().filter(|slot| usize::from(slot.number()) * shards / SLOTS == place).collect();
+            let slots: SlotSet = Slot::all()
+                .filter(|slot| usize::from(slot.number()) * shards / SLOTS == place)
+                .collect();
             simulation.tell(place, |machine| {
                 machine.set_own_epoch(place as u64 + 1);
                 machine.assign(&slots, Some(machine.me));
@@ -112,24 +116,32 @@ impl Simulation {
     pub(super) fn start(&mut self, place: usize) {
         let (process, rng) = (&mut self.processes[place], Rng::new(self.rng.bits()));
         if process.machine.is_none() {
-            let machine =
-                process.machine.insert(Machine::load(process.file.as_bytes(), false, rng, self.now).unwrap());
+            let machine = process
+                .machine
+                .insert(Machine::load(process.file.as_bytes(), false, rng, self.now).unwrap());
             machine.configure(&self.settings, location_of(place));
         }
     }
 
     pub(super) fn kill(&mut self, place: usize) {
-        let links =
-            self.processes[place].machine.take().into_iter().flat_map(|machine| machine.links.into_keys());
+        let links = self.processes[place]
+            .machine
+            .take()
+            .into_iter()
+            .flat_map(|machine| machine.links.into_keys());
         links.for_each(|link| self.post((place, link), None));
-        self.in_flight.retain(|_, ((receiver, _), _)| *receiver != place);
+        self.in_flight
+            .retain(|_, ((receiver, _), _)| *receiver != place);
     }
 
     /// Ends all faults.
     pub(super) fn heal(&mut self) {
         (self.loss, self.delay) = (0, 1);
         for place in 0..self.processes.len() {
-            (self.processes[place].side, self.processes[place].has_full_disk) = (0, false);
+            (
+                self.processes[place].side,
+                self.processes[place].has_full_disk,
+            ) = (0, false);
             self.start(place);
         }
     }
@@ -140,15 +152,23 @@ impl Simulation {
 
     /// Sends bytes, or closes. A link keeps the order of what it does not lose.
     fn post(&mut self, from: End, bytes: Parcel) {
-        let Some((to, last)) = self.wires.remove(&from) else { return };
-        let arrival = last.max(UnixMillis(self.now.0 + 1 + self.rng.below(self.delay) as i64));
-        self.wires.extend(bytes.is_some().then_some((from, (to, arrival))));
+        let Some((to, last)) = self.wires.remove(&from) else {
+            return;
+        };
+        let arrival = last.max(UnixMillis(
+            self.now.0 + 1 + self.rng.below(self.delay) as i64,
+        ));
+        self.wires
+            .extend(bytes.is_some().then_some((from, (to, arrival))));
         let is_lost = !self.reaches(from.0, to.0) || self.rng.below(100) < self.loss;
         // Whoever writes to a link that the other end has closed learns of that.
         let is_reset = bytes.is_some() && !self.wires.contains_key(&to);
         if !is_lost {
             self.numbers += 1;
-            self.in_flight.insert((arrival, self.numbers), if is_reset { (from, None) } else { (to, bytes) });
+            self.in_flight.insert(
+                (arrival, self.numbers),
+                if is_reset { (from, None) } else { (to, bytes) },
+            );
         }
     }
 
@@ -163,15 +183,26 @@ impl Simulation {
             _ if !reaches => {}
             Some(machine) => {
                 machine.accepted(to.1, ip, ip);
-                self.wires.extend([(from, (to, self.now)), (to, (from, self.now))]);
+                self.wires
+                    .extend([(from, (to, self.now)), (to, (from, self.now))]);
             }
-            None => _ = self.in_flight.insert((self.now, self.numbers), (from, None)),
+            None => {
+                _ = self
+                    .in_flight
+                    .insert((self.now, self.numbers), (from, None))
+            }
         }
     }
 
     /// Lets `work` act on a machine that runs, and carries out its actions.
     pub(super) fn tell(&mut self, place: usize, work: impl FnOnce(&mut Machine)) {
-        let Process { machine: Some(machine), file, has_full_disk, .. } = &mut self.processes[place] else {
+        let Process {
+            machine: Some(machine),
+            file,
+            has_full_disk,
+            ..
+        } = &mut self.processes[place]
+        else {
             return;
         };
         machine.facts.now = self.now;
@@ -182,9 +213,18 @@ impl Simulation {
             has_saved.then(|| *file = text.into()).is_some()
         });
         if has_saved {
-            let (myself, claims) = (machine.myself(), self.claims.entry(machine.myself().epoch).or_default());
-            let rival = claims.iter().find(|(id, slots)| **id != machine.me && slots.meets(&myself.slots));
-            assert!(rival.is_none(), "a slot has two owners at epoch {}", myself.epoch);
+            let (myself, claims) = (
+                machine.myself(),
+                self.claims.entry(machine.myself().epoch).or_default(),
+            );
+            let rival = claims
+                .iter()
+                .find(|(id, slots)| **id != machine.me && slots.meets(&myself.slots));
+            assert!(
+                rival.is_none(),
+                "a slot has two owners at epoch {}",
+                myself.epoch
+            );
             let own = claims.entry(machine.me).or_default();
             *own = own.with(&myself.slots);
         }
@@ -206,29 +246,50 @@ impl Simulation {
         *sent = (sent.0 + 1, sent.1 + bytes.len());
         if bytes[12..14] == Body::Vote.kind().to_be_bytes() {
             let epoch = message::decode(bytes).unwrap().0.current_epoch;
-            assert!(file.ends_with(&format!("lastVoteEpoch {epoch}\n")), "a vote is sent before it is saved");
-            assert!(self.votes.insert((place, epoch)), "a node votes twice in epoch {epoch}");
+            assert!(
+                file.ends_with(&format!("lastVoteEpoch {epoch}\n")),
+                "a vote is sent before it is saved"
+            );
+            assert!(
+                self.votes.insert((place, epoch)),
+                "a node votes twice in epoch {epoch}"
+            );
         }
     }
 
     fn step(&mut self) {
         self.now.0 += STEP;
-        while let Some(entry) = self.in_flight.first_entry().filter(|entry| entry.key().0 <= self.now) {
+        while let Some(entry) = self
+            .in_flight
+            .first_entry()
+            .filter(|entry| entry.key().0 <= self.now)
+        {
             match entry.remove() {
-                ((place, link), Some(bytes)) => self.tell(place, |machine| machine.receive(link, &bytes)),
+                ((place, link), Some(bytes)) => {
+                    self.tell(place, |machine| machine.receive(link, &bytes))
+                }
                 (end @ (place, link), None) => {
                     self.wires.remove(&end);
                     self.tell(place, |machine| machine.closed(link));
                 }
             }
         }
-        let (turn, rounds) = ((self.now.0 % PERIOD / STEP) as usize, (PERIOD / STEP) as usize);
+        let (turn, rounds) = (
+            (self.now.0 % PERIOD / STEP) as usize,
+            (PERIOD / STEP) as usize,
+        );
         for place in (turn..self.processes.len()).step_by(rounds) {
-            let primary = self.processes[place].machine.as_ref().and_then(|machine| machine.myself().primary);
-            let is_fed =
-                self.machines().any(|(other, own)| Some(own.me) == primary && self.reaches(place, other));
+            let primary = self.processes[place]
+                .machine
+                .as_ref()
+                .and_then(|machine| machine.myself().primary);
+            let is_fed = self
+                .machines()
+                .any(|(other, own)| Some(own.me) == primary && self.reaches(place, other));
             self.tell(place, |machine| {
-                machine.facts.last_synced = is_fed.then_some(machine.facts.now).or(machine.facts.last_synced);
+                machine.facts.last_synced = is_fed
+                    .then_some(machine.facts.now)
+                    .or(machine.facts.last_synced);
                 machine.tick();
             });
         }
@@ -242,9 +303,17 @@ impl Simulation {
     pub(super) fn run_until(&mut self, what: &str, holds: impl Fn(&Self) -> bool) -> i64 {
         let start = self.now;
         while !holds(self) {
-            let views =
-                || self.machines().map(|(_, machine)| machine.to_file()).collect::<Vec<_>>().join("\n");
-            assert!(self.now.0 - start.0 < 10 * self.settings.timeout + 10_000, "never {what}:\n{}", views());
+            let views = || {
+                self.machines()
+                    .map(|(_, machine)| machine.to_file())
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            };
+            assert!(
+                self.now.0 - start.0 < 10 * self.settings.timeout + 10_000,
+                "never {what}:\n{}",
+                views()
+            );
             self.run(PERIOD);
         }
         self.now.0 - start.0
@@ -256,7 +325,8 @@ impl Simulation {
             let knows = |machine: &Machine, other: &Machine| {
                 machine.nodes.get(&other.me).is_some_and(|node| {
                     let own = other.myself();
-                    (node.health, node.primary, node.shard) == (Health::Well, own.primary, own.shard)
+                    (node.health, node.primary, node.shard)
+                        == (Health::Well, own.primary, own.shard)
                         && node.slots == own.slots
                         && (!node.votes() || node.epoch == own.epoch)
                         && !node.is_unheard
@@ -265,7 +335,9 @@ impl Simulation {
             simulation.machines().all(|(_, machine)| {
                 machine.is_up()
                     && machine.nodes[&machine.shard_primary()].primary.is_none()
-                    && simulation.machines().all(|(_, other)| knows(machine, other))
+                    && simulation
+                        .machines()
+                        .all(|(_, other)| knows(machine, other))
             })
         })
     }

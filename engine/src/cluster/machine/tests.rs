@@ -4,14 +4,18 @@ use mortise_encodings::Rng;
 use mortise_store::{Slot, UnixMillis};
 
 use super::simulation::Simulation;
-use super::{Machine, Action, Urgency};
+use super::{Action, Machine, Urgency};
 use crate::cluster::message::{self, Beat, Body, Flags};
 use crate::cluster::{LinkId, NodeId};
 
 const TIMEOUT: i64 = 2000;
 
 fn primaries(simulation: &Simulation) -> Vec<usize> {
-    simulation.machines().filter(|(_, machine)| machine.myself().votes()).map(|(place, _)| place).collect()
+    simulation
+        .machines()
+        .filter(|(_, machine)| machine.myself().votes())
+        .map(|(place, _)| place)
+        .collect()
 }
 
 /// One fault, or the end of one, by chance.
@@ -19,20 +23,30 @@ fn disturb(simulation: &mut Simulation) {
     let place = simulation.rng.below(simulation.processes.len());
     match simulation.rng.below(10) {
         0 => simulation.kill(place),
-        1 => primaries(simulation).get(place % 2).into_iter().for_each(|&primary| simulation.kill(primary)),
+        1 => primaries(simulation)
+            .get(place % 2)
+            .into_iter()
+            .for_each(|&primary| simulation.kill(primary)),
         2 => (0..simulation.processes.len()).for_each(|place| simulation.start(place)),
         3 => {
             simulation.kill(place);
             simulation.start(place);
         }
-        4 => simulation.processes.iter_mut().for_each(|process| process.side = simulation.rng.below(3) / 2),
-        5 => (simulation.loss, simulation.delay) = (simulation.rng.below(30), 1 + simulation.rng.below(1500)),
+        4 => simulation
+            .processes
+            .iter_mut()
+            .for_each(|process| process.side = simulation.rng.below(3) / 2),
+        5 => {
+            (simulation.loss, simulation.delay) =
+                (simulation.rng.below(30), 1 + simulation.rng.below(1500))
+        }
         6 => simulation.processes[place].has_full_disk ^= true,
         7 | 8 => {
             let urgency = [Urgency::Orderly, Urgency::Force][simulation.rng.below(2)];
             for place in (place..simulation.processes.len()).take(3) {
-                simulation
-                    .tell(place, |machine| _ = machine.myself().primary.map(|_| machine.fail_over(urgency)));
+                simulation.tell(place, |machine| {
+                    _ = machine.myself().primary.map(|_| machine.fail_over(urgency))
+                });
             }
         }
         _ => simulation.heal(),
@@ -41,25 +55,47 @@ fn disturb(simulation: &mut Simulation) {
 
 /// Cuts off the first `len` primaries, which must stop serving and be replaced. Returns the milliseconds until each.
 fn cut_off_a_minority(simulation: &mut Simulation, len: usize) -> (i64, i64) {
-    let has_heir =
-        |place: &usize| simulation.machine(*place).replicas_of(simulation.machine(*place).me).count() > 0;
-    let minority: Vec<_> = primaries(simulation).into_iter().filter(has_heir).take(len).collect();
+    let has_heir = |place: &usize| {
+        simulation
+            .machine(*place)
+            .replicas_of(simulation.machine(*place).me)
+            .count()
+            > 0
+    };
+    let minority: Vec<_> = primaries(simulation)
+        .into_iter()
+        .filter(has_heir)
+        .take(len)
+        .collect();
     assert_eq!(minority.len(), len);
-    minority.iter().for_each(|&place| simulation.processes[place].side = 1);
-    let is_stopped =
-        |simulation: &Simulation| minority.iter().all(|&place| !simulation.machine(place).is_up());
+    minority
+        .iter()
+        .for_each(|&place| simulation.processes[place].side = 1);
+    let is_stopped = |simulation: &Simulation| {
+        minority
+            .iter()
+            .all(|&place| !simulation.machine(place).is_up())
+    };
     let until_stopped = simulation.run_until("stopped", is_stopped);
-    let cut: Vec<_> = minority.iter().map(|&place| simulation.machine(place).me).collect();
+    let cut: Vec<_> = minority
+        .iter()
+        .map(|&place| simulation.machine(place).me)
+        .collect();
     let until_replaced = simulation.run_until("replaced", |simulation| {
         assert!(is_stopped(simulation));
-        let mut majority = simulation.machines().filter(|(place, _)| !minority.contains(place));
-        majority.all(|(_, machine)| machine.is_up() && cut.iter().all(|id| !machine.nodes[id].votes()))
+        let mut majority = simulation
+            .machines()
+            .filter(|(place, _)| !minority.contains(place));
+        majority
+            .all(|(_, machine)| machine.is_up() && cut.iter().all(|id| !machine.nodes[id].votes()))
     });
     simulation.heal();
     simulation.run_until("demoted", |simulation| {
         let mut former = minority.iter().map(|&place| simulation.machine(place));
         assert!(
-            former.clone().all(|machine| !machine.is_up() || !machine.myself().votes()),
+            former
+                .clone()
+                .all(|machine| !machine.is_up() || !machine.myself().votes()),
             "a former primary serves"
         );
         former.all(|machine| machine.myself().primary.is_some())
@@ -81,7 +117,8 @@ fn endure(seeds: std::ops::Range<u64>) {
     for seed in seeds {
         println!("seed {seed}");
         let shards = 3 + seed as usize % 3;
-        let mut simulation = Simulation::new(seed, shards, shards * (2 + seed as usize % 2), TIMEOUT);
+        let mut simulation =
+            Simulation::new(seed, shards, shards * (2 + seed as usize % 2), TIMEOUT);
         let (until_stopped, _) = cut_off_a_minority(&mut simulation, (shards - 1) / 2);
         assert!(until_stopped <= TIMEOUT * 3 / 2 + 300, "{until_stopped}");
         weather(&mut simulation, 20, 2 * TIMEOUT as usize);
@@ -108,7 +145,10 @@ fn so_does_one_of_a_hundred_nodes() {
     let (timeout, seconds) = (15_000, 30);
     let mut simulation = Simulation::new(1, 50, 100, timeout);
     simulation.run(timeout);
-    simulation.processes.iter_mut().for_each(|process| process.sent = (0, 0));
+    simulation
+        .processes
+        .iter_mut()
+        .for_each(|process| process.sent = (0, 0));
     simulation.run(1000 * seconds as i64);
     let sent = simulation.processes.iter().map(|process| process.sent);
     let (messages, bytes) = sent.fold((0, 0), |sum, sent| (sum.0 + sent.0, sum.1 + sent.1));
@@ -123,7 +163,10 @@ fn so_does_one_of_a_hundred_nodes() {
     );
     assert!(until_stopped <= timeout * 3 / 2 + 1000);
     weather(&mut simulation, 10, timeout as usize / 2);
-    println!("after faults all agree in {} ms", simulation.await_agreement());
+    println!(
+        "after faults all agree in {} ms",
+        simulation.await_agreement()
+    );
     assert_eq!(primaries(&simulation).len(), 50);
 }
 
@@ -180,26 +223,39 @@ fn a_slot_that_is_handed_over_is_lost_to_its_former_owner() {
     simulation.tell(1, |machine| machine.hand_slot(slot, heir));
     simulation.await_agreement();
     assert_eq!(simulation.machine(5).owner(slot), Some(heir));
-    assert_eq!(simulation.machine(0).lost.iter().collect::<Vec<_>>(), [slot]);
+    assert_eq!(
+        simulation.machine(0).lost.iter().collect::<Vec<_>>(),
+        [slot]
+    );
 }
 
 /// What a node does with bytes on a new link: whether it answers, and whether it closes the link.
 fn answer(machine: &mut Machine, bytes: &[u8]) -> (bool, bool) {
-    let (link, ip, links) = (LinkId::Accepted(u64::MAX), Ipv4Addr::LOCALHOST.into(), machine.links.len());
+    let (link, ip, links) = (
+        LinkId::Accepted(u64::MAX),
+        Ipv4Addr::LOCALHOST.into(),
+        machine.links.len(),
+    );
     machine.accepted(link, ip, ip);
-    bytes.chunks(1000).for_each(|piece| machine.receive(link, piece));
+    bytes
+        .chunks(1000)
+        .for_each(|piece| machine.receive(link, piece));
     let actions = machine.release(|_| panic!("the file has changed"));
     machine.closed(link);
     assert_eq!(machine.links.len(), links);
     let has = |is_it: fn(&Action) -> bool| actions.iter().any(is_it);
-    (has(|action| matches!(action, Action::Send(..))), has(|action| matches!(action, Action::Close(_))))
+    (
+        has(|action| matches!(action, Action::Send(..))),
+        has(|action| matches!(action, Action::Close(_))),
+    )
 }
 
 #[test]
 fn an_unknown_extension_is_skipped_and_a_malformed_message_closes_only_its_link() {
     let mut simulation = Simulation::new(1, 3, 3, TIMEOUT);
     simulation.run(TIMEOUT);
-    let [sender, receiver] = [0, 1].map(|place| simulation.processes[place].machine.take().unwrap());
+    let [sender, receiver] =
+        [0, 1].map(|place| simulation.processes[place].machine.take().unwrap());
     let (mut sender, mut receiver) = (sender, receiver);
     let gossip = sender.gossip(None);
     let ping = message::encode(&sender.header(), &Body::Heartbeat(Beat::Ping, gossip));
@@ -210,8 +266,20 @@ fn an_unknown_extension_is_skipped_and_a_malformed_message_closes_only_its_link(
         bytes[2215] += 1;
         bytes
     };
-    assert_eq!(answer(&mut receiver, &with_extension(b"\0\0\0\x10\x7f\0\0\0whatever")), (true, false));
-    assert_eq!(answer(&mut receiver, &with_extension(b"\0\0\0\x0f\x7f\0\0\0whateve")), (false, true));
+    assert_eq!(
+        answer(
+            &mut receiver,
+            &with_extension(b"\0\0\0\x10\x7f\0\0\0whatever")
+        ),
+        (true, false)
+    );
+    assert_eq!(
+        answer(
+            &mut receiver,
+            &with_extension(b"\0\0\0\x0f\x7f\0\0\0whateve")
+        ),
+        (false, true)
+    );
     // The signature, the length, the version, the count of rumours, and the sender's id. The epoch must not be taken.
     for place in [0, 4, 9, 14, 40] {
         let mut bytes = ping.clone();
@@ -228,10 +296,18 @@ fn a_replica_of_any_id_can_be_saved_before_its_primary_is_known() {
     (gossip.rumours[0].id, gossip.rumours[0].flags) = (NodeId([b'0'; 40]), Flags::REPLICA);
     let bytes = message::encode(&sender.header(), &Body::Heartbeat(Beat::Ping, gossip));
     simulation.tell(1, |machine| {
-        machine.accepted(LinkId::Accepted(0), Ipv4Addr::LOCALHOST.into(), Ipv4Addr::LOCALHOST.into());
+        machine.accepted(
+            LinkId::Accepted(0),
+            Ipv4Addr::LOCALHOST.into(),
+            Ipv4Addr::LOCALHOST.into(),
+        );
         machine.receive(LinkId::Accepted(0), &bytes);
     });
-    assert!(reload(&simulation.processes[1].file).unwrap().starts_with(&"0".repeat(40)));
+    assert!(
+        reload(&simulation.processes[1].file)
+            .unwrap()
+            .starts_with(&"0".repeat(40))
+    );
 }
 
 const FILE: &str = "\
@@ -247,14 +323,18 @@ vars currentEpoch 5 lastVoteEpoch 3
 
 fn reload(text: &str) -> Result<String, String> {
     let machine = Machine::load(text.as_bytes(), false, Rng::new(1), UnixMillis(0));
-    machine.map(|machine| machine.to_file()).map_err(|damage| damage.to_string())
+    machine
+        .map(|machine| machine.to_file())
+        .map_err(|damage| damage.to_string())
 }
 
 #[test]
 fn a_file_is_written_as_it_was_read_however_it_was_saved() {
-    for text in
-        [FILE.into(), format!("\u{feff}\r\n{}", FILE.replace('\n', " \r\n\r\n")), FILE.trim_end().into()]
-    {
+    for text in [
+        FILE.into(),
+        format!("\u{feff}\r\n{}", FILE.replace('\n', " \r\n\r\n")),
+        FILE.trim_end().into(),
+    ] {
         assert_eq!(reload(&text).as_deref(), Ok(FILE));
     }
 }
@@ -262,13 +342,24 @@ fn a_file_is_written_as_it_was_read_however_it_was_saved() {
 #[test]
 fn a_damaged_file_is_refused_with_the_cause() {
     for (sound, damaged, cause) in [
-        ("200-16383", "200-16384", "line 2: a slot is not from 0 to 16383"),
-        ("200-16383", "99-16383", "line 2: an earlier line has some of its slots"),
+        (
+            "200-16383",
+            "200-16384",
+            "line 2: a slot is not from 0 to 16383",
+        ),
+        (
+            "200-16383",
+            "99-16383",
+            "line 2: an earlier line has some of its slots",
+        ),
         ("myself,", "", "no line is marked myself"),
         ("7002@", "7002#", "line 3: the address is not"),
         ("vars currentEpoch 5 lastVoteEpoch 3", "", "cut short"),
     ] {
         let outcome = reload(&FILE.replace(sound, damaged));
-        assert!(outcome.as_ref().is_err_and(|text| text.contains(cause)), "{outcome:?}");
+        assert!(
+            outcome.as_ref().is_err_and(|text| text.contains(cause)),
+            "{outcome:?}"
+        );
     }
 }

@@ -24,7 +24,10 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
 
 /// A longitude and a latitude.
 fn point(words: Args<'_>) -> Result<Point, Error> {
-    let point = Point { longitude: parse::double(words[0])?, latitude: parse::double(words[1])? };
+    let point = Point {
+        longitude: parse::double(words[0])?,
+        latitude: parse::double(words[1])?,
+    };
     if !point.is_on_the_map() {
         return Err(format!(
             "ERR invalid longitude,latitude pair {:.6},{:.6}",
@@ -42,9 +45,10 @@ fn unit(word: &[u8]) -> Result<f64, Error> {
         b"km" => Ok(1000.0),
         b"ft" => Ok(0.3048),
         b"mi" => Ok(1609.34),
-        _ => {
-            Err(Error::of(ErrorKind::Unsupported, "ERR unsupported unit provided. please use M, KM, FT, MI"))
-        }
+        _ => Err(Error::of(
+            ErrorKind::Unsupported,
+            "ERR unsupported unit provided. please use M, KM, FT, MI",
+        )),
     }
 }
 
@@ -73,12 +77,17 @@ fn geoadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         }
         rest = others;
     }
-    let (index @ [_, ..], [], false) = (rest.as_chunks::<3>().0, rest.as_chunks::<3>().1, add.nx && add.xx)
-    else {
+    let (index @ [_, ..], [], false) = (
+        rest.as_chunks::<3>().0,
+        rest.as_chunks::<3>().1,
+        add.nx && add.xx,
+    ) else {
         return Err(Error::SYNTAX);
     };
-    let rows: Result<Vec<_>, Error> =
-        index.iter().map(|words| Ok((point(words)?.score(), words[2]))).collect();
+    let rows: Result<Vec<_>, Error> = index
+        .iter()
+        .map(|words| Ok((point(words)?.score(), words[2])))
+        .collect();
     add.run(cx, args[0], &rows?)
 }
 
@@ -97,7 +106,10 @@ fn geopos(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 fn geohash(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let index = cx.keys.get::<ZSet>(args[0])?;
     cx.reply.array(args.len() - 1);
-    args[1..].iter().for_each(|member| cx.reply.bulk_or_null(point_of(index, member).map(Point::geohash)));
+    args[1..].iter().for_each(|member| {
+        cx.reply
+            .bulk_or_null(point_of(index, member).map(Point::geohash))
+    });
     Ok(())
 }
 
@@ -109,6 +121,7 @@ fn geodist(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     };
     let index = cx.keys.get::<ZSet>(args[0])?;
     let ends = point_of(index, args[1]).zip(point_of(index, args[2]));
-    cx.reply.bulk_or_null(ends.map(|(from, to)| distance_text(from.distance(to) / unit)));
+    cx.reply
+        .bulk_or_null(ends.map(|(from, to)| distance_text(from.distance(to) / unit)));
     Ok(())
 }

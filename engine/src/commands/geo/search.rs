@@ -5,7 +5,7 @@ use std::ops::Range;
 use mortise_encodings::zset::ZSet;
 use mortise_store::value::geo::{Bounds, Point, Polygon, Shape};
 
-use super::{distance_text, point_of, point, reply_point, unit};
+use super::{distance_text, point, point_of, reply_point, unit};
 use crate::commands::prelude::*;
 use crate::commands::{partial_sort, zset};
 use crate::protocol::number::parse_double;
@@ -54,7 +54,14 @@ fn circle(words: Args<'_>) -> Result<(Shape, f64), Error> {
     if radius < 0.0 {
         return Err(Error::new("ERR radius cannot be negative"));
     }
-    unit(words[1]).map(|unit| (Shape::Circle { radius: radius * unit }, unit))
+    unit(words[1]).map(|unit| {
+        (
+            Shape::Circle {
+                radius: radius * unit,
+            },
+            unit,
+        )
+    })
 }
 
 fn rectangle(words: Args<'_>) -> Result<(Shape, f64), Error> {
@@ -62,18 +69,37 @@ fn rectangle(words: Args<'_>) -> Result<(Shape, f64), Error> {
     if width < 0.0 || height < 0.0 {
         return Err(Error::new("ERR height or width cannot be negative"));
     }
-    unit(words[2]).map(|unit| (Shape::Box { width: width * unit, height: height * unit }, unit))
+    unit(words[2]).map(|unit| {
+        (
+            Shape::Box {
+                width: width * unit,
+                height: height * unit,
+            },
+            unit,
+        )
+    })
 }
 
 fn polygon(options: &mut Options<'_>) -> Result<Polygon, Error> {
-    let count = parse::at_least(3, options.value()?, "ERR a polygon must have at least 3 vertices")?;
-    options.values(count.saturating_mul(2))?.chunks(2).map(point).collect::<Result<_, _>>().map(Polygon)
+    let count = parse::at_least(
+        3,
+        options.value()?,
+        "ERR a polygon must have at least 3 vertices",
+    )?;
+    options
+        .values(count.saturating_mul(2))?
+        .chunks(2)
+        .map(point)
+        .collect::<Result<_, _>>()
+        .map(Polygon)
 }
 
 /// Where a member is. A key that is missing has no points to find, around any centre.
 fn member(index: Option<&ZSet>, name: &[u8]) -> Result<Option<Point>, Error> {
     index
-        .map(|_| point_of(index, name).ok_or(Error::new("ERR could not decode requested zset member")))
+        .map(|_| {
+            point_of(index, name).ok_or(Error::new("ERR could not decode requested zset member"))
+        })
         .transpose()
 }
 
@@ -106,20 +132,25 @@ impl<'a> Query<'a> {
                 (b"asc", ..) => self.order = Some(Direction::Forward),
                 (b"desc", ..) => self.order = Some(Direction::Backward),
                 (b"count", ..) => {
-                    let count = usize::try_from(options.int()?).ok().filter(|&count| count > 0);
+                    let count = usize::try_from(options.int()?)
+                        .ok()
+                        .filter(|&count| count > 0);
                     self.count = Some(count.ok_or(Error::new("ERR COUNT must be > 0"))?);
                 }
                 (b"storedist", Form::Search, _) if may_store => self.stores_distance = true,
                 (name @ (b"store" | b"storedist"), Form::AroundPoint | Form::AroundMember, _)
                     if may_store =>
                 {
-                    (self.destination, self.stores_distance) = (Some(options.value()?), name == b"storedist");
+                    (self.destination, self.stores_distance) =
+                        (Some(options.value()?), name == b"storedist");
                 }
                 (b"frommember", Form::Search, _) if origin != Some(Form::AroundPoint) => {
-                    (self.centre, origin) = (member(index, options.value()?)?, Some(Form::AroundMember));
+                    (self.centre, origin) =
+                        (member(index, options.value()?)?, Some(Form::AroundMember));
                 }
                 (b"fromlonlat", Form::Search, _) if origin != Some(Form::AroundMember) => {
-                    (self.centre, origin) = (Some(point(options.values(2)?)?), Some(Form::AroundPoint));
+                    (self.centre, origin) =
+                        (Some(point(options.values(2)?)?), Some(Form::AroundPoint));
                 }
                 (b"byradius", Form::Search, None | Some((Shape::Circle { .. }, _))) => {
                     self.area = Some(circle(options.values(2)?)?)
@@ -134,7 +165,11 @@ impl<'a> Query<'a> {
             }
         }
         let fault = if self.destination.is_some() && self.details() > 0 {
-            let subject = if form == Form::Search { "GEOSEARCHSTORE" } else { "STORE option in GEORADIUS" };
+            let subject = if form == Form::Search {
+                "GEOSEARCHSTORE"
+            } else {
+                "STORE option in GEORADIUS"
+            };
             format!("ERR {subject} is not compatible with WITHDIST, WITHHASH and WITHCOORD options")
         } else if form == Form::Search && origin.is_none() && self.polygon.is_none() {
             format!("ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for {command}")
@@ -149,7 +184,10 @@ impl<'a> Query<'a> {
     }
 
     fn details(&self) -> usize {
-        [self.with_distance, self.with_score, self.with_point].map(usize::from).iter().sum()
+        [self.with_distance, self.with_score, self.with_point]
+            .map(usize::from)
+            .iter()
+            .sum()
     }
 
     fn find(&self, index: Option<&ZSet>) -> Vec<Found> {
@@ -165,12 +203,17 @@ impl<'a> Query<'a> {
                 } else {
                     shape.cover(centre)
                 };
-                self.collect(index, cover, |point| shape.measure(centre, point).map(|metres| metres / unit))
+                self.collect(index, cover, |point| {
+                    shape.measure(centre, point).map(|metres| metres / unit)
+                })
             }
             _ => return Vec::new(),
         };
         let count = self.count.unwrap_or(usize::MAX);
-        if let Some(order) = self.order.or(self.count.filter(|_| !self.takes_any).map(|_| Direction::Forward))
+        if let Some(order) = self.order.or(self
+            .count
+            .filter(|_| !self.takes_any)
+            .map(|_| Direction::Forward))
         {
             let compare = |a: &Found, b: &Found| match order {
                 Direction::Forward => a.distance.total_cmp(&b.distance),
@@ -193,13 +236,20 @@ impl<'a> Query<'a> {
         cover: Vec<Range<u64>>,
         measure: impl Fn(Point) -> Option<f64>,
     ) -> Vec<Found> {
-        let (mut found, enough) = (Vec::new(), self.count.filter(|_| self.takes_any).unwrap_or(usize::MAX));
+        let (mut found, enough) = (
+            Vec::new(),
+            self.count.filter(|_| self.takes_any).unwrap_or(usize::MAX),
+        );
         for scores in cover {
             let first = index.count_below_score(scores.start as f64, false);
             let _ = index.walk(first, Direction::Forward, &mut |member, score| {
                 let is_wanted = score < scores.end as f64 && found.len() < enough;
                 if is_wanted && let Some(distance) = measure(Point::of(score)) {
-                    found.push(Found { member: member.to_vec(), score, distance });
+                    found.push(Found {
+                        member: member.to_vec(),
+                        score,
+                        distance,
+                    });
                 }
                 go_on(is_wanted)
             });
@@ -224,18 +274,25 @@ impl<'a> Query<'a> {
     }
 }
 
-pub(super) fn run(cx: &mut Context<'_, '_>, mut args: Args<'_>, form: Form, may_store: bool) -> Outcome {
-    let destination = (form == Form::Search && may_store).then(|| args.split_off_first().copied()).flatten();
+pub(super) fn run(
+    cx: &mut Context<'_, '_>,
+    mut args: Args<'_>,
+    form: Form,
+    may_store: bool,
+) -> Outcome {
+    let destination = (form == Form::Search && may_store)
+        .then(|| args.split_off_first().copied())
+        .flatten();
     let is_from_peer = cx.replays_peer();
     let is_replayed = cx.is_replayed();
     let index = cx.keys.get::<ZSet>(args[0])?;
-    let query = Query { destination, is_from_peer, is_replayed, ..Query::default() }.parse(
-        &args[1..],
-        form,
-        may_store,
-        index,
-        cx.name,
-    )?;
+    let query = Query {
+        destination,
+        is_from_peer,
+        is_replayed,
+        ..Query::default()
+    }
+    .parse(&args[1..], form, may_store, index, cx.name)?;
     let found = query.find(index);
     if let Some(destination) = query.destination {
         let encodings = &cx.config.encodings;
@@ -243,20 +300,31 @@ pub(super) fn run(cx: &mut Context<'_, '_>, mut args: Args<'_>, form: Form, may_
         for member_point in &found {
             result.insert(
                 &member_point.member,
-                if query.stores_distance { member_point.distance } else { member_point.score },
+                if query.stores_distance {
+                    member_point.distance
+                } else {
+                    member_point.score
+                },
                 encodings,
             );
         }
         cx.limits().check_fits(result.memory())?;
-        let event = if form == Form::Search { "geosearchstore" } else { "georadiusstore" };
+        let event = if form == Form::Search {
+            "geosearchstore"
+        } else {
+            "georadiusstore"
+        };
         let mut key = cx.keys.write(destination);
         // A peer that ran the same search could find other points.
         zset::propagate_result(&key, &result, cx.config, cx.effects);
-        key.count_elements(found.len()).set_result(result, Class::ZSET.event(event));
+        key.count_elements(found.len())
+            .set_result(result, Class::ZSET.event(event));
         cx.reply.count(found.len());
     } else {
         cx.reply.array(found.len());
-        found.iter().for_each(|member_point| query.reply(&mut *cx.reply, member_point));
+        found
+            .iter()
+            .for_each(|member_point| query.reply(&mut *cx.reply, member_point));
     }
     Ok(())
 }

@@ -20,7 +20,9 @@ fn deadline(cx: &Context<'_, '_>, timing: Timing, word: &[u8]) -> Result<UnixMil
         amount => timing
             .deadline(amount, cx.keys.now())
             // Valkey takes later times than Redis does.
-            .filter(|expires_at| expires_at.0 <= LATEST_FIELD_EXPIRY_IN_COMMANDS || cx.is_replayed())
+            .filter(|expires_at| {
+                expires_at.0 <= LATEST_FIELD_EXPIRY_IN_COMMANDS || cx.is_replayed()
+            })
             .map(|expires_at| expires_at.min(LATEST))
             .ok_or_else(|| invalid_time(cx.name)),
     }
@@ -29,10 +31,19 @@ fn deadline(cx: &Context<'_, '_>, timing: Timing, word: &[u8]) -> Result<UnixMil
 /// `FIELDS numfields field ...`, where nothing else may stand.
 fn only_fields(args: Args<'_>) -> Result<Args<'_>, Error> {
     if !args[0].eq_ignore_ascii_case(b"fields") {
-        return Err(Error::new("ERR Mandatory argument FIELDS is missing or not at the right position"));
+        return Err(Error::new(
+            "ERR Mandatory argument FIELDS is missing or not at the right position",
+        ));
     }
-    if parse::at_least(1, args[1], "ERR Number of fields must be a positive integer")? != args.len() - 2 {
-        return Err(Error::new("ERR The `numfields` parameter must match the number of arguments"));
+    if parse::at_least(
+        1,
+        args[1],
+        "ERR Number of fields must be a positive integer",
+    )? != args.len() - 2
+    {
+        return Err(Error::new(
+            "ERR The `numfields` parameter must match the number of arguments",
+        ));
     }
     Ok(&args[2..])
 }
@@ -67,34 +78,48 @@ fn fields_among<'a>(
                     _ => options.value().map_err(|_| Error::arity(command))?,
                 };
                 let count = parse::at_least(1, count, bad_count)?.saturating_mul(width);
-                fields = Some(
-                    options
-                        .values(count)
-                        .map_err(|_| Error::of(ErrorKind::Unsupported, "ERR wrong number of arguments"))?,
-                );
+                fields = Some(options.values(count).map_err(|_| {
+                    Error::of(ErrorKind::Unsupported, "ERR wrong number of arguments")
+                })?);
             }
             other if option(other, &mut options)? => {}
-            _ => return Err(Error::unsupported("ERR unknown argument: ", keyword.word, "")),
+            _ => {
+                return Err(Error::unsupported(
+                    "ERR unknown argument: ",
+                    keyword.word,
+                    "",
+                ));
+            }
         }
     }
     fields.ok_or(Error::new("ERR missing FIELDS argument"))
 }
 
 fn has_field(key: &Key<'_>, field: &[u8]) -> Result<bool, Error> {
-    Ok(key.get::<Hash>()?.is_some_and(|hash| hash.read(field, |_| ()).is_some()))
+    Ok(key
+        .get::<Hash>()?
+        .is_some_and(|hash| hash.read(field, |_| ()).is_some()))
 }
 
 /// Gives `COMMAND key argument... FIELDS count field...` as the effect.
 fn repeat(effects: &mut Effects, head: &[&[u8]], count: usize, words: Args<'_>) {
     if effects.is_recording() {
-        effects.replace_with_list(&[head, &[b"FIELDS", count.to_string().as_bytes()]].concat(), words);
+        effects.replace_with_list(
+            &[head, &[b"FIELDS", count.to_string().as_bytes()]].concat(),
+            words,
+        );
     }
 }
 
 /// Gives `HPEXPIREAT` as the effect. Redis skips a time past its limit, so the limit is set before such a time.
 fn repeat_expiry(effects: &mut Effects, key: &[u8], time: UnixMillis, fields: Args<'_>) {
     let mut expire_at = |time| {
-        repeat(effects, &[b"HPEXPIREAT", key, IntBuffer::default().format(time)], fields.len(), fields)
+        repeat(
+            effects,
+            &[b"HPEXPIREAT", key, IntBuffer::default().format(time)],
+            fields.len(),
+            fields,
+        )
     };
     if time.0 > LATEST_FIELD_EXPIRY_IN_COMMANDS {
         expire_at(LATEST_FIELD_EXPIRY_IN_COMMANDS);
@@ -103,7 +128,10 @@ fn repeat_expiry(effects: &mut Effects, key: &[u8], time: UnixMillis, fields: Ar
 }
 
 /// Takes away the expiry times of fields, and returns those that had one.
-pub(super) fn clear<'a>(key: &mut Key<'_>, fields: impl Iterator<Item = &'a [u8]>) -> Vec<&'a [u8]> {
+pub(super) fn clear<'a>(
+    key: &mut Key<'_>,
+    fields: impl Iterator<Item = &'a [u8]>,
+) -> Vec<&'a [u8]> {
     match key.get_mut::<TimedHash>() {
         Ok(Some(timed)) => fields.filter(|field| timed.clear_expiry(field)).collect(),
         _ => Vec::new(),
@@ -111,13 +139,23 @@ pub(super) fn clear<'a>(key: &mut Key<'_>, fields: impl Iterator<Item = &'a [u8]
 }
 
 /// Removes fields, and counts those that were there.
-pub(super) fn remove(key: &mut Key<'_>, fields: Args<'_>, effects: &mut Effects) -> Result<usize, Error> {
-    let Some(hash) = key.get_mut::<Hash>()? else { return Ok(0) };
-    let removed: smallvec::SmallVec<[_; 8]> =
-        fields.iter().copied().filter(|field| hash.remove(field)).collect();
+pub(super) fn remove(
+    key: &mut Key<'_>,
+    fields: Args<'_>,
+    effects: &mut Effects,
+) -> Result<usize, Error> {
+    let Some(hash) = key.get_mut::<Hash>()? else {
+        return Ok(0);
+    };
+    let removed: smallvec::SmallVec<[_; 8]> = fields
+        .iter()
+        .copied()
+        .filter(|field| hash.remove(field))
+        .collect();
     if !removed.is_empty() {
         clear(key, removed.iter().copied());
-        key.count_elements(removed.len()).changed_fields(HDEL, &removed);
+        key.count_elements(removed.len())
+            .changed_fields(HDEL, &removed);
         effects.replace_with_list(&[b"HDEL", key.name()], &removed);
     }
     Ok(removed.len())
@@ -135,8 +173,11 @@ fn apply(
         remove(key, fields, effects)?;
     } else if !fields.is_empty() {
         let timed = key.time_fields(encodings)?;
-        fields.iter().for_each(|field| timed.set_expiry(field, expires_at, encodings));
-        key.count_elements(fields.len()).changed_fields(Class::HASH.event("hexpire"), fields);
+        fields
+            .iter()
+            .for_each(|field| timed.set_expiry(field, expires_at, encodings));
+        key.count_elements(fields.len())
+            .changed_fields(Class::HASH.event("hexpire"), fields);
         repeat_expiry(effects, key.name(), expires_at, fields);
     }
     Ok(())
@@ -162,8 +203,11 @@ pub(super) fn hexpire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) 
     if conditions.count() > 1 && !cx.is_replayed() {
         return Err(Error::new("ERR Multiple condition flags specified"));
     }
-    let (mut key, mut chosen, mut seen) =
-        (cx.keys.write_fields(args[0], fields.iter().copied()), Vec::new(), std::collections::HashSet::new());
+    let (mut key, mut chosen, mut seen) = (
+        cx.keys.write_fields(args[0], fields.iter().copied()),
+        Vec::new(),
+        std::collections::HashSet::new(),
+    );
     let is_past = key.is_past(expires_at);
     cx.reply.array(fields.len());
     for &field in fields {
@@ -171,15 +215,27 @@ pub(super) fn hexpire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) 
         let is_repeat = seen.contains(field);
         if !has_field(&key, field)? || is_repeat && is_past {
             cx.reply.int(NO_FIELD);
-        } else if conditions.allow(if is_repeat { Some(expires_at) } else { expiry_of(&key, field) }, expires_at)
-        {
+        } else if conditions.allow(
+            if is_repeat {
+                Some(expires_at)
+            } else {
+                expiry_of(&key, field)
+            },
+            expires_at,
+        ) {
             chosen.extend(seen.insert(field).then_some(field));
             cx.reply.int(if is_past { 2 } else { 1 });
         } else {
             cx.reply.int(0);
         }
     }
-    apply(&mut key, &chosen, expires_at, &cx.config.encodings, &mut *cx.effects)
+    apply(
+        &mut key,
+        &chosen,
+        expires_at,
+        &cx.config.encodings,
+        &mut *cx.effects,
+    )
 }
 
 pub(super) fn httl(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
@@ -192,11 +248,16 @@ pub(super) fn httl(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> 
     let fields = only_fields(&args[1..])?;
     cx.reply.array(fields.len());
     for field in fields {
-        cx.reply.int(match timed.and_then(|timed| timed.deadline(field)) {
-            Some(expires_at) if expires_at.has_passed(now) => NO_FIELD,
-            Some(expires_at) => (expires_at.0 - origin + timing.unit_millis - 1) / timing.unit_millis,
-            None => hash.and_then(|hash| hash.read(field, |_| NO_EXPIRY)).unwrap_or(NO_FIELD),
-        });
+        cx.reply
+            .int(match timed.and_then(|timed| timed.deadline(field)) {
+                Some(expires_at) if expires_at.has_passed(now) => NO_FIELD,
+                Some(expires_at) => {
+                    (expires_at.0 - origin + timing.unit_millis - 1) / timing.unit_millis
+                }
+                None => hash
+                    .and_then(|hash| hash.read(field, |_| NO_EXPIRY))
+                    .unwrap_or(NO_FIELD),
+            });
     }
     Ok(())
 }
@@ -228,7 +289,11 @@ fn reply_values<'a>(
     is_taken: bool,
     reply: &mut ReplyWriter<'_>,
 ) -> Result<Vec<&'a [u8]>, Error> {
-    let (hash, mut found, mut seen) = (key.get::<Hash>()?, Vec::new(), std::collections::HashSet::new());
+    let (hash, mut found, mut seen) = (
+        key.get::<Hash>()?,
+        Vec::new(),
+        std::collections::HashSet::new(),
+    );
     reply.array(fields.len());
     for &field in fields {
         match hash
@@ -282,7 +347,9 @@ impl Timeout {
                 self.expires_at = Some(deadline(
                     cx,
                     timing,
-                    options.value().map_err(|_| Error::new("ERR missing expire time"))?,
+                    options
+                        .value()
+                        .map_err(|_| Error::new("ERR missing expire time"))?,
                 )?)
             }
             None => self.is_bare = true,
@@ -301,40 +368,59 @@ pub(super) fn hgetex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let found = reply_values(
         &key,
         fields,
-        timeout.expires_at.is_some_and(|expires_at| key.is_past(expires_at)),
+        timeout
+            .expires_at
+            .is_some_and(|expires_at| key.is_past(expires_at)),
         &mut *cx.reply,
     )?;
     if timeout.is_bare {
         persist(&mut key, &found, &mut *cx.effects);
     }
-    timeout
-        .expires_at
-        .map_or(Ok(()), |expires_at| apply(&mut key, &found, expires_at, &cx.config.encodings, &mut *cx.effects))
+    timeout.expires_at.map_or(Ok(()), |expires_at| {
+        apply(
+            &mut key,
+            &found,
+            expires_at,
+            &cx.config.encodings,
+            &mut *cx.effects,
+        )
+    })
 }
 
 pub(super) fn hsetex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (mut timeout, mut must_exist) = (Timeout::default(), None);
     let words = fields_among(&args[1..], 2, cx.name, |keyword, options| match keyword {
         b"fnx" | b"fxx" if must_exist.replace(keyword == b"fxx").is_none() => Ok(true),
-        b"fnx" | b"fxx" => Err(Error::new("ERR Only one of FXX or FNX arguments can be specified")),
+        b"fnx" | b"fxx" => Err(Error::new(
+            "ERR Only one of FXX or FNX arguments can be specified",
+        )),
         _ => timeout.take(cx, keyword, "KEEPTTL", options),
     })?;
     let (encodings, effects, mut key) = (
         &cx.config.encodings,
         &mut *cx.effects,
-        cx.keys.write_fields(args[0], words.iter().copied().step_by(2)),
+        cx.keys
+            .write_fields(args[0], words.iter().copied().step_by(2)),
     );
     key.get::<Hash>()?;
     let fields: Vec<_> = words.iter().copied().step_by(2).collect();
-    let is_allowed = must_exist
-        .is_none_or(|must_exist| fields.iter().all(|field| has_field(&key, field) == Ok(must_exist)));
+    let is_allowed = must_exist.is_none_or(|must_exist| {
+        fields
+            .iter()
+            .all(|field| has_field(&key, field) == Ok(must_exist))
+    });
     cx.reply.flag(is_allowed);
     if !is_allowed {
         return Ok(());
     }
     let hash = key.get_or_create(|| Hash::new(fields.len(), encodings))?;
-    words.as_chunks().0.iter().for_each(|[field, value]| _ = hash.insert(field, value, encodings));
-    key.count_elements(fields.len()).changed_fields(HSET, &fields);
+    words
+        .as_chunks()
+        .0
+        .iter()
+        .for_each(|[field, value]| _ = hash.insert(field, value, encodings));
+    key.count_elements(fields.len())
+        .changed_fields(HSET, &fields);
     effects.replace_with_list(&[b"HSET", args[0]], words);
     if !timeout.is_bare {
         clear(&mut key, fields.iter().copied());
@@ -346,5 +432,7 @@ pub(super) fn hsetex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             }
         }
     }
-    timeout.expires_at.map_or(Ok(()), |expires_at| apply(&mut key, &fields, expires_at, encodings, effects))
+    timeout.expires_at.map_or(Ok(()), |expires_at| {
+        apply(&mut key, &fields, expires_at, encodings, effects)
+    })
 }

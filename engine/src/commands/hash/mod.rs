@@ -46,21 +46,33 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
 };
 
 fn set_fields(cx: &mut Context<'_, '_>, args: Args<'_>) -> Result<usize, Error> {
-    let (pairs, []) = args[1..].as_chunks() else { return Err(cx.arity_error()) };
-    let (encodings, mut key) =
-        (&cx.config.encodings, cx.keys.write_fields(args[0], pairs.iter().map(|[field, _]| *field)));
+    let (pairs, []) = args[1..].as_chunks() else {
+        return Err(cx.arity_error());
+    };
+    let (encodings, mut key) = (
+        &cx.config.encodings,
+        cx.keys
+            .write_fields(args[0], pairs.iter().map(|[field, _]| *field)),
+    );
     let hash = key.get_or_create(|| Hash::new(pairs.len(), encodings))?;
     if pairs.len() > 1 {
         hash.reserve(pairs.len(), encodings);
     }
-    let added = pairs.iter().filter(|[field, value]| hash.insert(field, value, encodings)).count();
+    let added = pairs
+        .iter()
+        .filter(|[field, value]| hash.insert(field, value, encodings))
+        .count();
     expiries::clear(&mut key, pairs.iter().map(|[field, _]| *field));
-    key.count_elements(pairs.len()).changed_fields(HSET, pairs.iter().map(|[field, _]| field));
+    key.count_elements(pairs.len())
+        .changed_fields(HSET, pairs.iter().map(|[field, _]| field));
     Ok(added)
 }
 
 fn hsetnx(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let (encodings, mut key) = (&cx.config.encodings, cx.keys.write_fields(args[0], [args[1]]));
+    let (encodings, mut key) = (
+        &cx.config.encodings,
+        cx.keys.write_fields(args[0], [args[1]]),
+    );
     let hash = key.get_or_create(|| Hash::new(1, encodings))?;
     let is_new = hash.read(args[1], |_| ()).is_none();
     if is_new {
@@ -73,9 +85,14 @@ fn hsetnx(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 
 fn hincrby(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let increment = parse::int(args[2])?;
-    let (encodings, mut key) = (&cx.config.encodings, cx.keys.write_fields(args[0], [args[1]]));
+    let (encodings, mut key) = (
+        &cx.config.encodings,
+        cx.keys.write_fields(args[0], [args[1]]),
+    );
     let hash = key.get_or_create(|| Hash::new(1, encodings))?;
-    let value = hash.read(args[1], |value| value.to_int()).unwrap_or(Some(0));
+    let value = hash
+        .read(args[1], |value| value.to_int())
+        .unwrap_or(Some(0));
     let sum = value
         .ok_or(Error::new("ERR hash value is not an integer"))?
         .checked_add(increment)
@@ -91,20 +108,38 @@ fn hincrbyfloat(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if increment.is_infinite() {
         return Err(Error::new("ERR value is NaN or Infinity"));
     }
-    let (encodings, mut key) = (&cx.config.encodings, cx.keys.write_fields(args[0], [args[1]]));
+    let (encodings, mut key) = (
+        &cx.config.encodings,
+        cx.keys.write_fields(args[0], [args[1]]),
+    );
     let hash = key.get_or_create(|| Hash::new(1, encodings))?;
     let value = hash
         .read(args[1], |value| value.with_bytes(LongDouble::parse))
         .unwrap_or(Some(LongDouble::from_int(0)));
     let value = value.ok_or(Error::new("ERR hash value is not a float"))?;
-    let sum = value.checked_add(increment).ok_or(Error::NOT_FINITE)?.to_text();
+    let sum = value
+        .checked_add(increment)
+        .ok_or(Error::NOT_FINITE)?
+        .to_text();
     hash.insert(args[1], &sum, encodings);
     key.changed_fields(Class::HASH.event("hincrbyfloat"), [args[1]]);
     // Redis 7 has no `HSETEX`, which would keep the expiry time.
     cx.effects.replace(&[b"HSET", args[0], args[1], &sum]);
-    if let Some(expires_at) = key.get::<TimedHash>().ok().flatten().and_then(|timed| timed.deadline(args[1])) {
+    if let Some(expires_at) = key
+        .get::<TimedHash>()
+        .ok()
+        .flatten()
+        .and_then(|timed| timed.deadline(args[1]))
+    {
         let expires_at = expires_at.0.to_string();
-        cx.effects.replace(&[b"HPEXPIREAT", args[0], expires_at.as_bytes(), b"FIELDS", b"1", args[1]]);
+        cx.effects.replace(&[
+            b"HPEXPIREAT",
+            args[0],
+            expires_at.as_bytes(),
+            b"FIELDS",
+            b"1",
+            args[1],
+        ]);
     }
     cx.reply.bulk(sum);
     Ok(())
@@ -113,7 +148,10 @@ fn hincrbyfloat(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 fn reply_values(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let hash = cx.keys.live_hash(args[0])?;
     for field in &args[1..] {
-        if hash.and_then(|hash| hash.read(field, |value| cx.reply.item(value))).is_none() {
+        if hash
+            .and_then(|hash| hash.read(field, |value| cx.reply.item(value)))
+            .is_none()
+        {
             cx.reply.null();
         }
     }
@@ -121,7 +159,8 @@ fn reply_values(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 }
 
 fn hlen(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    cx.reply.count(cx.keys.live_hash(args[0])?.map_or(0, LiveHash::len));
+    cx.reply
+        .count(cx.keys.live_hash(args[0])?.map_or(0, LiveHash::len));
     Ok(())
 }
 
@@ -131,10 +170,18 @@ fn hmget(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 }
 
 fn value_len(cx: &mut Context<'_, '_>, args: Args<'_>) -> Result<Option<usize>, Error> {
-    Ok(cx.keys.live_hash(args[0])?.and_then(|hash| hash.read(args[1], |value| value.text_len())))
+    Ok(cx
+        .keys
+        .live_hash(args[0])?
+        .and_then(|hash| hash.read(args[1], |value| value.text_len())))
 }
 
-fn reply_all(cx: &mut Context<'_, '_>, args: Args<'_>, with_fields: bool, with_values: bool) -> Outcome {
+fn reply_all(
+    cx: &mut Context<'_, '_>,
+    args: Args<'_>,
+    with_fields: bool,
+    with_values: bool,
+) -> Outcome {
     let hash = cx.keys.live_hash(args[0])?;
     let len = hash.map_or(0, |hash| hash.len());
     if with_fields && with_values {

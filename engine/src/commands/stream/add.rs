@@ -2,7 +2,9 @@
 
 use mortise_encodings::stream::StreamId;
 use mortise_store::Key;
-use mortise_store::value::stream::{LARGEST_ENTRY, References, Removals, Stream, Threshold, Trim, Window};
+use mortise_store::value::stream::{
+    LARGEST_ENTRY, References, Removals, Stream, Threshold, Trim, Window,
+};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::{delete, ids, write_id};
@@ -20,8 +22,14 @@ impl IdSpec {
     fn parse(word: &[u8]) -> Result<Self, Error> {
         match word.strip_suffix(b"-*") {
             _ if word == b"*" => Ok(Self::default()),
-            Some(ms) => Ok(Self { ms: Some(ids::number(ms)?), seq: None }),
-            None => ids::exact(word).map(|id| Self { ms: Some(id.ms), seq: Some(id.seq) }),
+            Some(ms) => Ok(Self {
+                ms: Some(ids::number(ms)?),
+                seq: None,
+            }),
+            None => ids::exact(word).map(|id| Self {
+                ms: Some(id.ms),
+                seq: Some(id.seq),
+            }),
         }
     }
 
@@ -29,8 +37,16 @@ impl IdSpec {
         let next = last.next().ok_or(Error::new(
             "ERR The stream has exhausted the last possible ID, unable to add more items",
         ))?;
-        let Some(ms) = self.ms else { return Ok(next.max(StreamId { ms: now.0 as u64, seq: 0 })) };
-        let id = StreamId { ms, seq: self.seq.unwrap_or(if ms == next.ms { next.seq } else { 0 }) };
+        let Some(ms) = self.ms else {
+            return Ok(next.max(StreamId {
+                ms: now.0 as u64,
+                seq: 0,
+            }));
+        };
+        let id = StreamId {
+            ms,
+            seq: self.seq.unwrap_or(if ms == next.ms { next.seq } else { 0 }),
+        };
         if id > last {
             Ok(id)
         } else {
@@ -58,25 +74,26 @@ impl<'a> Request<'a> {
         let syntax = |cause: &str| Error::unsupported("ERR syntax error, ", cause.as_bytes(), "");
         let (mut options, mut request) = (Options::new(args), Self::default());
         let mut is_marked_exact = false;
-        let (mut threshold, mut is_approximate, mut limit, mut references) = (None, false, None, None);
+        let (mut threshold, mut is_approximate, mut limit, mut references) =
+            (None, false, None, None);
         while let Some(option) = options.keyword() {
             let left = options.rest().len();
             match &*option {
                 b"maxlen" | b"minid" if left > 0 => {
                     if threshold.is_some() {
-                        return Err(syntax("MAXLEN and MINID options at the same time are not compatible"));
+                        return Err(syntax(
+                            "MAXLEN and MINID options at the same time are not compatible",
+                        ));
                     }
                     is_marked_exact = left > 1 && options.take("=");
                     is_approximate = left > 1 && !is_marked_exact && options.take("~");
-                    threshold = Some(match &*option {
-                        b"minid" => Threshold::MinId(ids::exact(options.value()?)?),
-                        _ => Threshold::MaxLen(
-                            options
-                                .int()?
-                                .try_into()
-                                .map_err(|_| Error::new("ERR The MAXLEN argument must be >= 0."))?,
-                        ),
-                    });
+                    threshold =
+                        Some(match &*option {
+                            b"minid" => Threshold::MinId(ids::exact(options.value()?)?),
+                            _ => Threshold::MaxLen(options.int()?.try_into().map_err(|_| {
+                                Error::new("ERR The MAXLEN argument must be >= 0.")
+                            })?),
+                        });
                 }
                 b"limit" if left > 0 => {
                     limit = Some(
@@ -93,18 +110,33 @@ impl<'a> Request<'a> {
                 _ if !is_add => return Err(Error::SYNTAX),
                 b"nomkstream" => request.must_exist = true,
                 name @ (b"idmp" | b"idmpauto") if left > usize::from(name == b"idmp") => {
-                    let (producer, message) =
-                        (options.value()?, (name == b"idmp").then(|| options.value()).transpose()?);
-                    match (request.origin.replace((producer, message)), producer, message) {
-                        (Some(_), ..) => return Err(syntax("IDMP/IDMPAUTO specified multiple times")),
-                        (_, [], Some(_)) => return Err(syntax("IDMP requires a non-empty producer ID")),
-                        (_, [], None) => return Err(syntax("IDMPAUTO requires a non-empty producer ID")),
-                        (_, _, Some([])) => return Err(syntax("IDMP requires a non-empty idempotent ID")),
+                    let (producer, message) = (
+                        options.value()?,
+                        (name == b"idmp").then(|| options.value()).transpose()?,
+                    );
+                    match (
+                        request.origin.replace((producer, message)),
+                        producer,
+                        message,
+                    ) {
+                        (Some(_), ..) => {
+                            return Err(syntax("IDMP/IDMPAUTO specified multiple times"));
+                        }
+                        (_, [], Some(_)) => {
+                            return Err(syntax("IDMP requires a non-empty producer ID"));
+                        }
+                        (_, [], None) => {
+                            return Err(syntax("IDMPAUTO requires a non-empty producer ID"));
+                        }
+                        (_, _, Some([])) => {
+                            return Err(syntax("IDMP requires a non-empty idempotent ID"));
+                        }
                         _ => {}
                     }
                 }
                 _ => {
-                    (request.id_spec, request.words) = (IdSpec::parse(option.word)?, options.rest());
+                    (request.id_spec, request.words) =
+                        (IdSpec::parse(option.word)?, options.rest());
                     break;
                 }
             }
@@ -113,19 +145,28 @@ impl<'a> Request<'a> {
             // Redis logs the id that it chose and an exact threshold, beside the options that it was given.
             _ if cx.is_replayed() => {}
             _ if request.origin.is_some() && request.id_spec.ms.is_some() => {
-                return Err(syntax("IDMP/IDMPAUTO can be used only with auto-generated IDs"));
+                return Err(syntax(
+                    "IDMP/IDMPAUTO can be used only with auto-generated IDs",
+                ));
             }
             (None, Some(1..)) => {
-                return Err(syntax("LIMIT cannot be used without specifying a trimming strategy"));
+                return Err(syntax(
+                    "LIMIT cannot be used without specifying a trimming strategy",
+                ));
             }
-            (None, _) if !is_add => return Err(syntax("XTRIM must be called with a trimming strategy")),
+            (None, _) if !is_add => {
+                return Err(syntax("XTRIM must be called with a trimming strategy"));
+            }
             (_, Some(_)) if !is_approximate => {
                 return Err(syntax("LIMIT cannot be used without the special ~ option"));
             }
             _ => {}
         }
-        let usual_limit =
-            if block_entries == 0 { 10_000 } else { block_entries.saturating_mul(100).min(1_000_000) };
+        let usual_limit = if block_entries == 0 {
+            10_000
+        } else {
+            block_entries.saturating_mul(100).min(1_000_000)
+        };
         let limit = Some(limit.unwrap_or(usual_limit))
             .filter(|&limit| is_approximate && limit > 0)
             .unwrap_or(usize::MAX);
@@ -145,7 +186,9 @@ impl<'a> Request<'a> {
 
 /// Its effect names the length that is left, since blocks may lie differently elsewhere.
 fn trim(key: &mut Key<'_>, trim: Option<Trim>, effects: &mut Effects) -> Result<usize, Error> {
-    let (Some(stream), Some(trim)) = (key.get_mut::<Stream>()?, trim) else { return Ok(0) };
+    let (Some(stream), Some(trim)) = (key.get_mut::<Stream>()?, trim) else {
+        return Ok(0);
+    };
     let mut removals = Removals::default();
     let removed = stream.trim(trim, &mut removals);
     if removed == 0 {
@@ -153,18 +196,28 @@ fn trim(key: &mut Key<'_>, trim: Option<Trim>, effects: &mut Effects) -> Result<
     }
     let left = stream.log.len();
     // Under `ACKED`, an entry that is still needed can stay in front of some that have gone.
-    let is_behind_first = |last: &&StreamId| stream.log.nearest(**last, Direction::Backward).is_some();
+    let is_behind_first =
+        |last: &&StreamId| stream.log.nearest(**last, Direction::Backward).is_some();
     let gap_end = removals.deleted.last().filter(is_behind_first).copied();
     key.changed_many(Class::STREAM.event("xtrim"), removed);
     match gap_end.map(StreamId::next) {
         None => {
-            effects.replace(&[b"XTRIM", key.name(), b"MAXLEN", IntBuffer::default().format(left as i64)]);
+            effects.replace(&[
+                b"XTRIM",
+                key.name(),
+                b"MAXLEN",
+                IntBuffer::default().format(left as i64),
+            ]);
             removals.deleted.clear();
         }
         // Where this runs, `XDEL` finds nothing, and so leaves the highest deleted id alone, as trimming does.
-        Some(Some(end)) => {
-            effects.replace_optional(&[b"XTRIM", key.name(), b"MINID", end.to_string().as_bytes(), b"ACKED"])
-        }
+        Some(Some(end)) => effects.replace_optional(&[
+            b"XTRIM",
+            key.name(),
+            b"MINID",
+            end.to_string().as_bytes(),
+            b"ACKED",
+        ]),
         Some(None) => effects.replace_optional(&[b"XTRIM", key.name(), b"MAXLEN", b"0", b"ACKED"]),
     }
     delete::propagate(&removals, key.name(), effects);
@@ -173,7 +226,11 @@ fn trim(key: &mut Key<'_>, trim: Option<Trim>, effects: &mut Effects) -> Result<
 
 pub(super) fn xtrim(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let request = Request::parse(cx, &args[1..], false)?;
-    cx.reply.count(trim(&mut cx.keys.write(args[0]), request.trim, &mut *cx.effects)?);
+    cx.reply.count(trim(
+        &mut cx.keys.write(args[0]),
+        request.trim,
+        &mut *cx.effects,
+    )?);
     Ok(())
 }
 
@@ -194,7 +251,9 @@ pub(super) fn xadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         return Err(cx.arity_error());
     }
     if (request.id_spec.ms, request.id_spec.seq) == (Some(0), Some(0)) {
-        return Err(Error::new("ERR The ID specified in XADD must be greater than 0-0"));
+        return Err(Error::new(
+            "ERR The ID specified in XADD must be greater than 0-0",
+        ));
     }
     // Each word takes a few bytes besides its own.
     if words.iter().map(|word| word.len() + 2).sum::<usize>() > LARGEST_ENTRY {
@@ -208,7 +267,10 @@ pub(super) fn xadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     }
     let stream = key.get_or_create(|| Stream::new(&config.encodings))?;
     let origin = request.origin.map(|(producer, message)| {
-        (producer, message.map_or_else(|| name_by_content(words).into(), Vec::from))
+        (
+            producer,
+            message.map_or_else(|| name_by_content(words).into(), Vec::from),
+        )
     });
     // A logged entry, which names its id, was no duplicate then, whatever is remembered now.
     if let Some((producer, message)) = origin.as_ref().filter(|_| request.id_spec.ms.is_none())
@@ -228,17 +290,33 @@ pub(super) fn xadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         effects.replace_with_list(&[b"XADD", args[0], id.to_string().as_bytes()], words);
     }
     if let Some((producer, message)) = origin {
-        stream.idempotence_or(config.idempotence).record(producer, &message, id, now);
-        effects.replace_optional(&[b"XIDMPRECORD", args[0], producer, &message, id.to_string().as_bytes()]);
+        stream
+            .idempotence_or(config.idempotence)
+            .record(producer, &message, id, now);
+        effects.replace_optional(&[
+            b"XIDMPRECORD",
+            args[0],
+            producer,
+            &message,
+            id.to_string().as_bytes(),
+        ]);
     }
     key.changed(Class::STREAM.event("xadd"));
     trim(&mut key, request.trim, effects).map(drop)
 }
 
 pub(super) fn xsetid(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let smaller = |than: &str| Error::from(format!("ERR The ID specified in XSETID is smaller than {than}"));
-    let (id, mut options, mut added, mut max_deleted) =
-        (ids::exact(args[1])?, Options::new(&args[2..]), None, StreamId::MIN);
+    let smaller = |than: &str| {
+        Error::from(format!(
+            "ERR The ID specified in XSETID is smaller than {than}"
+        ))
+    };
+    let (id, mut options, mut added, mut max_deleted) = (
+        ids::exact(args[1])?,
+        Options::new(&args[2..]),
+        None,
+        StreamId::MIN,
+    );
     while let Some(option) = options.keyword() {
         match &*option {
             b"entriesadded" => {
@@ -270,12 +348,16 @@ pub(super) fn xsetid(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         ));
     }
     (history.last_id, history.entries_added) = (id, added.unwrap_or(history.entries_added));
-    history.max_deleted =
-        if max_deleted == StreamId::MIN { history.max_deleted.min(id) } else { max_deleted };
+    history.max_deleted = if max_deleted == StreamId::MIN {
+        history.max_deleted.min(id)
+    } else {
+        max_deleted
+    };
     if args.len() > 2 {
         // Redis 6.2 lacks the options.
         cx.effects.replace(&[b"XSETID", args[0], args[1]]);
-        cx.effects.replace_optional(&[&[&b"XSETID"[..]], args].concat());
+        cx.effects
+            .replace_optional(&[&[&b"XSETID"[..]], args].concat());
     }
     key.changed(Class::STREAM.notice("xsetid"));
     cx.reply.ok();
@@ -300,7 +382,9 @@ pub(super) fn xcfgset(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             return Err(format!("ERR {name} must be between 1 and {most} {unit}").into());
         }
     }
-    seconds.or(messages).ok_or(Error::new("ERR At least one parameter must be specified"))?;
+    seconds
+        .or(messages)
+        .ok_or(Error::new("ERR At least one parameter must be specified"))?;
     let idempotence = stream.idempotence_or(cx.config.idempotence);
     let old = idempotence.window();
     idempotence.set_window(Window {
@@ -308,7 +392,8 @@ pub(super) fn xcfgset(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         messages: messages.map_or(old.messages, |count| count as usize),
     });
     key.changed_quietly();
-    cx.effects.replace_optional(&[&[&b"XCFGSET"[..]], args].concat());
+    cx.effects
+        .replace_optional(&[&[&b"XCFGSET"[..]], args].concat());
     cx.reply.ok();
     Ok(())
 }
@@ -331,12 +416,15 @@ pub(super) fn xidmprecord(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         Some(known) if known == id => {}
         // In a replay, the earlier record had expired by the clock of the server that ran the command.
         Some(_) if !is_replayed => {
-            return Err(Error::new("ERR IID already exists for this producer with a different stream ID"));
+            return Err(Error::new(
+                "ERR IID already exists for this producer with a different stream ID",
+            ));
         }
         _ => {
             idempotence.record(args[1], args[2], id, now);
             key.changed_quietly();
-            cx.effects.replace_optional(&[&[&b"XIDMPRECORD"[..]], args].concat());
+            cx.effects
+                .replace_optional(&[&[&b"XIDMPRECORD"[..]], args].concat());
         }
     }
     cx.reply.ok();

@@ -16,7 +16,10 @@ const STILL_NEEDED: i64 = 2;
 pub(super) fn xdel(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let deleted = match key.get_mut::<Stream>()? {
-        Some(stream) => ids::all(&args[1..])?.into_iter().filter(|&id| stream.delete(id)).count(),
+        Some(stream) => ids::all(&args[1..])?
+            .into_iter()
+            .filter(|&id| stream.delete(id))
+            .count(),
         None => 0,
     };
     if deleted > 0 {
@@ -41,15 +44,23 @@ pub(super) fn propagate(removals: &Removals, key: &[u8], effects: &mut Effects) 
 }
 
 /// `XDELEX`, or with a group, `XACKDEL`.
-pub(super) fn each(cx: &mut Context<'_, '_>, name: &[u8], group: Option<&[u8]>, args: Args<'_>) -> Outcome {
+pub(super) fn each(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    group: Option<&[u8]>,
+    args: Args<'_>,
+) -> Outcome {
     let mut key = cx.keys.write(name);
     let (stream, mut options, mut references, mut words) =
         (key.get_mut::<Stream>()?, Options::new(args), None, None);
     while let Some(option) = options.keyword() {
         match &*option {
             b"ids" => {
-                let count =
-                    parse::at_least(1, options.value()?, "ERR Number of IDs must be a positive integer")?;
+                let count = parse::at_least(
+                    1,
+                    options.value()?,
+                    "ERR Number of IDs must be a positive integer",
+                )?;
                 words = Some(options.values(count).map_err(|_| {
                     Error::new("ERR The `numids` parameter must match the number of arguments")
                 })?);
@@ -65,7 +76,8 @@ pub(super) fn each(cx: &mut Context<'_, '_>, name: &[u8], group: Option<&[u8]>, 
     }
     let words = words.ok_or(Error::new("ERR IDS option is required"))?;
     cx.reply.array(words.len());
-    let Some(stream) = stream.filter(|stream| group.is_none_or(|name| stream.groups.contains_key(name)))
+    let Some(stream) =
+        stream.filter(|stream| group.is_none_or(|name| stream.groups.contains_key(name)))
     else {
         words.iter().for_each(|_| cx.reply.int(NOT_FOUND));
         return Ok(());
@@ -74,11 +86,19 @@ pub(super) fn each(cx: &mut Context<'_, '_>, name: &[u8], group: Option<&[u8]>, 
     let mut removals = Removals::default();
     for id in ids::all(words)? {
         if let Some(name) = group {
-            if !stream.groups.get_mut(name).is_some_and(|mut group| group.acknowledge(id)) {
+            if !stream
+                .groups
+                .get_mut(name)
+                .is_some_and(|mut group| group.acknowledge(id))
+            {
                 cx.reply.int(NOT_FOUND);
                 continue;
             }
-            removals.acknowledged.entry(name.into()).or_default().push(id);
+            removals
+                .acknowledged
+                .entry(name.into())
+                .or_default()
+                .push(id);
         }
         if !stream.release(id, references, &mut removals) {
             cx.reply.int(STILL_NEEDED);
@@ -86,7 +106,8 @@ pub(super) fn each(cx: &mut Context<'_, '_>, name: &[u8], group: Option<&[u8]>, 
             removals.deleted.push(id);
             cx.reply.int(DELETED);
         } else {
-            cx.reply.int(if group.is_some() { DELETED } else { NOT_FOUND });
+            cx.reply
+                .int(if group.is_some() { DELETED } else { NOT_FOUND });
         }
     }
     propagate(&removals, name, &mut *cx.effects);

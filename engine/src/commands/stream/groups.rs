@@ -37,7 +37,11 @@ fn create_or_set_id(cx: &mut Context<'_, '_>, args: Args<'_>, is_new: bool) -> O
         match &*option {
             b"mkstream" if is_new => may_create = true,
             b"entriesread" if let Ok(word) = options.value() => match parse::int(word)? {
-                ..-1 => return Err(Error::new("ERR value for ENTRIESREAD must be positive or -1")),
+                ..-1 => {
+                    return Err(Error::new(
+                        "ERR value for ENTRIESREAD must be positive or -1",
+                    ));
+                }
                 count => entries_read = u64::try_from(count).ok(),
             },
             _ => return Err(misuse),
@@ -58,7 +62,9 @@ fn create_or_set_id(cx: &mut Context<'_, '_>, args: Args<'_>, is_new: bool) -> O
         word if is_new => ids::exact(word)?,
         word => ids::bound(word, 0)?,
     };
-    let groups = &mut key.get_or_create(|| Stream::new(&cx.config.encodings))?.groups;
+    let groups = &mut key
+        .get_or_create(|| Stream::new(&cx.config.encodings))?
+        .groups;
     if is_new && !groups.add(args[1], Group::default()) {
         return Err(Error::new("BUSYGROUP Consumer Group name already exists"));
     }
@@ -80,17 +86,30 @@ fn create_or_set_id(cx: &mut Context<'_, '_>, args: Args<'_>, is_new: bool) -> O
             ]);
         }
         if let Some(group) = groups.get(args[1]) {
-            Member { key: args[0], group: args[1], name: b"" }.repeat_position(group, effects);
+            Member {
+                key: args[0],
+                group: args[1],
+                name: b"",
+            }
+            .repeat_position(group, effects);
         }
     }
-    key.changed(Class::STREAM.notice(if is_new { "xgroup-create" } else { "xgroup-setid" }));
+    key.changed(Class::STREAM.notice(if is_new {
+        "xgroup-create"
+    } else {
+        "xgroup-setid"
+    }));
     cx.reply.ok();
     Ok(())
 }
 
 fn destroy(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
-    let existed = key.get_mut::<Stream>()?.ok_or(NO_STREAM)?.groups.remove(args[1]);
+    let existed = key
+        .get_mut::<Stream>()?
+        .ok_or(NO_STREAM)?
+        .groups
+        .remove(args[1]);
     if existed {
         key.changed(Class::STREAM.notice("xgroup-destroy"));
     }
@@ -102,7 +121,12 @@ fn createconsumer(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let is_new = !group(&mut key, args)?.consumers().contains_key(args[2]);
     if is_new {
-        Member { key: args[0], group: args[1], name: args[2] }.greet(&mut key, &mut *cx.effects)?;
+        Member {
+            key: args[0],
+            group: args[1],
+            name: args[2],
+        }
+        .greet(&mut key, &mut *cx.effects)?;
     }
     cx.reply.flag(is_new);
     Ok(())
@@ -128,7 +152,9 @@ impl Member<'_> {
     /// The stream and the group, to plan a change. It does not count as an access.
     pub(super) fn peek(self, keys: &Keyspace) -> Result<(&Stream, &Group), Error> {
         let entry = keys.peek(keys.selected(), self.key);
-        let stream = entry.map(|entry| entry.value().typed::<Stream>()).transpose()?;
+        let stream = entry
+            .map(|entry| entry.value().typed::<Stream>())
+            .transpose()?;
         let found = stream.and_then(|stream| Some((stream, stream.groups.get(self.group)?)));
         found.ok_or_else(|| no_key_or_group(self.key, self.group, ""))
     }
@@ -149,7 +175,13 @@ impl Member<'_> {
         let now = key.now();
         if self.open(key)?.1.greet(self.name, now) {
             key.changed(Class::STREAM.notice("xgroup-createconsumer"));
-            effects.replace(&[b"XGROUP", b"CREATECONSUMER", self.key, self.group, self.name]);
+            effects.replace(&[
+                b"XGROUP",
+                b"CREATECONSUMER",
+                self.key,
+                self.group,
+                self.name,
+            ]);
         }
         Ok(())
     }
@@ -165,7 +197,10 @@ impl Member<'_> {
     ) {
         group.assign(id, Some(self.name), delivered, deliveries);
         if effects.is_recording() {
-            let rest = format!("0 {id} TIME {} RETRYCOUNT {deliveries} FORCE JUSTID", delivered.0);
+            let rest = format!(
+                "0 {id} TIME {} RETRYCOUNT {deliveries} FORCE JUSTID",
+                delivered.0
+            );
             effects.replace_with_list(
                 &[b"XCLAIM", self.key, self.group, self.name],
                 &rest.split(' ').collect::<Vec<_>>(),
@@ -184,7 +219,13 @@ impl Member<'_> {
     pub(super) fn repeat_position(self, group: &Group, effects: &mut Effects) {
         if effects.is_recording() {
             let last_id = group.last_id.to_string();
-            let head: [&[u8]; 5] = [b"XGROUP", b"SETID", self.key, self.group, last_id.as_bytes()];
+            let head: [&[u8]; 5] = [
+                b"XGROUP",
+                b"SETID",
+                self.key,
+                self.group,
+                last_id.as_bytes(),
+            ];
             // Redis 6.2 refuses the second form. The first leaves the count unknown.
             if group.entries_read.is_none() || effects.may_reach_old_redis() {
                 effects.replace(&head);

@@ -5,16 +5,26 @@ use mortise_store::value::stream::References;
 
 use crate::commands::prelude::*;
 
-pub(super) const INVALID: Error = Error::new("ERR Invalid stream ID specified as stream command argument");
+pub(super) const INVALID: Error =
+    Error::new("ERR Invalid stream ID specified as stream command argument");
 
 pub(super) fn number(text: &[u8]) -> Result<u64, Error> {
-    str::from_utf8(text.trim_ascii_start()).ok().and_then(|text| text.parse().ok()).ok_or(INVALID)
+    str::from_utf8(text.trim_ascii_start())
+        .ok()
+        .and_then(|text| text.parse().ok())
+        .ok_or(INVALID)
 }
 
 fn with_default(word: &[u8], seq: u64) -> Result<StreamId, Error> {
     match memchr::memchr(b'-', word) {
-        Some(dash) => Ok(StreamId { ms: number(&word[..dash])?, seq: number(&word[dash + 1..])? }),
-        None => Ok(StreamId { ms: number(word)?, seq }),
+        Some(dash) => Ok(StreamId {
+            ms: number(&word[..dash])?,
+            seq: number(&word[dash + 1..])?,
+        }),
+        None => Ok(StreamId {
+            ms: number(word)?,
+            seq,
+        }),
     }
 }
 
@@ -39,7 +49,9 @@ pub(super) fn bound(word: &[u8], seq: u64) -> Result<StreamId, Error> {
 /// The first id of a range. A `(` leaves the named one out.
 pub(super) fn start(word: &[u8]) -> Result<StreamId, Error> {
     match word.strip_prefix(b"(") {
-        Some(rest) => exact(rest)?.next().ok_or(Error::new("ERR invalid start ID for the interval")),
+        Some(rest) => exact(rest)?
+            .next()
+            .ok_or(Error::new("ERR invalid start ID for the interval")),
         None => bound(word, 0),
     }
 }
@@ -47,9 +59,9 @@ pub(super) fn start(word: &[u8]) -> Result<StreamId, Error> {
 /// The last id of a range.
 pub(super) fn end(word: &[u8]) -> Result<StreamId, Error> {
     match word.strip_prefix(b"(") {
-        Some(rest) => {
-            with_default(rest, u64::MAX)?.previous().ok_or(Error::new("ERR invalid end ID for the interval"))
-        }
+        Some(rest) => with_default(rest, u64::MAX)?
+            .previous()
+            .ok_or(Error::new("ERR invalid end ID for the interval")),
         None => bound(word, u64::MAX),
     }
 }

@@ -14,9 +14,10 @@ pub(in crate::commands) const HANDLERS: &[Binding] = handlers! {
 
 fn write_progress(reply: &mut ReplyWriter<'_>, group: &Group, size_hint: SizeHint) {
     reply.text_field("last-delivered-id", group.last_id.to_string());
-    for (name, value) in
-        [("entries-read", group.entries_read.map(|read| read as i64)), ("lag", size_hint.lag(group))]
-    {
+    for (name, value) in [
+        ("entries-read", group.entries_read.map(|read| read as i64)),
+        ("lag", size_hint.lag(group)),
+    ] {
         reply.bulk(name);
         match value {
             Some(value) => reply.int(value),
@@ -26,7 +27,10 @@ fn write_progress(reply: &mut ReplyWriter<'_>, group: &Group, size_hint: SizeHin
 }
 
 fn groups(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let (stream, reply) = (cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?, &mut *cx.reply);
+    let (stream, reply) = (
+        cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?,
+        &mut *cx.reply,
+    );
     reply.array(stream.groups.len());
     for (name, group) in stream.groups.iter() {
         reply.map(6);
@@ -39,22 +43,36 @@ fn groups(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 }
 
 fn consumers(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let (now, stream) = (cx.keys.now(), cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?);
-    let group = stream.groups.get(args[1]).ok_or_else(|| no_group(args[0], args[1]))?;
+    let (now, stream) = (
+        cx.keys.now(),
+        cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?,
+    );
+    let group = stream
+        .groups
+        .get(args[1])
+        .ok_or_else(|| no_group(args[0], args[1]))?;
     cx.reply.array(group.consumers().len());
     for (name, consumer) in group.consumers().iter() {
         cx.reply.map(4);
         cx.reply.text_field("name", name);
         cx.reply.int_field("pending", consumer.pending.len() as i64);
         cx.reply.int_field("idle", (now.0 - consumer.seen.0).max(0));
-        cx.reply.int_field("inactive", consumer.active.map_or(-1, |active| (now.0 - active.0).max(0)));
+        cx.reply.int_field(
+            "inactive",
+            consumer
+                .active
+                .map_or(-1, |active| (now.0 - active.0).max(0)),
+        );
     }
     Ok(())
 }
 
 fn stream(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let misuse = Error::SUBCOMMAND_SYNTAX;
-    let (stream, reply) = (cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?, &mut *cx.reply);
+    let (stream, reply) = (
+        cx.keys.get::<Stream>(args[0])?.ok_or(Error::NO_SUCH_KEY)?,
+        &mut *cx.reply,
+    );
     let mut options = Options::new(&args[1..]);
     let most = match (options.take("full"), options.take("count"), options.rest()) {
         (false, false, []) => None,
@@ -66,7 +84,12 @@ fn stream(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         }),
         _ => return Err(misuse),
     };
-    let Stream { log, history, groups, idempotence } = stream;
+    let Stream {
+        log,
+        history,
+        groups,
+        idempotence,
+    } = stream;
     let size_hint = stream.size_hint();
     let unused = Idempotence::new(cx.config.idempotence);
     let idempotence = idempotence.as_deref().unwrap_or(&unused);
@@ -86,15 +109,26 @@ fn stream(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     reply.int_field("iids-duplicates", idempotence.duplicates as i64);
     if let Some(most) = most {
         reply.bulk("entries");
-        write_range(reply, log, [StreamId::MIN, StreamId::MAX], Direction::Forward, most);
+        write_range(
+            reply,
+            log,
+            [StreamId::MIN, StreamId::MAX],
+            Direction::Forward,
+            most,
+        );
         reply.bulk("groups");
         reply.array(groups.len());
-        groups.iter().for_each(|(name, group)| write_group(reply, name, group, size_hint, most));
+        groups
+            .iter()
+            .for_each(|(name, group)| write_group(reply, name, group, size_hint, most));
     } else {
         reply.int_field("groups", groups.len() as i64);
         for (name, id) in [
             ("first-entry", Some(size_hint.first_id)),
-            ("last-entry", log.nearest(StreamId::MAX, Direction::Backward)),
+            (
+                "last-entry",
+                log.nearest(StreamId::MAX, Direction::Backward),
+            ),
         ] {
             reply.bulk(name);
             if !id.is_some_and(|id| write_one(reply, log, id, 0)) {
@@ -105,7 +139,13 @@ fn stream(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn write_group(reply: &mut ReplyWriter<'_>, name: &[u8], group: &Group, size_hint: SizeHint, most: usize) {
+fn write_group(
+    reply: &mut ReplyWriter<'_>,
+    name: &[u8],
+    group: &Group,
+    size_hint: SizeHint,
+    most: usize,
+) {
     let write_pending = |reply: &mut ReplyWriter<'_>,
                          len: usize,
                          ids: &mut dyn Iterator<Item = &StreamId>,
@@ -125,7 +165,12 @@ fn write_group(reply: &mut ReplyWriter<'_>, name: &[u8], group: &Group, size_hin
     write_progress(reply, group, size_hint);
     reply.int_field("pel-count", group.pending().len() as i64);
     reply.int_field("nacked-count", group.count_released() as i64);
-    write_pending(reply, group.pending().len(), &mut group.pending().keys(), true);
+    write_pending(
+        reply,
+        group.pending().len(),
+        &mut group.pending().keys(),
+        true,
+    );
     reply.bulk("consumers");
     reply.array(group.consumers().len());
     for (name, consumer) in group.consumers().iter() {
@@ -134,6 +179,11 @@ fn write_group(reply: &mut ReplyWriter<'_>, name: &[u8], group: &Group, size_hin
         reply.int_field("seen-time", consumer.seen.0);
         reply.int_field("active-time", consumer.active.map_or(-1, |active| active.0));
         reply.int_field("pel-count", consumer.pending.len() as i64);
-        write_pending(reply, consumer.pending.len(), &mut consumer.pending.keys(), false);
+        write_pending(
+            reply,
+            consumer.pending.len(),
+            &mut consumer.pending.keys(),
+            false,
+        );
     }
 }

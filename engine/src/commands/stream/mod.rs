@@ -40,7 +40,9 @@ fn write_id(reply: &mut ReplyWriter<'_>, id: StreamId) {
     let [ms, seq] = &mut buffers;
     let parts = [ms.format(id.ms), "-", seq.format(id.seq)].map(str::as_bytes);
     let len = parts.iter().map(|part| part.len()).sum();
-    reply.bulk_with(len, |output| parts.iter().for_each(|part| output.extend_from_slice(part)));
+    reply.bulk_with(len, |output| {
+        parts.iter().for_each(|part| output.extend_from_slice(part))
+    });
 }
 
 /// Starts an entry, which `extra` more elements will end.
@@ -71,13 +73,20 @@ fn write_range(
     most: usize,
 ) -> usize {
     let (header, mut count) = (reply.defer(), 0);
-    let _ =
-        log.walk(if direction == Direction::Forward { low } else { high }, direction, &mut |id, words| {
+    let _ = log.walk(
+        if direction == Direction::Forward {
+            low
+        } else {
+            high
+        },
+        direction,
+        &mut |id, words| {
             go_on((low..=high).contains(&id))?;
             write_entry(reply, id, words, 0);
             count += 1;
             go_on(count < most && !reply.overflowed())
-        });
+        },
+    );
     reply.resolve(header, |reply| reply.array(count));
     count
 }
@@ -96,20 +105,37 @@ fn no_key_or_group(key: &[u8], group: &[u8], context: &str) -> Error {
 }
 
 fn no_group(key: &[u8], group: &[u8]) -> Error {
-    [b"NOGROUP No such consumer group '", until_nul(group), b"' for key name '", until_nul(key), b"'"]
-        .concat()
-        .into()
+    [
+        b"NOGROUP No such consumer group '",
+        until_nul(group),
+        b"' for key name '",
+        until_nul(key),
+        b"'",
+    ]
+    .concat()
+    .into()
 }
 
 fn xlen(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    cx.reply.count(cx.keys.get::<Stream>(args[0])?.map_or(0, |stream| stream.log.len()));
+    cx.reply.count(
+        cx.keys
+            .get::<Stream>(args[0])?
+            .map_or(0, |stream| stream.log.len()),
+    );
     Ok(())
 }
 
 fn xrange(cx: &mut Context<'_, '_>, args: Args<'_>, direction: Direction) -> Outcome {
-    let (low, high) = if direction == Direction::Forward { (args[1], args[2]) } else { (args[2], args[1]) };
-    let (bounds, mut options, mut most) =
-        ([ids::start(low)?, ids::end(high)?], Options::new(&args[3..]), usize::MAX);
+    let (low, high) = if direction == Direction::Forward {
+        (args[1], args[2])
+    } else {
+        (args[2], args[1])
+    };
+    let (bounds, mut options, mut most) = (
+        [ids::start(low)?, ids::end(high)?],
+        Options::new(&args[3..]),
+        usize::MAX,
+    );
     while options.take("count") {
         most = options.int()?.max(0) as usize;
     }

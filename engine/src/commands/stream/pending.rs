@@ -14,8 +14,14 @@ const LONG_AGO: UnixMillis = UnixMillis(0);
 
 pub(super) fn xack(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
-    let count = match key.get_mut::<Stream>()?.and_then(|stream| stream.groups.get_mut(args[1])) {
-        Some(mut group) => ids::all(&args[2..])?.into_iter().filter(|&id| group.acknowledge(id)).count(),
+    let count = match key
+        .get_mut::<Stream>()?
+        .and_then(|stream| stream.groups.get_mut(args[1]))
+    {
+        Some(mut group) => ids::all(&args[2..])?
+            .into_iter()
+            .filter(|&id| group.acknowledge(id))
+            .count(),
         None => 0,
     };
     if count > 0 {
@@ -27,7 +33,12 @@ pub(super) fn xack(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 
 pub(super) fn xnack(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
-    let (log, mut group) = Member { key: args[0], group: args[1], name: b"" }.open(&mut key)?;
+    let (log, mut group) = Member {
+        key: args[0],
+        group: args[1],
+        name: b"",
+    }
+    .open(&mut key)?;
     let recount: fn(i64) -> i64 = match &*Keyword::of(args[2]) {
         b"silent" => |deliveries| (deliveries - 1).max(0),
         b"fail" => |deliveries| deliveries,
@@ -51,13 +62,20 @@ pub(super) fn xnack(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
                 count => deliveries = Some(count),
             },
             b"force" => is_forced = true,
-            _ => return Err(Error::unsupported("ERR Unrecognized XNACK option '", option.word, "'")),
+            _ => {
+                return Err(Error::unsupported(
+                    "ERR Unrecognized XNACK option '",
+                    option.word,
+                    "'",
+                ));
+            }
         }
     }
     let mut count = 0;
-    for id in
-        ids::all(words.ok_or(Error::of(ErrorKind::Unsupported, "ERR syntax error, expected IDS keyword"))?)?
-    {
+    for id in ids::all(words.ok_or(Error::of(
+        ErrorKind::Unsupported,
+        "ERR syntax error, expected IDS keyword",
+    ))?)? {
         if let Some(old) = group
             .pending()
             .get(&id)
@@ -67,17 +85,27 @@ pub(super) fn xnack(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             let deliveries = deliveries.unwrap_or_else(|| recount(old));
             let effects = &mut *cx.effects;
             // On a replica that lacks `XNACK`, the entry stays with its consumer, and is idle enough for any claim.
-            let owner = group.pending().get(&id).and_then(|pending| pending.owner.clone());
+            let owner = group
+                .pending()
+                .get(&id)
+                .and_then(|pending| pending.owner.clone());
             if let Some(name) = owner.filter(|_| log.contains(id)) {
-                Member { key: args[0], group: args[1], name: &name }
-                    .take(&mut group, id, LONG_AGO, deliveries, effects);
+                Member {
+                    key: args[0],
+                    group: args[1],
+                    name: &name,
+                }
+                .take(&mut group, id, LONG_AGO, deliveries, effects);
             }
             group.assign(id, None, LONG_AGO, deliveries);
             if effects.is_recording() {
                 let options = format!("FAIL IDS 1 {id} RETRYCOUNT {deliveries} FORCE");
                 let head = [&b"XNACK"[..], args[0], args[1]].into_iter();
-                effects
-                    .replace_optional(&head.chain(options.split(' ').map(str::as_bytes)).collect::<Vec<_>>());
+                effects.replace_optional(
+                    &head
+                        .chain(options.split(' ').map(str::as_bytes))
+                        .collect::<Vec<_>>(),
+                );
             }
             count += 1;
         }
@@ -100,10 +128,17 @@ pub(super) fn xpending(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             least_idle = options.int()?;
         }
         let words = options.values(3)?;
-        query = Some((parse::int(words[2])?.max(0) as usize, ids::start(words[0])?, ids::end(words[1])?));
+        query = Some((
+            parse::int(words[2])?.max(0) as usize,
+            ids::start(words[0])?,
+            ids::end(words[1])?,
+        ));
     }
     let (now, reply) = (cx.keys.now(), &mut *cx.reply);
-    let group = cx.keys.get::<Stream>(args[0])?.and_then(|stream| stream.groups.get(args[1]));
+    let group = cx
+        .keys
+        .get::<Stream>(args[0])?
+        .and_then(|stream| stream.groups.get(args[1]));
     let group = group.ok_or_else(|| no_key_or_group(args[0], args[1], ""))?;
     let Some((most, first, last)) = query else {
         write_summary(reply, group);
@@ -120,7 +155,9 @@ pub(super) fn xpending(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         ),
         _ => Box::new(group.pending().iter_from(&first).map(|(id, _)| id)),
     };
-    let rows = ids.take_while(|&&id| id <= last).map(|id| (id, group.listed(*id)));
+    let rows = ids
+        .take_while(|&&id| id <= last)
+        .map(|id| (id, group.listed(*id)));
     let rows: Vec<_> = rows
         .filter(|(_, pending)| least_idle <= 0 || now.0 - pending.delivered.0 >= least_idle)
         .take(most)
@@ -130,7 +167,11 @@ pub(super) fn xpending(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         reply.array(4);
         write_id(reply, id);
         reply.bulk(pending.owner.as_deref().unwrap_or_default());
-        reply.int(if pending.owner.is_some() { (now.0 - pending.delivered.0).max(0) } else { -1 });
+        reply.int(if pending.owner.is_some() {
+            (now.0 - pending.delivered.0).max(0)
+        } else {
+            -1
+        });
         reply.int(pending.deliveries);
     }
     Ok(())
@@ -142,7 +183,12 @@ fn write_summary(reply: &mut ReplyWriter<'_>, group: &Group) {
     for edge in [group.pending().first_key(), group.pending().last_key()] {
         reply.bulk_or_null(edge.map(StreamId::to_string));
     }
-    let busy = || group.consumers().iter().filter(|(_, consumer)| !consumer.pending.is_empty());
+    let busy = || {
+        group
+            .consumers()
+            .iter()
+            .filter(|(_, consumer)| !consumer.pending.is_empty())
+    };
     if group.pending().is_empty() {
         reply.null_array()
     } else {
@@ -167,8 +213,19 @@ struct Claim<'a> {
 
 impl<'a> Claim<'a> {
     fn new(args: Args<'a>, least_idle: i64, now: UnixMillis) -> Self {
-        let member = Member { key: args[0], group: args[1], name: args[2] };
-        Self { member, least_idle, delivered: now, deliveries: None, is_forced: false, gives_only_ids: false }
+        let member = Member {
+            key: args[0],
+            group: args[1],
+            name: args[2],
+        };
+        Self {
+            member,
+            least_idle,
+            delivered: now,
+            deliveries: None,
+            is_forced: false,
+            gives_only_ids: false,
+        }
     }
 
     /// Replies with the entries that it will claim, which with the deleted ones are at most `most`. It changes nothing.
@@ -191,16 +248,23 @@ impl<'a> Claim<'a> {
             }
             let last_delivery = match planned.get(&id) {
                 Some(&deliveries) => Some((self.delivered, deliveries)),
-                None => group.pending().get(&id).map(|pending| (pending.delivered, pending.deliveries)),
+                None => group
+                    .pending()
+                    .get(&id)
+                    .map(|pending| (pending.delivered, pending.deliveries)),
             };
             let old = match last_delivery {
-                Some((time, deliveries)) if self.least_idle <= 0 || now.0 - time.0 >= self.least_idle => {
+                Some((time, deliveries))
+                    if self.least_idle <= 0 || now.0 - time.0 >= self.least_idle =>
+                {
                     deliveries
                 }
                 None if self.is_forced => 1,
                 _ => continue,
             };
-            let deliveries = self.deliveries.unwrap_or(old.saturating_add((!self.gives_only_ids).into()));
+            let deliveries = self
+                .deliveries
+                .unwrap_or(old.saturating_add((!self.gives_only_ids).into()));
             if may_repeat {
                 planned.insert(id, deliveries);
             }
@@ -212,7 +276,8 @@ impl<'a> Claim<'a> {
             }
             cx.reply.check_room()?;
         }
-        cx.reply.resolve(header, |reply| reply.array(plan.claimed.len()));
+        cx.reply
+            .resolve(header, |reply| reply.array(plan.claimed.len()));
         Ok(plan)
     }
 
@@ -258,7 +323,10 @@ pub(super) fn xclaim(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut claim = Claim::new(args, 0, now);
     claim.member.peek(cx.keys)?;
     claim.least_idle = parse::int_or(args[3], "ERR Invalid min-idle-time argument for XCLAIM")?;
-    let ids: Vec<_> = args[4..].iter().map_while(|word| ids::exact(word).ok()).collect();
+    let ids: Vec<_> = args[4..]
+        .iter()
+        .map_while(|word| ids::exact(word).ok())
+        .collect();
     let mut options = Options::new(&args[4 + ids.len()..]);
     while let Some(option) = options.keyword() {
         let number = |word, name: &str| {
@@ -276,7 +344,13 @@ pub(super) fn xclaim(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
                 claim.deliveries = Some(number(word, "RETRYCOUNT")?).filter(|&count| count >= 0)
             }
             b"lastid" if let Ok(word) = options.value() => last_id = ids::exact(word)?,
-            _ => return Err(Error::unsupported("ERR Unrecognized XCLAIM option '", option.word, "'")),
+            _ => {
+                return Err(Error::unsupported(
+                    "ERR Unrecognized XCLAIM option '",
+                    option.word,
+                    "'",
+                ));
+            }
         }
     }
     if !(LONG_AGO..=now).contains(&claim.delivered) {
@@ -316,12 +390,21 @@ pub(super) fn xautoclaim(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     }
     // It looks at ten times as many entries as it may claim. One more tells where to go on.
     let (_, group) = claim.member.peek(cx.keys)?;
-    let ids: Vec<_> = group.pending().iter_from(&first).map(|(&id, _)| id).take(most * 10 + 1).collect();
+    let ids: Vec<_> = group
+        .pending()
+        .iter_from(&first)
+        .map(|(&id, _)| id)
+        .take(most * 10 + 1)
+        .collect();
     cx.reply.array(3);
     let cursor = cx.reply.defer();
     let plan = claim.plan(cx, &ids[..ids.len().min(most * 10)], most)?;
-    cx.reply.resolve(cursor, |reply| write_id(reply, ids.get(plan.examined).copied().unwrap_or_default()));
+    cx.reply.resolve(cursor, |reply| {
+        write_id(reply, ids.get(plan.examined).copied().unwrap_or_default())
+    });
     cx.reply.array(plan.deleted.len());
-    plan.deleted.iter().for_each(|&id| write_id(&mut *cx.reply, id));
+    plan.deleted
+        .iter()
+        .for_each(|&id| write_id(&mut *cx.reply, id));
     claim.apply(cx, &plan)
 }

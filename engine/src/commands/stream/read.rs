@@ -27,7 +27,13 @@ struct Request<'a> {
 
 impl<'a> Request<'a> {
     fn parse(cx: &Context<'_, '_>, args: Args<'a>) -> Result<Self, Error> {
-        let (mut options, mut request) = (Options::new(args), Self { most: usize::MAX, ..Self::default() });
+        let (mut options, mut request) = (
+            Options::new(args),
+            Self {
+                most: usize::MAX,
+                ..Self::default()
+            },
+        );
         let is_group = cx.name == "xreadgroup";
         let for_groups = |name: &str| {
             Error::from(format!(
@@ -35,11 +41,16 @@ impl<'a> Request<'a> {
             ))
         };
         loop {
-            let (option, left) = (options.keyword().ok_or(Error::SYNTAX)?, options.rest().len());
+            let (option, left) = (
+                options.keyword().ok_or(Error::SYNTAX)?,
+                options.rest().len(),
+            );
             match (&*option, left) {
                 (b"block", 1..) => {
-                    let millis =
-                        parse::int_or(options.value()?, "ERR timeout is not an integer or out of range")?;
+                    let millis = parse::int_or(
+                        options.value()?,
+                        "ERR timeout is not an integer or out of range",
+                    )?;
                     request.expires_at = Some(parse::timeout_millis(millis, cx.keys.now())?);
                 }
                 (b"count", 1..) => {
@@ -65,7 +76,11 @@ impl<'a> Request<'a> {
         }
         (request.names, request.ids) = options.rest().split_at(options.rest().len() / 2);
         if request.names.len() != request.ids.len() {
-            let symbols = if is_group { "ID or '>'" } else { "ID, '+', or '$'" };
+            let symbols = if is_group {
+                "ID or '>'"
+            } else {
+                "ID, '+', or '$'"
+            };
             return Err(format!(
                 "ERR Unbalanced '{}' list of streams: for each stream key an {symbols} must be specified.",
                 cx.name
@@ -89,7 +104,11 @@ impl<'a> Request<'a> {
         if let Some([group, _]) = self.reader
             && !stream.is_some_and(|stream| stream.groups.contains_key(*group))
         {
-            return Err(no_key_or_group(name, group, " in XREADGROUP with GROUP option"));
+            return Err(no_key_or_group(
+                name,
+                group,
+                " in XREADGROUP with GROUP option",
+            ));
         }
         Ok(Some(match (word, self.reader) {
             (b">", Some(_)) => return Ok(None),
@@ -107,9 +126,16 @@ impl<'a> Request<'a> {
                 )
                 .into());
             }
-            (b"$", None) => stream.map(|stream| stream.history.last_id).unwrap_or_default(),
+            (b"$", None) => stream
+                .map(|stream| stream.history.last_id)
+                .unwrap_or_default(),
             (b"+", None) => stream
-                .and_then(|stream| stream.log.nearest(StreamId::MAX, Direction::Backward)?.previous())
+                .and_then(|stream| {
+                    stream
+                        .log
+                        .nearest(StreamId::MAX, Direction::Backward)?
+                        .previous()
+                })
                 .unwrap_or_default(),
             _ => ids::exact(word)?,
         }))
@@ -118,8 +144,11 @@ impl<'a> Request<'a> {
 
 pub(super) fn xread(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let request = Request::parse(cx, args)?;
-    let positions =
-        request.names.iter().zip(request.ids).map(|(name, word)| request.position(cx, name, word));
+    let positions = request
+        .names
+        .iter()
+        .zip(request.ids)
+        .map(|(name, word)| request.position(cx, name, word));
     let positions: Vec<_> = positions.collect::<Result<_, _>>()?;
     let header = cx.reply.defer();
     let mut answered = 0;
@@ -133,7 +162,11 @@ pub(super) fn xread(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         }
         cx.reply.bulk(name);
         let has_answer = if let Some(reader) = request.reader {
-            let member = Member { key: name, group: reader[0], name: reader[1] };
+            let member = Member {
+                key: name,
+                group: reader[0],
+                name: reader[1],
+            };
             let now = cx.keys.now();
             let (stream, group) = member.peek(cx.keys)?;
             let preview = previews.get(name, group);
@@ -141,9 +174,12 @@ pub(super) fn xread(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             let mut delivery = Delivery::new(member, stream.size_hint(), &request);
             // Redis takes the highest id for `>`.
             match position.filter(|&after| after != StreamId::MAX) {
-                Some(after) => delivery.plan_history(&mut *cx.reply, &stream.log, group, after, request.most),
+                Some(after) => {
+                    delivery.plan_history(&mut *cx.reply, &stream.log, group, after, request.most)
+                }
                 None => {
-                    let next_idle = delivery.plan_next(&mut *cx.reply, &stream.log, group, &request, now);
+                    let next_idle =
+                        delivery.plan_next(&mut *cx.reply, &stream.log, group, &request, now);
                     retry_at = retry_at.min(next_idle);
                 }
             }
@@ -155,30 +191,45 @@ pub(super) fn xread(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             deliveries.push(delivery);
             has_answer
         } else {
-            let found =
-                cx.keys.peek(cx.keys.selected(), name).and_then(|entry| entry.value().typed::<Stream>().ok());
-            found.zip(position.and_then(StreamId::next)).is_some_and(|(stream, first)| {
-                write_range(
-                    &mut *cx.reply,
-                    &stream.log,
-                    [first, StreamId::MAX],
-                    Direction::Forward,
-                    request.most,
-                ) > 0
-            })
+            let found = cx
+                .keys
+                .peek(cx.keys.selected(), name)
+                .and_then(|entry| entry.value().typed::<Stream>().ok());
+            found
+                .zip(position.and_then(StreamId::next))
+                .is_some_and(|(stream, first)| {
+                    write_range(
+                        &mut *cx.reply,
+                        &stream.log,
+                        [first, StreamId::MAX],
+                        Direction::Forward,
+                        request.most,
+                    ) > 0
+                })
         };
         cx.reply.check_room()?;
-        if has_answer { answered += 1 } else { cx.reply.rewind(start) }
+        if has_answer {
+            answered += 1
+        } else {
+            cx.reply.rewind(start)
+        }
     }
     let waits = answered == 0
         && request.expires_at.is_some_and(|expires_at| {
             // `$` must go on meaning what it means now.
-            let last_words =
-                positions.iter().flatten().map(|id| id.to_string().into_bytes().into()).collect();
+            let last_words = positions
+                .iter()
+                .flatten()
+                .map(|id| id.to_string().into_bytes().into())
+                .collect();
             cx.wait_for(Wait {
                 retry_at,
                 last_words,
-                ..Wait::new(request.names, request.reader.is_none().then_some("stream"), expires_at)
+                ..Wait::new(
+                    request.names,
+                    request.reader.is_none().then_some("stream"),
+                    expires_at,
+                )
             })
         });
     cx.reply.resolve(header, |reply| match answered {
@@ -188,7 +239,9 @@ pub(super) fn xread(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         _ => reply.array(answered),
     });
     cx.reply.check_room()?;
-    deliveries.iter().try_for_each(|delivery| delivery.apply(cx))
+    deliveries
+        .iter()
+        .try_for_each(|delivery| delivery.apply(cx))
 }
 
 /// For each stream that `XREADGROUP` names twice or more, a copy of its group as the earlier deliveries will leave it.
@@ -201,7 +254,13 @@ impl<'a> Previews<'a> {
         }
         let mut names = request.names.to_vec();
         names.sort_unstable();
-        Self(names.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| (pair[0], None)).collect())
+        Self(
+            names
+                .windows(2)
+                .filter(|pair| pair[0] == pair[1])
+                .map(|pair| (pair[0], None))
+                .collect(),
+        )
     }
 
     fn get(&mut self, name: &[u8], group: &Group) -> Option<&mut Group> {
@@ -224,7 +283,14 @@ struct Delivery<'a> {
 impl<'a> Delivery<'a> {
     fn new(member: Member<'a>, size_hint: SizeHint, request: &Request<'_>) -> Self {
         let skips_pending = request.skips_pending;
-        Self { member, size_hint, skips_pending, is_history: false, repeated: Vec::new(), new: Vec::new() }
+        Self {
+            member,
+            size_hint,
+            skips_pending,
+            is_history: false,
+            repeated: Vec::new(),
+            new: Vec::new(),
+        }
     }
 
     fn len(&self) -> usize {
@@ -289,15 +355,23 @@ impl<'a> Delivery<'a> {
     ) {
         self.is_history = true;
         let consumer = group.consumers().get(self.member.name);
-        let later = consumer.zip(after.next()).map(|(consumer, first)| consumer.pending.iter_from(&first));
-        let ids: Vec<_> = later.into_iter().flatten().map(|(&id, ())| id).take(most).collect();
+        let later = consumer
+            .zip(after.next())
+            .map(|(consumer, first)| consumer.pending.iter_from(&first));
+        let ids: Vec<_> = later
+            .into_iter()
+            .flatten()
+            .map(|(&id, ())| id)
+            .take(most)
+            .collect();
         reply.array(ids.len());
         for id in ids {
             if reply.overflowed() {
                 break;
             }
             if write_one(reply, log, id, 0) {
-                self.repeated.push((id, group.listed(id).deliveries.saturating_add(1)));
+                self.repeated
+                    .push((id, group.listed(id).deliveries.saturating_add(1)));
             } else {
                 reply.array(2);
                 write_id(reply, id);

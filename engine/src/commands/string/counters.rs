@@ -14,7 +14,9 @@ const INCRBYFLOAT: Event = Class::STRING.event("incrbyfloat");
 #[inline]
 pub(super) fn add(cx: &mut Context<'_, '_>, name: &[u8], increment: i64) -> Outcome {
     let mut key = cx.keys.write(name);
-    let sum = i64::stored(key.string()?)?.checked_add(increment).ok_or(Error::OVERFLOW)?;
+    let sum = i64::stored(key.string()?)?
+        .checked_add(increment)
+        .ok_or(Error::OVERFLOW)?;
     key.set(Object::Int(sum), key.deadline());
     key.changed(INCRBY);
     cx.reply.int(sum);
@@ -40,10 +42,18 @@ pub(super) fn decrby(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 
 pub(super) fn incrbyfloat(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
-    let value =
-        key.string()?.map_or(Some(LongDouble::from_int(0)), |string| LongDouble::parse(&string.to_bytes()));
-    let (value, increment) = value.zip(LongDouble::parse(args[1])).ok_or(Error::NOT_A_FLOAT)?;
-    let sum = value.checked_add(increment).ok_or(Error::NOT_FINITE)?.to_text();
+    let value = key
+        .string()?
+        .map_or(Some(LongDouble::from_int(0)), |string| {
+            LongDouble::parse(&string.to_bytes())
+        });
+    let (value, increment) = value
+        .zip(LongDouble::parse(args[1]))
+        .ok_or(Error::NOT_A_FLOAT)?;
+    let sum = value
+        .checked_add(increment)
+        .ok_or(Error::NOT_FINITE)?
+        .to_text();
     key.set_string(&sum, key.deadline());
     key.changed(INCRBYFLOAT);
     cx.effects.replace(&[b"SET", args[0], &sum, b"KEEPTTL"]);
@@ -89,7 +99,9 @@ impl Number for i64 {
 
     #[inline]
     fn stored(string: Option<Str<'_>>) -> Result<Self, Error> {
-        string.map_or(Some(0), Str::to_int).ok_or(Error::NOT_AN_INTEGER)
+        string
+            .map_or(Some(0), Str::to_int)
+            .ok_or(Error::NOT_AN_INTEGER)
     }
 
     fn plus(self, other: Self) -> Option<Self> {
@@ -97,7 +109,8 @@ impl Number for i64 {
     }
 
     fn minus(self, other: Self) -> Result<Self, Error> {
-        self.checked_sub(other).ok_or(Error::new("ERR applied increment would overflow"))
+        self.checked_sub(other)
+            .ok_or(Error::new("ERR applied increment would overflow"))
     }
 
     fn text(self) -> Vec<u8> {
@@ -126,7 +139,9 @@ impl Number for LongDouble {
     }
 
     fn stored(string: Option<Str<'_>>) -> Result<Self, Error> {
-        match string.map_or(Some(Self::from_int(0)), |string| Self::parse(&string.to_bytes())) {
+        match string.map_or(Some(Self::from_int(0)), |string| {
+            Self::parse(&string.to_bytes())
+        }) {
             Some(value) if value.is_infinite() => Err(Error::new("ERR value cannot be Infinity")),
             value => value.ok_or(Error::NOT_A_FLOAT),
         }
@@ -137,7 +152,8 @@ impl Number for LongDouble {
     }
 
     fn minus(self, other: Self) -> Result<Self, Error> {
-        self.checked_add(-other).ok_or(Error::new("ERR applied increment would be Infinity"))
+        self.checked_add(-other)
+            .ok_or(Error::new("ERR applied increment would be Infinity"))
     }
 
     fn text(self) -> Vec<u8> {
@@ -161,7 +177,8 @@ struct Increx<'a> {
 }
 
 pub(super) fn increx(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let (mut options, mut increx, mut is_float) = (Options::new(&args[1..]), Increx::default(), false);
+    let (mut options, mut increx, mut is_float) =
+        (Options::new(&args[1..]), Increx::default(), false);
     while let Some(option) = options.keyword() {
         let is_unsaid = increx.lifetime == Lifetime::Unsaid;
         match &*option {
@@ -170,7 +187,8 @@ pub(super) fn increx(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             }
             b"byfloat" if increx.increment.is_none() => {
                 is_float = true;
-                if LongDouble::argument(increx.increment.insert(options.value()?), "Increment")?.is_infinite()
+                if LongDouble::argument(increx.increment.insert(options.value()?), "Increment")?
+                    .is_infinite()
                 {
                     return Err(Error::new("ERR BYFLOAT increment cannot be Infinity"));
                 }
@@ -178,7 +196,9 @@ pub(super) fn increx(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             b"lbound" if increx.lower.is_none() => increx.lower = Some(options.value()?),
             b"ubound" if increx.upper.is_none() => increx.upper = Some(options.value()?),
             b"saturate" if !increx.saturates => increx.saturates = true,
-            b"enx" if !increx.keeps_ttl && increx.lifetime != Lifetime::Persist => increx.keeps_ttl = true,
+            b"enx" if !increx.keeps_ttl && increx.lifetime != Lifetime::Persist => {
+                increx.keeps_ttl = true
+            }
             b"persist" if is_unsaid && !increx.keeps_ttl => increx.lifetime = Lifetime::Persist,
             other if is_unsaid && let Some(timing) = Timing::of(other) => {
                 increx.lifetime = Lifetime::Until(timing, options.value()?)
@@ -186,17 +206,24 @@ pub(super) fn increx(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             _ => return Err(Error::SYNTAX),
         }
     }
-    if is_float { increx.run::<LongDouble>(cx, args[0]) } else { increx.run::<i64>(cx, args[0]) }
+    if is_float {
+        increx.run::<LongDouble>(cx, args[0])
+    } else {
+        increx.run::<i64>(cx, args[0])
+    }
 }
 
 impl Increx<'_> {
     fn run<N: Number>(&self, cx: &mut Context<'_, '_>, name: &[u8]) -> Outcome {
-        let number =
-            |word: Option<&[u8]>, what, default| word.map_or(Ok(default), |word| N::argument(word, what));
+        let number = |word: Option<&[u8]>, what, default| {
+            word.map_or(Ok(default), |word| N::argument(word, what))
+        };
         let zero = N::from_int(0);
         let increment = number(self.increment, "Increment", N::from_int(1))?;
-        let (lower, upper) =
-            (number(self.lower, "LBOUND", N::extremes().0)?, number(self.upper, "UBOUND", N::extremes().1)?);
+        let (lower, upper) = (
+            number(self.lower, "LBOUND", N::extremes().0)?,
+            number(self.upper, "UBOUND", N::extremes().1)?,
+        );
         if lower > upper {
             return Err(Error::new("ERR LBOUND can't be greater than UBOUND"));
         }
@@ -210,7 +237,11 @@ impl Increx<'_> {
         let new = match old.plus(increment) {
             Some(sum) if (lower..=upper).contains(&sum) => Some(sum),
             _ if !self.saturates => None,
-            sum => Some(if sum.map_or(increment < zero, |sum| sum < lower) { lower } else { upper }),
+            sum => Some(if sum.map_or(increment < zero, |sum| sum < lower) {
+                lower
+            } else {
+                upper
+            }),
         };
         cx.reply.array(2);
         new.unwrap_or(old).reply(&mut *cx.reply);
@@ -220,7 +251,8 @@ impl Increx<'_> {
         key.set_string(&new.text(), key.deadline());
         key.changed(N::EVENT);
         cx.effects.replace(&[b"SET", name, &new.text(), b"KEEPTTL"]);
-        if let Some(expires_at) = expires_at.filter(|_| !self.keeps_ttl || key.deadline().is_none()) {
+        if let Some(expires_at) = expires_at.filter(|_| !self.keeps_ttl || key.deadline().is_none())
+        {
             expiry::apply(&mut key, expires_at, &mut *cx.effects);
         } else if self.lifetime == Lifetime::Persist && expiry::clear(&mut key) {
             cx.effects.replace(&[b"PERSIST", name]);

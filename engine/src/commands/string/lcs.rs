@@ -12,7 +12,8 @@ pub(super) fn lcs(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut strings = Vec::new();
     for value in cx.keys.read_all(&args[..2]) {
         let string = value.map(|value| value.string()).transpose();
-        let string = string.map_err(|_| Error::new("ERR The specified keys must contain string values"))?;
+        let string =
+            string.map_err(|_| Error::new("ERR The specified keys must contain string values"))?;
         strings.push(string.map(|string| string.to_bytes()).unwrap_or_default());
     }
     let mut options = Options::new(&args[2..]);
@@ -27,7 +28,9 @@ pub(super) fn lcs(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         }
     }
     if wants_len && wants_runs {
-        return Err(Error::new("ERR If you want both the length and indexes, please just use IDX."));
+        return Err(Error::new(
+            "ERR If you want both the length and indexes, please just use IDX.",
+        ));
     }
     let (one, other) = (&*strings[0], &*strings[1]);
     // Redis's limit, which bounds the time too, counts four bytes for each pair of positions.
@@ -60,7 +63,11 @@ pub(super) fn lcs(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         cx.reply.int_field("len", len as i64);
     } else {
         cx.reply.bulk_with(len, |output| {
-            output.extend(runs.iter().rev().flat_map(|run| &one[run.starts[0]..][..run.len]))
+            output.extend(
+                runs.iter()
+                    .rev()
+                    .flat_map(|run| &one[run.starts[0]..][..run.len]),
+            )
         });
     }
     Ok(())
@@ -74,10 +81,15 @@ fn common_runs(one: &[u8], other: &[u8]) -> Vec<Run> {
     let mut lengths = vec![0_u32; other.len()];
     for (row, byte) in one.iter().enumerate() {
         let (mut diagonal, mut left) = (0, 0);
-        for (bit, (length, other_byte)) in (row * other.len()..).zip(lengths.iter_mut().zip(other)) {
+        for (bit, (length, other_byte)) in (row * other.len()..).zip(lengths.iter_mut().zip(other))
+        {
             let above = *length;
             shortens_one[bit / 64] |= u64::from(above > left) << (bit % 64);
-            left = if byte == other_byte { diagonal + 1 } else { above.max(left) };
+            left = if byte == other_byte {
+                diagonal + 1
+            } else {
+                above.max(left)
+            };
             (*length, diagonal) = (left, above);
         }
     }
@@ -85,9 +97,14 @@ fn common_runs(one: &[u8], other: &[u8]) -> Vec<Run> {
     while let [Some(row), Some(column)] = ends.map(|end| end.checked_sub(1)) {
         let bit = row * other.len() + column;
         if one[row] == other[column] {
-            let len = runs.pop_if(|run| run.starts == ends).map_or(0, |run| run.len);
+            let len = runs
+                .pop_if(|run| run.starts == ends)
+                .map_or(0, |run| run.len);
             ends = [row, column];
-            runs.push(Run { starts: ends, len: len + 1 });
+            runs.push(Run {
+                starts: ends,
+                len: len + 1,
+            });
         } else {
             ends[usize::from(shortens_one[bit / 64] >> (bit % 64) & 1 == 0)] -= 1;
         }

@@ -61,7 +61,10 @@ fn reply_string(cx: &mut Context<'_, '_>, key: &[u8]) -> Result<bool, Error> {
 /// Replies with a range of a large string that has just been read, without copying it.
 #[cold]
 fn reply_shared(cx: &mut Context<'_, '_>, key: &[u8], range: Range<usize>) {
-    let string = cx.keys.share_string(key).expect("a large string is an object of its own");
+    let string = cx
+        .keys
+        .share_string(key)
+        .expect("a large string is an object of its own");
     cx.reply.shared(string, range);
 }
 
@@ -116,7 +119,11 @@ pub(super) fn clamped_range(start: i64, end: i64, len: usize) -> Range<usize> {
     if start < 0 && end < start {
         return 0..0;
     }
-    parse::index_range(start, if end < 0 { end.max(-(len as i64)) } else { end }, len)
+    parse::index_range(
+        start,
+        if end < 0 { end.max(-(len as i64)) } else { end },
+        len,
+    )
 }
 
 fn getrange(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
@@ -146,7 +153,8 @@ fn digest_of(string: Str<'_>) -> String {
 }
 
 fn digest(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    cx.reply.bulk_or_null(cx.keys.string(args[0])?.map(digest_of));
+    cx.reply
+        .bulk_or_null(cx.keys.string(args[0])?.map(digest_of));
     Ok(())
 }
 
@@ -156,7 +164,8 @@ fn append(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let old_len = key.string()?.map(Str::len);
     if let Some(len) = old_len {
         limits.check_string(len + args[1].len())?;
-        key.edit_string(&config.encodings)?.write(len, args[1], &config.encodings);
+        key.edit_string(&config.encodings)?
+            .write(len, args[1], &config.encodings);
     } else {
         key.set_string(args[1], None);
     }
@@ -166,14 +175,15 @@ fn append(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 }
 
 fn setrange(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let offset =
-        usize::try_from(parse::int(args[1])?).map_err(|_| Error::new("ERR offset is out of range"))?;
+    let offset = usize::try_from(parse::int(args[1])?)
+        .map_err(|_| Error::new("ERR offset is out of range"))?;
     let limits = cx.limits();
     let (config, mut key, bytes) = (cx.config, cx.keys.write(args[0]), args[2]);
     let mut len = key.string()?.map_or(0, Str::len);
     if !bytes.is_empty() {
         limits.check_string(offset + bytes.len())?;
-        key.edit_string(&config.encodings)?.write(offset, bytes, &config.encodings);
+        key.edit_string(&config.encodings)?
+            .write(offset, bytes, &config.encodings);
         key.changed(Class::STRING.event("setrange"));
         len = len.max(offset + bytes.len());
     }

@@ -26,14 +26,21 @@ impl Comparison {
             b"ifdne" => (false, true),
             _ => return None,
         };
-        Some(Self { wants_equal, by_digest })
+        Some(Self {
+            wants_equal,
+            by_digest,
+        })
     }
 
     fn holds(self, string: Option<Str<'_>>, other: &[u8]) -> Result<bool, Error> {
         let is_equal = match string {
             None => false,
-            Some(string) if !self.by_digest => string.len() == other.len() && string.to_bytes() == other,
-            Some(string) if other.len() == 16 => digest_of(string).as_bytes().eq_ignore_ascii_case(other),
+            Some(string) if !self.by_digest => {
+                string.len() == other.len() && string.to_bytes() == other
+            }
+            Some(string) if other.len() == 16 => {
+                digest_of(string).as_bytes().eq_ignore_ascii_case(other)
+            }
             Some(_) => return Err(Error::new("ERR must be exactly 16 hexadecimal characters")),
         };
         Ok(is_equal == self.wants_equal)
@@ -58,13 +65,15 @@ impl<'a> SetOptions<'a> {
                 b"xx" if parsed.must_exist != Some(false) => parsed.must_exist = Some(true),
                 b"get" => parsed.get = true,
                 b"keepttl" => parsed.lifetime.choose(Lifetime::Keep)?,
-                other if let Some(timing) = Timing::of(other) => {
-                    parsed.lifetime.choose(Lifetime::Until(timing, options.value()?))?
-                }
+                other if let Some(timing) = Timing::of(other) => parsed
+                    .lifetime
+                    .choose(Lifetime::Until(timing, options.value()?))?,
                 other
                     if let Some(comparison) = Comparison::of(other)
                         && parsed.must_exist.is_none()
-                        && parsed.comparison.is_none_or(|(earlier, _)| earlier == comparison) =>
+                        && parsed
+                            .comparison
+                            .is_none_or(|(earlier, _)| earlier == comparison) =>
                 {
                     parsed.comparison = Some((comparison, options.value()?));
                 }
@@ -77,7 +86,8 @@ impl<'a> SetOptions<'a> {
 
 #[inline]
 fn store_until(key: &mut Key<'_>, value: &[u8], expires_at: UnixMillis) {
-    key.replacing_with("string").set_string(value, Some(expires_at));
+    key.replacing_with("string")
+        .set_string(value, Some(expires_at));
     key.changed(SET);
     key.changed(Event::EXPIRE);
 }
@@ -120,19 +130,32 @@ fn store(
 }
 
 #[inline]
-fn set_with(cx: &mut Context<'_, '_>, name: &[u8], value: &[u8], options: &SetOptions<'_>) -> Outcome {
+fn set_with(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    value: &[u8],
+    options: &SetOptions<'_>,
+) -> Outcome {
     let expires_at = options.lifetime.deadline(cx)?;
     if options.get {
         reply_string(cx, name)?;
         cx.reply.check_room()?;
     }
     let mut key = cx.keys.write(name);
-    let is_allowed = options.must_exist.is_none_or(|must_exist| key.exists() == must_exist)
-        && options
-            .comparison
-            .map_or(Ok(true), |(comparison, other)| comparison.holds(key.string()?, other))?;
+    let is_allowed = options
+        .must_exist
+        .is_none_or(|must_exist| key.exists() == must_exist)
+        && options.comparison.map_or(Ok(true), |(comparison, other)| {
+            comparison.holds(key.string()?, other)
+        })?;
     if is_allowed {
-        store(&mut key, value, options.lifetime, expires_at, &mut *cx.effects);
+        store(
+            &mut key,
+            value,
+            options.lifetime,
+            expires_at,
+            &mut *cx.effects,
+        );
     }
     match (options.get, is_allowed) {
         (true, _) => {}
@@ -154,8 +177,10 @@ pub(super) fn set(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     // This form, in which the AOF and primaries give every expiry time, is its own effect.
     if let [name, value, option, _] = args
         && option.eq_ignore_ascii_case(b"pxat")
-        && let Some(expires_at) =
-            options.lifetime.deadline(cx)?.filter(|&expires_at| expires_at > cx.keys.expired_before())
+        && let Some(expires_at) = options
+            .lifetime
+            .deadline(cx)?
+            .filter(|&expires_at| expires_at > cx.keys.expired_before())
     {
         store_until(&mut cx.keys.write(name), value, expires_at);
         cx.reply.ok();
@@ -169,12 +194,23 @@ pub(super) fn setex(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) ->
         cx,
         args[0],
         args[2],
-        &SetOptions { lifetime: Lifetime::Until(timing, args[1]), ..SetOptions::default() },
+        &SetOptions {
+            lifetime: Lifetime::Until(timing, args[1]),
+            ..SetOptions::default()
+        },
     )
 }
 
 pub(super) fn getset(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    set_with(cx, args[0], args[1], &SetOptions { get: true, ..SetOptions::default() })
+    set_with(
+        cx,
+        args[0],
+        args[1],
+        &SetOptions {
+            get: true,
+            ..SetOptions::default()
+        },
+    )
 }
 
 fn pairs<'a>(cx: &Context<'_, '_>, args: Args<'a>) -> Result<&'a [[&'a [u8]; 2]], Error> {
@@ -218,17 +254,28 @@ pub(super) fn msetex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         .ok_or(Error::new("ERR invalid numkeys value"))?;
     let (words, rest) = args[1..]
         .split_at_checked(count as usize * 2)
-        .ok_or(Error::of(ErrorKind::Unsupported, "ERR wrong number of key-value pairs"))?;
+        .ok_or(Error::of(
+            ErrorKind::Unsupported,
+            "ERR wrong number of key-value pairs",
+        ))?;
     let (pairs, options) = (pairs(cx, words)?, SetOptions::parse(rest)?);
     if options.get || options.comparison.is_some() {
         return Err(Error::SYNTAX);
     }
     let expires_at = options.lifetime.deadline(cx)?;
-    let is_allowed = options
-        .must_exist
-        .is_none_or(|must_exist| pairs.iter().all(|[name, _]| cx.keys.write(name).exists() == must_exist));
+    let is_allowed = options.must_exist.is_none_or(|must_exist| {
+        pairs
+            .iter()
+            .all(|[name, _]| cx.keys.write(name).exists() == must_exist)
+    });
     for [name, value] in pairs.iter().filter(|_| is_allowed) {
-        store(&mut cx.keys.write(name), value, options.lifetime, expires_at, &mut *cx.effects);
+        store(
+            &mut cx.keys.write(name),
+            value,
+            options.lifetime,
+            expires_at,
+            &mut *cx.effects,
+        );
     }
     cx.reply.flag(is_allowed);
     Ok(())
@@ -241,11 +288,12 @@ pub(super) fn delex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let mut key = cx.keys.write(args[0]);
     let mut is_allowed = key.exists();
     if is_allowed && let [_, keyword, other] = args {
-        let string = key
-            .string()
-            .map_err(|_| Error::new("ERR Key should be of string type if conditions are specified"))?;
-        let comparison = Comparison::of(&Keyword::of(keyword))
-            .ok_or(Error::new("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE"))?;
+        let string = key.string().map_err(|_| {
+            Error::new("ERR Key should be of string type if conditions are specified")
+        })?;
+        let comparison = Comparison::of(&Keyword::of(keyword)).ok_or(Error::new(
+            "ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE",
+        ))?;
         is_allowed = comparison.holds(string, other)?;
     }
     if is_allowed {

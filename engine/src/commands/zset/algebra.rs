@@ -20,7 +20,10 @@ enum Operand<'a> {
 impl<'a> Operand<'a> {
     fn of(value: Option<Stored<'a>>) -> Result<Self, Error> {
         value.map_or(Ok(Self::Missing), |value| {
-            Ok(value.typed().map(Self::ZSet).or_else(|_| value.typed().map(Self::Set))?)
+            Ok(value
+                .typed()
+                .map(Self::ZSet)
+                .or_else(|_| value.typed().map(Self::Set))?)
         })
     }
 
@@ -66,7 +69,11 @@ fn or_zero(score: f64) -> f64 {
 
 impl Aggregate {
     fn weigh(self, score: f64, weight: f64) -> f64 {
-        if self == Self::Count { weight } else { score * weight }
+        if self == Self::Count {
+            weight
+        } else {
+            score * weight
+        }
     }
 
     fn fold(self, total: f64, score: f64) -> f64 {
@@ -104,21 +111,32 @@ impl<'a> Query<'a> {
         operation: Operation,
         purpose: Use,
     ) -> Result<Self, Error> {
-        let count = usize::try_from(parse::int(args[0])?).ok().filter(|&count| count > 0);
-        let count =
-            count.ok_or_else(|| format!("ERR at least 1 input key is needed for '{command}' command"))?;
+        let count = usize::try_from(parse::int(args[0])?)
+            .ok()
+            .filter(|&count| count > 0);
+        let count = count
+            .ok_or_else(|| format!("ERR at least 1 input key is needed for '{command}' command"))?;
         let mut options = Options::new(&args[1..]);
-        let operands =
-            keys.read_all(options.values(count)?).into_iter().map(|value| Ok((Operand::of(value)?, 1.0)));
+        let operands = keys
+            .read_all(options.values(count)?)
+            .into_iter()
+            .map(|value| Ok((Operand::of(value)?, 1.0)));
         let operands = operands.collect::<Result<_, Error>>()?;
-        let mut query =
-            Self { operation, operands, aggregate: Aggregate::Sum, with_scores: false, limit: usize::MAX };
+        let mut query = Self {
+            operation,
+            operands,
+            aggregate: Aggregate::Sum,
+            with_scores: false,
+            limit: usize::MAX,
+        };
         let is_weighed = operation != Operation::Difference && purpose != Use::Count;
         while let Some(option) = options.keyword() {
             match &*option {
                 b"weights" if is_weighed => {
-                    for ((_, weight), word) in query.operands.iter_mut().zip(options.values(count)?) {
-                        *weight = parse_double(word).ok_or(Error::new("ERR weight value is not a float"))?;
+                    for ((_, weight), word) in query.operands.iter_mut().zip(options.values(count)?)
+                    {
+                        *weight = parse_double(word)
+                            .ok_or(Error::new("ERR weight value is not a float"))?;
                     }
                 }
                 b"aggregate" if is_weighed => {
@@ -189,10 +207,15 @@ impl<'a> Query<'a> {
                 }
             }
         }
-        let mut rows: Vec<_> = scores.into_iter().map(|(member, score)| (score, member)).collect();
+        let mut rows: Vec<_> = scores
+            .into_iter()
+            .map(|(member, score)| (score, member))
+            .collect();
         // Adding zero makes the two zeros one.
         rows.sort_unstable_by(|one, other| {
-            (one.0 + 0.0).total_cmp(&(other.0 + 0.0)).then_with(|| one.1.cmp(&other.1))
+            (one.0 + 0.0)
+                .total_cmp(&(other.0 + 0.0))
+                .then_with(|| one.1.cmp(&other.1))
         });
         rows
     }
@@ -203,7 +226,8 @@ pub(super) fn reply(cx: &mut Context<'_, '_>, args: Args<'_>, operation: Operati
     let rows = query.rows();
     if query.with_scores {
         cx.reply.pairs(rows.len());
-        rows.iter().for_each(|(score, member)| cx.reply.scored(Item::Bytes(member), *score));
+        rows.iter()
+            .for_each(|(score, member)| cx.reply.scored(Item::Bytes(member), *score));
     } else {
         cx.reply.array(rows.len());
         rows.iter().for_each(|(_, member)| cx.reply.bulk(member));
@@ -214,12 +238,15 @@ pub(super) fn reply(cx: &mut Context<'_, '_>, args: Args<'_>, operation: Operati
 pub(super) fn store(cx: &mut Context<'_, '_>, args: Args<'_>, operation: Operation) -> Outcome {
     let query = Query::parse(cx.keys, cx.name, &args[1..], operation, Use::Store)?;
     let (mut rows, aggregate) = (query.rows(), query.aggregate);
-    let has_negative_zero = rows.iter().any(|(score, _)| *score == 0.0 && score.is_sign_negative());
+    let has_negative_zero = rows
+        .iter()
+        .any(|(score, _)| *score == 0.0 && score.is_sign_negative());
     let encodings = &cx.config.encodings;
     let result = if has_negative_zero && cx.replays_peer() {
         super::move_longest_to_front(&mut rows);
         let mut result = ZSet::new(rows.len(), encodings);
-        rows.iter().for_each(|(score, member)| _ = result.insert(member, *score, encodings));
+        rows.iter()
+            .for_each(|(score, member)| _ = result.insert(member, *score, encodings));
         result
     } else {
         super::from_sorted(&rows, encodings)
@@ -236,7 +263,10 @@ pub(super) fn store(cx: &mut Context<'_, '_>, args: Args<'_>, operation: Operati
 }
 
 pub(super) fn zintercard(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let (query, mut len) = (Query::parse(cx.keys, cx.name, args, Operation::Intersection, Use::Count)?, 0);
+    let (query, mut len) = (
+        Query::parse(cx.keys, cx.name, args, Operation::Intersection, Use::Count)?,
+        0,
+    );
     query.intersect(|_, _| {
         len += 1;
         go_on(len < query.limit)

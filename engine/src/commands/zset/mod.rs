@@ -82,15 +82,23 @@ fn zadd(cx: &mut Context<'_, '_>, args: Args<'_>, mut add: Add) -> Outcome {
         }
         rest = others;
     }
-    let (pairs @ [_, ..], []) = rest.as_chunks() else { return Err(Error::SYNTAX) };
+    let (pairs @ [_, ..], []) = rest.as_chunks() else {
+        return Err(Error::SYNTAX);
+    };
     if add.nx && add.xx {
-        return Err(Error::new("ERR XX and NX options at the same time are not compatible"));
+        return Err(Error::new(
+            "ERR XX and NX options at the same time are not compatible",
+        ));
     }
     if u8::from(add.nx) + u8::from(add.gt) + u8::from(add.lt) > 1 {
-        return Err(Error::new("ERR GT, LT, and/or NX options at the same time are not compatible"));
+        return Err(Error::new(
+            "ERR GT, LT, and/or NX options at the same time are not compatible",
+        ));
     }
     if add.increments && pairs.len() > 1 {
-        return Err(Error::new("ERR INCR option supports a single increment-element pair"));
+        return Err(Error::new(
+            "ERR INCR option supports a single increment-element pair",
+        ));
     }
     let mut rows = smallvec::SmallVec::<[_; 4]>::with_capacity(pairs.len());
     for [score, member] in pairs {
@@ -100,7 +108,12 @@ fn zadd(cx: &mut Context<'_, '_>, args: Args<'_>, mut add: Add) -> Outcome {
 }
 
 impl Add {
-    pub(super) fn run(self, cx: &mut Context<'_, '_>, name: &[u8], rows: &[(f64, &[u8])]) -> Outcome {
+    pub(super) fn run(
+        self,
+        cx: &mut Context<'_, '_>,
+        name: &[u8],
+        rows: &[(f64, &[u8])],
+    ) -> Outcome {
         let (encodings, mut key) = (&cx.config.encodings, cx.keys.write(name));
         let zset = key.get_or_create(|| ZSet::new(rows.len(), encodings))?;
         if rows.len() > 1 {
@@ -108,7 +121,9 @@ impl Add {
         }
         let (mut added, mut moved, mut last) = (0, 0, None);
         for &(score, member) in rows {
-            let Some(score) = self.new_score(zset, member, score)? else { continue };
+            let Some(score) = self.new_score(zset, member, score)? else {
+                continue;
+            };
             match zset.insert(member, score, encodings) {
                 None => added += 1,
                 Some(old) => moved += usize::from(old != score),
@@ -124,7 +139,11 @@ impl Add {
         if self.increments {
             cx.reply.double_or_null(last);
         } else {
-            cx.reply.count(if self.counts_changes { added + moved } else { added });
+            cx.reply.count(if self.counts_changes {
+                added + moved
+            } else {
+                added
+            });
         }
         Ok(())
     }
@@ -135,7 +154,9 @@ impl Add {
         if !(self.nx || self.xx || self.gt || self.lt || self.increments) {
             return Ok(Some(score));
         }
-        let Some(old) = zset.score(member) else { return Ok((!self.xx).then_some(score)) };
+        let Some(old) = zset.score(member) else {
+            return Ok((!self.xx).then_some(score));
+        };
         let new = if self.increments { old + score } else { score };
         if new.is_nan() && !self.nx {
             return Err(Error::new("ERR resulting score is not a number (NaN)"));
@@ -145,14 +166,23 @@ impl Add {
 }
 
 /// A sorted set of rows that are in order already.
-pub(super) fn from_sorted(rows: &[(f64, Vec<u8>)], encodings: &mortise_encodings::Encodings) -> ZSet {
+pub(super) fn from_sorted(
+    rows: &[(f64, Vec<u8>)],
+    encodings: &mortise_encodings::Encodings,
+) -> ZSet {
     let mut zset = ZSet::new(rows.len(), encodings);
-    rows.iter().for_each(|(score, member)| zset.append(member, *score, encodings));
+    rows.iter()
+        .for_each(|(score, member)| zset.append(member, *score, encodings));
     zset
 }
 
 /// Gives the result that is about to replace `key` as the command's effect.
-pub(super) fn propagate_result(key: &Key<'_>, result: &ZSet, config: &Config, effects: &mut Effects) {
+pub(super) fn propagate_result(
+    key: &Key<'_>,
+    result: &ZSet,
+    config: &Config,
+    effects: &mut Effects,
+) {
     const ROWS_PER_COMMAND: usize = 1024;
     if !effects.is_recording() {
         return;
@@ -167,8 +197,14 @@ pub(super) fn propagate_result(key: &Key<'_>, result: &ZSet, config: &Config, ef
     });
     move_longest_to_front(&mut rows);
     for rows in rows.chunks(ROWS_PER_COMMAND) {
-        let scores: Vec<_> = rows.iter().map(|(score, _)| DoubleText::new(*score)).collect();
-        let words = scores.iter().zip(rows).flat_map(|(score, (_, member))| [score.as_bytes(), member]);
+        let scores: Vec<_> = rows
+            .iter()
+            .map(|(score, _)| DoubleText::new(*score))
+            .collect();
+        let words = scores
+            .iter()
+            .zip(rows)
+            .flat_map(|(score, (_, member))| [score.as_bytes(), member]);
         effects.replace_with_list(&[b"ZADD", key.name()], &words.collect::<Vec<_>>());
     }
 }
@@ -182,7 +218,10 @@ fn move_longest_to_front(rows: &mut [(f64, Vec<u8>)]) {
 
 fn reply_scores(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let zset = cx.keys.get::<ZSet>(args[0])?;
-    args[1..].iter().for_each(|member| cx.reply.double_or_null(zset.and_then(|zset| zset.score(member))));
+    args[1..].iter().for_each(|member| {
+        cx.reply
+            .double_or_null(zset.and_then(|zset| zset.score(member)))
+    });
     Ok(())
 }
 
@@ -200,7 +239,14 @@ fn zrank(cx: &mut Context<'_, '_>, args: Args<'_>, direction: Direction) -> Outc
     options.end()?;
     let found = cx.keys.get::<ZSet>(args[0])?.and_then(|zset| {
         let (rank, score) = zset.rank(args[1])?;
-        Some((if direction == Direction::Forward { rank } else { zset.len() - 1 - rank }, score))
+        Some((
+            if direction == Direction::Forward {
+                rank
+            } else {
+                zset.len() - 1 - rank
+            },
+            score,
+        ))
     });
     match (found, with_score) {
         (Some((rank, score)), true) => {

@@ -21,7 +21,11 @@ impl Side {
     }
 
     fn command(self) -> &'static str {
-        if self == Self::Min { "zpopmin" } else { "zpopmax" }
+        if self == Self::Min {
+            "zpopmin"
+        } else {
+            "zpopmax"
+        }
     }
 }
 
@@ -38,7 +42,9 @@ fn pop(
     let len = zset.as_ref().map_or(0, |zset| zset.len());
     let count = count.min(len);
     let is_nested = header(&mut *cx.reply, count);
-    let Some(zset) = zset.filter(|_| count > 0) else { return Ok(()) };
+    let Some(zset) = zset.filter(|_| count > 0) else {
+        return Ok(());
+    };
     let (ranks, direction) = match side {
         Side::Min => (0..count, Direction::Forward),
         Side::Max => (len - count..len, Direction::Backward),
@@ -53,7 +59,11 @@ fn pop(
     cx.reply.check_room()?;
     zset.remove_range(ranks);
     key.changed_many(Class::ZSET.event(side.command()), count);
-    cx.effects.replace(&[side.command().as_bytes(), name, IntBuffer::default().format(count as i64)]);
+    cx.effects.replace(&[
+        side.command().as_bytes(),
+        name,
+        IntBuffer::default().format(count as i64),
+    ]);
     Ok(())
 }
 
@@ -74,7 +84,9 @@ fn pop_first(
     side: Side,
     count: Option<usize>,
 ) -> Result<bool, Error> {
-    let Some(name) = names.iter().find(|name| cx.keys.write(name).exists()) else { return Ok(false) };
+    let Some(name) = names.iter().find(|name| cx.keys.write(name).exists()) else {
+        return Ok(false);
+    };
     pop(cx, name, side, count.unwrap_or(1), |reply, popped| {
         reply.array(if count.is_some() { 2 } else { 3 });
         reply.bulk(name);
@@ -99,14 +111,22 @@ fn pop_or_wait(
     timeout: &[u8],
 ) -> Outcome {
     let expires_at = parse::timeout(timeout, cx.keys.now())?;
-    if !pop_first(cx, names, side, count)? && !cx.wait_for(Wait::new(names, Some("zset"), expires_at)) {
+    if !pop_first(cx, names, side, count)?
+        && !cx.wait_for(Wait::new(names, Some("zset"), expires_at))
+    {
         cx.reply.null_array();
     }
     Ok(())
 }
 
 pub(super) fn bzpop(cx: &mut Context<'_, '_>, args: Args<'_>, side: Side) -> Outcome {
-    pop_or_wait(cx, &args[..args.len() - 1], side, None, args[args.len() - 1])
+    pop_or_wait(
+        cx,
+        &args[..args.len() - 1],
+        side,
+        None,
+        args[args.len() - 1],
+    )
 }
 
 pub(super) fn bzmpop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {

@@ -27,15 +27,19 @@ impl<'a> Bound<'a> {
         match (by, word) {
             (By::Name, b"-") => Ok(Self::First),
             (By::Name, b"+") => Ok(Self::Last),
-            (By::Name, [mark @ (b'[' | b'('), name @ ..]) => {
-                Ok(Self::Name { name, is_included: *mark == b'[' })
-            }
+            (By::Name, [mark @ (b'[' | b'('), name @ ..]) => Ok(Self::Name {
+                name,
+                is_included: *mark == b'[',
+            }),
             (By::Name, _) => Err(Error::new("ERR min or max not valid string range item")),
             _ => {
                 let text = word.strip_prefix(b"(");
                 let score = parse_range_double(text.unwrap_or(word))
                     .ok_or(Error::new("ERR min or max is not a float"))?;
-                Ok(Self::Score { score, is_included: text.is_none() })
+                Ok(Self::Score {
+                    score,
+                    is_included: text.is_none(),
+                })
             }
         }
     }
@@ -43,8 +47,12 @@ impl<'a> Bound<'a> {
     /// How many members lie before the cut that it makes, as a range's start or as its end.
     fn cut(self, zset: &ZSet, is_end: bool) -> usize {
         match self {
-            Self::Score { score, is_included } => zset.count_below_score(score, is_included == is_end),
-            Self::Name { name, is_included } => zset.count_below_member(name, is_included == is_end),
+            Self::Score { score, is_included } => {
+                zset.count_below_score(score, is_included == is_end)
+            }
+            Self::Name { name, is_included } => {
+                zset.count_below_member(name, is_included == is_end)
+            }
             Self::First => 0,
             Self::Last => zset.len(),
         }
@@ -86,7 +94,11 @@ struct Query<'a> {
 
 impl<'a> Query<'a> {
     /// `fixed` is what the command's own name says, which leaves no options for it.
-    fn parse(args: Args<'a>, fixed: Option<(By, Direction)>, may_score: bool) -> Result<Self, Error> {
+    fn parse(
+        args: Args<'a>,
+        fixed: Option<(By, Direction)>,
+        may_score: bool,
+    ) -> Result<Self, Error> {
         let ((mut by, mut direction), mut options) = (fixed.unzip(), Options::new(&args[2..]));
         let (mut offset, mut limit, mut with_scores) = (0, -1, false);
         while let Some(option) = options.keyword() {
@@ -102,7 +114,10 @@ impl<'a> Query<'a> {
                 _ => return Err(Error::SYNTAX),
             }
         }
-        let (by, direction) = (by.unwrap_or(By::Rank), direction.unwrap_or(Direction::Forward));
+        let (by, direction) = (
+            by.unwrap_or(By::Rank),
+            direction.unwrap_or(Direction::Forward),
+        );
         if by == By::Rank && limit != -1 {
             return Err(Error::of(
                 ErrorKind::Unsupported,
@@ -115,8 +130,18 @@ impl<'a> Query<'a> {
                 "ERR syntax error, WITHSCORES not supported in combination with BYLEX",
             ));
         }
-        let (min, max) = if by != By::Rank && direction == Direction::Backward { (1, 0) } else { (0, 1) };
-        Ok(Self { span: Span::parse(args[min], args[max], by)?, direction, offset, limit, with_scores })
+        let (min, max) = if by != By::Rank && direction == Direction::Backward {
+            (1, 0)
+        } else {
+            (0, 1)
+        };
+        Ok(Self {
+            span: Span::parse(args[min], args[max], by)?,
+            direction,
+            offset,
+            limit,
+            with_scores,
+        })
     }
 
     /// The ranks to give, lowest first.
@@ -124,14 +149,23 @@ impl<'a> Query<'a> {
         let Range { start, end } = self.span.ranks(zset);
         let is_forward = self.direction == Direction::Forward;
         if let Span::Indexes(..) = self.span {
-            return if is_forward { start..end } else { zset.len() - end..zset.len() - start };
+            return if is_forward {
+                start..end
+            } else {
+                zset.len() - end..zset.len() - start
+            };
         }
         // A negative offset skips all, and a negative limit is none.
-        let at_most =
-            |wanted: i64, most: usize| usize::try_from(wanted).map_or(most, |wanted| wanted.min(most));
+        let at_most = |wanted: i64, most: usize| {
+            usize::try_from(wanted).map_or(most, |wanted| wanted.min(most))
+        };
         let skipped = at_most(self.offset, end - start);
         let len = at_most(self.limit, end - start - skipped);
-        if is_forward { start + skipped..start + skipped + len } else { end - skipped - len..end - skipped }
+        if is_forward {
+            start + skipped..start + skipped + len
+        } else {
+            end - skipped - len..end - skipped
+        }
     }
 }
 
@@ -144,7 +178,11 @@ pub(in crate::commands) fn visit(
 ) {
     let mut left = ranks.len();
     if left > 0 {
-        let first = if direction == Direction::Forward { ranks.start } else { ranks.end - 1 };
+        let first = if direction == Direction::Forward {
+            ranks.start
+        } else {
+            ranks.end - 1
+        };
         let _ = zset.walk(first, direction, &mut |member, score| {
             visit(member, score);
             left -= 1;
@@ -153,12 +191,22 @@ pub(in crate::commands) fn visit(
     }
 }
 
-pub(super) fn reply(cx: &mut Context<'_, '_>, args: Args<'_>, fixed: Option<(By, Direction)>) -> Outcome {
+pub(super) fn reply(
+    cx: &mut Context<'_, '_>,
+    args: Args<'_>,
+    fixed: Option<(By, Direction)>,
+) -> Outcome {
     let (query, reply) = (Query::parse(&args[1..], fixed, true)?, &mut *cx.reply);
-    match cx.keys.get::<ZSet>(args[0])?.map(|zset| (zset, query.ranks(zset))) {
+    match cx
+        .keys
+        .get::<ZSet>(args[0])?
+        .map(|zset| (zset, query.ranks(zset)))
+    {
         Some((zset, ranks)) if query.with_scores => {
             reply.pairs(ranks.len());
-            visit(zset, ranks, query.direction, |member, score| reply.scored(member, score));
+            visit(zset, ranks, query.direction, |member, score| {
+                reply.scored(member, score)
+            });
         }
         Some((zset, ranks)) => {
             reply.array(ranks.len());
@@ -173,19 +221,30 @@ pub(super) fn store(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (query, encodings) = (Query::parse(&args[2..], None, false)?, &cx.config.encodings);
     let mut result = ZSet::new(0, encodings);
     if let Some(zset) = cx.keys.get::<ZSet>(args[1])? {
-        visit(zset, query.ranks(zset), Direction::Forward, |member, score| {
-            member.with_bytes(|member| result.append(member, score, encodings));
-        });
+        visit(
+            zset,
+            query.ranks(zset),
+            Direction::Forward,
+            |member, score| {
+                member.with_bytes(|member| result.append(member, score, encodings));
+            },
+        );
     }
     cx.limits().check_fits(result.memory())?;
     cx.reply.count(result.len());
-    cx.keys.write(args[0]).set_result(result, Class::ZSET.event("zrangestore"));
+    cx.keys
+        .write(args[0])
+        .set_result(result, Class::ZSET.event("zrangestore"));
     Ok(())
 }
 
 pub(super) fn count(cx: &mut Context<'_, '_>, args: Args<'_>, by: By) -> Outcome {
     let span = Span::parse(args[1], args[2], by)?;
-    cx.reply.count(cx.keys.get::<ZSet>(args[0])?.map_or(0, |zset| span.ranks(zset).len()));
+    cx.reply.count(
+        cx.keys
+            .get::<ZSet>(args[0])?
+            .map_or(0, |zset| span.ranks(zset).len()),
+    );
     Ok(())
 }
 

@@ -8,13 +8,13 @@ use std::time::Duration;
 use mortise_encodings::Rng;
 use mortise_store::{Keyspace, UnixMillis};
 
+use crate::cluster::Cluster;
+use crate::cluster::bus::LinkEvent;
 use crate::cluster::machine::{Action, PERIOD};
 use crate::node::{Core, Host};
 use crate::protocol::{OpenError, Outcome};
 use crate::replication::Phase;
 use crate::session::pubsub::Space;
-use crate::cluster::bus::LinkEvent;
-use crate::cluster::Cluster;
 
 impl Core {
     /// Becomes the node that the file describes, if `cluster-enabled` says so.
@@ -39,10 +39,15 @@ impl Core {
 
     /// Tells the machine the time, and how far the data is.
     fn update_cluster_facts(&mut self) {
-        let (reading, is_busy, written) =
-            (UnixMillis::from(self.clock.now()), self.is_busy(), self.stream_offset());
+        let (reading, is_busy, written) = (
+            UnixMillis::from(self.clock.now()),
+            self.is_busy(),
+            self.stream_offset(),
+        );
         let is_faulty = self.is_faulty_replica(reading);
-        let Some(cluster) = &mut self.cluster else { return };
+        let Some(cluster) = &mut self.cluster else {
+            return;
+        };
         let (primary, replication) = (cluster.machine.myself().primary, &self.replication);
         let facts = &mut cluster.machine.facts;
         facts.now.0 += (reading.0 - std::mem::replace(&mut cluster.last_reading, reading).0).max(0);
@@ -64,11 +69,15 @@ impl Core {
 
     /// Saves what a command has had the machine do, and follows it.
     pub(crate) fn commit_cluster(&mut self, keys: &mut Keyspace) -> Outcome {
-        let Some(cluster) = &mut self.cluster else { return Ok(()) };
+        let Some(cluster) = &mut self.cluster else {
+            return Ok(());
+        };
         cluster.settle(&*self.durability.disk);
         let fault = cluster.fault.clone();
         self.apply_cluster_changes(keys);
-        fault.map_or(Ok(()), |cause| Err(format!("ERR error saving the cluster node config: {cause}").into()))
+        fault.map_or(Ok(()), |cause| {
+            Err(format!("ERR error saving the cluster node config: {cause}").into())
+        })
     }
 
     /// Does a slice of the node's work, and returns how soon there is more. A script or a load may be under way.
@@ -82,7 +91,9 @@ impl Core {
             bus.poll(&mut |link, event| {
                 cluster.has_input = true;
                 match event {
-                    LinkEvent::Accepted { peer, local } => cluster.machine.accepted(link, peer, local),
+                    LinkEvent::Accepted { peer, local } => {
+                        cluster.machine.accepted(link, peer, local)
+                    }
                     LinkEvent::Received(bytes) => cluster.machine.receive(link, bytes),
                     LinkEvent::Closed => cluster.machine.closed(link),
                 }
@@ -99,9 +110,21 @@ impl Core {
         }
         for action in cluster.actions.drain(..) {
             match (action, &mut bus) {
-                (Action::Deliver { is_for_shard, channel, message }, _) => {
-                    let space = if is_for_shard { Space::Shard } else { Space::Channel };
-                    self.channels.publish(space, &channel, &message, &mut self.sessions);
+                (
+                    Action::Deliver {
+                        is_for_shard,
+                        channel,
+                        message,
+                    },
+                    _,
+                ) => {
+                    let space = if is_for_shard {
+                        Space::Shard
+                    } else {
+                        Space::Channel
+                    };
+                    self.channels
+                        .publish(space, &channel, &message, &mut self.sessions);
                 }
                 (Action::Connect(link, host, port), Some(bus)) => bus.connect(link, &host, port),
                 (Action::Send(link, bytes), Some(bus)) => bus.send(link, &bytes),
@@ -116,6 +139,10 @@ impl Core {
         if has_new_role {
             self.apply_role(keys);
         }
-        if self.purge_a_slice(keys) || has_more || has_new_role { Duration::ZERO } else { until_round }
+        if self.purge_a_slice(keys) || has_more || has_new_role {
+            Duration::ZERO
+        } else {
+            until_round
+        }
     }
 }

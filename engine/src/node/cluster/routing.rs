@@ -2,11 +2,11 @@
 
 use mortise_store::Slot;
 
-use crate::protocol::{Asking, Outcome};
+use crate::cluster::routing::{Client, CommandKeys, Redirect, ScriptSlot};
 use crate::node::{Context, Core};
 use crate::protocol::command::{Command, Flags};
+use crate::protocol::{Asking, Outcome};
 use crate::session::Session;
-use crate::cluster::routing::{ScriptSlot, Client, Redirect, CommandKeys};
 
 impl Context<'_> {
     /// Checks that a node serves the keys of a command that its session has sent.
@@ -14,10 +14,16 @@ impl Context<'_> {
     pub(crate) fn route(&mut self, command: &Command, words: &[&[u8]]) -> Outcome {
         let session = &mut self.core.sessions[self.id];
         if session.asking != Asking::No && session.transaction.is_none() {
-            session.asking = if session.asking == Asking::Next { Asking::Now } else { Asking::No };
+            session.asking = if session.asking == Asking::Next {
+                Asking::Now
+            } else {
+                Asking::No
+            };
         }
         match (&self.core.cluster, command.only_key()) {
-            (Some(cluster), Some(index)) if cluster.served.contains(self.keys.slot_of(words[index])) => {
+            (Some(cluster), Some(index))
+                if cluster.served.contains(self.keys.slot_of(words[index])) =>
+            {
                 Ok(())
             }
             _ => self.route_fully(command, words),
@@ -31,12 +37,18 @@ impl Context<'_> {
             return Ok(());
         };
         let mut request = self.core.command_keys(command, words);
-        if let Some(transaction) =
-            session.transaction.as_ref().filter(|_| command.flags.contains(Flags::EXEC))
+        if let Some(transaction) = session
+            .transaction
+            .as_ref()
+            .filter(|_| command.flags.contains(Flags::EXEC))
         {
             for queued in &transaction.queue {
-let words = queued.words();
-request.add(queued.command, &words, self.core.may_write(queued.command, &words));
+                let words = queued.words();
+                request.add(
+                    queued.command,
+                    &words,
+                    self.core.may_write(queued.command, &words),
+                );
             }
         }
         cluster
@@ -52,9 +64,14 @@ request.add(queued.command, &words, self.core.may_write(queued.command, &words))
         words: &[&[u8]],
         allowed: &mut ScriptSlot,
     ) -> Outcome {
-        let Some(cluster) = &self.core.cluster else { return Ok(()) };
+        let Some(cluster) = &self.core.cluster else {
+            return Ok(());
+        };
         let (request, name) = (self.core.command_keys(command, words), command.name);
-        let attempt = match (cluster.route(&request, client_of(&self.core.sessions[self.id]), self.keys), *allowed) {
+        let attempt = match (
+            cluster.route(&request, client_of(&self.core.sessions[self.id]), self.keys),
+            *allowed,
+        ) {
             (Ok(Some(slot)), ScriptSlot::First) => {
                 *allowed = ScriptSlot::Only(slot);
                 return Ok(());
@@ -69,14 +86,19 @@ request.add(queued.command, &words, self.core.may_write(queued.command, &words))
             }
             (Err(Redirect::TryAgain), _) => {
                 let cause = "undeclared keys were accessed during rehashing of the slot";
-                return Err(
-                    format!("ERR Unable to execute command '{name}' in script because {cause}").into()
-                );
+                return Err(format!(
+                    "ERR Unable to execute command '{name}' in script because {cause}"
+                )
+                .into());
             }
             (Err(Redirect::Unserved), _) => "access a slot not served",
             (Err(Redirect::Down), _) => "execute a command while the cluster is down",
-            (Err(Redirect::OnlyReads), _) => "execute a write command while the cluster is down and readonly",
-            (Err(Redirect::Moved(..) | Redirect::Ask(..)), _) => "access a non local key in a cluster node",
+            (Err(Redirect::OnlyReads), _) => {
+                "execute a write command while the cluster is down and readonly"
+            }
+            (Err(Redirect::Moved(..) | Redirect::Ask(..)), _) => {
+                "access a non local key in a cluster node"
+            }
         };
         Err(format!("ERR Script attempted to {attempt}").into())
     }
@@ -85,7 +107,8 @@ request.add(queued.command, &words, self.core.may_write(queued.command, &words))
 impl Core {
     fn may_write(&self, command: &Command, words: &[&[u8]]) -> bool {
         command.flags.contains(Flags::WRITE)
-            || command.flags.contains(Flags::SCRIPT) && self.scripts.declares_writes(command, words.get(1).copied())
+            || command.flags.contains(Flags::SCRIPT)
+                && self.scripts.declares_writes(command, words.get(1).copied())
     }
 
     fn command_keys<'a>(&self, command: &Command, words: &[&'a [u8]]) -> CommandKeys<'a> {
@@ -100,7 +123,10 @@ impl Core {
             let waiting = session.parked.as_ref()?.command_with_keys()?;
             let request = self.command_keys(waiting.command, &waiting.words());
             let slot = Slot::of(request.keys.first()?);
-            let redirect = cluster.machine.find_redirect(slot, &request, client_of(session), |_| true).err()?;
+            let redirect = cluster
+                .machine
+                .find_redirect(slot, &request, client_of(session), |_| true)
+                .err()?;
             Some((id, cluster.machine.error_for(redirect, client_of(session))))
         });
         for (id, error) in redirects.collect::<Vec<_>>() {
@@ -110,5 +136,9 @@ impl Core {
 }
 
 fn client_of(session: &Session) -> Client {
-    Client { asking: session.asking, reads_from_replica: session.reads_from_replica, is_tls: session.is_tls }
+    Client {
+        asking: session.asking,
+        reads_from_replica: session.reads_from_replica,
+        is_tls: session.is_tls,
+    }
 }

@@ -23,15 +23,25 @@ struct Migration<'a> {
 
 impl<'a> Migration<'a> {
     fn parse(args: Args<'a>) -> Result<Self, Error> {
-        let (mut options, mut migration) =
-            (Options::new(&args[5..]), Self { keys: &args[2..3], ..Self::default() });
+        let (mut options, mut migration) = (
+            Options::new(&args[5..]),
+            Self {
+                keys: &args[2..3],
+                ..Self::default()
+            },
+        );
         while let Some(option) = options.keyword() {
             match &*option {
                 b"copy" => migration.keeps_keys = true,
                 b"replace" => migration.may_replace = true,
                 b"auth" => migration.credentials = options.values(1)?,
                 b"auth2" => migration.credentials = options.values(2)?,
-                b"keys" if args[2].is_empty() => return Ok(Self { keys: options.rest(), ..migration }),
+                b"keys" if args[2].is_empty() => {
+                    return Ok(Self {
+                        keys: options.rest(),
+                        ..migration
+                    });
+                }
                 b"keys" => {
                     return Err(Error::new(
                         "ERR When using MIGRATE KEYS option, the key argument must be set to the empty string",
@@ -47,20 +57,46 @@ impl<'a> Migration<'a> {
 fn migrate(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let migration = Migration::parse(args)?;
     let timeout = Duration::from_millis(
-        parse::int(args[4])?.try_into().ok().filter(|&millis| millis > 0).unwrap_or(1000),
+        parse::int(args[4])?
+            .try_into()
+            .ok()
+            .filter(|&millis| millis > 0)
+            .unwrap_or(1000),
     );
     parse::int(args[3])?;
     if cx.keys.has_undo_log() {
-        return Err(Error::new("ERR MIGRATE could not be taken back, so the debugger does not run it"));
+        return Err(Error::new(
+            "ERR MIGRATE could not be taken back, so the debugger does not run it",
+        ));
     }
     let (mut restores, mut names, now) = (Vec::new(), Vec::new(), cx.keys.now());
-    let restore = if cx.core.cluster.is_some() { "RESTORE-ASKING" } else { "RESTORE" }.as_bytes();
+    let restore = if cx.core.cluster.is_some() {
+        "RESTORE-ASKING"
+    } else {
+        "RESTORE"
+    }
+    .as_bytes();
     for &name in migration.keys {
-        let Some(entry) = cx.keys.read(name) else { continue };
-        let ttl = Item::Int(entry.deadline().map_or(0, |deadline| (deadline.0 - now.0).max(1))).to_vec();
-        let words: [&[u8]; 5] =
-            [restore, name, &ttl, &payload_of(entry.value(), &cx.core.config)?, b"REPLACE"];
-        write_command(&mut restores, &words[..4 + usize::from(migration.may_replace)]);
+        let Some(entry) = cx.keys.read(name) else {
+            continue;
+        };
+        let ttl = Item::Int(
+            entry
+                .deadline()
+                .map_or(0, |deadline| (deadline.0 - now.0).max(1)),
+        )
+        .to_vec();
+        let words: [&[u8]; 5] = [
+            restore,
+            name,
+            &ttl,
+            &payload_of(entry.value(), &cx.core.config)?,
+            b"REPLACE",
+        ];
+        write_command(
+            &mut restores,
+            &words[..4 + usize::from(migration.may_replace)],
+        );
         names.push(name);
     }
     if names.is_empty() {
@@ -72,26 +108,40 @@ fn migrate(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         .ok()
         .and_then(|port| port.try_into().ok())
         .ok_or(io::ErrorKind::InvalidInput.into());
-    let line = port.and_then(|port| cx.host.dial(&String::from_utf8_lossy(args[0]), port, timeout));
-    let mut line = BufReader::new(
-        line.map_err(|cause| format!("IOERR error or timeout connecting to the client: {cause}"))?,
-    );
+    let line = port.and_then(|port| {
+        cx.host
+            .dial(&String::from_utf8_lossy(args[0]), port, timeout)
+    });
+    let mut line =
+        BufReader::new(line.map_err(|cause| {
+            format!("IOERR error or timeout connecting to the client: {cause}")
+        })?);
     // No key is sent before the target has agreed to the database, or it would land in another.
     let (mut greeting, mut count) = (Vec::new(), 1);
     if !migration.credentials.is_empty() {
-        write_command(&mut greeting, &[&[&b"AUTH"[..]], migration.credentials].concat());
+        write_command(
+            &mut greeting,
+            &[&[&b"AUTH"[..]], migration.credentials].concat(),
+        );
         count += 1;
     }
     write_command(&mut greeting, &[b"SELECT", args[3]]);
-    exchange(&mut line, &greeting, count)?.into_iter().collect::<Outcome>()?;
+    exchange(&mut line, &greeting, count)?
+        .into_iter()
+        .collect::<Outcome>()?;
 
     let outcomes = exchange(&mut line, &restores, names.len())?;
-    for (name, _) in
-        names.into_iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_ok() && !migration.keeps_keys)
+    for (name, _) in names
+        .into_iter()
+        .zip(&outcomes)
+        .filter(|(_, outcome)| outcome.is_ok() && !migration.keeps_keys)
     {
         expiry::delete(&mut cx.keys.write(name), &mut cx.core.effects);
     }
-    outcomes.into_iter().collect::<Outcome>().map(|()| cx.reply.ok())
+    outcomes
+        .into_iter()
+        .collect::<Outcome>()
+        .map(|()| cx.reply.ok())
 }
 
 /// Sends `count` commands, and tells how each went.
@@ -106,12 +156,16 @@ fn exchange(
     let mut is_broken = false;
     let mut outcome = || match (!is_broken).then(|| Value::read(line)) {
         Some(Ok(Value::Status(_))) => Ok(()),
-        Some(Ok(Value::Error(text))) => {
-            Err(Error::quoting("ERR Target instance replied with error: ", text.as_ref(), ""))
-        }
+        Some(Ok(Value::Error(text))) => Err(Error::quoting(
+            "ERR Target instance replied with error: ",
+            text.as_ref(),
+            "",
+        )),
         _ => {
             is_broken = true;
-            Err(Error::new("IOERR error or timeout reading to target instance"))
+            Err(Error::new(
+                "IOERR error or timeout reading to target instance",
+            ))
         }
     };
     Ok((0..count).map(|_| outcome()).collect())

@@ -52,5 +52,4 @@ mod prelude {
     pub(super) use crate::protocol::{Error, ErrorKind, Outcome};
     pub(super) use mortise_store::UnixMillis;
     pub(super) use mortise_store::{Class, Event};
-
 }

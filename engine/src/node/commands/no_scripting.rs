@@ -3,7 +3,10 @@
 use super::prelude::*;
 
 /// An AOF, a snapshot or a primary's stream that needs Lua stops with this error, so nothing is dropped.
-const ABSENT: Error = Error::of(ErrorKind::Unsupported, "ERR this build of Mortise lacks the feature `scripting`");
+const ABSENT: Error = Error::of(
+    ErrorKind::Unsupported,
+    "ERR this build of Mortise lacks the feature `scripting`",
+);
 
 pub(super) const HANDLERS: &[Binding] = handlers! {
     "eval" => refuse;

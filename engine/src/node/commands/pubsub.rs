@@ -24,21 +24,30 @@ fn confirm(cx: &mut Context<'_>, space: Space, action: &str, name: Option<&[u8]>
     cx.reply.push(3);
     cx.reply.bulk([space.prefix(), action].concat());
     cx.reply.bulk_or_null(name);
-    cx.reply.count(cx.core.sessions[cx.id].subscriptions.count(space));
+    cx.reply
+        .count(cx.core.sessions[cx.id].subscriptions.count(space));
 }
 
 fn subscribe(cx: &mut Context<'_>, args: Args<'_>, space: Space) -> Outcome {
     for name in args {
-        cx.core.channels.subscribe(&mut cx.core.sessions[cx.id], space, name);
+        cx.core
+            .channels
+            .subscribe(&mut cx.core.sessions[cx.id], space, name);
         confirm(cx, space, "subscribe", Some(name));
     }
     Ok(())
 }
 
 fn unsubscribe(cx: &mut Context<'_>, args: Args<'_>, space: Space) -> Outcome {
-    let all = if args.is_empty() { cx.session().subscriptions.of(space).clone() } else { Default::default() };
+    let all = if args.is_empty() {
+        cx.session().subscriptions.of(space).clone()
+    } else {
+        Default::default()
+    };
     for name in args.iter().copied().chain(all.keys().map(|name| &**name)) {
-        cx.core.channels.unsubscribe(&mut cx.core.sessions[cx.id], space, name);
+        cx.core
+            .channels
+            .unsubscribe(&mut cx.core.sessions[cx.id], space, name);
         confirm(cx, space, "unsubscribe", Some(name));
     }
     if args.is_empty() && all.is_empty() {
@@ -50,9 +59,16 @@ fn unsubscribe(cx: &mut Context<'_>, args: Args<'_>, space: Space) -> Outcome {
 fn publish(cx: &mut Context<'_>, args: Args<'_>, space: Space) -> Outcome {
     match &mut cx.core.cluster {
         Some(cluster) => cluster.publish(space == Space::Shard, args[0], args[1])?,
-        None => cx.core.effects.tell_replicas(cx.keys.selected(), &[cx.name.as_bytes(), args[0], args[1]]),
+        None => cx
+            .core
+            .effects
+            .tell_replicas(cx.keys.selected(), &[cx.name.as_bytes(), args[0], args[1]]),
     }
-    cx.reply.count(cx.core.channels.publish(space, args[0], args[1], &mut cx.core.sessions));
+    cx.reply.count(
+        cx.core
+            .channels
+            .publish(space, args[0], args[1], &mut cx.core.sessions),
+    );
     Ok(())
 }
 
@@ -61,7 +77,13 @@ fn channels(cx: &mut Context<'_>, args: Args<'_>, space: Space) -> Outcome {
         return Err(Error::SUBCOMMAND_SYNTAX);
     }
     let is_wanted = |name: &&[u8]| args.iter().all(|pattern| glob::matches(pattern, name));
-    let names: Vec<_> = cx.core.channels.of(space).names().filter(is_wanted).collect();
+    let names: Vec<_> = cx
+        .core
+        .channels
+        .of(space)
+        .names()
+        .filter(is_wanted)
+        .collect();
     cx.reply.array(names.len());
     names.into_iter().for_each(|name| cx.reply.bulk(name));
     Ok(())

@@ -2,17 +2,16 @@
 
 use crate::scripting::{Server, write_lines};
 use crate::session::SessionState;
-use mortise_persistence::resp::ReplyWriter;
 use mortise_encodings::parse_int;
 use mortise_persistence::rdb::payload::Payload;
+use mortise_persistence::resp::ReplyWriter;
 use mortise_store::snapshot::record_library;
 
 use super::prelude::*;
 use crate::commands::transfer;
 use crate::protocol::command::Flags;
-use crate::protocol::{glob, DebugMode};
+use crate::protocol::{DebugMode, glob};
 use crate::scripting::{Cache, Digest, Invocation, Kind, Libraries, debug_script};
-
 
 pub(super) const HANDLERS: &[Binding] = handlers! {
     "eval" => eval;
@@ -42,10 +41,12 @@ fn invocation<'a>(
     words: Args<'a>,
     key_count: i64,
 ) -> Result<Invocation<'a>, Error> {
-    let key_count =
-        usize::try_from(key_count).map_err(|_| Error::new("ERR Number of keys can't be negative"))?;
+    let key_count = usize::try_from(key_count)
+        .map_err(|_| Error::new("ERR Number of keys can't be negative"))?;
     if key_count > words.len() - 2 {
-        return Err(Error::new("ERR Number of keys can't be greater than number of args"));
+        return Err(Error::new(
+            "ERR Number of keys can't be greater than number of args",
+        ));
     }
     Ok(Invocation {
         kind,
@@ -59,13 +60,16 @@ fn invocation<'a>(
 /// Runs a script under the debugger. The connection ends with it.
 fn debug(cx: &mut Context<'_>, invocation: Invocation<'_>, mode: DebugMode) -> Outcome {
     if !cx.may_park {
-        return Err(Error::new("ERR a script cannot be debugged in a transaction, or without a connection"));
+        return Err(Error::new(
+            "ERR a script cannot be debugged in a transaction, or without a connection",
+        ));
     }
     let start = cx.reply.position();
     if mode == DebugMode::RollBack {
         cx.keys.start_undo_log();
     }
-    let (outcome, lines) = cx.with_script_server(|server, reply| debug_script(server, reply, invocation));
+    let (outcome, lines) =
+        cx.with_script_server(|server, reply| debug_script(server, reply, invocation));
     cx.keys.roll_back();
     // The last lines go before the script's own reply.
     let mut result = Vec::new();
@@ -86,18 +90,34 @@ fn debug(cx: &mut Context<'_>, invocation: Invocation<'_>, mode: DebugMode) -> O
 }
 
 /// Lends the script cache to `work`.
-fn with_cache<T>(cx: &mut Context<'_>, work: impl FnOnce(&mut Cache, &mut dyn Server, &mut ReplyWriter<'_>) -> T) -> T {
-    cx.with_script_server(|server, reply| Cache::with(server, |cache, server| work(cache, server, reply)))
+fn with_cache<T>(
+    cx: &mut Context<'_>,
+    work: impl FnOnce(&mut Cache, &mut dyn Server, &mut ReplyWriter<'_>) -> T,
+) -> T {
+    cx.with_script_server(|server, reply| {
+        Cache::with(server, |cache, server| work(cache, server, reply))
+    })
 }
 
 /// Lends the libraries to `work`.
-fn with_libraries<T>(cx: &mut Context<'_>, work: impl FnOnce(&mut Libraries, &mut dyn Server, &mut ReplyWriter<'_>) -> T) -> T {
-    cx.with_script_server(|server, reply| Libraries::with(server, |libraries, server| work(libraries, server, reply)))
+fn with_libraries<T>(
+    cx: &mut Context<'_>,
+    work: impl FnOnce(&mut Libraries, &mut dyn Server, &mut ReplyWriter<'_>) -> T,
+) -> T {
+    cx.with_script_server(|server, reply| {
+        Libraries::with(server, |libraries, server| work(libraries, server, reply))
+    })
 }
 
 /// Adds a library from a snapshot.
-pub(in crate::node) fn load_library(cx: &mut Context<'_>, code: &[u8], may_replace: bool) -> Outcome {
-    with_libraries(cx, |libraries, server, _| libraries.load(server, code, may_replace).map(drop))
+pub(in crate::node) fn load_library(
+    cx: &mut Context<'_>,
+    code: &[u8],
+    may_replace: bool,
+) -> Outcome {
+    with_libraries(cx, |libraries, server, _| {
+        libraries.load(server, code, may_replace).map(drop)
+    })
 }
 
 fn eval(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -105,7 +125,9 @@ fn eval(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     match cx.session().debug_mode {
         Some(mode) => debug(cx, invocation, mode),
         None => with_cache(cx, |cache, server, reply| {
-            cache.add(server, args[0], true).and_then(|digest| cache.run(server, reply, &digest, invocation))
+            cache
+                .add(server, args[0], true)
+                .and_then(|digest| cache.run(server, reply, &digest, invocation))
         }),
     }
 }
@@ -113,31 +135,47 @@ fn eval(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 fn evalsha(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let digest = Digest::named(args[0]).ok_or(Error::NO_SCRIPT)?;
     if cx.session().debug_mode.is_some() {
-        return Err(Error::new("ERR Please use EVAL instead of EVALSHA for debugging"));
+        return Err(Error::new(
+            "ERR Please use EVAL instead of EVALSHA for debugging",
+        ));
     }
     let invocation = invocation(cx, Kind::Script, args, parse::int(args[1])?)?;
-    with_cache(cx, |cache, server, reply| cache.run(server, reply, &digest, invocation))
+    with_cache(cx, |cache, server, reply| {
+        cache.run(server, reply, &digest, invocation)
+    })
 }
 
 fn fcall(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let libraries = &cx.core.scripts.lua.libraries;
-    if !libraries.as_ref().is_some_and(|libraries| libraries.contains_function(args[0])) {
+    if !libraries
+        .as_ref()
+        .is_some_and(|libraries| libraries.contains_function(args[0]))
+    {
         return Err(Error::NO_FUNCTION);
     }
     let key_count = parse_int(args[1]).ok_or(Error::new("ERR Bad number of keys provided"))?;
     let invocation = invocation(cx, Kind::Function, args, key_count)?;
-    with_libraries(cx, |libraries, server, reply| libraries.run(server, reply, invocation))
+    with_libraries(cx, |libraries, server, reply| {
+        libraries.run(server, reply, invocation)
+    })
 }
 
 fn script_load(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    with_cache(cx, |cache, server, _| cache.add(server, args[0], false)).map(|digest| cx.reply.bulk(digest.as_bytes()))
+    with_cache(cx, |cache, server, _| cache.add(server, args[0], false))
+        .map(|digest| cx.reply.bulk(digest.as_bytes()))
 }
 
 fn script_exists(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     cx.reply.array(args.len());
     for digest in args.iter().map(|word| Digest::named(word)) {
         cx.reply.flag(
-            cx.core.scripts.lua.cache.as_ref().zip(digest).is_some_and(|(cache, digest)| cache.contains(&digest)),
+            cx.core
+                .scripts
+                .lua
+                .cache
+                .as_ref()
+                .zip(digest)
+                .is_some_and(|(cache, digest)| cache.contains(&digest)),
         );
     }
     Ok(())
@@ -146,12 +184,15 @@ fn script_exists(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 /// Whether a flush frees on the other thread, if its arguments are right.
 fn is_lazy(cx: &Context<'_>, args: Args<'_>) -> Option<bool> {
     let mut options = Options::new(args);
-    let is_lazy = !options.take("sync") && (options.take("async") || cx.core.config.laziness.user_flush);
+    let is_lazy =
+        !options.take("sync") && (options.take("async") || cx.core.config.laziness.user_flush);
     options.end().ok().map(|()| is_lazy)
 }
 
 fn script_flush(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let is_lazy = is_lazy(cx, args).ok_or(Error::new("ERR SCRIPT FLUSH only support SYNC|ASYNC option"))?;
+    let is_lazy = is_lazy(cx, args).ok_or(Error::new(
+        "ERR SCRIPT FLUSH only support SYNC|ASYNC option",
+    ))?;
     if let Some(cache) = cx.core.scripts.lua.cache.take().filter(|_| is_lazy) {
         cx.keys.free_later(cache.len(), cache);
     }
@@ -161,7 +202,9 @@ fn script_flush(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 fn script_debug(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if cx.reply.position() > 0 {
-        return Err(Error::new("ERR SCRIPT DEBUG must be called outside a pipeline"));
+        return Err(Error::new(
+            "ERR SCRIPT DEBUG must be called outside a pipeline",
+        ));
     }
     cx.session().debug_mode = match &*Keyword::of(args[0]) {
         b"yes" => Some(DebugMode::RollBack),
@@ -174,8 +217,12 @@ fn script_debug(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn kill(cx: &mut Context<'_>, kind: Kind) -> Outcome {
-    let busy =
-        cx.core.scripts.busy.as_mut().ok_or(Error::new("NOTBUSY No scripts in execution right now."))?;
+    let busy = cx
+        .core
+        .scripts
+        .busy
+        .as_mut()
+        .ok_or(Error::new("NOTBUSY No scripts in execution right now."))?;
     if busy.has_written {
         return Err(Error::new(
             "UNKILLABLE Sorry the script already executed write commands against the dataset. You can either \
@@ -192,10 +239,19 @@ fn kill(cx: &mut Context<'_>, kind: Kind) -> Outcome {
 
 fn function_load(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (code, options) = args.split_last().ok_or(Error::SYNTAX)?;
-    if let Some(unknown) = options.iter().find(|option| !option.eq_ignore_ascii_case(b"replace")) {
-        return Err(Error::unsupported("ERR Unknown option given: ", unknown, ""));
+    if let Some(unknown) = options
+        .iter()
+        .find(|option| !option.eq_ignore_ascii_case(b"replace"))
+    {
+        return Err(Error::unsupported(
+            "ERR Unknown option given: ",
+            unknown,
+            "",
+        ));
     }
-    let name = with_libraries(cx, |libraries, server, _| libraries.load(server, code, !options.is_empty()))?;
+    let name = with_libraries(cx, |libraries, server, _| {
+        libraries.load(server, code, !options.is_empty())
+    })?;
     cx.keys.count_change();
     cx.reply.bulk(name);
     Ok(())
@@ -214,11 +270,13 @@ fn function_flush(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if args.len() > 1 {
         return Err(Error::SUBCOMMAND_SYNTAX);
     }
-    let is_lazy =
-        is_lazy(cx, args).ok_or(Error::new("ERR FUNCTION FLUSH only supports SYNC|ASYNC option"))?;
+    let is_lazy = is_lazy(cx, args).ok_or(Error::new(
+        "ERR FUNCTION FLUSH only supports SYNC|ASYNC option",
+    ))?;
     if let Some(libraries) = cx.core.scripts.lua.libraries.take().filter(|_| is_lazy) {
         // As in Redis, their interpreter counts beside the functions.
-        cx.keys.free_later(cx.core.scripts.library_counts.1 + 1, libraries);
+        cx.keys
+            .free_later(cx.core.scripts.library_counts.1 + 1, libraries);
     }
     cx.core.scripts.library_counts = (0, 0);
     cx.keys.count_change();
@@ -227,7 +285,13 @@ fn function_flush(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn function_dump(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    let all = cx.core.scripts.lua.libraries.iter().flat_map(|libraries| libraries.by_name.values());
+    let all = cx
+        .core
+        .scripts
+        .lua
+        .libraries
+        .iter()
+        .flat_map(|libraries| libraries.by_name.values());
     cx.reply.bulk(transfer::seal(&cx.core.config, |recorder| {
         all.for_each(|library| record_library(&library.code, recorder))
     })?);
@@ -249,12 +313,18 @@ fn function_restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         .libraries()
         .map_err(|cause| Error::from(format!("ERR {cause}")).with_kind(ErrorKind::BadPayload))?;
     let mut restored = Libraries::new();
-    cx.with_script_server(|server, _| codes.iter().try_for_each(|code| restored.load(server, code, false).map(drop)))?;
+    cx.with_script_server(|server, _| {
+        codes
+            .iter()
+            .try_for_each(|code| restored.load(server, code, false).map(drop))
+    })?;
     with_libraries(cx, |libraries, server, _| {
         for (name, library) in libraries.by_name.iter().filter(|_| *policy != *b"flush") {
             match (restored.by_name.contains_key(name), &*policy) {
                 (false, _) => _ = restored.load(server, &library.code, false)?,
-                (true, b"append") => return Err(Error::quoting("ERR Library ", name, " already exists")),
+                (true, b"append") => {
+                    return Err(Error::quoting("ERR Library ", name, " already exists"));
+                }
                 _ => {}
             }
         }
@@ -268,7 +338,9 @@ fn function_restore(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             codes.iter().for_each(|code| record_library(code, recorder))
         })
     {
-        cx.core.effects.replace_with_list(&[b"FUNCTION", b"RESTORE", &payload], &args[1..]);
+        cx.core
+            .effects
+            .replace_with_list(&[b"FUNCTION", b"RESTORE", &payload], &args[1..]);
     }
     cx.reply.ok();
     Ok(())
@@ -280,15 +352,26 @@ fn function_list(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         match &*option {
             b"withcode" if !with_code => with_code = true,
             b"libraryname" if pattern.is_none() => {
-                pattern =
-                    Some(options.value().map_err(|_| Error::new("ERR library name argument was not given"))?)
+                pattern = Some(
+                    options
+                        .value()
+                        .map_err(|_| Error::new("ERR library name argument was not given"))?,
+                )
             }
             _ => return Err(Error::quoting("ERR Unknown argument ", option.word, "")),
         }
     }
-    let all = cx.core.scripts.lua.libraries.iter().flat_map(|libraries| &libraries.by_name);
+    let all = cx
+        .core
+        .scripts
+        .lua
+        .libraries
+        .iter()
+        .flat_map(|libraries| &libraries.by_name);
     let chosen: Vec<_> = all
-        .filter(|(name, _)| pattern.is_none_or(|pattern| glob::matches_ignoring_case(pattern, name)))
+        .filter(|(name, _)| {
+            pattern.is_none_or(|pattern| glob::matches_ignoring_case(pattern, name))
+        })
         .collect();
     cx.reply.array(chosen.len());
     for (name, library) in chosen {
@@ -304,7 +387,10 @@ fn function_list(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             cx.reply.bulk_or_null(function.description.as_ref());
             cx.reply.bulk("flags");
             cx.reply.set(function.permissions.spellings().count());
-            function.permissions.spellings().for_each(|(flag, _)| cx.reply.status(flag));
+            function
+                .permissions
+                .spellings()
+                .for_each(|(flag, _)| cx.reply.status(flag));
         }
         if with_code {
             cx.reply.text_field("library_code", &library.code);
@@ -325,7 +411,8 @@ fn function_stats(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
             cx.reply.bulk("command");
             cx.reply.array(busy.command.len());
             busy.command.iter().for_each(|word| cx.reply.bulk(word));
-            cx.reply.int_field("duration_ms", busy.started.elapsed().as_millis() as i64);
+            cx.reply
+                .int_field("duration_ms", busy.started.elapsed().as_millis() as i64);
         }
     }
     let (libraries, functions) = cx.core.scripts.library_counts;

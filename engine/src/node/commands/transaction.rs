@@ -1,10 +1,9 @@
 //! Transactions.
 
-use crate::session::{Transaction, SessionState};
 use super::prelude::*;
 use crate::protocol::Source;
 use crate::protocol::command::{Flags, OwnedCommand};
-
+use crate::session::{SessionState, Transaction};
 
 pub(super) const HANDLERS: &[Binding] = handlers! {
     "multi" => multi;
@@ -24,16 +23,28 @@ fn multi(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 }
 
 fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    let transaction = cx.session().transaction.take().ok_or(Error::new("ERR EXEC without MULTI"))?;
+    let transaction = cx
+        .session()
+        .transaction
+        .take()
+        .ok_or(Error::new("ERR EXEC without MULTI"))?;
     // A watched key whose time is up has changed, even if nobody has noticed yet.
-    cx.core.sessions[cx.id].watching.keys.iter().for_each(|(db, key)| cx.keys.expire_if_needed(*db, key));
+    cx.core.sessions[cx.id]
+        .watching
+        .keys
+        .iter()
+        .for_each(|(db, key)| cx.keys.expire_if_needed(*db, key));
     cx.core.notify_observers(cx.keys, None);
     let watching = &cx.core.sessions[cx.id].watching;
-    let is_dirty =
-        watching.is_dirty || watching.first_expiry.is_some_and(|time| time.has_passed(cx.keys.now()));
+    let is_dirty = watching.is_dirty
+        || watching
+            .first_expiry
+            .is_some_and(|time| time.has_passed(cx.keys.now()));
     cx.core.watches.clear(&mut cx.core.sessions[cx.id]);
     if transaction.is_cancelled {
-        return Err(Error::new("EXECABORT Transaction discarded because of previous errors."));
+        return Err(Error::new(
+            "EXECABORT Transaction discarded because of previous errors.",
+        ));
     }
     if is_dirty {
         cx.reply.null_array();
@@ -52,8 +63,13 @@ fn run_all(cx: &mut Context<'_>, queue: &[OwnedCommand]) {
     cx.reply.array(queue.len());
     for queued in queue {
         // The output limit must not refuse a write, since the client would not hear of that.
-        cx.output_limit = if queued.command.flags.contains(Flags::WRITE) { usize::MAX } else { output_limit };
-        cx.reply.set_ceiling(earlier_len.saturating_add(cx.limits().reply_len.min(cx.output_limit)));
+        cx.output_limit = if queued.command.flags.contains(Flags::WRITE) {
+            usize::MAX
+        } else {
+            output_limit
+        };
+        cx.reply
+            .set_ceiling(earlier_len.saturating_add(cx.limits().reply_len.min(cx.output_limit)));
         // An error is in the reply.
         _ = cx.dispatch(Ok(queued.command), &queued.words());
         if cx.reply.total_len() - earlier_len >= output_limit {
@@ -69,7 +85,10 @@ fn run_all(cx: &mut Context<'_>, queue: &[OwnedCommand]) {
 }
 
 fn discard(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    cx.session().transaction.take().ok_or(Error::new("ERR DISCARD without MULTI"))?;
+    cx.session()
+        .transaction
+        .take()
+        .ok_or(Error::new("ERR DISCARD without MULTI"))?;
     unwatch(cx, args)
 }
 
@@ -78,11 +97,14 @@ fn watch(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         return Err(Error::new("ERR WATCH inside MULTI is not allowed"));
     }
     // An expired key already must go before the watch starts, so that its going spoils nothing.
-    args.iter().for_each(|key| cx.keys.expire_if_needed(cx.keys.selected(), key));
+    args.iter()
+        .for_each(|key| cx.keys.expire_if_needed(cx.keys.selected(), key));
     cx.core.notify_observers(cx.keys, None);
     for key in args {
         let expiry = cx.keys.next_visible_expiry(cx.keys.selected(), key);
-        cx.core.watches.add(&mut cx.core.sessions[cx.id], key, expiry);
+        cx.core
+            .watches
+            .add(&mut cx.core.sessions[cx.id], key, expiry);
     }
     cx.core.choose_events(cx.keys);
     cx.reply.ok();

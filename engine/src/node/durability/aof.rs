@@ -9,11 +9,14 @@ use mortise_store::Keyspace;
 use crate::durability::{Purpose, TIMEOUT};
 use crate::node::Core;
 
-
-
 impl Core {
     /// Goes on with an AOF that has been loaded, and has `size` bytes.
-    pub(super) fn resume_aof(&mut self, keys: &mut Keyspace, log: Log, size: u64) -> io::Result<()> {
+    pub(super) fn resume_aof(
+        &mut self,
+        keys: &mut Keyspace,
+        log: Log,
+        size: u64,
+    ) -> io::Result<()> {
         let (durability, mut env) = self.durability_and_env(keys);
         durability.resume_aof(&mut env, log, size)?;
         self.choose_events(keys);
@@ -33,7 +36,11 @@ impl Core {
     }
 
     /// Waits until the AOF has all the data, and has been fsynced. If it has no base yet, it gets one, if `may_rewrite`.
-    pub(super) fn complete_aof(&mut self, keys: &mut Keyspace, may_rewrite: bool) -> Result<(), String> {
+    pub(super) fn complete_aof(
+        &mut self,
+        keys: &mut Keyspace,
+        may_rewrite: bool,
+    ) -> Result<(), String> {
         if !self.config.files.is_aof_on {
             return Ok(());
         }
@@ -58,7 +65,8 @@ impl Core {
         {
             self.exchange_with_aof_writer(keys, TIMEOUT);
         }
-        self.durability.update_group_commit(&self.config.files, keys.now());
+        self.durability
+            .update_group_commit(&self.config.files, keys.now());
         self.durability.aof.failure.clone().map_or(Ok(()), Err)
     }
 }

@@ -13,7 +13,9 @@ pub(super) struct SeenKeys {
 
 impl SeenKeys {
     pub(super) fn new() -> Self {
-        Self { parts: vec![Vec::new(); PARTS] }
+        Self {
+            parts: vec![Vec::new(); PARTS],
+        }
     }
 
     pub(super) fn add(&mut self, db: DbIndex, key: &[u8]) {

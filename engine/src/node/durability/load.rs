@@ -12,14 +12,10 @@ use mortise_store::snapshot::{Assembly, Label, OwnedLabel, Rules};
 use mortise_store::{DbIndex, Keyspace, LONGEST_INLINE, Object, UnixMillis};
 
 use crate::durability::Loading;
+use crate::node::commands::load_library;
 use crate::node::durability::dry_run::SeenKeys;
 use crate::node::{Context, Core, Host, Reception};
 use crate::protocol::{OpenError, SessionId, Source};
-use crate::node::commands::load_library;
-
-
-
-
 
 const ATTEND_PERIOD: Duration = Duration::from_millis(10);
 const REPORT_PERIOD: Duration = Duration::from_secs(2);
@@ -77,8 +73,12 @@ type Prepared = Vec<(usize, Result<Option<Object>, Corrupt>)>;
 /// A string that goes into its entry.
 #[inline]
 fn short_string<'a>(head: &Head<'_>, mut record: Record<'a>) -> Option<Item<'a>> {
-    let is_short = head.kind == Kind::String && head.count <= LONGEST_INLINE as u64 && record.is_last;
-    is_short.then(|| record.words.item().ok()).flatten().filter(|_| record.words.is_empty())
+    let is_short =
+        head.kind == Kind::String && head.count <= LONGEST_INLINE as u64 && record.is_last;
+    is_short
+        .then(|| record.words.item().ok())
+        .flatten()
+        .filter(|_| record.words.is_empty())
 }
 
 fn begin(head: Head<'_>, mut record: Record<'_>, rules: Rules<'_>) -> Result<Assembly, Corrupt> {
@@ -88,17 +88,31 @@ fn begin(head: Head<'_>, mut record: Record<'_>, rules: Rules<'_>) -> Result<Ass
 
 fn prepare(records: Records<'_>, rules: Rules<'_>) -> Prepared {
     let build = |(place, record): (_, Record<'_>)| {
-        let is_value =
-            |head: &Head<'_>| record.is_last && !matches!(head.kind, Kind::Library | Kind::SizeHint);
-        let head = record.head.filter(|head| is_value(head) && short_string(head, record).is_none())?;
-        Some((place, begin(head, record, rules).and_then(|assembly| assembly.finish(rules, &mut || {}))))
+        let is_value = |head: &Head<'_>| {
+            record.is_last && !matches!(head.kind, Kind::Library | Kind::SizeHint)
+        };
+        let head = record
+            .head
+            .filter(|head| is_value(head) && short_string(head, record).is_none())?;
+        Some((
+            place,
+            begin(head, record, rules).and_then(|assembly| assembly.finish(rules, &mut || {})),
+        ))
     };
-    records.map_while(Result::ok).enumerate().filter_map(build).collect()
+    records
+        .map_while(Result::ok)
+        .enumerate()
+        .filter_map(build)
+        .collect()
 }
 
 impl<'a> Loader<'a> {
     pub(crate) fn new(keys: &'a mut Keyspace, core: &'a mut Core, host: &'a mut dyn Host) -> Self {
-        core.durability.loading = Some(Loading { started: keys.now(), total_bytes: 0, loaded_bytes: 0 });
+        core.durability.loading = Some(Loading {
+            started: keys.now(),
+            total_bytes: 0,
+            loaded_bytes: 0,
+        });
         let (session, now) = (core.sessions.open_unlisted(keys.now()), Instant::now());
         Self {
             keys,
@@ -119,29 +133,48 @@ impl<'a> Loader<'a> {
     }
 
     pub(super) fn expect(&mut self, bytes: usize) {
-        self.core.durability.loading.iter_mut().for_each(|loading| loading.total_bytes += bytes);
+        self.core
+            .durability
+            .loading
+            .iter_mut()
+            .for_each(|loading| loading.total_bytes += bytes);
     }
 
     /// Records how far the file has been loaded, and now and then answers clients.
     pub(super) fn report_progress(&mut self, offset: usize) -> Result<(), Halt> {
-        if let Some(loading) =
-            self.core.durability.loading.as_mut().filter(|_| self.attended.elapsed() >= ATTEND_PERIOD)
+        if let Some(loading) = self
+            .core
+            .durability
+            .loading
+            .as_mut()
+            .filter(|_| self.attended.elapsed() >= ATTEND_PERIOD)
         {
             loading.loaded_bytes = self.earlier_bytes + offset;
             self.attended = Instant::now();
             if self.reported.elapsed() >= REPORT_PERIOD {
                 self.reported = self.attended;
-                tracing::info!("loaded {} of {} bytes", loading.loaded_bytes, loading.total_bytes);
+                tracing::info!(
+                    "loaded {} of {} bytes",
+                    loading.loaded_bytes,
+                    loading.total_bytes
+                );
             }
-            if let Some(keep_alive) =
-                self.keep_alive.as_mut().filter(|_| self.kept_alive.elapsed() >= ALIVE_PERIOD)
+            if let Some(keep_alive) = self
+                .keep_alive
+                .as_mut()
+                .filter(|_| self.kept_alive.elapsed() >= ALIVE_PERIOD)
             {
                 self.kept_alive = self.attended;
                 keep_alive();
             }
-            self.host.attend(&mut Reception::new(self.keys, self.core), Duration::ZERO);
+            self.host
+                .attend(&mut Reception::new(self.keys, self.core), Duration::ZERO);
         }
-        if self.core.is_stopped || self.core.must_stop { Err(Halt::Shutdown) } else { Ok(()) }
+        if self.core.is_stopped || self.core.must_stop {
+            Err(Halt::Shutdown)
+        } else {
+            Ok(())
+        }
     }
 
     /// Finds whatever would keep a snapshot from loading into an empty engine, and changes nothing. It is a dry run of
@@ -155,7 +188,12 @@ impl<'a> Loader<'a> {
         self.core.scripts.lua.libraries = libraries;
         self.core.scripts.library_counts = library_counts;
         let len = outcome?;
-        for has_duplicate in self.dry_run.take().into_iter().flat_map(SeenKeys::find_duplicates) {
+        for has_duplicate in self
+            .dry_run
+            .take()
+            .into_iter()
+            .flat_map(SeenKeys::find_duplicates)
+        {
             if has_duplicate {
                 return Err(Damage::new(len, "a key is there twice").into());
             }
@@ -167,7 +205,10 @@ impl<'a> Loader<'a> {
     /// Adds the snapshot at the start of `file`, and returns its length.
     pub(super) fn snapshot(&mut self, file: ByteSource<'_>) -> Result<usize, Halt> {
         let encodings = self.core.config.encodings.clone();
-        let rules = Rules { encodings: &encodings, expired_before: self.keys.expired_before() };
+        let rules = Rules {
+            encodings: &encodings,
+            expired_before: self.keys.expired_before(),
+        };
         let len = snapshot::read(
             file,
             |records| prepare(records, rules),
@@ -178,8 +219,13 @@ impl<'a> Loader<'a> {
             },
         );
         let (admitted, len) = (self.keys.admit_staged(), len?);
-        admitted.map_err(|key| Damage::new(len, in_key(&key, Corrupt::new("it is there twice"))))?;
-        if self.open.is_empty() { Ok(len) } else { Err(Damage::new(len, "a value has no end").into()) }
+        admitted
+            .map_err(|key| Damage::new(len, in_key(&key, Corrupt::new("it is there twice"))))?;
+        if self.open.is_empty() {
+            Ok(len)
+        } else {
+            Err(Damage::new(len, "a value has no end").into())
+        }
     }
 
     fn take_chunk(
@@ -193,9 +239,13 @@ impl<'a> Loader<'a> {
         for (place, record) in records.enumerate() {
             let mut record = record?;
             let Some(head) = record.head else {
-                let (label, mut assembly) =
-                    self.open.remove(&record.lane).ok_or(Corrupt::new("a fragment has no beginning"))?;
-                assembly.add(record.words, rules).map_err(|cause| in_key(&label.key, cause))?;
+                let (label, mut assembly) = self
+                    .open
+                    .remove(&record.lane)
+                    .ok_or(Corrupt::new("a fragment has no beginning"))?;
+                assembly
+                    .add(record.words, rules)
+                    .map_err(|cause| in_key(&label.key, cause))?;
                 if record.is_last {
                     let value = assembly.finish(rules, &mut || _ = self.report_progress(offset));
                     self.insert(&label, value)?;
@@ -223,9 +273,12 @@ impl<'a> Loader<'a> {
             } else if head.kind == Kind::Library {
                 self.library(record.words.bytes()?)?;
             } else if head.kind != Kind::SizeHint {
-                let assembly = begin(head, record, rules).map_err(|cause| in_key(head.key, cause))?;
+                let assembly =
+                    begin(head, record, rules).map_err(|cause| in_key(head.key, cause))?;
                 Corrupt::unless(
-                    self.open.insert(record.lane, (label.to_owned(), assembly)).is_none(),
+                    self.open
+                        .insert(record.lane, (label.to_owned(), assembly))
+                        .is_none(),
                     "a value has no end",
                 )?;
             }
@@ -247,8 +300,12 @@ impl<'a> Loader<'a> {
     fn database(&self, number: u16) -> Result<DbIndex, Corrupt> {
         self.keys.index(number.into()).map_err(|_| {
             Corrupt::new(match self.core.cluster {
-                Some(_) => format!("it has database {number}, and a node of a cluster has only database 0"),
-                None => format!("it has database {number}, so the directive databases must be higher"),
+                Some(_) => {
+                    format!("it has database {number}, and a node of a cluster has only database 0")
+                }
+                None => {
+                    format!("it has database {number}, so the directive databases must be higher")
+                }
             })
         })
     }
@@ -271,9 +328,12 @@ impl<'a> Loader<'a> {
         let mut unread = Vec::new();
         let mut cx = Context::new(self.keys, self.core, self.session, &mut unread, self.host)
             .with_source(Source::Snapshot);
-        load_library(&mut cx, code, self.overwrites).map_err(
-            |error| Corrupt::new(format!("a library does not load: {}", error.text().escape_ascii())),
-        )
+        load_library(&mut cx, code, self.overwrites).map_err(|error| {
+            Corrupt::new(format!(
+                "a library does not load: {}",
+                error.text().escape_ascii()
+            ))
+        })
     }
 }
 

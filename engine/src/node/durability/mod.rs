@@ -14,17 +14,18 @@ use std::time::Duration;
 
 use mortise_store::Keyspace;
 
-use crate::durability::{Env, TIMEOUT, Durability};
-use crate::node::Core;
 use crate::durability::Purpose;
+use crate::durability::{Durability, Env, TIMEOUT};
+use crate::node::Core;
 pub(crate) use recovery::Reload;
-
-
-
 
 impl Core {
     fn durability_and_env(&mut self, keys: &Keyspace) -> (&mut Durability, Env<'_>) {
-        let env = Env { effects: &mut self.effects, files: &self.config.files, now: keys.now() };
+        let env = Env {
+            effects: &mut self.effects,
+            files: &self.config.files,
+            now: keys.now(),
+        };
         (&mut self.durability, env)
     }
 
@@ -32,7 +33,8 @@ impl Core {
     pub(crate) fn exchange_with_disk(&mut self, keys: &mut Keyspace, timeout: Duration) {
         self.exchange_with_aof_writer(keys, timeout);
         self.collect_snapshot(keys, Duration::ZERO);
-        self.durability.update_group_commit(&self.config.files, keys.now());
+        self.durability
+            .update_group_commit(&self.config.files, keys.now());
     }
 
     /// Starts and stops what the directives and the commands ask for. No atomic group of effects is open.
@@ -41,12 +43,14 @@ impl Core {
         if self.replication.has_new_role {
             self.apply_role(keys);
         }
-        if self.durability.folder.is_some() && self.durability.loading.is_none() && !self.is_stopped {
+        if self.durability.folder.is_some() && self.durability.loading.is_none() && !self.is_stopped
+        {
             self.save_after_flush(keys);
             let (durability, mut env) = self.durability_and_env(keys);
             durability.apply_aof_directives(&mut env);
             self.start_scheduled_snapshot(keys);
-            self.durability.update_group_commit(&self.config.files, keys.now());
+            self.durability
+                .update_group_commit(&self.config.files, keys.now());
         }
     }
 
@@ -54,7 +58,12 @@ impl Core {
     pub(crate) fn tick_durability(&mut self, keys: &mut Keyspace) -> Duration {
         self.exchange_with_disk(keys, Duration::ZERO);
         self.apply_actions(keys);
-        let Durability { snapshots, group_commit, waker, .. } = &self.durability;
+        let Durability {
+            snapshots,
+            group_commit,
+            waker,
+            ..
+        } = &self.durability;
         if keys.is_saving() && snapshots.has_room() && !self.replication.holds_up_snapshot() {
             keys.continue_saving();
             Duration::ZERO
@@ -86,19 +95,22 @@ impl Core {
         if self.durability.loading.is_some() {
             return Ok(());
         }
-        let has_save_points = !self.config.files.save_points.is_empty() && self.durability.folder.is_some();
+        let has_save_points =
+            !self.config.files.save_points.is_empty() && self.durability.folder.is_some();
         // In the middle of a script, no snapshot can be taken.
         let logged = self.complete_aof(keys, self.scripts.busy.is_none());
         self.cancel_snapshot(keys);
         let must_save = must_save.unwrap_or(has_save_points);
         let saved = if must_save {
-            self.save_now(keys, Purpose::Dump).map_err(|error| error.to_string())
+            self.save_now(keys, Purpose::Dump)
+                .map_err(|error| error.to_string())
         } else {
             Ok(())
         };
         let outcome = logged.and(saved);
-        self.durability.is_at_rest =
-            outcome.is_ok() && (must_save || self.config.files.is_aof_on) && self.scripts.busy.is_none();
+        self.durability.is_at_rest = outcome.is_ok()
+            && (must_save || self.config.files.is_aof_on)
+            && self.scripts.busy.is_none();
         outcome.inspect_err(|cause| tracing::warn!("data would be lost by stopping now: {cause}"))
     }
 
@@ -108,11 +120,11 @@ impl Core {
         self.cancel_snapshot(keys);
         self.close_aof(keys);
         self.cut_link(keys.now());
-        if std::mem::take(&mut self.durability.is_at_rest) && self.durability.aof.failure.is_none() {
+        if std::mem::take(&mut self.durability.is_at_rest) && self.durability.aof.failure.is_none()
+        {
             self.save_position();
         }
         self.durability.folder = None;
         self.cluster.iter_mut().for_each(|cluster| cluster.unlock());
     }
-
 }

@@ -9,15 +9,11 @@ use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, disk, snapshot};
 use mortise_store::Keyspace;
 
-use crate::node::durability::replay::Cut;
 use crate::durability::Folder;
 use crate::node::durability::Loader;
+use crate::node::durability::replay::Cut;
 use crate::node::{Core, Host};
 use crate::protocol::OpenError;
-
-
-
-
 
 pub(super) fn in_file(path: &Path) -> impl FnOnce(std::io::Error) -> OpenError {
     |cause| OpenError::File(path.into(), cause)
@@ -35,24 +31,44 @@ pub(crate) struct Reload {
 
 impl Core {
     /// Claims the folder, loads the AOF or else the snapshot, and gets the AOF ready for writes.
-    pub(crate) fn recover(&mut self, keys: &mut Keyspace, host: &mut dyn Host) -> Result<(), OpenError> {
+    pub(crate) fn recover(
+        &mut self,
+        keys: &mut Keyspace,
+        host: &mut dyn Host,
+    ) -> Result<(), OpenError> {
         let disk = Arc::clone(&self.durability.disk);
         self.durability.folder = Folder::claim(&*disk, &self.config.files, None)?;
-        let scratch =
-            self.durability.folder.iter().flat_map(|folder| [folder.for_replicas(), folder.for_download()]);
+        let scratch = self
+            .durability
+            .folder
+            .iter()
+            .flat_map(|folder| [folder.for_replicas(), folder.for_download()]);
         scratch.for_each(|path| _ = disk.remove(&path));
         let place = self.load_position();
         // The stream may yet renew a key that is due, or must be told of its end.
         keys.suspend_expiry(place.is_some());
-        let Some(Folder { dump, layout, single_file_aof, .. }) = &self.durability.folder else {
+        let Some(Folder {
+            dump,
+            layout,
+            single_file_aof,
+            ..
+        }) = &self.durability.folder
+        else {
             return Ok(());
         };
-        let (dump, layout, single_file_aof, started) =
-            (dump.clone(), layout.clone(), single_file_aof.clone(), Instant::now());
+        let (dump, layout, single_file_aof, started) = (
+            dump.clone(),
+            layout.clone(),
+            single_file_aof.clone(),
+            Instant::now(),
+        );
         let is_aof_on = self.config.files.is_aof_on;
         _ = disk.remove(&disk::temporary(&dump));
-        let exists =
-            |path: &Path| !disk.reader(path).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
+        let exists = |path: &Path| {
+            !disk
+                .reader(path)
+                .is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+        };
 
         if is_aof_on && exists(&layout.manifest()) {
             _ = disk.remove(&layout.new_base());
@@ -62,14 +78,17 @@ impl Core {
             drop(loader);
             self.truncate_aof(cut)?;
             let resumed = Log::resume(Arc::clone(&disk), layout.clone(), manifest, last_commit);
-            resumed.and_then(|log| self.resume_aof(keys, log, size)).map_err(in_file(&layout.folder))?;
+            resumed
+                .and_then(|log| self.resume_aof(keys, log, size))
+                .map_err(in_file(&layout.folder))?;
         } else if is_aof_on && let Some(orphan) = aof::orphan(&*disk, &layout) {
             return Err(OpenError::Damaged(
                 orphan,
                 Damage::new(0, "it holds data, but the AOF's manifest is missing"),
             ));
         } else if is_aof_on && exists(&single_file_aof) {
-            let (cut, _) = Loader::new(keys, self, host).log(std::slice::from_ref(&single_file_aof))?;
+            let (cut, _) =
+                Loader::new(keys, self, host).log(std::slice::from_ref(&single_file_aof))?;
             self.truncate_aof(cut)?;
             tracing::info!(
                 "the AOF moves to {:?}, after which {single_file_aof:?} is not read again",
@@ -79,7 +98,9 @@ impl Core {
             Loader::new(keys, self, host).dump(&dump)?;
         }
         keys.suspend_expiry(false);
-        place.into_iter().for_each(|place| self.enter_stream(keys, place));
+        place
+            .into_iter()
+            .for_each(|place| self.enter_stream(keys, place));
         let count: usize = keys.indexes().map(|db| keys.database(db).len()).sum();
         tracing::info!(
             "loaded {count} keys in {:.3?}; files are written with {}",
@@ -94,7 +115,9 @@ impl Core {
 
     /// Takes off an AOF's end what a crash has left unfinished.
     fn truncate_aof(&self, cut: Option<Cut>) -> Result<(), OpenError> {
-        let Some(Cut { path, sound_len }) = cut else { return Ok(()) };
+        let Some(Cut { path, sound_len }) = cut else {
+            return Ok(());
+        };
         if !self.config.files.loads_truncated {
             return Err(OpenError::Damaged(
                 path,
@@ -102,15 +125,25 @@ impl Core {
             ));
         }
         let side = aof::cut(&*self.durability.disk, &path, sound_len).map_err(in_file(&path))?;
-        tracing::warn!("{path:?} is cut short: what follows offset {sound_len} has been moved to {side:?}");
+        tracing::warn!(
+            "{path:?} is cut short: what follows offset {sound_len} has been moved to {side:?}"
+        );
         Ok(())
     }
 
     /// Loads the snapshot or the AOF again. The snapshot is checked before anything goes.
     pub(crate) fn reload(&mut self, keys: &mut Keyspace, how: Reload) -> Result<(), OpenError> {
-        let Reload { from_aof, keeps_data, overwrites } = how;
+        let Reload {
+            from_aof,
+            keeps_data,
+            overwrites,
+        } = how;
         let folder = self.durability.folder.as_ref().ok_or(OpenError::NoFolder)?;
-        let path = if from_aof { folder.layout.manifest() } else { folder.dump.clone() };
+        let path = if from_aof {
+            folder.layout.manifest()
+        } else {
+            folder.dump.clone()
+        };
         self.complete_aof(keys, true)
             .map_err(|cause| OpenError::File(path.clone(), std::io::Error::other(cause)))?;
         let file = self.durability.disk.reader(&path).map_err(in_file(&path))?;
@@ -124,7 +157,8 @@ impl Core {
             self.wait_for_disk(keys);
         }
         if keeps_data {
-            keys.indexes().for_each(|db| self.before_replacing(keys, db, None));
+            keys.indexes()
+                .for_each(|db| self.before_replacing(keys, db, None));
             self.tracker.invalidate_all(&mut self.sessions);
         } else {
             self.clear(keys, false);
@@ -135,7 +169,11 @@ impl Core {
             let mut host = ();
             let mut loader = Loader::new(keys, core, &mut host);
             loader.overwrites = overwrites;
-            if from_aof { loader.any(&path).map(drop) } else { loader.dump(&path) }
+            if from_aof {
+                loader.any(&path).map(drop)
+            } else {
+                loader.dump(&path)
+            }
         })?;
         if !from_aof && !keeps_data {
             self.durability.snapshots.saved_changes = keys.changes();
@@ -155,8 +193,14 @@ impl Core {
     }
 
     /// Adds what any file holds, and returns where it is cut, if it is.
-    pub(crate) fn import(&mut self, keys: &mut Keyspace, path: &Path) -> Result<Option<Cut>, OpenError> {
-        let outcome = self.unrecorded(keys, |core, keys| Loader::new(keys, core, &mut ()).any(path));
+    pub(crate) fn import(
+        &mut self,
+        keys: &mut Keyspace,
+        path: &Path,
+    ) -> Result<Option<Cut>, OpenError> {
+        let outcome = self.unrecorded(keys, |core, keys| {
+            Loader::new(keys, core, &mut ()).any(path)
+        });
         keys.count_change();
         self.rebase_aof(keys).map_err(in_file(path)).and(outcome)
     }
@@ -171,7 +215,11 @@ impl Core {
         self.complete_aof(keys, true).map_err(std::io::Error::other)
     }
 
-    fn unrecorded<T>(&mut self, keys: &mut Keyspace, work: impl FnOnce(&mut Self, &mut Keyspace) -> T) -> T {
+    fn unrecorded<T>(
+        &mut self,
+        keys: &mut Keyspace,
+        work: impl FnOnce(&mut Self, &mut Keyspace) -> T,
+    ) -> T {
         let (effects, selected) = (std::mem::take(&mut self.effects), keys.selected());
         let outcome = work(self, keys);
         self.effects = effects;

@@ -8,14 +8,10 @@ use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, rdb};
 use mortise_store::Keyspace;
 
-use crate::node::durability::load::Halt;
-use crate::node::durability::Loader;
 use crate::durability::STREAM_DB_NOTE;
+use crate::node::durability::Loader;
+use crate::node::durability::load::Halt;
 use crate::node::{Core, Host};
-
-
-
-
 
 impl Core {
     /// Makes the data that of a snapshot, which is first checked in a dry run if there is data to lose. Returns the database that the stream has
@@ -30,12 +26,19 @@ impl Core {
         let db = rdb::note(&file.peek(0..rdb::NOTES_LEN)?, STREAM_DB_NOTE)
             .and_then(|db| str::from_utf8(&db).ok()?.parse().ok())
             .unwrap_or(0);
-        keys.index(db)
-            .map_err(|_| Damage::new(0, format!("the stream is at database {db}, which is not here")))?;
-        let has_data =
-            keys.occupied().any(|(_, database)| database.len() > 0) || self.scripts.library_counts.0 > 0;
-        let checked =
-            if has_data { self.loader_of(keys, host, file, keep_alive).check(file) } else { Ok(()) };
+        keys.index(db).map_err(|_| {
+            Damage::new(
+                0,
+                format!("the stream is at database {db}, which is not here"),
+            )
+        })?;
+        let has_data = keys.occupied().any(|(_, database)| database.len() > 0)
+            || self.scripts.library_counts.0 > 0;
+        let checked = if has_data {
+            self.loader_of(keys, host, file, keep_alive).check(file)
+        } else {
+            Ok(())
+        };
         let outcome = checked.and_then(|()| {
             self.cancel_snapshot(keys);
             self.end_stream(keys);
@@ -46,7 +49,9 @@ impl Core {
             keys.suspend_expiry(true);
             let outcome = self.loader_of(keys, host, file, keep_alive).snapshot(file);
             match outcome {
-                Ok(_) => keys.indexes().for_each(|db| self.before_replacing(keys, db, None)),
+                Ok(_) => keys
+                    .indexes()
+                    .for_each(|db| self.before_replacing(keys, db, None)),
                 Err(Halt::Damage(_)) => self.clear(keys, true),
                 // What is half loaded must not be saved.
                 Err(Halt::Shutdown) => self.stop(keys),
@@ -94,13 +99,19 @@ impl Core {
             && let Some(files) = self.data_files()
             && let Err(cause) = place.leave(&*self.durability.disk, &folder.for_position(), &files)
         {
-            tracing::warn!("the next start needs a full sync, since its replication position cannot be saved: {cause}");
+            tracing::warn!(
+                "the next start needs a full sync, since its replication position cannot be saved: {cause}"
+            );
         }
     }
 
     /// The replication position of the data that is about to be loaded. It is told only once, since the data will move on.
     pub(super) fn load_position(&self) -> Option<Place> {
         let path = self.durability.folder.as_ref()?.for_position();
-        Place::take(&*self.durability.disk, &path, &self.data_files().unwrap_or_default())
+        Place::take(
+            &*self.durability.disk,
+            &path,
+            &self.data_files().unwrap_or_default(),
+        )
     }
 }

@@ -12,17 +12,22 @@ use crate::durability::{FullSync, Purpose, Scheduled, TIMEOUT};
 use crate::node::Core;
 use crate::replication::MemoryDisk;
 
-
-
 impl Core {
     pub(super) fn start_scheduled_snapshot(&mut self, keys: &mut Keyspace) {
         let is_full_sync_due = self.replication.is_full_sync_due(&self.config, keys.now());
         // A failure is logged, and the snapshot is tried again later.
-        match self.durability.next_snapshot(keys, &self.config.files, is_full_sync_due) {
+        match self
+            .durability
+            .next_snapshot(keys, &self.config.files, is_full_sync_due)
+        {
             Some(Scheduled::Rewrite) => _ = self.start_snapshot(keys, Purpose::Rewrite),
             Some(Scheduled::Dump) => _ = self.start_snapshot(keys, Purpose::Dump),
             Some(Scheduled::FullSync(path)) => {
-                let path = if self.config.syncs_without_disk() { None } else { Some(path) };
+                let path = if self.config.syncs_without_disk() {
+                    None
+                } else {
+                    Some(path)
+                };
                 self.begin_full_sync(keys, path.as_deref())
                     .and_then(|format| self.start_snapshot(keys, Purpose::Replicas(path, format)))
                     .unwrap_or_else(|cause| self.refuse_full_sync(&cause));
@@ -35,7 +40,10 @@ impl Core {
     fn start_snapshot(&mut self, keys: &mut Keyspace, purpose: Purpose) -> io::Result<()> {
         let full_sync = FullSync {
             db: self.replication.db,
-            memory_disk: self.replication.memory_disk().map(|disk| Arc::new(disk) as Arc<dyn Disk>),
+            memory_disk: self
+                .replication
+                .memory_disk()
+                .map(|disk| Arc::new(disk) as Arc<dyn Disk>),
             memory_path: MemoryDisk::SNAPSHOT,
         };
         let (durability, mut env) = self.durability_and_env(keys);
@@ -51,7 +59,11 @@ impl Core {
     }
 
     /// Takes in the end of the running snapshot, and returns how it went.
-    pub(super) fn collect_snapshot(&mut self, keys: &Keyspace, timeout: Duration) -> Option<io::Result<()>> {
+    pub(super) fn collect_snapshot(
+        &mut self,
+        keys: &Keyspace,
+        timeout: Duration,
+    ) -> Option<io::Result<()>> {
         let (purpose, outcome) = self.durability.collect_snapshot(keys.now(), timeout)?;
         if let Purpose::Replicas(..) = purpose {
             let len = outcome.as_ref().map_err(io::Error::to_string);
@@ -69,7 +81,14 @@ impl Core {
                 keys.continue_saving();
             }
             outcome = self
-                .collect_snapshot(keys, if may_walk { Duration::ZERO } else { TIMEOUT / 4 })
+                .collect_snapshot(
+                    keys,
+                    if may_walk {
+                        Duration::ZERO
+                    } else {
+                        TIMEOUT / 4
+                    },
+                )
                 .unwrap_or(outcome);
         }
         outcome
@@ -94,8 +113,11 @@ impl Core {
     /// Takes a snapshot while nothing else happens, once any that is running has ended.
     pub(crate) fn save_now(&mut self, keys: &mut Keyspace, purpose: Purpose) -> io::Result<()> {
         _ = self.finish_snapshot(keys);
-        let outcome = self.start_snapshot(keys, purpose).and_then(|()| self.finish_snapshot(keys));
-        self.durability.update_group_commit(&self.config.files, keys.now());
+        let outcome = self
+            .start_snapshot(keys, purpose)
+            .and_then(|()| self.finish_snapshot(keys));
+        self.durability
+            .update_group_commit(&self.config.files, keys.now());
         outcome
     }
 }

@@ -87,20 +87,29 @@ impl Defrag {
         if self.is_defragmenting() {
             return self.ahead >= MOST_AHEAD;
         }
-        self.most_unsurveyed.is_some_and(|most| self.unsurveyed + self.being_surveyed >= most)
+        self.most_unsurveyed
+            .is_some_and(|most| self.unsurveyed + self.being_surveyed >= most)
     }
 
     /// Records a write that is about to run.
     #[inline]
     pub(super) fn note_write(&mut self, words: &[&[u8]], keys: &Keyspace) {
-        let argument_bytes = words.iter().map(|word| word.len() + size_of::<usize>()).sum();
-        self.last_write = Some(WriteStart { argument_bytes, allocated: keys.allocated() });
+        let argument_bytes = words
+            .iter()
+            .map(|word| word.len() + size_of::<usize>())
+            .sum();
+        self.last_write = Some(WriteStart {
+            argument_bytes,
+            allocated: keys.allocated(),
+        });
     }
 
     /// Counts the last write by its arguments or by what it has allocated, which for a script can be far more.
     #[inline]
     pub(super) fn count_last_write(&mut self, keys: &Keyspace) {
-        let Some(start) = self.last_write.take() else { return };
+        let Some(start) = self.last_write.take() else {
+            return;
+        };
         let bytes = start.argument_bytes.max(keys.allocated() - start.allocated);
         self.unsurveyed += bytes;
         self.uncompacted = (self.uncompacted + bytes).min(MOST_UNCOMPACTED);
@@ -120,15 +129,21 @@ impl Defrag {
         mut slice: Slice,
         is_removing: bool,
     ) -> bool {
-        let share = if self.is_thorough { usize::MAX } else { settings.fragmentation_share() };
-        let is_loose =
-            (settings.compacts || self.is_thorough) && (is_removing || slice.work(|| keys.compact(share)));
+        let share = if self.is_thorough {
+            usize::MAX
+        } else {
+            settings.fragmentation_share()
+        };
+        let is_loose = (settings.compacts || self.is_thorough)
+            && (is_removing || slice.work(|| keys.compact(share)));
         if is_removing && settings.compacts {
             Slice::begin(clock).work(|| keys.compact_for(&mut self.uncompacted, share));
         }
         let is_thorough = self.is_thorough && !is_loose && !self.is_defragmenting();
         self.is_thorough &= !is_thorough;
-        let Some(allocator) = settings.allocator else { return is_loose };
+        let Some(allocator) = settings.allocator else {
+            return is_loose;
+        };
         if let Some(usage) = self.survey.as_ref().and_then(|finding| finding.take()) {
             self.survey = None;
             self.being_surveyed = 0;
@@ -141,8 +156,9 @@ impl Defrag {
             let (mut slice, passed, mut is_left) = (Slice::begin(clock), defrag_pass.passed, true);
             allocator.packing(&mut || is_left = slice.work(|| keys.renew(defrag_pass)));
             // So it ends before writes have caused as much fragmentation as it started for.
-            self.ahead =
-                self.ahead.saturating_sub((defrag_pass.passed - passed) / settings.fragmentation_share());
+            self.ahead = self
+                .ahead
+                .saturating_sub((defrag_pass.passed - passed) / settings.fragmentation_share());
             if !is_left {
                 self.defrag_pass = None;
                 self.ask(keys, allocator, 0);
@@ -153,18 +169,29 @@ impl Defrag {
             self.ask(keys, allocator, 0);
         }
         let window = TRIFLE.max(settings.limit / settings.fragmentation_share() / 2);
-        let is_overdue =
-            self.survey.is_some() && self.asked.is_none_or(|(time, _)| time.elapsed() >= LONGEST_WAIT);
+        let is_overdue = self.survey.is_some()
+            && self
+                .asked
+                .is_none_or(|(time, _)| time.elapsed() >= LONGEST_WAIT);
         self.most_unsurveyed = (settings.compacts && !is_overdue).then_some(window);
         let has_much_to_survey = !self.is_defragmenting() && self.unsurveyed >= window / 2;
-        let period = if settings.limit == 0 { EASY_PERIOD } else { PERIOD };
+        let period = if settings.limit == 0 {
+            EASY_PERIOD
+        } else {
+            PERIOD
+        };
         if self.survey.is_none()
             && self.asked.is_none_or(|(time, then)| {
                 has_much_to_survey
-                    || (self.is_defragmenting() || activity(keys) != then) && time.elapsed() >= period
+                    || (self.is_defragmenting() || activity(keys) != then)
+                        && time.elapsed() >= period
             })
         {
-            self.ask(keys, allocator, TRIFLE.max(keys.memory() / settings.fragmentation_share() / 2));
+            self.ask(
+                keys,
+                allocator,
+                TRIFLE.max(keys.memory() / settings.fragmentation_share() / 2),
+            );
         }
         is_loose || self.is_defragmenting()
     }
@@ -175,7 +202,10 @@ impl Defrag {
             self.seen = (activity(keys), Some(Instant::now()));
             return false;
         }
-        self.seen.1.take_if(|since| since.elapsed() >= LULL).is_some()
+        self.seen
+            .1
+            .take_if(|since| since.elapsed() >= LULL)
+            .is_some()
     }
 
     /// Starts a survey, in place of any that is running. It purges if more than so many bytes are idle.
@@ -196,22 +226,37 @@ impl Defrag {
         if self.is_defragmenting() {
             return;
         }
-        let (gaps, share) = (usage.active.saturating_sub(usage.allocated), settings.fragmentation_share());
-        self.pinned =
-            self.written.take().map_or(self.pinned.min(gaps), |written| gaps.saturating_sub(written));
+        let (gaps, share) = (
+            usage.active.saturating_sub(usage.allocated),
+            settings.fragmentation_share(),
+        );
+        self.pinned = self
+            .written
+            .take()
+            .map_or(self.pinned.min(gaps), |written| {
+                gaps.saturating_sub(written)
+            });
         if settings.compacts && gaps > self.pinned + TRIFLE + keys.memory() / share {
-            let tight = usage.classes.iter().filter(|class| class.free <= class.allocated / share / 2);
+            let tight = usage
+                .classes
+                .iter()
+                .filter(|class| class.free <= class.allocated / share / 2);
             self.start_defrag_pass(tight.map(|class| class.size).collect());
         }
     }
 
     fn start_defrag_pass(&mut self, tight_sizes: Vec<usize>) {
-        (self.defrag_pass, self.written, self.ahead) = (Some(DefragPass::new(tight_sizes)), Some(0), 0);
+        (self.defrag_pass, self.written, self.ahead) =
+            (Some(DefragPass::new(tight_sizes)), Some(0), 0);
     }
 }
 
 /// A number that changes whenever memory may have been freed.
 fn activity(keys: &Keyspace) -> u64 {
     let counters = keys.counters();
-    keys.changes() + counters.expired + counters.expired_fields + counters.evicted + counters.pages_freed
+    keys.changes()
+        + counters.expired
+        + counters.expired_fields
+        + counters.evicted
+        + counters.pages_freed
 }

@@ -71,9 +71,14 @@ impl Core {
     /// Makes some attempts to evict, if memory is over the limit. Says whether more are called for.
     pub(crate) fn work_off_backlog(&mut self, keys: &mut Keyspace, attempts: usize) -> bool {
         let before = self.excess(keys);
-        let is_left = (0..attempts).all(|_| self.excess(keys) > 0 && keys.evict() != Attempt::NoneEvictable);
+        let is_left =
+            (0..attempts).all(|_| self.excess(keys) > 0 && keys.evict() != Attempt::NoneEvictable);
         let paid = before.saturating_sub(self.excess(keys));
-        self.limit.backlog = if is_left { self.limit.backlog.saturating_sub(paid) } else { 0 };
+        self.limit.backlog = if is_left {
+            self.limit.backlog.saturating_sub(paid)
+        } else {
+            0
+        };
         self.notify_observers(keys, None);
         self.end_group();
         is_left
@@ -109,7 +114,10 @@ impl Core {
             let before = of_keys(keys);
             let extra = MOST_EXTRA.min(self.config.memory.limit / EXTRA_SHARE);
             let goal = before.saturating_sub(excess - self.limit.backlog + extra);
-            while of_keys(keys) > goal && self.limit.allowance > 0 && keys.evict() != Attempt::NoneEvictable {
+            while of_keys(keys) > goal
+                && self.limit.allowance > 0
+                && keys.evict() != Attempt::NoneEvictable
+            {
                 self.limit.allowance -= 1;
             }
             excess = (excess + of_keys(keys)).saturating_sub(before);
@@ -118,12 +126,20 @@ impl Core {
         }
         if excess == 0 || !keys.is_any_evictable() {
             // Where any key may go, a write that fits by itself is not refused.
-            let excused = if self.config.memory.policy.scope == Scope::All { self.limit.incoming } else { 0 };
+            let excused = if self.config.memory.policy.scope == Scope::All {
+                self.limit.incoming
+            } else {
+                0
+            };
             (self.limit.backlog, self.limit.is_exceeded) = (0, excess > excused);
             return true;
         }
         let ceiling = excess + self.config.memory.limit / HEADROOM_SHARE;
-        self.limit.backlog = if self.limit.backlog == 0 { ceiling } else { self.limit.backlog.min(ceiling) };
+        self.limit.backlog = if self.limit.backlog == 0 {
+            ceiling
+        } else {
+            self.limit.backlog.min(ceiling)
+        };
         self.limit.is_exceeded = false;
         !may_grow || excess <= self.limit.backlog
     }
@@ -144,18 +160,26 @@ impl Context<'_> {
             return true;
         }
         let (may_grow, bytes, most_bytes) = match (command, &core.sessions[self.id].transaction) {
-            (Some(command), Some(transaction)) if command.flags.contains(Flags::EXEC) => {
-                (transaction.may_grow, transaction.stored_bytes, transaction.most_stored_bytes)
-            }
+            (Some(command), Some(transaction)) if command.flags.contains(Flags::EXEC) => (
+                transaction.may_grow,
+                transaction.stored_bytes,
+                transaction.most_stored_bytes,
+            ),
             // A command that is only queued stores nothing yet.
             (Some(command), Some(_)) => (command.may_grow(), 0, 0),
-            (Some(command), None) => {
-                (command.may_grow(), command.stored_bytes(words), command.most_stored_bytes(words))
-            }
+            (Some(command), None) => (
+                command.may_grow(),
+                command.stored_bytes(words),
+                command.most_stored_bytes(words),
+            ),
             (None, _) => (false, 0, 0),
         };
         // Nothing is evicted for a write that is going to be refused for its size.
-        if bytes >= LARGE_WRITE && Limits::of(self.root, &core.config).check_fits(most_bytes).is_ok() {
+        if bytes >= LARGE_WRITE
+            && Limits::of(self.root, &core.config)
+                .check_fits(most_bytes)
+                .is_ok()
+        {
             core.limit.incoming = bytes;
         }
         if may_grow {

@@ -1,15 +1,15 @@
 //! What the engine's memory comes to, how it is kept under `maxmemory`, and how it is given back to the system.
 
-mod limit;
 mod defrag;
+mod limit;
 
 use mortise_store::{Database, Keyspace};
 
 use crate::node::Core;
 use crate::protocol::command::Table;
 
-pub(crate) use limit::Limit;
 pub(crate) use defrag::Defrag;
+pub(crate) use limit::Limit;
 
 /// The parts of `used_memory`.
 #[derive(Clone, Copy)]
@@ -56,7 +56,10 @@ impl Core {
             startup: Table::MEMORY + self.config.databases * size_of::<Database>(),
             keys: keys.memory(),
             evictor: keys.evictor_memory(),
-            clients: self.limit.front_bytes.saturating_sub(self.replication.connection_bytes)
+            clients: self
+                .limit
+                .front_bytes
+                .saturating_sub(self.replication.connection_bytes)
                 + self.sessions.memory()
                 + followers,
             client_reserve: self.limit.client_reserve,
@@ -66,9 +69,14 @@ impl Core {
 
     /// As [`memory`](Self::memory), with what does not count against the limit. It also notes a new peak.
     pub(crate) fn all_memory(&mut self, keys: &Keyspace) -> Account {
-        let disk_buffers = self.durability.aof.unwritten() as usize + self.durability.snapshots.queued();
-        let in_transit = disk_buffers + self.replication.buffer_bytes() + self.replication.connection_bytes;
-        let account = Account { in_transit, ..self.memory(keys) };
+        let disk_buffers =
+            self.durability.aof.unwritten() as usize + self.durability.snapshots.queued();
+        let in_transit =
+            disk_buffers + self.replication.buffer_bytes() + self.replication.connection_bytes;
+        let account = Account {
+            in_transit,
+            ..self.memory(keys)
+        };
         self.stats.peak_memory = self.stats.peak_memory.max(account.total());
         account
     }

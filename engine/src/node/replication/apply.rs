@@ -8,16 +8,12 @@ use std::time::Duration;
 use mortise_store::Keyspace;
 use smallvec::SmallVec;
 
-use crate::replication::applier::Applier;
-use crate::replication::has_lasted;
-use crate::replication::link::{Channel, Fault};
 use crate::node::{Context, Core};
 use crate::protocol::command::{Command, Flags, OwnedCommand};
 use crate::protocol::{Source, Writer};
-
-
-
-
+use crate::replication::applier::Applier;
+use crate::replication::has_lasted;
+use crate::replication::link::{Channel, Fault};
 
 /// How many keys are prefetched at once.
 const WINDOW: usize = 32;
@@ -31,13 +27,19 @@ fn cannot_apply(words: &[&[u8]], cause: &[u8]) -> String {
 impl Context<'_> {
     fn find_for_primary(&self, words: &[&[u8]]) -> Result<&'static Command, String> {
         let table = &self.core.table;
-        table.resolve_replayed(words).map_err(|error| match table.find_logged(words[0]) {
-            Some(_) => cannot_apply(words, error.text()),
-            None => cannot_apply(words, b"no such command here"),
-        })
+        table
+            .resolve_replayed(words)
+            .map_err(|error| match table.find_logged(words[0]) {
+                Some(_) => cannot_apply(words, error.text()),
+                None => cannot_apply(words, b"no such command here"),
+            })
     }
 
-    fn run_for_primary(&mut self, command: &'static Command, words: &[&[u8]]) -> Result<(), String> {
+    fn run_for_primary(
+        &mut self,
+        command: &'static Command,
+        words: &[&[u8]],
+    ) -> Result<(), String> {
         self.reply.rewind(0);
         self.limit_reply();
         let changes = self.keys.changes();
@@ -45,8 +47,14 @@ impl Context<'_> {
         // Redis 6.2 can pass on a script itself, and does so if it has written, even if it has then failed.
         let has_failed_there_too = command.flags.contains(Flags::SCRIPT)
             && self.keys.changes() != changes
-            && outcome.as_ref().is_err_and(|error| !error.kind().is_local());
-        let outcome = if has_failed_there_too { Ok(()) } else { outcome };
+            && outcome
+                .as_ref()
+                .is_err_and(|error| !error.kind().is_local());
+        let outcome = if has_failed_there_too {
+            Ok(())
+        } else {
+            outcome
+        };
         let session = self.session();
         (session.last_command, session.commands_run) = (Some(command), session.commands_run + 1);
         outcome.map_err(|error| cannot_apply(words, error.text()))
@@ -67,8 +75,10 @@ impl Core {
         keys.suspend_expiry(true);
         let outcome = loop {
             let parsed = applier.requests.parse(&mut channel.input, usize::MAX);
-            let (outcome, is_full) =
-                (self.apply_parsed(keys, &channel.input, applier), applier.requests.is_full());
+            let (outcome, is_full) = (
+                self.apply_parsed(keys, &channel.input, applier),
+                applier.requests.is_full(),
+            );
             channel.input.drain(..applier.requests.release());
             if outcome.is_err() || parsed.is_err() || !is_full {
                 break outcome.and(parsed.map_err(|cause| cause.to_string()));
@@ -78,8 +88,11 @@ impl Core {
         self.durability.group_commit.set_aside();
         self.replication.db = self.sessions[applier.session].db;
         let upstream = &mut self.replication.upstream;
-        upstream.unapplied =
-            channel.input.len() + applier.transaction.as_ref().map_or(0, |(_, bytes)| bytes.len());
+        upstream.unapplied = channel.input.len()
+            + applier
+                .transaction
+                .as_ref()
+                .map_or(0, |(_, bytes)| bytes.len());
         if channel.input.len() < 1 << 20 {
             channel.input.shrink_to(2 << 20);
         }
@@ -97,41 +110,61 @@ impl Core {
         input: &[u8],
         applier: &mut Applier,
     ) -> Result<(), String> {
-        let (Applier { session, requests, transaction, replies, is_report_due, .. }, mut host) =
-            (applier, ());
+        let (
+            Applier {
+                session,
+                requests,
+                transaction,
+                replies,
+                is_report_due,
+                ..
+            },
+            mut host,
+        ) = (applier, ());
         *replies = Vec::with_capacity(64);
-        let writer = if self.replication.is_from_peer { Writer::Peer } else { Writer::Mortise };
-        let mut cx =
-            Context::new(keys, self, *session, replies, &mut host).with_source(Source::Primary(writer));
+        let writer = if self.replication.is_from_peer {
+            Writer::Peer
+        } else {
+            Writer::Mortise
+        };
+        let mut cx = Context::new(keys, self, *session, replies, &mut host)
+            .with_source(Source::Primary(writer));
         let (mut words, mut start) = (SmallVec::<[&[u8]; 16]>::new(), 0);
         for index in 0..requests.len() {
             if index % WINDOW == 0 {
                 let window = index..requests.len().min(index + WINDOW);
-                cx.keys.prefetch(window.filter_map(|index| requests.get(index, input).word(1)));
+                cx.keys
+                    .prefetch(window.filter_map(|index| requests.get(index, input).word(1)));
             }
             let request = requests.get(index, input);
-            let bytes = input.get(start..request.end()).filter(|bytes| bytes.starts_with(b"*"));
+            let bytes = input
+                .get(start..request.end())
+                .filter(|bytes| bytes.starts_with(b"*"));
             let bytes = bytes.ok_or("a command is no array")?;
             start = request.end();
             words.clear();
             words.extend(request.words());
             let command = cx.find_for_primary(&words)?;
-            match (command.flags & (Flags::ASKS_FOR_ACK | Flags::MULTI | Flags::EXEC), &mut *transaction) {
+            match (
+                command.flags & (Flags::ASKS_FOR_ACK | Flags::MULTI | Flags::EXEC),
+                &mut *transaction,
+            ) {
                 (Flags::ASKS_FOR_ACK, _) => *is_report_due = true,
                 (Flags::MULTI, None) => *transaction = Some(Default::default()),
                 (Flags::MULTI, Some(_)) | (Flags::EXEC, None) => {
                     return Err(cannot_apply(&words, b"it is out of place"));
                 }
                 (Flags::EXEC, Some((queue, earlier))) => {
-                    queue
-                        .iter()
-                        .try_for_each(|queued| cx.run_for_primary(queued.command, &queued.words()))?;
+                    queue.iter().try_for_each(|queued| {
+                        cx.run_for_primary(queued.command, &queued.words())
+                    })?;
                     cx.core.replication.backlog.append(earlier);
                     *transaction = None;
                 }
                 (_, Some((queue, _))) => {
                     // Checked now, so that no part of the transaction runs.
-                    cx.admit_replayed(command).map_err(|error| cannot_apply(&words, error.text()))?;
+                    cx.admit_replayed(command)
+                        .map_err(|error| cannot_apply(&words, error.text()))?;
                     queue.push(OwnedCommand::new(command, &words));
                 }
                 (_, None) => cx.run_for_primary(command, &words)?,
@@ -144,7 +177,11 @@ impl Core {
             }
         }
         // Bytes that are in no command would be missing from the offset.
-        if requests.finished_len() == start { Ok(()) } else { Err("a command is empty".into()) }
+        if requests.finished_len() == start {
+            Ok(())
+        } else {
+            Err("a command is empty".into())
+        }
     }
 
     /// Acknowledges each second, when it is asked to, and when more of the AOF has been synced.
@@ -162,7 +199,8 @@ impl Core {
             let is_crowded = unsynced.len() >= MOST_UNSYNCED;
             unsynced.pop_back_if(|(batch, _)| *batch == log.sent() || is_crowded);
             unsynced.push_back((log.sent(), offset));
-            while let Some((_, offset)) = unsynced.pop_front_if(|(batch, _)| log.has_synced(*batch)) {
+            while let Some((_, offset)) = unsynced.pop_front_if(|(batch, _)| log.has_synced(*batch))
+            {
                 applier.synced = Some(offset);
             }
         }
@@ -171,7 +209,8 @@ impl Core {
             || has_lasted(applier.last_report, 1, keys.now())
             || applier.last_report > keys.now();
         if applier.is_report_due && channel.is_flushed() {
-            let [applied, synced] = [offset, applier.synced.unwrap_or(0)].map(|offset| offset.to_string());
+            let [applied, synced] =
+                [offset, applier.synced.unwrap_or(0)].map(|offset| offset.to_string());
             let mut words = vec!["REPLCONF", "ACK", &applied];
             if applier.synced.is_some() {
                 words.extend(["FACK", &synced]);

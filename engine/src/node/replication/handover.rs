@@ -4,12 +4,10 @@ use std::time::Duration;
 
 use mortise_store::{Keyspace, UnixMillis};
 
-use crate::replication::Replica;
 use crate::node::{Core, Host};
 use crate::protocol::SessionId;
+use crate::replication::Replica;
 use crate::replication::handover::{Failover, PendingShutdown};
-
-
 
 impl Core {
     fn lags(&self, replica: &Replica) -> bool {
@@ -56,7 +54,11 @@ impl Core {
         }
         self.gather_effects();
         self.config.replication.shutdown_seconds > 0
-            && self.replication.replicas.iter().any(|replica| self.lags(replica))
+            && self
+                .replication
+                .replicas
+                .iter()
+                .any(|replica| self.lags(replica))
     }
 
     /// Shuts down once no replica lags, or after `shutdown-timeout`.
@@ -72,16 +74,24 @@ impl Core {
             .replication
             .pending_shutdown
             .take()
-            .unwrap_or(PendingShutdown { deadline, ..PendingShutdown::default() });
+            .unwrap_or(PendingShutdown {
+                deadline,
+                ..PendingShutdown::default()
+            });
         let callers = earlier.callers.into_iter().chain(caller).collect();
-        self.replication.pending_shutdown =
-            Some(PendingShutdown { callers, deadline: earlier.deadline, ..pending_shutdown });
+        self.replication.pending_shutdown = Some(PendingShutdown {
+            callers,
+            deadline: earlier.deadline,
+            ..pending_shutdown
+        });
         self.hold_writes(keys);
     }
 
     /// Calls off a shutdown that is waiting, and says whether there was one.
     pub(crate) fn abort_shutdown(&mut self, keys: &mut Keyspace) -> bool {
-        let Some(pending_shutdown) = self.replication.pending_shutdown.take() else { return false };
+        let Some(pending_shutdown) = self.replication.pending_shutdown.take() else {
+            return false;
+        };
         for id in pending_shutdown.callers {
             if self.sessions.get(id).is_some() {
                 self.release(id, Some(&PendingShutdown::FAILED));
@@ -92,8 +102,14 @@ impl Core {
     }
 
     /// Shuts down now, and says whether it has.
-    pub(crate) fn shut_down(&mut self, keys: &mut Keyspace, pending_shutdown: &PendingShutdown) -> bool {
-        let may_stop = self.prepare_to_stop(keys, pending_shutdown.must_save).is_ok()
+    pub(crate) fn shut_down(
+        &mut self,
+        keys: &mut Keyspace,
+        pending_shutdown: &PendingShutdown,
+    ) -> bool {
+        let may_stop = self
+            .prepare_to_stop(keys, pending_shutdown.must_save)
+            .is_ok()
             || pending_shutdown.is_forced
             || pending_shutdown.must_save == Some(false);
         if may_stop {
@@ -106,7 +122,12 @@ impl Core {
 
     /// Does what a signal asks for. A shutdown that is waiting for replicas goes ahead at once.
     pub(crate) fn handle_signal(&mut self, keys: &mut Keyspace) {
-        if let Some(PendingShutdown { must_save, is_forced, .. }) = self.replication.pending_shutdown {
+        if let Some(PendingShutdown {
+            must_save,
+            is_forced,
+            ..
+        }) = self.replication.pending_shutdown
+        {
             self.shut_down(keys, &PendingShutdown::new(must_save, is_forced));
         } else if self.has_lagging_replicas() {
             self.start_shutdown(keys, PendingShutdown::default(), None);
@@ -117,8 +138,12 @@ impl Core {
 
     /// Goes on with either, and returns how soon there is more.
     pub(crate) fn tick_handover(&mut self, keys: &mut Keyspace, host: &dyn Host) -> Duration {
-        if let Some(PendingShutdown { must_save, is_forced, deadline, .. }) =
-            self.replication.pending_shutdown
+        if let Some(PendingShutdown {
+            must_save,
+            is_forced,
+            deadline,
+            ..
+        }) = self.replication.pending_shutdown
             && !self.is_stopped
             && let has_lagging_replicas = self.has_lagging_replicas()
             && (!has_lagging_replicas || deadline.has_passed(keys.now()))
@@ -129,8 +154,19 @@ impl Core {
             self.shut_down(keys, &PendingShutdown::new(must_save, is_forced));
             return Duration::ZERO;
         }
-        let failover = self.replication.failover.as_ref().filter(|_| !self.replication.is_replica());
-        let Some(Failover { target, deadline, is_forced }) = failover else { return Duration::MAX };
+        let failover = self
+            .replication
+            .failover
+            .as_ref()
+            .filter(|_| !self.replication.is_replica());
+        let Some(Failover {
+            target,
+            deadline,
+            is_forced,
+        }) = failover
+        else {
+            return Duration::MAX;
+        };
         let is_late = deadline.has_passed(keys.now());
         let ready = self
             .replication

@@ -4,15 +4,13 @@ use std::time::Duration;
 
 use mortise_store::{Keyspace, UnixMillis};
 
-use crate::replication::link::{RESTS, Phase, Fault, Channel, Link, Step};
-use crate::replication::handshake::Answer;
-use crate::replication::applier::Applier;
-use crate::replication::has_lasted;
 use crate::config::replication::Address;
 use crate::node::{Core, Host};
+use crate::replication::applier::Applier;
+use crate::replication::handshake::Answer;
+use crate::replication::has_lasted;
+use crate::replication::link::{Channel, Fault, Link, Phase, RESTS, Step};
 use crate::session::SessionState;
-
-
 
 impl Core {
     /// Does a slice of the link's work, and returns how soon there is more.
@@ -29,7 +27,9 @@ impl Core {
     fn blocking_aof_fault(&self, now: UnixMillis) -> Option<&str> {
         let is_ignored =
             self.config.replication.ignores_aof_errors && !self.durability.group_commit.is_behind;
-        self.durability.aof_fault(&self.config, now).filter(|_| !is_ignored && self.replication.failover.is_none())
+        self.durability
+            .aof_fault(&self.config, now)
+            .filter(|_| !is_ignored && self.replication.failover.is_none())
     }
 
     /// Whether this replica has stopped, or cannot write its AOF.
@@ -71,8 +71,16 @@ impl Core {
         link: &mut Link,
     ) -> Result<Duration, Fault> {
         let (Link { channel, step }, upstream) = (link, &mut self.replication.upstream);
-        let is_gone = |id| self.sessions.get(id).is_none_or(|session| session.state != SessionState::Ready);
-        if upstream.session.as_ref().is_some_and(|(id, _)| is_gone(*id)) {
+        let is_gone = |id| {
+            self.sessions
+                .get(id)
+                .is_none_or(|session| session.state != SessionState::Ready)
+        };
+        if upstream
+            .session
+            .as_ref()
+            .is_some_and(|(id, _)| is_gone(*id))
+        {
             return Err(Fault::Passing("its client has been killed".into()));
         }
         let is_waiting = self.pause.is_on() && self.replication.failover.is_none()
@@ -88,7 +96,9 @@ impl Core {
         }
         let before = std::mem::discriminant(step);
         match step {
-            Step::Greeted(..) | Step::Questioned | Step::Asked => self.shake_hands(keys, channel, step)?,
+            Step::Greeted(..) | Step::Questioned | Step::Asked => {
+                self.shake_hands(keys, channel, step)?
+            }
             Step::Syncing(_) if is_waiting => {}
             Step::Syncing(download) => {
                 if self.download(keys, host, channel, download)? {
@@ -113,13 +123,23 @@ impl Core {
             self.config.replication.timeout_seconds,
             keys.now(),
         ) {
-            return Err(Fault::Passing("the primary has been silent for repl-timeout".into()));
+            return Err(Fault::Passing(
+                "the primary has been silent for repl-timeout".into(),
+            ));
         }
         Ok(Duration::MAX)
     }
 
-    fn shake_hands(&mut self, keys: &mut Keyspace, channel: &mut Channel, step: &mut Step) -> Result<(), Fault> {
-        match self.replication.shake_hands(channel, step, &mut self.effects)? {
+    fn shake_hands(
+        &mut self,
+        keys: &mut Keyspace,
+        channel: &mut Channel,
+        step: &mut Step,
+    ) -> Result<(), Fault> {
+        match self
+            .replication
+            .shake_hands(channel, step, &mut self.effects)?
+        {
             None => return Ok(()),
             Some(Answer::FullSync(position)) => {
                 tracing::info!("the primary sends a snapshot");
@@ -138,11 +158,18 @@ impl Core {
 
     fn start_streaming(&mut self, keys: &mut Keyspace, channel: &Channel) -> Step {
         keys.set_now(self.clock.now().into());
-        let (id, upstream) = (self.sessions.open(keys.now()), &mut self.replication.upstream);
+        let (id, upstream) = (
+            self.sessions.open(keys.now()),
+            &mut self.replication.upstream,
+        );
         (self.sessions[id].is_primary, self.sessions[id].db) = (true, self.replication.db);
         (upstream.phase, upstream.session) = (Phase::Up, Some((id, channel.wire.describe())));
-        (upstream.fault, upstream.retry, upstream.last_heard) = (None, Default::default(), keys.now());
-        tracing::info!("following the primary from offset {}", self.replication.backlog.end());
+        (upstream.fault, upstream.retry, upstream.last_heard) =
+            (None, Default::default(), keys.now());
+        tracing::info!(
+            "following the primary from offset {}",
+            self.replication.backlog.end()
+        );
         Step::Streaming(Applier::new(id))
     }
 
@@ -167,4 +194,3 @@ impl Core {
         }
     }
 }
-

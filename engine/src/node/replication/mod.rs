@@ -15,7 +15,6 @@ use crate::node::Core;
 use crate::propagation::{Backlog, Readers};
 use crate::protocol::draw_id;
 
-
 impl Core {
     /// The offset of the next effect.
     #[inline]
@@ -29,13 +28,18 @@ impl Core {
         if self.replication.writes_stream() {
             self.replication.backlog.append(&bytes);
         }
-        self.replication.tap.iter_mut().for_each(|tap| tap.extend_from_slice(&bytes));
+        self.replication
+            .tap
+            .iter_mut()
+            .for_each(|tap| tap.extend_from_slice(&bytes));
     }
 
     /// Has effects kept if anyone reads them. The next one says which database it is for.
     pub(crate) fn restart_effects(&mut self, keys: &mut Keyspace) {
-        self.effects
-            .record(Readers::REPLICAS, self.replication.writes_stream() || self.replication.tap.is_some());
+        self.effects.record(
+            Readers::REPLICAS,
+            self.replication.writes_stream() || self.replication.tap.is_some(),
+        );
         self.effects.peers.has_stream = self.replication.writes_stream();
         self.effects.peers.renamed.clone_from(&self.config.renamed);
         self.choose_events(keys);
@@ -53,7 +57,8 @@ impl Core {
     pub(crate) fn enter_stream(&mut self, keys: &mut Keyspace, place: Place) {
         let replication = &mut self.replication;
         (replication.id, replication.former, replication.has_backlog) = (place.id, None, true);
-        (replication.backlog, replication.last_needed) = (Backlog::starting_at(place.offset), keys.now());
+        (replication.backlog, replication.last_needed) =
+            (Backlog::starting_at(place.offset), keys.now());
         replication.db = keys.index(place.db).unwrap_or_default();
         replication.first_offset_for_peers = 0;
         if replication.writes_stream() {
@@ -65,7 +70,9 @@ impl Core {
     fn rename_stream(&mut self, id: String) {
         let replication = &mut self.replication;
         let old = std::mem::replace(&mut replication.id, id);
-        replication.former = replication.has_backlog.then(|| (old, replication.backlog.end()));
+        replication.former = replication
+            .has_backlog
+            .then(|| (old, replication.backlog.end()));
         self.drop_all_replicas("the stream has a new id");
     }
 

@@ -2,11 +2,10 @@
 
 use mortise_store::Keyspace;
 
-use crate::replication::Upstream;
 use crate::config::replication::Address;
 use crate::node::Core;
 use crate::protocol::Error;
-
+use crate::replication::Upstream;
 
 const UNBLOCKED: Error = Error::new(
     "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)",
@@ -48,7 +47,12 @@ impl Core {
 
     /// Nothing that a primary's clients wait for will come about here.
     fn unblock_all_clients(&mut self) {
-        for id in self.sessions.iter().map(|session| session.id).collect::<Vec<_>>() {
+        for id in self
+            .sessions
+            .iter()
+            .map(|session| session.id)
+            .collect::<Vec<_>>()
+        {
             self.sessions[id].last_effect = 0;
             if self.release(id, Some(&UNBLOCKED)) {
                 self.disconnect(id, Some(id));

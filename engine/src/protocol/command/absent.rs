@@ -9,5 +9,9 @@ const NAMES: &str = "\
 /// Whether a name is that of such a command, or starts with that and a bar.
 pub(crate) fn is_absent(name: &[u8]) -> bool {
     let command = &name[..memchr::memchr(b'|', name).unwrap_or(name.len())];
-    NAMES.split(' ').any(|own| [name, command].iter().any(|name| name.eq_ignore_ascii_case(own.as_bytes())))
+    NAMES.split(' ').any(|own| {
+        [name, command]
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(own.as_bytes()))
+    })
 }

@@ -32,14 +32,17 @@ impl Access {
     /// What is left of it for a call with these words.
     pub(super) fn narrowed(self, command: &str, words: &[&[u8]]) -> Self {
         let has_any = |first: usize, options: &[&str]| {
-            words
-                .iter()
-                .skip(first)
-                .any(|word| options.iter().any(|option| word.eq_ignore_ascii_case(option.as_bytes())))
+            words.iter().skip(first).any(|word| {
+                options
+                    .iter()
+                    .any(|option| word.eq_ignore_ascii_case(option.as_bytes()))
+            })
         };
         match command {
             _ if !self.contains(Self::VARIABLE_FLAGS) => self,
-            "set" if !has_any(3, &["get", "ifeq", "ifne", "ifdeq", "ifdne"]) => Self::OW | Self::UPDATE,
+            "set" if !has_any(3, &["get", "ifeq", "ifne", "ifdeq", "ifdne"]) => {
+                Self::OW | Self::UPDATE
+            }
             "bitfield" if !has_any(2, &["set", "incrby"]) => Self::RO | Self::ACCESS,
             "delex" if words.len() == 2 => Self::RM | Self::DELETE,
             _ => self.difference(Self::VARIABLE_FLAGS),
@@ -49,9 +52,21 @@ impl Access {
 
 /// How many values follow an option, in the commands whose keys follow a keyword. Such a value is no keyword.
 fn values_after(option: &[u8]) -> usize {
-    let is_among = |names: &[&str]| names.iter().any(|name| option.eq_ignore_ascii_case(name.as_bytes()));
-    usize::from(is_among(&["auth", "block", "by", "claim", "count", "get", "store", "storedist"]))
-        + 2 * usize::from(is_among(&["auth2", "group", "limit"]))
+    let is_among = |names: &[&str]| {
+        names
+            .iter()
+            .any(|name| option.eq_ignore_ascii_case(name.as_bytes()))
+    };
+    usize::from(is_among(&[
+        "auth",
+        "block",
+        "by",
+        "claim",
+        "count",
+        "get",
+        "store",
+        "storedist",
+    ])) + 2 * usize::from(is_among(&["auth2", "group", "limit"]))
 }
 
 /// How the keys go on from the first word of a [`KeySpec`].
@@ -101,7 +116,13 @@ impl KeySpec {
         while let [first, rest @ ..] = accesses {
             (access, accesses) = (access.union(*first), rest);
         }
-        Self { first: 1, keyword: None, extent: Extent::Fixed(1), step: 1, access }
+        Self {
+            first: 1,
+            keyword: None,
+            extent: Extent::Fixed(1),
+            step: 1,
+            access,
+        }
     }
 
     pub(crate) const fn at(self, first: usize) -> Self {
@@ -109,7 +130,10 @@ impl KeySpec {
     }
 
     pub(crate) const fn after(self, keyword: &'static str) -> Self {
-        Self { keyword: Some(keyword), ..self }
+        Self {
+            keyword: Some(keyword),
+            ..self
+        }
     }
 
     /// All the words from the first on, but for a timeout at the end.
@@ -136,7 +160,10 @@ impl KeySpec {
     }
 
     pub(crate) const fn variable(self) -> Self {
-        Self { access: self.access.union(Access::VARIABLE_FLAGS), ..self }
+        Self {
+            access: self.access.union(Access::VARIABLE_FLAGS),
+            ..self
+        }
     }
 
     /// Whether the indexes of the keys depend on the words.
@@ -149,15 +176,26 @@ impl KeySpec {
         let first = match self.keyword {
             Some(keyword) => {
                 // `first` tells clients where the keyword can be at the earliest, which may be amid the options.
-                let start = if self.extent == Extent::Half { 1 } else { self.first };
-                let options =
-                    successors(Some(start), |&index| Some(index + 1 + values_after(words.get(index)?)));
+                let start = if self.extent == Extent::Half {
+                    1
+                } else {
+                    self.first
+                };
+                let options = successors(Some(start), |&index| {
+                    Some(index + 1 + values_after(words.get(index)?))
+                });
                 let is_it = |&index: &usize| {
-                    words.get(index).is_some_and(|word| word.eq_ignore_ascii_case(keyword.as_bytes()))
+                    words
+                        .get(index)
+                        .is_some_and(|word| word.eq_ignore_ascii_case(keyword.as_bytes()))
                 };
                 // One key may be named again, and then the last counts.
                 let mut found = options.filter(is_it).map(|index| index + 1);
-                if self.extent == Extent::Fixed(1) { found.last() } else { found.next() }
+                if self.extent == Extent::Fixed(1) {
+                    found.last()
+                } else {
+                    found.next()
+                }
             }
             None => Some(self.first),
         };

@@ -20,7 +20,11 @@ pub(crate) static COMMANDS_BY_NUMBER: [Option<&Command>; MOST_COMMANDS] = {
     all
 };
 
-const fn list_all(mut commands: &'static [Command], all: &mut [Option<&Command>], count: &mut usize) {
+const fn list_all(
+    mut commands: &'static [Command],
+    all: &mut [Option<&Command>],
+    count: &mut usize,
+) {
     while let [command, rest @ ..] = commands {
         all[*count] = Some(command);
         *count += 1;
@@ -36,7 +40,10 @@ static NUMBERS: [(u32, u16); 4 * MOST_COMMANDS] = {
     while let Some(command) = COMMANDS_BY_NUMBER[number] {
         let mut slot = command.hash as usize % numbers.len();
         while numbers[slot].0 != 0 {
-            assert!(numbers[slot].0 != command.hash, "two commands have one hash");
+            assert!(
+                numbers[slot].0 != command.hash,
+                "two commands have one hash"
+            );
             slot = (slot + 1) % numbers.len();
         }
         numbers[slot] = (command.hash, number as u16);
@@ -50,7 +57,10 @@ pub(crate) const fn number_of(name: &str) -> usize {
     let hash = hash_of(name);
     let mut slot = hash as usize % NUMBERS.len();
     while NUMBERS[slot].0 != hash {
-        assert!(NUMBERS[slot].0 != 0, "a handler is bound to a name that no command has");
+        assert!(
+            NUMBERS[slot].0 != 0,
+            "a handler is bound to a name that no command has"
+        );
         slot = (slot + 1) % NUMBERS.len();
     }
     NUMBERS[slot].1 as usize
@@ -88,14 +98,17 @@ impl Table {
 
     pub(crate) fn new(renamed: &[(String, &'static Command)]) -> Self {
         let mut slots = Box::new([None; SLOTS]);
-        for command in
-            Self::all().filter(|command| renamed.iter().all(|(_, other)| other.name != command.name))
+        for command in Self::all()
+            .filter(|command| renamed.iter().all(|(_, other)| other.name != command.name))
         {
             let folded = fold(command.name.as_bytes());
             let vacant = probe(folded).find(|&slot| slots[slot].is_none());
             slots[vacant.expect("there are more slots than commands")] = Some((folded, command));
         }
-        Self { slots, renamed: renamed.into() }
+        Self {
+            slots,
+            renamed: renamed.into(),
+        }
     }
 
     /// Every command, without the subcommands.
@@ -116,7 +129,9 @@ impl Table {
     pub(crate) fn named(&self, name: &[u8]) -> Option<&'static Command> {
         let mut parts = name.splitn(2, |&byte| byte == b'|');
         let command = self.find(parts.next()?)?;
-        parts.next().map_or(Some(command), |name| command.subcommand(name))
+        parts
+            .next()
+            .map_or(Some(command), |name| command.subcommand(name))
     }
 
     /// The command or subcommand that `words` start with.
@@ -132,7 +147,9 @@ impl Table {
     /// As [`find`](Self::find), for an AOF, in which the declared names come first.
     pub(crate) fn find_logged(&self, name: &[u8]) -> Option<&'static Command> {
         let mut renamed = self.renamed.iter().map(|&(_, command)| command);
-        renamed.find(|command| name.eq_ignore_ascii_case(command.name.as_bytes())).or_else(|| self.find(name))
+        renamed
+            .find(|command| name.eq_ignore_ascii_case(command.name.as_bytes()))
+            .or_else(|| self.find(name))
     }
 
     /// As [`resolve`](Self::resolve), for an AOF or a primary's stream, which may hold commands that no client can call.
@@ -140,7 +157,8 @@ impl Table {
     pub(crate) fn resolve_replayed(&self, words: &[&[u8]]) -> Result<&'static Command, Error> {
         Self::resolve(self.find_logged(words[0]), words).or_else(|error| {
             let is_called = |command: &&Command| {
-                let is_named = |(part, word): (&str, &&[u8])| word.eq_ignore_ascii_case(part.as_bytes());
+                let is_named =
+                    |(part, word): (&str, &&[u8])| word.eq_ignore_ascii_case(part.as_bytes());
                 command.takes(words.len()) && command.name.split('|').zip(words).all(is_named)
             };
             REPLAY_ONLY.iter().find(is_called).ok_or(error)
@@ -149,12 +167,14 @@ impl Table {
 
     /// Whether clients can call a command by the name that it is declared with.
     pub(crate) fn offers(&self, command: &Command) -> bool {
-        self.named(command.name.as_bytes()).is_some_and(|found| found.name == command.name)
+        self.named(command.name.as_bytes())
+            .is_some_and(|found| found.name == command.name)
     }
 
     #[cold]
     fn find_renamed(&self, name: &[u8]) -> Option<&'static Command> {
-        let is_it = |(own, _): &&(String, _)| !own.is_empty() && name.eq_ignore_ascii_case(own.as_bytes());
+        let is_it =
+            |(own, _): &&(String, _)| !own.is_empty() && name.eq_ignore_ascii_case(own.as_bytes());
         self.renamed.iter().find(is_it).map(|&(_, command)| command)
     }
 
@@ -180,13 +200,18 @@ impl Table {
         words: &[&[u8]],
     ) -> Result<&'static Command, Error> {
         match found {
-            Some(command) if command.subcommands.is_empty() && command.takes(words.len()) => Ok(command),
+            Some(command) if command.subcommands.is_empty() && command.takes(words.len()) => {
+                Ok(command)
+            }
             _ => Self::resolve_rare(found, words),
         }
     }
 
     #[inline(never)]
-    fn resolve_rare(found: Option<&'static Command>, words: &[&[u8]]) -> Result<&'static Command, Error> {
+    fn resolve_rare(
+        found: Option<&'static Command>,
+        words: &[&[u8]],
+    ) -> Result<&'static Command, Error> {
         let mut command = found.ok_or_else(|| unknown_command(words))?;
         if !command.subcommands.is_empty()
             && let Some(name) = words.get(1)
@@ -196,7 +221,11 @@ impl Table {
                 Error::unsupported("ERR unknown subcommand '", quoted(name, QUOTED), &advice)
             })?;
         }
-        if command.takes(words.len()) { Ok(command) } else { Err(Error::arity(command.name)) }
+        if command.takes(words.len()) {
+            Ok(command)
+        } else {
+            Err(Error::arity(command.name))
+        }
     }
 }
 
@@ -212,7 +241,9 @@ fn fold(name: &[u8]) -> u64 {
             u64::from(u32::from_le_bytes(first)) << 32 | u64::from(u32::from_le_bytes(last))
         }
         (None, []) => 0,
-        (None, _) => u32::from_le_bytes([name[0], name[name.len() / 2], name[name.len() - 1], 0]).into(),
+        (None, _) => {
+            u32::from_le_bytes([name[0], name[name.len() / 2], name[name.len() - 1], 0]).into()
+        }
     };
     // Adding sets the top bit of each byte that is at least `least`.
     let at_least = |least: u8| (bytes & (0x7f * ONES)) + u64::from(0x80 - least) * ONES;
@@ -242,8 +273,18 @@ fn unknown_command(words: &[&[u8]]) -> Error {
         }
         arguments.extend([b"'", quoted(word, QUOTED - arguments.len()), b"' "].concat());
     }
-    let link: &[u8] = if words.len() > 1 { b"', with args beginning with: " } else { b"'" };
-    let text = [b"ERR unknown command '", quoted(words[0], QUOTED), link, &arguments].concat();
+    let link: &[u8] = if words.len() > 1 {
+        b"', with args beginning with: "
+    } else {
+        b"'"
+    };
+    let text = [
+        b"ERR unknown command '",
+        quoted(words[0], QUOTED),
+        link,
+        &arguments,
+    ]
+    .concat();
     Error::from(text).with_kind(ErrorKind::Unsupported)
 }
 
@@ -256,14 +297,26 @@ mod tests {
         let table = Table::new(&[]);
         for command in Table::all() {
             let found = table.find(command.name.to_uppercase().as_bytes());
-            assert!(found.is_some_and(|found| found.summary == command.summary), "{}", command.name);
+            assert!(
+                found.is_some_and(|found| found.summary == command.summary),
+                "{}",
+                command.name
+            );
         }
     }
 
     #[test]
     fn no_other_byte_passes_for_one_of_a_name() {
         let table = Table::new(&[]);
-        for name in ["get", "mget", "bf.add", "sort_ro", "hincrby", "zrevrank", "zrangebyscore"] {
+        for name in [
+            "get",
+            "mget",
+            "bf.add",
+            "sort_ro",
+            "hincrby",
+            "zrevrank",
+            "zrangebyscore",
+        ] {
             for (index, byte) in
                 (0..name.len()).flat_map(|index| (0..=u8::MAX).map(move |byte| (index, byte)))
             {
@@ -271,9 +324,16 @@ mod tests {
                 word[index] = byte;
                 let expected =
                     Table::all().find(|command| word.eq_ignore_ascii_case(command.name.as_bytes()));
-                assert_eq!(table.find(&word).map(|found| found.name), expected.map(|found| found.name));
+                assert_eq!(
+                    table.find(&word).map(|found| found.name),
+                    expected.map(|found| found.name)
+                );
             }
         }
-        assert!([&b""[..], b"gt", b"getget", b"mgetmget"].iter().all(|word| table.find(word).is_none()));
+        assert!(
+            [&b""[..], b"gt", b"getget", b"mgetmget"]
+                .iter()
+                .all(|word| table.find(word).is_none())
+        );
     }
 }

@@ -152,7 +152,10 @@ pub(crate) use handlers;
 #[inline]
 pub(crate) fn most_bytes_for(words: &[&[u8]]) -> usize {
     const OVERHEAD_PER_WORD: usize = 32;
-    words.iter().map(|word| word.len() + OVERHEAD_PER_WORD).sum()
+    words
+        .iter()
+        .map(|word| word.len() + OVERHEAD_PER_WORD)
+        .sum()
 }
 
 pub(crate) const fn has_bar(name: &str) -> bool {
@@ -182,39 +185,60 @@ impl Command {
     /// The index of the first key, if it has a fixed one.
     #[inline]
     pub(crate) fn first_key(&self) -> Option<usize> {
-        self.keys.first().filter(|spec| !spec.is_movable()).map(|spec| spec.first)
+        self.keys
+            .first()
+            .filter(|spec| !spec.is_movable())
+            .map(|spec| spec.first)
     }
 
     /// The index of its key, if it has just one whatever its words.
     #[inline]
     pub(crate) fn only_key(&self) -> Option<usize> {
         match *self.keys {
-            [KeySpec { first, keyword: None, extent: Extent::Fixed(1), .. }] => Some(first),
+            [
+                KeySpec {
+                    first,
+                    keyword: None,
+                    extent: Extent::Fixed(1),
+                    ..
+                },
+            ] => Some(first),
             _ => None,
         }
     }
 
     #[inline]
     pub(crate) fn first_member(&self) -> Option<usize> {
-        self.flags.contains(Flags::BY_MEMBER).then(|| 2 + usize::from(self.flags.contains(Flags::SCORED)))
+        self.flags
+            .contains(Flags::BY_MEMBER)
+            .then(|| 2 + usize::from(self.flags.contains(Flags::SCORED)))
     }
 
     /// Whether it may add to the data.
     #[inline]
     pub(crate) fn may_grow(&self) -> bool {
-        self.flags.intersects(Flags::DENYOOM | Flags::SCRIPT) && !self.flags.contains(Flags::READONLY)
+        self.flags.intersects(Flags::DENYOOM | Flags::SCRIPT)
+            && !self.flags.contains(Flags::READONLY)
     }
 
     /// How many bytes it is taken to store: all of its words, if it may need more memory.
     #[inline]
     pub(crate) fn stored_bytes(&self, words: &[&[u8]]) -> usize {
-        if self.flags.contains(Flags::GROWS) { words.iter().map(|word| word.len()).sum() } else { 0 }
+        if self.flags.contains(Flags::GROWS) {
+            words.iter().map(|word| word.len()).sum()
+        } else {
+            0
+        }
     }
 
     /// The [stored bytes](Self::stored_bytes), and what a structure may add to each word.
     #[inline]
     pub(crate) fn most_stored_bytes(&self, words: &[&[u8]]) -> usize {
-        if self.flags.contains(Flags::GROWS) { most_bytes_for(words) } else { 0 }
+        if self.flags.contains(Flags::GROWS) {
+            most_bytes_for(words)
+        } else {
+            0
+        }
     }
 
     /// Whether its reply may tell of the keyspace.
@@ -224,7 +248,8 @@ impl Command {
 
     /// Whether an AOF or a primary's stream may hold it.
     pub(crate) fn may_be_replayed(&self) -> bool {
-        self.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE | Flags::REPLAYED)
+        self.flags
+            .intersects(Flags::WRITE | Flags::MAY_REPLICATE | Flags::REPLAYED)
             && !self.flags.contains(Flags::MIGRATES)
     }
 
@@ -241,7 +266,9 @@ impl Command {
     }
 
     pub(crate) fn subcommand(&self, name: &[u8]) -> Option<&'static Command> {
-        self.subcommands.iter().find(|command| name.eq_ignore_ascii_case(command.short_name().as_bytes()))
+        self.subcommands
+            .iter()
+            .find(|command| name.eq_ignore_ascii_case(command.short_name().as_bytes()))
     }
 
     /// Its ACL categories, without their `@`.
@@ -277,23 +304,36 @@ impl Command {
             (is_late, of_group.unwrap_or_default()),
             (has(Flags::CONNECTION), "connection"),
         ];
-        categories.into_iter().filter_map(|(applies, name)| (applies && !name.is_empty()).then_some(name))
+        categories
+            .into_iter()
+            .filter_map(|(applies, name)| (applies && !name.is_empty()).then_some(name))
     }
 
     /// The keys among its words.
     pub(crate) fn keys_in<'a>(&self, words: &'a [&'a [u8]]) -> impl Iterator<Item = &'a [u8]> {
-        self.keys.iter().filter_map(|spec| spec.indexes(words)).flatten().map(|index| words[index])
+        self.keys
+            .iter()
+            .filter_map(|spec| spec.indexes(words))
+            .flatten()
+            .map(|index| words[index])
     }
 
     /// The index of each key, and what this call does to it.
     pub(crate) fn accesses(&self, words: &[&[u8]]) -> impl Iterator<Item = (usize, Access)> {
         // With `KEYS`, an empty word stands where the one key would.
         let has_gap = self.flags.contains(Flags::MIGRATES)
-            && self.keys[1].indexes(words).is_some_and(|mut keys| keys.next().is_some());
-        self.keys[usize::from(has_gap && words[3].is_empty())..].iter().flat_map(move |spec| {
-            let access = spec.access.narrowed(self.name, words);
-            spec.indexes(words).into_iter().flatten().map(move |index| (index, access))
-        })
+            && self.keys[1]
+                .indexes(words)
+                .is_some_and(|mut keys| keys.next().is_some());
+        self.keys[usize::from(has_gap && words[3].is_empty())..]
+            .iter()
+            .flat_map(move |spec| {
+                let access = spec.access.narrowed(self.name, words);
+                spec.indexes(words)
+                    .into_iter()
+                    .flatten()
+                    .map(move |index| (index, access))
+            })
     }
 }
 
@@ -305,7 +345,10 @@ pub(crate) struct OwnedCommand {
 
 impl OwnedCommand {
     pub(crate) fn new(command: &'static Command, words: &[&[u8]]) -> Self {
-        Self { command, words: words.iter().map(|&word| word.into()).collect() }
+        Self {
+            command,
+            words: words.iter().map(|&word| word.into()).collect(),
+        }
     }
 
     pub(crate) fn words(&self) -> smallvec::SmallVec<[&[u8]; 8]> {
@@ -314,6 +357,11 @@ impl OwnedCommand {
 
     /// The memory that it owns.
     pub(crate) fn memory(&self) -> usize {
-        buffer_size(&self.words) + self.words.iter().map(|word| allocation_size(word.len())).sum::<usize>()
+        buffer_size(&self.words)
+            + self
+                .words
+                .iter()
+                .map(|word| allocation_size(word.len()))
+                .sum::<usize>()
     }
 }

@@ -27,7 +27,10 @@ pub(crate) fn parse_range_double(text: &[u8]) -> Option<f64> {
     if text.is_empty() {
         return Some(0.0);
     }
-    let text = &text[text.iter().take_while(|byte| matches!(byte, b' ' | b'\t'..=b'\r')).count()..];
+    let text = &text[text
+        .iter()
+        .take_while(|byte| matches!(byte, b' ' | b'\t'..=b'\r'))
+        .count()..];
     nearest(text, &Numeral::scan(text)?)
 }
 
@@ -57,7 +60,10 @@ impl DoubleText {
     }
 
     fn spell(value: f64, largest_integer: f64) -> Self {
-        let mut text = Self { bytes: [0; 31], len: 0 };
+        let mut text = Self {
+            bytes: [0; 31],
+            len: 0,
+        };
         if value.is_nan() {
             text.push("nan");
             return text;
@@ -154,8 +160,9 @@ mod tests {
             assert_eq!(parse_double(text.as_bytes()), None, "{text}");
             assert_eq!(parse_range_double(text.as_bytes()), Some(value), "{text}");
         }
-        for text in [" ", "1 ", "nan", "infinit", ".", "-", "+-1", "1e", "1e+", "0x", "0x1p", "0x.p1", "1_0"]
-        {
+        for text in [
+            " ", "1 ", "nan", "infinit", ".", "-", "+-1", "1e", "1e+", "0x", "0x1p", "0x.p1", "1_0",
+        ] {
             assert_eq!(parse_double(text.as_bytes()), None, "{text}");
             assert_eq!(parse_range_double(text.as_bytes()), None, "{text}");
         }
@@ -167,8 +174,14 @@ mod tests {
         let parse = |text: String| parse_double(text.as_bytes());
         assert_eq!(parse(format!("0.{zeros}1e200001")), Some(1.0));
         assert_eq!(parse(format!("0x1{zeros}p-800000")), Some(1.0));
-        assert_eq!(parse(format!("9007199254740993.{zeros}")), Some(9007199254740992.0));
-        assert_eq!(parse(format!("9007199254740993.{zeros}1")), Some(9007199254740994.0));
+        assert_eq!(
+            parse(format!("9007199254740993.{zeros}")),
+            Some(9007199254740992.0)
+        );
+        assert_eq!(
+            parse(format!("9007199254740993.{zeros}1")),
+            Some(9007199254740994.0)
+        );
         assert_eq!(parse(format!("1{zeros}")), None);
     }
 

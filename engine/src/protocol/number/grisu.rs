@@ -26,9 +26,14 @@ const POWER_STEP: i32 = 8;
 static POWERS: LazyLock<[Binary; 87]> = LazyLock::new(|| {
     std::array::from_fn(|index| {
         let text = format!("1e{}", FIRST_POWER + index as i32 * POWER_STEP);
-        let power: X87DoubleExtended = text.parse().expect("a power of ten is a well-formed number");
+        let power: X87DoubleExtended = text
+            .parse()
+            .expect("a power of ten is a well-formed number");
         let (significand, exponent) = significand_and_exponent(power.to_bits());
-        Binary { significand, exponent }
+        Binary {
+            significand,
+            exponent,
+        }
     })
 });
 
@@ -62,11 +67,17 @@ pub(super) fn to_decimal(value: f64) -> Decimal {
     let fraction_bits = |power: &Binary| -(exponent + power.exponent + 64);
     let index = POWERS.partition_point(|power| fraction_bits(power) > MOST_FRACTION_BITS);
     let power = POWERS[index];
-    let scale = |x: u64| ((u128::from(x << shift) * u128::from(power.significand) + (1 << 63)) >> 64) as u64;
+    let scale = |x: u64| {
+        ((u128::from(x << shift) * u128::from(power.significand) + (1 << 63)) >> 64) as u64
+    };
 
     // Each product may be off by one, so the interval is narrowed by as much.
-    let mut decimal =
-        shortest_within(scale(below) + 1, scale(exact), scale(above) - 1, fraction_bits(&power));
+    let mut decimal = shortest_within(
+        scale(below) + 1,
+        scale(exact),
+        scale(above) - 1,
+        fraction_bits(&power),
+    );
     decimal.exponent -= FIRST_POWER + index as i32 * POWER_STEP;
     decimal
 }
@@ -82,7 +93,10 @@ fn shortest_within(low: u64, target: u64, high: u64, fraction_bits: i32) -> Deci
         let rest = ((whole % place) << fraction_bits) + rest;
         if rest <= width {
             let digits = whole / place - steps_down(rest, place << fraction_bits, width, excess);
-            return Decimal { digits, exponent: exponent as i32 };
+            return Decimal {
+                digits,
+                exponent: exponent as i32,
+            };
         }
     }
 
@@ -92,7 +106,10 @@ fn shortest_within(low: u64, target: u64, high: u64, fraction_bits: i32) -> Deci
         (digits, exponent) = (digits * 10 + (rest >> fraction_bits), exponent - 1);
         rest %= one;
         if rest < width {
-            return Decimal { digits: digits - steps_down(rest, one, width, excess), exponent };
+            return Decimal {
+                digits: digits - steps_down(rest, one, width, excess),
+                exponent,
+            };
         }
     }
 }

@@ -77,11 +77,22 @@ pub(super) fn significand_and_exponent(bits: u128) -> (u64, i32) {
 /// The quick way for everyday numbers: when the digits and the power of ten are both exact in 64 bits, one
 /// operation rounds correctly.
 fn from_exact_parts(numeral: &Numeral) -> Option<X87> {
-    let (digits, exponent @ -27..=27) = numeral.as_short_decimal()? else { return None };
+    let (digits, exponent @ -27..=27) = numeral.as_short_decimal()? else {
+        return None;
+    };
     let digits = X87::from_u128(digits.into()).value;
     let power = X87::from_u128(10u128.pow(exponent.unsigned_abs() as u32)).value;
-    let magnitude = if exponent < 0 { digits / power } else { digits * power }.value;
-    Some(if numeral.negative { -magnitude } else { magnitude })
+    let magnitude = if exponent < 0 {
+        digits / power
+    } else {
+        digits * power
+    }
+    .value;
+    Some(if numeral.negative {
+        -magnitude
+    } else {
+        magnitude
+    })
 }
 
 /// Every digit of `significand * 2^doublings`.
@@ -106,7 +117,10 @@ fn integer_text(significand: u64, mut doublings: u32) -> String {
         }
     }
     let top = limbs.pop().unwrap_or(0).to_string();
-    limbs.iter().rev().fold(top, |text, limb| text + &format!("{limb:09}"))
+    limbs
+        .iter()
+        .rev()
+        .fold(top, |text, limb| text + &format!("{limb:09}"))
 }
 
 /// `significand / 2^halvings`, with ties rounded to even.
@@ -148,26 +162,48 @@ mod tests {
             ("0", "0x3p-18", "0.00001144409179688"),
         ];
         for (left, right, expected) in cases {
-            assert_eq!(sum(left, right).as_deref(), Some(expected), "{left} + {right}");
+            assert_eq!(
+                sum(left, right).as_deref(),
+                Some(expected),
+                "{left} + {right}"
+            );
         }
         let huge = sum("0", "1e4932").unwrap();
-        assert_eq!((&huge[..30], huge.len()), ("100000000000000000000601894938", 4933));
+        assert_eq!(
+            (&huge[..30], huge.len()),
+            ("100000000000000000000601894938", 4933)
+        );
     }
 
     #[test]
     fn sums_that_are_not_finite_are_refused() {
         assert!(parse("-inf").unwrap().is_infinite());
         assert!(parse("-inf").unwrap() < LongDouble::from_int(i64::MIN));
-        assert_eq!([sum("inf", "1"), sum("inf", "-inf"), sum("1e4932", "1e4932")], [None, None, None]);
+        assert_eq!(
+            [sum("inf", "1"), sum("inf", "-inf"), sum("1e4932", "1e4932")],
+            [None, None, None]
+        );
     }
 
     #[test]
     fn text_out_of_range_or_too_long_is_refused() {
-        for text in ["", " 1", "1\0", "nan", "1.2e4932", "1e-4951", "1e99999999999", "0x1p99999"] {
+        for text in [
+            "",
+            " 1",
+            "1\0",
+            "nan",
+            "1.2e4932",
+            "1e-4951",
+            "1e99999999999",
+            "0x1p99999",
+        ] {
             assert_eq!(parse(text), None, "{text}");
         }
         assert!(parse("1e-4950").is_some());
-        assert_eq!(parse(&format!("1.{}", "0".repeat(5117))), Some(LongDouble::from_int(1)));
+        assert_eq!(
+            parse(&format!("1.{}", "0".repeat(5117))),
+            Some(LongDouble::from_int(1))
+        );
         assert_eq!(parse(&format!("1.{}", "0".repeat(5118))), None);
     }
 

@@ -30,7 +30,13 @@ impl<'a> Numeral<'a> {
     pub(super) fn scan(text: &'a [u8]) -> Option<Self> {
         let (negative, text) = split_sign(text);
         if text.eq_ignore_ascii_case(b"inf") || text.eq_ignore_ascii_case(b"infinity") {
-            return Some(Self { negative, form: Form::Infinity, whole: &[], fraction: &[], exponent: 0 });
+            return Some(Self {
+                negative,
+                form: Form::Infinity,
+                whole: &[],
+                fraction: &[],
+                exponent: 0,
+            });
         }
         let (form, radix, marker, text) = match text {
             [b'0', b'x' | b'X', rest @ ..] => (Form::Hexadecimal, 16, b'p', rest),
@@ -46,12 +52,22 @@ impl<'a> Numeral<'a> {
             [first, rest @ ..] if first.to_ascii_lowercase() == marker => scan_exponent(rest)?,
             _ => return None,
         };
-        (whole.len() + fraction.len() > 0).then_some(Self { negative, form, whole, fraction, exponent })
+        (whole.len() + fraction.len() > 0).then_some(Self {
+            negative,
+            form,
+            whole,
+            fraction,
+            exponent,
+        })
     }
 
     /// The digits from the first one that is not zero.
     fn significant_digits(&self) -> impl Iterator<Item = u8> {
-        self.whole.iter().chain(self.fraction).copied().skip_while(|&digit| digit == b'0')
+        self.whole
+            .iter()
+            .chain(self.fraction)
+            .copied()
+            .skip_while(|&digit| digit == b'0')
     }
 
     /// Whether the text names a finite number other than zero, so that rounding it to zero or to infinity
@@ -65,8 +81,13 @@ impl<'a> Numeral<'a> {
         if self.form != Form::Decimal || self.significant_digits().nth(19).is_some() {
             return None;
         }
-        let integer = self.significant_digits().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
-        Some((integer, self.exponent.saturating_sub(self.fraction.len() as i64)))
+        let integer = self
+            .significant_digits()
+            .fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
+        Some((
+            integer,
+            self.exponent.saturating_sub(self.fraction.len() as i64),
+        ))
     }
 
     /// The nearest value of a format, in time linear in the length of the text.
@@ -83,10 +104,17 @@ impl<'a> Numeral<'a> {
     fn bounded_text(&self, prefix: &str, marker: char, exponent_per_digit: i64) -> String {
         let mut digits = self.significant_digits();
         let kept: String = digits.by_ref().take(DIGITS_KEPT).map(char::from).collect();
-        let sticky = if digits.any(|digit| digit != b'0') { "1" } else { "" };
+        let sticky = if digits.any(|digit| digit != b'0') {
+            "1"
+        } else {
+            ""
+        };
         let point = self.significant_digits().count() as i64 - self.fraction.len() as i64;
         let exponent = self.exponent.saturating_add(point * exponent_per_digit);
-        format!("{prefix}.{kept}{sticky}{marker}{}", exponent.clamp(-EXPONENT_LIMIT, EXPONENT_LIMIT))
+        format!(
+            "{prefix}.{kept}{sticky}{marker}{}",
+            exponent.clamp(-EXPONENT_LIMIT, EXPONENT_LIMIT)
+        )
     }
 }
 
@@ -99,14 +127,21 @@ fn split_sign(text: &[u8]) -> (bool, &[u8]) {
 }
 
 fn split_digits(text: &[u8], radix: u32) -> (&[u8], &[u8]) {
-    text.split_at(text.iter().take_while(|&&byte| char::from(byte).is_digit(radix)).count())
+    text.split_at(
+        text.iter()
+            .take_while(|&&byte| char::from(byte).is_digit(radix))
+            .count(),
+    )
 }
 
 fn scan_exponent(text: &[u8]) -> Option<i64> {
     let (negative, text) = split_sign(text);
-    let (digits @ [_, ..], []) = split_digits(text, 10) else { return None };
-    let size = digits
-        .iter()
-        .fold(0, |sum: i64, digit| sum.saturating_mul(10).saturating_add(i64::from(digit - b'0')));
+    let (digits @ [_, ..], []) = split_digits(text, 10) else {
+        return None;
+    };
+    let size = digits.iter().fold(0, |sum: i64, digit| {
+        sum.saturating_mul(10)
+            .saturating_add(i64::from(digit - b'0'))
+    });
     Some(if negative { -size } else { size })
 }

@@ -24,15 +24,20 @@ In the script, redis.debug(...) shows values, and redis.breakpoint() stops at th
 /// Runs a debugger command. If it lets the script go on, says whether that is for one line only.
 pub(super) fn execute(lua: &mut Lua<'_, '_>, command: &[Vec<u8>]) -> Result<Option<bool>, Raise> {
     let (arguments, line) = (&command[1..], of(lua).line);
-    let number = |index: usize| arguments.get(index).and_then(|word| usize::try_from(parse_int(word)?).ok());
+    let number = |index: usize| {
+        arguments
+            .get(index)
+            .and_then(|word| usize::try_from(parse_int(word)?).ok())
+    };
     match &command[0].to_ascii_lowercase()[..] {
         b"s" | b"step" | b"n" | b"next" => return Ok(Some(true)),
         b"c" | b"continue" => return Ok(Some(false)),
         b"a" | b"abort" => return Err(run::halt(lua, "script aborted for user request")),
         b"h" | b"help" => HELP.lines().for_each(|line| of(lua).say(line)),
-        b"l" | b"list" => {
-            of(lua).list(number(0).filter(|&line| line > 0).unwrap_or(line), number(1).unwrap_or(5))
-        }
+        b"l" | b"list" => of(lua).list(
+            number(0).filter(|&line| line > 0).unwrap_or(line),
+            number(1).unwrap_or(5),
+        ),
         b"w" | b"whole" => of(lua).list(1, usize::MAX),
         b"b" | b"break" => of(lua).change_breakpoints(arguments),
         b"m" | b"maxlen" => of(lua).change_longest(number(0)),
@@ -40,10 +45,13 @@ pub(super) fn execute(lua: &mut Lua<'_, '_>, command: &[Vec<u8>]) -> Result<Opti
         b"p" | b"print" if let [name] = arguments => print_one(lua, name)?,
         b"p" | b"print" => print_all(lua)?,
         b"e" | b"eval" => evaluate(lua, &arguments.join(&b' '))?,
-        b"r" | b"redis" if !arguments.is_empty() => {
-            lua.run.call(&arguments.iter().map(Vec::as_slice).collect::<Vec<_>>(), usize::MAX)
+        b"r" | b"redis" if !arguments.is_empty() => lua.run.call(
+            &arguments.iter().map(Vec::as_slice).collect::<Vec<_>>(),
+            usize::MAX,
+        ),
+        _ => {
+            of(lua).say("<error> Unknown Redis Lua debugger command or wrong number of arguments.")
         }
-        _ => of(lua).say("<error> Unknown Redis Lua debugger command or wrong number of arguments."),
     }
     Ok(None)
 }
@@ -58,7 +66,10 @@ impl Debugger {
     fn change_breakpoints(&mut self, words: &[Vec<u8>]) {
         if words.is_empty() {
             self.say(format!("{} breakpoints set:", self.breakpoints.len()));
-            self.breakpoints.clone().into_iter().for_each(|line| self.say_source(line));
+            self.breakpoints
+                .clone()
+                .into_iter()
+                .for_each(|line| self.say_source(line));
         }
         for word in words {
             match parse_int(word).map(|number| (number.signum(), number.unsigned_abs() as usize)) {
@@ -67,7 +78,9 @@ impl Debugger {
                     self.breakpoints.clear();
                     self.say("All breakpoints removed.");
                 }
-                Some((-1, line)) if self.breakpoints.remove(&line) => self.say("Breakpoint removed."),
+                Some((-1, line)) if self.breakpoints.remove(&line) => {
+                    self.say("Breakpoint removed.")
+                }
                 Some((-1, _)) => self.say("No breakpoint in the specified line."),
                 Some((_, line)) if line > self.source.len() => self.say("Wrong line number."),
                 Some((_, line)) => {
@@ -91,7 +104,14 @@ fn trace(lua: &mut Lua<'_, '_>) {
     let frames: Vec<_> = lua.frames().filter(|frame| frame.source == CHUNK).collect();
     for (level, frame) in frames.into_iter().enumerate() {
         let start = if level == 0 { "In " } else { "From " };
-        of(lua).say([start.as_bytes(), frame.name.as_deref().unwrap_or(b"top level"), b":"].concat());
+        of(lua).say(
+            [
+                start.as_bytes(),
+                frame.name.as_deref().unwrap_or(b"top level"),
+                b":",
+            ]
+            .concat(),
+        );
         of(lua).say_source(frame.line.unwrap_or_default());
     }
 }
@@ -122,14 +142,20 @@ fn print_all(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
         of(lua).say("No local variables in the current context.");
     }
     names.into_iter().try_for_each(|(name, index)| {
-        lua.local(0, index).and_then(|_| say_top(lua, &[b"<value> ", &name[..], b" = "].concat()))
+        lua.local(0, index)
+            .and_then(|_| say_top(lua, &[b"<value> ", &name[..], b" = "].concat()))
     })
 }
 
 fn print_one(lua: &mut Lua<'_, '_>, wanted: &[u8]) -> Result<(), Raise> {
     for level in 0..lua.frames().count() {
-        if let Some((_, index)) = locals(lua, level)?.into_iter().rfind(|(name, _)| name == wanted) {
-            return lua.local(level, index).and_then(|_| say_top(lua, b"<value> "));
+        if let Some((_, index)) = locals(lua, level)?
+            .into_iter()
+            .rfind(|(name, _)| name == wanted)
+        {
+            return lua
+                .local(level, index)
+                .and_then(|_| say_top(lua, b"<value> "));
         }
     }
     if !matches!(wanted, b"KEYS" | b"ARGV") {
@@ -144,10 +170,12 @@ fn print_one(lua: &mut Lua<'_, '_>, wanted: &[u8]) -> Result<(), Raise> {
 fn evaluate(lua: &mut Lua<'_, '_>, code: &[u8]) -> Result<(), Raise> {
     // Code that runs inside a hook gets no hook calls, but a coroutine has its own.
     lua.compile(b"return coroutine.wrap(...)()", b"=ldb")?;
-    let compiled = lua.compile(&[b"return ", code].concat(), b"@ldb_eval").or_else(|_| {
-        lua.pop(1);
-        lua.compile(code, b"@ldb_eval")
-    });
+    let compiled = lua
+        .compile(&[b"return ", code].concat(), b"@ldb_eval")
+        .or_else(|_| {
+            lua.pop(1);
+            lua.compile(code, b"@ldb_eval")
+        });
     match compiled.and_then(|()| lua.call(1, None)) {
         Ok(()) => say_top(lua, b"<retval> "),
         Err(raise) => {

@@ -11,15 +11,13 @@ use std::time::{Duration, Instant};
 
 use mortise_persistence::resp::{ReplyWriter, Value};
 
-use super::{Digest, Server};
+use super::busy::Kind;
 use super::cache::Script;
 use super::lua::{Lua, Raise, Returns, Slot};
 use super::run::{self, Invocation, Run};
-use super::busy::Kind;
 use super::sandbox::Sandbox;
-use crate::protocol::{Outcome};
-
-
+use super::{Digest, Server};
+use crate::protocol::Outcome;
 
 const CHUNK: &[u8] = b"@user_script";
 /// The most bytes of lines that wait for the next stop.
@@ -43,7 +41,11 @@ pub(super) struct Debugger {
 }
 
 /// Runs a script under the debugger, in an interpreter of its own. Returns its outcome, and the debugger's last lines.
-pub(crate) fn debug_script(server: &mut dyn Server, reply: &mut ReplyWriter<'_>, invocation: Invocation<'_>) -> (Outcome, Vec<Vec<u8>>) {
+pub(crate) fn debug_script(
+    server: &mut dyn Server,
+    reply: &mut ReplyWriter<'_>,
+    invocation: Invocation<'_>,
+) -> (Outcome, Vec<Vec<u8>>) {
     let (body, mut sandbox) = (invocation.words[0], Sandbox::new(Kind::Script));
     let debugger = Box::new(Debugger {
         source: body
@@ -63,7 +65,14 @@ pub(crate) fn debug_script(server: &mut dyn Server, reply: &mut ReplyWriter<'_>,
     });
     let mut debugger = Some(debugger);
     let outcome = Script::compile(server, &mut sandbox, body).and_then(|script| {
-        run::execute(server, reply, &mut sandbox, script.program(&Digest::of(body)), invocation, &mut debugger)
+        run::execute(
+            server,
+            reply,
+            &mut sandbox,
+            script.program(&Digest::of(body)),
+            invocation,
+            &mut debugger,
+        )
     });
     let mut lines = debugger.map(|debugger| debugger.log).unwrap_or_default();
     lines.push(b"<endsession>".into());
@@ -77,7 +86,10 @@ pub(crate) fn write_lines(reply: &mut ReplyWriter<'_>, lines: &[Vec<u8>]) {
 
 /// The debugger of a run that has one.
 fn of<'a>(lua: &'a mut Lua<'_, '_>) -> &'a mut Debugger {
-    lua.run.debugger.as_mut().expect("only a debugged run gets here")
+    lua.run
+        .debugger
+        .as_mut()
+        .expect("only a debugged run gets here")
 }
 
 impl Debugger {
@@ -108,8 +120,15 @@ impl Debugger {
 
     fn say_source(&mut self, line: usize) {
         let arrow = if line == self.line { "->" } else { "  " };
-        let mark = if self.breakpoints.contains(&line) { '#' } else { ' ' };
-        let text = self.source.get(line.wrapping_sub(1)).map_or(&[][..], Vec::as_slice);
+        let mark = if self.breakpoints.contains(&line) {
+            '#'
+        } else {
+            ' '
+        };
+        let text = self
+            .source
+            .get(line.wrapping_sub(1))
+            .map_or(&[][..], Vec::as_slice);
         self.say([format!("{arrow}{mark}{line:<3} ").as_bytes(), text].concat());
     }
 
@@ -125,8 +144,17 @@ impl Debugger {
 
 pub(super) fn on_line(lua: &mut Lua<'_, '_>, line: usize) -> Result<(), Raise> {
     let debugger = of(lua);
-    let reason = debugger.breakpoints.contains(&line).then_some("break point").or(debugger.next_stop);
-    if debugger.is_stopped || lua.frames().next().is_none_or(|frame| frame.source != CHUNK) {
+    let reason = debugger
+        .breakpoints
+        .contains(&line)
+        .then_some("break point")
+        .or(debugger.next_stop);
+    if debugger.is_stopped
+        || lua
+            .frames()
+            .next()
+            .is_none_or(|frame| frame.source != CHUNK)
+    {
         return Ok(());
     }
     of(lua).line = line;
@@ -134,7 +162,9 @@ pub(super) fn on_line(lua: &mut Lua<'_, '_>, line: usize) -> Result<(), Raise> {
 }
 
 pub(super) fn on_hook(lua: &mut Lua<'_, '_>, is_late: bool) -> Result<(), Raise> {
-    let Some(debugger) = &mut lua.run.debugger else { return Ok(()) };
+    let Some(debugger) = &mut lua.run.debugger else {
+        return Ok(());
+    };
     if is_late {
         debugger.next_stop = Some("timeout reached, infinite loop?");
     }
@@ -143,14 +173,21 @@ pub(super) fn on_hook(lua: &mut Lua<'_, '_>, is_late: bool) -> Result<(), Raise>
 
 fn check_caller(lua: &mut Lua<'_, '_>) -> Result<(), Raise> {
     let is_there = lua.run.call.is_some() && lua.run.server.is_caller_connected();
-    if is_there { Ok(()) } else { Err(run::halt(lua, "the debugging client has left")) }
+    if is_there {
+        Ok(())
+    } else {
+        Err(run::halt(lua, "the debugging client has left"))
+    }
 }
 
 /// Takes debugger commands until one lets the script go on.
 fn stop(lua: &mut Lua<'_, '_>, reason: &str) -> Result<(), Raise> {
     let debugger = of(lua);
     (debugger.is_stopped, debugger.next_stop) = (true, None);
-    debugger.say(format!("* Stopped at {}, stop reason = {reason}", debugger.line));
+    debugger.say(format!(
+        "* Stopped at {}, stop reason = {reason}",
+        debugger.line
+    ));
     debugger.say_source(debugger.line);
     let (top, mut is_stepping) = (lua.top(), None);
     while is_stepping.is_none() {
@@ -169,10 +206,17 @@ fn stop(lua: &mut Lua<'_, '_>, reason: &str) -> Result<(), Raise> {
 fn next_command(lua: &mut Lua<'_, '_>) -> Result<Vec<Vec<u8>>, Raise> {
     of(lua).log_bytes = 0;
     let lines = std::mem::take(&mut of(lua).log);
-    lua.run.server.send_to_caller(&|reply| write_lines(reply, &lines));
+    lua.run
+        .server
+        .send_to_caller(&|reply| write_lines(reply, &lines));
     loop {
-        if let Some(command) =
-            lua.run.server.scripts().busy.as_mut().and_then(|busy| busy.debugger_input.as_mut()?.pop_front())
+        if let Some(command) = lua
+            .run
+            .server
+            .scripts()
+            .busy
+            .as_mut()
+            .and_then(|busy| busy.debugger_input.as_mut()?.pop_front())
         {
             return Ok(command);
         }

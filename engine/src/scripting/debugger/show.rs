@@ -29,7 +29,12 @@ pub(super) fn value(
     Ok(())
 }
 
-fn table(stack: &mut Stack<'_>, table: Slot, depth: usize, text: &mut Vec<u8>) -> Result<(), Raise> {
+fn table(
+    stack: &mut Stack<'_>,
+    table: Slot,
+    depth: usize,
+    text: &mut Vec<u8>,
+) -> Result<(), Raise> {
     let ((count, greatest), mut index) = (stack.survey(table)?, 0);
     text.push(b'{');
     stack.for_each(table, |stack, key, element| {

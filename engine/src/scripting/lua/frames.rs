@@ -18,17 +18,19 @@ pub(crate) struct Frame {
 impl Stack<'_> {
     /// The calls, from the running one outwards.
     pub(crate) fn frames(&self) -> impl Iterator<Item = Frame> {
-        (0..).map_while(|level| self.record(level)).map(|mut record| {
-            // SAFETY: the record is that of a live call, and these options push nothing.
-            unsafe {
-                ffi::lua_getinfo(self.raw, c"Snl".as_ptr(), &raw mut record);
-                Frame {
-                    source: owned(record.source).unwrap_or_default(),
-                    line: record.currentline.try_into().ok(),
-                    name: owned(record.name),
+        (0..)
+            .map_while(|level| self.record(level))
+            .map(|mut record| {
+                // SAFETY: the record is that of a live call, and these options push nothing.
+                unsafe {
+                    ffi::lua_getinfo(self.raw, c"Snl".as_ptr(), &raw mut record);
+                    Frame {
+                        source: owned(record.source).unwrap_or_default(),
+                        line: record.currentline.try_into().ok(),
+                        name: owned(record.name),
+                    }
                 }
-            }
-        })
+            })
     }
 
     /// Pushes the local variable at `index`, from 1, of the call at `level`, from 0, and gives its name.
@@ -36,7 +38,11 @@ impl Stack<'_> {
         self.make_room(0)?;
         // SAFETY: the record is that of a live call, and there is room.
         Ok(self.record(level).and_then(|record| unsafe {
-            owned(ffi::lua_getlocal(self.raw, &raw const record, index as c_int))
+            owned(ffi::lua_getlocal(
+                self.raw,
+                &raw const record,
+                index as c_int,
+            ))
         }))
     }
 

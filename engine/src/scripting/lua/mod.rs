@@ -79,8 +79,12 @@ impl State {
     /// An interpreter with Lua's own libraries but `io`, `package` and `debug`, and no limit on memory.
     pub(super) fn new() -> Self {
         let (used, is_strict, run) = Default::default();
-        let shared =
-            NonNull::from(Box::leak(Box::new(Shared { used, limit: Cell::new(usize::MAX), is_strict, run })));
+        let shared = NonNull::from(Box::leak(Box::new(Shared {
+            used,
+            limit: Cell::new(usize::MAX),
+            is_strict,
+            run,
+        })));
         // SAFETY: `shared` outlives the state. Opening a library can fail only for lack of memory, and the
         // allocator is not strict.
         unsafe {
@@ -122,9 +126,16 @@ impl State {
     }
 
     /// Lets `work` run Lua code, which reaches the engine through `run`.
-    pub(super) fn enter<T>(&mut self, run: &mut Run<'_>, work: impl FnOnce(&mut Lua<'_, '_>) -> T) -> T {
+    pub(super) fn enter<T>(
+        &mut self,
+        run: &mut Run<'_>,
+        work: impl FnOnce(&mut Lua<'_, '_>) -> T,
+    ) -> T {
         let outcome = stacker::maybe_grow(THREAD_STACK_NEEDED, 2 * THREAD_STACK_NEEDED, || {
-            work(&mut Lua { stack: self.stack(), run })
+            work(&mut Lua {
+                stack: self.stack(),
+                run,
+            })
         });
         self.stack();
         outcome
@@ -156,7 +167,9 @@ unsafe extern "C" fn allocate(
     let shared = unsafe { &*shared.cast::<Shared>() };
     let used = (shared.used.get() - old).saturating_add(new);
     let layout = |size| Layout::from_size_align(size, align_of::<f64>());
-    let (Ok(before), Ok(after)) = (layout(old), layout(new)) else { return ptr::null_mut() };
+    let (Ok(before), Ok(after)) = (layout(old), layout(new)) else {
+        return ptr::null_mut();
+    };
     if new > old && used > shared.limit.get() && shared.is_strict.get() {
         return ptr::null_mut();
     }
@@ -173,7 +186,11 @@ unsafe extern "C" fn allocate(
             _ => alloc::realloc(block.cast(), before, new),
         }
     };
-    if block.is_null() { alloc::handle_alloc_error(after) } else { block.cast() }
+    if block.is_null() {
+        alloc::handle_alloc_error(after)
+    } else {
+        block.cast()
+    }
 }
 
 /// A stack, and the run that its code belongs to.
@@ -227,7 +244,10 @@ impl Lua<'_, '_> {
         });
         self.stack.collector(ffi::LUA_GCRESTART, 0);
         // It makes up for the work that it was kept from, in KiB.
-        self.stack.collector(ffi::LUA_GCSTEP, (self.shared.used.get().saturating_sub(before) >> 10) as c_int);
+        self.stack.collector(
+            ffi::LUA_GCSTEP,
+            (self.shared.used.get().saturating_sub(before) >> 10) as c_int,
+        );
         outcome
     }
 

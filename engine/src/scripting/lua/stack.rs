@@ -102,7 +102,13 @@ impl<'a> Stack<'a> {
         unsafe {
             ffi::lua_getallocf(raw, &raw mut shared);
             let top = ffi::lua_gettop(raw);
-            Self { raw, shared: &*shared.cast(), arguments: top, floor: top, is_native: false }
+            Self {
+                raw,
+                shared: &*shared.cast(),
+                arguments: top,
+                floor: top,
+                is_native: false,
+            }
         }
     }
 
@@ -113,7 +119,11 @@ impl<'a> Stack<'a> {
     /// The argument at `index`, from 1, or nil if there are fewer.
     pub(crate) fn argument(&self, place: usize) -> Val<'a> {
         // SAFETY: an argument that is a string stays until the call ends.
-        if (1..=self.arguments()).contains(&place) { unsafe { self.read(place as c_int) } } else { Val::Nil }
+        if (1..=self.arguments()).contains(&place) {
+            unsafe { self.read(place as c_int) }
+        } else {
+            Val::Nil
+        }
     }
 
     /// The argument at `index`, if it is a string or a number, which becomes one.
@@ -127,7 +137,9 @@ impl<'a> Stack<'a> {
     pub(crate) fn to_number(&self, slot: Slot) -> Option<f64> {
         let index = self.index(slot);
         // SAFETY: the index is in use.
-        unsafe { (ffi::lua_isnumber(self.raw, index) != 0).then(|| ffi::lua_tonumber(self.raw, index)) }
+        unsafe {
+            (ffi::lua_isnumber(self.raw, index) != 0).then(|| ffi::lua_tonumber(self.raw, index))
+        }
     }
 
     pub(crate) fn get(&self, slot: Slot) -> Val<'_> {
@@ -153,16 +165,24 @@ impl<'a> Stack<'a> {
 
     pub(crate) fn push<'v>(&self, value: impl Into<Val<'v>>) -> Result<Slot, Raise> {
         let value = value.into();
-        self.make_room(if let Val::String(bytes) = value { bytes.len() } else { 0 })?;
+        self.make_room(if let Val::String(bytes) = value {
+            bytes.len()
+        } else {
+            0
+        })?;
         // SAFETY: there is room.
         unsafe {
             match value {
                 Val::Nil => ffi::lua_pushnil(self.raw),
                 Val::Boolean(truth) => ffi::lua_pushboolean(self.raw, truth.into()),
                 Val::Number(number) => ffi::lua_pushnumber(self.raw, number),
-                Val::String(bytes) => _ = ffi::lua_pushlstring(self.raw, bytes.as_ptr().cast(), bytes.len()),
+                Val::String(bytes) => {
+                    _ = ffi::lua_pushlstring(self.raw, bytes.as_ptr().cast(), bytes.len())
+                }
                 Val::Null => ffi::lua_pushlightuserdata(self.raw, ptr::null_mut()),
-                Val::Table | Val::Function | Val::Thread => unreachable!("only copies of these are pushed"),
+                Val::Table | Val::Function | Val::Thread => {
+                    unreachable!("only copies of these are pushed")
+                }
             }
         }
         Ok(self.top())
@@ -256,7 +276,9 @@ impl<'a> Stack<'a> {
         self.check_spare(2);
         match self.get(Slot(self.top().0 - 1)) {
             Val::Nil => self.push("table index is nil").and(Err(Raise::Top)),
-            Val::Number(number) if number.is_nan() => self.push("table index is NaN").and(Err(Raise::Top)),
+            Val::Number(number) if number.is_nan() => {
+                self.push("table index is NaN").and(Err(Raise::Top))
+            }
             _ => {
                 // SAFETY: it is a table, the key is one that it can have, and the limit on memory comes before
                 // the one on a table's size.
@@ -339,7 +361,9 @@ impl<'a> Stack<'a> {
         self.check_spare(1);
         self.make_room(0)?;
         // SAFETY: the value is there, and there is room for the one that it needs meanwhile.
-        Ok(Kept(unsafe { ffi::luaL_ref(self.raw, ffi::LUA_REGISTRYINDEX) }))
+        Ok(Kept(unsafe {
+            ffi::luaL_ref(self.raw, ffi::LUA_REGISTRYINDEX)
+        }))
     }
 
     pub(crate) fn push_kept(&self, kept: &Kept) -> Result<Slot, Raise> {
@@ -357,12 +381,19 @@ impl<'a> Stack<'a> {
 
     /// The bytes that may still be allocated.
     pub(crate) fn memory_left(&self) -> usize {
-        self.shared.limit.get().saturating_sub(self.shared.used.get())
+        self.shared
+            .limit
+            .get()
+            .saturating_sub(self.shared.used.get())
     }
 
     /// Fails unless `bytes` more may be allocated.
     pub(crate) fn check_memory(&self, bytes: usize) -> Result<(), Raise> {
-        if bytes < self.memory_left() { Ok(()) } else { Err(Raise::Memory) }
+        if bytes < self.memory_left() {
+            Ok(())
+        } else {
+            Err(Raise::Memory)
+        }
     }
 
     /// Lifts the limit on memory for a little work that must not fail.
@@ -453,6 +484,11 @@ impl<'a> Stack<'a> {
     unsafe fn bytes<'v>(&self, index: c_int) -> &'v [u8] {
         let mut len = 0;
         // SAFETY: by the caller's word.
-        unsafe { slice::from_raw_parts(ffi::lua_tolstring(self.raw, index, &raw mut len).cast(), len) }
+        unsafe {
+            slice::from_raw_parts(
+                ffi::lua_tolstring(self.raw, index, &raw mut len).cast(),
+                len,
+            )
+        }
     }
 }

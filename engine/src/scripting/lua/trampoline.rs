@@ -46,7 +46,8 @@ impl Stack<'_> {
     }
 
     pub(crate) fn push_native(&mut self, native: Native) -> Result<(), Raise> {
-        self.push(Val::Nil).and_then(|_| self.wrap(Wrap::Over, native))
+        self.push(Val::Nil)
+            .and_then(|_| self.wrap(Wrap::Over, native))
     }
 
     /// Calls the run's hook every so many instructions and, if it wants, at each line.
@@ -77,7 +78,10 @@ unsafe fn run(
     // SAFETY: Lua's code runs only inside `Lua::protected`, which has lent the run, and waits.
     let mut lua = unsafe {
         let stack = Stack::of(raw);
-        Lua { run: &mut *stack.shared.run.get().cast(), stack }
+        Lua {
+            run: &mut *stack.shared.run.get().cast(),
+            stack,
+        }
     };
     lua.stack.is_native = is_native;
     lua.shared.is_strict.set(false);
@@ -146,7 +150,8 @@ unsafe fn end(raw: *mut lua_State, ending: Ending) -> c_int {
 unsafe extern "C-unwind" fn over(raw: *mut lua_State) -> c_int {
     // SAFETY: `wrap` has made the native the first upvalue.
     unsafe {
-        let native: Native = std::mem::transmute(ffi::lua_touserdata(raw, ffi::lua_upvalueindex(1)));
+        let native: Native =
+            std::mem::transmute(ffi::lua_touserdata(raw, ffi::lua_upvalueindex(1)));
         end(raw, run(raw, true, native))
     }
 }
@@ -181,6 +186,11 @@ unsafe extern "C-unwind" fn hook(raw: *mut lua_State, record: *mut lua_Debug) {
     // SAFETY: Lua passes the record of the event, and restores the stack's top afterwards.
     unsafe {
         let line = ((*record).event == ffi::LUA_HOOKLINE).then(|| (*record).currentline as usize);
-        end(raw, run(raw, false, |lua| crate::scripting::run::on_hook(lua, line).map(|()| 0)));
+        end(
+            raw,
+            run(raw, false, |lua| {
+                crate::scripting::run::on_hook(lua, line).map(|()| 0)
+            }),
+        );
     }
 }

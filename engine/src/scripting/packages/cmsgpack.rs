@@ -7,7 +7,9 @@ pub(super) const NATIVES: &[(&str, Native)] = &[
     ("pack", pack),
     ("unpack", |lua| unpack(lua, 0, 0)),
     ("unpack_one", |lua| unpack(lua, 1, lua.int_or(2, 0)?)),
-    ("unpack_limit", |lua| unpack(lua, lua.int(2)?, lua.int_or(3, 0)?)),
+    ("unpack_limit", |lua| {
+        unpack(lua, lua.int(2)?, lua.int_or(3, 0)?)
+    }),
 ];
 
 /// A table that lies deeper is packed as nil, which also ends one that holds itself.
@@ -32,7 +34,8 @@ const SHORT_STRING: u8 = 0xa0;
 fn pack(lua: &mut Lua<'_, '_>) -> Returns {
     require(lua.arguments() > 0, 0, "MessagePack pack needs input.")?;
     let mut output = Vec::new();
-    (1..=lua.arguments()).try_for_each(|index| write(lua, Slot::argument(index), 0, &mut output))?;
+    (1..=lua.arguments())
+        .try_for_each(|index| write(lua, Slot::argument(index), 0, &mut output))?;
     lua.give(&output[..])
 }
 
@@ -44,7 +47,9 @@ fn write_sized(
     number: i64,
     fits: impl Fn(usize) -> bool,
 ) {
-    let steps = (0..3).take_while(|step| !fits(8 * (narrowest << step))).count();
+    let steps = (0..3)
+        .take_while(|step| !fits(8 * (narrowest << step)))
+        .count();
     output.push(first_marker + steps as u8);
     output.extend(&number.to_be_bytes()[8 - (narrowest << steps)..]);
 }
@@ -78,7 +83,12 @@ fn write_number(output: &mut Vec<u8>, number: f64) {
     }
 }
 
-fn write(stack: &mut Stack<'_>, slot: Slot, depth: usize, output: &mut Vec<u8>) -> Result<(), Raise> {
+fn write(
+    stack: &mut Stack<'_>,
+    slot: Slot,
+    depth: usize,
+    output: &mut Vec<u8>,
+) -> Result<(), Raise> {
     stack.check_memory(output.len())?;
     match stack.get(slot) {
         Val::Boolean(truth) => output.push(if truth { TRUE } else { FALSE }),
@@ -98,7 +108,9 @@ fn write(stack: &mut Stack<'_>, slot: Slot, depth: usize, output: &mut Vec<u8>) 
             (len, _) => {
                 write_len(output, len, (SHORT_MAP, 16), (MAP, 2));
                 stack.for_each(slot, |stack, key, value| {
-                    [key, value].into_iter().try_for_each(|slot| write(stack, slot, depth + 1, output))
+                    [key, value]
+                        .into_iter()
+                        .try_for_each(|slot| write(stack, slot, depth + 1, output))
                 })?;
             }
         },
@@ -116,7 +128,10 @@ fn unpack(lua: &mut Lua<'_, '_>, limit: i32, offset: i32) -> Returns {
         )));
     };
     let mut rest = input.get(start..).ok_or_else(|| {
-        Raise::message(format!("Start offset {start} greater than input length {}.", input.len()))
+        Raise::message(format!(
+            "Start offset {start} greater than input length {}.",
+            input.len()
+        ))
     })?;
     let takes_all = (most, start) == (0, 0);
     while !rest.is_empty() && (takes_all || lua.pushed() < most) {
@@ -124,25 +139,36 @@ fn unpack(lua: &mut Lua<'_, '_>, limit: i32, offset: i32) -> Returns {
     }
     let count = lua.pushed();
     if !takes_all {
-        lua.push(if rest.is_empty() { -1.0 } else { (input.len() - rest.len()) as f64 })?;
+        lua.push(if rest.is_empty() {
+            -1.0
+        } else {
+            (input.len() - rest.len()) as f64
+        })?;
         lua.sink(count);
     }
     Ok(lua.pushed())
 }
 
 fn take<'a>(input: &mut &'a [u8], len: usize) -> Result<&'a [u8], Raise> {
-    input.split_off(..len).ok_or_else(|| Raise::message("Missing bytes in input."))
+    input
+        .split_off(..len)
+        .ok_or_else(|| Raise::message("Missing bytes in input."))
 }
 
 fn take_number(input: &mut &[u8], width: usize) -> Result<u64, Raise> {
-    take(input, width).map(|bytes| bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+    take(input, width).map(|bytes| {
+        bytes
+            .iter()
+            .fold(0, |number, &byte| number << 8 | u64::from(byte))
+    })
 }
 
 /// Pushes one value. Lua's stack, which holds each open table, bounds the nesting.
 fn read(stack: &mut Stack<'_>, input: &mut &[u8]) -> Result<Slot, Raise> {
     let marker = take(input, 1)?[0];
-    let mut sized =
-        |first_marker: u8, narrowest: usize| take_number(input, narrowest << (marker - first_marker));
+    let mut sized = |first_marker: u8, narrowest: usize| {
+        take_number(input, narrowest << (marker - first_marker))
+    };
     let (kind, len) = match marker {
         ..SHORT_MAP | 0xe0.. => return stack.push(f64::from(marker.cast_signed())),
         NIL => return stack.push(Val::Nil),

@@ -13,8 +13,11 @@ use super::lua::{Native, Raise, Slot, Stack};
 use super::sandbox::define;
 
 pub(super) fn install(stack: &mut Stack<'_>, globals: Slot) -> Result<(), Raise> {
-    let libraries: [(_, &[(_, Native)]); 3] =
-        [("bit", bit::NATIVES), ("cmsgpack", cmsgpack::NATIVES), ("struct", structs::NATIVES)];
+    let libraries: [(_, &[(_, Native)]); 3] = [
+        ("bit", bit::NATIVES),
+        ("cmsgpack", cmsgpack::NATIVES),
+        ("struct", structs::NATIVES),
+    ];
     for (name, natives) in libraries {
         let table = stack.push_table(0)?;
         define(stack, table, natives)?;

@@ -28,7 +28,12 @@ impl Rand48 {
 }
 
 fn random(lua: &mut Lua<'_, '_>) -> Returns {
-    let fraction = lua.run.seeded_random.as_mut().unwrap_or(&mut lua.run.server.scripts().lua.random).fraction();
+    let fraction = lua
+        .run
+        .seeded_random
+        .as_mut()
+        .unwrap_or(&mut lua.run.server.scripts().lua.random)
+        .fraction();
     let (least, most) = match lua.arguments() {
         0 => return lua.give(fraction),
         1 => (1, lua.int(1)?),

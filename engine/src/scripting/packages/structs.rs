@@ -35,22 +35,39 @@ struct Field {
 
 impl<'a> Format<'a> {
     fn of(lua: &Lua<'a, '_>) -> Result<Self, Raise> {
-        Ok(Self { rest: until_nul(lua.text(1)?), is_big_endian: cfg!(target_endian = "big"), alignment: 1 })
+        Ok(Self {
+            rest: until_nul(lua.text(1)?),
+            is_big_endian: cfg!(target_endian = "big"),
+            alignment: 1,
+        })
     }
 
     fn number_or(&mut self, default: usize) -> Result<usize, Raise> {
         let digits;
-        (digits, self.rest) =
-            self.rest.split_at(self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
-        let number =
-            if digits.is_empty() { Ok(default as i32) } else { String::from_utf8_lossy(digits).parse() };
-        number.map(|number| number as usize).map_err(|_| Raise::message("integral size overflow"))
+        (digits, self.rest) = self.rest.split_at(
+            self.rest
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit())
+                .count(),
+        );
+        let number = if digits.is_empty() {
+            Ok(default as i32)
+        } else {
+            String::from_utf8_lossy(digits).parse()
+        };
+        number
+            .map(|number| number as usize)
+            .map_err(|_| Raise::message("integral size overflow"))
     }
 
     /// The next field, which follows `offset` bytes.
     fn field(&mut self, offset: usize) -> Result<Option<Field>, Raise> {
         while let Some(&option) = self.rest.split_off_first() {
-            let integer = if option.is_ascii_lowercase() { Kind::Signed } else { Kind::Unsigned };
+            let integer = if option.is_ascii_lowercase() {
+                Kind::Signed
+            } else {
+                Kind::Unsigned
+            };
             let (kind, size) = match option {
                 b'b' | b'B' => (integer, 1),
                 b'h' | b'H' => (integer, 2),
@@ -73,9 +90,17 @@ impl<'a> Format<'a> {
                     continue;
                 }
             };
-            let unit = if kind == Kind::Characters { 1 } else { size.clamp(1, self.alignment) };
+            let unit = if kind == Kind::Characters {
+                1
+            } else {
+                size.clamp(1, self.alignment)
+            };
             let padding = (unit - (offset & (unit - 1))) & (unit - 1);
-            return Ok(Some(Field { kind, size, start: offset + padding }));
+            return Ok(Some(Field {
+                kind,
+                size,
+                start: offset + padding,
+            }));
         }
         Ok(None)
     }
@@ -86,13 +111,19 @@ impl<'a> Format<'a> {
             b'<' | b'>' => self.is_big_endian = option == b'>',
             b'!' => self.alignment = self.number_or(8)?,
             _ => {
-                return Err(Raise::Argument(1, format!("invalid format option '{}'", option.escape_ascii())));
+                return Err(Raise::Argument(
+                    1,
+                    format!("invalid format option '{}'", option.escape_ascii()),
+                ));
             }
         }
         if self.alignment.is_power_of_two() {
             Ok(())
         } else {
-            Err(Raise::message(format!("alignment {} is not a power of 2", self.alignment)))
+            Err(Raise::message(format!(
+                "alignment {} is not a power of 2",
+                self.alignment
+            )))
         }
     }
 
@@ -126,7 +157,12 @@ fn pack(lua: &mut Lua<'_, '_>) -> Returns {
                 continue;
             }
         };
-        output.extend(bits.to_le_bytes().into_iter().chain(std::iter::repeat(0)).take(size));
+        output.extend(
+            bits.to_le_bytes()
+                .into_iter()
+                .chain(std::iter::repeat(0))
+                .take(size),
+        );
         format.reorder(&mut output[start..]);
     }
     lua.give(&output[..])
@@ -138,22 +174,30 @@ fn unpack(lua: &mut Lua<'_, '_>) -> Returns {
     let (mut format, data, first) = (Format::of(lua)?, lua.text(2)?, lua.int_or(3, 1)?);
     require(first >= 1, 3, "offset must be 1 or greater")?;
     let mut offset = first as usize - 1;
-    while let Some(Field { kind, mut size, start }) = format.field(offset)? {
+    while let Some(Field {
+        kind,
+        mut size,
+        start,
+    }) = format.field(offset)?
+    {
         require(start + size <= data.len(), 2, TOO_SHORT)?;
         let rest = &data[start..];
         match kind {
             Kind::Padding => {}
             Kind::Terminated => {
-                size =
-                    1 + memchr::memchr(0, rest).ok_or_else(|| Raise::message("unfinished string in data"))?;
+                size = 1 + memchr::memchr(0, rest)
+                    .ok_or_else(|| Raise::message("unfinished string in data"))?;
                 lua.push(&rest[..size - 1])?;
             }
             Kind::Characters => {
                 if size == 0 {
-                    let before = (lua.pushed() > 0).then(|| lua.to_number(lua.top())).flatten();
-                    size =
-                        truncate(before.ok_or_else(|| Raise::message("format 'c0' needs a previous size"))?)
-                            as usize;
+                    let before = (lua.pushed() > 0)
+                        .then(|| lua.to_number(lua.top()))
+                        .flatten();
+                    size = truncate(
+                        before
+                            .ok_or_else(|| Raise::message("format 'c0' needs a previous size"))?,
+                    ) as usize;
                     lua.pop(1);
                 }
                 require(size <= rest.len(), 2, TOO_SHORT)?;
@@ -163,8 +207,10 @@ fn unpack(lua: &mut Lua<'_, '_>) -> Returns {
                 let mut bytes = [0; WIDEST_INTEGER];
                 bytes[..size].copy_from_slice(&rest[..size]);
                 format.reorder(&mut bytes[..size]);
-                let (bits, spare) =
-                    (u64::from_le_bytes(std::array::from_fn(|at| bytes[at])), 64 - 8 * size.clamp(1, 8));
+                let (bits, spare) = (
+                    u64::from_le_bytes(std::array::from_fn(|at| bytes[at])),
+                    64 - 8 * size.clamp(1, 8),
+                );
                 lua.push(match kind {
                     Kind::Float if size == 4 => f32::from_bits(bits as u32).into(),
                     Kind::Float => f64::from_bits(bits),
@@ -182,7 +228,11 @@ fn size(lua: &mut Lua<'_, '_>) -> Returns {
     let (mut format, mut offset) = (Format::of(lua)?, 0);
     while let Some(Field { kind, size, start }) = format.field(offset)? {
         require(kind != Kind::Terminated, 1, "option 's' has no fixed size")?;
-        require(kind != Kind::Characters || size > 0, 1, "option 'c0' has no fixed size")?;
+        require(
+            kind != Kind::Characters || size > 0,
+            1,
+            "option 'c0' has no fixed size",
+        )?;
         offset = start + size;
     }
     lua.give(offset as f64)

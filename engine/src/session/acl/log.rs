@@ -25,7 +25,12 @@ pub(crate) struct Offence {
 impl Offence {
     pub(crate) fn new(reason: Reason, context: &'static str, object: &[u8], user: &[u8]) -> Self {
         let [object, user] = [object, user].map(|name| name[..name.len().min(LONGEST_NAME)].into());
-        Self { reason, context, object, user }
+        Self {
+            reason,
+            context,
+            object,
+            user,
+        }
     }
 }
 
@@ -48,14 +53,27 @@ pub(crate) struct Log {
 
 impl Log {
     pub(crate) fn add(&mut self, offence: Offence, client: String, now: UnixMillis, most: usize) {
-        let is_alike =
-            |entry: &Entry| entry.offence == offence && entry.last.0.abs_diff(now.0) <= GROUPED_WITHIN;
+        let is_alike = |entry: &Entry| {
+            entry.offence == offence && entry.last.0.abs_diff(now.0) <= GROUPED_WITHIN
+        };
         let alike = self.entries.iter().take(GROUPED_AMONG).position(is_alike);
         let entry = match alike.and_then(|index| self.entries.remove(index)) {
-            Some(entry) => Entry { count: entry.count + 1, last: now, client, ..entry },
+            Some(entry) => Entry {
+                count: entry.count + 1,
+                last: now,
+                client,
+                ..entry
+            },
             None => {
                 self.made += 1;
-                Entry { offence, number: self.made - 1, count: 1, first: now, last: now, client }
+                Entry {
+                    offence,
+                    number: self.made - 1,
+                    count: 1,
+                    first: now,
+                    last: now,
+                    client,
+                }
             }
         };
         self.entries.push_front(entry);

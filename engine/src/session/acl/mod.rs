@@ -13,12 +13,10 @@ use std::sync::Arc;
 
 use log::Log;
 
-use crate::config::access::Settings;
 use crate::config::Config;
+use crate::config::access::Settings;
 use crate::protocol::command::{Command, Table};
 use crate::session::Session;
-
-
 
 pub(crate) use user::{BadRule, User};
 
@@ -59,8 +57,14 @@ pub(crate) struct Denial<'a> {
 impl Denial<'_> {
     /// Names the key or channel only if `is_verbose`.
     pub(crate) fn explain(self, user: &User, is_verbose: bool) -> Vec<u8> {
-        let (kind, verb) =
-            (self.reason.name().as_bytes(), if self.reason == Reason::Command { "run" } else { "access" });
+        let (kind, verb) = (
+            self.reason.name().as_bytes(),
+            if self.reason == Reason::Command {
+                "run"
+            } else {
+                "access"
+            },
+        );
         if self.reason != Reason::Command && !is_verbose {
             return [b"No permissions to access a ", kind].concat();
         }
@@ -80,13 +84,16 @@ impl Denial<'_> {
 
 /// Whether a word would not stay one word in a file.
 pub(crate) fn has_blanks(word: &[u8]) -> bool {
-    word.iter().any(|byte| matches!(byte, 0 | b' ' | b'\t'..=b'\r'))
+    word.iter()
+        .any(|byte| matches!(byte, 0 | b' ' | b'\t'..=b'\r'))
 }
 
 /// The names of the categories. One of Redis's has no commands here, yet rules may name it.
 pub(crate) fn categories() -> Vec<&'static str> {
-    let mut names: Vec<_> =
-        Table::with_subcommands().flat_map(Command::categories).chain(["array"]).collect();
+    let mut names: Vec<_> = Table::with_subcommands()
+        .flat_map(Command::categories)
+        .chain(["array"])
+        .collect();
     names.sort_unstable();
     names.dedup();
     names
@@ -94,17 +101,26 @@ pub(crate) fn categories() -> Vec<&'static str> {
 
 /// The commands of a category, if there is one of this name.
 pub(crate) fn members_of(category: &[u8]) -> Option<Vec<&'static Command>> {
-    let category = categories().into_iter().find(|name| category.eq_ignore_ascii_case(name.as_bytes()))?;
+    let category = categories()
+        .into_iter()
+        .find(|name| category.eq_ignore_ascii_case(name.as_bytes()))?;
     Some(
-        Table::with_subcommands().filter(|command| command.categories().any(|own| own == category)).collect(),
+        Table::with_subcommands()
+            .filter(|command| command.categories().any(|own| own == category))
+            .collect(),
     )
 }
 
 /// The user that the words after `user` define.
 pub(crate) fn define(words: &[impl AsRef<[u8]>], has_all_channels: bool) -> Result<User, String> {
-    match words.split_first().map(|(name, rules)| (name.as_ref(), rules)) {
+    match words
+        .split_first()
+        .map(|(name, rules)| (name.as_ref(), rules))
+    {
         Some((name, rules)) if !has_blanks(name) && !name.is_empty() => {
-            User::new(name, has_all_channels).with(rules, has_all_channels).map_err(|bad| bad.cause())
+            User::new(name, has_all_channels)
+                .with(rules, has_all_channels)
+                .map_err(|bad| bad.cause())
         }
         _ => Err("a user needs a name without blanks".into()),
     }
@@ -116,7 +132,12 @@ pub(crate) struct Users(BTreeMap<Box<[u8]>, Arc<User>>);
 impl Users {
     /// Those that `requirepass`, and the `user` lines or the `aclfile`, define.
     pub(crate) fn configured(config: &Config) -> Result<Self, String> {
-        let Settings { password, has_all_channels, users: lines, .. } = &config.access;
+        let Settings {
+            password,
+            has_all_channels,
+            users: lines,
+            ..
+        } = &config.access;
         let mut users = Self(BTreeMap::new());
         users.insert(User::default_with(password));
         match config.path("aclfile") {
@@ -124,30 +145,46 @@ impl Users {
                 return Err("users are defined both by `user` and by `aclfile`".into());
             }
             Some(path) => users.read(&path, *has_all_channels)?,
-            None => lines
-                .iter()
-                .try_for_each(|words| define(words, *has_all_channels).map(|user| users.insert(user)))?,
+            None => lines.iter().try_for_each(|words| {
+                define(words, *has_all_channels).map(|user| users.insert(user))
+            })?,
         }
         let default = users.default_user();
-        if !password.is_empty() && (default.needs_no_password() || !default.accepts(password.as_bytes())) {
-            let outcome = if default.is_open() { ", and needs no password" } else { "" };
-            tracing::warn!("requirepass has no effect: the user default has a line of its own{outcome}");
+        if !password.is_empty()
+            && (default.needs_no_password() || !default.accepts(password.as_bytes()))
+        {
+            let outcome = if default.is_open() {
+                ", and needs no password"
+            } else {
+                ""
+            };
+            tracing::warn!(
+                "requirepass has no effect: the user default has a line of its own{outcome}"
+            );
         }
         Ok(users)
     }
 
     pub(crate) fn read(&mut self, path: &Path, has_all_channels: bool) -> Result<(), String> {
-        let text = mortise_persistence::text::read(path).map_err(|cause| format!("{}: {cause}", path.display()))?;
+        let text = mortise_persistence::text::read(path)
+            .map_err(|cause| format!("{}: {cause}", path.display()))?;
         let lines = mortise_persistence::text::lines(&text);
         let mut names = std::collections::HashSet::new();
         for (line, number) in lines.zip(1..) {
-            let words: Vec<_> = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
+            let words: Vec<_> = line
+                .split(u8::is_ascii_whitespace)
+                .filter(|word| !word.is_empty())
+                .collect();
             let user = match &words[..] {
                 [] | [[b'#', ..], ..] => continue,
-                [first, name, ..] if first.eq_ignore_ascii_case(b"user") && !names.insert(*name) => {
+                [first, name, ..]
+                    if first.eq_ignore_ascii_case(b"user") && !names.insert(*name) =>
+                {
                     Err(format!("Duplicate user '{}' found", name.escape_ascii()))
                 }
-                [first, rest @ ..] if first.eq_ignore_ascii_case(b"user") => define(rest, has_all_channels),
+                [first, rest @ ..] if first.eq_ignore_ascii_case(b"user") => {
+                    define(rest, has_all_channels)
+                }
                 _ => Err("a line should start with user keyword".into()),
             };
             self.insert(user.map_err(|cause| format!("{}:{number}: {cause}", path.display()))?);
@@ -203,7 +240,9 @@ pub(crate) struct Acl {
 
 impl Acl {
     pub(crate) fn new(users: Users) -> Self {
-        Self { users, log: Log::default() }
+        Self {
+            users,
+            log: Log::default(),
+        }
     }
 }
-

@@ -19,7 +19,10 @@ impl Rights {
     fn needed_for(access: Access) -> Self {
         let mut rights = Self::empty();
         rights.set(Self::READ, access.contains(Access::ACCESS));
-        rights.set(Self::WRITE, access.intersects(Access::INSERT | Access::UPDATE | Access::DELETE));
+        rights.set(
+            Self::WRITE,
+            access.intersects(Access::INSERT | Access::UPDATE | Access::DELETE),
+        );
         rights
     }
 }
@@ -41,7 +44,10 @@ pub(crate) struct Selector {
 
 impl Selector {
     pub(super) fn new(has_all_channels: bool) -> Self {
-        Self { has_all_channels, ..Self::default() }
+        Self {
+            has_all_channels,
+            ..Self::default()
+        }
     }
 
     pub(super) fn is_unrestricted(&self) -> bool {
@@ -72,7 +78,8 @@ impl Selector {
             [sign @ (b'+' | b'-'), subject @ ..] => {
                 self.choose(subject, *sign == b'+')?;
                 // An earlier rule on the same subject, or on a part of it, has lost its effect.
-                self.rules.retain(|old| !matches!(old[1..].strip_prefix(subject), Some([] | [b'|', ..])));
+                self.rules
+                    .retain(|old| !matches!(old[1..].strip_prefix(subject), Some([] | [b'|', ..])));
                 self.rules.push(lower);
             }
             _ => return Err(SYNTAX),
@@ -114,23 +121,34 @@ impl Selector {
     fn choose(&mut self, subject: &[u8], is_allowed: bool) -> Result<(), &'static str> {
         if let Some(category) = subject.strip_prefix(b"@") {
             let members = super::members_of(category).ok_or(UNKNOWN)?;
-            members.into_iter().for_each(|command| self.set(command, is_allowed));
+            members
+                .into_iter()
+                .for_each(|command| self.set(command, is_allowed));
         } else if let Some(command) = Table::declared(subject) {
             [command]
                 .into_iter()
                 .chain(command.subcommands)
                 .for_each(|command| self.set(command, is_allowed));
         } else if !is_absent(subject) {
-            let bar = memchr::memrchr(b'|', subject).filter(|_| is_allowed).ok_or(UNKNOWN)?;
-            match (Table::declared(&subject[..bar]).ok_or(UNKNOWN)?, &subject[bar + 1..]) {
+            let bar = memchr::memrchr(b'|', subject)
+                .filter(|_| is_allowed)
+                .ok_or(UNKNOWN)?;
+            match (
+                Table::declared(&subject[..bar]).ok_or(UNKNOWN)?,
+                &subject[bar + 1..],
+            ) {
                 (command, _) if command.is_subcommand => {
                     return Err("Allowing first-arg of a subcommand is not supported");
                 }
                 (_, []) => return Err(SYNTAX),
                 (command, _) if !command.subcommands.is_empty() => return Err(UNKNOWN),
                 (command, argument)
-                    if self.first_arguments.contains(&(command.number(), argument.into())) => {}
-                (command, argument) => self.first_arguments.push((command.number(), argument.into())),
+                    if self
+                        .first_arguments
+                        .contains(&(command.number(), argument.into())) => {}
+                (command, argument) => self
+                    .first_arguments
+                    .push((command.number(), argument.into())),
             }
         }
         Ok(())
@@ -138,28 +156,50 @@ impl Selector {
 
     fn set(&mut self, command: &Command, is_allowed: bool) {
         let (number, bit) = (command.number(), 1 << (command.number() % 64));
-        self.commands[number / 64] = self.commands[number / 64] & !bit | if is_allowed { bit } else { 0 };
+        self.commands[number / 64] =
+            self.commands[number / 64] & !bit | if is_allowed { bit } else { 0 };
         self.first_arguments.retain(|&(other, _)| other != number);
     }
 
     #[inline]
-    pub(super) fn check<'a>(&self, command: &Command, words: &[&'a [u8]]) -> Result<(), Denial<'a>> {
+    pub(super) fn check<'a>(
+        &self,
+        command: &Command,
+        words: &[&'a [u8]],
+    ) -> Result<(), Denial<'a>> {
         let number = command.number();
         let fits = |(own, argument): &(usize, Vec<u8>)| {
-            *own == number && words.get(1).is_some_and(|word| word.eq_ignore_ascii_case(argument))
+            *own == number
+                && words
+                    .get(1)
+                    .is_some_and(|word| word.eq_ignore_ascii_case(argument))
         };
         if self.commands[number / 64] >> (number % 64) & 1 == 0
             && !command.flags.contains(Flags::NO_AUTH)
             && !self.first_arguments.iter().any(fits)
         {
-            return Err(Denial { reason: Reason::Command, index: 0, object: command.name.as_bytes() });
+            return Err(Denial {
+                reason: Reason::Command,
+                index: 0,
+                object: command.name.as_bytes(),
+            });
         }
-        let deny = |reason, index: usize| Err(Denial { reason, index, object: words[index] });
+        let deny = |reason, index: usize| {
+            Err(Denial {
+                reason,
+                index,
+                object: words[index],
+            })
+        };
         if !self.has_all_keys {
-            let mut keys = command.accesses(words).filter(|&(_, access)| access != Access::NOT_KEY);
-            let is_barred =
-                |&(index, access): &(usize, Access)| !self.reaches(words[index], Rights::needed_for(access));
-            keys.find(is_barred).map_or(Ok(()), |(index, _)| deny(Reason::Key, index))?;
+            let mut keys = command
+                .accesses(words)
+                .filter(|&(_, access)| access != Access::NOT_KEY);
+            let is_barred = |&(index, access): &(usize, Access)| {
+                !self.reaches(words[index], Rights::needed_for(access))
+            };
+            keys.find(is_barred)
+                .map_or(Ok(()), |(index, _)| deny(Reason::Key, index))?;
         }
         let mut channels = match command.name {
             _ if self.has_all_channels || !command.flags.contains(Flags::PUBSUB) => return Ok(()),
@@ -168,11 +208,15 @@ impl Selector {
             _ => return Ok(()),
         };
         let is_barred = |&index: &usize| !self.hears(words[index], command.name == "psubscribe");
-        channels.find(is_barred).map_or(Ok(()), |index| deny(Reason::Channel, index))
+        channels
+            .find(is_barred)
+            .map_or(Ok(()), |index| deny(Reason::Channel, index))
     }
 
     fn reaches(&self, key: &[u8], needed: Rights) -> bool {
-        self.keys.iter().any(|(rights, pattern)| rights.contains(needed) && glob::matches(pattern, key))
+        self.keys
+            .iter()
+            .any(|(rights, pattern)| rights.contains(needed) && glob::matches(pattern, key))
     }
 
     pub(super) fn reads_all_keys(&self) -> bool {
@@ -181,30 +225,61 @@ impl Selector {
 
     /// A pattern is allowed only if it is one of its own, to the letter.
     pub(super) fn hears(&self, name: &[u8], is_pattern: bool) -> bool {
-        let fits = |own: &Vec<u8>| if is_pattern { own == name } else { glob::matches(own, name) };
+        let fits = |own: &Vec<u8>| {
+            if is_pattern {
+                own == name
+            } else {
+                glob::matches(own, name)
+            }
+        };
         self.has_all_channels || self.channels.iter().any(fits)
     }
 
     pub(crate) fn command_rules(&self) -> Vec<Vec<u8>> {
-        let start = if self.starts_with_all { b"+@all" } else { b"-@all" };
+        let start = if self.starts_with_all {
+            b"+@all"
+        } else {
+            b"-@all"
+        };
         [&[start.to_vec()], &self.rules[..]].concat()
     }
 
     pub(crate) fn key_rules(&self) -> Vec<Vec<u8>> {
         let spell = |(rights, pattern): &(Rights, Vec<u8>)| {
-            [["", "%R~", "%W~", "~"][usize::from(rights.bits())].as_bytes(), pattern].concat()
+            [
+                ["", "%R~", "%W~", "~"][usize::from(rights.bits())].as_bytes(),
+                pattern,
+            ]
+            .concat()
         };
-        self.has_all_keys.then(|| b"~*".into()).into_iter().chain(self.keys.iter().map(spell)).collect()
+        self.has_all_keys
+            .then(|| b"~*".into())
+            .into_iter()
+            .chain(self.keys.iter().map(spell))
+            .collect()
     }
 
     pub(crate) fn channel_rules(&self) -> Vec<Vec<u8>> {
-        let patterns = self.channels.iter().map(|pattern| [b"&", &pattern[..]].concat());
-        self.has_all_channels.then(|| b"&*".into()).into_iter().chain(patterns).collect()
+        let patterns = self
+            .channels
+            .iter()
+            .map(|pattern| [b"&", &pattern[..]].concat());
+        self.has_all_channels
+            .then(|| b"&*".into())
+            .into_iter()
+            .chain(patterns)
+            .collect()
     }
 
     /// The rules that make it, whatever a new selector starts with.
     pub(super) fn rules(&self) -> Vec<Vec<u8>> {
         let reset = Vec::from_iter((!self.has_all_channels).then(|| b"resetchannels".into()));
-        [self.key_rules(), reset, self.channel_rules(), self.command_rules()].concat()
+        [
+            self.key_rules(),
+            reset,
+            self.channel_rules(),
+            self.command_rules(),
+        ]
+        .concat()
     }
 }

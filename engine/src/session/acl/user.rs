@@ -44,8 +44,8 @@ impl BadRule {
 
 fn parse_hash(digits: &[u8]) -> Result<PasswordHash, &'static str> {
     let mut hash = [0; 32];
-    let is_hash =
-        hex::decode_to_slice(digits, &mut hash).is_ok() && !digits.iter().any(u8::is_ascii_uppercase);
+    let is_hash = hex::decode_to_slice(digits, &mut hash).is_ok()
+        && !digits.iter().any(u8::is_ascii_uppercase);
     is_hash.then_some(hash).ok_or(
         "The password hash must be exactly 64 characters and contain only lowercase hexadecimal characters",
     )
@@ -55,7 +55,13 @@ impl User {
     /// A user who can do nothing yet.
     pub(crate) fn new(name: &[u8], has_all_channels: bool) -> Self {
         let (passwords, selectors) = (Vec::new(), vec![Selector::new(has_all_channels)]);
-        Self { name: name.into(), is_enabled: false, needs_no_password: false, passwords, selectors }
+        Self {
+            name: name.into(),
+            is_enabled: false,
+            needs_no_password: false,
+            passwords,
+            selectors,
+        }
     }
 
     /// The user `default`, as `requirepass` alone makes it.
@@ -66,8 +72,13 @@ impl User {
 
     /// The user with this one password, or with no need of any if it is empty.
     pub(super) fn with_only(self, password: &str) -> Self {
-        let passwords = Vec::from_iter((!password.is_empty()).then(|| Sha256::digest(password).into()));
-        Self { needs_no_password: passwords.is_empty(), passwords, ..self }
+        let passwords =
+            Vec::from_iter((!password.is_empty()).then(|| Sha256::digest(password).into()));
+        Self {
+            needs_no_password: passwords.is_empty(),
+            passwords,
+            ..self
+        }
     }
 
     /// The user after all the rules. A selector may take several words, and starts with all channels or none.
@@ -81,14 +92,23 @@ impl User {
             let mut rule = first.to_vec();
             while first.starts_with(b"(") && !rule.ends_with(b")") {
                 rule.push(b' ');
-                rule.extend(words.next().ok_or_else(|| BadRule::Unclosed(first.into()))?);
+                rule.extend(
+                    words
+                        .next()
+                        .ok_or_else(|| BadRule::Unclosed(first.into()))?,
+                );
             }
-            self.apply(&rule, has_all_channels).map_err(|cause| BadRule::Invalid(rule, cause))?;
+            self.apply(&rule, has_all_channels)
+                .map_err(|cause| BadRule::Invalid(rule, cause))?;
         }
         Ok(self)
     }
 
-    pub(crate) fn apply(&mut self, rule: &[u8], has_all_channels: bool) -> Result<(), &'static str> {
+    pub(crate) fn apply(
+        &mut self,
+        rule: &[u8],
+        has_all_channels: bool,
+    ) -> Result<(), &'static str> {
         match &rule.to_ascii_lowercase()[..] {
             b"on" => self.is_enabled = true,
             b"off" => self.is_enabled = false,
@@ -106,11 +126,16 @@ impl User {
             [b'!', ..] => self.remove_password(parse_hash(&rule[1..])?)?,
             [b'(', .., b')'] => {
                 let mut selector = Selector::new(has_all_channels);
-                for rule in
-                    rule[1..rule.len() - 1].split(|&byte| byte == b' ').filter(|rule| !rule.is_empty())
+                for rule in rule[1..rule.len() - 1]
+                    .split(|&byte| byte == b' ')
+                    .filter(|rule| !rule.is_empty())
                 {
                     // Read back from a file, it would close the selector.
-                    if rule.ends_with(b")") { Err(SYNTAX) } else { selector.apply(rule) }?;
+                    if rule.ends_with(b")") {
+                        Err(SYNTAX)
+                    } else {
+                        selector.apply(rule)
+                    }?;
                 }
                 self.selectors.push(selector);
             }
@@ -121,13 +146,15 @@ impl User {
 
     fn add_password(&mut self, hash: PasswordHash) {
         self.needs_no_password = false;
-        self.passwords.extend(Some(hash).filter(|hash| !self.passwords.contains(hash)));
+        self.passwords
+            .extend(Some(hash).filter(|hash| !self.passwords.contains(hash)));
     }
 
     fn remove_password(&mut self, hash: PasswordHash) -> Result<(), &'static str> {
         let index = self.passwords.iter().position(|own| *own == hash);
-        self.passwords
-            .remove(index.ok_or("The password you are trying to remove from the user does not exist")?);
+        self.passwords.remove(
+            index.ok_or("The password you are trying to remove from the user does not exist")?,
+        );
         Ok(())
     }
 
@@ -143,7 +170,10 @@ impl User {
     /// How long it takes tells nothing of the user's passwords.
     pub(crate) fn accepts(&self, password: &[u8]) -> bool {
         let hash: PasswordHash = Sha256::digest(password).into();
-        let is_known = self.passwords.iter().fold(Choice::from(0), |any, own| any | own.ct_eq(&hash));
+        let is_known = self
+            .passwords
+            .iter()
+            .fold(Choice::from(0), |any, own| any | own.ct_eq(&hash));
         self.is_enabled && (self.needs_no_password || is_known.into())
     }
 
@@ -153,10 +183,16 @@ impl User {
 
     /// A denial is that of the selector which has allowed the most.
     #[inline]
-    pub(crate) fn check<'a>(&self, command: &Command, words: &[&'a [u8]]) -> Result<(), Denial<'a>> {
+    pub(crate) fn check<'a>(
+        &self,
+        command: &Command,
+        words: &[&'a [u8]],
+    ) -> Result<(), Denial<'a>> {
         let mut furthest = None;
         for selector in &self.selectors {
-            let Err(denial) = selector.check(command, words) else { return Ok(()) };
+            let Err(denial) = selector.check(command, words) else {
+                return Ok(());
+            };
             furthest = furthest.max(Some(denial));
         }
         furthest.map_or(Ok(()), Err)
@@ -170,13 +206,21 @@ impl User {
     }
 
     pub(crate) fn hears(&self, name: &[u8], is_pattern: bool) -> bool {
-        self.selectors.iter().any(|selector| selector.hears(name, is_pattern))
+        self.selectors
+            .iter()
+            .any(|selector| selector.hears(name, is_pattern))
     }
 
     pub(crate) fn flags(&self) -> Vec<&'static str> {
-        let flags =
-            [Some(if self.is_enabled { "on" } else { "off" }), self.needs_no_password.then_some("nopass")];
-        flags.into_iter().flatten().chain(["sanitize-payload"]).collect()
+        let flags = [
+            Some(if self.is_enabled { "on" } else { "off" }),
+            self.needs_no_password.then_some("nopass"),
+        ];
+        flags
+            .into_iter()
+            .flatten()
+            .chain(["sanitize-payload"])
+            .collect()
     }
 
     pub(crate) fn password_hashes(&self) -> impl ExactSizeIterator<Item = String> {
@@ -190,7 +234,9 @@ impl User {
         words.extend(self.password_hashes().map(|hash| format!("#{hash}").into()));
         words.extend(self.selectors[0].rules());
         words.extend(
-            self.selectors[1..].iter().map(|other| [b"(", &other.rules().join(&b' ')[..], b")"].concat()),
+            self.selectors[1..]
+                .iter()
+                .map(|other| [b"(", &other.rules().join(&b' ')[..], b")"].concat()),
         );
         words
     }

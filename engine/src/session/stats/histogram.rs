@@ -40,16 +40,22 @@ impl Histogram {
 
     /// For each bucket in use: its longest duration, and how many are no longer.
     pub(crate) fn totals(&self) -> impl Iterator<Item = (u64, u64)> {
-        self.0.iter().enumerate().filter(|&(_, &count)| count > 0).scan(0, |total, (bucket, count)| {
-            *total += count;
-            Some((ceiling(bucket), *total))
-        })
+        self.0
+            .iter()
+            .enumerate()
+            .filter(|&(_, &count)| count > 0)
+            .scan(0, |total, (bucket, count)| {
+                *total += count;
+                Some((ceiling(bucket), *total))
+            })
     }
 
     /// The nanoseconds within which so many percent lie.
     pub(crate) fn percentile(&self, percent: f64) -> u64 {
         let rank = (self.len() as f64 * percent / 100.0).round() as u64;
-        self.totals().find(|&(_, total)| total >= rank).map_or(0, |(nanos, _)| nanos)
+        self.totals()
+            .find(|&(_, total)| total >= rank)
+            .map_or(0, |(nanos, _)| nanos)
     }
 }
 
@@ -60,7 +66,10 @@ mod tests {
     #[test]
     fn a_duration_is_rounded_up_by_at_most_a_sixteenth() {
         for nanos in (0..5000).chain((13..40).flat_map(|power| [(1 << power) - 1, 1 << power])) {
-            assert!((nanos..=nanos + nanos / 16).contains(&ceiling(bucket(nanos))), "{nanos}");
+            assert!(
+                (nanos..=nanos + nanos / 16).contains(&ceiling(bucket(nanos))),
+                "{nanos}"
+            );
         }
     }
 

@@ -17,8 +17,6 @@ use crate::config::stats::Settings;
 use crate::protocol::FrontInfo;
 use crate::protocol::command::{Command, MOST_COMMANDS};
 
-
-
 pub(crate) use redaction::redact;
 
 /// Scripts can make up error codes, so only so many are told apart, by so many bytes.
@@ -71,7 +69,8 @@ pub(crate) struct Stats {
 impl Stats {
     pub(crate) fn new(front_before: FrontInfo) -> Self {
         let (sessions_opened, commands, errors, error_codes, denials, samples) = Default::default();
-        let (evicted_scripts, evicted_clients, queue_overflows, syncs, peak_memory) = Default::default();
+        let (evicted_scripts, evicted_clients, queue_overflows, syncs, peak_memory) =
+            Default::default();
         Self {
             sessions_opened,
             commands,
@@ -106,11 +105,21 @@ impl Stats {
     /// Counts an error reply by its first word.
     pub(crate) fn count_error(&mut self, text: &[u8]) {
         self.errors += 1;
-        let code = text.iter().take(LONGEST_ERROR_CODE).position(|&byte| byte == b' ');
+        let code = text
+            .iter()
+            .take(LONGEST_ERROR_CODE)
+            .position(|&byte| byte == b' ');
         let code = code.map_or(&b"ERR"[..], |len| &text[..len]).iter();
         // It becomes the name of a field.
-        let code =
-            code.map(|&byte| if byte.is_ascii_alphanumeric() { char::from(byte) } else { '_' }).collect();
+        let code = code
+            .map(|&byte| {
+                if byte.is_ascii_alphanumeric() {
+                    char::from(byte)
+                } else {
+                    '_'
+                }
+            })
+            .collect();
         if self.error_codes.len() < MOST_ERROR_CODES || self.error_codes.contains_key(&code) {
             *self.error_codes.entry(code).or_default() += 1;
         }
@@ -118,20 +127,28 @@ impl Stats {
 
     #[inline]
     pub(crate) fn sample(&mut self, now: UnixMillis, front: impl FnOnce() -> FrontInfo) {
-        if self.samples.back().is_none_or(|(then, _)| then.0.abs_diff(now.0) >= SAMPLE_PERIOD) {
+        if self
+            .samples
+            .back()
+            .is_none_or(|(then, _)| then.0.abs_diff(now.0) >= SAMPLE_PERIOD)
+        {
             let front = front();
-            self.samples.drain(..self.samples.len().saturating_sub(SAMPLES));
-            self.samples.push_back((now, [self.commands, front.bytes_in, front.bytes_out]));
+            self.samples
+                .drain(..self.samples.len().saturating_sub(SAMPLES));
+            self.samples
+                .push_back((now, [self.commands, front.bytes_in, front.bytes_out]));
         }
     }
 
     /// The commands, the bytes in and the bytes out of a recent second.
     pub(crate) fn rates(&self) -> [f64; 3] {
-        let Some(((start, first), (end, last))) = self.samples.front().zip(self.samples.back()) else {
+        let Some(((start, first), (end, last))) = self.samples.front().zip(self.samples.back())
+        else {
             return [0.0; 3];
         };
         [0, 1, 2].map(|which| {
-            last[which].saturating_sub(first[which]) as f64 * 1000.0 / start.0.abs_diff(end.0).max(1) as f64
+            last[which].saturating_sub(first[which]) as f64 * 1000.0
+                / start.0.abs_diff(end.0).max(1) as f64
         })
     }
 }
@@ -150,13 +167,21 @@ pub(crate) struct Timing {
 impl Timing {
     pub(crate) fn new() -> Self {
         let (slow_log, spikes) = Default::default();
-        Self { clock: quanta::Clock::new(), lap: 0, threshold: u64::MAX, slow_log, spikes }
+        Self {
+            clock: quanta::Clock::new(),
+            lap: 0,
+            threshold: u64::MAX,
+            slow_log,
+            spikes,
+        }
     }
 
     pub(crate) fn follow(&mut self, settings: &Settings) {
-        let slow = u64::try_from(settings.slow_micros).map_or(u64::MAX, |micros| micros.saturating_mul(1000));
+        let slow = u64::try_from(settings.slow_micros)
+            .map_or(u64::MAX, |micros| micros.saturating_mul(1000));
         let spike = Some(settings.spike_millis).filter(|&millis| millis > 0);
-        self.threshold = slow.min(spike.map_or(u64::MAX, |millis| millis.saturating_mul(1_000_000)));
+        self.threshold =
+            slow.min(spike.map_or(u64::MAX, |millis| millis.saturating_mul(1_000_000)));
         self.slow_log.entries.truncate(settings.slow_len);
     }
 
@@ -178,4 +203,3 @@ impl Timing {
         self.clock.delta_as_nanos(lap, self.lap)
     }
 }
-

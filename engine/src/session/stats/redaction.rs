@@ -10,7 +10,9 @@ pub(crate) fn redact<'a>(command: &Command, words: &[&'a [u8]]) -> Vec<&'a [u8]>
             "auth" if index == 0 => usize::MAX,
             "acl|setuser" | "acl|getuser" | "acl|deluser" if index == 1 => usize::MAX,
             "acl|dryrun" if index == 3 && may_take_secrets(words[index]) => usize::MAX,
-            "command|getkeys" | "command|getkeysandflags" if index == 2 && may_take_secrets(words[index]) => {
+            "command|getkeys" | "command|getkeysandflags"
+                if index == 2 && may_take_secrets(words[index]) =>
+            {
                 usize::MAX
             }
             "hello" if is("auth") => 2,
@@ -22,7 +24,11 @@ pub(crate) fn redact<'a>(command: &Command, words: &[&'a [u8]]) -> Vec<&'a [u8]>
     };
     let mut secrets = 0_usize;
     let shown = |index| {
-        let word: &[u8] = if secrets > 0 { b"(redacted)" } else { words[index] };
+        let word: &[u8] = if secrets > 0 {
+            b"(redacted)"
+        } else {
+            words[index]
+        };
         secrets = secrets.saturating_sub(1).max(secrets_after(index));
         word
     };
@@ -32,9 +38,17 @@ pub(crate) fn redact<'a>(command: &Command, words: &[&'a [u8]]) -> Vec<&'a [u8]>
 /// For a command that another one quotes. An unknown name may be one that `rename-command` has given.
 fn may_take_secrets(name: &[u8]) -> bool {
     Table::declared(name).is_none_or(|command| {
-        matches!(command.name, "acl" | "auth" | "command" | "config" | "hello" | "migrate")
+        matches!(
+            command.name,
+            "acl" | "auth" | "command" | "config" | "hello" | "migrate"
+        )
     })
 }
 
-const SECRET_DIRECTIVES: &[&str] =
-    &["requirepass", "masteruser", "masterauth", "tls-key-file-pass", "tls-client-key-file-pass"];
+const SECRET_DIRECTIVES: &[&str] = &[
+    "requirepass",
+    "masteruser",
+    "masterauth",
+    "tls-key-file-pass",
+    "tls-client-key-file-pass",
+];

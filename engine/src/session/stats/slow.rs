@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, VecDeque};
 
 use crate::config::stats::Settings;
 
-
 /// How many seconds with a spike an event keeps.
 const SAMPLES: usize = 160;
 
@@ -26,14 +25,19 @@ pub(crate) struct SlowLog {
 
 /// As much of a command as an entry keeps.
 pub(crate) fn abridge(words: &[&[u8]], settings: &Settings) -> Vec<Vec<u8>> {
-    let kept = if words.len() > settings.slow_words { settings.slow_words - 1 } else { words.len() };
+    let kept = if words.len() > settings.slow_words {
+        settings.slow_words - 1
+    } else {
+        words.len()
+    };
     let shorten = |word: &&[u8]| match word.split_at_checked(settings.slow_word_len) {
         Some((start, rest @ [_, ..])) => {
             [start, format!("... ({} more bytes)", rest.len()).as_bytes()].concat()
         }
         _ => word.to_vec(),
     };
-    let rest = (kept < words.len()).then(|| format!("... ({} more arguments)", words.len() - kept).into());
+    let rest =
+        (kept < words.len()).then(|| format!("... ({} more arguments)", words.len() - kept).into());
     words[..kept].iter().map(shorten).chain(rest).collect()
 }
 
@@ -51,9 +55,16 @@ pub(crate) struct Spikes(pub(crate) BTreeMap<&'static str, Series>);
 impl Spikes {
     pub(crate) fn add(&mut self, event: &'static str, unix_seconds: i64, millis: u64) {
         let series = self.0.entry(event).or_default();
-        let same_second = series.samples.pop_back_if(|(time, _)| *time == unix_seconds);
-        series.samples.push_back((unix_seconds, same_second.map_or(millis, |(_, other)| other.max(millis))));
-        series.samples.drain(..series.samples.len().saturating_sub(SAMPLES));
+        let same_second = series
+            .samples
+            .pop_back_if(|(time, _)| *time == unix_seconds);
+        series.samples.push_back((
+            unix_seconds,
+            same_second.map_or(millis, |(_, other)| other.max(millis)),
+        ));
+        series
+            .samples
+            .drain(..series.samples.len().saturating_sub(SAMPLES));
         series.worst = series.worst.max(millis);
     }
 }

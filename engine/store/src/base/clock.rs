@@ -33,13 +33,16 @@ pub struct ManualClock {
 impl ManualClock {
     /// A clock that stands at this many milliseconds since the Unix epoch.
     pub fn new(unix_millis: u64) -> Self {
-        Self { micros: Arc::new(AtomicU64::new(unix_millis.saturating_mul(1000))) }
+        Self {
+            micros: Arc::new(AtomicU64::new(unix_millis.saturating_mul(1000))),
+        }
     }
 
     /// Moves it forward.
     #[inline]
     pub fn advance(&self, time: Duration) {
-        self.micros.fetch_add(time.as_micros() as u64, Ordering::Relaxed);
+        self.micros
+            .fetch_add(time.as_micros() as u64, Ordering::Relaxed);
     }
 }
 

@@ -19,4 +19,3 @@ impl fmt::Display for DbIndex {
         self.0.fmt(f)
     }
 }
-

@@ -33,12 +33,17 @@ fn crc_and_brace(bytes: &[u8]) -> (u16, bool) {
         let others = word ^ (ONES * u64::from(b'{'));
         braces |= others.wrapping_sub(ONES) & !others;
         let bytes = (word ^ u64::from(crc) << 48).to_le_bytes();
-        crc = STEPS.iter().zip(bytes).fold(0, |crc, (steps, byte)| crc ^ steps[usize::from(byte)]);
+        crc = STEPS
+            .iter()
+            .zip(bytes)
+            .fold(0, |crc, (steps, byte)| crc ^ steps[usize::from(byte)]);
     };
     match bytes.first_chunk() {
         _ if odd.is_empty() => {}
         Some(&first) => add(u64::from_be_bytes(first) >> (64 - 8 * odd.len())),
-        None => add(odd.iter().fold(0, |word, &byte| word << 8 | u64::from(byte))),
+        None => add(odd
+            .iter()
+            .fold(0, |word, &byte| word << 8 | u64::from(byte))),
     }
     words.iter().for_each(|&word| add(u64::from_be_bytes(word)));
     (crc, braces & ONES << 7 != 0)
@@ -57,7 +62,9 @@ pub struct Slot(u16);
 impl Slot {
     /// The slot with this number, if there is one.
     pub fn new(number: i64) -> Option<Self> {
-        (0..SLOTS as i64).contains(&number).then_some(Self(number as u16))
+        (0..SLOTS as i64)
+            .contains(&number)
+            .then_some(Self(number as u16))
     }
 
     /// The slot that a key belongs to.
@@ -114,14 +121,20 @@ pub struct SlotSet {
 
 impl Default for SlotSet {
     fn default() -> Self {
-        Self { len: 0, words: [0; _] }
+        Self {
+            len: 0,
+            words: [0; _],
+        }
     }
 }
 
 impl SlotSet {
     fn from_words(word: impl FnMut(usize) -> u64) -> Self {
         let words = std::array::from_fn(word);
-        Self { len: words.iter().map(|word| word.count_ones() as usize).sum(), words }
+        Self {
+            len: words.iter().map(|word| word.count_ones() as usize).sum(),
+            words,
+        }
     }
 
     /// From the bitmap of the bus, where slot 0 is the lowest bit of the first byte.
@@ -179,14 +192,27 @@ impl SlotSet {
 
     #[inline]
     pub fn meets(&self, other: &Self) -> bool {
-        !self.is_empty() && self.words.iter().zip(&other.words).any(|(own, other)| own & other != 0)
+        !self.is_empty()
+            && self
+                .words
+                .iter()
+                .zip(&other.words)
+                .any(|(own, other)| own & other != 0)
     }
 
     /// The first slot from `start` on that is in the set, or that is not.
     fn seek(&self, start: usize, is_in: bool) -> Option<usize> {
         (start / 64..SLOTS / 64).find_map(|index| {
-            let word = if is_in { self.words[index] } else { !self.words[index] };
-            let word = if index == start / 64 { word & u64::MAX << (start % 64) } else { word };
+            let word = if is_in {
+                self.words[index]
+            } else {
+                !self.words[index]
+            };
+            let word = if index == start / 64 {
+                word & u64::MAX << (start % 64)
+            } else {
+                word
+            };
             (word != 0).then(|| 64 * index + word.trailing_zeros() as usize)
         })
     }
@@ -203,7 +229,8 @@ impl SlotSet {
 
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Slot> {
-        self.ranges().flat_map(|range| range.start().through(*range.end()))
+        self.ranges()
+            .flat_map(|range| range.start().through(*range.end()))
     }
 }
 
@@ -227,7 +254,10 @@ mod tests {
         let mut rng = Rng::new(1);
         for len in (0..40).cycle().take(2000) {
             let key: Vec<u8> = (0..len).map(|_| rng.bits() as u8).collect();
-            let expected = (checksum(CrcAlgorithm::Crc16Xmodem, &key) as u16, key.contains(&b'{'));
+            let expected = (
+                checksum(CrcAlgorithm::Crc16Xmodem, &key) as u16,
+                key.contains(&b'{'),
+            );
             assert_eq!(crc_and_brace(&key), expected);
         }
     }
@@ -249,8 +279,15 @@ mod tests {
 
     #[test]
     fn a_set_gives_its_runs() {
-        let runs = [(0, 0), (2, 63), (65, 200), (16383, 16383)].map(|(first, last)| Slot(first)..=Slot(last));
-        let set: SlotSet = runs.iter().flat_map(|run| run.start().through(*run.end())).collect();
-        assert_eq!((set.len(), set.ranges().collect::<Vec<_>>()), (200, runs.into()));
+        let runs = [(0, 0), (2, 63), (65, 200), (16383, 16383)]
+            .map(|(first, last)| Slot(first)..=Slot(last));
+        let set: SlotSet = runs
+            .iter()
+            .flat_map(|run| run.start().through(*run.end()))
+            .collect();
+        assert_eq!(
+            (set.len(), set.ranges().collect::<Vec<_>>()),
+            (200, runs.into())
+        );
     }
 }

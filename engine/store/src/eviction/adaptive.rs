@@ -168,7 +168,10 @@ impl Model {
             self.classes = Vec::new();
         } else if keys.bytes() >= LEARNING_BYTES && self.classes.is_empty() {
             self.classes.resize_with(CLASSES, Class::default);
-            self.classes.iter_mut().enumerate().for_each(|(index, class)| class.refit(index));
+            self.classes
+                .iter_mut()
+                .enumerate()
+                .for_each(|(index, class)| class.refit(index));
         }
         let wanted = keys.len() / KEYS_PER_GHOST + 4;
         if !(wanted / 2..=wanted * 2).contains(&self.ghosts.len()) {
@@ -181,14 +184,21 @@ impl Model {
     fn ghost(&mut self, key: KeyId) -> Option<(&mut Mark, Mark)> {
         let hash = key.fingerprint();
         let slot = (u128::from(hash) * self.ghosts.len() as u128) >> 64;
-        Some((self.ghosts.get_mut(slot as usize)?, (hash as Mark & !GHOST_MARK) | ADMITTED))
+        Some((
+            self.ghosts.get_mut(slot as usize)?,
+            (hash as Mark & !GHOST_MARK) | ADMITTED,
+        ))
     }
 
     /// The ghosts' part of a census that stands for `ticks`, and the refit that is due after it.
     fn survey(&mut self, now: Mark, ticks: f32) {
         let share = ticks * self.ghosts.len() as f32 / 4.0;
         for _ in 0..4 {
-            self.cursor = if self.cursor + 1 < self.ghosts.len() { self.cursor + 1 } else { 0 };
+            self.cursor = if self.cursor + 1 < self.ghosts.len() {
+                self.cursor + 1
+            } else {
+                0
+            };
             let ghost = self.ghosts[self.cursor];
             if ghost != 0 {
                 self.classes[class(ghost)].wait(ghost_age(now, ghost), share);
@@ -246,7 +256,9 @@ impl Evictor for Adaptive {
         match past {
             Some(Usage::Frequency(count)) => self.now | Mark::from(count).min(COUNT),
             // Seconds are not ticks, but their order can be kept.
-            Some(Usage::IdleSeconds(idle)) => self.now.wrapping_sub(idle.min(1 << 30).isqrt() as Mark * TICK),
+            Some(Usage::IdleSeconds(idle)) => self
+                .now
+                .wrapping_sub(idle.min(1 << 30).isqrt() as Mark * TICK),
             _ => self.now,
         }
     }
@@ -254,7 +266,11 @@ impl Evictor for Adaptive {
     fn hit(&mut self, _: KeyId, mark: Mark, _: &mut Env) -> Mark {
         self.advance(1);
         let age = age(self.now, mark);
-        if age < CORRELATED { mark } else { self.reuse(mark, age) }
+        if age < CORRELATED {
+            mark
+        } else {
+            self.reuse(mark, age)
+        }
     }
 
     fn admitted(&mut self, key: KeyId, mark: Mark, _: &mut Env) -> Mark {
@@ -273,7 +289,9 @@ impl Evictor for Adaptive {
     fn removed(&mut self, key: KeyId, mark: Mark, cause: Removal) {
         self.keys = self.keys.saturating_sub(1);
         if let (Removal::Evicted, Some((slot, identity))) = (cause, self.model.ghost(key)) {
-            let used = self.now.wrapping_sub(age(self.now, mark).min(1 << OCTAVES) * TICK);
+            let used = self
+                .now
+                .wrapping_sub(age(self.now, mark).min(1 << OCTAVES) * TICK);
             *slot = identity | (used & GHOST_MARK) | class(mark) as Mark;
         }
     }
@@ -294,7 +312,11 @@ impl Evictor for Adaptive {
             share = ticks * self.keys as f32 / draws as f32;
         }
 
-        let Model { classes, candidates, .. } = &mut self.model;
+        let Model {
+            classes,
+            candidates,
+            ..
+        } = &mut self.model;
         for _ in 0..draws {
             let Some(sample) = keys.draw() else { break };
             let (mark, age) = (sample.mark(), age(now, sample.mark()));
@@ -311,7 +333,10 @@ impl Evictor for Adaptive {
             let density = worth / size.max(1) as f32;
             if candidates.len() < CANDIDATES || density < candidates[0].0 {
                 candidates.drain(..usize::from(candidates.len() == CANDIDATES));
-                let rank = candidates.iter().filter(|&&(other, ..)| other > density).count();
+                let rank = candidates
+                    .iter()
+                    .filter(|&&(other, ..)| other > density)
+                    .count();
                 candidates.insert(rank, (density, sample.id(), mark));
             }
         }
@@ -331,7 +356,12 @@ impl Evictor for Adaptive {
     }
 
     fn heap_bytes(&self) -> usize {
-        let Model { classes, ghosts, candidates, .. } = &self.model;
+        let Model {
+            classes,
+            ghosts,
+            candidates,
+            ..
+        } = &self.model;
         allocation_size(size_of_val(&classes[..]))
             + allocation_size(size_of_val(&ghosts[..]))
             + allocation_size(candidates.capacity() * size_of::<(f32, KeyId, Mark)>())

@@ -28,8 +28,12 @@ impl Ghosts {
     /// Says whether it remembers a key, and forgets it.
     #[inline]
     pub(super) fn take(&mut self, key: KeyId) -> bool {
-        let Some((word, tag)) = self.locate(key) else { return false };
-        let shift = (0..WAYS).map(|way| 16 * way).find(|shift| *word >> shift & 0xffff == tag);
+        let Some((word, tag)) = self.locate(key) else {
+            return false;
+        };
+        let shift = (0..WAYS)
+            .map(|way| 16 * way)
+            .find(|shift| *word >> shift & 0xffff == tag);
         shift.inspect(|shift| *word &= !(0xffff << shift)).is_some()
     }
 
@@ -49,6 +53,9 @@ impl Ghosts {
     #[inline]
     fn locate(&mut self, key: KeyId) -> Option<(&mut u64, u64)> {
         let index = (u128::from(key.fingerprint()) * self.0.len() as u128) >> 64;
-        Some((self.0.get_mut(index as usize)?, (key.fingerprint() & 0xffff).max(1)))
+        Some((
+            self.0.get_mut(index as usize)?,
+            (key.fingerprint() & 0xffff).max(1),
+        ))
     }
 }

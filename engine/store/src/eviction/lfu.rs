@@ -25,7 +25,9 @@ fn mark_of(counter: u8, env: &Env) -> Mark {
 #[inline]
 fn counter(mark: Mark, env: &Env) -> u8 {
     let idle_minutes = (mark_of(0, env).wrapping_sub(mark & !0xff) as i32 >> 8).max(0) as u32;
-    let loss = idle_minutes.checked_div(env.tuning.lfu_decay_minutes).unwrap_or(0);
+    let loss = idle_minutes
+        .checked_div(env.tuning.lfu_decay_minutes)
+        .unwrap_or(0);
     (mark & 0xff).saturating_sub(loss) as u8
 }
 
@@ -35,16 +37,28 @@ impl Evictor for Lfu {
     }
 
     fn first_mark(&mut self, past: Option<Usage>, env: &mut Env) -> Mark {
-        mark_of(if let Some(Usage::Frequency(counter)) = past { counter } else { NEWCOMER }, env)
+        mark_of(
+            if let Some(Usage::Frequency(counter)) = past {
+                counter
+            } else {
+                NEWCOMER
+            },
+            env,
+        )
     }
 
     fn hit(&mut self, _: KeyId, mark: Mark, env: &mut Env) -> Mark {
         let counter = counter(mark, env);
-        let odds = usize::from(counter.saturating_sub(NEWCOMER)) * env.tuning.lfu_log_factor as usize;
-        mark_of(counter.saturating_add((env.rng().below(odds + 1) == 0).into()), env)
+        let odds =
+            usize::from(counter.saturating_sub(NEWCOMER)) * env.tuning.lfu_log_factor as usize;
+        mark_of(
+            counter.saturating_add((env.rng().below(odds + 1) == 0).into()),
+            env,
+        )
     }
 
     fn victim(&mut self, keys: &mut Sampler<'_>, env: &mut Env) -> Option<KeyId> {
-        self.0.choose(keys, env.samples(), |key| counter(key.mark(), env).into())
+        self.0
+            .choose(keys, env.samples(), |key| counter(key.mark(), env).into())
     }
 }

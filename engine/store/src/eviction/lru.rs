@@ -20,6 +20,7 @@ impl Evictor for Lru {
     }
 
     fn victim(&mut self, keys: &mut Sampler<'_>, env: &mut Env) -> Option<KeyId> {
-        self.0.choose(keys, env.samples(), |key| stamp::time(key.mark(), env))
+        self.0
+            .choose(keys, env.samples(), |key| stamp::time(key.mark(), env))
     }
 }

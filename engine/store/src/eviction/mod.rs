@@ -155,6 +155,10 @@ pub struct Tuning {
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { samples: 5, lfu_log_factor: 10, lfu_decay_minutes: 1 }
+        Self {
+            samples: 5,
+            lfu_log_factor: 10,
+            lfu_decay_minutes: 1,
+        }
     }
 }

@@ -17,7 +17,12 @@ pub struct Policy {
 impl Policy {
     /// The policy of an evictor. With the name `lru`, it is chosen as `allkeys-lru` or `volatile-lru`.
     pub const fn of<E: Evictor + Default + 'static>(name: &'static str) -> Self {
-        Self { name, make: || Box::new(E::default()), usage: E::usage, values_usage: E::values_usage }
+        Self {
+            name,
+            make: || Box::new(E::default()),
+            usage: E::usage,
+            values_usage: E::values_usage,
+        }
     }
 
     /// Its name, without a scope.
@@ -37,17 +42,31 @@ pub struct Choice {
 
 impl Choice {
     /// Keys still have an idle time.
-    const NO_EVICTION: Self =
-        Self { scope: Scope::Nothing, policy: Policy { values_usage: || false, ..Policy::of::<Lru>("") } };
+    const NO_EVICTION: Self = Self {
+        scope: Scope::Nothing,
+        policy: Policy {
+            values_usage: || false,
+            ..Policy::of::<Lru>("")
+        },
+    };
 
     /// Parses a name such as `allkeys-lru`. The error lists the valid names.
     pub fn parse(text: &str, policies: &[Policy]) -> Result<Self, String> {
         let with_scope = |scope| policies.iter().map(move |&policy| Self { scope, policy });
-        let all = || with_scope(Scope::Volatile).chain(with_scope(Scope::All)).chain([Self::NO_EVICTION]);
-        all().find(|choice| choice.to_string().eq_ignore_ascii_case(text)).ok_or_else(|| {
-            let names: Vec<_> = all().map(|choice| choice.to_string()).collect();
-            format!("argument(s) must be one of the following: {}", names.join(", "))
-        })
+        let all = || {
+            with_scope(Scope::Volatile)
+                .chain(with_scope(Scope::All))
+                .chain([Self::NO_EVICTION])
+        };
+        all()
+            .find(|choice| choice.to_string().eq_ignore_ascii_case(text))
+            .ok_or_else(|| {
+                let names: Vec<_> = all().map(|choice| choice.to_string()).collect();
+                format!(
+                    "argument(s) must be one of the following: {}",
+                    names.join(", ")
+                )
+            })
     }
 }
 
@@ -64,9 +83,14 @@ impl Default for Choice {
             (cfg!(feature = "evict-ttl"), "ttl"),
             (cfg!(feature = "evict-random"), "random"),
         ];
-        let name = features.into_iter().find_map(|(is_on, name)| is_on.then_some(name));
+        let name = features
+            .into_iter()
+            .find_map(|(is_on, name)| is_on.then_some(name));
         let policy = POLICIES.iter().find(|policy| Some(policy.name) == name);
-        policy.map_or(Self::NO_EVICTION, |&policy| Self { scope: Scope::All, policy })
+        policy.map_or(Self::NO_EVICTION, |&policy| Self {
+            scope: Scope::All,
+            policy,
+        })
     }
 }
 

@@ -31,7 +31,10 @@ impl Pool {
         }
         let candidate = (worth, key.id());
 
-        let index = self.candidates[..self.len].iter().filter(|&&(other, _)| other > worth).count();
+        let index = self.candidates[..self.len]
+            .iter()
+            .filter(|&&(other, _)| other > worth)
+            .count();
         if self.len == CAPACITY {
             self.candidates.copy_within(1..index, 0);
             self.candidates[index - 1] = candidate;

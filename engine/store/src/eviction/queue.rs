@@ -30,7 +30,8 @@ impl Position {
     /// Its key, unless it is void.
     #[inline]
     pub(super) fn holder<'a>(self, keys: &'a mut Sampler<'_>) -> Option<Sample<'a>> {
-        keys.find(self.key).filter(|key| key.mark() >> 16 == Mark::from(self.ticket))
+        keys.find(self.key)
+            .filter(|key| key.mark() >> 16 == Mark::from(self.ticket))
     }
 }
 
@@ -52,7 +53,13 @@ impl Tickets {
     #[inline]
     pub(super) fn issue(&mut self, key: KeyId, count: u16) -> (Position, Mark) {
         self.0 = self.0.wrapping_add(1);
-        (Position { key, ticket: self.0 }, with_count(Mark::from(self.0) << 16, count))
+        (
+            Position {
+                key,
+                ticket: self.0,
+            },
+            with_count(Mark::from(self.0) << 16, count),
+        )
     }
 }
 
@@ -65,7 +72,10 @@ impl Run {
     fn push(&mut self, position: Position) {
         match self.0.back_mut().filter(|chunk| chunk.len() < CHUNK) {
             Some(chunk) => chunk.push_back(position),
-            None => self.0.push_back_mut(VecDeque::with_capacity(CHUNK)).push_back(position),
+            None => self
+                .0
+                .push_back_mut(VecDeque::with_capacity(CHUNK))
+                .push_back(position),
         }
     }
 
@@ -73,8 +83,12 @@ impl Run {
     #[inline]
     fn pop(&mut self, keys: &Sampler<'_>) -> Option<Position> {
         let chunk = self.0.front_mut()?;
-        chunk.get(8).inspect(|far| keys.prefetch(far.key, PrefetchStage::Bucket));
-        chunk.get(4).inspect(|near| keys.prefetch(near.key, PrefetchStage::Entry));
+        chunk
+            .get(8)
+            .inspect(|far| keys.prefetch(far.key, PrefetchStage::Bucket));
+        chunk
+            .get(4)
+            .inspect(|near| keys.prefetch(near.key, PrefetchStage::Entry));
         let position = chunk.pop_front();
         if chunk.is_empty() {
             self.0.pop_front();
@@ -138,7 +152,9 @@ pub(super) fn tidy(mut queues: [&mut Queue; 2], keys: &mut Sampler<'_>) -> bool 
     if let Some(queue) = queues.iter_mut().find(|queue| queue.to_sift > 0) {
         queue.sift(keys);
     } else if queues[0].len + queues[1].len > keys.len() + keys.len() / 4 + CHUNK {
-        queues.into_iter().for_each(|queue| queue.to_sift = queue.len);
+        queues
+            .into_iter()
+            .for_each(|queue| queue.to_sift = queue.len);
     } else {
         return false;
     }

@@ -40,7 +40,9 @@ impl S3Fifo {
     fn step_main(&mut self, keys: &mut Sampler<'_>) -> Option<KeyId> {
         let position = self.main.pop(keys)?;
         let mut key = position.holder(keys)?;
-        let Some(hits) = count(key.mark()).checked_sub(1) else { return Some(position.key) };
+        let Some(hits) = count(key.mark()).checked_sub(1) else {
+            return Some(position.key);
+        };
         key.set_mark(with_count(key.mark(), hits));
         self.main.push(position);
         None
@@ -53,7 +55,11 @@ impl Evictor for S3Fifo {
     }
 
     fn first_mark(&mut self, past: Option<Usage>, _: &mut Env) -> Mark {
-        if let Some(Usage::Frequency(hits)) = past { MOST_HITS.min(hits.into()).into() } else { 0 }
+        if let Some(Usage::Frequency(hits)) = past {
+            MOST_HITS.min(hits.into()).into()
+        } else {
+            0
+        }
     }
 
     fn hit(&mut self, _: KeyId, mark: Mark, _: &mut Env) -> Mark {
@@ -62,13 +68,22 @@ impl Evictor for S3Fifo {
 
     fn admitted(&mut self, key: KeyId, mark: Mark, _: &mut Env) -> Mark {
         let (position, mark) = self.tickets.issue(key, count(mark));
-        if self.ghosts.take(key) { &mut self.main } else { &mut self.small }.push(position);
+        if self.ghosts.take(key) {
+            &mut self.main
+        } else {
+            &mut self.small
+        }
+        .push(position);
         mark
     }
 
     fn victim(&mut self, keys: &mut Sampler<'_>, _: &mut Env) -> Option<KeyId> {
         (0..STEP).find_map(|_| {
-            if self.small.len() * 9 > self.main.len() { self.step_small(keys) } else { self.step_main(keys) }
+            if self.small.len() * 9 > self.main.len() {
+                self.step_small(keys)
+            } else {
+                self.step_main(keys)
+            }
         })
     }
 

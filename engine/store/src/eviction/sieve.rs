@@ -46,7 +46,9 @@ impl Evictor for Sieve {
 
     fn admitted(&mut self, key: KeyId, mark: Mark, _: &mut Env) -> Mark {
         let (position, mark) = self.tickets.issue(key, count(mark));
-        self.newest.replace(position).inspect(|&earlier| self.ahead.push(earlier));
+        self.newest
+            .replace(position)
+            .inspect(|&earlier| self.ahead.push(earlier));
         mark
     }
 

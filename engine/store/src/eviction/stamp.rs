@@ -14,7 +14,9 @@ fn clock(env: &Env) -> u64 {
 
 #[inline]
 fn age(stamp: Mark, env: &Env) -> u32 {
-    Some(now(env).wrapping_sub(stamp)).filter(|&age| age <= OLDEST).unwrap_or(0)
+    Some(now(env).wrapping_sub(stamp))
+        .filter(|&age| age <= OLDEST)
+        .unwrap_or(0)
 }
 
 #[inline]
@@ -27,7 +29,9 @@ pub(super) fn now(env: &Env) -> Mark {
 pub(super) fn first(past: Option<Usage>, env: &Env) -> Mark {
     const YEAR: u64 = 365 * 86_400;
     match past {
-        Some(Usage::IdleSeconds(seconds)) => now(env).wrapping_sub(seconds.min(YEAR) as u32 * PER_SECOND),
+        Some(Usage::IdleSeconds(seconds)) => {
+            now(env).wrapping_sub(seconds.min(YEAR) as u32 * PER_SECOND)
+        }
         _ => now(env),
     }
 }

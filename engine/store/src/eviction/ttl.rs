@@ -28,10 +28,14 @@ impl Evictor for Ttl {
 
     fn victim(&mut self, keys: &mut Sampler<'_>, env: &mut Env) -> Option<KeyId> {
         if keys.volatile_len() == 0 {
-            return self.by_use.choose(keys, env.samples(), |key| stamp::time(key.mark(), env));
+            return self
+                .by_use
+                .choose(keys, env.samples(), |key| stamp::time(key.mark(), env));
         }
         let expires_at = |key: &Sample<'_>| key.deadline().unwrap_or(i64::MAX);
-        keys.draw_from_each_database(env.samples(), true, |key| self.by_expiry.offer(expires_at(key), key));
+        keys.draw_from_each_database(env.samples(), true, |key| {
+            self.by_expiry.offer(expires_at(key), key)
+        });
         self.by_expiry.take(keys, expires_at)
     }
 }

@@ -6,10 +6,10 @@
 use mortise_encodings::Defrag;
 use mortise_encodings::segmented::Row;
 
-use crate::table::database::Large;
-use crate::table::PAGE;
-use crate::base::db_index::DbIndex;
 use super::Keyspace;
+use crate::base::db_index::DbIndex;
+use crate::table::PAGE;
+use crate::table::database::Large;
 
 /// The work in one step of a defrag pass, and in passing a row, as so many bytes copied.
 const STEP: usize = 32 << 10;
@@ -59,19 +59,29 @@ impl DefragPass {
 impl Keyspace {
     /// The bytes in the slabs that hold no entry.
     pub fn slack(&self) -> usize {
-        self.databases.occupied().map(|(_, database)| database.slack()).sum()
+        self.databases
+            .occupied()
+            .map(|(_, database)| database.slack())
+            .sum()
     }
 
     /// Frees a page of a database that could give back more than one part in `share`. Says whether there was one.
     pub fn compact(&mut self, share: usize) -> bool {
-        let Some(db) = self.databases.find_from(0, |database| database.is_loose(share)) else { return false };
+        let Some(db) = self
+            .databases
+            .find_from(0, |database| database.is_loose(share))
+        else {
+            return false;
+        };
         self.evacuate_page(db);
         true
     }
 
     /// As [`compact`](Self::compact), if `bytes` come to a page, which it takes off them.
     pub fn compact_for(&mut self, bytes: &mut usize, share: usize) -> bool {
-        let Some(rest) = bytes.checked_sub(PAGE) else { return false };
+        let Some(rest) = bytes.checked_sub(PAGE) else {
+            return false;
+        };
         *bytes = rest;
         self.compact(share)
     }
@@ -83,7 +93,8 @@ impl Keyspace {
         let Fragmentation { db, slack, made } = self.fragmentation;
         self.waive_defrag_backlog();
         if db == self.fragmentation.db {
-            self.fragmentation.made = (made + self.fragmentation.slack.saturating_sub(slack)).min(MAX_BACKLOG);
+            self.fragmentation.made =
+                (made + self.fragmentation.slack.saturating_sub(slack)).min(MAX_BACKLOG);
         }
         let db = self.fragmentation.db;
         if self.fragmentation.made < PAGE {
@@ -121,7 +132,9 @@ impl Keyspace {
                 }
                 continue;
             }
-            let Some(db) = self.databases.find_from(defrag_pass.db, |_| true) else { return false };
+            let Some(db) = self.databases.find_from(defrag_pass.db, |_| true) else {
+                return false;
+            };
             let (database, row) = (&mut self.databases[db], defrag_pass.row);
             let next = database.row_after(row);
             let far = next.and_then(|next| database.row_after(next));
@@ -140,8 +153,10 @@ impl Keyspace {
             self.writes.counters.moved_bytes += moved as u64;
             work += ROW_COST + moved;
             defrag_pass.passed += passed;
-            (defrag_pass.db, defrag_pass.row) =
-                (db.number() + usize::from(next.is_none()), next.unwrap_or_default());
+            (defrag_pass.db, defrag_pass.row) = (
+                db.number() + usize::from(next.is_none()),
+                next.unwrap_or_default(),
+            );
         }
         true
     }

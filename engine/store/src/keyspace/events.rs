@@ -66,13 +66,21 @@ impl Class {
     /// An event of this class.
     #[inline]
     pub const fn event(self, name: &'static str) -> Event {
-        Event { class: self, name, changes_value: true }
+        Event {
+            class: self,
+            name,
+            changes_value: true,
+        }
     }
 
     /// An event that is only announced.
     #[inline]
     pub const fn notice(self, name: &'static str) -> Event {
-        Event { class: self, name, changes_value: false }
+        Event {
+            class: self,
+            name,
+            changes_value: false,
+        }
     }
 }
 
@@ -141,7 +149,9 @@ impl EventQueue {
         if self.follows(event.class) {
             let first = self.names.len();
             self.add_name(key);
-            fields.into_iter().for_each(|field| self.add_name(field.as_ref()));
+            fields
+                .into_iter()
+                .for_each(|field| self.add_name(field.as_ref()));
             self.records.push((db, event, first..self.names.len()));
         }
     }
@@ -155,8 +165,10 @@ impl EventQueue {
     /// Hands out the events in order, with their keys and fields, and forgets them.
     pub fn drain(&mut self, mut visit: impl FnMut(DbIndex, &[u8], Event, &[&[u8]])) {
         for (db, event, names) in self.records.drain(..) {
-            let names: SmallVec<[_; 4]> =
-                self.names[names].iter().map(|name| &self.bytes[name.clone()]).collect();
+            let names: SmallVec<[_; 4]> = self.names[names]
+                .iter()
+                .map(|name| &self.bytes[name.clone()])
+                .collect();
             visit(db, names[0], event, &names[1..]);
         }
         self.names.clear();
@@ -167,7 +179,8 @@ impl EventQueue {
     }
 
     fn add_name(&mut self, name: &[u8]) {
-        self.names.push(self.bytes.len()..self.bytes.len() + name.len());
+        self.names
+            .push(self.bytes.len()..self.bytes.len() + name.len());
         self.bytes.extend_from_slice(name);
     }
 }

@@ -3,11 +3,11 @@
 use mortise_encodings::Rng;
 use mortise_encodings::segmented::Row;
 
-use crate::table::sampler::{Draws, Sampler};
-use crate::table::database::Database;
-use crate::base::db_index::DbIndex;
 use super::{Keyspace, write_path};
+use crate::base::db_index::DbIndex;
 use crate::eviction::{Choice, Evictor, Tuning, Usage};
+use crate::table::database::Database;
+use crate::table::sampler::{Draws, Sampler};
 
 /// The rows in one step of a handover: a few hundred keys.
 const ROWS_PER_STEP: usize = 64;
@@ -35,7 +35,12 @@ pub(super) struct Eviction {
 
 impl Eviction {
     pub(super) fn new(wanted: Choice, rng: Rng) -> Self {
-        Self { draws: Draws::new(rng), wanted, handover: None, failures: 0 }
+        Self {
+            draws: Draws::new(rng),
+            wanted,
+            handover: None,
+            failures: 0,
+        }
     }
 }
 
@@ -61,7 +66,12 @@ impl Keyspace {
     /// Whether the policy allows any key to be evicted.
     #[inline]
     pub fn is_any_evictable(&mut self) -> bool {
-        !Sampler::new(&mut self.databases, &mut self.eviction.draws, self.eviction.wanted.scope).is_empty()
+        !Sampler::new(
+            &mut self.databases,
+            &mut self.eviction.draws,
+            self.eviction.wanted.scope,
+        )
+        .is_empty()
     }
 
     /// Takes a short step towards evicting one key.
@@ -69,7 +79,12 @@ impl Keyspace {
         if !self.is_handing_over() {
             self.start_handover();
         }
-        let Self { databases, writes, eviction, .. } = self;
+        let Self {
+            databases,
+            writes,
+            eviction,
+            ..
+        } = self;
         let scope = eviction.wanted.scope;
         let mut keys = Sampler::new(databases, &mut eviction.draws, scope);
         if keys.is_empty() {
@@ -83,7 +98,10 @@ impl Keyspace {
             writes.counters.evicted_blindly += 1;
             keys.into_random()
         } else {
-            let named = writes.marks.evictor.victim(&mut keys, &mut writes.marks.reader.env);
+            let named = writes
+                .marks
+                .evictor
+                .victim(&mut keys, &mut writes.marks.reader.env);
             named.and_then(|id| keys.into_named(id))
         };
         let Some((db, mut victim)) = victim else {
@@ -103,8 +121,13 @@ impl Keyspace {
             return true;
         }
         let marks = &mut self.writes.marks;
-        let mut keys = Sampler::new(&mut self.databases, &mut self.eviction.draws, marks.reader.choice.scope);
-        (0..=std::mem::take(&mut marks.admissions).min(8192) / 16).all(|_| marks.evictor.tidy(&mut keys))
+        let mut keys = Sampler::new(
+            &mut self.databases,
+            &mut self.eviction.draws,
+            marks.reader.choice.scope,
+        );
+        (0..=std::mem::take(&mut marks.admissions).min(8192) / 16)
+            .all(|_| marks.evictor.tidy(&mut keys))
     }
 
     /// Whether keys are still being handed to the evictor of a new policy.
@@ -141,7 +164,9 @@ impl Keyspace {
 
     /// Takes a step of a handover, or starts one. Says whether there was any to take.
     fn continue_handover(&mut self) -> bool {
-        let Some(mut row) = self.eviction.handover else { return self.start_handover() };
+        let Some(mut row) = self.eviction.handover else {
+            return self.start_handover();
+        };
         let Some(db) = self.databases.find_from(0, Database::has_foreign) else {
             self.eviction.handover = None;
             return true;
@@ -170,10 +195,19 @@ impl Keyspace {
         }
         let reader = &mut self.writes.marks.reader;
         reader.former = std::mem::replace(&mut reader.choice, self.eviction.wanted).policy;
-        self.writes.saving.iter_mut().for_each(|saving| saving.marks = reader.clone());
-        self.databases.uncounted().iter_mut().for_each(Database::invalidate_marks);
+        self.writes
+            .saving
+            .iter_mut()
+            .for_each(|saving| saving.marks = reader.clone());
+        self.databases
+            .uncounted()
+            .iter_mut()
+            .for_each(Database::invalidate_marks);
         self.reset_evictor();
-        self.eviction.handover = self.databases.find_from(0, Database::has_foreign).map(|_| Row::default());
+        self.eviction.handover = self
+            .databases
+            .find_from(0, Database::has_foreign)
+            .map(|_| Row::default());
         true
     }
 }
@@ -189,9 +223,19 @@ mod tests {
     #[test]
     fn a_policy_that_is_chosen_during_a_load_gets_all_the_keys() {
         let choice = |name| Choice::parse(name, POLICIES).unwrap();
-        let mut keys =
-            Keyspace::new(1, crate::table::hasher::Hasher::default(), choice("noeviction"), Rng::new(1));
-        keys.stage_string(&Label { key: &b"loaded"[..], ..Label::default() }, Item::Int(1));
+        let mut keys = Keyspace::new(
+            1,
+            crate::table::hasher::Hasher::default(),
+            choice("noeviction"),
+            Rng::new(1),
+        );
+        keys.stage_string(
+            &Label {
+                key: &b"loaded"[..],
+                ..Label::default()
+            },
+            Item::Int(1),
+        );
         keys.set_policy(choice("allkeys-sieve"), Tuning::default());
         keys.admit_staged().unwrap();
         assert!((0..10).any(|_| !keys.tidy_evictor()));

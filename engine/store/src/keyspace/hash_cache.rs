@@ -21,7 +21,11 @@ impl WriteContext {
     #[inline(always)]
     pub(super) fn hash(&self, key: &[u8]) -> u64 {
         let is_known = self.hasher.has_slots && self.known.address == address_of(key);
-        if is_known { self.known.hash } else { self.hasher.hash(key) }
+        if is_known {
+            self.known.hash
+        } else {
+            self.hasher.hash(key)
+        }
     }
 }
 
@@ -41,7 +45,10 @@ impl Keyspace {
     /// Keeps the hash of these very bytes, which must stay as they are until [`forget_hash`](Self::forget_hash).
     #[inline]
     pub fn remember_hash(&mut self, key: &[u8], hash: u64) {
-        self.writes.known = CachedHash { address: address_of(key), hash };
+        self.writes.known = CachedHash {
+            address: address_of(key),
+            hash,
+        };
     }
 
     /// Drops the cached hash.

@@ -29,7 +29,13 @@ pub struct Laziness {
 
 impl Default for Laziness {
     fn default() -> Self {
-        Self { expire: true, eviction: true, server_del: true, user_del: true, user_flush: true }
+        Self {
+            expire: true,
+            eviction: true,
+            server_del: true,
+            user_del: true,
+            user_flush: true,
+        }
     }
 }
 
@@ -92,13 +98,18 @@ impl LazyFree {
         let sender = self.sender.get_or_insert_with(|| {
             let (sender, receiver) = channel::unbounded::<Job>();
             let work = move || receiver.into_iter().for_each(|job| job());
-            if let Err(error) = std::thread::Builder::new().name("lazy-free".into()).spawn(work) {
+            if let Err(error) = std::thread::Builder::new()
+                .name("lazy-free".into())
+                .spawn(work)
+            {
                 tracing::warn!(
                     "large values will be freed in place, since no thread can be started: {error}"
                 );
             }
             sender
         });
-        sender.send(Box::new(job)).unwrap_or_else(|refused| refused.0());
+        sender
+            .send(Box::new(job))
+            .unwrap_or_else(|refused| refused.0());
     }
 }

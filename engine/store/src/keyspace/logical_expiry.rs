@@ -6,18 +6,25 @@
 
 use mortise_encodings::hash::Hash;
 
-use crate::table::database::{Database, Lookup};
-use crate::base::db_index::DbIndex;
 use super::{Keyspace, write_path};
-use crate::value::object::Typed;
 use crate::base::clock::UnixMillis;
+use crate::base::db_index::DbIndex;
 use crate::base::error::Error;
+use crate::table::database::{Database, Lookup};
+use crate::value::object::Typed;
 use crate::value::timed_hash::{LiveHash, TimedHash};
 
 /// Finds a key, unless all of it has expired.
 #[inline(never)]
-pub(super) fn find_unexpired<'a>(database: &'a mut Database, key: &[u8], hash: u64, now: UnixMillis) -> Lookup<'a> {
-    database.lookup(key, hash).filter(|entry| !entry.is_gone(now))
+pub(super) fn find_unexpired<'a>(
+    database: &'a mut Database,
+    key: &[u8],
+    hash: u64,
+    now: UnixMillis,
+) -> Lookup<'a> {
+    database
+        .lookup(key, hash)
+        .filter(|entry| !entry.is_gone(now))
 }
 
 impl Keyspace {
@@ -37,16 +44,31 @@ impl Keyspace {
     #[inline]
     pub fn live_hash(&mut self, key: &[u8]) -> Result<Option<LiveHash<'_>>, Error> {
         let now = self.expired_before();
-        let Some(entry) = self.read(key) else { return Ok(None) };
-        Ok(Some(LiveHash::new(entry.value().typed::<Hash>()?, entry.object().and_then(TimedHash::of), now)))
+        let Some(entry) = self.read(key) else {
+            return Ok(None);
+        };
+        Ok(Some(LiveHash::new(
+            entry.value().typed::<Hash>()?,
+            entry.object().and_then(TimedHash::of),
+            now,
+        )))
     }
 
     /// When expiry next changes what a read of the key sees.
     pub fn next_visible_expiry(&self, db: DbIndex, key: &[u8]) -> UnixMillis {
-        let Some(entry) = self.peek(db, key) else { return UnixMillis::NEVER };
-        let of_fields =
-            entry.object().and_then(TimedHash::of).map(|timed| timed.next_expiry_from(self.expired_before()));
-        entry.deadline().into_iter().chain(of_fields).min().unwrap_or(UnixMillis::NEVER)
+        let Some(entry) = self.peek(db, key) else {
+            return UnixMillis::NEVER;
+        };
+        let of_fields = entry
+            .object()
+            .and_then(TimedHash::of)
+            .map(|timed| timed.next_expiry_from(self.expired_before()));
+        entry
+            .deadline()
+            .into_iter()
+            .chain(of_fields)
+            .min()
+            .unwrap_or(UnixMillis::NEVER)
     }
 
     /// Removes a key that has expired, or some of its fields that have, even under logical expiry. Returns when more of it
@@ -55,6 +77,9 @@ impl Keyspace {
         let hash = self.hash(key);
         let database = &mut self.databases[db];
         let lookup = write_path::find_live(database, &mut self.writes, db, key, hash);
-        lookup.get()?.next_expiry().filter(|&next| next != UnixMillis::NEVER)
+        lookup
+            .get()?
+            .next_expiry()
+            .filter(|&next| next != UnixMillis::NEVER)
     }
 }

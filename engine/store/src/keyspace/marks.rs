@@ -5,9 +5,9 @@
 
 use mortise_encodings::Rng;
 
+use crate::eviction::{Choice, Env, Evictor, KeyId, Mark, Policy, Removal, Tuning, Usage};
 use crate::table::database::{Database, EntryMut};
 use crate::table::entry::Entry;
-use crate::eviction::{Choice, Env, Evictor, KeyId, Mark, Policy, Removal, Tuning, Usage};
 
 /// Reads marks, apart from the evictor that made them.
 #[derive(Clone)]
@@ -19,7 +19,11 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn usage(&self, database: &Database, entry: Entry<'_>) -> Usage {
-        let policy = if database.has_foreign_mark(entry) { self.former } else { self.choice.policy };
+        let policy = if database.has_foreign_mark(entry) {
+            self.former
+        } else {
+            self.choice.policy
+        };
         (policy.usage)(entry.mark(), &self.env)
     }
 
@@ -40,11 +44,19 @@ pub(super) struct Marks {
 
 impl Marks {
     pub(super) fn new(choice: Choice, rng: Rng) -> Self {
-        let env = Env { unix_millis: 0, tuning: Tuning::default(), rng };
+        let env = Env {
+            unix_millis: 0,
+            tuning: Tuning::default(),
+            rng,
+        };
         Self {
             evictor: (choice.policy.make)(),
             ignores_hits: false,
-            reader: Reader { choice, former: choice.policy, env },
+            reader: Reader {
+                choice,
+                former: choice.policy,
+                env,
+            },
             admissions: 0,
         }
     }
@@ -52,13 +64,16 @@ impl Marks {
     #[inline]
     pub(super) fn first_mark(&mut self, id: KeyId, past: Option<Usage>, has_expiry: bool) -> Mark {
         let mark = self.evictor.first_mark(past, &mut self.reader.env);
-        if self.covers(has_expiry) { self.admit(id, mark) } else { mark }
+        if self.covers(has_expiry) {
+            self.admit(id, mark)
+        } else {
+            mark
+        }
     }
 
     #[inline]
     pub(super) fn created(&mut self, entry: &mut EntryMut<'_>, past: Option<Usage>) {
-        let mark =
-            self.first_mark(entry.id(), past, entry.get().deadline().is_some());
+        let mark = self.first_mark(entry.id(), past, entry.get().deadline().is_some());
         entry.update_mark(|_| mark);
     }
 
@@ -87,7 +102,10 @@ impl Marks {
     #[inline]
     pub(super) fn retiming(&mut self, entry: &mut EntryMut<'_>, has_expiry: bool) {
         let id = entry.id();
-        match (self.covers(entry.get().deadline().is_some()), self.covers(has_expiry)) {
+        match (
+            self.covers(entry.get().deadline().is_some()),
+            self.covers(has_expiry),
+        ) {
             (false, true) => entry.update_mark(|mark| self.admit(id, mark)),
             (true, false) => self.removing(entry, Removal::Persisted),
             _ => {}
@@ -96,7 +114,9 @@ impl Marks {
 
     #[inline]
     pub(super) fn removing(&mut self, entry: &EntryMut<'_>, cause: Removal) {
-        if self.covers(entry.get().deadline().is_some()) && !entry.database().has_foreign_mark(entry.get()) {
+        if self.covers(entry.get().deadline().is_some())
+            && !entry.database().has_foreign_mark(entry.get())
+        {
             self.evictor.removed(entry.id(), entry.get().mark(), cause);
         }
     }

@@ -25,15 +25,15 @@ use saving::Saving;
 use smallvec::SmallVec;
 use undo_log::UndoLog;
 
+use crate::base::clock::UnixMillis;
 use crate::base::db_index::DbIndex;
+use crate::base::error::Error;
+use crate::eviction::{Choice, Usage};
 use crate::table::database::{Database, EntryMut, Lookup};
 use crate::table::databases::Databases;
 use crate::table::entry::Entry;
 use crate::table::hasher::Hasher;
 use crate::value::object::{Stored, Typed};
-use crate::base::clock::UnixMillis;
-use crate::base::error::Error;
-use crate::eviction::{Choice, Usage};
 
 pub use defrag::DefragPass;
 pub use events::{Class, Event, EventQueue};
@@ -132,7 +132,11 @@ impl Keyspace {
     #[inline]
     pub fn set_now(&mut self, now: UnixMillis) {
         self.writes.now = now;
-        self.writes.expired_before = if self.writes.is_expiry_suspended { UnixMillis::EPOCH } else { now };
+        self.writes.expired_before = if self.writes.is_expiry_suspended {
+            UnixMillis::EPOCH
+        } else {
+            now
+        };
         self.writes.marks.reader.env.unix_millis = now.0 as u64;
     }
 
@@ -170,7 +174,9 @@ impl Keyspace {
     /// The database that a client calls `number`.
     #[inline]
     pub fn index(&self, number: i32) -> Result<DbIndex, Error> {
-        let index = u32::try_from(number).ok().filter(|&index| (index as usize) < self.databases.len());
+        let index = u32::try_from(number)
+            .ok()
+            .filter(|&index| (index as usize) < self.databases.len());
         index.map(DbIndex).ok_or(Error::NoSuchDatabase)
     }
 
@@ -233,13 +239,17 @@ impl Keyspace {
     /// Reads a string, or fails with `WRONGTYPE`.
     #[inline]
     pub fn string(&mut self, key: &[u8]) -> Result<Option<Str<'_>>, Error> {
-        self.read(key).map(|entry| entry.value().string()).transpose()
+        self.read(key)
+            .map(|entry| entry.value().string())
+            .transpose()
     }
 
     /// Reads a `T`, or fails with `WRONGTYPE`.
     #[inline]
     pub fn get<T: Typed>(&mut self, key: &[u8]) -> Result<Option<&T>, Error> {
-        self.read(key).map(|entry| entry.value().typed()).transpose()
+        self.read(key)
+            .map(|entry| entry.value().typed())
+            .transpose()
     }
 
     /// Reads several keys, so that their values can be held at once.
@@ -248,7 +258,9 @@ impl Keyspace {
         for key in keys {
             self.read(key);
         }
-        keys.iter().map(|key| self.peek(self.selected, key).map(Entry::value)).collect()
+        keys.iter()
+            .map(|key| self.peek(self.selected, key).map(Entry::value))
+            .collect()
     }
 
     /// Overlaps the cache misses of a few keys that are about to be looked up.
@@ -256,8 +268,12 @@ impl Keyspace {
     pub fn prefetch<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) {
         let database = self.database(self.selected);
         let hashes: SmallVec<[u64; 32]> = keys.map(|key| self.hash(key)).collect();
-        hashes.iter().for_each(|&hash| database.prefetch_bucket(hash));
-        hashes.iter().for_each(|&hash| database.prefetch_entry(hash));
+        hashes
+            .iter()
+            .for_each(|&hash| database.prefetch_bucket(hash));
+        hashes
+            .iter()
+            .for_each(|&hash| database.prefetch_entry(hash));
     }
 
     /// Finds a key without touching it or counting a hit. One that has expired is hidden, and stays.
@@ -271,7 +287,9 @@ impl Keyspace {
     #[inline]
     pub fn usage_in_place(&self, key: &[u8]) -> Option<Usage> {
         let database = self.database(self.selected);
-        database.entry_named(key).map(|entry| self.writes.marks.reader.usage(database, entry))
+        database
+            .entry_named(key)
+            .map(|entry| self.writes.marks.reader.usage(database, entry))
     }
 
     /// Removes a key if it has expired, unless such keys are kept.
@@ -286,11 +304,24 @@ impl Keyspace {
     /// Any key of the selected database. The expired ones that it comes across are removed. Where those are kept, it gives up
     /// after a while.
     pub fn random_key(&mut self, rng: &mut Rng) -> Option<Vec<u8>> {
-        let attempts = if self.keeps_expired_keys() { 1000 } else { usize::MAX };
+        let attempts = if self.keeps_expired_keys() {
+            1000
+        } else {
+            usize::MAX
+        };
         for _ in 0..attempts {
             let key = self.database(self.selected).random(rng)?.key().to_vec();
             let hash = self.hash(&key);
-            if self.writes.find_visible(&mut self.databases[self.selected], self.selected, &key, hash).exists() {
+            if self
+                .writes
+                .find_visible(
+                    &mut self.databases[self.selected],
+                    self.selected,
+                    &key,
+                    hash,
+                )
+                .exists()
+            {
                 return Some(key);
             }
         }
@@ -404,7 +435,12 @@ impl Keyspace {
     /// Finds a key for a read, and counts the hit or the miss.
     #[inline]
     fn look_up(&mut self, key: &[u8]) -> Option<(EntryMut<'_>, &mut Marks)> {
-        let Self { databases, writes, selected, .. } = self;
+        let Self {
+            databases,
+            writes,
+            selected,
+            ..
+        } = self;
         let hash = writes.hash(key);
         let lookup = writes.find_visible(&mut databases[*selected], *selected, key, hash);
         if lookup.exists() {
@@ -421,7 +457,13 @@ impl Keyspace {
 impl WriteContext {
     /// Finds a key for a read. An expired key is removed, or only hidden under logical expiry.
     #[inline]
-    fn find_visible<'a>(&mut self, database: &'a mut Database, db: DbIndex, key: &[u8], hash: u64) -> Lookup<'a> {
+    fn find_visible<'a>(
+        &mut self,
+        database: &'a mut Database,
+        db: DbIndex,
+        key: &[u8],
+        hash: u64,
+    ) -> Lookup<'a> {
         if self.keeps_expired_keys {
             return logical_expiry::find_unexpired(database, key, hash, self.expired_before);
         }

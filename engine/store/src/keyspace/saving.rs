@@ -13,10 +13,10 @@ use std::time::{Duration, Instant};
 use mortise_encodings::Encodings;
 use mortise_persistence::records::{Head, Kind, Recorder};
 
-use crate::table::database::{Database, EntryMut};
-use super::marks::Reader;
-use crate::table::entry::Entry;
 use super::Keyspace;
+use super::marks::Reader;
+use crate::table::database::{Database, EntryMut};
+use crate::table::entry::Entry;
 use crate::value::object::Object;
 use crate::value::snapshot;
 use crate::value::snapshot::{Label, Outlet, Piece};
@@ -39,7 +39,12 @@ pub(super) struct Saving {
 
 fn label<'a>(database: &Database, entry: Entry<'a>, marks: &Reader) -> Label<&'a [u8]> {
     let usage = marks.saved_usage(database, entry);
-    Label { db: database.unsaved.db, key: entry.key(), deadline: entry.deadline(), usage }
+    Label {
+        db: database.unsaved.db,
+        key: entry.key(),
+        deadline: entry.deadline(),
+        usage,
+    }
 }
 
 impl Saving {
@@ -57,22 +62,33 @@ impl Saving {
         if self.outlet.traffic.is_cancelled() {
             return Some(ENTRY_COST);
         }
-        let bytes = Some(entry.object().map_or(0, Object::memory)).filter(|&bytes| bytes <= LARGE)?;
-        snapshot::record(&label(database, entry, &self.marks), entry.value(), &mut self.recorder);
+        let bytes =
+            Some(entry.object().map_or(0, Object::memory)).filter(|&bytes| bytes <= LARGE)?;
+        snapshot::record(
+            &label(database, entry, &self.marks),
+            entry.value(),
+            &mut self.recorder,
+        );
         let is_string = entry.value().string().is_ok();
         Some(ENTRY_COST + entry.key().len() + if is_string { bytes } else { 2 * bytes })
     }
 
     fn take_large(&mut self, entry: &mut EntryMut<'_>) {
         let owned = label(entry.database(), entry.get(), &self.marks).to_owned();
-        let label = Label { db: owned.db, key: &*owned.key, deadline: owned.deadline, usage: owned.usage };
+        let label = Label {
+            db: owned.db,
+            key: &*owned.key,
+            deadline: owned.deadline,
+            usage: owned.usage,
+        };
         let shared = entry.edit(|object| {
-            (!snapshot::capture(object, &label, &self.outlet, &self.encodings)).then(|| object.share())
+            (!snapshot::capture(object, &label, &self.outlet, &self.encodings))
+                .then(|| object.share())
         });
         match shared.flatten() {
-            Some(value) => self
-                .outlet
-                .hand_over(value.memory(), move |recorder| snapshot::record(&owned, value.view(), recorder)),
+            Some(value) => self.outlet.hand_over(value.memory(), move |recorder| {
+                snapshot::record(&owned, value.view(), recorder)
+            }),
             None => entry.unsaved().wrapped.push(owned.key),
         }
     }
@@ -139,8 +155,10 @@ impl Keyspace {
     ) {
         let mut recorder = outlet.recorder();
         first(&mut recorder);
-        for (db, database) in
-            self.indexes().zip(self.databases.uncounted()).filter(|(_, database)| !database.is_empty())
+        for (db, database) in self
+            .indexes()
+            .zip(self.databases.uncounted())
+            .filter(|(_, database)| !database.is_empty())
         {
             database.mark_all_unsaved(db);
             recorder.begin(Head {
@@ -153,19 +171,35 @@ impl Keyspace {
         }
         recorder.flush();
         let (encodings, marks) = (encodings.clone(), self.writes.marks.reader.clone());
-        self.writes.saving = Some(Box::new(Saving { recorder, outlet, encodings, marks, db: 0 }));
+        self.writes.saving = Some(Box::new(Saving {
+            recorder,
+            outlet,
+            encodings,
+            marks,
+            db: 0,
+        }));
     }
 
     /// Has the writer of the snapshot that has just started wait so long for each key, or until it is cancelled.
     pub fn delay_saving(&self, for_each_key: Duration) {
         const NAP: Duration = Duration::from_millis(5);
-        let Some(saving) = self.writes.saving.as_ref().filter(|_| !for_each_key.is_zero()) else { return };
+        let Some(saving) = self
+            .writes
+            .saving
+            .as_ref()
+            .filter(|_| !for_each_key.is_zero())
+        else {
+            return;
+        };
         let keys: usize = self.occupied().map(|(_, database)| database.len()).sum();
         let delay = for_each_key.saturating_mul(keys.try_into().unwrap_or(u32::MAX));
         let traffic = Arc::clone(&saving.outlet.traffic);
         saving.outlet.hand_over(0, move |_| {
             let started = Instant::now();
-            while let Some(left) = delay.checked_sub(started.elapsed()).filter(|_| !traffic.is_cancelled()) {
+            while let Some(left) = delay
+                .checked_sub(started.elapsed())
+                .filter(|_| !traffic.is_cancelled())
+            {
                 std::thread::sleep(left.min(NAP));
             }
         });
@@ -173,9 +207,14 @@ impl Keyspace {
 
     /// Does a slice of the walk, if one is running. That of a cancelled snapshot only flips the bits.
     pub fn continue_saving(&mut self) {
-        let (Some(saving), mut budget) = (&mut self.writes.saving, SLICE) else { return };
+        let (Some(saving), mut budget) = (&mut self.writes.saving, SLICE) else {
+            return;
+        };
         while budget > 0 {
-            let find_unsaved = |first| self.databases.find_from(first, |database| !database.unsaved.is_saved());
+            let find_unsaved = |first| {
+                self.databases
+                    .find_from(first, |database| !database.unsaved.is_saved())
+            };
             let Some(db) = find_unsaved(saving.db).or_else(|| find_unsaved(0)) else {
                 saving.recorder.flush();
                 saving.outlet.send(Piece::End);

@@ -2,8 +2,8 @@
 
 use mortise_encodings::Item;
 
-use crate::table::entry::Content;
 use super::Keyspace;
+use crate::table::entry::Content;
 use crate::value::object::Object;
 use crate::value::snapshot::Label;
 
@@ -24,16 +24,25 @@ impl Keyspace {
 
     /// Lets the keys that have been staged be found. If one was there already, it names one such.
     pub fn admit_staged(&mut self) -> Result<(), Vec<u8>> {
-        self.indexes().filter_map(|db| self.databases[db].admit_staged()).last().map_or(Ok(()), Err)
+        self.indexes()
+            .filter_map(|db| self.databases[db].admit_staged())
+            .last()
+            .map_or(Ok(()), Err)
     }
 
     #[inline]
     fn stage_content(&mut self, label: &Label<impl AsRef<[u8]>>, content: Content<'_>) {
-        if label.deadline.is_none_or(|expires_at| !expires_at.has_passed(self.writes.expired_before)) {
+        if label
+            .deadline
+            .is_none_or(|expires_at| !expires_at.has_passed(self.writes.expired_before))
+        {
             let (key, database) = (label.key.as_ref(), &mut self.databases[label.db]);
             let hash = self.writes.hasher.hash(key);
-            let mark =
-                self.writes.marks.first_mark(database.key_id(hash), label.usage, label.deadline.is_some());
+            let mark = self.writes.marks.first_mark(
+                database.key_id(hash),
+                label.usage,
+                label.deadline.is_some(),
+            );
             database.stage(key, hash, content, label.deadline, mark);
         }
     }

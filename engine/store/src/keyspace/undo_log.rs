@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use crate::table::database::Database;
-use crate::base::db_index::DbIndex;
 use super::Keyspace;
-use crate::value::object::Object;
 use crate::base::clock::UnixMillis;
+use crate::base::db_index::DbIndex;
+use crate::table::database::Database;
+use crate::value::object::Object;
 
 enum Step {
     Key(DbIndex, Box<[u8]>, Option<(Object, Option<UnixMillis>)>),
@@ -24,7 +24,13 @@ pub(super) struct UndoLog {
 
 impl UndoLog {
     #[cold]
-    pub(super) fn before_change(&mut self, database: &Database, db: DbIndex, name: &[u8], hash: u64) {
+    pub(super) fn before_change(
+        &mut self,
+        database: &Database,
+        db: DbIndex,
+        name: &[u8],
+        hash: u64,
+    ) {
         if self.copied.insert((db, name.into())) {
             let entry = database.get(name, hash);
             self.steps.push(Step::Key(
@@ -49,8 +55,10 @@ impl UndoLog {
 impl Keyspace {
     /// From now on no keyspace event is recorded, and every change can be taken back.
     pub fn start_undo_log(&mut self) {
-        self.writes.undo_log =
-            Some(Box::new(UndoLog { changes_before: self.changes(), ..UndoLog::default() }));
+        self.writes.undo_log = Some(Box::new(UndoLog {
+            changes_before: self.changes(),
+            ..UndoLog::default()
+        }));
         self.writes.events.set_muted(true);
     }
 
@@ -62,10 +70,14 @@ impl Keyspace {
 
     /// Takes back all changes since the undo log started, if one has.
     pub fn roll_back(&mut self) {
-        let Some(undo_log) = self.writes.undo_log.take() else { return };
+        let Some(undo_log) = self.writes.undo_log.take() else {
+            return;
+        };
         for step in undo_log.steps.into_iter().rev() {
             match step {
-                Step::Key(db, name, Some((value, expires_at))) => self.write_in(db, &name).set(value, expires_at),
+                Step::Key(db, name, Some((value, expires_at))) => {
+                    self.write_in(db, &name).set(value, expires_at)
+                }
                 Step::Key(db, name, None) => _ = self.write_in(db, &name).remove(),
                 Step::Flush(db, old) => self.databases[db] = *old,
                 Step::Swap(one, other) => self.swap(one, other),

@@ -7,14 +7,14 @@ use mortise_encodings::Encodings;
 use mortise_encodings::hash::Hash;
 use mortise_encodings::string::{Str, Text};
 
+use super::{Class, Event, WriteContext};
+use crate::base::clock::UnixMillis;
+use crate::base::db_index::DbIndex;
+use crate::base::error::Error;
+use crate::eviction::{Removal, Usage};
 use crate::table::database::{Database, Lookup};
 use crate::table::entry::{Content, Entry};
 use crate::value::object::{Object, Stored, Typed};
-use super::{Class, Event, WriteContext};
-use crate::base::db_index::DbIndex;
-use crate::base::clock::UnixMillis;
-use crate::base::error::Error;
-use crate::eviction::{Removal, Usage};
 use crate::value::snapshot;
 use crate::value::timed_hash::TimedHash;
 
@@ -49,7 +49,16 @@ impl<'a> Key<'a> {
         if let Some(mut entry) = lookup.get_mut() {
             writes.marks.hit(&mut entry);
         }
-        Self { lookup, writes, db, name, hash, size_before_change: None, has_changed: false, is_new: false }
+        Self {
+            lookup,
+            writes,
+            db,
+            name,
+            hash,
+            size_before_change: None,
+            has_changed: false,
+            is_new: false,
+        }
     }
 
     /// The key's name.
@@ -115,7 +124,10 @@ impl<'a> Key<'a> {
         if !self.exists() {
             return Ok(None);
         }
-        self.object_mut().and_then(T::of_mut).map(Some).ok_or(Error::WrongType)
+        self.object_mut()
+            .and_then(T::of_mut)
+            .map(Some)
+            .ok_or(Error::WrongType)
     }
 
     /// As [`get_mut`](Self::get_mut), with a missing key made first.
@@ -124,7 +136,9 @@ impl<'a> Key<'a> {
         if !self.exists() {
             self.store(Content::Object(create().into()), None);
         }
-        self.object_mut().and_then(T::of_mut).ok_or(Error::WrongType)
+        self.object_mut()
+            .and_then(T::of_mut)
+            .ok_or(Error::WrongType)
     }
 
     /// The key's string in a form that can be edited in place, or `WRONGTYPE`. A missing key is made empty.
@@ -135,7 +149,10 @@ impl<'a> Key<'a> {
             {
                 *object = Object::Text(Text::adopting(bytes, encodings));
             } else {
-                let text = Text::new(&self.string()?.map(Str::to_bytes).unwrap_or_default(), encodings);
+                let text = Text::new(
+                    &self.string()?.map(Str::to_bytes).unwrap_or_default(),
+                    encodings,
+                );
                 self.store(Content::Object(Object::Text(text)), self.deadline());
             }
         }
@@ -158,11 +175,17 @@ impl<'a> Key<'a> {
     #[inline]
     pub fn expire_fields<'f>(&mut self, fields: impl IntoIterator<Item = &'f [u8]>) {
         let now = self.writes.expired_before;
-        let next = self.lookup.get_timed().and_then(Entry::object).and_then(Object::field_expiry);
+        let next = self
+            .lookup
+            .get_timed()
+            .and_then(Entry::object)
+            .and_then(Object::field_expiry);
         if !next.is_some_and(|next| next.has_passed(now)) {
             return;
         }
-        let Some(timed) = self.object_mut().and_then(TimedHash::of_mut) else { return };
+        let Some(timed) = self.object_mut().and_then(TimedHash::of_mut) else {
+            return;
+        };
         let mut expired = Vec::new();
         for field in fields {
             if timed.is_expired(field, now) {
@@ -173,7 +196,9 @@ impl<'a> Key<'a> {
         }
         if !expired.is_empty() {
             self.writes.counters.expired_fields += expired.len() as u64;
-            self.writes.events.record_fields(self.db, self.name, Event::FIELDS_EXPIRED, expired);
+            self.writes
+                .events
+                .record_fields(self.db, self.name, Event::FIELDS_EXPIRED, expired);
         }
     }
 
@@ -218,7 +243,9 @@ impl<'a> Key<'a> {
     /// As [`remove`](Self::remove), saying whether a large value is freed on another thread.
     pub fn remove_and_free(&mut self, is_lazy: bool) -> bool {
         self.prepare();
-        let Some(entry) = self.lookup.get_mut() else { return false };
+        let Some(entry) = self.lookup.get_mut() else {
+            return false;
+        };
         self.writes.marks.removing(&entry, Removal::Deleted);
         self.writes.lazy_free.dispose(self.lookup.remove(), is_lazy);
         true
@@ -227,7 +254,10 @@ impl<'a> Key<'a> {
     /// Deletes the key, and hands over its value.
     pub fn take(&mut self) -> Option<Object> {
         self.prepare();
-        let inline = self.entry().filter(|entry| entry.object().is_none()).map(Entry::to_object);
+        let inline = self
+            .entry()
+            .filter(|entry| entry.object().is_none())
+            .map(Entry::to_object);
         let entry = self.lookup.get_mut()?;
         self.writes.marks.removing(&entry, Removal::Deleted);
         self.lookup.remove().or(inline)
@@ -250,7 +280,11 @@ impl<'a> Key<'a> {
     /// follows from an earlier one.
     #[inline]
     pub fn count_elements(&mut self, elements: usize) -> &mut Self {
-        self.writes.changes += if self.has_changed { 0 } else { elements.saturating_sub(1) as u64 };
+        self.writes.changes += if self.has_changed {
+            0
+        } else {
+            elements.saturating_sub(1) as u64
+        };
         self
     }
 
@@ -265,7 +299,9 @@ impl<'a> Key<'a> {
     #[inline]
     pub fn changed_fields(&mut self, event: Event, fields: impl IntoIterator<Item: AsRef<[u8]>>) {
         self.changed_quietly();
-        self.writes.events.record_fields(self.db, self.name, event, fields);
+        self.writes
+            .events
+            .record_fields(self.db, self.name, event, fields);
     }
 
     /// Says that something was changed for which there is no keyspace event, such as a consumer group.
@@ -284,12 +320,19 @@ impl<'a> Key<'a> {
     /// Announces, if the key exists, that a value of this type is about to take the place of its own.
     #[inline]
     pub fn replacing_with(&mut self, type_name: &str) -> &mut Self {
-        if self.writes.events.follows(Class::OVERWRITTEN | Class::TYPE_CHANGED)
+        if self
+            .writes
+            .events
+            .follows(Class::OVERWRITTEN | Class::TYPE_CHANGED)
             && let Some(old) = self.value().map(Stored::type_name)
         {
-            self.writes.events.record(self.db, self.name, Event::OVERWRITTEN);
+            self.writes
+                .events
+                .record(self.db, self.name, Event::OVERWRITTEN);
             if old != type_name {
-                self.writes.events.record(self.db, self.name, Event::TYPE_CHANGED);
+                self.writes
+                    .events
+                    .record(self.db, self.name, Event::TYPE_CHANGED);
             }
         }
         self
@@ -298,7 +341,8 @@ impl<'a> Key<'a> {
     /// Makes the key a value that was built elsewhere, and announces `event`.
     #[inline]
     pub fn replace(&mut self, value: Object, expires_at: Option<UnixMillis>, event: Event) {
-        self.replacing_with(value.view().type_name()).set(value, expires_at);
+        self.replacing_with(value.view().type_name())
+            .set(value, expires_at);
         self.changed(event);
     }
 
@@ -345,9 +389,13 @@ impl<'a> Key<'a> {
         if let Some(mut entry) = self.lookup.get_mut() {
             self.writes.marks.retiming(&mut entry, expires_at.is_some());
             let old = self.lookup.overwrite(content, expires_at);
-            self.writes.lazy_free.dispose(old, self.writes.lazy_free.when.server_del);
+            self.writes
+                .lazy_free
+                .dispose(old, self.writes.lazy_free.when.server_del);
         } else {
-            let mut entry = self.lookup.insert(self.name, self.hash, content, expires_at);
+            let mut entry = self
+                .lookup
+                .insert(self.name, self.hash, content, expires_at);
             self.writes.marks.created(&mut entry, None);
             self.is_new = true;
         }
@@ -355,7 +403,10 @@ impl<'a> Key<'a> {
 
     fn finish_change(&mut self) {
         self.prepare();
-        if self.entry().and_then(Entry::object).is_some_and(Object::is_spent)
+        if self
+            .entry()
+            .and_then(Entry::object)
+            .is_some_and(Object::is_spent)
             && self.remove()
             && self.has_changed
         {
@@ -394,8 +445,14 @@ pub(super) fn find_live<'a>(
 }
 
 #[cold]
-fn expire_on_lookup<'a>(mut lookup: Lookup<'a>, writes: &mut WriteContext, db: DbIndex) -> Lookup<'a> {
-    let is_gone = lookup.get().is_some_and(|entry| entry.is_gone(writes.expired_before));
+fn expire_on_lookup<'a>(
+    mut lookup: Lookup<'a>,
+    writes: &mut WriteContext,
+    db: DbIndex,
+) -> Lookup<'a> {
+    let is_gone = lookup
+        .get()
+        .is_some_and(|entry| entry.is_gone(writes.expired_before));
     expire(&mut lookup, writes, db);
     while is_gone && lookup.exists() {
         expire(&mut lookup, writes, db);
@@ -408,7 +465,9 @@ fn expire_on_lookup<'a>(mut lookup: Lookup<'a>, writes: &mut WriteContext, db: D
 /// The running command did not make this change, so it is recorded as a keyspace event but not counted.
 #[cold]
 pub(super) fn expire(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbIndex) {
-    let Some(mut entry) = lookup.get_mut() else { return };
+    let Some(mut entry) = lookup.get_mut() else {
+        return;
+    };
     if let Some(undo_log) = &mut writes.undo_log {
         let name = entry.get().key();
         undo_log.before_change(entry.database(), db, name, writes.hasher.hash(name));
@@ -426,7 +485,9 @@ pub(super) fn expire(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbI
     {
         // No observer needs the fields' names, so the hash is removed as a whole.
         writes.counters.expired_fields += timed.hash.len() as u64;
-        writes.events.record(db, entry.get().key(), Event::FIELDS_EXPIRED);
+        writes
+            .events
+            .record(db, entry.get().key(), Event::FIELDS_EXPIRED);
         event = Event::DEL;
     } else if let Some(timed) = entry.object_mut().and_then(TimedHash::of_mut) {
         let before = timed.memory();
@@ -434,7 +495,9 @@ pub(super) fn expire(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbI
         let is_left = !timed.hash.is_empty();
         entry.recount(before);
         writes.counters.expired_fields += fields.len() as u64;
-        writes.events.record_fields(db, entry.get().key(), Event::FIELDS_EXPIRED, fields);
+        writes
+            .events
+            .record_fields(db, entry.get().key(), Event::FIELDS_EXPIRED, fields);
         if is_left {
             return;
         }
@@ -442,13 +505,17 @@ pub(super) fn expire(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbI
     }
     writes.events.record(db, entry.get().key(), event);
     writes.marks.removing(&entry, Removal::Expired);
-    writes.lazy_free.dispose(lookup.remove(), writes.lazy_free.when.expire);
+    writes
+        .lazy_free
+        .dispose(lookup.remove(), writes.lazy_free.when.expire);
 }
 
 /// Evicts a key. As with expiry, this is recorded as a keyspace event but not counted as a change.
 #[inline]
 pub(super) fn evict(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbIndex) {
-    let Some(mut entry) = lookup.get_mut() else { return };
+    let Some(mut entry) = lookup.get_mut() else {
+        return;
+    };
     if entry.get().is_due(writes.expired_before) {
         expire(lookup, writes, db);
         return;
@@ -459,5 +526,7 @@ pub(super) fn evict(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbIn
     writes.counters.evicted += 1;
     writes.events.record(db, entry.get().key(), Event::EVICTED);
     writes.marks.removing(&entry, Removal::Evicted);
-    writes.lazy_free.dispose(lookup.remove(), writes.lazy_free.when.eviction);
+    writes
+        .lazy_free
+        .dispose(lookup.remove(), writes.lazy_free.when.eviction);
 }

@@ -5,8 +5,8 @@
 use std::ops::{Index, IndexMut};
 
 use super::database::Database;
-use crate::base::db_index::DbIndex;
 use super::hasher::Hasher;
+use crate::base::db_index::DbIndex;
 
 pub(crate) struct Databases {
     all: Vec<Database>,
@@ -22,7 +22,9 @@ pub(crate) struct Databases {
 impl Databases {
     pub(crate) fn new(count: usize, hasher: Hasher) -> Self {
         Self {
-            all: (0..count).map(|id| Database::new(id as u16, hasher)).collect(),
+            all: (0..count)
+                .map(|id| Database::new(id as u16, hasher))
+                .collect(),
             numbers: (0..count as u32).map(DbIndex).collect(),
             open: DbIndex(0),
             closed_bytes: 0,
@@ -59,9 +61,16 @@ impl Databases {
     }
 
     /// The first that may have keys and passes `test`, from number `first` on.
-    pub(crate) fn find_from(&self, first: usize, test: impl Fn(&Database) -> bool) -> Option<DbIndex> {
+    pub(crate) fn find_from(
+        &self,
+        first: usize,
+        test: impl Fn(&Database) -> bool,
+    ) -> Option<DbIndex> {
         let skipped = self.occupied.partition_point(|db| db.number() < first);
-        self.occupied[skipped..].iter().copied().find(|&db| test(&self[db]))
+        self.occupied[skipped..]
+            .iter()
+            .copied()
+            .find(|&db| test(&self[db]))
     }
 
     #[inline]

@@ -20,11 +20,11 @@ use mortise_encodings::parse_int;
 use mortise_encodings::segmented::Handle;
 use mortise_encodings::string::Str;
 
-use crate::value::timed_hash::TimedHash;
-use crate::value::object::{Object, Stored, Typed};
 use super::slab::{self, GRAIN, Slabs};
 use crate::base::clock::UnixMillis;
 use crate::table::mark::Mark;
+use crate::value::object::{Object, Stored, Typed};
+use crate::value::timed_hash::TimedHash;
 
 /// The longest string that is kept inside its entry.
 pub const LONGEST_INLINE: usize = u8::MAX as usize;
@@ -106,13 +106,28 @@ struct Shape {
 impl Shape {
     #[inline]
     fn new(key_len: usize, flags: u8, value_len: u8) -> Self {
-        let key = size_of::<Header>() + if key_len < LONG_KEY.into() { 0 } else { size_of::<usize>() };
+        let key = size_of::<Header>()
+            + if key_len < LONG_KEY.into() {
+                0
+            } else {
+                size_of::<usize>()
+            };
         let expires_at = key + key_len;
-        let mut value = expires_at + if flags & HAS_EXPIRY == 0 { 0 } else { size_of::<UnixMillis>() };
+        let mut value = expires_at
+            + if flags & HAS_EXPIRY == 0 {
+                0
+            } else {
+                size_of::<UnixMillis>()
+            };
         if flags & FORM == FORM_OBJECT {
             value = value.next_multiple_of(GRAIN);
         }
-        Self { key, expires_at, value, size: (value + usize::from(value_len)).next_multiple_of(GRAIN) }
+        Self {
+            key,
+            expires_at,
+            value,
+            size: (value + usize::from(value_len)).next_multiple_of(GRAIN),
+        }
     }
 }
 
@@ -172,9 +187,14 @@ impl<'a> Entry<'a> {
     pub(super) unsafe fn of(handle: Handle) -> Self {
         // SAFETY: a handle is the exposed address of an allocation, with flags in its low bits.
         let start = unsafe {
-            NonNull::new_unchecked(ptr::with_exposed_provenance_mut(handle.bits() & !(TIMED | DISTANT)))
+            NonNull::new_unchecked(ptr::with_exposed_provenance_mut(
+                handle.bits() & !(TIMED | DISTANT),
+            ))
         };
-        Self { start, database: PhantomData }
+        Self {
+            start,
+            database: PhantomData,
+        }
     }
 
     /// Allocates an entry. It lives until [`free`](Self::free) or [`rewrite`](Self::rewrite).
@@ -189,11 +209,22 @@ impl<'a> Entry<'a> {
         let (flags, value_len) = describe(&content, expires_at);
         let flags = flags | epochs;
         let shape = Shape::new(key.len(), flags, value_len);
-        let entry = Entry { start: slabs.allocate(shape.size), database: PhantomData };
+        let entry = Entry {
+            start: slabs.allocate(shape.size),
+            database: PhantomData,
+        };
         let key_len = u8::try_from(key.len()).unwrap_or(LONG_KEY);
         // SAFETY: the cell is new, and has room for all that `shape` lays out.
         unsafe {
-            entry.write(0, Header { mark: 0, flags, key_len, value_len });
+            entry.write(
+                0,
+                Header {
+                    mark: 0,
+                    flags,
+                    key_len,
+                    value_len,
+                },
+            );
             if key_len == LONG_KEY {
                 entry.write(size_of::<Header>(), key.len());
             }
@@ -207,7 +238,12 @@ impl<'a> Entry<'a> {
     #[inline]
     pub(super) fn handle(self) -> Handle {
         Handle::new(
-            self.start.as_ptr().expose_provenance() | if self.next_expiry().is_some() { TIMED } else { 0 },
+            self.start.as_ptr().expose_provenance()
+                | if self.next_expiry().is_some() {
+                    TIMED
+                } else {
+                    0
+                },
         )
     }
 
@@ -223,13 +259,17 @@ impl<'a> Entry<'a> {
     #[inline]
     pub fn deadline(self) -> Option<UnixMillis> {
         // SAFETY: `HAS_EXPIRY` is set only if an expiry time was written at that offset.
-        (self.header().flags & HAS_EXPIRY != 0).then(|| unsafe { self.read(self.shape().expires_at) })
+        (self.header().flags & HAS_EXPIRY != 0)
+            .then(|| unsafe { self.read(self.shape().expires_at) })
     }
 
     /// The earliest of its own expiry time and its fields'. `None` only if it can have nothing to expire.
     #[inline]
     pub(crate) fn next_expiry(self) -> Option<UnixMillis> {
-        match (self.deadline(), self.object().and_then(Object::field_expiry)) {
+        match (
+            self.deadline(),
+            self.object().and_then(Object::field_expiry),
+        ) {
             (Some(own), Some(field)) => Some(own.min(field)),
             (own, field) => own.or(field),
         }
@@ -238,7 +278,8 @@ impl<'a> Entry<'a> {
     /// Whether its expiry time has passed.
     #[inline]
     pub fn is_due(self, now: UnixMillis) -> bool {
-        self.deadline().is_some_and(|expires_at| expires_at.has_passed(now))
+        self.deadline()
+            .is_some_and(|expires_at| expires_at.has_passed(now))
     }
 
     /// Whether its TTL has passed, or that of every field of its hash.
@@ -278,7 +319,8 @@ impl<'a> Entry<'a> {
     #[inline]
     pub fn object(self) -> Option<&'a Object> {
         // SAFETY: the object is live, and unchanged during `'a`.
-        self.object_pointer().map(|object| unsafe { object.as_ref() })
+        self.object_pointer()
+            .map(|object| unsafe { object.as_ref() })
     }
 
     /// The memory of the entry and its value.
@@ -304,7 +346,15 @@ impl<'a> Entry<'a> {
     pub(super) unsafe fn flip(self, epoch: Epoch) {
         let header = self.header();
         // SAFETY: no reference is ever made to the header.
-        unsafe { self.write(0, Header { flags: header.flags ^ epoch as u8, ..header }) }
+        unsafe {
+            self.write(
+                0,
+                Header {
+                    flags: header.flags ^ epoch as u8,
+                    ..header
+                },
+            )
+        }
     }
 
     /// # Safety
@@ -320,7 +370,8 @@ impl<'a> Entry<'a> {
     #[inline]
     pub(super) unsafe fn object_mut(self) -> Option<&'a mut Object> {
         // SAFETY: the object is live, and the caller has it alone.
-        self.object_pointer().map(|mut object| unsafe { object.as_mut() })
+        self.object_pointer()
+            .map(|mut object| unsafe { object.as_mut() })
     }
 
     /// Moves the object out, if there is one.
@@ -369,10 +420,19 @@ impl<'a> Entry<'a> {
             let mut entry = self;
             if shape.size != self.shape().size {
                 entry.start = slabs.allocate(shape.size);
-                entry.start.copy_from_nonoverlapping(self.start, shape.expires_at);
+                entry
+                    .start
+                    .copy_from_nonoverlapping(self.start, shape.expires_at);
                 self.free(slabs);
             }
-            entry.write(0, Header { flags: flags | old.flags & EPOCHS, value_len, ..old });
+            entry.write(
+                0,
+                Header {
+                    flags: flags | old.flags & EPOCHS,
+                    value_len,
+                    ..old
+                },
+            );
             entry.fill(shape, content, expires_at);
             entry.handle()
         }
@@ -391,7 +451,10 @@ impl<'a> Entry<'a> {
     #[inline]
     pub(super) unsafe fn relocate(self, slabs: &mut Slabs) -> Handle {
         let size = self.shape().size;
-        let moved = Self { start: slabs.allocate(size), ..self };
+        let moved = Self {
+            start: slabs.allocate(size),
+            ..self
+        };
         // SAFETY: both have `size` bytes, and nothing in an entry points into it.
         unsafe {
             moved.start.copy_from_nonoverlapping(self.start, size);

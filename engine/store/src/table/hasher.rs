@@ -17,7 +17,11 @@ pub struct Hasher {
 impl Hasher {
     #[inline(always)]
     pub(crate) fn hash(self, key: &[u8]) -> u64 {
-        if self.has_slots { self.hash_with_slot(key) } else { self.seed.hash(key) }
+        if self.has_slots {
+            self.hash_with_slot(key)
+        } else {
+            self.seed.hash(key)
+        }
     }
 
     #[inline(never)]
@@ -25,4 +29,3 @@ impl Hasher {
         in_part(self.seed.hash(key), Slot::of(key).number())
     }
 }
-

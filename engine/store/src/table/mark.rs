@@ -42,4 +42,3 @@ impl Scope {
         self == Self::All || self == Self::Volatile && has_expiry
     }
 }
-

@@ -6,10 +6,10 @@
 use mortise_encodings::segmented::{Row, Slot};
 use mortise_encodings::{PrefetchStage, Rng};
 
-use super::database::Lookup;
-use super::database::Found;
-use super::databases::Databases;
 use super::database::Database;
+use super::database::Found;
+use super::database::Lookup;
+use super::databases::Databases;
 use crate::base::db_index::DbIndex;
 use crate::table::mark::{KeyId, Mark, Scope};
 
@@ -36,7 +36,13 @@ pub(crate) struct Draws {
 
 impl Draws {
     pub(crate) fn new(rng: Rng) -> Self {
-        Self { rng, rows: Default::default(), current: 0, picked_among: 0, next_database: 0 }
+        Self {
+            rng,
+            rows: Default::default(),
+            current: 0,
+            picked_among: 0,
+            next_database: 0,
+        }
     }
 
     /// A database, each as likely as its weight says. Some have weight.
@@ -45,9 +51,14 @@ impl Draws {
         if let Some(only) = databases.only_occupied() {
             return only;
         }
-        let mut weights = databases.occupied().map(|(db, database)| (db, weight(database)));
-        let mut rest = self.rng.below(weights.clone().map(|(_, weight)| weight).sum());
-        let found = weights.find(|&(_, weight)| rest.checked_sub(weight).map(|less| rest = less).is_none());
+        let mut weights = databases
+            .occupied()
+            .map(|(db, database)| (db, weight(database)));
+        let mut rest = self
+            .rng
+            .below(weights.clone().map(|(_, weight)| weight).sum());
+        let found =
+            weights.find(|&(_, weight)| rest.checked_sub(weight).map(|less| rest = less).is_none());
         found.unwrap_or_default().0
     }
 
@@ -85,7 +96,11 @@ impl Draws {
 /// Among how many of a database's keys a draw is made.
 #[inline]
 fn searched(database: &Database, volatile_only: bool) -> usize {
-    if volatile_only && database.volatile_len() == 0 { 0 } else { database.len() }
+    if volatile_only && database.volatile_len() == 0 {
+        0
+    } else {
+        database.len()
+    }
 }
 
 /// The evictable keys of all databases.
@@ -131,7 +146,11 @@ impl<'a> Sampler<'a> {
     /// How many there are.
     #[inline]
     pub fn len(&self) -> usize {
-        if self.scope == Scope::All { self.all } else { self.volatile }
+        if self.scope == Scope::All {
+            self.all
+        } else {
+            self.volatile
+        }
     }
 
     /// Whether there are none.
@@ -179,7 +198,11 @@ impl<'a> Sampler<'a> {
         if self.databases_in_use > 1 {
             return self.draw_from_several(count, volatile_only, &mut visit);
         }
-        for _ in 0..count.min(if volatile_only { self.volatile } else { self.all }) {
+        for _ in 0..count.min(if volatile_only {
+            self.volatile
+        } else {
+            self.all
+        }) {
             if let Some((db, slot)) = self.draw_slot(volatile_only) {
                 visit(&self.sample(db, slot));
             }
@@ -187,9 +210,19 @@ impl<'a> Sampler<'a> {
     }
 
     #[inline(never)]
-    fn draw_from_several(&mut self, count: usize, volatile_only: bool, visit: &mut dyn FnMut(&Sample<'_>)) {
-        let eligible =
-            |database: &Database| if volatile_only { database.volatile_len() } else { database.len() };
+    fn draw_from_several(
+        &mut self,
+        count: usize,
+        volatile_only: bool,
+        visit: &mut dyn FnMut(&Sample<'_>),
+    ) {
+        let eligible = |database: &Database| {
+            if volatile_only {
+                database.volatile_len()
+            } else {
+                database.len()
+            }
+        };
         let has_eligible = |database: &Database| eligible(database) > 0;
         let turns = self
             .databases
@@ -198,8 +231,12 @@ impl<'a> Sampler<'a> {
             .take(MOST_SAMPLED)
             .count();
         for _ in 0..turns {
-            let next = self.databases.find_from(self.draws.next_database, has_eligible);
-            let Some(db) = next.or_else(|| self.databases.find_from(0, has_eligible)) else { return };
+            let next = self
+                .databases
+                .find_from(self.draws.next_database, has_eligible);
+            let Some(db) = next.or_else(|| self.databases.find_from(0, has_eligible)) else {
+                return;
+            };
             self.draws.next_database = db.number() + 1;
             let database = &mut self.databases.uncounted()[db.number()];
             let wanted = count.min(eligible(database));
@@ -257,7 +294,10 @@ impl<'a> Sampler<'a> {
     /// Ends the sampling, and borrows one of four random evictable keys. One with a foreign mark is preferred.
     pub(crate) fn into_foreign(mut self) -> Option<(DbIndex, Lookup<'a>)> {
         let drawn = [(); 4].map(|()| self.draw_slot(self.scope == Scope::Volatile));
-        let (db, slot) = drawn.into_iter().flatten().max_by_key(|&(db, slot)| self.databases[db].is_foreign(slot))?;
+        let (db, slot) = drawn
+            .into_iter()
+            .flatten()
+            .max_by_key(|&(db, slot)| self.databases[db].is_foreign(slot))?;
         Some(self.into_lookup(db, slot))
     }
 
@@ -272,15 +312,20 @@ impl<'a> Sampler<'a> {
             let db = self.databases.with_id(id.database)?;
             let (database, scope) = (&self.databases[db], self.scope);
             let found = database.find_hash(id.hash)?;
-            self.last_found =
-                scope.covers(database.entry(found).deadline().is_some()).then_some((id, db, found));
+            self.last_found = scope
+                .covers(database.entry(found).deadline().is_some())
+                .then_some((id, db, found));
         }
         self.last_found.map(|(_, db, found)| (db, found))
     }
 
     #[inline(always)]
     fn draw_slot(&mut self, volatile_only: bool) -> Option<(DbIndex, Slot)> {
-        if 0 == if volatile_only { self.volatile } else { self.all } {
+        if 0 == if volatile_only {
+            self.volatile
+        } else {
+            self.all
+        } {
             None
         } else if volatile_only && self.are_ttls_rare {
             let db = self.draws.pick(self.databases, Database::volatile_len);
@@ -292,7 +337,10 @@ impl<'a> Sampler<'a> {
 
     #[inline]
     fn sample(&mut self, db: DbIndex, slot: Slot) -> Sample<'_> {
-        Sample { database: &mut self.databases.uncounted()[db.number()], slot }
+        Sample {
+            database: &mut self.databases.uncounted()[db.number()],
+            slot,
+        }
     }
 }
 
@@ -330,6 +378,9 @@ impl Sample<'_> {
     /// Its expiry time, in milliseconds since the Unix epoch.
     #[inline]
     pub fn deadline(&self) -> Option<i64> {
-        self.database.entry_at(self.slot).deadline().map(|expires_at| expires_at.0)
+        self.database
+            .entry_at(self.slot)
+            .deadline()
+            .map(|expires_at| expires_at.0)
     }
 }

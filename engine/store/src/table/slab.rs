@@ -37,7 +37,11 @@ const CANDIDATES: usize = 32;
 /// The memory that `size` bytes take.
 #[inline]
 pub(super) fn footprint(size: usize) -> usize {
-    if size > LARGEST_CELL { allocation_size(size) } else { size }
+    if size > LARGEST_CELL {
+        allocation_size(size)
+    } else {
+        size
+    }
 }
 
 struct Header {
@@ -91,7 +95,10 @@ impl Slabs {
 
     /// The bytes of the pages that compacting the cells would free.
     pub(super) fn spare(&self) -> usize {
-        (0..self.classes.len()).map(|class| self.spare_pages(class)).sum::<usize>() * PAGE
+        (0..self.classes.len())
+            .map(|class| self.spare_pages(class))
+            .sum::<usize>()
+            * PAGE
     }
 
     /// The live cells of a sparse page, for the caller to allocate anew and free, which frees the page.
@@ -103,14 +110,16 @@ impl Slabs {
         // SAFETY: listed pages are live, and nothing else refers to their headers. A page's free list leads
         // through its own cells, all of which lie before `fresh`.
         unsafe {
-            let indexes = (0..CANDIDATES.min(roomy.len())).map(|step| (self.hand + step) % roomy.len());
+            let indexes =
+                (0..CANDIDATES.min(roomy.len())).map(|step| (self.hand + step) % roomy.len());
             let index = indexes.min_by_key(|&index| roomy[index].as_ref().live)?;
             // The others have room for all its cells, so allocation never gets to the front of the list.
             roomy.swap(0, index);
             (roomy[index].as_mut().listed_at, roomy[0].as_mut().listed_at) = (index, 0);
             let (header, first) = (roomy[0].as_ref(), roomy[0].cast::<u8>().add(FIRST_CELL));
-            let mut cells: Vec<_> =
-                (0..(header.fresh - FIRST_CELL) / size).map(|cell| Some(first.add(cell * size))).collect();
+            let mut cells: Vec<_> = (0..(header.fresh - FIRST_CELL) / size)
+                .map(|cell| Some(first.add(cell * size)))
+                .collect();
             for free in std::iter::successors(header.free, |cell| cell.cast().read()) {
                 cells[free.offset_from_unsigned(first) / size] = None;
             }
@@ -167,7 +176,9 @@ impl Slabs {
         }
         self.used -= size;
         self.slack += size;
-        let Class { roomy: pages, live, .. } = &mut self.classes[size / GRAIN];
+        let Class {
+            roomy: pages, live, ..
+        } = &mut self.classes[size / GRAIN];
         *live -= 1;
         // SAFETY: the cell lies in a live page, which is aligned to its size and starts with its header.
         // The cell is ours again, and is big and aligned enough for an address. Listed pages are live.
@@ -218,9 +229,17 @@ impl Slabs {
         if self.classes.len() <= class {
             self.classes.resize(class + 1, Class::default());
         }
-        let (page, Class { roomy, pages, .. }) = (allocate(PAGE_LAYOUT).cast(), &mut self.classes[class]);
+        let (page, Class { roomy, pages, .. }) =
+            (allocate(PAGE_LAYOUT).cast(), &mut self.classes[class]);
         // SAFETY: the page is new, aligned, and far larger than a header.
-        unsafe { page.write(Header { free: None, fresh: FIRST_CELL, live: 0, listed_at: roomy.len() }) };
+        unsafe {
+            page.write(Header {
+                free: None,
+                fresh: FIRST_CELL,
+                live: 0,
+                listed_at: roomy.len(),
+            })
+        };
         roomy.push(page);
         (*pages, self.slack) = (*pages + 1, self.slack + PAGE);
         page
@@ -237,12 +256,14 @@ impl Drop for Slabs {
 }
 
 fn large_layout(size: usize) -> Layout {
-    Layout::from_size_align(size, GRAIN).expect("the entry's key is in memory already, so its size is sound")
+    Layout::from_size_align(size, GRAIN)
+        .expect("the entry's key is in memory already, so its size is sound")
 }
 
 fn allocate(layout: Layout) -> NonNull<u8> {
     // SAFETY: no layout here is empty.
-    NonNull::new(unsafe { alloc::alloc(layout) }).unwrap_or_else(|| alloc::handle_alloc_error(layout))
+    NonNull::new(unsafe { alloc::alloc(layout) })
+        .unwrap_or_else(|| alloc::handle_alloc_error(layout))
 }
 
 #[cfg(test)]
@@ -267,7 +288,11 @@ mod tests {
                 let (cell, size, mark) = cells.swap_remove(rng.below(cells.len()));
                 // SAFETY: the cell is live and filled, and is forgotten here.
                 unsafe {
-                    assert!(std::slice::from_raw_parts(cell.as_ptr(), size).iter().all(|&byte| byte == mark));
+                    assert!(
+                        std::slice::from_raw_parts(cell.as_ptr(), size)
+                            .iter()
+                            .all(|&byte| byte == mark)
+                    );
                     slabs.free(cell, size);
                 }
             }

@@ -16,7 +16,9 @@ const STRIDE: usize = 16 << 10;
 pub fn read(string: Str<'_>, start: usize, buffer: &mut [u8]) {
     let (len, mut rest) = (string.len(), buffer);
     string.read(start.min(len)..len.min(start + rest.len()), |piece| {
-        rest.split_off_mut(..piece.len()).expect("the pieces fill the range").copy_from_slice(piece);
+        rest.split_off_mut(..piece.len())
+            .expect("the pieces fill the range")
+            .copy_from_slice(piece);
     });
     rest.fill(0);
 }
@@ -25,7 +27,11 @@ pub fn read(string: Str<'_>, start: usize, buffer: &mut [u8]) {
 fn window(string: Str<'_>, bits: &Range<usize>) -> (u128, Range<usize>, usize) {
     let (span, mut bytes) = (bits.start / 8..bits.end.div_ceil(8), [0; 16]);
     read(string, span.start, &mut bytes[..span.len()]);
-    (u128::from_be_bytes(bytes), span, 128 - bits.start % 8 - bits.len())
+    (
+        u128::from_be_bytes(bytes),
+        span,
+        128 - bits.start % 8 - bits.len(),
+    )
 }
 
 /// The number that 1 to 64 bits spell.
@@ -52,37 +58,57 @@ fn split(bits: Range<usize>) -> (Range<usize>, Range<usize>, Range<usize>) {
 /// How many of some bits, which lie within the string, are set.
 pub fn count(string: Str<'_>, bits: Range<usize>) -> usize {
     let (head, bytes, tail) = split(bits);
-    let mut count = head.chain(tail).filter(|&bit| get(string, bit..bit + 1) == 1).count();
+    let mut count = head
+        .chain(tail)
+        .filter(|&bit| get(string, bit..bit + 1) == 1)
+        .count();
     string.read(bytes, |piece| count += count_ones(piece));
     count
 }
 
-#[multiversion(targets("x86_64+avx512f+avx512vpopcntdq", "x86_64+avx2+popcnt", "x86_64+popcnt"))]
+#[multiversion(targets(
+    "x86_64+avx512f+avx512vpopcntdq",
+    "x86_64+avx2+popcnt",
+    "x86_64+popcnt"
+))]
 fn count_ones(bytes: &[u8]) -> usize {
     let (words, tail) = bytes.as_chunks();
     let mut count = 0;
     for word in words {
         count += u64::from_ne_bytes(*word).count_ones() as usize;
     }
-    count + tail.iter().map(|byte| byte.count_ones() as usize).sum::<usize>()
+    count
+        + tail
+            .iter()
+            .map(|byte| byte.count_ones() as usize)
+            .sum::<usize>()
 }
 
 /// The first of some bits, which lie within the string, that is `wanted`.
 pub fn find(string: Str<'_>, bits: Range<usize>, wanted: bool) -> Option<usize> {
-    let among = |mut bits: Range<usize>| bits.find(|&bit| get(string, bit..bit + 1) == u64::from(wanted));
+    let among =
+        |mut bits: Range<usize>| bits.find(|&bit| get(string, bit..bit + 1) == u64::from(wanted));
     let (head, bytes, tail) = split(bits);
     let boring = if wanted { 0 } else { u8::MAX };
     let in_stride = |mut position: usize| {
         let mut found = None;
         string.read(position..bytes.end.min(position + STRIDE), |piece| {
-            let skipped = 32 * piece.as_chunks().0.iter().take_while(|&run| *run == [boring; 32]).count();
+            let skipped = 32
+                * piece
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .take_while(|&run| *run == [boring; 32])
+                    .count();
             let offset = piece[skipped..].iter().position(|&byte| byte != boring);
             found = found.or(offset.map(|offset| position + skipped + offset));
             position += piece.len();
         });
         among(found? * 8..found? * 8 + 8)
     };
-    among(head).or_else(|| bytes.clone().step_by(STRIDE).find_map(in_stride)).or_else(|| among(tail))
+    among(head)
+        .or_else(|| bytes.clone().step_by(STRIDE).find_map(in_stride))
+        .or_else(|| among(tail))
 }
 
 /// What `BITOP` keeps: the bits that are set in...
@@ -114,7 +140,9 @@ pub fn combine(operator: Operator, strings: &[Str<'_>], encodings: &Encodings) -
     }
     let mut buffers = [(); 3].map(|()| vec![0; len.min(STRIDE)]);
     for start in (0..len).step_by(STRIDE) {
-        let [sum, repeats, next] = buffers.each_mut().map(|buffer| &mut buffer[..STRIDE.min(len - start)]);
+        let [sum, repeats, next] = buffers
+            .each_mut()
+            .map(|buffer| &mut buffer[..STRIDE.min(len - start)]);
         combine_stride(operator, strings, start, sum, repeats, next);
         result.write(start, sum, encodings);
     }
@@ -132,7 +160,9 @@ fn combine_stride<'a>(
 ) {
     #[inline(always)]
     fn apply(sum: &mut [u8], next: &[u8], operation: impl Fn(u8, u8) -> u8) {
-        sum.iter_mut().zip(next).for_each(|(sum, &next)| *sum = operation(*sum, next));
+        sum.iter_mut()
+            .zip(next)
+            .for_each(|(sum, &next)| *sum = operation(*sum, next));
     }
     let first_comes_last = matches!(operator, Operator::Diff | Operator::Diff1 | Operator::AndOr);
     let united = &strings[usize::from(first_comes_last)..];
@@ -173,15 +203,19 @@ mod tests {
     #[test]
     fn long_strings_give_what_their_bits_do_one_by_one() {
         let mut rng = Rng::new(1);
-        let rows =
-            [2 * STRIDE + 5, STRIDE, 77].map(|len| (0..len).map(|_| rng.bits() as u8).collect::<Vec<_>>());
-        let bit =
-            |row: &[u8], position: usize| row.get(position / 8).is_some_and(|byte| byte << (position % 8) >= 128);
+        let rows = [2 * STRIDE + 5, STRIDE, 77]
+            .map(|len| (0..len).map(|_| rng.bits() as u8).collect::<Vec<_>>());
+        let bit = |row: &[u8], position: usize| {
+            row.get(position / 8)
+                .is_some_and(|byte| byte << (position % 8) >= 128)
+        };
         let strings = rows.each_ref().map(|row| Str::Bytes(row));
         let span = 3..8 * rows[0].len() - 3;
         assert_eq!(
             count(strings[0], span.clone()),
-            span.clone().filter(|&position| bit(&rows[0], position)).count()
+            span.clone()
+                .filter(|&position| bit(&rows[0], position))
+                .count()
         );
 
         type Rule = fn(bool, usize) -> bool;
@@ -195,8 +229,9 @@ mod tests {
             (Operator::One, |_, set| set == 1),
         ];
         for (operator, rule) in rules {
-            let result =
-                Str::Edited(&*combine(operator, &strings, &Encodings::default())).to_bytes().into_owned();
+            let result = Str::Edited(&*combine(operator, &strings, &Encodings::default()))
+                .to_bytes()
+                .into_owned();
             for position in span.clone().step_by(5) {
                 let set = rows.iter().filter(|row| bit(row, position)).count();
                 assert_eq!(bit(&result, position), rule(bit(&rows[0], position), set));
@@ -210,7 +245,10 @@ mod tests {
             let mut row = vec![0; 3 * STRIDE];
             row[position / 8] = 128 >> (position % 8);
             assert_eq!(find(Str::Bytes(&row), 0..24 * STRIDE, true), Some(position));
-            assert_eq!(find(Str::Bytes(&row), position + 1..24 * STRIDE, true), None);
+            assert_eq!(
+                find(Str::Bytes(&row), position + 1..24 * STRIDE, true),
+                None
+            );
         }
     }
 }

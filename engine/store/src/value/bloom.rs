@@ -41,7 +41,12 @@ pub struct Plan {
 
 impl Plan {
     /// The defaults of the `bf-*` directives.
-    pub const DEFAULT: Self = Self { capacity: 100, error_rate: 0.01, expansion: 2, is_fixed: false };
+    pub const DEFAULT: Self = Self {
+        capacity: 100,
+        error_rate: 0.01,
+        expansion: 2,
+        is_fixed: false,
+    };
 
     /// The rate to use for one that was asked for, if that is valid. None is above 0.25.
     pub fn cap_error_rate(rate: f64) -> Option<f64> {
@@ -69,7 +74,10 @@ impl Sizing {
     /// A layer's length in bytes, and its probes.
     fn shape(self, capacity: u64, error_rate: f64) -> (usize, u32) {
         let bits_per_item = self.bits_per_item(error_rate);
-        let len = ((capacity as f64 * bits_per_item) as usize).max(1).div_ceil(64) * 8;
+        let len = ((capacity as f64 * bits_per_item) as usize)
+            .max(1)
+            .div_ceil(64)
+            * 8;
         let ln_2 = match self {
             Self::RedisBloom => ROUNDED_LN_2,
             Self::Exact => LN_2,
@@ -128,8 +136,14 @@ impl Layer {
             return Err(Refusal::TooLarge);
         }
         let bits_per_item = rules.sizing.bits_per_item(error_rate);
-        let mut layer =
-            Self { bits: zeros(len, rules.encodings), items: 0, capacity, error_rate, bits_per_item, probes };
+        let mut layer = Self {
+            bits: zeros(len, rules.encodings),
+            items: 0,
+            capacity,
+            error_rate,
+            bits_per_item,
+            probes,
+        };
         layer.mend_bits_per_item();
         Ok(layer)
     }
@@ -139,7 +153,9 @@ impl Layer {
         let gives_probes =
             |bits_per_item: f64| (ROUNDED_LN_2 * bits_per_item).ceil() == f64::from(self.probes);
         let standard = Sizing::RedisBloom.bits_per_item(self.error_rate);
-        if self.bits_per_item == Sizing::Exact.bits_per_item(self.error_rate) && gives_probes(standard) {
+        if self.bits_per_item == Sizing::Exact.bits_per_item(self.error_rate)
+            && gives_probes(standard)
+        {
             self.bits_per_item = standard;
         } else if !gives_probes(self.bits_per_item) {
             self.bits_per_item = (f64::from(self.probes) - 0.5) / LN_2;
@@ -153,15 +169,21 @@ impl Layer {
     }
 
     /// The bits of an item, numbered as in a bitmap.
-    fn spans(&self, (start, stride): (u64, u64)) -> impl Iterator<Item = std::ops::Range<usize>> + use<> {
+    fn spans(
+        &self,
+        (start, stride): (u64, u64),
+    ) -> impl Iterator<Item = std::ops::Range<usize>> + use<> {
         let len = self.bits.len() as u64 * 8;
         let spans = (0..u64::from(self.probes))
             .map(move |probe| start.wrapping_add(probe.wrapping_mul(stride)) % len);
-        spans.map(|span| span as usize ^ 7).map(|span| span..span + 1)
+        spans
+            .map(|span| span as usize ^ 7)
+            .map(|span| span..span + 1)
     }
 
     fn contains(&self, hashes: (u64, u64)) -> bool {
-        self.spans(hashes).all(|span| bits::get(Str::Edited(&*self.bits), span) == 1)
+        self.spans(hashes)
+            .all(|span| bits::get(Str::Edited(&*self.bits), span) == 1)
     }
 
     /// Whether a layer from a file or a client is one that this code can work with.
@@ -178,7 +200,11 @@ impl Layer {
 impl Bloom {
     pub fn new(plan: Plan, rules: LayerRules<'_>) -> Result<Self, Refusal> {
         let is_fixed = plan.is_fixed || plan.expansion == 0;
-        let error_rate = if is_fixed { plan.error_rate } else { plan.error_rate / 2.0 };
+        let error_rate = if is_fixed {
+            plan.error_rate
+        } else {
+            plan.error_rate / 2.0
+        };
         Ok(Self {
             layers: vec![Layer::new(plan.capacity, error_rate, rules)?],
             expansion: plan.expansion,
@@ -197,7 +223,11 @@ impl Bloom {
     pub fn memory(&self) -> usize {
         allocation_size(size_of::<Self>())
             + buffer_size(&self.layers)
-            + self.layers.iter().map(|layer| layer.bits.memory()).sum::<usize>()
+            + self
+                .layers
+                .iter()
+                .map(|layer| layer.bits.memory())
+                .sum::<usize>()
     }
 
     pub fn contains(&self, item: &[u8]) -> bool {
@@ -210,28 +240,46 @@ impl Bloom {
         if self.contains(item) {
             return Ok(false);
         }
-        if let Some(full) = self.layers.last().filter(|layer| layer.items >= layer.capacity) {
+        if let Some(full) = self
+            .layers
+            .last()
+            .filter(|layer| layer.items >= layer.capacity)
+        {
             if !self.can_grow() {
                 return Err(Refusal::Full);
             }
-            let max_len =
-                rules.max_len.saturating_sub(self.layers.iter().map(|layer| layer.bits.len()).sum());
+            let max_len = rules
+                .max_len
+                .saturating_sub(self.layers.iter().map(|layer| layer.bits.len()).sum());
             let capacity = full.capacity.saturating_mul(self.expansion.into());
-            let layer = Layer::new(capacity, full.error_rate / 2.0, LayerRules { max_len, ..rules })?;
+            let layer = Layer::new(
+                capacity,
+                full.error_rate / 2.0,
+                LayerRules { max_len, ..rules },
+            )?;
             self.layers.reserve_exact(1);
             self.layers.push(layer);
         }
         let layer = self.layers.last_mut().expect("a filter has a layer");
-        layer.spans(hashes(item)).for_each(|span| bits::set(&mut layer.bits, span, 1, rules.encodings));
+        layer
+            .spans(hashes(item))
+            .for_each(|span| bits::set(&mut layer.bits, span, 1, rules.encodings));
         layer.items += 1;
         Ok(true)
     }
 
     /// The layer that holds a byte of the dump after its header, and the byte's offset in it.
     pub fn locate(&self, mut offset: usize) -> Option<(usize, usize)> {
-        let holds_it =
-            |layer: &Layer| offset.checked_sub(layer.bits.len()).map(|rest| offset = rest).is_none();
-        self.layers.iter().position(holds_it).map(|layer| (layer, offset))
+        let holds_it = |layer: &Layer| {
+            offset
+                .checked_sub(layer.bits.len())
+                .map(|rest| offset = rest)
+                .is_none()
+        };
+        self.layers
+            .iter()
+            .position(holds_it)
+            .map(|layer| (layer, offset))
     }
 
     /// The bits that RedisBloom keeps its options in.
@@ -243,22 +291,42 @@ impl Bloom {
     pub(crate) fn assemble(mut layers: Vec<Layer>, options: u32, expansion: u32) -> Option<Self> {
         layers.shrink_to_fit();
         layers.iter_mut().for_each(Layer::mend_bits_per_item);
-        let bloom = Self { layers, expansion, is_fixed: options & NON_SCALING != 0 };
-        (bloom.options() == options && !bloom.layers.is_empty() && bloom.layers.iter().all(Layer::is_sound))
-            .then_some(bloom)
+        let bloom = Self {
+            layers,
+            expansion,
+            is_fixed: options & NON_SCALING != 0,
+        };
+        (bloom.options() == options
+            && !bloom.layers.is_empty()
+            && bloom.layers.iter().all(Layer::is_sound))
+        .then_some(bloom)
     }
 
     pub fn header(&self) -> Vec<u8> {
         let mut header = self.items().to_le_bytes().to_vec();
         header.extend(
-            [self.layers.len() as u32, self.options(), self.expansion].map(u32::to_le_bytes).as_flattened(),
+            [self.layers.len() as u32, self.options(), self.expansion]
+                .map(u32::to_le_bytes)
+                .as_flattened(),
         );
         for layer in &self.layers {
             let len = layer.bits.len() as u64;
-            let words =
-                [len, len * 8, layer.items, layer.error_rate.to_bits(), layer.bits_per_item.to_bits()];
+            let words = [
+                len,
+                len * 8,
+                layer.items,
+                layer.error_rate.to_bits(),
+                layer.bits_per_item.to_bits(),
+            ];
             header.extend(words.map(u64::to_le_bytes).as_flattened());
-            header.extend([&layer.probes.to_le_bytes()[..], &layer.capacity.to_le_bytes(), &[0]].concat());
+            header.extend(
+                [
+                    &layer.probes.to_le_bytes()[..],
+                    &layer.capacity.to_le_bytes(),
+                    &[0],
+                ]
+                .concat(),
+            );
         }
         header
     }
@@ -266,15 +334,28 @@ impl Bloom {
     /// A filter of the shape that a header gives, with no bit set.
     pub fn from_header(mut header: &[u8], rules: LayerRules<'_>) -> Option<Self> {
         let mut take = |len: usize| {
-            Some(header.split_off(..len)?.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)))
+            Some(
+                header
+                    .split_off(..len)?
+                    .iter()
+                    .rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+            )
         };
-        let (items, count, options, expansion) = (take(8)?, take(4)?, take(4)? as u32, take(4)? as u32);
+        let (items, count, options, expansion) =
+            (take(8)?, take(4)?, take(4)? as u32, take(4)? as u32);
         let mut room = rules.max_len as u64;
         let layers = (0..count).map(|_| {
-            let (len, bits, items, error_rate, bits_per_item) =
-                (take(8)?, take(8)?, take(8)?, f64::from_bits(take(8)?), f64::from_bits(take(8)?));
+            let (len, bits, items, error_rate, bits_per_item) = (
+                take(8)?,
+                take(8)?,
+                take(8)?,
+                f64::from_bits(take(8)?),
+                f64::from_bits(take(8)?),
+            );
             let (probes, capacity, _) = (take(4)? as u32, take(8)?, take(1)?);
-            room = room.checked_sub(len).filter(|_| len > 0 && len.checked_mul(8) == Some(bits))?;
+            room = room
+                .checked_sub(len)
+                .filter(|_| len > 0 && len.checked_mul(8) == Some(bits))?;
             Some(Layer {
                 bits: zeros(len as usize, rules.encodings),
                 items,
@@ -297,14 +378,31 @@ mod tests {
     fn false_positives_stay_within_the_rate_that_was_asked_for() {
         const ITEMS: u32 = 10_000;
         const TRIALS: u32 = 100_000;
-        for (capacity, error_rate, expansion) in [(10_000, 0.01, 0), (10_000, 0.001, 0), (500, 0.01, 2)] {
+        for (capacity, error_rate, expansion) in
+            [(10_000, 0.01, 0), (10_000, 0.001, 0), (500, 0.01, 2)]
+        {
             let encodings = Encodings::default();
-            let rules = LayerRules { encodings: &encodings, max_len: usize::MAX, sizing: Sizing::RedisBloom };
-            let mut bloom =
-                Bloom::new(Plan { capacity, error_rate, expansion, is_fixed: false }, rules).ok().unwrap();
+            let rules = LayerRules {
+                encodings: &encodings,
+                max_len: usize::MAX,
+                sizing: Sizing::RedisBloom,
+            };
+            let mut bloom = Bloom::new(
+                Plan {
+                    capacity,
+                    error_rate,
+                    expansion,
+                    is_fixed: false,
+                },
+                rules,
+            )
+            .ok()
+            .unwrap();
             (0..ITEMS).for_each(|n| assert!(bloom.insert(&n.to_le_bytes(), rules).is_ok()));
             assert!((0..ITEMS).all(|n| bloom.contains(&n.to_le_bytes())));
-            let wrong = (ITEMS..ITEMS + TRIALS).filter(|n| bloom.contains(&n.to_le_bytes())).count() as f64;
+            let wrong = (ITEMS..ITEMS + TRIALS)
+                .filter(|n| bloom.contains(&n.to_le_bytes()))
+                .count() as f64;
             let expected = error_rate * f64::from(TRIALS);
             // Beside the luck of the trials, there is that of how full a small layer gets.
             assert!(

@@ -74,7 +74,11 @@ impl Object {
         if let Self::Bytes(bytes) = self {
             *self = Self::Shared(Arc::new(std::mem::take(bytes)));
         }
-        if let Self::Shared(bytes) = self { Some(bytes) } else { None }
+        if let Self::Shared(bytes) = self {
+            Some(bytes)
+        } else {
+            None
+        }
     }
 
     /// Moves to newly allocated memory, if it is quick to copy and may share pages with other values. Says whether it has.
@@ -107,9 +111,9 @@ impl Object {
             Self::ZSet(zset) => zset.defragment(defrag),
             Self::TimedHash(timed) => timed.defragment(defrag),
             Self::Stream(stream) => stream.defragment(defrag),
-            Self::Bloom(bloom) => {
-                defrag.each(bloom.layers.len(), |defrag, index| bloom.layers[index].bits.defragment(defrag))
-            }
+            Self::Bloom(bloom) => defrag.each(bloom.layers.len(), |defrag, index| {
+                bloom.layers[index].bits.defragment(defrag)
+            }),
         }
     }
 
@@ -181,7 +185,10 @@ impl Object {
     #[inline]
     pub(crate) fn prefetch_string(&self) {
         if let Self::Bytes(bytes) = self {
-            bytes.chunks(64).take(8).for_each(|line| mortise_encodings::prefetch(line.as_ptr()));
+            bytes
+                .chunks(64)
+                .take(8)
+                .for_each(|line| mortise_encodings::prefetch(line.as_ptr()));
         }
     }
 
@@ -202,9 +209,9 @@ impl<'a> Stored<'a> {
     pub fn type_name(self) -> &'static str {
         match self {
             Self::Str(_)
-            | Self::Other(Object::Int(_) | Object::Bytes(_) | Object::Shared(_) | Object::Text(_)) => {
-                "string"
-            }
+            | Self::Other(
+                Object::Int(_) | Object::Bytes(_) | Object::Shared(_) | Object::Text(_),
+            ) => "string",
             Self::Other(Object::List(_)) => "list",
             Self::Other(Object::Hash(_) | Object::TimedHash(_)) => "hash",
             Self::Other(Object::Stream(_)) => "stream",
@@ -263,7 +270,14 @@ macro_rules! typed {
     )*};
 }
 
-typed!(List(List), Set(Set), ZSet(ZSet), TimedHash(TimedHash), Stream(Stream), Bloom(Bloom));
+typed!(
+    List(List),
+    Set(Set),
+    ZSet(ZSet),
+    TimedHash(TimedHash),
+    Stream(Stream),
+    Bloom(Bloom)
+);
 
 impl From<Hash> for Object {
     fn from(hash: Hash) -> Self {

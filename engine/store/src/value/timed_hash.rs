@@ -33,12 +33,19 @@ pub struct LiveHash<'a> {
 impl<'a> LiveHash<'a> {
     #[inline]
     pub fn new(stored: &'a Hash, timed: Option<&'a TimedHash>, now: UnixMillis) -> Self {
-        Self { stored, expiring: timed.filter(|timed| timed.earliest.has_passed(now)), now }
+        Self {
+            stored,
+            expiring: timed.filter(|timed| timed.earliest.has_passed(now)),
+            now,
+        }
     }
 
     #[inline]
     pub fn len(self) -> usize {
-        self.stored.len() - self.expiring.map_or(0, |timed| timed.count_expired(self.now))
+        self.stored.len()
+            - self
+                .expiring
+                .map_or(0, |timed| timed.count_expired(self.now))
     }
 
     /// Whether [`len`](Self::len) is zero.
@@ -49,12 +56,17 @@ impl<'a> LiveHash<'a> {
 
     #[inline]
     pub fn is_expired(self, field: Item<'_>) -> bool {
-        self.expiring.is_some_and(|timed| field.with_bytes(|field| timed.is_expired(field, self.now)))
+        self.expiring
+            .is_some_and(|timed| field.with_bytes(|field| timed.is_expired(field, self.now)))
     }
 
     #[inline]
     pub fn read<R>(self, field: &[u8], read: impl FnMut(Item<'_>) -> R) -> Option<R> {
-        if self.is_expired(Item::Bytes(field)) { None } else { self.stored.read(field, read) }
+        if self.is_expired(Item::Bytes(field)) {
+            None
+        } else {
+            self.stored.read(field, read)
+        }
     }
 
     pub fn for_each(self, visit: &mut dyn FnMut(Item<'_>, Item<'_>) -> Flow) -> Flow {
@@ -62,20 +74,32 @@ impl<'a> LiveHash<'a> {
             return self.stored.for_each(visit);
         }
         self.stored.for_each(&mut |field, value| {
-            if self.is_expired(field) { Flow::Continue(()) } else { visit(field, value) }
+            if self.is_expired(field) {
+                Flow::Continue(())
+            } else {
+                visit(field, value)
+            }
         })
     }
 }
 
 impl Clone for TimedHash {
     fn clone(&self) -> Self {
-        Self { hash: self.hash.clone(), expiries: Some(self.expiries().clone()), earliest: self.earliest }
+        Self {
+            hash: self.hash.clone(),
+            expiries: Some(self.expiries().clone()),
+            earliest: self.earliest,
+        }
     }
 }
 
 impl TimedHash {
     pub fn new(hash: Hash, encodings: &Encodings) -> Self {
-        Self { hash, expiries: Some(ZSet::new(1, encodings)), earliest: UnixMillis::NEVER }
+        Self {
+            hash,
+            expiries: Some(ZSet::new(1, encodings)),
+            earliest: UnixMillis::NEVER,
+        }
     }
 
     #[inline]
@@ -90,11 +114,14 @@ impl TimedHash {
 
     #[inline]
     pub fn deadline(&self, field: &[u8]) -> Option<UnixMillis> {
-        self.expiries().score(field).map(|score| UnixMillis(score as i64))
+        self.expiries()
+            .score(field)
+            .map(|score| UnixMillis(score as i64))
     }
 
     pub fn set_expiry(&mut self, field: &[u8], expires_at: UnixMillis, encodings: &Encodings) {
-        self.edit(field).insert(field, expires_at.0 as f64, encodings);
+        self.edit(field)
+            .insert(field, expires_at.0 as f64, encodings);
         self.find_earliest();
     }
 
@@ -108,22 +135,26 @@ impl TimedHash {
     /// Removes up to `most` fields whose expiry times have passed, and returns them.
     pub(crate) fn remove_expired(&mut self, now: UnixMillis, most: usize) -> Vec<Vec<u8>> {
         let mut due = Vec::new();
-        let _ = self.expiries().walk(0, Direction::Forward, &mut |field, expires_at| {
-            if due.len() == most || !UnixMillis(expires_at as i64).has_passed(now) {
-                return Flow::Break(());
-            }
-            due.push(field.to_vec());
-            Flow::Continue(())
-        });
+        let _ = self
+            .expiries()
+            .walk(0, Direction::Forward, &mut |field, expires_at| {
+                if due.len() == most || !UnixMillis(expires_at as i64).has_passed(now) {
+                    return Flow::Break(());
+                }
+                due.push(field.to_vec());
+                Flow::Continue(())
+            });
         due.iter().for_each(|field| _ = self.hash.remove(field));
-        due.last().inspect(|field| self.edit(field).remove_range(0..due.len()));
+        due.last()
+            .inspect(|field| self.edit(field).remove_range(0..due.len()));
         self.find_earliest();
         due
     }
 
     #[inline]
     pub fn is_expired(&self, field: &[u8], now: UnixMillis) -> bool {
-        self.deadline(field).is_some_and(|expires_at| expires_at.has_passed(now))
+        self.deadline(field)
+            .is_some_and(|expires_at| expires_at.has_passed(now))
     }
 
     fn count_expired(&self, now: UnixMillis) -> usize {
@@ -171,7 +202,12 @@ impl TimedHash {
     fn expiries(&self) -> &ZSet {
         self.expiries
             .as_ref()
-            .or_else(|| Captured::<Fields>::of(&*self.hash)?.value().expiries.as_ref())
+            .or_else(|| {
+                Captured::<Fields>::of(&*self.hash)?
+                    .value()
+                    .expiries
+                    .as_ref()
+            })
             .expect(LENT)
     }
 
@@ -179,7 +215,12 @@ impl TimedHash {
     fn edit(&mut self, field: &[u8]) -> &mut ZSet {
         self.expiries
             .as_mut()
-            .or_else(|| Captured::<Fields>::of_mut(&mut *self.hash)?.edit(field).expiries.as_mut())
+            .or_else(|| {
+                Captured::<Fields>::of_mut(&mut *self.hash)?
+                    .edit(field)
+                    .expiries
+                    .as_mut()
+            })
             .expect(LENT)
     }
 
@@ -190,10 +231,12 @@ impl TimedHash {
     fn expiry_at(&self, rank: usize) -> UnixMillis {
         let mut found = UnixMillis::NEVER;
         if rank < self.expiries().len() {
-            let _ = self.expiries().walk(rank, Direction::Forward, &mut |_, expires_at| {
-                found = UnixMillis(expires_at as i64);
-                Flow::Break(())
-            });
+            let _ = self
+                .expiries()
+                .walk(rank, Direction::Forward, &mut |_, expires_at| {
+                    found = UnixMillis(expires_at as i64);
+                    Flow::Break(())
+                });
         }
         found
     }

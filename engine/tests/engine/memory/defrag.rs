@@ -36,10 +36,18 @@ fn rig() -> Rig {
         ("list-max-listpack-size", "20"),
         ("stream-node-max-entries", "20"),
     ];
-    directives.iter().for_each(|(name, value)| config.set(name, value).unwrap());
+    directives
+        .iter()
+        .for_each(|(name, value)| config.set(name, value).unwrap());
     let clock = ManualClock::new(START);
-    let builder = Engine::builder().config(config).seed(1).clock(clock.clone());
-    Rig { engine: builder.disk(SimulatedDisk::new(1)).build().unwrap(), clock }
+    let builder = Engine::builder()
+        .config(config)
+        .seed(1)
+        .clock(clock.clone());
+    Rig {
+        engine: builder.disk(SimulatedDisk::new(1)).build().unwrap(),
+        clock,
+    }
 }
 
 #[test]
@@ -60,7 +68,8 @@ fn the_parts_of_a_large_collection_move_in_short_steps_while_it_changes() {
         let mut count = 0;
         let mut write_to_both = |rigs: &mut [Rig; 2]| {
             count += 1;
-            rigs.iter_mut().for_each(|rig| rig.run_all(&write.replace('#', &count.to_string())));
+            rigs.iter_mut()
+                .for_each(|rig| rig.run_all(&write.replace('#', &count.to_string())));
         };
         while rigs[0].run("MEMORY USAGE k").parse().unwrap_or(0) < 1_500_000 {
             (0..200).for_each(|_| write_to_both(&mut rigs));
@@ -69,13 +78,27 @@ fn the_parts_of_a_large_collection_move_in_short_steps_while_it_changes() {
         let mut moved = 0;
         while rigs[0].engine.tick(&mut ()).is_zero() {
             let total = rigs[0].number("active_defrag_bytes");
-            assert!(total - moved < 450_000, "{write}: {} bytes in one tick", total - moved);
+            assert!(
+                total - moved < 450_000,
+                "{write}: {} bytes in one tick",
+                total - moved
+            );
             moved = total;
             write_to_both(&mut rigs);
         }
         let [moved_rig, control] = &mut rigs;
-        assert!(moved_rig.number("active_defrag_bytes") > 750_000, "{write}: {moved}");
-        assert_eq!(moved_rig.run("MEMORY USAGE k"), control.run("MEMORY USAGE k"), "{write}");
-        assert!(moved_rig.value("DUMP k") == control.value("DUMP k"), "{write}");
+        assert!(
+            moved_rig.number("active_defrag_bytes") > 750_000,
+            "{write}: {moved}"
+        );
+        assert_eq!(
+            moved_rig.run("MEMORY USAGE k"),
+            control.run("MEMORY USAGE k"),
+            "{write}"
+        );
+        assert!(
+            moved_rig.value("DUMP k") == control.value("DUMP k"),
+            "{write}"
+        );
     }
 }

@@ -22,13 +22,28 @@ fn disputed() -> String {
     )
 }
 
-const OURS: [&str; 4] = [r#"["east", "west", "edge"]"#, "[(-128)]", r#"["a", "b", "c"]"#, r#""0""#];
+const OURS: [&str; 4] = [
+    r#"["east", "west", "edge"]"#,
+    "[(-128)]",
+    r#"["a", "b", "c"]"#,
+    r#""0""#,
+];
 /// As Redis 8.8 and Valkey 9.1 answer.
-const THEIRS: [&str; 4] = [r#"["east", "west"]"#, "[127]", r#"["c", "a", "b"]"#, r#""-0""#];
+const THEIRS: [&str; 4] = [
+    r#"["east", "west"]"#,
+    "[127]",
+    r#"["c", "a", "b"]"#,
+    r#""-0""#,
+];
 
 fn results(rig: &mut Rig) -> [String; 4] {
-    ["ZRANGE date-line 0 -1", "BITFIELD_RO bits GET i8 0", "LRANGE sorted 0 -1", "ZSCORE negated a"]
-        .map(|line| rig.run(line))
+    [
+        "ZRANGE date-line 0 -1",
+        "BITFIELD_RO bits GET i8 0",
+        "LRANGE sorted 0 -1",
+        "ZSCORE negated a",
+    ]
+    .map(|line| rig.run(line))
 }
 
 fn restarted(disk: &SimulatedDisk) -> Rig {
@@ -37,20 +52,32 @@ fn restarted(disk: &SimulatedDisk) -> Rig {
 
 #[test]
 fn a_replica_gets_the_result_of_the_server_that_wrote_the_stream_and_keeps_it() {
-    for (answer, expected) in [("+OK", OURS), ("+PEER", THEIRS), ("-ERR Unrecognized version format", THEIRS)]
-    {
+    for (answer, expected) in [
+        ("+OK", OURS),
+        ("+PEER", THEIRS),
+        ("-ERR Unrecognized version format", THEIRS),
+    ] {
         let (disk, mut primary) = (SimulatedDisk::new(0), Primary::default());
         let mut rig = Rig::open(&disk, LOGGED).unwrap();
         rig.run_all("REPLICAOF primary 6379");
         primary.send(&mut rig, "");
-        assert_eq!(primary.send(&mut rig, "+OK\r\n+OK\r\n+OK\r\n"), "[REPLCONF version 9.writer]");
-        assert_eq!(primary.send(&mut rig, format!("{answer}\r\n")), "[PSYNC ? -1]");
+        assert_eq!(
+            primary.send(&mut rig, "+OK\r\n+OK\r\n+OK\r\n"),
+            "[REPLCONF version 9.writer]"
+        );
+        assert_eq!(
+            primary.send(&mut rig, format!("{answer}\r\n")),
+            "[PSYNC ? -1]"
+        );
         primary.send(&mut rig, full_sync(&snapshot("SET a 1")));
         primary.say(&mut rig, &disputed());
         assert_eq!(results(&mut rig), expected);
         assert_eq!(results(&mut restarted(&disk)), expected);
         // Its own replicas are sent the same bytes.
-        assert_eq!(rig.run("REPLCONF version 9.writer"), if expected == OURS { "+OK" } else { "+PEER" });
+        assert_eq!(
+            rig.run("REPLCONF version 9.writer"),
+            if expected == OURS { "+OK" } else { "+PEER" }
+        );
     }
 }
 
@@ -77,7 +104,10 @@ fn disk_with_released_aof() -> SimulatedDisk {
 
 #[test]
 fn an_aof_of_the_first_release_keeps_its_results() {
-    assert_eq!(results(&mut Rig::open(&disk_with_released_aof(), LOGGED).unwrap()), OURS);
+    assert_eq!(
+        results(&mut Rig::open(&disk_with_released_aof(), LOGGED).unwrap()),
+        OURS
+    );
 }
 
 #[test]
@@ -85,9 +115,16 @@ fn each_part_of_an_aof_that_a_peer_has_continued_gets_its_writers_result() {
     for was_closed in [true, false] {
         let disk = disk_with_released_aof();
         let released = contents(&disk, INCREMENT);
-        let kept =
-            if was_closed { &released[..] } else { released.strip_suffix(b"#MT:1:closed\r\n").unwrap() };
-        put(&disk, INCREMENT, &[kept, &stream(&format!("SELECT 1; {}", disputed()))].concat());
+        let kept = if was_closed {
+            &released[..]
+        } else {
+            released.strip_suffix(b"#MT:1:closed\r\n").unwrap()
+        };
+        put(
+            &disk,
+            INCREMENT,
+            &[kept, &stream(&format!("SELECT 1; {}", disputed()))].concat(),
+        );
         // The second time, Mortise has written to the file again.
         for _ in 0..2 {
             let mut rig = Rig::open(&disk, LOGGED).unwrap();
@@ -101,12 +138,36 @@ fn each_part_of_an_aof_that_a_peer_has_continued_gets_its_writers_result() {
 #[test]
 fn what_a_peer_accepts_applies_from_its_stream_and_from_its_aof() {
     for (lines, read, expected) in [
-        ("BF.RESERVE f 0.001 1 NONSCALING; BF.ADD f a; BF.ADD f b; BF.MADD f c d", "BF.CARD f", "1"),
-        ("XADD s 1-1 f v; XADD s 5-5 f v; XDEL s 5-5; XSETID s 2-2; XADD s 3-3 f v", "XLEN s", "2"),
-        ("DECRBY n -9223372036854775808", "GET n", r#""-9223372036854775808""#),
-        ("RPUSH l a b; LSET l 4294967297 x; LSET l 9223372036854775806 y", "LRANGE l 0 -1", r#"["y", "x"]"#),
-        ("RPUSH l 1  -1; SORT l STORE s", "LRANGE s 0 -1", r#"["-1", "", "1"]"#),
-        ("EVAL redis.call('incr','n')redis.call('lpush','n',1) 0; INCR n", "GET n", r#""2""#),
+        (
+            "BF.RESERVE f 0.001 1 NONSCALING; BF.ADD f a; BF.ADD f b; BF.MADD f c d",
+            "BF.CARD f",
+            "1",
+        ),
+        (
+            "XADD s 1-1 f v; XADD s 5-5 f v; XDEL s 5-5; XSETID s 2-2; XADD s 3-3 f v",
+            "XLEN s",
+            "2",
+        ),
+        (
+            "DECRBY n -9223372036854775808",
+            "GET n",
+            r#""-9223372036854775808""#,
+        ),
+        (
+            "RPUSH l a b; LSET l 4294967297 x; LSET l 9223372036854775806 y",
+            "LRANGE l 0 -1",
+            r#"["y", "x"]"#,
+        ),
+        (
+            "RPUSH l 1  -1; SORT l STORE s",
+            "LRANGE s 0 -1",
+            r#"["-1", "", "1"]"#,
+        ),
+        (
+            "EVAL redis.call('incr','n')redis.call('lpush','n',1) 0; INCR n",
+            "GET n",
+            r#""2""#,
+        ),
         (
             "HSETEX h PXAT 1 PXAT 3000000000000 FIELDS 1 f v; HPEXPIREAT h 4000000000000 XX GT FIELDS 1 f",
             "HPEXPIRETIME h FIELDS 1 f",
@@ -123,19 +184,35 @@ fn what_a_peer_accepts_applies_from_its_stream_and_from_its_aof() {
             "DBSIZE",
             "1",
         ),
-        ("MSET a 1 b 2 {b}c 3; CLUSTER FLUSHSLOT 3300 ASYNC", "KEYS *", r#"["a"]"#),
-        ("MSET a 1 b 2; TRIMSLOTS RANGES 1 0 8191", "KEYS *", r#"["a"]"#),
+        (
+            "MSET a 1 b 2 {b}c 3; CLUSTER FLUSHSLOT 3300 ASYNC",
+            "KEYS *",
+            r#"["a"]"#,
+        ),
+        (
+            "MSET a 1 b 2; TRIMSLOTS RANGES 1 0 8191",
+            "KEYS *",
+            r#"["a"]"#,
+        ),
         ("MSET a 1 b 2; SFLUSH 0 8191 SYNC", "KEYS *", r#"["a"]"#),
     ] {
         let disk = SimulatedDisk::new(0);
         let (mut rig, mut primary) = following(&disk, LOGGED, "PING");
         primary.say(&mut rig, lines);
-        assert_eq!([rig.info("master_link_status"), rig.run(read)], ["up", expected], "{lines}");
+        assert_eq!(
+            [rig.info("master_link_status"), rig.run(read)],
+            ["up", expected],
+            "{lines}"
+        );
         assert_eq!(restarted(&disk).run(read), expected, "{lines}");
 
         let disk = SimulatedDisk::new(0);
         put(&disk, "/data/appendonly.aof", &stream(lines));
-        assert_eq!(Rig::open(&disk, LOGGED).unwrap().run(read), expected, "{lines}");
+        assert_eq!(
+            Rig::open(&disk, LOGGED).unwrap().run(read),
+            expected,
+            "{lines}"
+        );
     }
 }
 

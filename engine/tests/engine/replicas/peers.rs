@@ -14,9 +14,18 @@ fn with_renamed(disk: &SimulatedDisk, renamed: &[[&str; 2]]) -> Rig {
     [("dir", "/data"), ("save", ""), ("appendonly", "yes")]
         .iter()
         .for_each(|(name, value)| config.set(name, value).unwrap());
-    renamed.iter().for_each(|names| config.apply("rename-command", &names.map(Vec::from)).unwrap());
-    let engine =
-        Engine::builder().config(config).seed(1).clock(clock.clone()).disk(disk.clone()).build().unwrap();
+    renamed.iter().for_each(|names| {
+        config
+            .apply("rename-command", &names.map(Vec::from))
+            .unwrap()
+    });
+    let engine = Engine::builder()
+        .config(config)
+        .seed(1)
+        .clock(clock.clone())
+        .disk(disk.clone())
+        .build()
+        .unwrap();
     Rig { engine, clock }
 }
 
@@ -105,13 +114,23 @@ fn without_eval_an_optional_command_stays_out_of_the_transaction() {
 fn a_payload_is_passed_on_in_the_lowest_version() {
     let mut rig = primary(&[]);
     rig.run_all("SET a hello");
-    let Value::Bulk(common) = rig.value("DUMP a") else { panic!() };
+    let Value::Bulk(common) = rig.value("DUMP a") else {
+        panic!()
+    };
     // What Redis 8.8 gives for the same string.
     let newest = b"\x00\x05\x68\x65\x6c\x6c\x6f\x0e\x00\x11\x29\x07\x09\x36\x07\x34\x7b";
     let replica = attach(&mut rig);
-    assert_eq!(rig.engine.execute(&[&b"RESTORE"[..], b"b", b"0", newest]).to_string(), "+OK");
+    assert_eq!(
+        rig.engine
+            .execute(&[&b"RESTORE"[..], b"b", b"0", newest])
+            .to_string(),
+        "+OK"
+    );
     let mut expected = Vec::new();
-    write_command(&mut expected, &[&b"RESTORE"[..], b"b", b"0", &common, b"ABSTTL"]);
+    write_command(
+        &mut expected,
+        &[&b"RESTORE"[..], b"b", b"0", &common, b"ABSTTL"],
+    );
     assert!(received(&mut rig, replica, &mut ()).0.ends_with(&expected));
 }
 
@@ -121,7 +140,11 @@ fn a_snapshot_without_libraries_streams_or_field_ttls_has_a_version_that_redis_6
     for header in [b"REDIS0009", b"REDIS0011"] {
         let [replica] = rig.sessions();
         rig.call(replica, "SYNC");
-        assert!(split_snapshot(&received(&mut rig, replica, &mut ()).0).0.starts_with(header));
+        assert!(
+            split_snapshot(&received(&mut rig, replica, &mut ()).0)
+                .0
+                .starts_with(header)
+        );
         rig.engine.execute(&[
             "FUNCTION",
             "LOAD",
@@ -139,16 +162,30 @@ fn renamed_commands_have_their_new_names_once_a_peer_reads_the_stream() {
     let writes = "PUT a 1; WIPE; PUT b 2 NX; TELL news hello";
     let mortise = attach_mortise(&mut rig);
     rig.run_all(writes);
-    assert_eq!(stream(&mut rig, mortise), "[SELECT 0] [set a 1] [flushdb] [SET b 2] [publish news hello]");
+    assert_eq!(
+        stream(&mut rig, mortise),
+        "[SELECT 0] [set a 1] [flushdb] [SET b 2] [publish news hello]"
+    );
 
     // A peer could not apply what is in the backlog.
     let ([peer], id) = (rig.sessions(), rig.info("master_replid"));
-    assert!(rig.call(peer, &format!("PSYNC {id} 1")).starts_with("+FULLRESYNC"));
+    assert!(
+        rig.call(peer, &format!("PSYNC {id} 1"))
+            .starts_with("+FULLRESYNC")
+    );
     received(&mut rig, peer, &mut ());
     rig.run_all(writes);
-    assert_eq!(stream(&mut rig, peer), "[SELECT 0] [PUT a 1] [WIPE] [PUT b 2] [TELL news hello]");
+    assert_eq!(
+        stream(&mut rig, peer),
+        "[SELECT 0] [PUT a 1] [WIPE] [PUT b 2] [TELL news hello]"
+    );
     drop(rig);
-    assert_eq!(Rig::open(&disk, &[("appendonly", "yes")]).unwrap().run("KEYS *"), r#"["b"]"#);
+    assert_eq!(
+        Rig::open(&disk, &[("appendonly", "yes")])
+            .unwrap()
+            .run("KEYS *"),
+        r#"["b"]"#
+    );
 }
 
 #[test]

@@ -42,9 +42,16 @@ type Outcome<T> = Result<T, Box<dyn Error>>;
 
 /// The file itself, or the manifest in a folder.
 fn locate(path: &Path) -> Outcome<PathBuf> {
-    let Ok(entries) = path.read_dir() else { return Ok(path.into()) };
-    let paths = entries.map(|entry| Ok(entry?.path())).collect::<Outcome<Vec<_>>>()?;
-    let manifests: Vec<_> = paths.into_iter().filter(|path| Manifest::is_at(path)).collect();
+    let Ok(entries) = path.read_dir() else {
+        return Ok(path.into());
+    };
+    let paths = entries
+        .map(|entry| Ok(entry?.path()))
+        .collect::<Outcome<Vec<_>>>()?;
+    let manifests: Vec<_> = paths
+        .into_iter()
+        .filter(|path| Manifest::is_at(path))
+        .collect();
     <[_; 1]>::try_from(manifests)
         .map(|[only]| only)
         .map_err(|all| format!("{path:?} holds {} manifests, and not one", all.len()).into())
@@ -52,9 +59,15 @@ fn locate(path: &Path) -> Outcome<PathBuf> {
 
 fn load(file: &Path, directives: &[(&str, &str)]) -> Outcome<Engine> {
     let mut config = Config::default();
-    let generous =
-        [("databases", "65536"), ("proto-max-bulk-len", "1024gb"), ("enable-debug-command", "yes")];
-    generous.iter().chain(directives).try_for_each(|(name, value)| config.set(name, value))?;
+    let generous = [
+        ("databases", "65536"),
+        ("proto-max-bulk-len", "1024gb"),
+        ("enable-debug-command", "yes"),
+    ];
+    generous
+        .iter()
+        .chain(directives)
+        .try_for_each(|(name, value)| config.set(name, value))?;
     let mut engine = Engine::builder().config(config).build()?;
     engine.import(locate(file)?)?;
     Ok(engine)
@@ -64,9 +77,19 @@ fn run(action: Action) -> Outcome<String> {
     match action {
         Action::Check { file } => load(&file, &[]).map(|_| format!("{file:?} is sound\n")),
         Action::Summary { file } => summary::describe(&mut load(&file, &[])?),
-        Action::Convert { file, output, format, dialect } => {
-            let mut engine = load(&file, &[("snapshot-format", &format), ("rdb-dialect", &dialect)])?;
-            engine.export(&output).map_err(|cause| format!("cannot write {output:?}: {cause}"))?;
+        Action::Convert {
+            file,
+            output,
+            format,
+            dialect,
+        } => {
+            let mut engine = load(
+                &file,
+                &[("snapshot-format", &format), ("rdb-dialect", &dialect)],
+            )?;
+            engine
+                .export(&output)
+                .map_err(|cause| format!("cannot write {output:?}: {cause}"))?;
             Ok(format!("wrote {output:?}\n"))
         }
         Action::Repair { file } => repair::repair(&locate(&file)?),
@@ -80,7 +103,9 @@ fn main() -> ExitCode {
         .without_time()
         .with_writer(std::io::stderr)
         .init();
-    match run(Action::parse()).and_then(|report| Ok(std::io::stdout().write_all(report.as_bytes())?)) {
+    match run(Action::parse())
+        .and_then(|report| Ok(std::io::stdout().write_all(report.as_bytes())?))
+    {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("mortise-file: {error}");

@@ -50,7 +50,8 @@ fn tally(engine: &mut Engine, db: &str, tallies: &mut BTreeMap<String, Tally>) -
         for key in keys {
             let Value::Bulk(key) = key else { continue };
             let type_name = text(engine.execute(&[b"TYPE", &key[..]]))?;
-            let Value::Int(size @ 0..) = engine.execute(&[measure(&type_name).0.as_bytes(), &key]) else {
+            let Value::Int(size @ 0..) = engine.execute(&[measure(&type_name).0.as_bytes(), &key])
+            else {
                 continue;
             };
             if type_name != "none" {
@@ -74,20 +75,40 @@ pub(crate) fn describe(engine: &mut Engine) -> Outcome<String> {
     let (mut report, mut tallies) = (String::new(), BTreeMap::new());
     let databases = |engine: &mut Engine| text(engine.execute(&["INFO", "keyspace"]));
     // This removes the keys that are due, so it comes before the counts.
-    for (db, _) in databases(engine)?.lines().filter_map(|line| line.strip_prefix("db")?.split_once(':')) {
+    for (db, _) in databases(engine)?
+        .lines()
+        .filter_map(|line| line.strip_prefix("db")?.split_once(':'))
+    {
         tally(engine, db, &mut tallies)?;
     }
-    for (db, counts) in databases(engine)?.lines().filter_map(|line| line.strip_prefix("db")?.split_once(':'))
+    for (db, counts) in databases(engine)?
+        .lines()
+        .filter_map(|line| line.strip_prefix("db")?.split_once(':'))
     {
         if let [_, keys, _, volatile, ..] = counts.split(['=', ',']).collect::<Vec<_>>()[..] {
-            writeln!(report, "database {db}: {keys} keys, {volatile} with a deadline")?;
+            writeln!(
+                report,
+                "database {db}: {keys} keys, {volatile} with a deadline"
+            )?;
         }
     }
-    for (type_name, Tally { keys, size, biggest }) in tallies {
+    for (
+        type_name,
+        Tally {
+            keys,
+            size,
+            biggest,
+        },
+    ) in tallies
+    {
         let unit = measure(&type_name).1;
         writeln!(report, "{type_name}: {keys} keys, {size} {unit}")?;
         for (size, db, key) in biggest {
-            writeln!(report, "  {size} {unit} in \"{}\" of database {db}", key.escape_ascii())?;
+            writeln!(
+                report,
+                "  {size} {unit} in \"{}\" of database {db}",
+                key.escape_ascii()
+            )?;
         }
     }
     let Value::Array(libraries) = engine.execute(&["FUNCTION", "LIST"]) else {

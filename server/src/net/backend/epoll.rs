@@ -38,17 +38,31 @@ pub(super) struct Epoll {
 
 impl Epoll {
     pub(super) fn new() -> io::Result<Self> {
-        Ok(Self { poll: Poll::new()?, events: Events::with_capacity(1024), peers: Slab::new(), readable: Vec::new(), writable: Vec::new(), buffer: vec![0; READ_SIZE].into() })
+        Ok(Self {
+            poll: Poll::new()?,
+            events: Events::with_capacity(1024),
+            peers: Slab::new(),
+            readable: Vec::new(),
+            writable: Vec::new(),
+            buffer: vec![0; READ_SIZE].into(),
+        })
     }
 
     /// Returns whether it reported anything.
     fn write(&mut self, report: &mut dyn FnMut(Event<'_>)) -> bool {
         let mut has_reported = false;
         for token in self.writable.drain(..) {
-            let Some(peer) = self.peers.get_mut(token) else { continue };
+            let Some(peer) = self.peers.get_mut(token) else {
+                continue;
+            };
             while let Some(mut outgoing) = peer.outgoing.take() {
-                match peer.socket.send_with_flags(outgoing.rest(), libc::MSG_NOSIGNAL) {
-                    Ok(len) if len == outgoing.rest().len() => report(Event::Sent(token, outgoing.buffer)),
+                match peer
+                    .socket
+                    .send_with_flags(outgoing.rest(), libc::MSG_NOSIGNAL)
+                {
+                    Ok(len) if len == outgoing.rest().len() => {
+                        report(Event::Sent(token, outgoing.buffer))
+                    }
                     Ok(len) => {
                         report(Event::Sending(token));
                         outgoing.sent += len;
@@ -107,7 +121,9 @@ impl Backend for Epoll {
             mio::Token(self.peers.vacant_key()),
             Interest::READABLE | Interest::WRITABLE | Interest::PRIORITY,
         );
-        self.poll.registry().register(&mut SourceFd(&socket.as_raw_fd()), token, interest)?;
+        self.poll
+            .registry()
+            .register(&mut SourceFd(&socket.as_raw_fd()), token, interest)?;
         Ok(self.peers.insert(Peer {
             socket,
             outgoing: None,
@@ -133,8 +149,15 @@ impl Backend for Epoll {
     }
 
     fn wait(&mut self, timeout: Duration, report: &mut dyn FnMut(Event<'_>)) -> io::Result<()> {
-        let has_events = self.write(report) || self.readable.iter().any(|&token| !self.peers[token].is_paused);
-        match self.poll.poll(&mut self.events, Some(if has_events { Duration::ZERO } else { timeout })) {
+        let has_events = self.write(report)
+            || self
+                .readable
+                .iter()
+                .any(|&token| !self.peers[token].is_paused);
+        match self.poll.poll(
+            &mut self.events,
+            Some(if has_events { Duration::ZERO } else { timeout }),
+        ) {
             Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
             _ => {}
         }
@@ -144,7 +167,9 @@ impl Backend for Epoll {
                 continue;
             };
             peer.must_drain |= event.is_read_closed() || event.is_error() || event.is_priority();
-            if (event.is_readable() || peer.must_drain) && !std::mem::replace(&mut peer.is_readable, true) {
+            if (event.is_readable() || peer.must_drain)
+                && !std::mem::replace(&mut peer.is_readable, true)
+            {
                 self.readable.push(event.token().0);
             }
             if peer.outgoing.is_some() {

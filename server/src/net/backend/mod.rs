@@ -72,9 +72,14 @@ pub(crate) fn open(choice: IoBackend) -> io::Result<Box<dyn Backend>> {
     if choice != IoBackend::Epoll {
         match uring::Uring::new() {
             Ok(uring) => return Ok(Box::new(uring)),
-            Err(error) if choice == IoBackend::Auto => tracing::info!("io_uring is not available: {error}"),
+            Err(error) if choice == IoBackend::Auto => {
+                tracing::info!("io_uring is not available: {error}")
+            }
             Err(error) => {
-                return Err(io::Error::new(error.kind(), format!("io_uring is not available: {error}")));
+                return Err(io::Error::new(
+                    error.kind(),
+                    format!("io_uring is not available: {error}"),
+                ));
             }
         }
     }

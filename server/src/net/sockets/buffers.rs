@@ -55,7 +55,10 @@ impl Buffers {
     pub(super) fn parse(&mut self, max_bulk_len: usize, is_unauthenticated: bool) -> bool {
         if self.is_unparsed {
             self.requests.set_stranger(is_unauthenticated);
-            self.fault = self.requests.parse(&mut self.input[self.start..], max_bulk_len).err();
+            self.fault = self
+                .requests
+                .parse(&mut self.input[self.start..], max_bulk_len)
+                .err();
             self.is_unparsed = self.requests.is_full() && self.fault.is_none();
         }
         if self.requests.is_empty() {
@@ -67,7 +70,10 @@ impl Buffers {
 
     /// Resumes parsing, if it stopped at the limits for unauthenticated clients.
     pub(super) fn on_authenticated(&mut self) {
-        self.is_unparsed |= self.fault.take_if(|fault| fault.is_for_strangers()).is_some();
+        self.is_unparsed |= self
+            .fault
+            .take_if(|fault| fault.is_for_strangers())
+            .is_some();
     }
 
     pub(super) fn input_room(&self) -> usize {
@@ -121,7 +127,12 @@ impl Buffers {
         }
         interim.input.clear();
         interim.requests.clear();
-        (interim.start, interim.next, interim.fault, interim.is_unparsed) = Default::default();
+        (
+            interim.start,
+            interim.next,
+            interim.fault,
+            interim.is_unparsed,
+        ) = Default::default();
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -157,7 +168,9 @@ impl Spares {
     /// The memory that each thread with sockets may keep in spares.
     pub(super) fn allowance(config: &Config) -> usize {
         let threads = (config.io_threads() - 1).max(1);
-        config.maxmemory().map_or(usize::MAX, |limit| LARGEST_SPARE.max(limit / SPARE_SHARE) / threads)
+        config.maxmemory().map_or(usize::MAX, |limit| {
+            LARGEST_SPARE.max(limit / SPARE_SHARE) / threads
+        })
     }
 
     pub(super) fn limit(&mut self, max_bytes: usize) {
@@ -172,11 +185,17 @@ impl Spares {
     }
 
     pub(super) fn take_set(&mut self) -> Box<Buffers> {
-        self.sets.pop().inspect(|set| self.bytes -= set.heap_bytes()).unwrap_or_default()
+        self.sets
+            .pop()
+            .inspect(|set| self.bytes -= set.heap_bytes())
+            .unwrap_or_default()
     }
 
     pub(super) fn take_output(&mut self) -> Vec<u8> {
-        self.outputs.pop().inspect(|output| self.bytes -= output.capacity()).unwrap_or_default()
+        self.outputs
+            .pop()
+            .inspect(|output| self.bytes -= output.capacity())
+            .unwrap_or_default()
     }
 
     pub(super) fn keep_set(&mut self, set: Box<Buffers>) {

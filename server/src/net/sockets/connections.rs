@@ -11,7 +11,7 @@ use mortise_engine::{ConnectionInfo, Load, OutputLimit, SessionId, SessionState}
 
 use super::buffers::{Buffers, Spares, resident};
 use super::large_output::LargeOutput;
-use super::{Disconnect, Limits, BatchSize, SessionStatus};
+use super::{BatchSize, Disconnect, Limits, SessionStatus};
 use crate::net::backend::{Chunk, Token};
 use crate::net::tls::Tls;
 
@@ -96,7 +96,10 @@ impl Connection {
 
     pub(super) fn unsent(&self) -> usize {
         self.sending()
-            + self.buffers.as_ref().map_or(0, |buffers| buffers.output.len() + buffers.shared.len())
+            + self
+                .buffers
+                .as_ref()
+                .map_or(0, |buffers| buffers.output.len() + buffers.shared.len())
     }
 
     /// The output that has left its buffers, and has not been sent.
@@ -106,20 +109,32 @@ impl Connection {
 
     /// Whether its next command can run, as far as its buffers and its output decide.
     fn has_runnable_command(&self) -> bool {
-        self.buffers.as_ref().is_some_and(|buffers| buffers.can_run()) && self.sending() < SENDING_BUDGET
+        self.buffers
+            .as_ref()
+            .is_some_and(|buffers| buffers.can_run())
+            && self.sending() < SENDING_BUDGET
     }
 
     /// The next chunk of its output, before any encryption.
     fn next_chunk(&mut self, spares: &mut Spares) -> Option<Chunk> {
         if self.large.is_none() {
-            let buffers = self.buffers.as_mut().filter(|buffers| !buffers.output.is_empty())?;
+            let buffers = self
+                .buffers
+                .as_mut()
+                .filter(|buffers| !buffers.output.is_empty())?;
             let output = std::mem::replace(&mut buffers.output, spares.take_output());
             if buffers.shared.is_empty() {
                 return Some(Chunk::Owned(output));
             }
-            self.large = Some(Box::new(LargeOutput::new(output, std::mem::take(&mut buffers.shared))));
+            self.large = Some(Box::new(LargeOutput::new(
+                output,
+                std::mem::take(&mut buffers.shared),
+            )));
         }
-        let chunk = self.large.as_mut()?.take(self.tls.is_some(), || spares.take_output());
+        let chunk = self
+            .large
+            .as_mut()?
+            .take(self.tls.is_some(), || spares.take_output());
         self.large.take_if(|large| large.len() == 0);
         Some(chunk)
     }
@@ -131,8 +146,11 @@ impl Connection {
         load.memory = self.counted + self.referenced;
         load.sending = self.in_flight;
         load.send_buffer = self.in_flight_bytes;
-        load.input_room =
-            self.in_engine.input_room + self.buffers.as_ref().map_or(0, |buffers| buffers.input_room());
+        load.input_room = self.in_engine.input_room
+            + self
+                .buffers
+                .as_ref()
+                .map_or(0, |buffers| buffers.input_room());
         load
     }
 
@@ -140,7 +158,9 @@ impl Connection {
         self.state = status.state;
         self.output_limit = status.output_limit;
         self.is_unauthenticated = status.is_unauthenticated;
-        if !status.is_unauthenticated && let Some(buffers) = &mut self.buffers {
+        if !status.is_unauthenticated
+            && let Some(buffers) = &mut self.buffers
+        {
             buffers.on_authenticated();
         }
     }
@@ -148,7 +168,11 @@ impl Connection {
     /// Takes bytes from its socket. It has buffers.
     pub(super) fn receive(&mut self, bytes: &[u8]) {
         let buffers = self.buffers.get_or_insert_default();
-        match self.tls.as_mut().map(|tls| tls.decrypt(bytes, |text| buffers.receive(text))) {
+        match self
+            .tls
+            .as_mut()
+            .map(|tls| tls.decrypt(bytes, |text| buffers.receive(text)))
+        {
             None => buffers.receive(bytes),
             Some(Ok(has_ended)) => self.has_ended |= has_ended,
             Some(Err(error)) => {
@@ -161,10 +185,13 @@ impl Connection {
     /// Whether it has more unsent output than it may.
     pub(super) fn is_over_output_limit(&mut self) -> bool {
         let (unsent, limit) = (self.unsent(), self.output_limit);
-        self.slow_since =
-            (1..=unsent).contains(&limit.soft).then(|| self.slow_since.unwrap_or_else(Instant::now));
+        self.slow_since = (1..=unsent)
+            .contains(&limit.soft)
+            .then(|| self.slow_since.unwrap_or_else(Instant::now));
         (1..=unsent).contains(&limit.hard)
-            || self.soft_limit_timeout().is_some_and(|soft_limit_timeout| soft_limit_timeout <= Instant::now())
+            || self
+                .soft_limit_timeout()
+                .is_some_and(|soft_limit_timeout| soft_limit_timeout <= Instant::now())
     }
 
     /// When it will have been over the soft limit for too long.
@@ -181,8 +208,9 @@ impl Connection {
                 && !self.awaits_engine()
                 && !self.can_run();
         }
-        let has_several =
-            |buffers: &mut Buffers| buffers.parse(limits.max_bulk_len, false) && buffers.parsed() > 1;
+        let has_several = |buffers: &mut Buffers| {
+            buffers.parse(limits.max_bulk_len, false) && buffers.parsed() > 1
+        };
         self.unread() > limits.max_unread
             && self.is_open()
             && !(self.is_ahead()
@@ -198,7 +226,10 @@ impl Connection {
     }
 
     pub(super) fn is_open(&self) -> bool {
-        matches!(self.state, SessionState::Ready | SessionState::Parked | SessionState::Held)
+        matches!(
+            self.state,
+            SessionState::Ready | SessionState::Parked | SessionState::Held
+        )
     }
 
     pub(super) fn has_request_batches(&self) -> bool {
@@ -227,8 +258,9 @@ impl Connection {
     /// Hands over its buffers, if they hold a complete command that can run now.
     pub(super) fn take_batch(&mut self, max_bulk_len: usize) -> Option<(Box<Buffers>, BatchSize)> {
         let can_run = self.can_run();
-        let buffers =
-            self.buffers.take_if(|buffers| can_run && buffers.parse(max_bulk_len, self.is_unauthenticated))?;
+        let buffers = self
+            .buffers
+            .take_if(|buffers| can_run && buffers.parse(max_bulk_len, self.is_unauthenticated))?;
         let size = BatchSize {
             unread: buffers.unread(),
             input_room: buffers.input_room(),
@@ -269,7 +301,8 @@ impl Connections {
         let index = connection.session.index();
         self.tokens.resize(self.tokens.len().max(index + 1), 0);
         self.tokens[index] = token;
-        self.by_token.resize_with(self.by_token.len().max(token + 1), || None);
+        self.by_token
+            .resize_with(self.by_token.len().max(token + 1), || None);
         self.by_token[token] = Some(connection);
         self.len += 1;
     }
@@ -283,7 +316,9 @@ impl Connections {
     }
 
     pub(super) fn get_mut(&mut self, token: Token) -> &mut Connection {
-        self.by_token[token].as_mut().expect("no token of a closed connection is kept")
+        self.by_token[token]
+            .as_mut()
+            .expect("no token of a closed connection is kept")
     }
 
     /// A session's connection, unless it has closed and the engine does not know yet.
@@ -304,7 +339,10 @@ impl Connections {
     /// Queues every connection that is over its soft output limit.
     pub(super) fn enqueue_slow(&mut self) {
         for token in 0..self.by_token.len() {
-            if self.by_token[token].as_ref().is_some_and(|connection| connection.slow_since.is_some()) {
+            if self.by_token[token]
+                .as_ref()
+                .is_some_and(|connection| connection.slow_since.is_some())
+            {
                 self.enqueue(token);
             }
         }
@@ -318,7 +356,9 @@ impl Connections {
     /// Moves the connections that need attention to `tokens`, which is empty.
     pub(super) fn take_listed(&mut self, tokens: &mut Vec<Token>) {
         std::mem::swap(&mut self.listed, tokens);
-        tokens.iter().for_each(|&token| self.get_mut(token).is_listed = false);
+        tokens
+            .iter()
+            .for_each(|&token| self.get_mut(token).is_listed = false);
     }
 
     /// A connection's buffers, which are spare ones if it had none.
@@ -349,12 +389,21 @@ impl Connections {
     pub(super) fn take_output(&mut self, token: Token) -> Option<Chunk> {
         let connection = self.by_token[token].as_mut()?;
         let is_free = connection.in_flight == 0;
-        let mut output = if is_free { connection.next_chunk(&mut self.spares) } else { None };
-        let is_last =
-            connection.state == SessionState::Closing && !connection.has_request_batches() && connection.unsent() == 0;
+        let mut output = if is_free {
+            connection.next_chunk(&mut self.spares)
+        } else {
+            None
+        };
+        let is_last = connection.state == SessionState::Closing
+            && !connection.has_request_batches()
+            && connection.unsent() == 0;
         if let Some(tls) = connection.tls.as_mut().filter(|_| is_free) {
             let mut encrypted = self.spares.take_output();
-            tls.encrypt(output.as_deref().unwrap_or_default(), is_last, &mut encrypted);
+            tls.encrypt(
+                output.as_deref().unwrap_or_default(),
+                is_last,
+                &mut encrypted,
+            );
             if let Some(Chunk::Owned(plain)) = output.take() {
                 self.spares.keep_output(plain);
             }
@@ -366,7 +415,11 @@ impl Connections {
         }
         if let Some(output) = &output {
             connection.in_flight = output.len();
-            connection.in_flight_bytes = if let Chunk::Owned(buffer) = output { resident(buffer) } else { 0 };
+            connection.in_flight_bytes = if let Chunk::Owned(buffer) = output {
+                resident(buffer)
+            } else {
+                0
+            };
             connection.info.load.most_sent = connection.info.load.most_sent.max(output.len());
         }
         if let Some(emptied) = connection.buffers.take_if(|buffers| buffers.is_empty()) {
@@ -390,12 +443,27 @@ impl Connections {
         let connection = self.get_mut(token);
         let bytes = connection.in_flight_bytes
             + connection.in_engine.heap_bytes
-            + connection.large.as_ref().map_or(0, |large| resident(large.buffer()))
-            + connection.buffers.as_ref().map_or(0, |buffers| buffers.heap_bytes());
+            + connection
+                .large
+                .as_ref()
+                .map_or(0, |large| resident(large.buffer()))
+            + connection
+                .buffers
+                .as_ref()
+                .map_or(0, |buffers| buffers.heap_bytes());
         let before = std::mem::replace(&mut connection.counted, bytes);
-        let referenced = if connection.in_flight_bytes == 0 { connection.in_flight } else { 0 }
-            + connection.large.as_ref().map_or(0, |large| large.shared_len())
-            + connection.buffers.as_ref().map_or(0, |buffers| buffers.shared.len());
+        let referenced = if connection.in_flight_bytes == 0 {
+            connection.in_flight
+        } else {
+            0
+        } + connection
+            .large
+            .as_ref()
+            .map_or(0, |large| large.shared_len())
+            + connection
+                .buffers
+                .as_ref()
+                .map_or(0, |buffers| buffers.shared.len());
         let referenced_before = std::mem::replace(&mut connection.referenced, referenced);
         self.held_bytes = self.held_bytes - before + bytes;
         self.referenced_bytes = self.referenced_bytes - referenced_before + referenced;

@@ -18,7 +18,11 @@ pub(super) struct LargeOutput {
 
 impl LargeOutput {
     pub(super) fn new(buffer: Vec<u8>, parts: SharedParts) -> Self {
-        Self { buffer, taken: 0, parts }
+        Self {
+            buffer,
+            taken: 0,
+            parts,
+        }
     }
 
     /// The bytes that have not been taken.
@@ -38,17 +42,22 @@ impl LargeOutput {
     /// the buffer that `spare` gives.
     pub(super) fn take(&mut self, must_copy: bool, spare: impl FnOnce() -> Vec<u8>) -> Chunk {
         let Some(part) = self.parts.first().filter(|part| part.offset == self.taken) else {
-            let end =
-                self.parts.first().map_or(self.buffer.len(), |part| part.offset).min(self.taken + WINDOW);
+            let end = self
+                .parts
+                .first()
+                .map_or(self.buffer.len(), |part| part.offset)
+                .min(self.taken + WINDOW);
             let mut copy = spare();
             copy.extend_from_slice(&self.buffer[self.taken..end]);
             self.taken = end;
             return Chunk::Owned(copy);
         };
         let chunk = match part {
-            SharedPart { string: SharedString::Whole(bytes), range, .. } if !must_copy => {
-                Chunk::Shared(Arc::clone(bytes), range.clone())
-            }
+            SharedPart {
+                string: SharedString::Whole(bytes),
+                range,
+                ..
+            } if !must_copy => Chunk::Shared(Arc::clone(bytes), range.clone()),
             _ => {
                 let mut copy = spare();
                 part.copy_to(part.range.len().min(WINDOW), &mut copy);

@@ -23,14 +23,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use buffers::{Buffers, Spares};
-use mortise_engine::{Config, ConnectionInfo, FrontInfo, OutputLimit, Reception, SessionId, SessionState, Turn};
-use socket2::Socket;
+use mortise_engine::{
+    Config, ConnectionInfo, FrontInfo, OutputLimit, Reception, SessionId, SessionState, Turn,
+};
 use reactor::Reactor;
+use socket2::Socket;
 use threads::Threads;
 
 use crate::net::backend::{self, Token};
-use crate::net::waker::Waker;
 use crate::net::tls::Tls;
+use crate::net::waker::Waker;
 use crate::settings::Settings;
 
 /// A round is a [`wait`](Self::wait), a [`collect`](Self::collect), the engine's answers, and a [`flush`](Self::flush).
@@ -86,9 +88,17 @@ pub(crate) trait Sockets {
 }
 
 /// `waker` wakes the thread that calls this.
-pub(crate) fn open(settings: &Settings, limits: Limits, waker: &Arc<Waker>) -> io::Result<Box<dyn Sockets>> {
+pub(crate) fn open(
+    settings: &Settings,
+    limits: Limits,
+    waker: &Arc<Waker>,
+) -> io::Result<Box<dyn Sockets>> {
     Ok(match settings.io_threads {
-        1 => Box::new(Reactor::new(backend::open(settings.io_backend)?, None, limits)),
+        1 => Box::new(Reactor::new(
+            backend::open(settings.io_backend)?,
+            None,
+            limits,
+        )),
         _ => Box::new(Threads::start(settings, limits, waker)?),
     })
 }
@@ -153,7 +163,11 @@ pub(crate) struct SessionStatus {
 
 impl SessionStatus {
     pub(crate) fn of(engine: &Reception<'_>, session: SessionId, state: SessionState) -> Self {
-        Self { state, output_limit: engine.output_limit(session), is_unauthenticated: engine.is_stranger(session) }
+        Self {
+            state,
+            output_limit: engine.output_limit(session),
+            is_unauthenticated: engine.is_stranger(session),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use mortise_engine::{ConnectionInfo, FrontInfo, SessionId, SessionState, ThreadI
 use mortise_persistence::resp::{Protocol, ReplyWriter};
 
 use super::connections::{Connection, Connections, Gauge};
-use super::{Inbound, Disconnect, Limits, RequestBatch, NewConnection, Sockets, SessionStatus};
+use super::{Disconnect, Inbound, Limits, NewConnection, RequestBatch, SessionStatus, Sockets};
 use crate::net::backend::{Backend, Event, Token};
 
 /// How long pending replies get to be sent at shutdown.
@@ -61,7 +61,17 @@ pub(super) struct Reactor {
 
 impl Reactor {
     pub(super) fn new(backend: Box<dyn Backend>, worker: Option<usize>, limits: Limits) -> Self {
-        Self { backend, connections: Connections::default(), worker, limits, traffic: Traffic::default(), has_sends: false, closing: Vec::new(), next_timeout: None, tokens: Vec::new() }
+        Self {
+            backend,
+            connections: Connections::default(),
+            worker,
+            limits,
+            traffic: Traffic::default(),
+            has_sends: false,
+            closing: Vec::new(),
+            next_timeout: None,
+            tokens: Vec::new(),
+        }
     }
 
     pub(super) fn traffic(&self) -> Traffic {
@@ -87,9 +97,18 @@ impl Reactor {
         // On an I/O thread, earlier output stays behind: the thread goes on sending, and may get
         // deliveries, while the engine has the batch.
         if self.worker.is_some() && !buffers.output.is_empty() {
-            std::mem::swap(&mut buffers.output, &mut self.connections.buffers(token).output);
+            std::mem::swap(
+                &mut buffers.output,
+                &mut self.connections.buffers(token).output,
+            );
         }
-        Some(RequestBatch { session, buffers, worker: self.worker, token, size })
+        Some(RequestBatch {
+            session,
+            buffers,
+            worker: self.worker,
+            token,
+            size,
+        })
     }
 }
 
@@ -97,7 +116,10 @@ impl Reactor {
 /// error.
 fn close_if_needed(connection: &mut Connection, traffic: &mut Traffic) {
     if connection.state != SessionState::Dropped && connection.is_over_output_limit() {
-        tracing::warn!("closing {}: its output is over client-output-buffer-limit", connection.info.peer);
+        tracing::warn!(
+            "closing {}: its output is over client-output-buffer-limit",
+            connection.info.peer
+        );
         connection.state = SessionState::Dropped;
         traffic.output_overflows += 1;
     } else if connection.state == SessionState::Ready && !connection.awaits_engine() {
@@ -107,7 +129,10 @@ fn close_if_needed(connection: &mut Connection, traffic: &mut Traffic) {
             ReplyWriter::new(&mut buffers.output, Protocol::Resp2).error(format!("ERR {fault}"));
             connection.state = SessionState::Closing;
         } else if connection.has_ended
-            && !connection.buffers.as_ref().is_some_and(|buffers| buffers.has_commands())
+            && !connection
+                .buffers
+                .as_ref()
+                .is_some_and(|buffers| buffers.has_commands())
         {
             connection.state = SessionState::Closing;
         }
@@ -123,20 +148,42 @@ impl Sockets for Reactor {
         self.backend.watch(fd)
     }
 
-    fn adopt(&mut self, NewConnection { socket, session, info, tls, status }: NewConnection) -> io::Result<()> {
+    fn adopt(
+        &mut self,
+        NewConnection {
+            socket,
+            session,
+            info,
+            tls,
+            status,
+        }: NewConnection,
+    ) -> io::Result<()> {
         let token = self.backend.adopt(socket)?;
-        self.connections.insert(token, Connection::new(session, info, tls, status));
+        self.connections
+            .insert(token, Connection::new(session, info, tls, status));
         Ok(())
     }
 
     fn wait(&mut self, timeout: Duration, on_readable: &mut dyn FnMut(RawFd)) -> io::Result<()> {
-        let until_timeout = self.next_timeout.map_or(timeout, |time| time.saturating_duration_since(Instant::now()));
-        if self.next_timeout.take_if(|time| *time <= Instant::now()).is_some() {
+        let until_timeout = self.next_timeout.map_or(timeout, |time| {
+            time.saturating_duration_since(Instant::now())
+        });
+        if self
+            .next_timeout
+            .take_if(|time| *time <= Instant::now())
+            .is_some()
+        {
             self.connections.enqueue_slow();
         }
-        let timeout = if self.has_work() { Duration::ZERO } else { timeout.min(until_timeout) };
+        let timeout = if self.has_work() {
+            Duration::ZERO
+        } else {
+            timeout.min(until_timeout)
+        };
         self.has_sends = false;
-        self.closing.drain(..).for_each(|token| self.backend.close(token));
+        self.closing
+            .drain(..)
+            .for_each(|token| self.backend.close(token));
         let (connections, traffic) = (&mut self.connections, &mut self.traffic);
         let now = std::cell::LazyCell::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         self.backend.wait(timeout, &mut |event| match event {
@@ -190,7 +237,8 @@ impl Sockets for Reactor {
     }
 
     fn return_batch(&mut self, batch: RequestBatch, status: SessionStatus) {
-        self.connections.restore(batch.token, batch.buffers, batch.size);
+        self.connections
+            .restore(batch.token, batch.buffers, batch.size);
         let connection = self.connections.enqueue(batch.token);
         if connection.is_open() {
             connection.set_status(status);
@@ -198,8 +246,13 @@ impl Sockets for Reactor {
     }
 
     fn deliver(&mut self, session: SessionId, bytes: &[u8], status: SessionStatus) {
-        let Some((token, _)) = self.connections.find(session) else { return };
-        self.connections.buffers(token).output.extend_from_slice(bytes);
+        let Some((token, _)) = self.connections.find(session) else {
+            return;
+        };
+        self.connections
+            .buffers(token)
+            .output
+            .extend_from_slice(bytes);
         let connection = self.connections.enqueue(token);
         if connection.is_open() || status.state == SessionState::Dropped {
             connection.set_status(status);
@@ -230,8 +283,15 @@ impl Sockets for Reactor {
             }
             self.connections.recount(token);
             let connection = self.connections.get_mut(token);
-            connection.gauge.iter().for_each(|gauge| gauge.store(connection.load()));
-            self.next_timeout = self.next_timeout.into_iter().chain(connection.soft_limit_timeout()).min();
+            connection
+                .gauge
+                .iter()
+                .for_each(|gauge| gauge.store(connection.load()));
+            self.next_timeout = self
+                .next_timeout
+                .into_iter()
+                .chain(connection.soft_limit_timeout())
+                .min();
             self.backend.pause(token, connection.is_ahead());
             disconnects.extend(connection.disconnect());
             match connection.state {
@@ -250,7 +310,10 @@ impl Sockets for Reactor {
         let started = Instant::now();
         self.flush(&mut Vec::new());
         while started.elapsed() < SHUTDOWN_FLUSH_TIMEOUT
-            && self.connections.iter().any(|connection| connection.in_flight > 0)
+            && self
+                .connections
+                .iter()
+                .any(|connection| connection.in_flight > 0)
         {
             self.wait(SHUTDOWN_FLUSH_TIMEOUT / 10, &mut |_| {})?;
             self.flush(&mut Vec::new());

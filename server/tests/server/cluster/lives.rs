@@ -12,8 +12,12 @@ impl Cluster {
     fn manage(&mut self, arguments: &str) -> String {
         self.check_addresses();
         let mut command = redis_program("redis-cli");
-        let output =
-            command.arg("--cluster").args(arguments.split(' ')).arg("--cluster-yes").output().unwrap();
+        let output = command
+            .arg("--cluster")
+            .args(arguments.split(' '))
+            .arg("--cluster-yes")
+            .output()
+            .unwrap();
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert!(
             output.status.success() && !text.contains("[ERR]") && !text.contains("[WARNING] Node"),
@@ -26,7 +30,8 @@ impl Cluster {
         self.await_agreement();
         let text = self.manage(&format!("check {}", self[0].address()));
         assert!(
-            text.contains("All nodes agree about slots") && text.contains("All 16384 slots covered"),
+            text.contains("All nodes agree about slots")
+                && text.contains("All 16384 slots covered"),
             "{text}"
         );
     }
@@ -35,7 +40,10 @@ impl Cluster {
     fn while_writing(&mut self, name: &str, work: impl FnOnce(&mut Self)) {
         self.check_addresses();
         let mut writer = Command::new("python3")
-            .args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/applications/sharded.py"), name])
+            .args([
+                concat!(env!("CARGO_MANIFEST_DIR"), "/tests/applications/sharded.py"),
+                name,
+            ])
             .args(self.0.iter().map(|member| member.node.port.to_string()))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -66,7 +74,11 @@ impl Cluster {
         assert!(keys != "0");
         let info = self[primary].text("INFO replication");
         let offset = |info: &str| -> u64 {
-            info.lines().find_map(|line| line.strip_prefix("master_repl_offset:")).unwrap().parse().unwrap()
+            info.lines()
+                .find_map(|line| line.strip_prefix("master_repl_offset:"))
+                .unwrap()
+                .parse()
+                .unwrap()
         };
         assert!((0..6000).any(|_| {
             std::thread::sleep(std::time::Duration::from_millis(5));
@@ -90,25 +102,39 @@ impl Cluster {
 fn live(kinds: [Kind; 6]) {
     let mut cluster = Cluster::new(&kinds);
     let addresses: Vec<_> = cluster.0.iter().map(|member| member.address()).collect();
-    cluster.manage(&format!("create {} --cluster-replicas 1", addresses.join(" ")));
+    cluster.manage(&format!(
+        "create {} --cluster-replicas 1",
+        addresses.join(" ")
+    ));
     cluster.check();
 
     cluster.while_writing("reshard", |cluster| {
         for (from, to) in [(0, 1), (1, 2), (2, 0)] {
-            let ids = format!("--cluster-from {} --cluster-to {}", cluster[from].id, cluster[to].id);
-            cluster
-                .manage(&format!("reshard {} {ids} --cluster-slots 60 --cluster-pipeline 3", addresses[0]));
+            let ids = format!(
+                "--cluster-from {} --cluster-to {}",
+                cluster[from].id, cluster[to].id
+            );
+            cluster.manage(&format!(
+                "reshard {} {ids} --cluster-slots 60 --cluster-pipeline 3",
+                addresses[0]
+            ));
             cluster.check();
         }
     });
     for member in &mut cluster.0[..3] {
-        assert!(member.text("INFO commandstats").contains("cmdstat_restore-asking"));
+        assert!(
+            member
+                .text("INFO commandstats")
+                .contains("cmdstat_restore-asking")
+        );
     }
 
     let pairs = cluster.pairs();
     assert_eq!(pairs.len(), 3);
-    let (primary, replica) =
-        pairs.into_iter().max_by_key(|&(one, other)| kinds[one] != kinds[other]).unwrap();
+    let (primary, replica) = pairs
+        .into_iter()
+        .max_by_key(|&(one, other)| kinds[one] != kinds[other])
+        .unwrap();
     cluster.replace(primary, replica);
     cluster.replace(replica, primary);
     cluster.while_writing("failover", |cluster| {
@@ -118,28 +144,54 @@ fn live(kinds: [Kind; 6]) {
             cluster.check();
         }
     });
-    cluster.pairs().into_iter().for_each(|(primary, replica)| _ = cluster.await_copy(primary, replica));
+    cluster
+        .pairs()
+        .into_iter()
+        .for_each(|(primary, replica)| _ = cluster.await_copy(primary, replica));
 
-    let mut listeners: Vec<_> =
-        cluster.0.iter().map(|member| crate::harness::Client::await_port(member.node.port)).collect();
-    listeners.iter_mut().for_each(|listener| listener.run_all("SUBSCRIBE news"));
+    let mut listeners: Vec<_> = cluster
+        .0
+        .iter()
+        .map(|member| crate::harness::Client::await_port(member.node.port))
+        .collect();
+    listeners
+        .iter_mut()
+        .for_each(|listener| listener.run_all("SUBSCRIBE news"));
     for index in 0..6 {
-        assert_eq!(cluster[index].client.run(&format!("PUBLISH news {index}")), "1");
+        assert_eq!(
+            cluster[index].client.run(&format!("PUBLISH news {index}")),
+            "1"
+        );
         for listener in &mut listeners {
-            assert_eq!(listener.read().to_string(), format!(r#"["message", "news", "{index}"]"#));
+            assert_eq!(
+                listener.read().to_string(),
+                format!(r#"["message", "news", "{index}"]"#)
+            );
         }
     }
 
     // A node leaves, and comes back as a replica.
-    cluster.manage(&format!("del-node {} {}", addresses[primary], cluster[replica].id));
+    cluster.manage(&format!(
+        "del-node {} {}",
+        addresses[primary], cluster[replica].id
+    ));
     assert_eq!(
-        [cluster[replica].client.run("DBSIZE"), cluster[replica].view().len().to_string()],
+        [
+            cluster[replica].client.run("DBSIZE"),
+            cluster[replica].view().len().to_string()
+        ],
         ["0", "1"]
     );
     cluster[replica].client.run_all("CLUSTER RESET HARD");
     cluster[replica].id = cluster[replica].text("CLUSTER MYID");
-    let flags = format!("--cluster-slave --cluster-master-id {}", cluster[primary].id);
-    cluster.manage(&format!("add-node {} {} {flags}", addresses[replica], addresses[primary]));
+    let flags = format!(
+        "--cluster-slave --cluster-master-id {}",
+        cluster[primary].id
+    );
+    cluster.manage(&format!(
+        "add-node {} {} {flags}",
+        addresses[replica], addresses[primary]
+    ));
     cluster.check();
     cluster.await_copy(primary, replica);
 }
@@ -166,6 +218,9 @@ fn a_node_goes_from_redis_to_mortise_and_back_with_its_files() {
         cluster[0].kind = kind;
         cluster[0].restart();
         cluster.await_agreement();
-        assert_eq!([cluster[0].text("CLUSTER MYID"), cluster[0].text("GET b")], [&*cluster[0].id, "kept"]);
+        assert_eq!(
+            [cluster[0].text("CLUSTER MYID"), cluster[0].text("GET b")],
+            [&*cluster[0].id, "kept"]
+        );
     }
 }

@@ -37,7 +37,12 @@ impl Member {
     fn new(kind: Kind, lines: &str) -> Self {
         let mut node = Node::new(&format!("{LINES}\n{lines}"));
         let client = Self::launch(kind, &mut node);
-        let mut member = Self { kind, node, client, id: String::new() };
+        let mut member = Self {
+            kind,
+            node,
+            client,
+            id: String::new(),
+        };
         member.id = member.text("CLUSTER MYID");
         member
     }
@@ -52,18 +57,27 @@ impl Member {
     }
 
     fn text(&mut self, line: &str) -> String {
-        let Value::Bulk(bytes) = self.client.value(line) else { panic!("{line} gives no text") };
+        let Value::Bulk(bytes) = self.client.value(line) else {
+            panic!("{line} gives no text")
+        };
         String::from_utf8(bytes).unwrap()
     }
 
     /// The fields of each line of `CLUSTER NODES`.
     fn view(&mut self) -> Vec<Vec<String>> {
-        self.text("CLUSTER NODES").lines().map(|line| line.split(' ').map(String::from).collect()).collect()
+        self.text("CLUSTER NODES")
+            .lines()
+            .map(|line| line.split(' ').map(String::from).collect())
+            .collect()
     }
 
     /// The id of the primary that it follows.
     fn primary(&mut self) -> Option<String> {
-        let own = self.view().into_iter().find(|fields| fields[2].contains("myself")).unwrap();
+        let own = self
+            .view()
+            .into_iter()
+            .find(|fields| fields[2].contains("myself"))
+            .unwrap();
         Some(own[3].clone()).filter(|primary| primary != "-")
     }
 }
@@ -92,14 +106,22 @@ impl Cluster {
 
     /// Gives the first two nodes half of the slots each, and has any others follow the first.
     fn joined(mut self) -> Self {
-        self[0].client.run_all("CLUSTER ADDSLOTSRANGE 0 8191; CLUSTER SET-CONFIG-EPOCH 1");
-        self[1].client.run_all("CLUSTER ADDSLOTSRANGE 8192 16383; CLUSTER SET-CONFIG-EPOCH 2");
+        self[0]
+            .client
+            .run_all("CLUSTER ADDSLOTSRANGE 0 8191; CLUSTER SET-CONFIG-EPOCH 1");
+        self[1]
+            .client
+            .run_all("CLUSTER ADDSLOTSRANGE 8192 16383; CLUSTER SET-CONFIG-EPOCH 2");
         let (port, id) = (self[0].node.port, self[0].id.clone());
-        self.0[1..]
-            .iter_mut()
-            .for_each(|member| member.client.run_all(&format!("CLUSTER MEET 127.0.0.1 {port}")));
+        self.0[1..].iter_mut().for_each(|member| {
+            member
+                .client
+                .run_all(&format!("CLUSTER MEET 127.0.0.1 {port}"))
+        });
         self.await_agreement();
-        self.0[2..].iter_mut().for_each(|member| member.client.run_all(&format!("CLUSTER REPLICATE {id}")));
+        self.0[2..]
+            .iter_mut()
+            .for_each(|member| member.client.run_all(&format!("CLUSTER REPLICATE {id}")));
         self.await_agreement();
         self
     }
@@ -110,18 +132,29 @@ impl Cluster {
         for _ in 0..1200 {
             views = self.0.iter_mut().map(Member::view).collect();
             let lasting = |fields: &Vec<String>| {
-                [&fields[..2], &[fields[2].replace("myself,", ""), fields[3].clone()], &fields[7..]]
-                    .concat()
-                    .join(" ")
+                [
+                    &fields[..2],
+                    &[fields[2].replace("myself,", ""), fields[3].clone()],
+                    &fields[7..],
+                ]
+                .concat()
+                .join(" ")
             };
-            let mut all: Vec<std::collections::BTreeSet<_>> =
-                views.iter().map(|view| view.iter().map(lasting).collect()).collect();
+            let mut all: Vec<std::collections::BTreeSet<_>> = views
+                .iter()
+                .map(|view| view.iter().map(lasting).collect())
+                .collect();
             all.dedup();
-            let is_sound =
-                |line: &String| !["fail", "handshake", "disconnected"].iter().any(|word| line.contains(word));
+            let is_sound = |line: &String| {
+                !["fail", "handshake", "disconnected"]
+                    .iter()
+                    .any(|word| line.contains(word))
+            };
             let is_ready = |member: &mut Member| {
                 member.text("CLUSTER INFO").contains("cluster_state:ok")
-                    && !member.text("INFO replication").contains("master_link_status:down")
+                    && !member
+                        .text("INFO replication")
+                        .contains("master_link_status:down")
                     && !member.client.run("CLUSTER SHARDS").contains("loading")
             };
             if all.len() == 1

@@ -9,9 +9,8 @@ use mortise_store::{Database, DbIndex};
 
 use super::prelude::*;
 use super::server;
-use crate::protocol::Asking;
 use crate::cluster::{Cluster, Machine, NodeId};
-
+use crate::protocol::Asking;
 
 pub(super) const HANDLERS: &[Binding] = handlers! {
     "cluster|help" => help;
@@ -56,7 +55,10 @@ pub(super) use slots::trim;
 const DISABLED: Error = Error::new("ERR This instance has cluster support disabled");
 
 fn machine_of(cluster: &Option<Box<Cluster>>) -> Result<&Machine, Error> {
-    cluster.as_ref().map(|cluster| &cluster.machine).ok_or(DISABLED)
+    cluster
+        .as_ref()
+        .map(|cluster| &cluster.machine)
+        .ok_or(DISABLED)
 }
 
 /// Lets `work` change the node, and saves that.
@@ -81,8 +83,15 @@ fn order(cx: &mut Context<'_>, work: impl FnOnce(&mut Machine, &Database) -> Out
 
 /// The node with this id. One that is being greeted has none yet.
 fn member(machine: &Machine, word: &[u8]) -> Result<NodeId, Error> {
-    let is_member = |id: &NodeId| machine.nodes.get(id).is_some_and(|node| node.handshake.is_none());
-    NodeId::parse(word).filter(is_member).ok_or_else(|| Error::quoting("ERR Unknown node ", word, ""))
+    let is_member = |id: &NodeId| {
+        machine
+            .nodes
+            .get(id)
+            .is_some_and(|node| node.handshake.is_none())
+    };
+    NodeId::parse(word)
+        .filter(is_member)
+        .ok_or_else(|| Error::quoting("ERR Unknown node ", word, ""))
 }
 
 fn help(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -97,7 +106,9 @@ fn refuse_atomic_migration(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
         return Ok(());
     }
     machine_of(&cx.core.cluster)?;
-    Err(Error::new("ERR Atomic slot migration is not supported: move slots with CLUSTER SETSLOT and MIGRATE"))
+    Err(Error::new(
+        "ERR Atomic slot migration is not supported: move slots with CLUSTER SETSLOT and MIGRATE",
+    ))
 }
 
 fn asking(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {

@@ -13,22 +13,38 @@ use crate::node::commands::prelude::*;
 pub(super) fn meet(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     order(cx, |machine, _| {
         let number = |word, kind| {
-            parse_int(word)
-                .ok_or_else(|| Error::quoting(&format!("ERR Invalid {kind} port specified: "), word, ""))
+            parse_int(word).ok_or_else(|| {
+                Error::quoting(&format!("ERR Invalid {kind} port specified: "), word, "")
+            })
         };
         let (port, bus_port) = match *args {
-            [_, port] => number(port, "base").map(|port| (port, port.saturating_add(BUS_OFFSET.into())))?,
+            [_, port] => {
+                number(port, "base").map(|port| (port, port.saturating_add(BUS_OFFSET.into())))?
+            }
             [_, port, bus_port] => (number(port, "base")?, number(bus_port, "bus")?),
             _ => return Err(Error::SUBCOMMAND_SYNTAX),
         };
         let valid = |port| u16::try_from(port).ok().filter(|&port| port > 0);
-        let (Ok(ip), Some(port), Some(bus_port)) =
-            (String::from_utf8_lossy(args[0]).parse::<IpAddr>(), valid(port), valid(bus_port))
-        else {
-            return Err(Error::quoting("ERR Invalid node address specified: ", &args[..2].join(&b':'), ""));
+        let (Ok(ip), Some(port), Some(bus_port)) = (
+            String::from_utf8_lossy(args[0]).parse::<IpAddr>(),
+            valid(port),
+            valid(bus_port),
+        ) else {
+            return Err(Error::quoting(
+                "ERR Invalid node address specified: ",
+                &args[..2].join(&b':'),
+                "",
+            ));
         };
-        let has_room = machine.meet(Location { ip: ip.to_string(), port, other_port: 0, bus_port });
-        has_room.then_some(()).ok_or(Error::new("ERR This node knows as many nodes as it can"))
+        let has_room = machine.meet(Location {
+            ip: ip.to_string(),
+            port,
+            other_port: 0,
+            bus_port,
+        });
+        has_room
+            .then_some(())
+            .ok_or(Error::new("ERR This node knows as many nodes as it can"))
     })
 }
 
@@ -56,16 +72,21 @@ pub(super) fn replicate(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         if primary == machine.me {
             return Err(Error::new("ERR Can't replicate myself"));
         } else if machine.nodes[&primary].primary.is_some() {
-            return Err(Error::new("ERR I can only replicate a master, not a replica."));
+            return Err(Error::new(
+                "ERR I can only replicate a master, not a replica.",
+            ));
         } else if myself.primary.is_none() && (myself.votes() || database.len() > 0) {
-            return Err(Error::new("ERR To set a master the node must be empty and without assigned slots."));
+            return Err(Error::new(
+                "ERR To set a master the node must be empty and without assigned slots.",
+            ));
         }
         machine.follow(primary);
         Ok(())
     })?;
     // A replica that has stopped starts again, also with the same primary.
     if cx.core.replication.upstream.is_stopped {
-        cx.core.choose_primary(cx.core.config.replication.primary.clone());
+        cx.core
+            .choose_primary(cx.core.config.replication.primary.clone());
     }
     Ok(())
 }
@@ -78,10 +99,17 @@ pub(super) fn fail_over(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             [_] => Urgency::Takeover,
             _ => return Err(Error::SUBCOMMAND_SYNTAX),
         };
-        let primary = machine.myself().primary.map(|primary| &machine.nodes[&primary]);
-        let primary = primary.ok_or(Error::new("ERR You should send CLUSTER FAILOVER to a replica"))?;
+        let primary = machine
+            .myself()
+            .primary
+            .map(|primary| &machine.nodes[&primary]);
+        let primary = primary.ok_or(Error::new(
+            "ERR You should send CLUSTER FAILOVER to a replica",
+        ))?;
         if urgency == Urgency::Orderly && (primary.has_failed() || !machine.is_connected(primary)) {
-            return Err(Error::new("ERR Master is down or failed, please use CLUSTER FAILOVER FORCE"));
+            return Err(Error::new(
+                "ERR Master is down or failed, please use CLUSTER FAILOVER FORCE",
+            ));
         }
         machine.fail_over(urgency);
         Ok(())
@@ -103,7 +131,9 @@ pub(super) fn reset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         cx.core.tracker.invalidate_all(&mut cx.core.sessions);
         cx.core.effects.replace(&[b"FLUSHALL"]);
     } else if cx.keys.database(db).len() > 0 {
-        return Err(Error::new("ERR CLUSTER RESET can't be called with master nodes containing keys"));
+        return Err(Error::new(
+            "ERR CLUSTER RESET can't be called with master nodes containing keys",
+        ));
     }
     order(cx, |machine, _| {
         machine.reset(is_hard);
@@ -112,15 +142,22 @@ pub(super) fn reset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 pub(super) fn bump_epoch(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    let (is_bumped, epoch) = change(cx, |machine, _| Ok((machine.bump_epoch(), machine.myself().epoch)))?;
-    cx.reply.status(format!("{} {epoch}", if is_bumped { "BUMPED" } else { "STILL" }));
+    let (is_bumped, epoch) = change(cx, |machine, _| {
+        Ok((machine.bump_epoch(), machine.myself().epoch))
+    })?;
+    cx.reply.status(format!(
+        "{} {epoch}",
+        if is_bumped { "BUMPED" } else { "STILL" }
+    ));
     Ok(())
 }
 
 pub(super) fn set_epoch(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     order(cx, |machine, _| {
         let epoch = parse::int(args[0])?;
-        let epoch = epoch.try_into().map_err(|_| format!("ERR Invalid config epoch specified: {epoch}"))?;
+        let epoch = epoch
+            .try_into()
+            .map_err(|_| format!("ERR Invalid config epoch specified: {epoch}"))?;
         if machine.nodes.len() > 1 {
             return Err(Error::new(
                 "ERR The user can assign a config epoch only when the node does not know any other node.",

@@ -13,7 +13,11 @@ pub(in crate::node::commands) const HANDLERS: &[Binding] = handlers! {
 
 fn flush(cx: &mut Context<'_>, args: Args<'_>, width: usize) -> Outcome {
     let is_mode = |word: &[u8]| matches!(&*Keyword::of(word), b"sync" | b"async");
-    let slots = if args.last().is_some_and(|word| is_mode(word)) { &args[..args.len() - 1] } else { args };
+    let slots = if args.last().is_some_and(|word| is_mode(word)) {
+        &args[..args.len() - 1]
+    } else {
+        args
+    };
     if !slots.len().is_multiple_of(width) {
         return Err(Error::SYNTAX);
     }
@@ -44,7 +48,11 @@ pub(super) fn delete_keys(cx: &mut Context<'_>, slots: &SlotSet) {
 /// Only a cluster's table is ordered by slot.
 fn keys_in(database: &Database, slots: &SlotSet, is_cluster: bool) -> Vec<Vec<u8>> {
     if is_cluster {
-        return slots.iter().flat_map(|slot| database.slot_keys(slot)).map(Vec::from).collect();
+        return slots
+            .iter()
+            .flat_map(|slot| database.slot_keys(slot))
+            .map(Vec::from)
+            .collect();
     }
     let mut names = Vec::new();
     let mut cursor = Cursor::START;

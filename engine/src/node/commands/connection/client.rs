@@ -26,11 +26,15 @@ pub(in crate::node::commands) const HANDLERS: &[Binding] = handlers! {
 
 /// A word that cannot break out of its field in `CLIENT LIST`.
 fn label(word: &[u8]) -> Option<String> {
-    word.iter().all(u8::is_ascii_graphic).then(|| String::from_utf8_lossy(word).into())
+    word.iter()
+        .all(u8::is_ascii_graphic)
+        .then(|| String::from_utf8_lossy(word).into())
 }
 
 pub(super) fn name(word: &[u8]) -> Result<String, Error> {
-    label(word).ok_or(Error::new("ERR Client names cannot contain spaces, newlines or special characters."))
+    label(word).ok_or(Error::new(
+        "ERR Client names cannot contain spaces, newlines or special characters.",
+    ))
 }
 
 fn id(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
@@ -39,7 +43,8 @@ fn id(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 }
 
 fn getname(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    cx.reply.bulk_or_null(Some(&cx.core.sessions[cx.id].name).filter(|name| !name.is_empty()));
+    cx.reply
+        .bulk_or_null(Some(&cx.core.sessions[cx.id].name).filter(|name| !name.is_empty()));
     Ok(())
 }
 
@@ -56,7 +61,11 @@ fn setinfo(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         _ => return Err(Error::quoting("ERR Unrecognized option '", args[0], "'")),
     };
     *field = label(args[1]).ok_or_else(|| {
-        Error::quoting("ERR ", args[0], " cannot contain spaces, newlines or special characters.")
+        Error::quoting(
+            "ERR ",
+            args[0],
+            " cannot contain spaces, newlines or special characters.",
+        )
     })?;
     cx.reply.ok();
     Ok(())
@@ -67,12 +76,17 @@ fn unblock(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         [_] => false,
         [_, reason] if reason.eq_ignore_ascii_case(b"timeout") => false,
         [_, reason] if reason.eq_ignore_ascii_case(b"error") => true,
-        [_, _] => return Err(Error::new("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR")),
+        [_, _] => {
+            return Err(Error::new(
+                "ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR",
+            ));
+        }
         _ => return Err(Error::SUBCOMMAND_SYNTAX),
     };
     let error = is_error.then_some(Error::new("UNBLOCKED client unblocked via CLIENT UNBLOCK"));
     let session = cx.core.sessions.numbered(parse::int(args[0])?);
-    cx.reply.flag(session.is_some_and(|id| cx.core.release(id, error.as_ref())));
+    cx.reply
+        .flag(session.is_some_and(|id| cx.core.release(id, error.as_ref())));
     Ok(())
 }
 
@@ -85,7 +99,9 @@ fn pause(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     };
     let millis = parse::int_or(args[0], "ERR timeout is not an integer or out of range")?;
     if millis != 0 {
-        cx.core.pause.extend(parse::timeout_millis(millis, cx.keys.now())?, is_for_all);
+        cx.core
+            .pause
+            .extend(parse::timeout_millis(millis, cx.keys.now())?, is_for_all);
         cx.core.apply_pause(cx.keys);
     }
     cx.reply.ok();

@@ -44,7 +44,9 @@ fn echo(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 fn auth(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     match args {
         [user, password] => cx.log_in(user, password).map(|()| cx.reply.ok()),
-        [password] if !cx.core.acl.users.default_user().needs_no_password() => auth(cx, &[DEFAULT, password]),
+        [password] if !cx.core.acl.users.default_user().needs_no_password() => {
+            auth(cx, &[DEFAULT, password])
+        }
         [_] => Err(Error::new(
             "ERR AUTH <password> called without any password configured for the default user. \
              Are you sure your configuration is correct?",
@@ -64,17 +66,30 @@ fn hello(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         Some(Some(2)) => Protocol::Resp2,
         Some(Some(3)) => Protocol::Resp3,
         Some(Some(_)) => return Err(Error::new("NOPROTO unsupported protocol version")),
-        Some(None) => return Err(Error::new("ERR Protocol version is not an integer or out of range")),
+        Some(None) => {
+            return Err(Error::new(
+                "ERR Protocol version is not an integer or out of range",
+            ));
+        }
     };
-    let (mut options, mut user, mut name) = (Options::new(args.get(1..).unwrap_or_default()), None, None);
+    let (mut options, mut user, mut name) =
+        (Options::new(args.get(1..).unwrap_or_default()), None, None);
     while let Some(option) = options.keyword() {
         match &*option {
             b"auth" if let Ok(credentials) = options.values(2) => user = Some(credentials),
             b"setname" if let Ok(word) = options.value() => name = Some(client::name(word)?),
-            _ => return Err(Error::quoting("ERR Syntax error in HELLO option '", option.word, "'")),
+            _ => {
+                return Err(Error::quoting(
+                    "ERR Syntax error in HELLO option '",
+                    option.word,
+                    "'",
+                ));
+            }
         }
     }
-    user.map_or(Ok(()), |credentials| cx.log_in(credentials[0], credentials[1]))?;
+    user.map_or(Ok(()), |credentials| {
+        cx.log_in(credentials[0], credentials[1])
+    })?;
     if cx.session().is_stranger() {
         return Err(Error::new(
             "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> \
@@ -88,13 +103,22 @@ fn hello(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     cx.reply.map(8);
     cx.reply.text_field("server", "redis");
     cx.reply.text_field("version", REDIS_VERSION);
-    cx.reply.int_field("proto", if protocol == Protocol::Resp3 { 3 } else { 2 });
+    cx.reply
+        .int_field("proto", if protocol == Protocol::Resp3 { 3 } else { 2 });
     cx.reply.int_field("id", cx.id.number() as i64);
     cx.reply.text_field("mode", cx.core.mode());
-    cx.reply.text_field("role", if cx.core.replication.is_replica() { "replica" } else { "master" });
+    cx.reply.text_field(
+        "role",
+        if cx.core.replication.is_replica() {
+            "replica"
+        } else {
+            "master"
+        },
+    );
     cx.reply.bulk("modules");
     cx.reply.array(0);
-    cx.reply.text_field("mortise_version", env!("CARGO_PKG_VERSION"));
+    cx.reply
+        .text_field("mortise_version", env!("CARGO_PKG_VERSION"));
     Ok(())
 }
 

@@ -12,12 +12,14 @@ pub(super) fn tracking(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             b"redirect" => {
                 let number = options.value()?;
                 if tracking.redirect.is_some() {
-                    return Err(Error::new("ERR A client can only redirect to a single other client"));
+                    return Err(Error::new(
+                        "ERR A client can only redirect to a single other client",
+                    ));
                 }
                 let listener = cx.core.sessions.numbered(parse::int(number)?);
-                tracking.redirect = Some(
-                    listener.ok_or(Error::new("ERR The client ID you want redirect to does not exist"))?,
-                );
+                tracking.redirect = Some(listener.ok_or(Error::new(
+                    "ERR The client ID you want redirect to does not exist",
+                ))?);
             }
             b"prefix" => prefixes.push(options.value()?),
             b"bcast" => broadcasts = true,
@@ -45,20 +47,33 @@ pub(super) fn tracking(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     };
     tracking.mode = match (broadcasts, opts_in, opts_out) {
         (false, ..) if !prefixes.is_empty() => {
-            return Err(Error::new("ERR PREFIX option requires BCAST mode to be enabled"));
+            return Err(Error::new(
+                "ERR PREFIX option requires BCAST mode to be enabled",
+            ));
         }
         _ if earlier.is_some_and(|mode| (mode == Mode::Broadcast) != broadcasts) => {
             return Err(switching("BCAST mode on/off").into());
         }
         (true, false, false) => Mode::Broadcast,
-        (true, ..) => return Err(Error::new("ERR OPTIN and OPTOUT are not compatible with BCAST")),
-        (_, true, true) => return Err(Error::new("ERR You can't specify both OPTIN mode and OPTOUT mode")),
+        (true, ..) => {
+            return Err(Error::new(
+                "ERR OPTIN and OPTOUT are not compatible with BCAST",
+            ));
+        }
+        (_, true, true) => {
+            return Err(Error::new(
+                "ERR You can't specify both OPTIN mode and OPTOUT mode",
+            ));
+        }
         (_, true, _) if earlier != Some(Mode::OptOut) => Mode::OptIn,
         (_, _, true) if earlier != Some(Mode::OptIn) => Mode::OptOut,
         (_, false, false) => Mode::Reads,
         _ => return Err(switching("OPTIN/OPTOUT mode").into()),
     };
-    let existing = session.tracking.iter().flat_map(|tracking| &tracking.prefixes);
+    let existing = session
+        .tracking
+        .iter()
+        .flat_map(|tracking| &tracking.prefixes);
     check_overlaps(existing.map(|prefix| &**prefix), &prefixes)?;
     prefixes.extend((broadcasts && prefixes.is_empty()).then_some(&b""[..]));
     tracking.prefixes = prefixes.into_iter().map(Box::from).collect();
@@ -72,11 +87,17 @@ pub(super) fn tracking(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 fn check_overlaps<'a>(existing: impl Iterator<Item = &'a [u8]>, new: &[&'a [u8]]) -> Outcome {
     let mut all: Vec<_> = existing
         .map(|prefix| (prefix, None))
-        .chain(new.iter().zip(0..).map(|(&prefix, index)| (prefix, Some(index))))
+        .chain(
+            new.iter()
+                .zip(0..)
+                .map(|(&prefix, index)| (prefix, Some(index))),
+        )
         .collect();
     all.sort();
-    let Some(mut pair) =
-        all.array_windows().copied().find(|[a, b]| b.0.starts_with(a.0) && a.1.or(b.1).is_some())
+    let Some(mut pair) = all
+        .array_windows()
+        .copied()
+        .find(|[a, b]| b.0.starts_with(a.0) && a.1.or(b.1).is_some())
     else {
         return Ok(());
     };
@@ -121,11 +142,14 @@ pub(super) fn caching(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 /// The number of the session that is told in this one's place: 0 for none, and -1 when it is not tracking.
 pub(super) fn redirect_number(tracking: Option<&Tracking>) -> i64 {
-    tracking.map_or(-1, |tracking| tracking.redirect.map_or(0, |id| id.number() as i64))
+    tracking.map_or(-1, |tracking| {
+        tracking.redirect.map_or(0, |id| id.number() as i64)
+    })
 }
 
 pub(super) fn getredir(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    cx.reply.int(redirect_number(cx.core.sessions[cx.id].tracking.as_deref()));
+    cx.reply
+        .int(redirect_number(cx.core.sessions[cx.id].tracking.as_deref()));
     Ok(())
 }
 
@@ -137,11 +161,26 @@ pub(super) fn trackinginfo(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
             ("bcast", tracking.mode == Mode::Broadcast),
             ("optin", tracking.mode == Mode::OptIn),
             ("optout", tracking.mode == Mode::OptOut),
-            (if tracking.mode == Mode::OptIn { "caching-yes" } else { "caching-no" }, tracking.has_opted),
+            (
+                if tracking.mode == Mode::OptIn {
+                    "caching-yes"
+                } else {
+                    "caching-no"
+                },
+                tracking.has_opted,
+            ),
             ("noloop", tracking.skips_own),
-            ("broken_redirect", tracking.redirect.is_some_and(|id| cx.core.sessions.get(id).is_none())),
+            (
+                "broken_redirect",
+                tracking
+                    .redirect
+                    .is_some_and(|id| cx.core.sessions.get(id).is_none()),
+            ),
         ];
-        flags.into_iter().filter_map(|(name, applies)| applies.then_some(name)).collect()
+        flags
+            .into_iter()
+            .filter_map(|(name, applies)| applies.then_some(name))
+            .collect()
     });
     cx.reply.map(3);
     cx.reply.bulk("flags");
@@ -149,7 +188,11 @@ pub(super) fn trackinginfo(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     flags.into_iter().for_each(|flag| cx.reply.bulk(flag));
     cx.reply.int_field("redirect", redirect_number(tracking));
     cx.reply.bulk("prefixes");
-    cx.reply.array(tracking.map_or(0, |tracking| tracking.prefixes.len()));
-    tracking.into_iter().flat_map(|tracking| &tracking.prefixes).for_each(|prefix| cx.reply.bulk(prefix));
+    cx.reply
+        .array(tracking.map_or(0, |tracking| tracking.prefixes.len()));
+    tracking
+        .into_iter()
+        .flat_map(|tracking| &tracking.prefixes)
+        .for_each(|prefix| cx.reply.bulk(prefix));
     Ok(())
 }

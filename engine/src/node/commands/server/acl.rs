@@ -30,19 +30,33 @@ const NO_FILE: Error = Error::new(
 
 fn setuser(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if acl::has_blanks(args[0]) || args[0].is_empty() {
-        return Err(Error::new("ERR Usernames can't contain spaces or null characters"));
+        return Err(Error::new(
+            "ERR Usernames can't contain spaces or null characters",
+        ));
     }
-    let (users, has_all_channels) = (&mut cx.core.acl.users, cx.core.config.access.has_all_channels);
-    let user =
-        users.get(args[0]).map_or_else(|| User::new(args[0], has_all_channels), |user| User::clone(user));
-    users.insert(user.with(&args[1..], has_all_channels).map_err(|bad| match bad {
-        BadRule::Unclosed(word) => {
-            Error::quoting("ERR Unmatched parenthesis in acl selector starting at '", &word, "'.")
-        }
-        BadRule::Invalid(rule, cause) => {
-            Error::quoting("ERR Error in ACL SETUSER modifier '", &rule, &format!("': {cause}"))
-        }
-    })?);
+    let (users, has_all_channels) = (
+        &mut cx.core.acl.users,
+        cx.core.config.access.has_all_channels,
+    );
+    let user = users.get(args[0]).map_or_else(
+        || User::new(args[0], has_all_channels),
+        |user| User::clone(user),
+    );
+    users.insert(
+        user.with(&args[1..], has_all_channels)
+            .map_err(|bad| match bad {
+                BadRule::Unclosed(word) => Error::quoting(
+                    "ERR Unmatched parenthesis in acl selector starting at '",
+                    &word,
+                    "'.",
+                ),
+                BadRule::Invalid(rule, cause) => Error::quoting(
+                    "ERR Error in ACL SETUSER modifier '",
+                    &rule,
+                    &format!("': {cause}"),
+                ),
+            })?,
+    );
     cx.core.apply_user_changes(cx.id);
     cx.reply.ok();
     Ok(())
@@ -80,20 +94,33 @@ fn deluser(cx: &mut Context<'_>, names: Args<'_>) -> Outcome {
     if names.contains(&acl::DEFAULT) {
         return Err(Error::new("ERR The 'default' user cannot be removed"));
     }
-    cx.reply.count(names.iter().filter(|name| cx.core.acl.users.remove(name)).count());
+    cx.reply.count(
+        names
+            .iter()
+            .filter(|name| cx.core.acl.users.remove(name))
+            .count(),
+    );
     cx.core.apply_user_changes(cx.id);
     Ok(())
 }
 
 fn list(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     cx.reply.array(cx.core.acl.users.iter().len());
-    cx.core.acl.users.iter().for_each(|user| cx.reply.bulk(user.definition().join(&b' ')));
+    cx.core
+        .acl
+        .users
+        .iter()
+        .for_each(|user| cx.reply.bulk(user.definition().join(&b' ')));
     Ok(())
 }
 
 fn users(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     cx.reply.array(cx.core.acl.users.iter().len());
-    cx.core.acl.users.iter().for_each(|user| cx.reply.bulk(&user.name));
+    cx.core
+        .acl
+        .users
+        .iter()
+        .for_each(|user| cx.reply.bulk(&user.name));
     Ok(())
 }
 
@@ -107,7 +134,8 @@ fn cat(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         [] => acl::categories(),
         [category] => {
             let members = acl::members_of(category);
-            let members = members.ok_or_else(|| Error::quoting("ERR Unknown category '", category, "'"))?;
+            let members =
+                members.ok_or_else(|| Error::quoting("ERR Unknown category '", category, "'"))?;
             members.into_iter().map(|command| command.name).collect()
         }
         _ => return Err(Error::SUBCOMMAND_SYNTAX),
@@ -119,10 +147,13 @@ fn cat(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 fn dryrun(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let user = cx.core.acl.users.get(args[0]).map(Arc::clone);
-    let (user, words) =
-        (user.ok_or_else(|| Error::quoting("ERR User '", args[0], "' not found"))?, &args[1..]);
+    let (user, words) = (
+        user.ok_or_else(|| Error::quoting("ERR User '", args[0], "' not found"))?,
+        &args[1..],
+    );
     let command = cx.core.table.called_by(words);
-    let command = command.ok_or_else(|| Error::quoting("ERR Command '", words[0], "' not found"))?;
+    let command =
+        command.ok_or_else(|| Error::quoting("ERR Command '", words[0], "' not found"))?;
     if !command.takes(words.len()) {
         return Err(Error::arity(command.name));
     }
@@ -194,7 +225,12 @@ fn load(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 
 fn save(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     let path = cx.core.config.path("aclfile").ok_or(NO_FILE)?;
-    let lines = cx.core.acl.users.iter().map(|user| [user.definition().join(&b' '), b"\n".into()].concat());
+    let lines = cx
+        .core
+        .acl
+        .users
+        .iter()
+        .map(|user| [user.definition().join(&b' '), b"\n".into()].concat());
     replace_file(&path, &lines.collect::<Vec<_>>().concat())
         .map_err(|cause| format!("ERR There was an error trying to save the ACLs: {cause}"))?;
     cx.reply.ok();

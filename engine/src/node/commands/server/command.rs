@@ -16,11 +16,17 @@ pub(in crate::node::commands) const HANDLERS: &[Binding] = handlers! {
 /// Lists the subcommands of the running command's parent.
 pub(crate) fn help(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     let parent = cx.name.split('|').next().unwrap_or_default();
-    let subcommands = Table::declared(parent.as_bytes()).map_or(&[][..], |command| command.subcommands);
+    let subcommands =
+        Table::declared(parent.as_bytes()).map_or(&[][..], |command| command.subcommands);
     cx.reply.array(1 + 2 * subcommands.len());
-    cx.reply.status(format!("{} <subcommand> [<arg> ...]. Subcommands are:", parent.to_uppercase()));
+    cx.reply.status(format!(
+        "{} <subcommand> [<arg> ...]. Subcommands are:",
+        parent.to_uppercase()
+    ));
     for command in subcommands {
-        cx.reply.status(format!("{} {}", command.short_name().to_uppercase(), command.syntax).trim_end());
+        cx.reply.status(
+            format!("{} {}", command.short_name().to_uppercase(), command.syntax).trim_end(),
+        );
         cx.reply.status(format!("    {}", command.summary));
     }
     Ok(())
@@ -29,7 +35,10 @@ pub(crate) fn help(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 /// The commands that have these names, or all if no name is given.
 fn chosen(table: &Table, names: Args<'_>) -> Vec<Option<&'static Command>> {
     if names.is_empty() {
-        Table::all().filter(|command| table.offers(command)).map(Some).collect()
+        Table::all()
+            .filter(|command| table.offers(command))
+            .map(Some)
+            .collect()
     } else {
         names.iter().map(|name| table.named(name)).collect()
     }
@@ -41,25 +50,29 @@ fn count(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 }
 
 fn list(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let mut commands: Vec<_> =
-        Table::with_subcommands().filter(|command| cx.core.table.offers(command)).collect();
+    let mut commands: Vec<_> = Table::with_subcommands()
+        .filter(|command| cx.core.table.offers(command))
+        .collect();
     let mut options = Options::new(args);
     if options.take("filterby") {
         let (filter, value) = (Keyword::of(options.value()?), options.value()?);
         match &*filter {
             b"module" => commands.clear(),
             b"aclcat" => commands.retain(|command| {
-                command.categories().any(|name| value.eq_ignore_ascii_case(name.as_bytes()))
+                command
+                    .categories()
+                    .any(|name| value.eq_ignore_ascii_case(name.as_bytes()))
             }),
-            b"pattern" => {
-                commands.retain(|command| glob::matches_ignoring_case(value, command.name.as_bytes()))
-            }
+            b"pattern" => commands
+                .retain(|command| glob::matches_ignoring_case(value, command.name.as_bytes())),
             _ => return Err(Error::SYNTAX),
         }
     }
     options.end()?;
     cx.reply.array(commands.len());
-    commands.into_iter().for_each(|command| cx.reply.bulk(command.name));
+    commands
+        .into_iter()
+        .for_each(|command| cx.reply.bulk(command.name));
     Ok(())
 }
 
@@ -84,7 +97,13 @@ fn write_names(reply: &mut ReplyWriter<'_>, names: impl Iterator<Item = String>)
 fn write_access(reply: &mut ReplyWriter<'_>, access: Access) {
     write_names(
         reply,
-        access.iter_names().map(|(name, _)| if name.len() == 2 { name.into() } else { name.to_lowercase() }),
+        access.iter_names().map(|(name, _)| {
+            if name.len() == 2 {
+                name.into()
+            } else {
+                name.to_lowercase()
+            }
+        }),
     );
 }
 
@@ -102,11 +121,21 @@ fn write_info(reply: &mut ReplyWriter<'_>, command: &Command) {
     reply.array(10);
     reply.bulk(command.name);
     reply.int(command.arity.into());
-    let flags = command.flags.iter_names().filter(|(_, flag)| flag.bits() < Flags::DANGEROUS.bits());
+    let flags = command
+        .flags
+        .iter_names()
+        .filter(|(_, flag)| flag.bits() < Flags::DANGEROUS.bits());
     // The patterns of a sort stand for keys too.
-    let movable = (command.keys.iter().any(KeySpec::is_movable) || command.flags.contains(Flags::SORTS))
-        .then_some("movablekeys");
-    write_names(reply, flags.map(|(name, _)| name).chain(movable).map(str::to_lowercase));
+    let movable = (command.keys.iter().any(KeySpec::is_movable)
+        || command.flags.contains(Flags::SORTS))
+    .then_some("movablekeys");
+    write_names(
+        reply,
+        flags
+            .map(|(name, _)| name)
+            .chain(movable)
+            .map(str::to_lowercase),
+    );
 
     // The first key, the last key and the step: all that clients had before key specs.
     let fixed = || {
@@ -116,8 +145,13 @@ fn write_info(reply: &mut ReplyWriter<'_>, command: &Command) {
             .take_while(|spec| !spec.is_movable())
             .filter_map(|spec| Some((spec, last_key(spec)?)))
     };
-    let last =
-        fixed().last().map_or(0, |(spec, last)| if last < 0 { last } else { spec.first as i64 + last });
+    let last = fixed().last().map_or(0, |(spec, last)| {
+        if last < 0 {
+            last
+        } else {
+            spec.first as i64 + last
+        }
+    });
     reply.count(fixed().next().map_or(0, |(spec, _)| spec.first));
     reply.int(last);
     reply.count(fixed().next().map_or(0, |(spec, _)| spec.step));
@@ -131,7 +165,10 @@ fn write_info(reply: &mut ReplyWriter<'_>, command: &Command) {
     } else {
         reply.array(command.subcommands.len())
     }
-    command.subcommands.iter().for_each(|command| write_info(reply, command));
+    command
+        .subcommands
+        .iter()
+        .for_each(|command| write_info(reply, command));
 }
 
 fn write_spec(reply: &mut ReplyWriter<'_>, spec: &KeySpec) {
@@ -142,10 +179,13 @@ fn write_spec(reply: &mut ReplyWriter<'_>, spec: &KeySpec) {
         reply.bulk("spec");
         reply.map(fields);
     };
-    let write_part = |reply: &mut ReplyWriter<'_>, name: &str, kind: &str, fields: &[(&str, i64)]| {
-        start_part(reply, name, kind, fields.len());
-        fields.iter().for_each(|&(name, value)| reply.int_field(name, value));
-    };
+    let write_part =
+        |reply: &mut ReplyWriter<'_>, name: &str, kind: &str, fields: &[(&str, i64)]| {
+            start_part(reply, name, kind, fields.len());
+            fields
+                .iter()
+                .for_each(|&(name, value)| reply.int_field(name, value));
+        };
     reply.map(3);
     reply.bulk("flags");
     write_access(reply, spec.access);
@@ -154,7 +194,12 @@ fn write_spec(reply: &mut ReplyWriter<'_>, spec: &KeySpec) {
         reply.text_field("keyword", keyword);
         reply.int_field("startfrom", spec.first as i64);
     } else {
-        write_part(reply, "begin_search", "index", &[("index", spec.first as i64)]);
+        write_part(
+            reply,
+            "begin_search",
+            "index",
+            &[("index", spec.first as i64)],
+        );
     }
     let step = ("keystep", spec.step as i64);
     match last_key(spec) {
@@ -162,14 +207,29 @@ fn write_spec(reply: &mut ReplyWriter<'_>, spec: &KeySpec) {
             reply,
             "find_keys",
             "range",
-            &[("lastkey", last), step, ("limit", if spec.extent == Extent::Half { 2 } else { 0 })],
+            &[
+                ("lastkey", last),
+                step,
+                ("limit", if spec.extent == Extent::Half { 2 } else { 0 }),
+            ],
         ),
-        None => write_part(reply, "find_keys", "keynum", &[("keynumidx", 0), ("firstkey", 1), step]),
+        None => write_part(
+            reply,
+            "find_keys",
+            "keynum",
+            &[("keynumidx", 0), ("firstkey", 1), step],
+        ),
     }
 }
 
 fn docs(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    write_docs(&mut cx.reply, &chosen(&cx.core.table, args).into_iter().flatten().collect::<Vec<_>>());
+    write_docs(
+        &mut cx.reply,
+        &chosen(&cx.core.table, args)
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>(),
+    );
     Ok(())
 }
 
@@ -188,17 +248,34 @@ fn write_docs(reply: &mut ReplyWriter<'_>, commands: &[&Command]) {
 }
 
 fn getkeys(cx: &mut Context<'_>, words: Args<'_>, with_access: bool) -> Outcome {
-    let command = cx.core.table.called_by(words).ok_or(Error::new("ERR Invalid command specified"))?;
-    if command.keys.iter().all(|spec| spec.access == Access::NOT_KEY) {
+    let command = cx
+        .core
+        .table
+        .called_by(words)
+        .ok_or(Error::new("ERR Invalid command specified"))?;
+    if command
+        .keys
+        .iter()
+        .all(|spec| spec.access == Access::NOT_KEY)
+    {
         return Err(Error::new("ERR The command has no key arguments"));
     }
     if !command.takes(words.len()) {
-        return Err(Error::new("ERR Invalid number of arguments specified for command"));
+        return Err(Error::new(
+            "ERR Invalid number of arguments specified for command",
+        ));
     }
-    if command.keys.iter().any(|spec| spec.indexes(words).is_none()) {
+    if command
+        .keys
+        .iter()
+        .any(|spec| spec.indexes(words).is_none())
+    {
         return Err(Error::new("ERR Invalid arguments specified for command"));
     }
-    let keys: Vec<_> = command.accesses(words).map(|(index, access)| (words[index], access)).collect();
+    let keys: Vec<_> = command
+        .accesses(words)
+        .map(|(index, access)| (words[index], access))
+        .collect();
     cx.reply.array(keys.len());
     for (key, access) in keys {
         if with_access {

@@ -20,33 +20,54 @@ const UNLISTED: &[&str] = &["key-load-delay", "rdb-key-save-delay"];
 
 fn get(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let config = &cx.core.config;
-    let names = Directive::all().iter().flat_map(Directive::names).chain(inert::all().map(|(name, _)| name));
+    let names = Directive::all()
+        .iter()
+        .flat_map(Directive::names)
+        .chain(inert::all().map(|(name, _)| name));
     let is_asked = |name: &&str| {
-        let matches =
-            if UNLISTED.contains(name) { <[u8]>::eq_ignore_ascii_case } else { glob::matches_ignoring_case };
+        let matches = if UNLISTED.contains(name) {
+            <[u8]>::eq_ignore_ascii_case
+        } else {
+            glob::matches_ignoring_case
+        };
         args.iter().any(|pattern| matches(pattern, name.as_bytes()))
     };
-    let found: Vec<_> = names.filter(is_asked).filter_map(|name| Some((name, config.get(name)?))).collect();
+    let found: Vec<_> = names
+        .filter(is_asked)
+        .filter_map(|name| Some((name, config.get(name)?)))
+        .collect();
     cx.reply.map(found.len());
-    found.into_iter().for_each(|(name, value)| cx.reply.text_field(name, value));
+    found
+        .into_iter()
+        .for_each(|(name, value)| cx.reply.text_field(name, value));
     Ok(())
 }
 
 fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (pairs, []) = args.as_chunks() else { return Err(Error::SYNTAX) };
+    let (pairs, []) = args.as_chunks() else {
+        return Err(Error::SYNTAX);
+    };
     let mut names = Vec::new();
     for [name, value] in pairs {
-        let unknown =
-            || Error::quoting("ERR Unknown option or number of arguments for CONFIG SET - '", name, "'");
+        let unknown = || {
+            Error::quoting(
+                "ERR Unknown option or number of arguments for CONFIG SET - '",
+                name,
+                "'",
+            )
+        };
         let text = String::from_utf8_lossy(name);
         let own_name = match Directive::named(&text) {
             // All that `CONFIG GET` gives can be given back.
             Some(directive)
-                if !directive.is_live() && directive.value(&cx.core.config).as_bytes() != *value =>
+                if !directive.is_live()
+                    && directive.value(&cx.core.config).as_bytes() != *value =>
             {
                 return Err(failure(name, "can't set immutable config"));
             }
-            Some(directive) if directive.is_protected() && !cx.is_among(cx.core.config.protected_configs) => {
+            Some(directive)
+                if directive.is_protected() && !cx.is_among(cx.core.config.protected_configs) =>
+            {
                 return Err(failure(name, "can't set protected config"));
             }
             Some(directive) => directive.name(),
@@ -59,11 +80,16 @@ fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     let mut config = cx.core.config.clone();
     for (name, [_, value]) in names.iter().zip(pairs) {
-        let value = str::from_utf8(value).map_err(|_| failure(name.as_bytes(), "argument must be UTF-8"))?;
-        config.set(name, value).map_err(|error| failure(name.as_bytes(), &error.to_string()))?;
+        let value = str::from_utf8(value)
+            .map_err(|_| failure(name.as_bytes(), "argument must be UTF-8"))?;
+        config
+            .set(name, value)
+            .map_err(|error| failure(name.as_bytes(), &error.to_string()))?;
     }
     let outcome = names.iter().try_for_each(|name| {
-        cx.host.reconfigure(&config, name).map_err(|reason| failure(name.as_bytes(), &reason))
+        cx.host
+            .reconfigure(&config, name)
+            .map_err(|reason| failure(name.as_bytes(), &reason))
     });
     if let Err(error) = outcome.and_then(|()| claim_folder(cx, &config, &names)) {
         for name in names {
@@ -73,11 +99,18 @@ fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         }
         return Err(error);
     }
-    for name in config.inert.keys().filter(|name| !cx.core.config.inert.contains_key(*name)) {
+    for name in config
+        .inert
+        .keys()
+        .filter(|name| !cx.core.config.inert.contains_key(*name))
+    {
         tracing::warn!("{name} has no effect here");
     }
     if names.contains(&"requirepass") {
-        cx.core.acl.users.set_default_password(&config.access.password);
+        cx.core
+            .acl
+            .users
+            .set_default_password(&config.access.password);
         cx.core.apply_user_changes(cx.id);
     }
     cx.core.config = config;
@@ -87,14 +120,22 @@ fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn failure(name: &[u8], reason: &str) -> Error {
-    Error::quoting("ERR CONFIG SET failed (possibly related to argument '", name, &format!("') - {reason}"))
+    Error::quoting(
+        "ERR CONFIG SET failed (possibly related to argument '",
+        name,
+        &format!("') - {reason}"),
+    )
 }
 
 /// Takes the files that `config` names, if any of `names` is about those.
 fn claim_folder(cx: &mut Context<'_>, config: &Config, names: &[&str]) -> Outcome {
-    if let Some(name) = names.iter().find(|&&name| matches!(name, "dir" | "dbfilename" | "appendonly")) {
+    if let Some(name) = names
+        .iter()
+        .find(|&&name| matches!(name, "dir" | "dbfilename" | "appendonly"))
+    {
         let durability = &mut cx.core.durability;
-        let is_in_use = durability.snapshots.is_running() || durability.snapshots.rewrite.started.is_some();
+        let is_in_use =
+            durability.snapshots.is_running() || durability.snapshots.rewrite.started.is_some();
         let (old, new) = (&cx.core.config.files, &config.files);
         if durability.loading.is_some() {
             return Err(failure(name.as_bytes(), "data is being loaded"));
@@ -102,7 +143,10 @@ fn claim_folder(cx: &mut Context<'_>, config: &Config, names: &[&str]) -> Outcom
         if new.dir != old.dir && (is_in_use || old.is_aof_on || !durability.aof.is_missing())
             || new.dump_name != old.dump_name && is_in_use
         {
-            return Err(failure(name.as_bytes(), "a snapshot or the AOF is being written there"));
+            return Err(failure(
+                name.as_bytes(),
+                "a snapshot or the AOF is being written there",
+            ));
         }
         let folder = Folder::claim(&*durability.disk, new, durability.folder.as_mut());
         durability.folder = folder.map_err(|error| failure(name.as_bytes(), &error.to_string()))?;
@@ -122,7 +166,9 @@ fn rewrite(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
         .iter()
         .filter(|&user| (had_line || *user != implied) && config.access.file.is_empty());
     config.access.users = users.map(|user| user.definition().split_off(1)).collect();
-    cx.host.rewrite_config(&config).map_err(|reason| format!("ERR {reason}"))?;
+    cx.host
+        .rewrite_config(&config)
+        .map_err(|reason| format!("ERR {reason}"))?;
     cx.reply.ok();
     Ok(())
 }

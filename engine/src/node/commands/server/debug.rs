@@ -9,12 +9,10 @@ use mortise_store::{Object, Stored};
 use crate::commands::{generic, transfer};
 use crate::config::parse_memory;
 use crate::durability::Purpose;
-use crate::node::durability::Reload;
 use crate::node::commands::prelude::*;
 use crate::node::digest::Fingerprint;
+use crate::node::durability::Reload;
 use crate::protocol::Source;
-
-
 
 const HELP: &[&str] = &[
     "DEBUG <subcommand> [<arg> ...]. Subcommands are:",
@@ -58,10 +56,15 @@ pub(super) fn debug(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             cx.reply.array(HELP.len());
             HELP.iter().for_each(|line| cx.reply.status(line));
         }
-        (b"digest", []) => cx.reply.status(Fingerprint::of_all(cx.keys, dialect).to_string()),
+        (b"digest", []) => cx
+            .reply
+            .status(Fingerprint::of_all(cx.keys, dialect).to_string()),
         (b"digest-value", names) => {
             cx.reply.array(names.len());
-            for entry in names.iter().map(|name| cx.keys.peek(cx.keys.selected(), name)) {
+            for entry in names
+                .iter()
+                .map(|name| cx.keys.peek(cx.keys.selected(), name))
+            {
                 cx.reply.status(
                     entry
                         .map(|entry| *Fingerprint::default().add_value(entry, dialect))
@@ -86,9 +89,18 @@ pub(super) fn debug(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             }
             reload(cx, must_save, how)?;
         }
-        (b"loadaof", []) => reload(cx, false, Reload { from_aof: true, ..Reload::default() })?,
+        (b"loadaof", []) => reload(
+            cx,
+            false,
+            Reload {
+                from_aof: true,
+                ..Reload::default()
+            },
+        )?,
         (b"object", [name]) => object(cx, name)?,
-        (b"populate", [count, rest @ ..]) if rest.len() <= 2 => populate(cx, parse::count(count)?, rest)?,
+        (b"populate", [count, rest @ ..]) if rest.len() <= 2 => {
+            populate(cx, parse::count(count)?, rest)?
+        }
         (b"protocol", [kind]) => sample(cx, kind)?,
         (name, [value]) => {
             let switches = &mut cx.core.switches;
@@ -97,7 +109,8 @@ pub(super) fn debug(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
                 b"set-active-expire" => switches.skips_sweep = parse::int(value)? == 0,
                 b"set-disable-deny-scripts" => switches.scripts_may_debug = parse::int(value)? != 0,
                 b"sleep" => std::thread::sleep(
-                    Duration::try_from_secs_f64(parse::double(value)?).map_err(|_| Error::NOT_A_FLOAT)?,
+                    Duration::try_from_secs_f64(parse::double(value)?)
+                        .map_err(|_| Error::NOT_A_FLOAT)?,
                 ),
                 b"quicklist-packed-threshold" => {
                     let len = parse_memory(&String::from_utf8_lossy(value), 0..=u32::MAX.into());
@@ -140,7 +153,10 @@ fn object(cx: &mut Context<'_>, name: &[u8]) -> Outcome {
         Some(Usage::Frequency(counter)) => format!(" lfu_freq:{counter}"),
         _ => String::new(),
     };
-    let (index, encoding) = (entry.key().as_ptr(), generic::redis_encoding(entry, &cx.core.config.encodings));
+    let (index, encoding) = (
+        entry.key().as_ptr(),
+        generic::redis_encoding(entry, &cx.core.config.encodings),
+    );
     cx.reply.status(format!("Value at:{index:p} refcount:1 encoding:{encoding} serializedlength:{len}{usage} structure:{structure}"));
     Ok(())
 }
@@ -152,9 +168,15 @@ fn populate(cx: &mut Context<'_>, count: usize, options: Args<'_>) -> Outcome {
         .map(|word| parse::int_within(word, 0..=cx.core.config.proto_max_bulk_len as i64))
         .transpose()?;
     for number in 0..count {
-        let (name, mut value) =
-            ([prefix, format!(":{number}").as_bytes()].concat(), format!("value:{number}").into_bytes());
-        value.resize(size.filter(|&size| size > 0).map_or(value.len(), |size| size as usize), 0);
+        let (name, mut value) = (
+            [prefix, format!(":{number}").as_bytes()].concat(),
+            format!("value:{number}").into_bytes(),
+        );
+        value.resize(
+            size.filter(|&size| size > 0)
+                .map_or(value.len(), |size| size as usize),
+            0,
+        );
         let (db, mut key) = (cx.keys.selected(), cx.keys.write(&name));
         if !key.exists() {
             key.set_string(&value, None);
@@ -192,7 +214,9 @@ fn sample(cx: &mut Context<'_>, kind: &[u8]) -> Outcome {
             }
             reply.bulk("Some real reply following the attribute");
         }
-        b"push" if !reply.is_resp3() => return Err(Error::new("ERR RESP2 is not supported by this command")),
+        b"push" if !reply.is_resp3() => {
+            return Err(Error::new("ERR RESP2 is not supported by this command"));
+        }
         b"push" => {
             reply.bulk("Some real reply following the push reply");
             cx.core.sessions.send(cx.id, |reply| {
@@ -221,14 +245,22 @@ fn reload(cx: &mut Context<'_>, must_save: bool, how: Reload) -> Outcome {
     }
     let failed = |cause: &dyn std::error::Error| Error::from(format!("ERR {cause}"));
     if must_save {
-        cx.core.save_now(cx.keys, Purpose::Dump).map_err(|cause| failed(&cause))?;
+        cx.core
+            .save_now(cx.keys, Purpose::Dump)
+            .map_err(|cause| failed(&cause))?;
     }
     let outcome = cx.core.reload(cx.keys, how);
     // A load that has failed may have added keys to those that were kept.
     if !must_save && !how.from_aof && (outcome.is_ok() || how.keeps_data) {
-        cx.core.rebase_aof(cx.keys).map_err(|cause| failed(&cause))?;
+        cx.core
+            .rebase_aof(cx.keys)
+            .map_err(|cause| failed(&cause))?;
     }
-    let source = if how.from_aof { "AOF files" } else { "RDB dump" };
+    let source = if how.from_aof {
+        "AOF files"
+    } else {
+        "RDB dump"
+    };
     outcome.map_err(|cause| format!("ERR Error trying to load the {source}: {cause}"))?;
     cx.reply.ok();
     Ok(())

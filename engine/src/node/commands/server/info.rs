@@ -60,17 +60,27 @@ pub(super) fn human(bytes: usize) -> String {
 }
 
 pub(super) fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let is_asked = |name: &str| args.iter().any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
-    let (wants_usual, wants_all) =
-        (args.is_empty() || is_asked("default"), is_asked("all") || is_asked("everything"));
-    let is_wanted = |name: &str| {
-        wants_all || is_asked(name) || wants_usual && !matches!(name, "Commandstats" | "Latencystats")
+    let is_asked = |name: &str| {
+        args.iter()
+            .any(|word| word.eq_ignore_ascii_case(name.as_bytes()))
     };
-    let sections = SECTIONS.iter().filter(|(name, _)| is_wanted(name)).map(|(name, fill)| {
-        let mut report = Report(format!("# {name}\r\n"));
-        fill(cx, &mut report);
-        report.0
-    });
+    let (wants_usual, wants_all) = (
+        args.is_empty() || is_asked("default"),
+        is_asked("all") || is_asked("everything"),
+    );
+    let is_wanted = |name: &str| {
+        wants_all
+            || is_asked(name)
+            || wants_usual && !matches!(name, "Commandstats" | "Latencystats")
+    };
+    let sections = SECTIONS
+        .iter()
+        .filter(|(name, _)| is_wanted(name))
+        .map(|(name, fill)| {
+            let mut report = Report(format!("# {name}\r\n"));
+            fill(cx, &mut report);
+            report.0
+        });
     let text = sections.collect::<Vec<_>>().join("\r\n");
     cx.reply.verbatim(text);
     Ok(())
@@ -82,7 +92,10 @@ fn server(cx: &mut Context<'_>, report: &mut Report) {
     report.field("redis_version", REDIS_VERSION);
     report.field("mortise_version", env!("CARGO_PKG_VERSION"));
     report.field("redis_mode", cx.core.mode());
-    report.field("os", format_args!("{} {}", std::env::consts::OS, std::env::consts::ARCH));
+    report.field(
+        "os",
+        format_args!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
+    );
     report.field("arch_bits", usize::BITS);
     report.field("multiplexing_api", front.backend);
     report.field("process_id", std::process::id());
@@ -91,23 +104,47 @@ fn server(cx: &mut Context<'_>, report: &mut Report) {
     report.field("server_time_usec", now.as_micros());
     report.field("uptime_in_seconds", uptime);
     report.field("uptime_in_days", uptime / 86_400);
-    report.field("executable", std::env::current_exe().unwrap_or_default().display());
-    report.field("config_file", front.config_file.unwrap_or_default().display());
+    report.field(
+        "executable",
+        std::env::current_exe().unwrap_or_default().display(),
+    );
+    report.field(
+        "config_file",
+        front.config_file.unwrap_or_default().display(),
+    );
     report.field("io_threads_active", u8::from(front.threads.len() > 1));
 }
 
 fn clients(cx: &mut Context<'_>, report: &mut Report) {
-    report.field("connected_clients", cx.core.sessions.iter().filter(|session| !session.is_replica).count());
+    report.field(
+        "connected_clients",
+        cx.core
+            .sessions
+            .iter()
+            .filter(|session| !session.is_replica)
+            .count(),
+    );
     report.field("maxclients", cx.core.config.maxclients());
-    report.field("blocked_clients", cx.core.blocked.len() + cx.core.pause.waiting.len());
+    report.field(
+        "blocked_clients",
+        cx.core.blocked.len() + cx.core.pause.waiting.len(),
+    );
     report.field("tracking_clients", cx.core.tracker.counts()[0]);
     report.field(
         "pubsub_clients",
-        cx.core.sessions.iter().filter(|session| !session.subscriptions.is_empty()).count(),
+        cx.core
+            .sessions
+            .iter()
+            .filter(|session| !session.subscriptions.is_empty())
+            .count(),
     );
     report.field(
         "watching_clients",
-        cx.core.sessions.iter().filter(|session| !session.watching.keys.is_empty()).count(),
+        cx.core
+            .sessions
+            .iter()
+            .filter(|session| !session.watching.keys.is_empty())
+            .count(),
     );
     report.field("total_watched_keys", cx.core.watches.len());
     let [awaited, deleted] = cx.core.blocked.key_counts();
@@ -116,7 +153,15 @@ fn clients(cx: &mut Context<'_>, report: &mut Report) {
 }
 
 fn persistence(cx: &mut Context<'_>, report: &mut Report) {
-    let (Durability { snapshots, aof: log, loading, .. }, now) = (&cx.core.durability, cx.keys.now());
+    let (
+        Durability {
+            snapshots,
+            aof: log,
+            loading,
+            ..
+        },
+        now,
+    ) = (&cx.core.durability, cx.keys.now());
     let status = |failure: &Option<String>| if failure.is_none() { "ok" } else { "err" };
     let seconds_since =
         |started: Option<UnixMillis>| started.map_or(-1, |started| (now.0 - started.0) / 1000);
@@ -126,7 +171,10 @@ fn persistence(cx: &mut Context<'_>, report: &mut Report) {
     report.field("loading", u8::from(loading.is_some()));
     report.field("disk_backend", cx.core.durability.disk.name());
     report.field("snapshot_buffer_length", snapshots.queued());
-    report.field("rdb_changes_since_last_save", cx.keys.changes().saturating_sub(snapshots.saved_changes));
+    report.field(
+        "rdb_changes_since_last_save",
+        cx.keys.changes().saturating_sub(snapshots.saved_changes),
+    );
     report.field("rdb_bgsave_in_progress", u8::from(is_saving));
     report.field("rdb_last_save_time", snapshots.last_save.0 / 1000);
     report.field("rdb_last_bgsave_status", status(&dump.failure));
@@ -135,10 +183,22 @@ fn persistence(cx: &mut Context<'_>, report: &mut Report) {
     report.field("rdb_saves", dump.attempts);
     let is_aof_on = cx.core.config.files.is_aof_on;
     report.field("aof_enabled", u8::from(is_aof_on));
-    report.field("aof_rewrite_in_progress", u8::from(rewrite.started.is_some()));
-    report.field("aof_rewrite_scheduled", u8::from(rewrite.is_wanted || is_aof_on && log.is_missing()));
-    report.field("aof_last_rewrite_time_sec", rewrite.last_seconds.unwrap_or(-1));
-    report.field("aof_current_rewrite_time_sec", seconds_since(rewrite.started));
+    report.field(
+        "aof_rewrite_in_progress",
+        u8::from(rewrite.started.is_some()),
+    );
+    report.field(
+        "aof_rewrite_scheduled",
+        u8::from(rewrite.is_wanted || is_aof_on && log.is_missing()),
+    );
+    report.field(
+        "aof_last_rewrite_time_sec",
+        rewrite.last_seconds.unwrap_or(-1),
+    );
+    report.field(
+        "aof_current_rewrite_time_sec",
+        seconds_since(rewrite.started),
+    );
     report.field("aof_last_bgrewrite_status", status(&rewrite.failure));
     report.field("aof_rewrites", rewrite.attempts);
     report.field("aof_last_write_status", status(&log.failure));
@@ -147,19 +207,35 @@ fn persistence(cx: &mut Context<'_>, report: &mut Report) {
         report.field("aof_base_size", log.base_size);
         report.field("aof_buffer_length", log.unwritten());
     }
-    if let Some(Loading { started, total_bytes, loaded_bytes }) = *loading {
+    if let Some(Loading {
+        started,
+        total_bytes,
+        loaded_bytes,
+    }) = *loading
+    {
         report.field("loading_start_time", started.0 / 1000);
         report.field("loading_total_bytes", total_bytes);
         report.field("loading_loaded_bytes", loaded_bytes);
         report.field(
             "loading_loaded_perc",
-            format_args!("{:.2}", loaded_bytes as f64 * 100.0 / total_bytes.max(1) as f64),
+            format_args!(
+                "{:.2}",
+                loaded_bytes as f64 * 100.0 / total_bytes.max(1) as f64
+            ),
         );
     }
 }
 
 fn threads(cx: &mut Context<'_>, report: &mut Report) {
-    for (number, ThreadInfo { clients, reads, writes }) in cx.host.front().threads.into_iter().enumerate() {
+    for (
+        number,
+        ThreadInfo {
+            clients,
+            reads,
+            writes,
+        },
+    ) in cx.host.front().threads.into_iter().enumerate()
+    {
         report.field(
             format_args!("io_thread_{number}"),
             format_args!("clients={clients},reads={reads},writes={writes}"),
@@ -173,7 +249,13 @@ fn cluster(cx: &mut Context<'_>, report: &mut Report) {
 
 fn encodings(cx: &mut Context<'_>, report: &mut Report) {
     fn rungs<V>(ladder: &Ladder<V>) -> String {
-        ladder.small().iter().chain([ladder.large()]).map(|rung| rung.name()).collect::<Vec<_>>().join(",")
+        ladder
+            .small()
+            .iter()
+            .chain([ladder.large()])
+            .map(|rung| rung.name())
+            .collect::<Vec<_>>()
+            .join(",")
     }
     let encodings = &cx.core.config.encodings;
     report.field("string_encodings", rungs(&encodings.string));
@@ -188,7 +270,9 @@ fn keyspace(cx: &mut Context<'_>, report: &mut Report) {
     for db in cx.keys.indexes() {
         let database = cx.keys.database(db);
         let (keys, expires) = (database.len(), database.volatile_len());
-        let mean_ttl = database.mean_expiry().map_or(0, |mean| (mean.0 - cx.keys.now().0).max(0));
+        let mean_ttl = database
+            .mean_expiry()
+            .map_or(0, |mean| (mean.0 - cx.keys.now().0).max(0));
         if keys > 0 {
             report.field(
                 format_args!("db{db}"),

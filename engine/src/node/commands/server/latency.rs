@@ -26,7 +26,11 @@ fn slowlog_get(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let count = match args.iter().map(|word| parse_int(word)).collect::<Vec<_>>()[..] {
         [] => 10,
         [Some(count @ -1..)] => count as usize,
-        [_] => return Err(Error::new("ERR count should be greater than or equal to -1")),
+        [_] => {
+            return Err(Error::new(
+                "ERR count should be greater than or equal to -1",
+            ));
+        }
         _ => return Err(Error::SUBCOMMAND_SYNTAX),
     };
     let (entries, reply) = (&cx.core.timing.slow_log.entries, &mut cx.reply);
@@ -61,14 +65,22 @@ fn latest(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
         let (time, millis) = series.samples.back().copied().unwrap_or_default();
         cx.reply.array(4);
         cx.reply.bulk(event);
-        [time, millis as i64, series.worst as i64].into_iter().for_each(|number| cx.reply.int(number));
+        [time, millis as i64, series.worst as i64]
+            .into_iter()
+            .for_each(|number| cx.reply.int(number));
     }
     Ok(())
 }
 
 fn history(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let series = cx.core.timing.spikes.0.get(&*String::from_utf8_lossy(args[0]));
-    cx.reply.array(series.map_or(0, |series| series.samples.len()));
+    let series = cx
+        .core
+        .timing
+        .spikes
+        .0
+        .get(&*String::from_utf8_lossy(args[0]));
+    cx.reply
+        .array(series.map_or(0, |series| series.samples.len()));
     for &(time, millis) in series.iter().flat_map(|series| &series.samples) {
         cx.reply.array(2);
         cx.reply.int(time);
@@ -79,15 +91,27 @@ fn history(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 fn graph(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     const WIDTH: u64 = 50;
-    let found = cx.core.timing.spikes.0.get_key_value(&*String::from_utf8_lossy(args[0]));
-    let (event, series) =
-        found.ok_or_else(|| Error::quoting("ERR No samples available for event '", args[0], "'"))?;
+    let found = cx
+        .core
+        .timing
+        .spikes
+        .0
+        .get_key_value(&*String::from_utf8_lossy(args[0]));
+    let (event, series) = found
+        .ok_or_else(|| Error::quoting("ERR No samples available for event '", args[0], "'"))?;
     let spikes = || series.samples.iter().map(|&(_, millis)| millis);
     let (high, low) = (spikes().max().unwrap_or(0), spikes().min().unwrap_or(0));
-    let mut text = format!("{event} - high {high} ms, low {low} ms (all time high {} ms)\n", series.worst);
+    let mut text = format!(
+        "{event} - high {high} ms, low {low} ms (all time high {} ms)\n",
+        series.worst
+    );
     for &(time, millis) in &series.samples {
         let bar = "#".repeat((millis * WIDTH).div_ceil(high) as usize);
-        _ = writeln!(text, "{:>8} s ago {millis:>7} ms {bar}", cx.keys.now().0 / 1000 - time);
+        _ = writeln!(
+            text,
+            "{:>8} s ago {millis:>7} ms {bar}",
+            cx.keys.now().0 / 1000 - time
+        );
     }
     cx.reply.verbatim(text);
     Ok(())
@@ -111,15 +135,20 @@ fn doctor(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     }
     cx.reply.verbatim(match cx.core.config.stats.spike_millis {
         _ if !text.is_empty() => text,
-        0 => "Nothing is being watched. Set latency-monitor-threshold to a number of milliseconds.\n".into(),
+        0 => {
+            "Nothing is being watched. Set latency-monitor-threshold to a number of milliseconds.\n"
+                .into()
+        }
         millis => format!("Nothing has taken {millis} ms or more.\n"),
     });
     Ok(())
 }
 
 fn reset(cx: &mut Context<'_>, events: Args<'_>) -> Outcome {
-    let is_named = |event: &&str, _: &mut _| events.is_empty() || events.contains(&event.as_bytes());
-    cx.reply.count(cx.core.timing.spikes.0.extract_if(.., is_named).count());
+    let is_named =
+        |event: &&str, _: &mut _| events.is_empty() || events.contains(&event.as_bytes());
+    cx.reply
+        .count(cx.core.timing.spikes.0.extract_if(.., is_named).count());
     Ok(())
 }
 
@@ -129,17 +158,25 @@ fn histogram(cx: &mut Context<'_>, names: Args<'_>) -> Outcome {
     let commands = named.chain(Table::with_subcommands().filter(|_| names.is_empty()));
     let histograms =
         commands.filter_map(|command| Some((command.name, &cx.core.stats.of(command)?.durations)));
-    let histograms: BTreeMap<_, _> = histograms.filter(|(_, durations)| durations.len() > 0).collect();
+    let histograms: BTreeMap<_, _> = histograms
+        .filter(|(_, durations)| durations.len() > 0)
+        .collect();
     cx.reply.map(histograms.len());
     for (name, durations) in histograms {
         let bound = |nanos: u64| nanos.div_ceil(1000).next_power_of_two();
-        let totals: BTreeMap<_, _> = durations.totals().map(|(nanos, total)| (bound(nanos), total)).collect();
+        let totals: BTreeMap<_, _> = durations
+            .totals()
+            .map(|(nanos, total)| (bound(nanos), total))
+            .collect();
         cx.reply.bulk(name);
         cx.reply.map(2);
         cx.reply.int_field("calls", durations.len() as i64);
         cx.reply.bulk("histogram_usec");
         cx.reply.map(totals.len());
-        totals.into_iter().flat_map(<[u64; 2]>::from).for_each(|number| cx.reply.int(number as i64));
+        totals
+            .into_iter()
+            .flat_map(<[u64; 2]>::from)
+            .for_each(|number| cx.reply.int(number as i64));
     }
     Ok(())
 }

@@ -36,8 +36,9 @@ struct Figures {
 impl Figures {
     fn of(cx: &mut Context<'_>) -> Self {
         let account = cx.core.all_memory(cx.keys);
-        let sum =
-            |measure: fn(&Database) -> usize| cx.keys.occupied().map(|(_, db)| measure(db)).sum::<usize>();
+        let sum = |measure: fn(&Database) -> usize| {
+            cx.keys.occupied().map(|(_, db)| measure(db)).sum::<usize>()
+        };
         Self {
             account,
             used: account.total(),
@@ -72,7 +73,14 @@ fn usage(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn stats(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    let figures @ Figures { account, used, peak, dataset, keys, resident } = Figures::of(cx);
+    let figures @ Figures {
+        account,
+        used,
+        peak,
+        dataset,
+        keys,
+        resident,
+    } = Figures::of(cx);
     let mut counts = vec![
         ("peak.allocated", peak),
         ("total.allocated", used),
@@ -84,7 +92,10 @@ fn stats(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
         ("evictor.bytes", account.evictor),
         ("overhead.total", used - dataset),
         ("keys.count", keys),
-        ("keys.bytes-per-key", (used - account.startup).checked_div(keys).unwrap_or(0)),
+        (
+            "keys.bytes-per-key",
+            (used - account.startup).checked_div(keys).unwrap_or(0),
+        ),
         ("dataset.bytes", dataset),
         ("slabs.free.bytes", cx.keys.slack()),
         ("fragmentation.bytes", resident.saturating_sub(used)),
@@ -94,22 +105,41 @@ fn stats(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
         ("peak.percentage", 100.0 * ratio(used, peak)),
         ("fragmentation", ratio(resident, used)),
     ];
-    if let Some(usage) = cx.core.config.memory.allocator.map(|allocator| allocator.usage()) {
+    if let Some(usage) = cx
+        .core
+        .config
+        .memory
+        .allocator
+        .map(|allocator| allocator.usage())
+    {
         counts.extend([
             ("allocator.allocated", usage.allocated),
             ("allocator.active", usage.active),
             ("allocator.resident", usage.active + usage.idle),
-            ("allocator-fragmentation.bytes", usage.active.saturating_sub(usage.allocated)),
+            (
+                "allocator-fragmentation.bytes",
+                usage.active.saturating_sub(usage.allocated),
+            ),
         ]);
-        ratios.push(("allocator-fragmentation.ratio", ratio(usage.active, usage.allocated)));
+        ratios.push((
+            "allocator-fragmentation.ratio",
+            ratio(usage.active, usage.allocated),
+        ));
     }
-    let databases: Vec<_> = cx.keys.occupied().filter(|(_, database)| database.len() > 0).collect();
+    let databases: Vec<_> = cx
+        .keys
+        .occupied()
+        .filter(|(_, database)| database.len() > 0)
+        .collect();
     cx.reply.map(counts.len() + databases.len() + ratios.len());
-    counts.into_iter().for_each(|(name, count)| cx.reply.int_field(name, count as i64));
+    counts
+        .into_iter()
+        .for_each(|(name, count)| cx.reply.int_field(name, count as i64));
     for (db, database) in databases {
         cx.reply.bulk(format!("db.{db}"));
         cx.reply.map(2);
-        cx.reply.int_field("overhead.hashtable.main", database.table_memory() as i64);
+        cx.reply
+            .int_field("overhead.hashtable.main", database.table_memory() as i64);
         cx.reply.int_field("overhead.hashtable.expires", 0);
     }
     for (name, ratio) in ratios {
@@ -122,11 +152,24 @@ fn stats(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 fn doctor(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     /// Less than this is not worth a word.
     const NOTABLE: usize = 16 << 20;
-    let Figures { account, used, resident, keys, .. } = Figures::of(cx);
+    let Figures {
+        account,
+        used,
+        resident,
+        keys,
+        ..
+    } = Figures::of(cx);
     let settings = &cx.core.config.memory;
     let is_near_limit = settings.limit > 0 && account.counted() > settings.limit / 10 * 9;
-    let lasting = keys - cx.keys.occupied().map(|(_, database)| database.volatile_len()).sum::<usize>();
-    let (policy, fill) = (settings.policy, 100.0 * ratio(account.counted(), settings.limit));
+    let lasting = keys
+        - cx.keys
+            .occupied()
+            .map(|(_, database)| database.volatile_len())
+            .sum::<usize>();
+    let (policy, fill) = (
+        settings.policy,
+        100.0 * ratio(account.counted(), settings.limit),
+    );
     let mut findings = Vec::new();
     if is_near_limit && policy.scope == Scope::Nothing {
         findings.push(format!(
@@ -140,7 +183,9 @@ fn doctor(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
              an allkeys policy."
         ));
     }
-    if account.clients > NOTABLE.max(used / 4) || is_near_limit && account.clients > settings.limit / 4 {
+    if account.clients > NOTABLE.max(used / 4)
+        || is_near_limit && account.clients > settings.limit / 4
+    {
         findings.push(format!(
             "Clients take {} of the {} in use. CLIENT LIST shows whose buffers are large.",
             human(account.clients),
@@ -148,14 +193,22 @@ fn doctor(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
         ));
     }
     if resident > used + NOTABLE.max(used / 4) {
-        let advice = if settings.compacts { "Try MEMORY PURGE" } else { "Set activedefrag to yes" };
+        let advice = if settings.compacts {
+            "Try MEMORY PURGE"
+        } else {
+            "Set activedefrag to yes"
+        };
         findings.push(format!(
             "{} are resident, and only {} in use. {advice}.",
             human(resident),
             human(used)
         ));
     }
-    findings.extend(cx.keys.occupied().flat_map(|(db, database)| examine(db, database)));
+    findings.extend(
+        cx.keys
+            .occupied()
+            .flat_map(|(db, database)| examine(db, database)),
+    );
     if findings.is_empty() {
         findings.push(format!("Nothing is amiss: {} are in use.", human(used)));
     }
@@ -169,12 +222,17 @@ fn examine(db: DbIndex, database: &Database) -> Vec<String> {
     const BIG: usize = 8 << 20;
     const CROWD: usize = 10_000;
     let (mut cursor, mut seen, mut seconds) = (Cursor::START, 0, BTreeMap::<i64, usize>::new());
-    let mut big: Vec<_> = database.grown_keys().filter_map(|name| database.entry_named(name)).collect();
+    let mut big: Vec<_> = database
+        .grown_keys()
+        .filter_map(|name| database.entry_named(name))
+        .collect();
     while seen < SAMPLE {
         cursor = database.scan(cursor, |entry| {
             seen += 1;
             big.extend(Some(entry).filter(|entry| entry.memory() >= BIG));
-            entry.deadline().inspect(|deadline| *seconds.entry(deadline.0 / 1000).or_default() += 1);
+            entry
+                .deadline()
+                .inspect(|deadline| *seconds.entry(deadline.0 / 1000).or_default() += 1);
         });
         if cursor == Cursor::START {
             break;
@@ -192,7 +250,10 @@ fn examine(db: DbIndex, database: &Database) -> Vec<String> {
         )
     });
     // A few in the sample may be chance.
-    let busiest = seconds.into_iter().max_by_key(|&(_, count)| count).filter(|&(_, count)| count >= 20);
+    let busiest = seconds
+        .into_iter()
+        .max_by_key(|&(_, count)| count)
+        .filter(|&(_, count)| count >= 20);
     let crowd = busiest
         .map(|(second, count)| (second, count * database.len() / seen))
         .filter(|&(_, keys)| keys >= CROWD);
@@ -220,26 +281,47 @@ fn malloc_stats(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 
 fn allocator_info(cx: &Context<'_>, report: &mut Report) {
     report.field("mem_slabs_free", cx.keys.slack());
-    let Some(allocator) = cx.core.config.memory.allocator else { return };
+    let Some(allocator) = cx.core.config.memory.allocator else {
+        return;
+    };
     let usage = allocator.usage();
     report.field("mem_allocator", allocator.name());
     report.field("allocator_allocated", usage.allocated);
     report.field("allocator_active", usage.active);
     report.field("allocator_resident", usage.active + usage.idle);
-    report.field("allocator_frag_ratio", format_args!("{:.2}", ratio(usage.active, usage.allocated)));
-    report.field("allocator_frag_bytes", usage.active.saturating_sub(usage.allocated));
+    report.field(
+        "allocator_frag_ratio",
+        format_args!("{:.2}", ratio(usage.active, usage.allocated)),
+    );
+    report.field(
+        "allocator_frag_bytes",
+        usage.active.saturating_sub(usage.allocated),
+    );
 }
 
 pub(super) fn info(cx: &mut Context<'_>, report: &mut Report) {
-    let figures @ Figures { account, used, peak, dataset, resident, .. } = Figures::of(cx);
+    let figures @ Figures {
+        account,
+        used,
+        peak,
+        dataset,
+        resident,
+        ..
+    } = Figures::of(cx);
     report.bytes("used_memory", used);
     report.bytes("used_memory_rss", resident);
     report.bytes("used_memory_peak", peak);
-    report.field("used_memory_peak_perc", format_args!("{:.2}%", 100.0 * ratio(used, peak)));
+    report.field(
+        "used_memory_peak_perc",
+        format_args!("{:.2}%", 100.0 * ratio(used, peak)),
+    );
     report.field("used_memory_overhead", used - dataset);
     report.field("used_memory_startup", account.startup);
     report.field("used_memory_dataset", dataset);
-    report.field("used_memory_dataset_perc", format_args!("{:.2}%", figures.dataset_percent()));
+    report.field(
+        "used_memory_dataset_perc",
+        format_args!("{:.2}%", figures.dataset_percent()),
+    );
     let (scripts, (of_scripts, of_functions)) = (&cx.core.scripts, cx.core.scripts.lua.memory());
     report.bytes("used_memory_lua", of_scripts);
     report.field("used_memory_vm_eval", of_scripts);
@@ -250,16 +332,25 @@ pub(super) fn info(cx: &mut Context<'_>, report: &mut Report) {
     report.bytes("used_memory_vm_total", of_scripts + of_functions);
     report.bytes("maxmemory", cx.core.config.memory.limit);
     report.field("maxmemory_policy", cx.core.config.memory.policy);
-    report.field("mem_fragmentation_ratio", format_args!("{:.2}", ratio(resident, used)));
+    report.field(
+        "mem_fragmentation_ratio",
+        format_args!("{:.2}", ratio(resident, used)),
+    );
     report.field("mem_fragmentation_bytes", resident as i64 - used as i64);
     report.field("mem_not_counted_for_evict", account.uncounted());
-    report.field("mem_replication_backlog", cx.core.replication.backlog.memory());
+    report.field(
+        "mem_replication_backlog",
+        cx.core.replication.backlog.memory(),
+    );
     report.field("mem_clients_slaves", cx.core.replication.connection_bytes);
     report.field("mem_clients_normal", account.clients);
     report.field("mem_aof_buffer", cx.core.durability.aof.unwritten());
     report.field("mem_evictor", account.evictor);
     allocator_info(cx, report);
-    report.field("active_defrag_running", u8::from(cx.core.defrag.is_defragmenting()));
+    report.field(
+        "active_defrag_running",
+        u8::from(cx.core.defrag.is_defragmenting()),
+    );
     report.field("lazyfree_pending_objects", cx.keys.lazy_free_counts().0);
     report.field("lazyfreed_objects", cx.keys.lazy_free_counts().1);
 }

@@ -62,7 +62,8 @@ fn dbsize(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 
 fn flush(cx: &mut Context<'_>, args: Args<'_>, is_all: bool) -> Outcome {
     let mut options = Options::new(args);
-    let is_lazy = !options.take("sync") && (options.take("async") || cx.core.config.laziness.user_flush);
+    let is_lazy =
+        !options.take("sync") && (options.take("async") || cx.core.config.laziness.user_flush);
     options.end()?;
     let (selected, changes) = (cx.keys.selected(), cx.keys.changes());
     for db in cx.keys.indexes().filter(|&db| is_all || db == selected) {
@@ -74,7 +75,9 @@ fn flush(cx: &mut Context<'_>, args: Args<'_>, is_all: bool) -> Outcome {
         cx.keys.count_change();
     }
     if is_all && !cx.keys.has_undo_log() && cx.core.durability.loading.is_none() {
-        cx.core.durability.schedule_save_after_flush(&cx.core.config.files);
+        cx.core
+            .durability
+            .schedule_save_after_flush(&cx.core.config.files);
     }
     cx.core.tracker.invalidate_all(&mut cx.core.sessions);
     cx.reply.ok();
@@ -89,7 +92,10 @@ fn swapdb(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if one != other {
         // An expired key must not come to a watcher only to expire.
         for (db, source) in [(one, other), (other, one)] {
-            cx.core.watches.names(db).for_each(|key| cx.keys.expire_if_needed(source, key));
+            cx.core
+                .watches
+                .names(db)
+                .for_each(|key| cx.keys.expire_if_needed(source, key));
         }
         cx.core.notify_observers(cx.keys, None);
         cx.core.before_replacing(cx.keys, one, Some(other));
@@ -116,7 +122,9 @@ fn time(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 
 fn monitor(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     if cx.source.is_nested() {
-        return Err(Error::new("ERR MONITOR isn't allowed for DENY BLOCKING client"));
+        return Err(Error::new(
+            "ERR MONITOR isn't allowed for DENY BLOCKING client",
+        ));
     }
     if !cx.core.monitors.contains(&cx.id) {
         cx.core.monitors.push(cx.id);
@@ -128,8 +136,12 @@ fn monitor(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 fn shutdown(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let options: Vec<_> = args.iter().map(|word| Keyword::of(word)).collect();
     let has = |name: &[u8]| options.iter().any(|option| **option == *name);
-    let is_known =
-        |option: &Keyword<'_>| matches!(&**option, b"save" | b"nosave" | b"now" | b"force" | b"abort");
+    let is_known = |option: &Keyword<'_>| {
+        matches!(
+            &**option,
+            b"save" | b"nosave" | b"now" | b"force" | b"abort"
+        )
+    };
     let aborts_and_more = has(b"abort") && options.iter().any(|option| **option != *b"abort");
     if !options.iter().all(is_known) || has(b"save") && has(b"nosave") || aborts_and_more {
         return Err(Error::SYNTAX);
@@ -139,23 +151,32 @@ fn shutdown(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     if has(b"abort") {
         let was_waiting = cx.core.abort_shutdown(cx.keys);
-        return was_waiting.then(|| cx.reply.ok()).ok_or(Error::new("ERR No shutdown in progress."));
+        return was_waiting
+            .then(|| cx.reply.ok())
+            .ok_or(Error::new("ERR No shutdown in progress."));
     }
-    let pending_shutdown =
-        PendingShutdown::new((has(b"save") || has(b"nosave")).then_some(has(b"save")), has(b"force"));
+    let pending_shutdown = PendingShutdown::new(
+        (has(b"save") || has(b"nosave")).then_some(has(b"save")),
+        has(b"force"),
+    );
     let is_first_run = cx.source != Source::Retry;
     if (!is_first_run || !has(b"now") && cx.core.has_lagging_replicas())
         && cx.wait_for(Wait::new(&[], None, UnixMillis::NEVER))
     {
         if is_first_run {
-            cx.core.start_shutdown(cx.keys, pending_shutdown, Some(cx.id));
+            cx.core
+                .start_shutdown(cx.keys, pending_shutdown, Some(cx.id));
         }
         return Ok(());
     }
     if !cx.core.shut_down(cx.keys, &pending_shutdown) {
         return Err(PendingShutdown::FAILED);
     }
-    cx.core.scripts.busy.iter_mut().for_each(|busy| busy.is_killed = true);
+    cx.core
+        .scripts
+        .busy
+        .iter_mut()
+        .for_each(|busy| busy.is_killed = true);
     cx.core.stop(cx.keys);
     cx.session().state = SessionState::Closing;
     Ok(())

@@ -7,7 +7,12 @@ use crate::protocol::OpenError;
 const IN_PROGRESS: Error = Error::new("ERR Background save already in progress");
 
 fn check_folder(cx: &Context<'_>) -> Outcome {
-    cx.core.durability.folder.as_ref().map(drop).ok_or_else(|| format!("ERR {}", OpenError::NoFolder).into())
+    cx.core
+        .durability
+        .folder
+        .as_ref()
+        .map(drop)
+        .ok_or_else(|| format!("ERR {}", OpenError::NoFolder).into())
 }
 
 pub(super) fn save(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
@@ -48,20 +53,30 @@ pub(super) fn bgsave(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 pub(super) fn bgrewriteaof(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     check_folder(cx)?;
     if cx.core.durability.snapshots.rewrite.started.is_some() {
-        return Err(Error::new("ERR Background append only file rewriting already in progress"));
+        return Err(Error::new(
+            "ERR Background append only file rewriting already in progress",
+        ));
     }
     let (durability, mut files) = (&mut cx.core.durability, cx.core.config.files.clone());
     files.is_aof_on = true;
     durability.folder = Folder::claim(&*durability.disk, &files, durability.folder.as_mut())
         .map_err(|cause| format!("ERR {cause}"))?;
-    (durability.snapshots.rewrite.is_wanted, durability.has_actions) = (true, true);
-    let when =
-        if durability.snapshots.is_running() || cx.source.is_nested() { "scheduled" } else { "started" };
-    cx.reply.status(format!("Background append only file rewriting {when}"));
+    (
+        durability.snapshots.rewrite.is_wanted,
+        durability.has_actions,
+    ) = (true, true);
+    let when = if durability.snapshots.is_running() || cx.source.is_nested() {
+        "scheduled"
+    } else {
+        "started"
+    };
+    cx.reply
+        .status(format!("Background append only file rewriting {when}"));
     Ok(())
 }
 
 pub(super) fn lastsave(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    cx.reply.int(cx.core.durability.snapshots.last_save.0 / 1000);
+    cx.reply
+        .int(cx.core.durability.snapshots.last_save.0 / 1000);
     Ok(())
 }

@@ -15,7 +15,10 @@ pub(super) fn sync(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             let mut options = Options::new(rest);
             let takes_over = options.take("failover");
             options.end()?;
-            (Some((*id, parse::int(offset)?.saturating_sub(1))), takes_over)
+            (
+                Some((*id, parse::int(offset)?.saturating_sub(1))),
+                takes_over,
+            )
         }
         _ => return Err(Error::SYNTAX),
     };
@@ -26,14 +29,18 @@ pub(super) fn sync(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if takes_over && !replication.is_replica() {
         return Err(Error::new("ERR PSYNC FAILOVER can't be sent to a master."));
     } else if takes_over && !args[0].eq_ignore_ascii_case(replication.id.as_bytes()) {
-        return Err(Error::new("ERR PSYNC FAILOVER replid must match my replid."));
+        return Err(Error::new(
+            "ERR PSYNC FAILOVER replid must match my replid.",
+        ));
     } else if replication.failover.is_some() {
         return Err(Error::new("NOMASTERLINK Can't SYNC while failing over"));
     } else if takes_over {
         cx.core.choose_primary(None);
         cx.core.apply_role(cx.keys);
     } else if replication.is_replica() && replication.upstream.phase != Phase::Up {
-        return Err(Error::new("NOMASTERLINK Can't SYNC while not connected with my master"));
+        return Err(Error::new(
+            "NOMASTERLINK Can't SYNC while not connected with my master",
+        ));
     }
     if cx.core.durability.folder.is_none() {
         return Err(format!("ERR {}", OpenError::NoFolder).into());
@@ -43,17 +50,25 @@ pub(super) fn sync(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 pub(super) fn replconf(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (pairs, []) = args.as_chunks() else { return Err(Error::SYNTAX) };
+    let (pairs, []) = args.as_chunks() else {
+        return Err(Error::SYNTAX);
+    };
     let mut capabilities = cx.session().capabilities.clone().unwrap_or_default();
     for [option, value] in pairs {
         match &*Keyword::of(option) {
             // These two have no reply, and so no place in a transaction's.
             b"ack" | b"getack" if cx.source.is_nested() => return Err(Error::NOT_IN_TRANSACTION),
             b"ack" => {
-                let synced = pairs.iter().find(|[option, _]| option.eq_ignore_ascii_case(b"fack"));
+                let synced = pairs
+                    .iter()
+                    .find(|[option, _]| option.eq_ignore_ascii_case(b"fack"));
                 let synced = synced.and_then(|[_, offset]| parse_offset(offset));
                 let is_replica = cx.session().is_replica;
-                if is_replica && pairs.iter().any(|[option, _]| option.eq_ignore_ascii_case(b"peers")) {
+                if is_replica
+                    && pairs
+                        .iter()
+                        .any(|[option, _]| option.eq_ignore_ascii_case(b"peers"))
+                {
                     cx.core.note_peer_replica();
                     cx.core.effects.peers.may_have_old_redis = true;
                 }
@@ -64,7 +79,8 @@ pub(super) fn replconf(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             b"getack" => return Ok(()),
             b"listening-port" => capabilities.port = parse::int_within(value, 0..=65535)? as u16,
             b"ip-address" => {
-                let fault = Error::new("ERR REPLCONF ip-address takes an IP address or a host name");
+                let fault =
+                    Error::new("ERR REPLCONF ip-address takes an IP address or a host name");
                 capabilities.address = Some(Address::parse_host(value).ok_or(fault)?);
             }
             // A replica says what it can take, and need not be sent it.
@@ -75,15 +91,26 @@ pub(super) fn replconf(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
                 _ => {}
             },
             b"version" if *value == WRITER_QUESTION.as_bytes() => {
-                cx.reply.status(if cx.core.replication.is_from_peer { PEER_STREAM } else { "OK" });
+                cx.reply.status(if cx.core.replication.is_from_peer {
+                    PEER_STREAM
+                } else {
+                    "OK"
+                });
                 return Ok(());
             }
             b"version" => {
                 let major = value.split(|&byte| byte == b'.').next().unwrap_or_default();
-                capabilities.is_new_valkey = parse::int_or(major, "ERR Unrecognized version format")? >= 9;
+                capabilities.is_new_valkey =
+                    parse::int_or(major, "ERR Unrecognized version format")? >= 9;
             }
             b"rdb-only" => capabilities.wants_only_snapshot = parse::int_within(value, 0..=1)? == 1,
-            _ => return Err(Error::quoting("ERR Unrecognized REPLCONF option: ", option, "")),
+            _ => {
+                return Err(Error::quoting(
+                    "ERR Unrecognized REPLCONF option: ",
+                    option,
+                    "",
+                ));
+            }
         }
     }
     cx.session().capabilities = Some(capabilities);
@@ -115,19 +142,28 @@ pub(super) fn replicaof(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn parse_failover(args: Args<'_>, now: UnixMillis) -> Result<Failover, Error> {
-    let mut failover = Failover { target: None, deadline: UnixMillis::NEVER, is_forced: false };
+    let mut failover = Failover {
+        target: None,
+        deadline: UnixMillis::NEVER,
+        is_forced: false,
+    };
     let mut options = Options::new(args);
     while let Some(option) = options.keyword() {
         match &*option {
             b"to" if failover.target.is_none() => {
                 let (host, port) = (options.value()?, parse::int(options.value()?)?);
                 let host = String::from_utf8_lossy(host).into();
-                failover.target = Some(Address { host, port: port.try_into().map_err(|_| NO_SUCH_REPLICA)? });
+                failover.target = Some(Address {
+                    host,
+                    port: port.try_into().map_err(|_| NO_SUCH_REPLICA)?,
+                });
             }
-            b"timeout" if failover.deadline == UnixMillis::NEVER => match parse::int(options.value()?)? {
-                millis @ 1.. => failover.deadline = parse::timeout_millis(millis, now)?,
-                _ => return Err(Error::new("ERR FAILOVER timeout must be greater than 0")),
-            },
+            b"timeout" if failover.deadline == UnixMillis::NEVER => {
+                match parse::int(options.value()?)? {
+                    millis @ 1.. => failover.deadline = parse::timeout_millis(millis, now)?,
+                    _ => return Err(Error::new("ERR FAILOVER timeout must be greater than 0")),
+                }
+            }
             b"force" if !failover.is_forced => failover.is_forced = true,
             _ => return Err(Error::SYNTAX),
         }
@@ -136,29 +172,45 @@ fn parse_failover(args: Args<'_>, now: UnixMillis) -> Result<Failover, Error> {
 }
 
 pub(super) fn failover(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    cx.check_standalone("ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead.")?;
+    cx.check_standalone(
+        "ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead.",
+    )?;
     let replication = &cx.core.replication;
     if matches!(args, [word] if word.eq_ignore_ascii_case(b"abort")) {
-        replication.failover.as_ref().ok_or(Error::new("ERR No failover in progress."))?;
+        replication
+            .failover
+            .as_ref()
+            .ok_or(Error::new("ERR No failover in progress."))?;
         cx.core.abort_failover(cx.keys, "a client has aborted it");
         cx.reply.ok();
         return Ok(());
     }
     let failover = parse_failover(args, cx.keys.now())?;
     let is_target = |replica: &&Replica| {
-        failover.target.as_ref().is_none_or(|target| target.is(&replica.address(cx.host.connection(replica.session))))
+        failover
+            .target
+            .as_ref()
+            .is_none_or(|target| target.is(&replica.address(cx.host.connection(replica.session))))
     };
-    let refusal = match (&failover.target, replication.replicas.iter().find(is_target)) {
+    let refusal = match (
+        &failover.target,
+        replication.replicas.iter().find(is_target),
+    ) {
         _ if replication.failover.is_some() => "ERR FAILOVER already in progress.",
         _ if replication.is_replica() || cx.core.config.replication.primary.is_some() => {
             "ERR FAILOVER is not valid when server is a replica."
         }
         _ if replication.replicas.is_empty() => "ERR FAILOVER requires connected replicas.",
-        (target, _) if failover.is_forced && (target.is_none() || failover.deadline == UnixMillis::NEVER) => {
+        (target, _)
+            if failover.is_forced
+                && (target.is_none() || failover.deadline == UnixMillis::NEVER) =>
+        {
             "ERR FAILOVER with force option requires both a timeout and target HOST and IP."
         }
         (_, None) => return Err(NO_SUCH_REPLICA),
-        (Some(_), Some(replica)) if !replica.is_online() => "ERR FAILOVER target replica is not online.",
+        (Some(_), Some(replica)) if !replica.is_online() => {
+            "ERR FAILOVER target replica is not online."
+        }
         _ => {
             cx.core.start_failover(cx.keys, failover);
             cx.reply.ok();
@@ -171,12 +223,26 @@ pub(super) fn failover(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 /// How many replicas have `reached` the session's last write.
 fn count_reached(cx: &Context<'_>, reached: fn(&Replica) -> Option<u64>) -> usize {
     let needed = Some(cx.core.sessions[cx.id].last_effect);
-    cx.core.replication.online().filter(|replica| reached(replica) >= needed).count()
+    cx.core
+        .replication
+        .online()
+        .filter(|replica| reached(replica) >= needed)
+        .count()
 }
 
 fn check_primary(cx: &Context<'_>) -> Outcome {
-    let refusal = || format!("ERR {} cannot be used with replica instances.", cx.name.to_uppercase()).into();
-    if cx.core.replication.is_replica() { Err(refusal()) } else { Ok(()) }
+    let refusal = || {
+        format!(
+            "ERR {} cannot be used with replica instances.",
+            cx.name.to_uppercase()
+        )
+        .into()
+    };
+    if cx.core.replication.is_replica() {
+        Err(refusal())
+    } else {
+        Ok(())
+    }
 }
 
 /// Has the session wait unless it is `satisfied`, and says whether it does.
@@ -198,7 +264,10 @@ pub(crate) fn wait(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 pub(crate) fn waitaof(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (needs_local, replicas) = (parse::int_within(args[0], 0..=1)? == 1, parse::count(args[1])?);
+    let (needs_local, replicas) = (
+        parse::int_within(args[0], 0..=1)? == 1,
+        parse::count(args[1])?,
+    );
     check_primary(cx)?;
     if needs_local && !cx.core.config.files.is_aof_on {
         waits(cx, args[2], true)?;
@@ -206,9 +275,17 @@ pub(crate) fn waitaof(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.",
         ));
     }
-    let is_synced = cx.core.durability.aof.has_synced(cx.core.sessions[cx.id].pending_replies.last_write);
+    let is_synced = cx
+        .core
+        .durability
+        .aof
+        .has_synced(cx.core.sessions[cx.id].pending_replies.last_write);
     let count = count_reached(cx, |replica| replica.synced);
-    if !waits(cx, args[2], count >= replicas && (is_synced || !needs_local))? {
+    if !waits(
+        cx,
+        args[2],
+        count >= replicas && (is_synced || !needs_local),
+    )? {
         cx.reply.array(2);
         cx.reply.flag(is_synced);
         cx.reply.count(count);

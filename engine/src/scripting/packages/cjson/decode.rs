@@ -12,7 +12,9 @@ pub(super) fn decode(lua: &mut Lua<'_, '_>) -> Returns {
     require(lua.arguments() == 1, 1, "expected 1 argument")?;
     let input = lua.text(1)?;
     if let [0, _, ..] | [_, 0, ..] = input {
-        return Err(Raise::message("JSON parser does not support UTF-16 or UTF-32"));
+        return Err(Raise::message(
+            "JSON parser does not support UTF-16 or UTF-32",
+        ));
     }
     let mut decoder = Decoder {
         input: until_nul(input),
@@ -50,14 +52,21 @@ struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     /// Pushes the value that starts with `first`.
-    fn value(&mut self, stack: &mut Stack<'_>, first: Token<'_>, depth: usize) -> Result<Slot, Raise> {
+    fn value(
+        &mut self,
+        stack: &mut Stack<'_>,
+        first: Token<'_>,
+        depth: usize,
+    ) -> Result<Slot, Raise> {
         match first {
             Token::String(bytes) => stack.push(&*bytes),
             Token::Plain(value) => stack.push(value),
-            Token::Punctuation(b'[' | b'{') if depth > self.deepest => Err(Raise::message(format!(
-                "Found too many nested data structures ({depth}) at character {}",
-                self.at
-            ))),
+            Token::Punctuation(b'[' | b'{') if depth > self.deepest => {
+                Err(Raise::message(format!(
+                    "Found too many nested data structures ({depth}) at character {}",
+                    self.at
+                )))
+            }
             Token::Punctuation(bracket @ (b'[' | b'{')) => {
                 deeper(|| self.table(stack, bracket == b'[', depth + 1))
             }
@@ -65,7 +74,12 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    fn table(&mut self, stack: &mut Stack<'_>, is_array: bool, depth: usize) -> Result<Slot, Raise> {
+    fn table(
+        &mut self,
+        stack: &mut Stack<'_>,
+        is_array: bool,
+        depth: usize,
+    ) -> Result<Slot, Raise> {
         let (table, end) = (stack.push_table(0)?, if is_array { b']' } else { b'}' });
         if is_array && self.marks_arrays {
             stack.field(Slot::REGISTRY, ARRAY_MARK)?;
@@ -74,9 +88,9 @@ impl<'a> Decoder<'a> {
         for index in 1.. {
             match self.token() {
                 Token::Punctuation(symbol) if symbol == end && index == 1 => break,
-                first if is_array => {
-                    self.value(stack, first, depth).map(|_| stack.set_element(table, index))?
-                }
+                first if is_array => self
+                    .value(stack, first, depth)
+                    .map(|_| stack.set_element(table, index))?,
                 Token::String(name) => {
                     stack.push(&*name)?;
                     let first = match self.token() {
@@ -93,7 +107,11 @@ impl<'a> Decoder<'a> {
                 Token::Punctuation(symbol) if symbol == end => break,
                 other => {
                     return Err(self.unexpected(
-                        if is_array { "comma or array end" } else { "comma or object end" },
+                        if is_array {
+                            "comma or array end"
+                        } else {
+                            "comma or object end"
+                        },
                         &other,
                     ));
                 }
@@ -117,7 +135,10 @@ impl<'a> Decoder<'a> {
             Token::End => "T_END",
             Token::Invalid(fault) => fault,
         };
-        Raise::message(format!("Expected {expected} but found {found} at character {}", self.token_start + 1))
+        Raise::message(format!(
+            "Expected {expected} but found {found} at character {}",
+            self.token_start + 1
+        ))
     }
 
     fn rest(&self) -> &'a [u8] {
@@ -125,7 +146,11 @@ impl<'a> Decoder<'a> {
     }
 
     fn token(&mut self) -> Token<'a> {
-        self.at += self.rest().iter().take_while(|byte| b" \t\r\n".contains(byte)).count();
+        self.at += self
+            .rest()
+            .iter()
+            .take_while(|byte| b" \t\r\n".contains(byte))
+            .count();
         self.token_start = self.at;
         let rest = self.rest();
         let (len, token) = match rest {
@@ -136,7 +161,9 @@ impl<'a> Decoder<'a> {
                     Token::Invalid(fault)
                 });
             }
-            [symbol @ (b'{' | b'}' | b'[' | b']' | b':' | b','), ..] => (1, Token::Punctuation(*symbol)),
+            [symbol @ (b'{' | b'}' | b'[' | b']' | b':' | b','), ..] => {
+                (1, Token::Punctuation(*symbol))
+            }
             _ if rest.starts_with(b"true") => (4, Token::Plain(true.into())),
             _ if rest.starts_with(b"false") => (5, Token::Plain(false.into())),
             _ if rest.starts_with(b"null") => (4, Token::Plain(Val::Null)),
@@ -171,8 +198,13 @@ impl<'a> Decoder<'a> {
                     }));
                 }
                 [_, b'u', ..] => {
-                    let symbol = unicode_escape(self.rest()).ok_or("invalid unicode escape code")?;
-                    unescaped.extend(plain.iter().chain(symbol.encode_utf8(&mut [0; 4]).as_bytes()));
+                    let symbol =
+                        unicode_escape(self.rest()).ok_or("invalid unicode escape code")?;
+                    unescaped.extend(
+                        plain
+                            .iter()
+                            .chain(symbol.encode_utf8(&mut [0; 4]).as_bytes()),
+                    );
                     self.at += 6 * symbol.len_utf16();
                 }
                 escape => {
@@ -192,13 +224,16 @@ impl<'a> Decoder<'a> {
 fn unicode_escape(text: &[u8]) -> Option<char> {
     let units = text.chunks_exact(6).map_while(|escape| {
         let mut unit = [0; 2];
-        hex::decode_to_slice(escape.strip_prefix(b"\\u")?, &mut unit).ok().map(|()| u16::from_be_bytes(unit))
+        hex::decode_to_slice(escape.strip_prefix(b"\\u")?, &mut unit)
+            .ok()
+            .map(|()| u16::from_be_bytes(unit))
     });
     char::decode_utf16(units).next()?.ok()
 }
 
 fn starts_with(text: &[u8], word: &str) -> bool {
-    text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()))
+    text.get(..word.len())
+        .is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 /// Whether the text starts as a number may in C, and not in JSON.
@@ -213,18 +248,45 @@ fn is_only_c(text: &[u8]) -> bool {
 /// The length and value of the longest number, as C reads them, that the text starts with.
 fn number(text: &[u8]) -> Option<(usize, f64)> {
     let sign = usize::from(matches!(text[0], b'+' | b'-'));
-    if let Some(word) = ["infinity", "inf", "nan"].into_iter().find(|word| starts_with(&text[sign..], word)) {
-        return Some((sign + word.len(), String::from_utf8_lossy(&text[..sign + word.len()]).parse().ok()?));
+    if let Some(word) = ["infinity", "inf", "nan"]
+        .into_iter()
+        .find(|word| starts_with(&text[sign..], word))
+    {
+        return Some((
+            sign + word.len(),
+            String::from_utf8_lossy(&text[..sign + word.len()])
+                .parse()
+                .ok()?,
+        ));
     }
     let is_hexadecimal = starts_with(&text[sign..], "0x");
     let run = |from: usize, radix| {
-        from + text[from..].iter().take_while(|&&byte| char::from(byte).is_digit(radix)).count()
+        from + text[from..]
+            .iter()
+            .take_while(|&&byte| char::from(byte).is_digit(radix))
+            .count()
     };
-    let (radix, power, first) = if is_hexadecimal { (16, "p", sign + 2) } else { (10, "e", sign) };
+    let (radix, power, first) = if is_hexadecimal {
+        (16, "p", sign + 2)
+    } else {
+        (10, "e", sign)
+    };
     let whole = run(first, radix);
-    let fraction = if text.get(whole) == Some(&b'.') { run(whole + 1, radix) } else { whole };
-    let exponent = starts_with(&text[fraction..], power)
-        .then(|| run(fraction + 1 + usize::from(matches!(text.get(fraction + 1), Some(b'+' | b'-'))), 10));
-    let ends = exponent.into_iter().chain([fraction]).chain(is_hexadecimal.then_some(sign + 1));
-    ends.filter(|&end| end > sign).find_map(|end| Some((end, parse_range_double(&text[..end])?)))
+    let fraction = if text.get(whole) == Some(&b'.') {
+        run(whole + 1, radix)
+    } else {
+        whole
+    };
+    let exponent = starts_with(&text[fraction..], power).then(|| {
+        run(
+            fraction + 1 + usize::from(matches!(text.get(fraction + 1), Some(b'+' | b'-'))),
+            10,
+        )
+    });
+    let ends = exponent
+        .into_iter()
+        .chain([fraction])
+        .chain(is_hexadecimal.then_some(sign + 1));
+    ends.filter(|&end| end > sign)
+        .find_map(|end| Some((end, parse_range_double(&text[..end])?)))
 }

@@ -11,8 +11,11 @@ const LARGEST_KEPT: usize = 1 << 20;
 pub(super) fn encode(lua: &mut Lua<'_, '_>) -> Returns {
     require(lua.arguments() == 1, 1, "expected 1 argument")?;
     let output = std::mem::take(&mut lua.run.server.scripts().lua.json);
-    let mut encoder =
-        Encoder { output, precision: Setting::Precision.get(lua)?, deepest: Setting::EncodeDepth.get(lua)? };
+    let mut encoder = Encoder {
+        output,
+        precision: Setting::Precision.get(lua)?,
+        deepest: Setting::EncodeDepth.get(lua)?,
+    };
     encoder.value(lua, Slot::argument(1), 1)?;
     lua.push(&encoder.output[..])?;
     if Setting::KeepBuffer.get(lua)? == 1 {
@@ -38,11 +41,15 @@ impl Encoder {
         stack.check_memory(self.output.len())?;
         match stack.get(slot) {
             Val::Nil | Val::Null => self.output.extend(b"null"),
-            Val::Boolean(truth) => self.output.extend(if truth { "true" } else { "false" }.as_bytes()),
+            Val::Boolean(truth) => self
+                .output
+                .extend(if truth { "true" } else { "false" }.as_bytes()),
             Val::Number(number) => self.number(stack, number)?,
             Val::String(bytes) => self.string(bytes),
             Val::Table if depth > self.deepest => {
-                return Err(Raise::message(format!("Cannot serialise, excessive nesting ({depth})")));
+                return Err(Raise::message(format!(
+                    "Cannot serialise, excessive nesting ({depth})"
+                )));
             }
             Val::Table => match array_len(stack, slot)? {
                 Some(len) => deeper(|| self.array(stack, slot, len, depth + 1))?,
@@ -54,10 +61,16 @@ impl Encoder {
     }
 
     fn number(&mut self, stack: &mut Stack<'_>, number: f64) -> Result<(), Raise> {
-        match if number.is_finite() { 1 } else { Setting::EncodeInvalid.get(stack)? } {
+        match if number.is_finite() {
+            1
+        } else {
+            Setting::EncodeInvalid.get(stack)?
+        } {
             0 => return Err(refuse(Val::Number(number), "must not be NaN or Inf")),
             1 if number.is_nan() => self.output.extend(b"nan"),
-            1 => self.output.extend(significant_digits(number, self.precision).as_bytes()),
+            1 => self
+                .output
+                .extend(significant_digits(number, self.precision).as_bytes()),
             _ => self.output.extend(b"null"),
         }
         Ok(())
@@ -65,12 +78,16 @@ impl Encoder {
 
     fn string(&mut self, mut bytes: &[u8]) {
         self.output.push(b'"');
-        while let Some(at) = bytes.iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'/' | b'\\' | 0x7f))
+        while let Some(at) = bytes
+            .iter()
+            .position(|byte| matches!(byte, ..b' ' | b'"' | b'/' | b'\\' | 0x7f))
         {
             self.output.extend(&bytes[..at]);
             match super::ESCAPES.iter().find(|&&(_, byte)| byte == bytes[at]) {
                 Some(&(letter, _)) => self.output.extend([b'\\', letter]),
-                None => self.output.extend(format!("\\u{:04x}", bytes[at]).as_bytes()),
+                None => self
+                    .output
+                    .extend(format!("\\u{:04x}", bytes[at]).as_bytes()),
             }
             bytes = &bytes[at + 1..];
         }
@@ -78,7 +95,13 @@ impl Encoder {
         self.output.push(b'"');
     }
 
-    fn array(&mut self, stack: &mut Stack<'_>, table: Slot, len: usize, depth: usize) -> Result<(), Raise> {
+    fn array(
+        &mut self,
+        stack: &mut Stack<'_>,
+        table: Slot,
+        len: usize,
+        depth: usize,
+    ) -> Result<(), Raise> {
         self.output.push(b'[');
         for index in 1..=len {
             self.value(stack, stack.element(table, index as i32)?, depth)?;
@@ -102,7 +125,8 @@ impl Encoder {
                 other => return Err(refuse(other, "table key must be a number or string")),
             }
             self.output.push(b':');
-            self.value(stack, value, depth).map(|()| self.output.push(b','))
+            self.value(stack, value, depth)
+                .map(|()| self.output.push(b','))
         })?;
         self.close(b'}');
         Ok(())
@@ -124,7 +148,9 @@ fn array_len(stack: &mut Stack<'_>, table: Slot) -> Result<Option<usize>, Raise>
             return Ok(Some(stack.len(table)));
         }
     }
-    let (count, Some(len @ 1..)) = stack.survey(table)? else { return Ok(None) };
+    let (count, Some(len @ 1..)) = stack.survey(table)? else {
+        return Ok(None);
+    };
     if len == count || len <= Setting::SparseSafe.get(stack)? {
         return Ok(Some(len));
     }

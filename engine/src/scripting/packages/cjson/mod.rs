@@ -50,16 +50,38 @@ const ANY: RangeInclusive<i32> = 0..=i32::MAX;
 const NATIVES: &[(&str, Native)] = &[
     ("encode", encode::encode),
     ("decode", decode::decode),
-    ("new", |lua| push_settings(lua).and_then(|settings| push_instance(lua, settings)).map(|_| 1)),
-    ("encode_max_depth", |lua| single(lua, |lua| integer(lua, 1, Setting::EncodeDepth, 1..=i32::MAX))),
-    ("decode_max_depth", |lua| single(lua, |lua| integer(lua, 1, Setting::DecodeDepth, 1..=i32::MAX))),
-    ("encode_number_precision", |lua| single(lua, |lua| integer(lua, 1, Setting::Precision, 1..=14))),
-    ("encode_keep_buffer", |lua| single(lua, |lua| choice(lua, Setting::KeepBuffer, SWITCH))),
-    ("encode_invalid_numbers", |lua| {
-        single(lua, |lua| choice(lua, Setting::EncodeInvalid, &["off", "on", "null"]))
+    ("new", |lua| {
+        push_settings(lua)
+            .and_then(|settings| push_instance(lua, settings))
+            .map(|_| 1)
     }),
-    ("decode_invalid_numbers", |lua| single(lua, |lua| choice(lua, Setting::DecodeInvalid, SWITCH))),
-    ("decode_array_with_array_mt", |lua| single(lua, |lua| choice(lua, Setting::MarkArrays, SWITCH))),
+    ("encode_max_depth", |lua| {
+        single(lua, |lua| {
+            integer(lua, 1, Setting::EncodeDepth, 1..=i32::MAX)
+        })
+    }),
+    ("decode_max_depth", |lua| {
+        single(lua, |lua| {
+            integer(lua, 1, Setting::DecodeDepth, 1..=i32::MAX)
+        })
+    }),
+    ("encode_number_precision", |lua| {
+        single(lua, |lua| integer(lua, 1, Setting::Precision, 1..=14))
+    }),
+    ("encode_keep_buffer", |lua| {
+        single(lua, |lua| choice(lua, Setting::KeepBuffer, SWITCH))
+    }),
+    ("encode_invalid_numbers", |lua| {
+        single(lua, |lua| {
+            choice(lua, Setting::EncodeInvalid, &["off", "on", "null"])
+        })
+    }),
+    ("decode_invalid_numbers", |lua| {
+        single(lua, |lua| choice(lua, Setting::DecodeInvalid, SWITCH))
+    }),
+    ("decode_array_with_array_mt", |lua| {
+        single(lua, |lua| choice(lua, Setting::MarkArrays, SWITCH))
+    }),
     ("encode_sparse_array", |lua| {
         require(lua.arguments() <= 3, 4, "found too many arguments")?;
         lua.run.has_configured_cjson = true;
@@ -72,7 +94,9 @@ const NATIVES: &[(&str, Native)] = &[
 pub(super) fn install(stack: &mut Stack<'_>, globals: Slot) -> Result<(), Raise> {
     // All marked arrays have one metatable, which shows a sealed copy of itself.
     let (metatable, shown) = (stack.push_table(0)?, stack.push_table(0)?);
-    [metatable, shown].into_iter().try_for_each(|table| stack.put(table, ARRAY_MARK, true))?;
+    [metatable, shown]
+        .into_iter()
+        .try_for_each(|table| stack.put(table, ARRAY_MARK, true))?;
     seal(stack, shown)?;
     stack.set_field(metatable, "__metatable")?;
     stack.pop(1);
@@ -137,17 +161,28 @@ fn single(lua: &mut Lua<'_, '_>, option: Native) -> Returns {
 }
 
 /// Changes a setting to the argument at `index`, if there is one, and gives its value.
-fn integer(stack: &mut Stack<'_>, index: usize, setting: Setting, range: RangeInclusive<i32>) -> Returns {
+fn integer(
+    stack: &mut Stack<'_>,
+    index: usize,
+    setting: Setting,
+    range: RangeInclusive<i32>,
+) -> Returns {
     if stack.argument(index) != Val::Nil {
         let value = stack.int(index)?;
         require(
             range.contains(&value),
             1,
-            &format!("expected integer between {} and {}", range.start(), range.end()),
+            &format!(
+                "expected integer between {} and {}",
+                range.start(),
+                range.end()
+            ),
         )?;
         setting.set(stack, value as usize)?;
     }
-    setting.get(stack).and_then(|value| stack.give(value as f64))
+    setting
+        .get(stack)
+        .and_then(|value| stack.give(value as f64))
 }
 
 /// As [`integer`], for a boolean or one of `names`, of which the first two are false and true.
@@ -160,8 +195,9 @@ fn choice(stack: &mut Stack<'_>, setting: Setting, names: &[&str]) -> Returns {
             let chosen = names.iter().position(|name| name.as_bytes() == word);
             setting.set(
                 stack,
-                chosen
-                    .ok_or_else(|| Raise::Argument(1, format!("invalid option '{}'", word.escape_ascii())))?,
+                chosen.ok_or_else(|| {
+                    Raise::Argument(1, format!("invalid option '{}'", word.escape_ascii()))
+                })?,
             )?;
         }
     }

@@ -43,7 +43,9 @@ impl Database {
                 (hash, entry.handle())
             }));
             for (hash, handle) in entries {
-                let slot = self.table.find(hash, |other| entry::with_distance(other, false) == handle);
+                let slot = self
+                    .table
+                    .find(hash, |other| entry::with_distance(other, false) == handle);
                 self.relocate(slot.expect("nothing is staged between commands"));
             }
         }
@@ -80,8 +82,15 @@ impl Database {
                 moved += all - of_value;
                 self.relocate(slot);
             }
-            let found = Found { slot, hash: 0, handle: self.table.get(slot) };
-            if of_value > 0 && is_loose(of_value) && self.edit(found, Object::reallocate) == Some(true) {
+            let found = Found {
+                slot,
+                hash: 0,
+                handle: self.table.get(slot),
+            };
+            if of_value > 0
+                && is_loose(of_value)
+                && self.edit(found, Object::reallocate) == Some(true)
+            {
                 moved += of_value;
             }
             if has_parts && !is_large {
@@ -96,8 +105,12 @@ impl Database {
 
     /// Moves some parts of a large structure, if it is still there. It breaks if more are left.
     pub(crate) fn defragment(&mut self, large: &Large, defrag: &mut Defrag<'_>) -> Flow {
-        let Large::Value(key) = large else { return self.table.defragment(defrag) };
-        let step = self.find_key(key).and_then(|found| self.edit(found, |object| object.defragment(defrag)));
+        let Large::Value(key) = large else {
+            return self.table.defragment(defrag);
+        };
+        let step = self
+            .find_key(key)
+            .and_then(|found| self.edit(found, |object| object.defragment(defrag)));
         step.unwrap_or(Flow::Continue(()))
     }
 

@@ -25,7 +25,11 @@ pub(super) struct Expiries {
 
 impl Default for Expiries {
     fn default() -> Self {
-        Self { earliest: UnixMillis::NEVER, earliest_distant: UnixMillis::NEVER, count: 0 }
+        Self {
+            earliest: UnixMillis::NEVER,
+            earliest_distant: UnixMillis::NEVER,
+            count: 0,
+        }
     }
 }
 
@@ -69,34 +73,56 @@ impl Database {
         }
         let reads_all = known.earliest_distant.has_passed(now);
         let is_read = |handle| entry::is_timed(handle) && (reads_all || !entry::is_distant(handle));
-        let handles: Vec<_> = self.table.group_handles(group).filter(|&handle| is_read(handle)).collect();
+        let handles: Vec<_> = self
+            .table
+            .group_handles(group)
+            .filter(|&handle| is_read(handle))
+            .collect();
         handles.iter().copied().for_each(entry::prefetch);
         let mut expiries: Vec<_> = handles
             .iter()
             .map(|&handle| self.view(handle).next_expiry().unwrap_or(UnixMillis::NEVER))
             .collect();
-        let passed = handles.iter().zip(&expiries).filter(|(_, expires_at)| expires_at.has_passed(now));
+        let passed = handles
+            .iter()
+            .zip(&expiries)
+            .filter(|(_, expires_at)| expires_at.has_passed(now));
         expired_hashes.extend(passed.map(|(&handle, _)| self.hasher.hash(self.view(handle).key())));
 
-        let mut coming: Vec<_> =
-            expiries.iter().copied().filter(|expires_at| !expires_at.has_passed(now)).collect();
-        let mut distant = if reads_all { UnixMillis::NEVER } else { known.earliest_distant };
+        let mut coming: Vec<_> = expiries
+            .iter()
+            .copied()
+            .filter(|expires_at| !expires_at.has_passed(now))
+            .collect();
+        let mut distant = if reads_all {
+            UnixMillis::NEVER
+        } else {
+            known.earliest_distant
+        };
         if coming.len() > 2 * NEAR {
             distant = distant.min(*coming.select_nth_unstable(NEAR).1);
         }
         expiries.reverse();
-        self.table.replace_in_group(group, |handle| match expiries.pop_if(|_| is_read(handle)) {
-            Some(expires_at) => entry::with_distance(handle, expires_at >= distant),
-            None => handle,
-        });
+        self.table
+            .replace_in_group(group, |handle| match expiries.pop_if(|_| is_read(handle)) {
+                Some(expires_at) => entry::with_distance(handle, expires_at >= distant),
+                None => handle,
+            });
         let earliest = coming.into_iter().fold(distant, UnixMillis::min);
-        *self.table.summary_mut(group) = Expiries { earliest, earliest_distant: distant, ..known };
+        *self.table.summary_mut(group) = Expiries {
+            earliest,
+            earliest_distant: distant,
+            ..known
+        };
         true
     }
 
     /// Records that a key may have something that expires sooner than its group knows.
     pub(in crate::table) fn note_expiry(&mut self, found: Found, next: UnixMillis) {
-        self.table.replace(found.slot, entry::with_distance(self.table.get(found.slot), false));
+        self.table.replace(
+            found.slot,
+            entry::with_distance(self.table.get(found.slot), false),
+        );
         self.table.summary_mut(found.slot.group()).add(next, false);
         self.expiries.add(next, false);
     }
@@ -119,7 +145,9 @@ impl Database {
 
     /// Corrects the database's earliest expiry time from its groups'.
     pub(crate) fn finish_sweep(&mut self) {
-        let earliest = (0..self.groups()).map(|group| self.table.summary(group).earliest).min();
+        let earliest = (0..self.groups())
+            .map(|group| self.table.summary(group).earliest)
+            .min();
         self.expiries.earliest = earliest.unwrap_or(UnixMillis::NEVER);
     }
 }

@@ -40,7 +40,10 @@ impl Database {
     /// `found` must come from this database, with no insertion, removal or rewrite since.
     #[inline]
     pub(in crate::table) fn lookup_at(&mut self, found: Option<Found>) -> Lookup<'_> {
-        Lookup { database: self, found }
+        Lookup {
+            database: self,
+            found,
+        }
     }
 }
 
@@ -63,7 +66,9 @@ impl<'a> Lookup<'a> {
     /// The entry, if it may have something to expire. Finding that out does not read it.
     #[inline]
     pub(crate) fn get_timed(&self) -> Option<Entry<'_>> {
-        self.found.filter(|found| found.is_timed()).map(|found| self.database.entry(found))
+        self.found
+            .filter(|found| found.is_timed())
+            .map(|found| self.database.entry(found))
     }
 
     #[inline]
@@ -73,12 +78,18 @@ impl<'a> Lookup<'a> {
 
     #[inline]
     pub(crate) fn get_mut(&mut self) -> Option<EntryMut<'_>> {
-        Some(EntryMut { found: self.found?, database: self.database })
+        Some(EntryMut {
+            found: self.found?,
+            database: self.database,
+        })
     }
 
     #[inline]
     pub(crate) fn into_mut(self) -> Option<EntryMut<'a>> {
-        Some(EntryMut { found: self.found?, database: self.database })
+        Some(EntryMut {
+            found: self.found?,
+            database: self.database,
+        })
     }
 
     /// Hides an entry that fails `test`, for a read. The entry stays in the table.
@@ -98,13 +109,21 @@ impl<'a> Lookup<'a> {
     ) -> EntryMut<'_> {
         let found = self.database.insert(key, hash, content, expires_at);
         self.found = Some(found);
-        EntryMut { database: self.database, found }
+        EntryMut {
+            database: self.database,
+            found,
+        }
     }
 
     /// Replaces the entry's value and expiry time, and returns the old object, if it had one.
     #[inline]
-    pub(crate) fn overwrite(&mut self, content: Content<'_>, expires_at: Option<UnixMillis>) -> Option<Object> {
-        self.database.overwrite(self.found.as_mut()?, content, expires_at)
+    pub(crate) fn overwrite(
+        &mut self,
+        content: Content<'_>,
+        expires_at: Option<UnixMillis>,
+    ) -> Option<Object> {
+        self.database
+            .overwrite(self.found.as_mut()?, content, expires_at)
     }
 
     pub(crate) fn set_expiry(&mut self, expires_at: Option<UnixMillis>) {
@@ -171,7 +190,10 @@ impl<'a> EntryMut<'a> {
         let after = object.map_or(0, Object::memory);
         let field_expiry = object.and_then(Object::field_expiry);
         if let Some(Object::Stream(stream)) = object
-            && stream.idempotence.as_deref().is_some_and(Idempotence::needs_earlier_timer)
+            && stream
+                .idempotence
+                .as_deref()
+                .is_some_and(Idempotence::needs_earlier_timer)
         {
             self.database.reset_timer(self.found);
         }
@@ -211,6 +233,9 @@ impl<'a> EntryMut<'a> {
     /// A shorter borrow of the same entry, by value, so that a cold call does not force this one into memory.
     #[inline]
     pub(crate) fn reborrow(&mut self) -> EntryMut<'_> {
-        EntryMut { database: self.database, found: self.found }
+        EntryMut {
+            database: self.database,
+            found: self.found,
+        }
     }
 }

@@ -4,9 +4,9 @@ use mortise_encodings::Rng;
 use mortise_encodings::segmented::{Handle, Row, Slot};
 
 use super::{Database, EntryMut, Found};
-use crate::table::mark::{KeyId, Mark};
 use crate::table::entry;
 use crate::table::entry::{Entry, Epoch};
+use crate::table::mark::{KeyId, Mark};
 
 impl Database {
     /// The entry in a slot that the table has just given out.
@@ -17,12 +17,19 @@ impl Database {
 
     #[inline]
     pub(in crate::table) fn found_at(&self, slot: Slot) -> Found {
-        Found { slot, hash: self.hasher.hash(self.entry_at(slot).key()), handle: self.table.get(slot) }
+        Found {
+            slot,
+            hash: self.hasher.hash(self.entry_at(slot).key()),
+            handle: self.table.get(slot),
+        }
     }
 
     #[inline]
     pub(crate) fn key_id(&self, hash: u64) -> KeyId {
-        KeyId { hash, database: self.id }
+        KeyId {
+            hash,
+            database: self.id,
+        }
     }
 
     /// A key that has `hash`.
@@ -32,7 +39,11 @@ impl Database {
     }
 
     #[inline]
-    pub(in crate::table) fn update_mark(&mut self, found: Found, update: impl FnOnce(Mark) -> Mark) {
+    pub(in crate::table) fn update_mark(
+        &mut self,
+        found: Found,
+        update: impl FnOnce(Mark) -> Mark,
+    ) {
         let entry = self.entry(found);
         // SAFETY: the entry is live, and the database is borrowed exclusively, so nothing else reads its header.
         unsafe { entry.set_mark(update(entry.mark())) }
@@ -101,8 +112,10 @@ impl Database {
     /// The row's next entry, or its next with an expiry time.
     #[inline]
     pub(in crate::table) fn next_in(&self, row: &mut Row, volatile_only: bool) -> Option<Slot> {
-        let is_volatile = |handle: Handle| entry::is_timed(handle) && self.view(handle).deadline().is_some();
-        self.table.next_in(row, |handle| !volatile_only || is_volatile(handle))
+        let is_volatile =
+            |handle: Handle| entry::is_timed(handle) && self.view(handle).deadline().is_some();
+        self.table
+            .next_in(row, |handle| !volatile_only || is_volatile(handle))
     }
 
     /// The row's next entry with a foreign mark.

@@ -18,13 +18,13 @@ use mortise_encodings::string::Str;
 use mortise_encodings::{Cursor, Rng, same_bytes};
 
 use super::entry::{self, Content, Entry, Epoch, LONGEST_INLINE};
-use crate::value::object::{Object, Stored};
-use super::slab::Slabs;
-use crate::base::db_index::DbIndex;
 use super::hasher::Hasher;
+use super::slab::Slabs;
 use crate::base::clock::UnixMillis;
+use crate::base::db_index::DbIndex;
 use crate::table::mark::Mark;
 use crate::value::cow_map::CowSet;
+use crate::value::object::{Object, Stored};
 
 pub(crate) use defrag::Large;
 pub(crate) use lookup::{EntryMut, Lookup};
@@ -109,7 +109,11 @@ pub struct Database {
 
 impl Database {
     pub(crate) fn new(id: u16, hasher: Hasher) -> Self {
-        let table = if hasher.has_slots { Table::in_parts() } else { Table::default() };
+        let table = if hasher.has_slots {
+            Table::in_parts()
+        } else {
+            Table::default()
+        };
         Self {
             id,
             table,
@@ -150,7 +154,9 @@ impl Database {
     /// The mean of the expiry times.
     #[inline]
     pub fn mean_expiry(&self) -> Option<UnixMillis> {
-        self.expiry_sum.checked_div(self.expiries.count as i128).map(|mean| UnixMillis(mean as i64))
+        self.expiry_sum
+            .checked_div(self.expiries.count as i128)
+            .map(|mean| UnixMillis(mean as i64))
     }
 
     /// The bytes in the table, the entries and their values.
@@ -174,7 +180,9 @@ impl Database {
     /// One step of a scan, over entries expired or not.
     #[inline]
     pub fn scan<'a>(&'a self, cursor: Cursor, mut visit: impl FnMut(Entry<'a>)) -> Cursor {
-        self.table.scan(cursor, &Reader(self.hasher), |handle| visit(self.view(handle)))
+        self.table.scan(cursor, &Reader(self.hasher), |handle| {
+            visit(self.view(handle))
+        })
     }
 
     #[inline]
@@ -232,7 +240,9 @@ impl Database {
     #[cold]
     pub(super) fn note_growth(&mut self, found: Found) {
         const MOST: usize = 16;
-        let name = Some(self.entry(found).key()).filter(|name| name.len() <= 1024).map(Box::from);
+        let name = Some(self.entry(found).key())
+            .filter(|name| name.len() <= 1024)
+            .map(Box::from);
         self.grown.retain(|other| Some(other) != name.as_ref());
         self.grown.extend(name);
         self.grown.drain(..self.grown.len().saturating_sub(MOST));
@@ -250,7 +260,11 @@ impl Database {
     }
 
     /// Changes how an object is kept, but not what it holds.
-    pub(super) fn edit<R>(&mut self, found: Found, edit: impl FnOnce(&mut Object) -> R) -> Option<R> {
+    pub(super) fn edit<R>(
+        &mut self,
+        found: Found,
+        edit: impl FnOnce(&mut Object) -> R,
+    ) -> Option<R> {
         let object = self.object_mut(found)?;
         let before = object.memory();
         let result = edit(object);
@@ -286,7 +300,11 @@ impl Database {
         expires_at: Option<UnixMillis>,
     ) -> Found {
         let handle = Entry::create(&mut self.slabs, key, content, expires_at, self.epochs);
-        let found = Found { slot: self.table.insert(hash, handle, &Reader(self.hasher)), hash, handle };
+        let found = Found {
+            slot: self.table.insert(hash, handle, &Reader(self.hasher)),
+            hash,
+            handle,
+        };
         self.count(found.slot, handle);
         found
     }
@@ -356,7 +374,10 @@ impl Database {
         // rewritten as soon as its object is out, and the new handle takes the old one's place.
         let (old, handle) = unsafe {
             let entry = Entry::of(handle);
-            (entry.take_object(), entry.rewrite(&mut self.slabs, content, expires_at))
+            (
+                entry.take_object(),
+                entry.rewrite(&mut self.slabs, content, expires_at),
+            )
         };
         self.table.replace(found.slot, handle);
         self.count(found.slot, handle);
@@ -387,7 +408,9 @@ impl Database {
     pub(super) fn remove(&mut self, found: Found) -> Option<Object> {
         self.uncount(found.slot, found.handle);
         self.foreign -= usize::from(self.is_foreign(found.slot));
-        let handle = self.table.remove(found.slot, found.hash, &Reader(self.hasher));
+        let handle = self
+            .table
+            .remove(found.slot, found.hash, &Reader(self.hasher));
         // SAFETY: the handle has left the table.
         unsafe { destroy(handle, &mut self.slabs) }
     }
@@ -406,7 +429,11 @@ impl Database {
     ) -> bool {
         const LOOK_AHEAD: usize = 8;
         let handles: Vec<_> = self.table.group_handles(group).collect();
-        handles.iter().take(2 * LOOK_AHEAD).copied().for_each(entry::prefetch);
+        handles
+            .iter()
+            .take(2 * LOOK_AHEAD)
+            .copied()
+            .for_each(entry::prefetch);
         for (index, &handle) in handles.iter().enumerate() {
             if let Some(&far) = handles.get(index + 2 * LOOK_AHEAD) {
                 entry::prefetch(far);
@@ -457,8 +484,12 @@ impl Database {
     fn count_in_all(&mut self, handle: Handle) {
         let entry = self.view(handle);
         let (expires_at, next_expiry) = (entry.deadline(), entry.next_expiry());
-        let needs_newer_rdb = |object: &Object| matches!(object, Object::Stream(_) | Object::TimedHash(_));
-        if let Some((bytes, needs_newer_rdb)) = entry.object().map(|object| (object.memory(), needs_newer_rdb(object))) {
+        let needs_newer_rdb =
+            |object: &Object| matches!(object, Object::Stream(_) | Object::TimedHash(_));
+        if let Some((bytes, needs_newer_rdb)) = entry
+            .object()
+            .map(|object| (object.memory(), needs_newer_rdb(object)))
+        {
             self.object_bytes += bytes;
             if needs_newer_rdb {
                 self.has_needed_newer_rdb = true;

@@ -13,7 +13,9 @@ impl Database {
 
     /// The entries in a slot, expired or not.
     pub fn slot_entries(&self, slot: Slot) -> impl Iterator<Item = Entry<'_>> {
-        self.table.part_handles(slot.number()).map(|handle| self.view(handle))
+        self.table
+            .part_handles(slot.number())
+            .map(|handle| self.view(handle))
     }
 
     /// The keys in a slot, expired or not.
@@ -22,7 +24,15 @@ impl Database {
     }
 
     /// One step of a scan over a slot.
-    pub fn scan_slot<'a>(&'a self, slot: Slot, cursor: Cursor, mut visit: impl FnMut(Entry<'a>)) -> Cursor {
-        self.table.scan_part(slot.number(), cursor, &Reader(self.hasher), |handle| visit(self.view(handle)))
+    pub fn scan_slot<'a>(
+        &'a self,
+        slot: Slot,
+        cursor: Cursor,
+        mut visit: impl FnMut(Entry<'a>),
+    ) -> Cursor {
+        self.table
+            .scan_part(slot.number(), cursor, &Reader(self.hasher), |handle| {
+                visit(self.view(handle))
+            })
     }
 }

@@ -14,17 +14,25 @@ use crate::value::stream::Idempotence;
 const RECORDS_PER_STEP: usize = 64;
 
 fn idempotence_mut(object: &mut Object) -> Option<&mut Idempotence> {
-    if let Object::Stream(stream) = object { stream.idempotence.as_deref_mut() } else { None }
+    if let Object::Stream(stream) = object {
+        stream.idempotence.as_deref_mut()
+    } else {
+        None
+    }
 }
 
 impl Database {
     pub(crate) fn has_fired_timer(&self, now: UnixMillis) -> bool {
-        self.timers.first_key().is_some_and(|&(time, _)| time <= now)
+        self.timers
+            .first_key()
+            .is_some_and(|&(time, _)| time <= now)
     }
 
     /// Removes some expired records of the stream whose timer is first.
     pub(crate) fn fire_timer(&mut self, now: UnixMillis) {
-        let Some(&(time, hash)) = self.timers.first_key() else { return };
+        let Some(&(time, hash)) = self.timers.first_key() else {
+            return;
+        };
         self.remove_timer(time, hash);
         let has_timer = |object: &Object| object.timer() == Some(time);
         let found = self.find_where(hash, |entry| {
@@ -43,7 +51,9 @@ impl Database {
     /// Moves a stream's timer to when its next record expires.
     #[cold]
     pub(in crate::table) fn reset_timer(&mut self, found: Found) {
-        let Some(idempotence) = self.object_mut(found).and_then(idempotence_mut) else { return };
+        let Some(idempotence) = self.object_mut(found).and_then(idempotence_mut) else {
+            return;
+        };
         let old = idempotence.timer();
         idempotence.reset_timer();
         let new = idempotence.timer();

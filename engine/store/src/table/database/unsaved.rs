@@ -16,11 +16,14 @@ pub(crate) struct Unsaved {
 
 impl Unsaved {
     pub(crate) fn new(db: DbIndex, entries: usize) -> Self {
-        Self { db, entries, ..Self::default() }
+        Self {
+            db,
+            entries,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn is_saved(&self) -> bool {
         self.entries == 0 && self.wrapped.is_empty()
     }
 }
-

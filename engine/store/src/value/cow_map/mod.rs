@@ -44,7 +44,11 @@ pub type CowSet<K> = CowMap<K, ()>;
 
 impl<K, V> Default for CowMap<K, V> {
     fn default() -> Self {
-        Self { root: None, len: 0, node_bytes: 0 }
+        Self {
+            root: None,
+            len: 0,
+            node_bytes: 0,
+        }
     }
 }
 
@@ -68,8 +72,14 @@ impl<K, V> CowMap<K, V> {
     }
 
     /// Moves its nodes, and has `visit` move what each item owns.
-    pub(crate) fn defragment(&mut self, defrag: &mut Defrag<'_>, visit: &mut Visit<'_, K, V>) -> Flow {
-        self.root.as_mut().map_or(Flow::Continue(()), |root| defragment(root, defrag, visit))
+    pub(crate) fn defragment(
+        &mut self,
+        defrag: &mut Defrag<'_>,
+        visit: &mut Visit<'_, K, V>,
+    ) -> Flow {
+        self.root
+            .as_mut()
+            .map_or(Flow::Continue(()), |root| defragment(root, defrag, visit))
     }
 
     /// Moves the nodes of a map whose items own nothing that can be moved.
@@ -144,7 +154,10 @@ impl<K: Ord + Clone, V: Clone> CowMap<K, V> {
     }
 
     pub fn iter(&self) -> Iter<'_, K, V> {
-        let mut iter = Iter { branches: SmallVec::new(), leaf: [].iter() };
+        let mut iter = Iter {
+            branches: SmallVec::new(),
+            leaf: [].iter(),
+        };
         if let Some(root) = &self.root {
             iter.descend(root, None);
         }
@@ -153,7 +166,10 @@ impl<K: Ord + Clone, V: Clone> CowMap<K, V> {
 
     /// The items from `first` on.
     pub fn iter_from(&self, first: &K) -> Iter<'_, K, V> {
-        let mut iter = Iter { branches: SmallVec::new(), leaf: [].iter() };
+        let mut iter = Iter {
+            branches: SmallVec::new(),
+            leaf: [].iter(),
+        };
         if let Some(root) = &self.root {
             iter.descend(root, Some(first));
         }
@@ -171,7 +187,9 @@ impl<K: Ord + Clone, V: Clone> CowMap<K, V> {
     /// Returns the value that the key had. A key that is there already is kept.
     pub fn insert(&mut self, key: K, value: V) -> Option<V> {
         let bytes = &mut self.node_bytes;
-        let root = self.root.get_or_insert_with(|| Node::Leaf(Vec::new()).allocate(bytes));
+        let root = self
+            .root
+            .get_or_insert_with(|| Node::Leaf(Vec::new()).allocate(bytes));
         let (old, upper) = Arc::make_mut(root).insert(key, value, true, bytes);
         if let Some(upper) = upper {
             let lower = (root.first_key().clone(), Arc::clone(root));
@@ -257,7 +275,11 @@ fn insert_at<T>(items: &mut Vec<T>, index: usize, item: T, is_last: bool) -> Opt
         items.insert(index, item);
         return None;
     }
-    let kept = if is_last && index == FANOUT { FANOUT } else { FANOUT / 2 };
+    let kept = if is_last && index == FANOUT {
+        FANOUT
+    } else {
+        FANOUT / 2
+    };
     let mut upper = Vec::with_capacity(FANOUT);
     upper.extend(items.drain(kept..));
     match index.checked_sub(kept) {
@@ -342,7 +364,9 @@ impl<K: Ord + Clone, V: Clone> Node<K, V> {
             Self::Leaf(items) => match search(items, &key) {
                 Ok(index) => (Some(std::mem::replace(&mut items[index].1, value)), None),
                 Err(index) => {
-                    let upper = resize(items, bytes, |items| insert_at(items, index, (key, value), is_last));
+                    let upper = resize(items, bytes, |items| {
+                        insert_at(items, index, (key, value), is_last)
+                    });
                     (None, upper.map(Self::Leaf))
                 }
             },
@@ -355,12 +379,17 @@ impl<K: Ord + Clone, V: Clone> Node<K, V> {
                 }
                 let (old, sibling) = Arc::make_mut(child).insert(key, value, is_last_child, bytes);
                 let upper = sibling.and_then(|sibling| {
-                    resize(children, bytes, |children| insert_at(children, index + 1, sibling, is_last))
+                    resize(children, bytes, |children| {
+                        insert_at(children, index + 1, sibling, is_last)
+                    })
                 });
                 (old, upper.map(Self::Branch))
             }
         };
-        (old, upper.map(|node| (node.first_key().clone(), node.allocate(bytes))))
+        (
+            old,
+            upper.map(|node| (node.first_key().clone(), node.allocate(bytes))),
+        )
     }
 
     /// It may leave the node empty, for its parent to remove.
@@ -385,11 +414,16 @@ impl<K: Ord + Clone, V: Clone> Node<K, V> {
         if (*first).borrow() == key {
             *first = child.first_key().clone();
         }
-        let fits = |&lower: &usize| children[lower].1.len() + children[lower + 1].1.len() <= MERGE_AT;
-        if let Some(lower) = (index.saturating_sub(1)..(index + 1).min(children.len() - 1)).find(fits) {
+        let fits =
+            |&lower: &usize| children[lower].1.len() + children[lower + 1].1.len() <= MERGE_AT;
+        if let Some(lower) =
+            (index.saturating_sub(1)..(index + 1).min(children.len() - 1)).find(fits)
+        {
             let upper = Arc::unwrap_or_clone(Self::take_child(children, lower + 1, bytes));
             match (Arc::make_mut(&mut children[lower].1), upper) {
-                (Self::Leaf(items), Self::Leaf(more)) => resize(items, bytes, |items| append(items, more)),
+                (Self::Leaf(items), Self::Leaf(more)) => {
+                    resize(items, bytes, |items| append(items, more))
+                }
                 (Self::Branch(items), Self::Branch(more)) => {
                     resize(items, bytes, |items| append(items, more))
                 }
@@ -424,7 +458,8 @@ impl<'a, K: Ord, V> Iter<'a, K, V> {
                     node = &children[index].1;
                 }
                 Node::Leaf(items) => {
-                    let index = first.map_or(0, |first| items.partition_point(|(key, _)| key < first));
+                    let index =
+                        first.map_or(0, |first| items.partition_point(|(key, _)| key < first));
                     self.leaf = items[index..].iter();
                     return;
                 }

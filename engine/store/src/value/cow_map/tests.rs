@@ -7,7 +7,9 @@ use super::*;
 /// Checks the invariants under a node, and returns its height and its memory.
 fn validate(node: &Node<usize, usize>) -> (usize, usize) {
     assert!((1..=FANOUT).contains(&node.len()));
-    let Node::Branch(children) = node else { return (0, node.heap_bytes()) };
+    let Node::Branch(children) = node else {
+        return (0, node.heap_bytes());
+    };
     let mut bytes = node.heap_bytes();
     let mut heights = Vec::new();
     for (first, child) in children {
@@ -21,7 +23,10 @@ fn validate(node: &Node<usize, usize>) -> (usize, usize) {
 }
 
 fn check(map: &CowMap<usize, usize>, model: &BTreeMap<usize, usize>) {
-    assert_eq!(map.heap_bytes(), map.root.as_deref().map_or(0, |root| validate(root).1));
+    assert_eq!(
+        map.heap_bytes(),
+        map.root.as_deref().map_or(0, |root| validate(root).1)
+    );
     assert_eq!(map.len(), model.len());
     assert!(map.iter().eq(model));
     assert_eq!(map.first_key(), model.keys().next());
@@ -43,8 +48,15 @@ fn it_agrees_with_a_model_and_its_clones_do_not_change() {
                 assert!(map.iter_from(&key).take(20).eq(model.range(key..).take(20)));
             }
             1 => {
-                let old = map.get_mut(&key).map(|(_, value)| std::mem::replace(value, step));
-                assert_eq!(old, model.get_mut(&key).map(|value| std::mem::replace(value, step)));
+                let old = map
+                    .get_mut(&key)
+                    .map(|(_, value)| std::mem::replace(value, step));
+                assert_eq!(
+                    old,
+                    model
+                        .get_mut(&key)
+                        .map(|value| std::mem::replace(value, step))
+                );
             }
             2..8 if is_growing => assert_eq!(map.insert(key, step), model.insert(key, step)),
             _ => assert_eq!(map.remove(&key), model.remove(&key)),

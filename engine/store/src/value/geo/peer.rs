@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
-use super::{EARTH_RADIUS, LATITUDE_LIMIT, LONGITUDE_LIMIT, Point, STEPS, Shape, TOUR, interleave, step_of};
+use super::{
+    EARTH_RADIUS, LATITUDE_LIMIT, LONGITUDE_LIMIT, Point, STEPS, Shape, TOUR, interleave, step_of,
+};
 
 /// Half the width of the Web Mercator projection, in metres.
 const HALF_MERCATOR: f64 = 20_037_726.37;
@@ -22,13 +24,22 @@ struct Span {
 
 impl Span {
     fn around(centre: f64, reach: f64, limit: f64) -> Self {
-        Self { low: centre - reach, centre, high: centre + reach, limit }
+        Self {
+            low: centre - reach,
+            centre,
+            high: centre + reach,
+            limit,
+        }
     }
 
     /// The cell that lies `by` cells from the centre's, wrapping round the map. A cell is 2 to the `shift` steps wide.
     fn cell(self, shift: u32, by: i32) -> u32 {
         let own = step_of(self.centre, self.limit) >> shift;
-        if by == 0 { own } else { own.wrapping_add_signed(by) % (STEPS >> shift) }
+        if by == 0 {
+            own
+        } else {
+            own.wrapping_add_signed(by) % (STEPS >> shift)
+        }
     }
 
     /// Where a cell begins, in degrees.
@@ -45,7 +56,8 @@ impl Span {
     /// Whether it ends inside the centre's cell, in the direction `by`.
     fn ends_before(self, shift: u32, by: i32) -> bool {
         let own = self.cell(shift, 0);
-        by < 0 && self.edge(own, shift) < self.low || by > 0 && self.edge(own + 1, shift) > self.high
+        by < 0 && self.edge(own, shift) < self.low
+            || by > 0 && self.edge(own + 1, shift) > self.high
     }
 }
 
@@ -64,8 +76,8 @@ impl Bounds {
             Shape::Box { width, height } => (width / 2.0, height / 2.0, width.hypot(height) / 2.0),
         };
         let along = (along / EARTH_RADIUS).to_degrees();
-        let across =
-            (across / EARTH_RADIUS / (centre.latitude.abs() + along).to_radians().cos()).to_degrees();
+        let across = (across / EARTH_RADIUS / (centre.latitude.abs() + along).to_radians().cos())
+            .to_degrees();
         Self {
             longitudes: Span::around(centre.longitude, across, LONGITUDE_LIMIT),
             latitudes: Span::around(centre.latitude, along, LATITUDE_LIMIT),
@@ -79,7 +91,8 @@ impl Bounds {
         let widenings = [66.0, 80.0].into_iter().filter(is_past).count();
         let halvings = (HALF_MERCATOR / self.radius).log2().ceil() - 1.0 - widenings as f64;
         let shift = 26 - halvings.clamp(1.0, 26.0) as u32;
-        let is_small = self.longitudes.exceeds_neighbours(shift) || self.latitudes.exceeds_neighbours(shift);
+        let is_small =
+            self.longitudes.exceeds_neighbours(shift) || self.latitudes.exceeds_neighbours(shift);
         (shift + u32::from(is_small)).min(25)
     }
 
@@ -88,11 +101,14 @@ impl Bounds {
         let shift = self.shift();
         let mut ranges = Vec::new();
         for (east, north) in TOUR {
-            let is_outside =
-                self.longitudes.ends_before(shift, east) || self.latitudes.ends_before(shift, north);
+            let is_outside = self.longitudes.ends_before(shift, east)
+                || self.latitudes.ends_before(shift, north);
             // Of the largest cells, none is left out.
             if !is_outside || shift == 25 {
-                let cell = interleave(self.longitudes.cell(shift, east), self.latitudes.cell(shift, north));
+                let cell = interleave(
+                    self.longitudes.cell(shift, east),
+                    self.latitudes.cell(shift, north),
+                );
                 ranges.push(cell << (2 * shift)..(cell + 1) << (2 * shift));
             }
         }
@@ -109,14 +125,18 @@ impl Polygon {
     pub fn centre(&self) -> Point {
         let [mut x, mut y, mut z] = [0.0; 3];
         for vertex in &self.0 {
-            let (longitude, latitude) = (vertex.longitude.to_radians(), vertex.latitude.to_radians());
+            let (longitude, latitude) =
+                (vertex.longitude.to_radians(), vertex.latitude.to_radians());
             x += latitude.cos() * longitude.cos();
             y += latitude.cos() * longitude.sin();
             z += latitude.sin();
         }
         // `to_degrees` multiplies, which can round differently, and stored distances must match to the last bit.
         let degree = 1_f64.to_radians();
-        Point { longitude: y.atan2(x) / degree, latitude: z.atan2((x * x + y * y).sqrt()) / degree }
+        Point {
+            longitude: y.atan2(x) / degree,
+            latitude: z.atan2((x * x + y * y).sqrt()) / degree,
+        }
     }
 
     /// By the even-odd rule: a line from the point to the east crosses an odd number of edges.
@@ -124,9 +144,10 @@ impl Polygon {
         let previous = self.0.last().into_iter().chain(&self.0);
         let is_crossed = |(from, to): &(&Point, &Point)| {
             let width = to.longitude - from.longitude;
-            let crossing =
-                width * (point.latitude - from.latitude) / (to.latitude - from.latitude) + from.longitude;
-            (from.latitude > point.latitude) != (to.latitude > point.latitude) && point.longitude < crossing
+            let crossing = width * (point.latitude - from.latitude) / (to.latitude - from.latitude)
+                + from.longitude;
+            (from.latitude > point.latitude) != (to.latitude > point.latitude)
+                && point.longitude < crossing
         };
         self.0.iter().zip(previous).filter(is_crossed).count() % 2 == 1
     }
@@ -144,9 +165,16 @@ impl Polygon {
         let mut radius = 0_f64;
         for longitude in [longitudes.low, longitudes.high] {
             for latitude in [latitudes.low, latitudes.high] {
-                radius = radius.max(centre.distance(Point { longitude, latitude }));
+                radius = radius.max(centre.distance(Point {
+                    longitude,
+                    latitude,
+                }));
             }
         }
-        Bounds { longitudes, latitudes, radius }
+        Bounds {
+            longitudes,
+            latitudes,
+            radius,
+        }
     }
 }

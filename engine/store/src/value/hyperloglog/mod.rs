@@ -36,7 +36,10 @@ pub type Sighting = (usize, u8);
 
 pub fn sighting(element: &[u8]) -> Sighting {
     let hash = murmur::hash(element, 0xadc8_3b19);
-    (hash as usize % REGISTERS, (hash >> 14 | 1 << 50).trailing_zeros() as u8 + 1)
+    (
+        hash as usize % REGISTERS,
+        (hash >> 14 | 1 << 50).trailing_zeros() as u8 + 1,
+    )
 }
 
 /// A string with a sound header. Sparse registers are checked only as they are read.
@@ -51,7 +54,9 @@ impl<'a> Sketch<'a> {
         let (string, mut header) = (string.unwrap_or(Str::Bytes(EMPTY)), [0; HEADER]);
         bits::read(string, 0, &mut header);
         match (header.split_at(4), string.len()) {
-            ((b"HYLL", [0, ..]), DENSE_LEN) | ((b"HYLL", [1, ..]), HEADER..) => Ok(Self { string, header }),
+            ((b"HYLL", [0, ..]), DENSE_LEN) | ((b"HYLL", [1, ..]), HEADER..) => {
+                Ok(Self { string, header })
+            }
             _ => Err(Error::NotHyperLogLog),
         }
     }
@@ -61,7 +66,10 @@ impl<'a> Sketch<'a> {
     }
 
     pub fn cached_count(&self) -> Option<u64> {
-        self.header.last_chunk().map(|count| u64::from_le_bytes(*count)).filter(|count| count & STALE == 0)
+        self.header
+            .last_chunk()
+            .map(|count| u64::from_le_bytes(*count))
+            .filter(|count| count & STALE == 0)
     }
 
     pub fn bytes(&self) -> Cow<'a, [u8]> {
@@ -86,7 +94,9 @@ impl<'a> Sketch<'a> {
                 Some(is_higher) => has_risen |= is_higher,
                 None => {
                     let mut registers = Registers::of(&Sketch::of(Some(Str::Bytes(&bytes)))?)?;
-                    sightings.chain([sighting]).for_each(|sighting| registers.raise(sighting));
+                    sightings
+                        .chain([sighting])
+                        .for_each(|sighting| registers.raise(sighting));
                     return Ok(Some(registers.to_dense(self.header)));
                 }
             }
@@ -103,7 +113,11 @@ pub fn raise_dense(text: &mut Text, (index, rank): Sighting, encodings: &Encodin
     let is_higher = u16::from(rank) > pair >> shift & 63;
     if is_higher {
         let pair = pair & !(63 << shift) | u16::from(rank) << shift;
-        text.write(offset, &pair.to_le_bytes()[..2.min(DENSE_LEN - offset)], encodings);
+        text.write(
+            offset,
+            &pair.to_le_bytes()[..2.min(DENSE_LEN - offset)],
+            encodings,
+        );
     }
     is_higher
 }
@@ -137,7 +151,11 @@ impl Registers {
     }
 
     pub fn sightings(&self) -> impl Iterator<Item = Sighting> {
-        self.0.iter().copied().enumerate().filter(|&(_, rank)| rank > 0)
+        self.0
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|&(_, rank)| rank > 0)
     }
 
     pub fn raise(&mut self, (index, rank): Sighting) {
@@ -147,20 +165,32 @@ impl Registers {
     pub fn unite(&mut self, sketch: &Sketch<'_>) -> Result<(), Error> {
         let bytes = sketch.bytes();
         if sketch.is_dense() {
-            for (four, &[a, b, c]) in
-                self.0.as_chunks_mut::<4>().0.iter_mut().zip(bytes[HEADER..].as_chunks().0)
+            for (four, &[a, b, c]) in self
+                .0
+                .as_chunks_mut::<4>()
+                .0
+                .iter_mut()
+                .zip(bytes[HEADER..].as_chunks().0)
             {
                 let packed = u32::from_le_bytes([a, b, c, 0]);
-                *four = std::array::from_fn(|offset| four[offset].max((packed >> (6 * offset)) as u8 & 63));
+                *four = std::array::from_fn(|offset| {
+                    four[offset].max((packed >> (6 * offset)) as u8 & 63)
+                });
             }
             return Ok(());
         }
         let mut rest = &mut self.0[..];
         for (_, run) in sparse::runs(&bytes, HEADER) {
             let registers = rest.split_off_mut(..run.len).ok_or(CORRUPT)?;
-            registers.iter_mut().for_each(|register| *register = run.rank.max(*register));
+            registers
+                .iter_mut()
+                .for_each(|register| *register = run.rank.max(*register));
         }
-        if rest.is_empty() { Ok(()) } else { Err(CORRUPT) }
+        if rest.is_empty() {
+            Ok(())
+        } else {
+            Err(CORRUPT)
+        }
     }
 
     /// A dense sketch of them, with the cached count of `sketch`.
@@ -171,22 +201,32 @@ impl Registers {
     fn to_dense(&self, mut header: [u8; HEADER]) -> Vec<u8> {
         header[4] = 0;
         let pack = |four: &[u8; 4]| {
-            let [a, b, c, _] =
-                four.iter().rfold(0, |packed, &rank| packed << 6 | u32::from(rank)).to_le_bytes();
+            let [a, b, c, _] = four
+                .iter()
+                .rfold(0, |packed, &rank| packed << 6 | u32::from(rank))
+                .to_le_bytes();
             [a, b, c]
         };
-        header.into_iter().chain(self.0.as_chunks().0.iter().flat_map(pack)).collect()
+        header
+            .into_iter()
+            .chain(self.0.as_chunks().0.iter().flat_map(pack))
+            .collect()
     }
 
     /// The improved estimator of Otmar Ertl, "New cardinality estimation algorithms for HyperLogLog
     /// sketches" (2017), which needs no table of corrections.
     pub fn estimate(&self) -> u64 {
         let mut histogram = [0_u32; 64];
-        self.0.iter().for_each(|&rank| histogram[usize::from(rank)] += 1);
+        self.0
+            .iter()
+            .for_each(|&rank| histogram[usize::from(rank)] += 1);
         let (m, counts) = (REGISTERS as f64, histogram.map(f64::from));
         let full = m * tau(1.0 - counts[HIGHEST_RANK] / m);
-        let middle = counts[1..HIGHEST_RANK].iter().rfold(full, |sum, count| (sum + count) / 2.0);
-        (m * m / (2.0 * std::f64::consts::LN_2) / (middle + m * sigma(counts[0] / m))).round() as u64
+        let middle = counts[1..HIGHEST_RANK]
+            .iter()
+            .rfold(full, |sum, count| (sum + count) / 2.0);
+        (m * m / (2.0 * std::f64::consts::LN_2) / (middle + m * sigma(counts[0] / m))).round()
+            as u64
     }
 }
 
@@ -217,7 +257,11 @@ fn tau(share: f64) -> f64 {
         (root, weight) = (root.sqrt(), weight / 2.0);
         -(1.0 - root).powi(2) * weight
     };
-    if share == 0.0 { 0.0 } else { series(1.0 - share, term) / 3.0 }
+    if share == 0.0 {
+        0.0
+    } else {
+        series(1.0 - share, term) / 3.0
+    }
 }
 
 #[cfg(test)]
@@ -240,6 +284,11 @@ mod tests {
 
     #[test]
     fn nothing_counts_as_zero() {
-        assert_eq!(Registers::of(&Sketch::of(None).unwrap()).unwrap().estimate(), 0);
+        assert_eq!(
+            Registers::of(&Sketch::of(None).unwrap())
+                .unwrap()
+                .estimate(),
+            0
+        );
     }
 }

@@ -48,7 +48,13 @@ pub(super) fn runs(bytes: &[u8], mut at: usize) -> impl Iterator<Item = (Range<u
             _ => return None,
         };
         at += size;
-        Some((at - size..at, Run { rank, len: usize::from(len) + 1 }))
+        Some((
+            at - size..at,
+            Run {
+                rank,
+                len: usize::from(len) + 1,
+            },
+        ))
     })
 }
 
@@ -63,13 +69,23 @@ pub(super) fn raise(
     }
     let (mut before, mut at) = (index, HEADER);
     let holds_it = |(span, run): &(Range<usize>, Run)| {
-        before.checked_sub(run.len).map(|left| (before, at) = (left, span.start)).is_none()
+        before
+            .checked_sub(run.len)
+            .map(|left| (before, at) = (left, span.start))
+            .is_none()
     };
     let (span, run) = runs(bytes, HEADER).find(holds_it).ok_or(CORRUPT)?;
     if run.rank >= rank {
         return Ok(Some(false));
     }
-    let parts = [Run { len: before, ..run }, Run { rank, len: 1 }, Run { len: run.len - before - 1, ..run }];
+    let parts = [
+        Run { len: before, ..run },
+        Run { rank, len: 1 },
+        Run {
+            len: run.len - before - 1,
+            ..run
+        },
+    ];
     let code = || parts.into_iter().flat_map(Run::code);
     if code().count() > span.len() && bytes.len() + code().count() - span.len() > longest {
         return Ok(None);
@@ -77,10 +93,19 @@ pub(super) fn raise(
     bytes.splice(span, code());
     for _ in 0..TIDYING_STEPS {
         let mut ahead = runs(bytes, at);
-        let (Some((span, run)), Some((_, next))) = (ahead.next(), ahead.next()) else { break };
+        let (Some((span, run)), Some((_, next))) = (ahead.next(), ahead.next()) else {
+            break;
+        };
         drop(ahead);
         if run.rank > 0 && run.rank == next.rank && run.len + next.len <= LONGEST_RANKED_RUN {
-            bytes.splice(at..at + 2, Run { len: run.len + next.len, ..run }.code());
+            bytes.splice(
+                at..at + 2,
+                Run {
+                    len: run.len + next.len,
+                    ..run
+                }
+                .code(),
+            );
         } else {
             at = span.end;
         }

@@ -12,8 +12,8 @@ use mortise_persistence::records::{Head, Kind, Words};
 use super::stream;
 use super::unsorted::Unsorted;
 use crate::base::clock::UnixMillis;
-use crate::value::object::Object;
 use crate::value::bloom::{Bloom, Layer};
+use crate::value::object::Object;
 use crate::value::stream::LARGEST_ENTRY;
 use crate::value::timed_hash::{LATEST, TimedHash};
 
@@ -58,7 +58,9 @@ impl Assembly {
             Kind::List => Self::List(List::new(encodings)),
             Kind::Set => Self::Set(None, count),
             Kind::Hash => Self::Hash(Hash::new(count, encodings)),
-            Kind::TimedHash => Self::TimedHash(TimedHash::new(Hash::new(count, encodings), encodings)),
+            Kind::TimedHash => {
+                Self::TimedHash(TimedHash::new(Hash::new(count, encodings), encodings))
+            }
             Kind::ZSet => Self::ZSet(Unsorted::new(count)),
             Kind::Stream => Self::Stream(Log::new(encodings), None, words.bytes()?.into()),
             Kind::Bloom => {
@@ -80,7 +82,10 @@ impl Assembly {
     fn add_row(
         &mut self,
         words: &mut Words<'_>,
-        Rules { encodings, expired_before }: Rules<'_>,
+        Rules {
+            encodings,
+            expired_before,
+        }: Rules<'_>,
     ) -> Result<(), Corrupt> {
         let (mut one, mut other) = <(IntBuffer, IntBuffer)>::default();
         match self {
@@ -89,7 +94,8 @@ impl Assembly {
             Self::Set(set, count) => {
                 let member = words.item()?.bytes(&mut one);
                 distinct(
-                    set.get_or_insert_with(|| Set::new(member, *count, encodings)).insert(member, encodings),
+                    set.get_or_insert_with(|| Set::new(member, *count, encodings))
+                        .insert(member, encodings),
                 )?;
             }
             Self::Hash(hash) => distinct(hash.insert(
@@ -98,18 +104,24 @@ impl Assembly {
                 encodings,
             ))?,
             Self::TimedHash(timed) => {
-                let (field, value) = (words.item()?.bytes(&mut one), words.item()?.bytes(&mut other));
-                let expires_at = Some(UnixMillis(words.int()?).min(LATEST)).filter(|expires_at| expires_at.0 != 0);
+                let (field, value) = (
+                    words.item()?.bytes(&mut one),
+                    words.item()?.bytes(&mut other),
+                );
+                let expires_at = Some(UnixMillis(words.int()?).min(LATEST))
+                    .filter(|expires_at| expires_at.0 != 0);
                 let is_in_range = expires_at.is_none_or(|expires_at| expires_at.0 > 0);
                 Corrupt::unless(is_in_range, "a field's deadline is out of range")?;
                 if expires_at.is_none_or(|expires_at| !expires_at.has_passed(expired_before)) {
                     distinct(timed.hash.insert(field, value, encodings))?;
-                    expires_at.inspect(|&expires_at| timed.set_expiry(field, expires_at, encodings));
+                    expires_at
+                        .inspect(|&expires_at| timed.set_expiry(field, expires_at, encodings));
                 }
             }
-            Self::ZSet(unsorted) => {
-                unsorted.push(words.item()?.bytes(&mut one), f64::from_bits(words.int()? as u64))?
-            }
+            Self::ZSet(unsorted) => unsorted.push(
+                words.item()?.bytes(&mut one),
+                f64::from_bits(words.int()? as u64),
+            )?,
             Self::Stream(log, last, state) => {
                 let ms = match words.item()? {
                     Item::Int(ms) => ms,
@@ -118,19 +130,31 @@ impl Assembly {
                         return Ok(());
                     }
                 };
-                let id = StreamId { ms: ms as u64, seq: words.int()? as u64 };
+                let id = StreamId {
+                    ms: ms as u64,
+                    seq: words.int()? as u64,
+                };
                 let entry = (0..words.int()?)
                     .map(|_| words.item().map(Item::to_vec))
                     .collect::<Result<Vec<_>, _>>()?;
-                Corrupt::unless(last.replace(id) < Some(id), "a stream's entries are out of order")?;
+                Corrupt::unless(
+                    last.replace(id) < Some(id),
+                    "a stream's entries are out of order",
+                )?;
                 let is_sound = !entry.is_empty()
                     && entry.len() % 2 == 0
                     && entry.iter().map(|word| word.len() + 2).sum::<usize>() <= LARGEST_ENTRY;
                 Corrupt::unless(is_sound, "a stream's entry is empty or too large")?;
-                log.append(id, &entry.iter().map(Vec::as_slice).collect::<Vec<_>>(), encodings);
+                log.append(
+                    id,
+                    &entry.iter().map(Vec::as_slice).collect::<Vec<_>>(),
+                    encodings,
+                );
             }
             Self::Bloom(layers, _) if let Item::Bytes(piece) = words.clone().item()? => {
-                let layer = layers.last_mut().ok_or(Corrupt::new("a piece of a bitmap has no layer"))?;
+                let layer = layers
+                    .last_mut()
+                    .ok_or(Corrupt::new("a piece of a bitmap has no layer"))?;
                 layer.bits.write(layer.bits.len(), piece, encodings);
                 words.item()?;
             }
@@ -161,7 +185,11 @@ impl Assembly {
     }
 
     /// The value, unless it is an empty collection. If that takes long, `hook` is called now and then.
-    pub fn finish(self, rules: Rules<'_>, hook: &mut dyn FnMut()) -> Result<Option<Object>, Corrupt> {
+    pub fn finish(
+        self,
+        rules: Rules<'_>,
+        hook: &mut dyn FnMut(),
+    ) -> Result<Option<Object>, Corrupt> {
         let object = match self {
             Self::String(bytes) => Object::string(bytes),
             Self::List(list) => list.into(),
@@ -170,10 +198,16 @@ impl Assembly {
             Self::Hash(hash) => hash.into(),
             Self::TimedHash(timed) => timed.into(),
             Self::ZSet(unsorted) => unsorted.sort(rules.encodings, hook)?.into(),
-            Self::Stream(log, _, state) => stream::assemble(log, StreamState::from_bytes(&state)?)?.into(),
-            Self::Bloom(layers, [options, expansion]) => Bloom::assemble(layers, options, expansion)
-                .ok_or(Corrupt::new("a Bloom filter is malformed or has options that are not supported"))?
-                .into(),
+            Self::Stream(log, _, state) => {
+                stream::assemble(log, StreamState::from_bytes(&state)?)?.into()
+            }
+            Self::Bloom(layers, [options, expansion]) => {
+                Bloom::assemble(layers, options, expansion)
+                    .ok_or(Corrupt::new(
+                        "a Bloom filter is malformed or has options that are not supported",
+                    ))?
+                    .into()
+            }
         };
         Ok(Some(object).filter(|object| !object.is_spent()))
     }

@@ -11,7 +11,8 @@ use mortise_encodings::hash::{Hash, HashEncoding};
 use mortise_encodings::set::{Set, SetEncoding};
 use mortise_encodings::zset::{ZSet, ZSetEncoding};
 use mortise_encodings::{
-    Corrupt, Cursor, Direction, DoesNotFit, Encoding, Encodings, Flow, Item, PrefetchStage, Rng, Settings,
+    Corrupt, Cursor, Direction, DoesNotFit, Encoding, Encodings, Flow, Item, PrefetchStage, Rng,
+    Settings,
 };
 use mortise_persistence::records::{Kind, Recorder};
 
@@ -44,7 +45,11 @@ impl Fields {
             None => visit(&[field, value]),
             Some(expiries) => {
                 let expires_at = field.with_bytes(|field| expiries.score(field));
-                visit(&[field, value, expiry_word(expires_at.map(|score| UnixMillis(score as i64)))]);
+                visit(&[
+                    field,
+                    value,
+                    expiry_word(expires_at.map(|score| UnixMillis(score as i64))),
+                ]);
             }
         }
     }
@@ -64,11 +69,14 @@ impl Members for Fields {
     }
 
     fn scan(&self, cursor: Cursor, visit: Visitor<'_>) -> Cursor {
-        self.hash.scan(cursor, &mut |field, value| self.row(field, value, visit))
+        self.hash
+            .scan(cursor, &mut |field, value| self.row(field, value, visit))
     }
 
     fn find(&self, field: &[u8], visit: Visitor<'_>) {
-        self.hash.get(field, &mut |value| self.row(Item::Bytes(field), value, visit));
+        self.hash.get(field, &mut |value| {
+            self.row(Item::Bytes(field), value, visit)
+        });
     }
 }
 
@@ -110,11 +118,14 @@ impl Members for ZSet {
     }
 
     fn scan(&self, cursor: Cursor, visit: Visitor<'_>) -> Cursor {
-        (**self).scan(cursor, &mut |member, score| visit(&[member, score_word(score)]))
+        (**self).scan(cursor, &mut |member, score| {
+            visit(&[member, score_word(score)])
+        })
     }
 
     fn find(&self, member: &[u8], visit: Visitor<'_>) {
-        self.score(member).inspect(|&score| visit(&[Item::Bytes(member), score_word(score)]));
+        self.score(member)
+            .inspect(|&score| visit(&[Item::Bytes(member), score_word(score)]));
     }
 }
 
@@ -136,7 +147,13 @@ impl<M: Members> Progress<M> {
                     bytes += ROW_COST
                         + row
                             .iter()
-                            .map(|word| if let Item::Bytes(text) = word { text.len() } else { 0 })
+                            .map(|word| {
+                                if let Item::Bytes(text) = word {
+                                    text.len()
+                                } else {
+                                    0
+                                }
+                            })
                             .sum::<usize>();
                     recorder.row(row.iter().copied());
                 }
@@ -159,22 +176,52 @@ const ROW_COST: usize = 64;
 pub(crate) struct Captured<M: Members>(Option<(Progress<M>, Recorder<'static>, Outlet)>);
 
 impl<M: Members> Captured<M> {
-    fn new(value: M, kind: Kind, label: &Label<&[u8]>, outlet: &Outlet, encodings: &Encodings) -> Self {
-        let (mut recorder, marks) = (outlet.recorder(), encodings.set.large().make(&encodings.settings));
+    fn new(
+        value: M,
+        kind: Kind,
+        label: &Label<&[u8]>,
+        outlet: &Outlet,
+        encodings: &Encodings,
+    ) -> Self {
+        let (mut recorder, marks) = (
+            outlet.recorder(),
+            encodings.set.large().make(&encodings.settings),
+        );
         recorder.begin(label.head(kind, value.encoding().len()));
-        Self(Some((Progress { value, cursor: Cursor::START, marks }, recorder, outlet.clone())))
+        Self(Some((
+            Progress {
+                value,
+                cursor: Cursor::START,
+                marks,
+            },
+            recorder,
+            outlet.clone(),
+        )))
     }
 
     #[inline]
     pub(crate) fn value(&self) -> &M {
-        &self.0.as_ref().expect("a wrapper in use has its value").0.value
+        &self
+            .0
+            .as_ref()
+            .expect("a wrapper in use has its value")
+            .0
+            .value
     }
 
     /// The value, in which `member` is about to change, as may those that this was called for before.
     pub(crate) fn edit(&mut self, member: &[u8]) -> &mut M {
-        let (Progress { value, cursor, marks }, recorder, outlet) =
-            self.0.as_mut().expect("a wrapper in use has its value");
-        let is_unsaved = value.has_passed(*cursor, member) == Some(false) && !outlet.traffic.is_cancelled();
+        let (
+            Progress {
+                value,
+                cursor,
+                marks,
+            },
+            recorder,
+            outlet,
+        ) = self.0.as_mut().expect("a wrapper in use has its value");
+        let is_unsaved =
+            value.has_passed(*cursor, member) == Some(false) && !outlet.traffic.is_cancelled();
         if is_unsaved && (**marks).insert(member, &Settings::default()) == Ok(true) {
             value.find(member, &mut |row| recorder.row(row.iter().copied()));
         }
@@ -214,10 +261,22 @@ impl<M: Members> Drop for Captured<M> {
 
 /// Wraps a value if its encoding has a cursor, and says whether it did. A small rung is never wrapped, since the value
 /// may leave it.
-pub(crate) fn capture(object: &mut Object, label: &Label<&[u8]>, outlet: &Outlet, encodings: &Encodings) -> bool {
+pub(crate) fn capture(
+    object: &mut Object,
+    label: &Label<&[u8]>,
+    outlet: &Outlet,
+    encodings: &Encodings,
+) -> bool {
     let wrap_hash = |hash: &mut Hash, expiries: Option<ZSet>| {
-        let kind = if expiries.is_some() { Kind::TimedHash } else { Kind::Hash };
-        let fields = Fields { hash: std::mem::replace(hash, Hash::new(0, encodings)), expiries };
+        let kind = if expiries.is_some() {
+            Kind::TimedHash
+        } else {
+            Kind::Hash
+        };
+        let fields = Fields {
+            hash: std::mem::replace(hash, Hash::new(0, encodings)),
+            expiries,
+        };
         *hash = Hash::boxed(Captured::new(fields, kind, label, outlet, encodings));
     };
     macro_rules! has_cursor {
@@ -249,7 +308,10 @@ pub(crate) fn is_captured(object: &Object) -> bool {
     match object {
         Object::Set(set) => Captured::<Set>::of(&**set).is_some(),
         Object::ZSet(zset) => Captured::<ZSet>::of(&**zset).is_some(),
-        _ => object.view().typed::<Hash>().is_ok_and(|hash| Captured::<Fields>::of(&**hash).is_some()),
+        _ => object
+            .view()
+            .typed::<Hash>()
+            .is_ok_and(|hash| Captured::<Fields>::of(&**hash).is_some()),
     }
 }
 
@@ -260,9 +322,8 @@ pub(crate) fn advance(object: &mut Object, budget: &mut usize) {
     }
     match object {
         Object::Hash(hash) => unwrap(&mut **hash, budget).map(|fields: Fields| *hash = fields.hash),
-        Object::TimedHash(timed) => {
-            unwrap(&mut *timed.hash, budget).map(|Fields { hash, expiries }| timed.take_back(hash, expiries))
-        }
+        Object::TimedHash(timed) => unwrap(&mut *timed.hash, budget)
+            .map(|Fields { hash, expiries }| timed.take_back(hash, expiries)),
         Object::Set(set) => unwrap(&mut **set, budget).map(|value| *set = value),
         Object::ZSet(zset) => unwrap(&mut **zset, budget).map(|value| *zset = value),
         _ => None,
@@ -310,7 +371,12 @@ impl HashEncoding for Captured<Fields> {
         prefetch(field: &[u8], stage: PrefetchStage);
     }
 
-    fn insert(&mut self, field: &[u8], value: &[u8], settings: &Settings) -> Result<bool, DoesNotFit> {
+    fn insert(
+        &mut self,
+        field: &[u8],
+        value: &[u8],
+        settings: &Settings,
+    ) -> Result<bool, DoesNotFit> {
         (*self.edit(field).hash).insert(field, value, settings)
     }
 
@@ -351,7 +417,12 @@ impl ZSetEncoding for Captured<ZSet> {
         prefetch(member: &[u8], stage: PrefetchStage);
     }
 
-    fn insert(&mut self, member: &[u8], score: f64, settings: &Settings) -> Result<Option<f64>, DoesNotFit> {
+    fn insert(
+        &mut self,
+        member: &[u8],
+        score: f64,
+        settings: &Settings,
+    ) -> Result<Option<f64>, DoesNotFit> {
         (**self.edit(member)).insert(member, score, settings)
     }
 
@@ -363,9 +434,15 @@ impl ZSetEncoding for Captured<ZSet> {
         let mut members = Vec::new();
         _ = self.walk(ranks.start, Direction::Forward, &mut |member, _| {
             members.push(member.to_vec());
-            if members.len() < ranks.len() { Flow::Continue(()) } else { Flow::Break(()) }
+            if members.len() < ranks.len() {
+                Flow::Continue(())
+            } else {
+                Flow::Break(())
+            }
         });
         members.iter().for_each(|member| _ = self.edit(member));
-        members.last().inspect(|member| self.edit(member).remove_range(ranks));
+        members
+            .last()
+            .inspect(|member| self.edit(member).remove_range(ranks));
     }
 }

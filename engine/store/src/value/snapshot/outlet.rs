@@ -58,13 +58,20 @@ impl Outlet {
     pub fn recorder(&self) -> Recorder<'static> {
         let outlet = self.clone();
         Recorder::new(self.lane(), move |chunk: Chunk| {
-            outlet.traffic.queued.fetch_add(chunk.heap_bytes(), Ordering::Relaxed);
+            outlet
+                .traffic
+                .queued
+                .fetch_add(chunk.heap_bytes(), Ordering::Relaxed);
             outlet.send(Piece::Chunk(chunk));
         })
     }
 
     /// Has the writer's thread record something that keeps `bytes` of memory until then.
-    pub(crate) fn hand_over(&self, bytes: usize, work: impl FnOnce(&mut Recorder<'_>) + Send + 'static) {
+    pub(crate) fn hand_over(
+        &self,
+        bytes: usize,
+        work: impl FnOnce(&mut Recorder<'_>) + Send + 'static,
+    ) {
         self.hand_over_lane(Recorder::new(self.lane(), drop), bytes, work);
     }
 

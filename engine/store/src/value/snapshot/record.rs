@@ -7,8 +7,8 @@ use mortise_persistence::records::{Head, Kind, Recorder, Usage};
 use super::stream;
 use crate::base::clock::UnixMillis;
 use crate::base::db_index::DbIndex;
-use crate::value::object::{Object, Stored};
 use crate::value::bloom::Bloom;
+use crate::value::object::{Object, Stored};
 
 /// A longer bitmap of a Bloom filter is recorded in pieces, so that it is never copied whole.
 const LARGEST_WHOLE_BITMAP: usize = 1 << 20;
@@ -27,12 +27,27 @@ pub type OwnedLabel = Label<Box<[u8]>>;
 impl<K: AsRef<[u8]>> Label<K> {
     #[inline]
     pub fn head(&self, kind: Kind, count: usize) -> Head<'_> {
-        let (db, expires_at) = (self.db.number() as u16, self.deadline.map(|expires_at| expires_at.0));
-        Head { kind, db, key: self.key.as_ref(), deadline: expires_at, usage: self.usage, count: count as u64 }
+        let (db, expires_at) = (
+            self.db.number() as u16,
+            self.deadline.map(|expires_at| expires_at.0),
+        );
+        Head {
+            kind,
+            db,
+            key: self.key.as_ref(),
+            deadline: expires_at,
+            usage: self.usage,
+            count: count as u64,
+        }
     }
 
     pub fn to_owned(&self) -> OwnedLabel {
-        Label { db: self.db, key: self.key.as_ref().into(), deadline: self.deadline, usage: self.usage }
+        Label {
+            db: self.db,
+            key: self.key.as_ref().into(),
+            deadline: self.deadline,
+            usage: self.usage,
+        }
     }
 }
 
@@ -55,12 +70,18 @@ pub fn record(label: &Label<impl AsRef<[u8]>>, value: Stored<'_>, recorder: &mut
             recorder.begin(label.head(Kind::String, string.len()));
             string.read(0..string.len(), |piece| recorder.text(piece));
         }
-        Stored::Other(object) => record_rows(&|kind, count| label.head(kind, count), object, recorder),
+        Stored::Other(object) => {
+            record_rows(&|kind, count| label.head(kind, count), object, recorder)
+        }
     }
     recorder.end();
 }
 
-fn record_rows<'h>(head: &dyn Fn(Kind, usize) -> Head<'h>, object: &Object, recorder: &mut Recorder<'_>) {
+fn record_rows<'h>(
+    head: &dyn Fn(Kind, usize) -> Head<'h>,
+    object: &Object,
+    recorder: &mut Recorder<'_>,
+) {
     fn row<const N: usize>(recorder: &mut Recorder<'_>, words: [Item<'_>; N]) -> Flow {
         recorder.row(words);
         Flow::Continue(())
@@ -68,7 +89,9 @@ fn record_rows<'h>(head: &dyn Fn(Kind, usize) -> Head<'h>, object: &Object, reco
     _ = match object {
         Object::List(list) => {
             recorder.begin(head(Kind::List, list.len()));
-            list.walk(0, Direction::Forward, &mut |element| row(recorder, [element]))
+            list.walk(0, Direction::Forward, &mut |element| {
+                row(recorder, [element])
+            })
         }
         Object::Set(set) => {
             recorder.begin(head(Kind::Set, set.len()));
@@ -76,12 +99,21 @@ fn record_rows<'h>(head: &dyn Fn(Kind, usize) -> Head<'h>, object: &Object, reco
         }
         Object::ZSet(zset) => {
             recorder.begin(head(Kind::ZSet, zset.len()));
-            zset.walk(0, Direction::Forward, &mut |member, score| row(recorder, [member, score_word(score)]))
+            zset.walk(0, Direction::Forward, &mut |member, score| {
+                row(recorder, [member, score_word(score)])
+            })
         }
         Object::TimedHash(timed) if timed.has_expiries() => {
             recorder.begin(head(Kind::TimedHash, timed.hash.len()));
             timed.hash.for_each(&mut |field, value| {
-                row(recorder, [field, value, expiry_word(field.with_bytes(|field| timed.deadline(field)))])
+                row(
+                    recorder,
+                    [
+                        field,
+                        value,
+                        expiry_word(field.with_bytes(|field| timed.deadline(field))),
+                    ],
+                )
             })
         }
         Object::Stream(stream) => {
@@ -93,7 +125,8 @@ fn record_rows<'h>(head: &dyn Fn(Kind, usize) -> Head<'h>, object: &Object, reco
             return record_layers(bloom, recorder);
         }
         _ => {
-            let hash: &mortise_encodings::hash::Hash = object.view().typed().expect("no other type is left");
+            let hash: &mortise_encodings::hash::Hash =
+                object.view().typed().expect("no other type is left");
             recorder.begin(head(Kind::Hash, hash.len()));
             hash.for_each(&mut |field, value| row(recorder, [field, value]))
         }
@@ -101,7 +134,14 @@ fn record_rows<'h>(head: &dyn Fn(Kind, usize) -> Head<'h>, object: &Object, reco
 }
 
 fn record_layers(bloom: &Bloom, recorder: &mut Recorder<'_>) {
-    recorder.row([bloom.items() as i64, bloom.options().into(), bloom.expansion.into()].map(Item::Int));
+    recorder.row(
+        [
+            bloom.items() as i64,
+            bloom.options().into(),
+            bloom.expansion.into(),
+        ]
+        .map(Item::Int),
+    );
     for layer in &bloom.layers {
         let plan = [
             layer.capacity,

@@ -22,7 +22,9 @@ pub struct Unsorted {
 
 #[inline]
 fn member(bytes: &[u8], at: usize) -> &[u8] {
-    bytes[at..].split_first_chunk().map_or(&[], |(len, rest)| &rest[..u32::from_le_bytes(*len) as usize])
+    bytes[at..].split_first_chunk().map_or(&[], |(len, rest)| {
+        &rest[..u32::from_le_bytes(*len) as usize]
+    })
 }
 
 fn sort(rows: &mut [Row], threads: usize, order: &(impl Fn(&Row, &Row) -> Ordering + Sync)) {
@@ -38,7 +40,10 @@ fn sort(rows: &mut [Row], threads: usize, order: &(impl Fn(&Row, &Row) -> Orderi
 
 impl Unsorted {
     pub(super) fn new(count: usize) -> Self {
-        Self { rows: Vec::with_capacity(count), bytes: Vec::new() }
+        Self {
+            rows: Vec::with_capacity(count),
+            bytes: Vec::new(),
+        }
     }
 
     #[inline]
@@ -50,7 +55,11 @@ impl Unsorted {
         Corrupt::unless(!score.is_nan(), "a score is no number")
     }
 
-    pub(super) fn sort(self, encodings: &Encodings, hook: &mut dyn FnMut()) -> Result<ZSet, Corrupt> {
+    pub(super) fn sort(
+        self,
+        encodings: &Encodings,
+        hook: &mut dyn FnMut(),
+    ) -> Result<ZSet, Corrupt> {
         let (Self { mut rows, bytes }, hook) = (self, RefCell::new(hook));
         let order = |one: &Row, other: &Row| match one.0 == other.0 {
             true => member(&bytes, one.1).cmp(member(&bytes, other.1)),
@@ -69,7 +78,8 @@ impl Unsorted {
             sort(&mut rows, threads, &order);
         }
         let sorted = rows.iter().enumerate().map(|(index, &(score, at))| {
-            rows.get(index + LOOK_AHEAD).inspect(|(_, later)| prefetch(&raw const bytes[*later]));
+            rows.get(index + LOOK_AHEAD)
+                .inspect(|(_, later)| prefetch(&raw const bytes[*later]));
             if (index + 1) % ROWS_PER_HOOK == 0 {
                 hook.borrow_mut()();
             }

@@ -46,7 +46,9 @@ impl Group {
 
     /// An entry that a consumer or [`by_age`](Self::by_age) lists.
     pub fn listed(&self, id: StreamId) -> &Pending {
-        self.pending.get(&id).expect("a group's indexes list only its pending entries")
+        self.pending
+            .get(&id)
+            .expect("a group's indexes list only its pending entries")
     }
 
     pub fn consumers(&self) -> &CowMap<Name, Consumer> {
@@ -55,12 +57,19 @@ impl Group {
 
     /// The pending entries and when they were delivered, the longest ago first.
     pub fn by_age(&self) -> impl Iterator<Item = (UnixMillis, StreamId)> {
-        self.by_age.iter().map(|(&(delivered, _), &id)| (delivered, id))
+        self.by_age
+            .iter()
+            .map(|(&(delivered, _), &id)| (delivered, id))
     }
 
     /// Counts the pending entries that no consumer has.
     pub fn count_released(&self) -> usize {
-        self.pending.len() - self.consumers.values().map(|consumer| consumer.pending.len()).sum::<usize>()
+        self.pending.len()
+            - self
+                .consumers
+                .values()
+                .map(|consumer| consumer.pending.len())
+                .sum::<usize>()
     }
 
     /// Notes that a consumer has been heard from, and says whether it is new.
@@ -70,7 +79,14 @@ impl Group {
             return false;
         }
         self.consumer_bytes += name_size(name);
-        self.consumers.insert(name.into(), Consumer { seen: now, active: None, pending: CowSet::default() });
+        self.consumers.insert(
+            name.into(),
+            Consumer {
+                seen: now,
+                active: None,
+                pending: CowSet::default(),
+            },
+        );
         true
     }
 
@@ -84,16 +100,34 @@ impl Group {
     pub fn dismiss(&mut self, name: &[u8]) -> Option<usize> {
         let consumer = self.consumers.remove(name)?;
         self.consumer_bytes -= name_size(name) + consumer.pending.heap_bytes();
-        Some(consumer.pending.keys().filter(|&&id| self.acknowledge(id)).count())
+        Some(
+            consumer
+                .pending
+                .keys()
+                .filter(|&&id| self.acknowledge(id))
+                .count(),
+        )
     }
 
     /// Makes an entry pending with a consumer that exists, or with nobody.
-    pub fn assign(&mut self, id: StreamId, owner: Option<&[u8]>, delivered: UnixMillis, deliveries: i64) {
-        let owner = owner.and_then(|name| self.edit_pending_of(name, |pending| _ = pending.insert(id, ())));
+    pub fn assign(
+        &mut self,
+        id: StreamId,
+        owner: Option<&[u8]>,
+        delivered: UnixMillis,
+        deliveries: i64,
+    ) {
+        let owner =
+            owner.and_then(|name| self.edit_pending_of(name, |pending| _ = pending.insert(id, ())));
         let owner = owner.cloned();
         self.turns += 1;
         self.by_age.insert((delivered, self.turns), id);
-        let new = Pending { owner: owner.clone(), delivered, deliveries, turn: self.turns };
+        let new = Pending {
+            owner: owner.clone(),
+            delivered,
+            deliveries,
+            turn: self.turns,
+        };
         if let Some(mut old) = self.pending.insert(id, new) {
             if old.owner == owner {
                 old.owner = None;
@@ -104,7 +138,9 @@ impl Group {
 
     /// Says whether the entry was pending.
     pub fn acknowledge(&mut self, id: StreamId) -> bool {
-        let Some(pending) = self.pending.remove(&id) else { return false };
+        let Some(pending) = self.pending.remove(&id) else {
+            return false;
+        };
         self.unlist(id, pending);
         true
     }
@@ -120,11 +156,13 @@ impl Group {
         defrag.each(3, |defrag, part| match part {
             0 => self.pending.defragment_nodes(defrag),
             1 => self.by_age.defragment_nodes(defrag),
-            _ => self.consumers.defragment(defrag, &mut |defrag, name, consumer| {
-                consumer.pending.defragment_nodes(defrag)?;
-                move_name(name, defrag);
-                Flow::Continue(())
-            }),
+            _ => self
+                .consumers
+                .defragment(defrag, &mut |defrag, name, consumer| {
+                    consumer.pending.defragment_nodes(defrag)?;
+                    move_name(name, defrag);
+                    Flow::Continue(())
+                }),
         })
     }
 
@@ -137,7 +175,11 @@ impl Group {
     }
 
     /// Changes a consumer's set of pending entries, and returns its name, if it exists.
-    fn edit_pending_of(&mut self, name: &[u8], edit: impl FnOnce(&mut CowSet<StreamId>)) -> Option<&Name> {
+    fn edit_pending_of(
+        &mut self,
+        name: &[u8],
+        edit: impl FnOnce(&mut CowSet<StreamId>),
+    ) -> Option<&Name> {
         let (name, consumer) = self.consumers.get_mut(name)?;
         self.consumer_bytes -= consumer.pending.heap_bytes();
         edit(&mut consumer.pending);

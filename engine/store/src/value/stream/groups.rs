@@ -26,7 +26,10 @@ impl Groups {
     pub fn get_mut(&mut self, name: &[u8]) -> Option<GroupMut<'_>> {
         let (_, group) = self.by_name.get_mut(name)?;
         self.owned_bytes -= group.heap_bytes();
-        Some(GroupMut { group, owned_bytes: &mut self.owned_bytes })
+        Some(GroupMut {
+            group,
+            owned_bytes: &mut self.owned_bytes,
+        })
     }
 
     /// Adds a group unless its name is taken, and says whether it has.
@@ -41,14 +44,19 @@ impl Groups {
 
     /// Says whether the group was there.
     pub fn remove(&mut self, name: &[u8]) -> bool {
-        let Some(group) = self.by_name.remove(name) else { return false };
+        let Some(group) = self.by_name.remove(name) else {
+            return false;
+        };
         self.owned_bytes -= name_size(name) + group.heap_bytes();
         true
     }
 
     /// Acknowledges an entry in every group in which it is pending, and returns their names.
     pub(super) fn acknowledge_in_all(&mut self, id: StreamId) -> Vec<Name> {
-        let holders = self.by_name.iter().filter(|(_, group)| group.pending().contains_key(&id));
+        let holders = self
+            .by_name
+            .iter()
+            .filter(|(_, group)| group.pending().contains_key(&id));
         let names: Vec<Name> = holders.map(|(name, _)| name.clone()).collect();
         for name in &names {
             if let Some(mut group) = self.get_mut(name) {

@@ -22,7 +22,11 @@ pub struct Window {
 
 impl Window {
     fn expiry_time(self, id: StreamId) -> UnixMillis {
-        UnixMillis(i64::try_from(id.ms).unwrap_or(i64::MAX).saturating_add(self.seconds * 1000))
+        UnixMillis(
+            i64::try_from(id.ms)
+                .unwrap_or(i64::MAX)
+                .saturating_add(self.seconds * 1000),
+        )
     }
 }
 
@@ -52,7 +56,9 @@ impl Producer {
 
     /// Its messages and the entries that they became, oldest first.
     pub fn messages(&self) -> impl Iterator<Item = (&[u8], StreamId)> {
-        self.order.values().filter_map(|message| Some((&**message, self.records.get(message)?.id)))
+        self.order
+            .values()
+            .filter_map(|message| Some((&**message, self.records.get(message)?.id)))
     }
 
     fn heap_bytes(&self) -> usize {
@@ -79,7 +85,15 @@ pub struct Idempotence {
 impl Idempotence {
     pub fn new(window: Window) -> Self {
         let (producers, by_expiry) = Default::default();
-        Self { window, producers, by_expiry, added: 0, duplicates: 0, owned_bytes: 0, timer: None }
+        Self {
+            window,
+            producers,
+            by_expiry,
+            added: 0,
+            duplicates: 0,
+            owned_bytes: 0,
+            timer: None,
+        }
     }
 
     pub fn window(&self) -> Window {
@@ -122,7 +136,9 @@ impl Idempotence {
     pub fn record(&mut self, producer: &[u8], message: &[u8], id: StreamId, now: UnixMillis) {
         self.remove_expired(now, EXPIRED_PER_RECORD);
         match self.producers.get(producer) {
-            Some(known) if let Some(old) = known.records.get(message) => self.remove(producer, old.number),
+            Some(known) if let Some(old) = known.records.get(message) => {
+                self.remove(producer, old.number)
+            }
             Some(known)
                 if known.len() >= self.window.messages
                     && let Some(&oldest) = known.order.first_key() =>
@@ -135,21 +151,33 @@ impl Idempotence {
             self.owned_bytes += name_size(producer);
             self.producers.insert(producer.into(), Producer::default());
         }
-        let (name, known) = self.producers.get_mut(producer).expect("the producer has just been added");
+        let (name, known) = self
+            .producers
+            .get_mut(producer)
+            .expect("the producer has just been added");
         let message = Name::from(message);
         self.added += 1;
-        self.by_expiry.insert((self.window.expiry_time(id), self.added), name.clone());
+        self.by_expiry
+            .insert((self.window.expiry_time(id), self.added), name.clone());
         self.owned_bytes -= known.heap_bytes();
         known.order.insert(self.added, message.clone());
         self.owned_bytes += name_size(&message);
-        known.records.insert(message, Record { id, number: self.added });
+        known.records.insert(
+            message,
+            Record {
+                id,
+                number: self.added,
+            },
+        );
         self.owned_bytes += known.heap_bytes();
     }
 
     /// Removes up to `most` records that have expired.
     pub(crate) fn remove_expired(&mut self, now: UnixMillis, most: usize) {
         for _ in 0..most {
-            let Some((&(expiry_time, number), producer)) = self.by_expiry.iter().next() else { return };
+            let Some((&(expiry_time, number), producer)) = self.by_expiry.iter().next() else {
+                return;
+            };
             if expiry_time > now {
                 return;
             }
@@ -163,7 +191,8 @@ impl Idempotence {
 
     /// Whether a record expires before the timer fires. A timer that is early does no harm.
     pub(crate) fn needs_earlier_timer(&self) -> bool {
-        self.next_expiry().is_some_and(|next| self.timer.is_none_or(|timer| next < timer))
+        self.next_expiry()
+            .is_some_and(|next| self.timer.is_none_or(|timer| next < timer))
     }
 
     /// Sets the timer to when the next record expires. If the stream is in a database, only that may call this.
@@ -182,12 +211,14 @@ impl Idempotence {
     pub(super) fn defragment(&mut self, defrag: &mut Defrag<'_>) -> Flow {
         defrag.each(2, |defrag, part| match part {
             0 => self.by_expiry.defragment_nodes(defrag),
-            _ => self.producers.defragment(defrag, &mut |defrag, _, producer| {
-                defrag.each(2, |defrag, part| match part {
-                    0 => producer.records.defragment_nodes(defrag),
-                    _ => producer.order.defragment_nodes(defrag),
-                })
-            }),
+            _ => self
+                .producers
+                .defragment(defrag, &mut |defrag, _, producer| {
+                    defrag.each(2, |defrag, part| match part {
+                        0 => producer.records.defragment_nodes(defrag),
+                        _ => producer.order.defragment_nodes(defrag),
+                    })
+                }),
         })
     }
 
@@ -204,7 +235,8 @@ impl Idempotence {
         let record = known.records.remove(&message).expect(LISTED);
         self.owned_bytes += known.heap_bytes();
         self.owned_bytes -= name_size(&message);
-        self.by_expiry.remove(&(self.window.expiry_time(record.id), number));
+        self.by_expiry
+            .remove(&(self.window.expiry_time(record.id), number));
         if known.records.is_empty() {
             self.owned_bytes -= name_size(producer);
             self.producers.remove(producer);

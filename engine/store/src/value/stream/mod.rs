@@ -117,17 +117,30 @@ impl Stream {
     /// Its idempotence records. If it has never had any, they start with this window.
     #[inline]
     pub fn idempotence_or(&mut self, window: Window) -> &mut Idempotence {
-        self.idempotence.get_or_insert_with(|| Idempotence::new(window).into())
+        self.idempotence
+            .get_or_insert_with(|| Idempotence::new(window).into())
     }
 
     #[inline]
     pub fn size_hint(&self) -> SizeHint {
-        let first_id = self.log.nearest(StreamId::MIN, Direction::Forward).unwrap_or_default();
-        SizeHint { history: self.history, first_id, len: self.log.len() as u64 }
+        let first_id = self
+            .log
+            .nearest(StreamId::MIN, Direction::Forward)
+            .unwrap_or_default();
+        SizeHint {
+            history: self.history,
+            first_id,
+            len: self.log.len() as u64,
+        }
     }
 
     /// Applies the rule to an entry that is to go, and says whether it may.
-    pub fn release(&mut self, id: StreamId, references: References, removals: &mut Removals) -> bool {
+    pub fn release(
+        &mut self,
+        id: StreamId,
+        references: References,
+        removals: &mut Removals,
+    ) -> bool {
         match references {
             References::Keep => {}
             References::Delete => {
@@ -156,7 +169,13 @@ impl Stream {
 
     /// Removes old entries, and counts them. Unless references are kept, it lists them in `removals`.
     pub fn trim(&mut self, trim: Trim, removals: &mut Removals) -> usize {
-        let Trim { threshold, is_approximate, limit, references, stops_at_block_end } = trim;
+        let Trim {
+            threshold,
+            is_approximate,
+            limit,
+            references,
+            stops_at_block_end,
+        } = trim;
         let before = self.log.len();
         // Whether the first `count` entries, the last of which has `id`, are all past the threshold.
         let are_old = |len: usize, count: usize, id: StreamId| match threshold {
@@ -172,11 +191,17 @@ impl Stream {
             }
             if !is_approximate {
                 let mut count = 0;
-                let _ = self.log.walk(StreamId::MIN, Direction::Forward, &mut |id, _| {
-                    let is_old = are_old(self.log.len(), count + 1, id);
-                    count += usize::from(is_old);
-                    if is_old { Flow::Continue(()) } else { Flow::Break(()) }
-                });
+                let _ = self
+                    .log
+                    .walk(StreamId::MIN, Direction::Forward, &mut |id, _| {
+                        let is_old = are_old(self.log.len(), count + 1, id);
+                        count += usize::from(is_old);
+                        if is_old {
+                            Flow::Continue(())
+                        } else {
+                            Flow::Break(())
+                        }
+                    });
                 self.log.remove_first(count);
             }
             return before - self.log.len();
@@ -189,14 +214,19 @@ impl Stream {
             .min()
             .filter(|_| references == References::Respect);
         let mut from = Some(StreamId::MIN);
-        while let Some((start, (count, last))) = from.and_then(|from| Some((from, self.log.next_run(from)?)))
+        while let Some((start, (count, last))) =
+            from.and_then(|from| Some((from, self.log.next_run(from)?)))
             && before - self.log.len() + count <= limit
         {
             let is_last_block = stops_at_block_end && !are_old(self.log.len(), count, last);
             let mut ids = Vec::with_capacity(count);
             let _ = self.log.walk(start, Direction::Forward, &mut |id, _| {
                 ids.push(id);
-                if ids.len() < count { Flow::Continue(()) } else { Flow::Break(()) }
+                if ids.len() < count {
+                    Flow::Continue(())
+                } else {
+                    Flow::Break(())
+                }
             });
             for id in ids {
                 if !are_old(self.log.len(), 1, id) || read_by_all.is_some_and(|read| id > read) {
@@ -225,13 +255,21 @@ pub struct SizeHint {
 impl SizeHint {
     /// How many entries were ever added up to `id`.
     fn entries_through(self, id: StreamId) -> Option<u64> {
-        let History { last_id, max_deleted, entries_added } = self.history;
-        if entries_added == 0 || id == last_id && id >= max_deleted || self.len == 0 && id <= last_id {
+        let History {
+            last_id,
+            max_deleted,
+            entries_added,
+        } = self.history;
+        if entries_added == 0
+            || id == last_id && id >= max_deleted
+            || self.len == 0 && id <= last_id
+        {
             return Some(entries_added);
         }
         let is_whole = max_deleted == StreamId::MIN || max_deleted < self.first_id;
-        let is_known =
-            is_whole && id <= self.first_id.min(last_id) && (id == StreamId::MIN || id >= max_deleted);
+        let is_known = is_whole
+            && id <= self.first_id.min(last_id)
+            && (id == StreamId::MIN || id >= max_deleted);
         is_known.then(|| entries_added - self.len + u64::from(id == self.first_id))
     }
 
@@ -256,7 +294,9 @@ impl SizeHint {
         let counted = group
             .entries_read
             .filter(|_| group.last_id >= self.first_id && !self.has_gaps_from(group.last_id));
-        group.entries_read = counted.map(|read| read + 1).or_else(|| self.entries_through(id));
+        group.entries_read = counted
+            .map(|read| read + 1)
+            .or_else(|| self.entries_through(id));
         group.last_id = id;
     }
 }

@@ -37,12 +37,23 @@ impl Buffers {
     /// No receive of `ring` is under way when the result is dropped, and none starts later.
     pub(super) unsafe fn register(ring: &IoUring) -> io::Result<Self> {
         // SAFETY: `Memory` consists of integers, so all zeros is a valid value.
-        let memory = NonNull::from(Box::leak(unsafe { Box::<Memory>::new_zeroed().assume_init() }));
-        let buffers = Self { memory, tail: 0, in_use: 0 };
+        let memory = NonNull::from(Box::leak(unsafe {
+            Box::<Memory>::new_zeroed().assume_init()
+        }));
+        let buffers = Self {
+            memory,
+            tail: 0,
+            in_use: 0,
+        };
         // SAFETY: `memory` is page-aligned and starts with a ring of `COUNT` entries. It is freed
         // only on drop, when no receive is in flight, as this function requires.
         unsafe {
-            ring.submitter().register_buf_ring_with_flags(memory.as_ptr() as u64, COUNT as u16, GROUP, 0)?
+            ring.submitter().register_buf_ring_with_flags(
+                memory.as_ptr() as u64,
+                COUNT as u16,
+                GROUP,
+                0,
+            )?
         };
         Ok(buffers)
     }

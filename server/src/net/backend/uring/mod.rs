@@ -63,19 +63,35 @@ impl Uring {
             .build(SUBMISSIONS)?;
         // SAFETY: `drop` cancels every operation before the buffers go.
         let buffers = unsafe { Buffers::register(&ring)? };
-        Ok(Self { ring, buffers, peers: Slab::new(), queued: Vec::new(), retries: 0 })
+        Ok(Self {
+            ring,
+            buffers,
+            peers: Slab::new(),
+            queued: Vec::new(),
+            retries: 0,
+        })
     }
 
     /// Submits the queued operations, and waits for a completion or the timeout.
     fn enter(&mut self, timeout: Duration) -> io::Result<()> {
         let mut submissions = self.ring.submission();
-        let count = self.queued.len().min(submissions.capacity() - submissions.len());
+        let count = self
+            .queued
+            .len()
+            .min(submissions.capacity() - submissions.len());
         // SAFETY: an operation refers only to its peer's socket and buffer, which stay until it has ended.
         unsafe { submissions.push_multiple(&self.queued[..count]) }.map_err(io::Error::other)?;
         drop(submissions);
         self.queued.drain(..count);
-        let timeout = Timespec::from(if self.queued.is_empty() { timeout } else { Duration::ZERO });
-        let outcome = self.ring.submitter().submit_with_args(1, &SubmitArgs::new().timespec(&timeout));
+        let timeout = Timespec::from(if self.queued.is_empty() {
+            timeout
+        } else {
+            Duration::ZERO
+        });
+        let outcome = self
+            .ring
+            .submitter()
+            .submit_with_args(1, &SubmitArgs::new().timespec(&timeout));
         let retries = std::mem::take(&mut self.retries);
         match outcome {
             // The operations stay in the queue, and the next round submits them.
@@ -108,14 +124,21 @@ impl Peer {
     fn receive(&mut self, token: Token) -> squeue::Entry {
         self.is_receiving = true;
         let receive = opcode::RecvMulti::new(Fd(self.socket.as_raw_fd()), buffers::GROUP);
-        receive.build().user_data((token as u64) << KIND_BITS | RECEIVE)
+        receive
+            .build()
+            .user_data((token as u64) << KIND_BITS | RECEIVE)
     }
 
     fn send(&mut self, token: Token, outgoing: Outgoing) -> squeue::Entry {
         let rest = self.outgoing.insert(outgoing).rest();
-        let send =
-            opcode::Send::new(Fd(self.socket.as_raw_fd()), rest.as_ptr(), rest.len().min(1 << 30) as u32);
-        send.flags(libc::MSG_NOSIGNAL).build().user_data((token as u64) << KIND_BITS | SEND)
+        let send = opcode::Send::new(
+            Fd(self.socket.as_raw_fd()),
+            rest.as_ptr(),
+            rest.len().min(1 << 30) as u32,
+        );
+        send.flags(libc::MSG_NOSIGNAL)
+            .build()
+            .user_data((token as u64) << KIND_BITS | SEND)
     }
 
     fn is_finished(&self) -> bool {
@@ -148,7 +171,11 @@ impl Backend for Uring {
 
     fn pause(&mut self, token: Token, is_paused: bool) {
         let peer = &mut self.peers[token];
-        match (std::mem::replace(&mut peer.is_paused, is_paused), is_paused, peer.is_receiving) {
+        match (
+            std::mem::replace(&mut peer.is_paused, is_paused),
+            is_paused,
+            peer.is_receiving,
+        ) {
             (false, true, true) => {
                 let cancel = opcode::AsyncCancel::new((token as u64) << KIND_BITS | RECEIVE);
                 self.queued.push(cancel.build().user_data(CANCEL));
@@ -160,8 +187,12 @@ impl Backend for Uring {
 
     fn send(&mut self, token: Token, buffer: Chunk) {
         let peer = &mut self.peers[token];
-        assert!(peer.outgoing.is_none(), "the kernel is still reading the buffer before");
-        self.queued.push(peer.send(token, Outgoing { buffer, sent: 0 }));
+        assert!(
+            peer.outgoing.is_none(),
+            "the kernel is still reading the buffer before"
+        );
+        self.queued
+            .push(peer.send(token, Outgoing { buffer, sent: 0 }));
     }
 
     fn close(&mut self, token: Token) {
@@ -177,8 +208,10 @@ impl Backend for Uring {
     fn wait(&mut self, timeout: Duration, report: &mut dyn FnMut(Event<'_>)) -> io::Result<()> {
         self.enter(timeout)?;
         for completion in self.ring.completion() {
-            let (token, kind) =
-                ((completion.user_data() >> KIND_BITS) as Token, completion.user_data() % (1 << KIND_BITS));
+            let (token, kind) = (
+                (completion.user_data() >> KIND_BITS) as Token,
+                completion.user_data() % (1 << KIND_BITS),
+            );
             let has_more = cqueue::more(completion.flags());
             if kind == CANCEL {
                 continue;
@@ -201,7 +234,10 @@ impl Backend for Uring {
                 };
                 // SAFETY: this completion gave the buffer ID and the length, and each completion is
                 // handled once.
-                unsafe { self.buffers.consume(id, *outcome.as_ref().unwrap_or(&0), deliver) };
+                unsafe {
+                    self.buffers
+                        .consume(id, *outcome.as_ref().unwrap_or(&0), deliver)
+                };
             }
             let outgoing = peer.outgoing.take_if(|_| kind == SEND);
             peer.is_receiving &= kind == SEND || has_more;
@@ -213,12 +249,21 @@ impl Backend for Uring {
                 }
                 (Some(outgoing), Ok(len)) => {
                     report(Event::Sending(token));
-                    self.queued.push(peer.send(token, Outgoing { sent: outgoing.sent + len, ..outgoing }))
+                    self.queued.push(peer.send(
+                        token,
+                        Outgoing {
+                            sent: outgoing.sent + len,
+                            ..outgoing
+                        },
+                    ))
                 }
                 (None, Ok(0)) => report(Event::Ended(token)),
                 (_, Err(error))
                     if kind == SEND
-                        || !matches!(error.raw_os_error(), Some(libc::ENOBUFS | libc::ECANCELED)) =>
+                        || !matches!(
+                            error.raw_os_error(),
+                            Some(libc::ENOBUFS | libc::ECANCELED)
+                        ) =>
                 {
                     report(Event::Failed(token, error))
                 }
@@ -235,6 +280,9 @@ impl Drop for Uring {
     fn drop(&mut self) {
         // It fails when there is nothing to cancel. Operations run only within this thread's calls to the
         // ring, so none touches a buffer after this one.
-        _ = self.ring.submitter().register_sync_cancel(None, CancelBuilder::any());
+        _ = self
+            .ring
+            .submitter()
+            .register_sync_cancel(None, CancelBuilder::any());
     }
 }

@@ -32,13 +32,26 @@ pub(super) struct Sender<T> {
 pub(super) struct Receiver<T>(Arc<Channel<T>>);
 
 /// A channel between the threads that these wakers wake.
-pub(super) fn between<T: Batch>(sender: &Arc<Waker>, receiver: &Arc<Waker>) -> (Sender<T>, Receiver<T>) {
+pub(super) fn between<T: Batch>(
+    sender: &Arc<Waker>,
+    receiver: &Arc<Waker>,
+) -> (Sender<T>, Receiver<T>) {
     // Either queue has room for all the batches and the pending one, so no push fails.
     let [full, empty] = [(); 2].map(|()| ArrayQueue::new(BATCHES + 1));
     (0..BATCHES).for_each(|_| _ = empty.push(T::default()));
-    let channel =
-        Arc::new(Channel { full, empty, sender: Arc::clone(sender), receiver: Arc::clone(receiver) });
-    (Sender { pending: T::default(), channel: Arc::clone(&channel) }, Receiver(channel))
+    let channel = Arc::new(Channel {
+        full,
+        empty,
+        sender: Arc::clone(sender),
+        receiver: Arc::clone(receiver),
+    });
+    (
+        Sender {
+            pending: T::default(),
+            channel: Arc::clone(&channel),
+        },
+        Receiver(channel),
+    )
 }
 
 impl<T: Batch> Sender<T> {
@@ -62,7 +75,10 @@ impl<T: Batch> Sender<T> {
     }
 
     fn replace_pending(&mut self, empty: T) {
-        _ = self.channel.full.push(std::mem::replace(&mut self.pending, empty));
+        _ = self
+            .channel
+            .full
+            .push(std::mem::replace(&mut self.pending, empty));
         self.channel.receiver.notify_if_asleep();
     }
 }
@@ -102,8 +118,14 @@ mod tests {
     /// How often the waker has been notified. It waits up to `seconds` for the first time.
     fn notifications(waker: &Waker, seconds: i64) -> u64 {
         let mut count = [0; 8];
-        poll(&mut [PollFd::new(waker, PollFlags::IN)], Some(&Timespec { tv_sec: seconds, tv_nsec: 0 }))
-            .unwrap();
+        poll(
+            &mut [PollFd::new(waker, PollFlags::IN)],
+            Some(&Timespec {
+                tv_sec: seconds,
+                tv_nsec: 0,
+            }),
+        )
+        .unwrap();
         rustix::io::read(waker, &mut count).map_or(0, |_| u64::from_ne_bytes(count))
     }
 
@@ -137,14 +159,20 @@ mod tests {
                 sender.pending.push(number);
                 sender.send();
                 while !sender.pending.is_empty() {
-                    here.sleep_unless(|| sender.can_send(), || assert_ne!(notifications(&here, 60), 0));
+                    here.sleep_unless(
+                        || sender.can_send(),
+                        || assert_ne!(notifications(&here, 60), 0),
+                    );
                     sender.send();
                 }
             }
         });
         let mut numbers = Vec::new();
         while numbers.len() < COUNT {
-            there.sleep_unless(|| receiver.has_batches(), || assert_ne!(notifications(&there, 60), 0));
+            there.sleep_unless(
+                || receiver.has_batches(),
+                || assert_ne!(notifications(&there, 60), 0),
+            );
             receiver.receive(|batch| numbers.append(batch));
         }
         sending.join().unwrap();

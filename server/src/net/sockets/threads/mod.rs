@@ -15,11 +15,11 @@ use std::time::{Duration, Instant};
 
 use batch_channel::{Receiver, Sender};
 use mortise_engine::{ConnectionInfo, FrontInfo, IoBackend, SessionId, SessionState};
-use worker::{SharedStats, WorkerContext, Action, Actions};
+use worker::{Action, Actions, SharedStats, WorkerContext};
 
 use super::connections::Gauge;
 use super::reactor::{Reactor, Traffic};
-use super::{Inbound, Disconnect, Limits, RequestBatch, NewConnection, Sockets, SessionStatus};
+use super::{Disconnect, Inbound, Limits, NewConnection, RequestBatch, SessionStatus, Sockets};
 use crate::net::backend::{self, Backend, Event};
 use crate::net::waker::Waker;
 use crate::settings::Settings;
@@ -42,9 +42,20 @@ struct Worker {
 }
 
 impl Worker {
-    fn start(index: usize, choice: IoBackend, limits: Limits, engine: &Arc<Waker>) -> io::Result<Self> {
+    fn start(
+        index: usize,
+        choice: IoBackend,
+        limits: Limits,
+        engine: &Arc<Waker>,
+    ) -> io::Result<Self> {
         let waker = Arc::new(Waker::new()?);
-        let stats = Arc::new(SharedStats { limits: limits.into(), traffic: Default::default(), closed: 0.into(), buffer_bytes: 0.into(), referenced_bytes: 0.into() });
+        let stats = Arc::new(SharedStats {
+            limits: limits.into(),
+            traffic: Default::default(),
+            closed: 0.into(),
+            buffer_bytes: 0.into(),
+            referenced_bytes: 0.into(),
+        });
         let (actions, worker_actions) = batch_channel::between(engine, &waker);
         let (worker_inbound, inbound) = batch_channel::between(&waker, engine);
         let context = WorkerContext {
@@ -54,16 +65,27 @@ impl Worker {
             inbound: worker_inbound,
         };
         let (announce, started) = crossbeam::channel::bounded(1);
-        let thread = thread::Builder::new().name(format!("io-{}", index + 1)).spawn(move || {
-            // A ring belongs to the thread that has made it.
-            let mut reactor = Reactor::new(backend::open(choice)?, Some(index), limits);
-            reactor.watch(context.waker.as_fd().as_raw_fd())?;
-            _ = announce.send(reactor.backend());
-            worker::run(reactor, context)
-                .inspect_err(|error| tracing::warn!("cannot wait for the sockets: {error}"))
-        })?;
+        let thread = thread::Builder::new()
+            .name(format!("io-{}", index + 1))
+            .spawn(move || {
+                // A ring belongs to the thread that has made it.
+                let mut reactor = Reactor::new(backend::open(choice)?, Some(index), limits);
+                reactor.watch(context.waker.as_fd().as_raw_fd())?;
+                _ = announce.send(reactor.backend());
+                worker::run(reactor, context)
+                    .inspect_err(|error| tracing::warn!("cannot wait for the sockets: {error}"))
+            })?;
         match started.recv() {
-            Ok(backend) => Ok(Self { thread, backend, waker, stats, actions, inbound, adopted: 0, grown: 0 }),
+            Ok(backend) => Ok(Self {
+                thread,
+                backend,
+                waker,
+                stats,
+                actions,
+                inbound,
+                adopted: 0,
+                grown: 0,
+            }),
             Err(_) => Err(join(thread).expect_err("it has ended before its loop")),
         }
     }
@@ -78,7 +100,9 @@ impl Worker {
 }
 
 fn join(thread: JoinHandle<io::Result<()>>) -> io::Result<()> {
-    thread.join().unwrap_or_else(|_| Err(io::Error::other("an I/O thread has panicked")))
+    thread
+        .join()
+        .unwrap_or_else(|_| Err(io::Error::other("an I/O thread has panicked")))
 }
 
 /// What the engine's thread knows of a connection.
@@ -104,20 +128,42 @@ pub(super) struct Threads {
 }
 
 impl Threads {
-    pub(super) fn start(settings: &Settings, limits: Limits, waker: &Arc<Waker>) -> io::Result<Self> {
-        let mut threads = Self { poll: backend::open(IoBackend::Epoll)?, last_poll: Instant::now(), waker: Arc::clone(waker), workers: Vec::new(), connections: Vec::new(), limits, ended: Vec::new() };
+    pub(super) fn start(
+        settings: &Settings,
+        limits: Limits,
+        waker: &Arc<Waker>,
+    ) -> io::Result<Self> {
+        let mut threads = Self {
+            poll: backend::open(IoBackend::Epoll)?,
+            last_poll: Instant::now(),
+            waker: Arc::clone(waker),
+            workers: Vec::new(),
+            connections: Vec::new(),
+            limits,
+            ended: Vec::new(),
+        };
         for index in 0..settings.io_threads - 1 {
-            threads.workers.push(Worker::start(index, settings.io_backend, limits, &threads.waker)?);
+            threads.workers.push(Worker::start(
+                index,
+                settings.io_backend,
+                limits,
+                &threads.waker,
+            )?);
         }
         Ok(threads)
     }
 
     fn handle(&self, session: SessionId) -> Option<&ConnectionHandle> {
-        self.connections.get(session.index())?.as_ref().filter(|handle| handle.session == session)
+        self.connections
+            .get(session.index())?
+            .as_ref()
+            .filter(|handle| handle.session == session)
     }
 
     fn worker_of(&mut self, session: SessionId) -> Option<&mut Worker> {
-        self.handle(session).map(|handle| handle.worker).map(|index| &mut self.workers[index])
+        self.handle(session)
+            .map(|handle| handle.worker)
+            .map(|index| &mut self.workers[index])
     }
 }
 
@@ -131,15 +177,23 @@ impl Sockets for Threads {
     }
 
     fn adopt(&mut self, new_connection: NewConnection) -> io::Result<()> {
-        let worker = (0..self.workers.len()).min_by_key(|&index| self.workers[index].len()).unwrap_or(0);
+        let worker = (0..self.workers.len())
+            .min_by_key(|&index| self.workers[index].len())
+            .unwrap_or(0);
         let session = new_connection.session;
         let gauge = Arc::default();
         let mut info = Box::new(new_connection.info.clone());
         info.thread = worker + 1;
         self.workers[worker].push_action(Action::Adopt(new_connection.into(), Arc::clone(&gauge)));
         self.workers[worker].adopted += 1;
-        self.connections.resize_with(self.connections.len().max(session.index() + 1), || None);
-        self.connections[session.index()] = Some(ConnectionHandle { session, worker, info, gauge });
+        self.connections
+            .resize_with(self.connections.len().max(session.index() + 1), || None);
+        self.connections[session.index()] = Some(ConnectionHandle {
+            session,
+            worker,
+            info,
+            gauge,
+        });
         Ok(())
     }
 
@@ -152,16 +206,23 @@ impl Sockets for Threads {
             });
             outcome.map(|()| Instant::now())
         };
-        let has_messages =
-            || self.workers.iter().any(|worker| worker.inbound.has_batches() || worker.actions.can_send());
-        let sleep =
-            (!timeout.is_zero() && !has_messages()).then(|| self.waker.sleep_unless(has_messages, || poll(timeout)));
+        let has_messages = || {
+            self.workers
+                .iter()
+                .any(|worker| worker.inbound.has_batches() || worker.actions.can_send())
+        };
+        let sleep = (!timeout.is_zero() && !has_messages())
+            .then(|| self.waker.sleep_unless(has_messages, || poll(timeout)));
         self.last_poll = match sleep.flatten() {
             Some(woken) => woken?,
             None if self.last_poll.elapsed() < POLL_PERIOD => return Ok(()),
             None => poll(Duration::ZERO)?,
         };
-        if self.workers.iter().any(|worker| worker.thread.is_finished()) {
+        if self
+            .workers
+            .iter()
+            .any(|worker| worker.thread.is_finished())
+        {
             return Err(io::Error::other("an I/O thread has failed"));
         }
         Ok(())
@@ -213,7 +274,9 @@ impl Sockets for Threads {
 
     fn flush(&mut self, disconnects: &mut Vec<Disconnect>) {
         disconnects.extend(self.ended.drain(..).map(Disconnect::Final));
-        self.workers.iter_mut().for_each(|worker| worker.actions.send());
+        self.workers
+            .iter_mut()
+            .for_each(|worker| worker.actions.send());
     }
 
     fn finish(&mut self) -> io::Result<()> {
@@ -221,7 +284,10 @@ impl Sockets for Threads {
             worker.push_action(Action::Finish);
             worker.actions.send_last();
         }
-        self.workers.drain(..).map(|worker| join(worker.thread)).fold(Ok(()), Result::and)
+        self.workers
+            .drain(..)
+            .map(|worker| join(worker.thread))
+            .fold(Ok(()), Result::and)
     }
 
     fn len(&self) -> usize {
@@ -229,13 +295,21 @@ impl Sockets for Threads {
     }
 
     fn buffer_bytes(&self) -> usize {
-        let of_worker =
-            |worker: &Worker| worker.stats.buffer_bytes.load(Ordering::Relaxed).wrapping_add(worker.grown);
+        let of_worker = |worker: &Worker| {
+            worker
+                .stats
+                .buffer_bytes
+                .load(Ordering::Relaxed)
+                .wrapping_add(worker.grown)
+        };
         self.workers.iter().map(of_worker).sum()
     }
 
     fn referenced_bytes(&self) -> usize {
-        self.workers.iter().map(|worker| worker.stats.referenced_bytes.load(Ordering::Relaxed)).sum()
+        self.workers
+            .iter()
+            .map(|worker| worker.stats.referenced_bytes.load(Ordering::Relaxed))
+            .sum()
     }
 
     fn describe(&self, session: SessionId) -> Option<ConnectionInfo> {
@@ -247,7 +321,9 @@ impl Sockets for Threads {
 
     fn report(&self, front: &mut FrontInfo) {
         Traffic::default().report(0, front);
-        self.workers.iter().for_each(|worker| worker.stats.traffic.load().report(worker.len(), front));
+        self.workers
+            .iter()
+            .for_each(|worker| worker.stats.traffic.load().report(worker.len(), front));
     }
 }
 

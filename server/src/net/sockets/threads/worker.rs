@@ -9,10 +9,12 @@ use crossbeam::atomic::AtomicCell;
 use mortise_engine::SessionId;
 
 use super::batch_channel::{Batch, Receiver, Sender};
-use crate::net::waker::Waker;
 use crate::net::sockets::connections::Gauge;
 use crate::net::sockets::reactor::{Reactor, Traffic};
-use crate::net::sockets::{Inbound, Disconnect, Limits, RequestBatch, NewConnection, Sockets, SessionStatus};
+use crate::net::sockets::{
+    Disconnect, Inbound, Limits, NewConnection, RequestBatch, SessionStatus, Sockets,
+};
+use crate::net::waker::Waker;
 
 /// The thread has no periodic work, so it sleeps until a socket or the engine wakes it.
 const SLEEP: Duration = Duration::from_secs(24 * 60 * 60);
@@ -66,7 +68,10 @@ pub(super) struct SharedStats {
 /// The engine's thread sums these itself. So the input of a large write stops counting as soon as
 /// it is freed, even before the worker gets the batch back.
 pub(super) fn growth(batch: &RequestBatch) -> usize {
-    batch.buffers.heap_bytes().wrapping_sub(batch.size.heap_bytes)
+    batch
+        .buffers
+        .heap_bytes()
+        .wrapping_sub(batch.size.heap_bytes)
 }
 
 pub(super) struct WorkerContext {
@@ -77,15 +82,22 @@ pub(super) struct WorkerContext {
 }
 
 pub(super) fn run(mut reactor: Reactor, context: WorkerContext) -> io::Result<()> {
-    let WorkerContext { waker, stats, actions, mut inbound } = context;
+    let WorkerContext {
+        waker,
+        stats,
+        actions,
+        mut inbound,
+    } = context;
     let mut adopted = 0;
     let mut grown = 0_usize;
     let mut is_finishing = false;
     loop {
         let has_messages = || actions.has_batches() || inbound.can_send();
-        let sleep =
-            (!reactor.has_work()).then(|| waker.sleep_unless(has_messages, || reactor.wait(SLEEP, &mut |_| {})));
-        sleep.flatten().unwrap_or_else(|| reactor.wait(Duration::ZERO, &mut |_| {}))?;
+        let sleep = (!reactor.has_work())
+            .then(|| waker.sleep_unless(has_messages, || reactor.wait(SLEEP, &mut |_| {})));
+        sleep
+            .flatten()
+            .unwrap_or_else(|| reactor.wait(Duration::ZERO, &mut |_| {}))?;
 
         actions.receive(|actions| {
             let mut bytes = &actions.bytes[..];
@@ -108,7 +120,9 @@ pub(super) fn run(mut reactor: Reactor, context: WorkerContext) -> io::Result<()
                         reactor.deliver(session, &bytes[..len], status);
                         bytes = &bytes[len..];
                     }
-                    Action::SetDebugged(session, is_debugged) => reactor.set_debugged(session, is_debugged),
+                    Action::SetDebugged(session, is_debugged) => {
+                        reactor.set_debugged(session, is_debugged)
+                    }
                     Action::Finish => is_finishing = true,
                 }
             }
@@ -123,9 +137,16 @@ pub(super) fn run(mut reactor: Reactor, context: WorkerContext) -> io::Result<()
         reactor.collect(&mut inbound.pending);
         reactor.flush(&mut inbound.pending.disconnects);
         stats.traffic.store(reactor.traffic());
-        stats.closed.store(adopted - reactor.len(), Ordering::Relaxed);
-        stats.buffer_bytes.store(reactor.buffer_bytes().wrapping_sub(grown), Ordering::Relaxed);
-        stats.referenced_bytes.store(reactor.referenced_bytes(), Ordering::Relaxed);
+        stats
+            .closed
+            .store(adopted - reactor.len(), Ordering::Relaxed);
+        stats.buffer_bytes.store(
+            reactor.buffer_bytes().wrapping_sub(grown),
+            Ordering::Relaxed,
+        );
+        stats
+            .referenced_bytes
+            .store(reactor.referenced_bytes(), Ordering::Relaxed);
         inbound.send();
     }
 }
