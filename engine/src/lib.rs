@@ -43,7 +43,7 @@ pub use session::{Delivery, SessionState};
 pub use {
     cluster::{Bus, LinkEvent, LinkId},
     config::{IoBackend, LogLevel, OutputLimit},
-    node::{Line, Turn},
+    node::{MigrateConnection, Turn},
     protocol::{ConnectionInfo, FrontInfo, Load, PrimaryLink, ThreadInfo},
 };
 

@@ -9,7 +9,7 @@ pub mod resp;
 #[doc(hidden)]
 pub mod aof;
 #[doc(hidden)]
-pub mod place;
+pub mod position;
 #[doc(hidden)]
 pub mod rdb;
 #[doc(hidden)]

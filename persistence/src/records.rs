@@ -78,7 +78,7 @@ pub struct Head<'a> {
     pub db: u16,
     pub key: &'a [u8],
     /// In milliseconds since the Unix epoch.
-    pub deadline: Option<i64>,
+    pub expires_at: Option<i64>,
     pub usage: Option<Usage>,
     /// The number of rows. A writer needs it exactly; from a reader it is a hint.
     pub count: u64,
@@ -90,7 +90,7 @@ impl Head<'_> {
             kind,
             db: 0,
             key: &[],
-            deadline: None,
+            expires_at: None,
             usage: None,
             count: 0,
         }
@@ -170,12 +170,14 @@ impl<'a> Recorder<'a> {
         self.start = self.chunk.words.len();
         self.word(Item::Bytes(head.key));
         self.number(head.count);
-        let deadline = head.deadline.map(|deadline| (HAS_EXPIRY, deadline as u64));
+        let expires_at = head
+            .expires_at
+            .map(|expires_at| (HAS_EXPIRY, expires_at as u64));
         let usage = head.usage.map(|usage| match usage {
             Usage::IdleSeconds(seconds) => (HAS_IDLE, seconds),
             Usage::Frequency(counter) => (HAS_FREQUENCY, counter.into()),
         });
-        for (flag, number) in deadline.into_iter().chain(usage) {
+        for (flag, number) in expires_at.into_iter().chain(usage) {
             self.open.flags |= flag;
             self.number(number);
         }
@@ -290,7 +292,7 @@ impl<'a> Records<'a> {
         let mut head = None;
         if has(FIRST) {
             let (key, count) = (words.bytes().ok()?, words.number()?);
-            let deadline = if has(HAS_EXPIRY) {
+            let expires_at = if has(HAS_EXPIRY) {
                 Some(words.number()? as i64)
             } else {
                 None
@@ -304,7 +306,7 @@ impl<'a> Records<'a> {
                 kind: span.kind,
                 db: span.db.into(),
                 key,
-                deadline,
+                expires_at,
                 usage,
                 count,
             });

@@ -67,9 +67,9 @@ impl Writer {
     }
 
     /// How many bytes at the start of the file will stay as they are.
-    pub fn settled(&self) -> u64 {
+    pub fn final_len(&self) -> u64 {
         match &self.0 {
-            Form::Rdb(writer) => writer.settled(),
+            Form::Rdb(writer) => writer.final_len(),
             Form::Image(_) => 0,
         }
     }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mortise_engine::{
-    Bus, Config, ConnectionInfo, Engine, FrontInfo, Host, Line, PrimaryLink, Reception, SessionId,
-    SessionState, Turn,
+    Bus, Config, ConnectionInfo, Engine, FrontInfo, Host, MigrateConnection, PrimaryLink,
+    Reception, SessionId, SessionState, Turn,
 };
 use rustls::ClientConfig;
 
@@ -363,7 +363,12 @@ impl Host for Server {
         }
     }
 
-    fn dial(&mut self, host: &str, port: u16, timeout: Duration) -> io::Result<Box<dyn Line>> {
+    fn dial(
+        &mut self,
+        host: &str,
+        port: u16,
+        timeout: Duration,
+    ) -> io::Result<Box<dyn MigrateConnection>> {
         migrate::connect(host, port, timeout, self.migrate_tls.as_ref())
     }
 

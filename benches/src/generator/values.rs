@@ -111,7 +111,7 @@ pub(super) fn draw(kind: &str, dice: &mut Dice) -> Vec<u8> {
             &["e6c632b61e964e1f", "E6C632B61E964E1F", "0000000000000000"],
         ),
 
-        // Deadlines are past or far away, and too far apart to race.
+        // Expiry times are past or far away, and too far apart to race.
         "seconds" | "millis" | "unix-seconds" | "unix-millis" if dice.one_in(12) => {
             one_of(dice, &["0", "-1", "-9223372036854775808"])
         }

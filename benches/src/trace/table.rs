@@ -78,7 +78,7 @@ impl Report {
         let axis = Layout::Curves(format!("share of the {}", self.whole()));
         let mut table = Table::new(id, &self.title, "% of reads that miss", axis)
             .method(format!(
-                "{}. First uses are misses. A policy pays for its own structures in keys.",
+                "{}. First uses are misses. A policy's metadata counts against the cache size.",
                 self.summary()
             ))
             .references(&[Rule::Belady, Rule::Lru].map(Rule::name))

@@ -194,7 +194,7 @@ fn some(generator: &mut Generator, count: usize) -> impl Iterator<Item = Words> 
         .chain([words("DISCARD")])
 }
 
-/// Every key with its deadline and its value.
+/// Every key with its expiry time and its value.
 fn contents(engine: &mut Engine) -> Vec<Value> {
     let session = engine.open_session();
     contents_by(|command| engine.call(session, command).remove(0))

@@ -353,7 +353,7 @@ fn an_option_that_cannot_be_honoured_is_refused() {
 }
 
 #[test]
-fn every_cache_honours_operations_and_deadlines() {
+fn every_cache_honours_operations_and_expiry_times() {
     let trace = [
         // It is never read, and makes 100% roomy.
         ("0,big,3,90000,1,set,0", false),

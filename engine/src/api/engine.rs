@@ -250,8 +250,8 @@ impl Engine {
             if sessions[session].pending_replies.is_empty() {
                 return durability
                     .group_commit
-                    .holders
-                    .retain(|&holder| holder != session);
+                    .waiting_sessions
+                    .retain(|&waiting| waiting != session);
             }
             self.core.wait_for_disk(&mut self.keys);
         }

@@ -75,7 +75,7 @@ impl Cluster {
         let bus_port = config.bus_port().map_err(OpenError::Cluster)?;
         if config.replication.primary.is_some() {
             return Err(OpenError::Cluster(
-                "replicaof has no place here: use CLUSTER REPLICATE".into(),
+                "replicaof is not allowed in a cluster: use CLUSTER REPLICATE".into(),
             ));
         }
         let path = config

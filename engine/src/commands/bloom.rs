@@ -92,7 +92,7 @@ fn create(
 
 /// Makes the whole filter the running command's effect.
 fn propagate_whole(key: &Key<'_>, config: &Config, effects: &mut Effects) -> Outcome {
-    let time = Item::Int(key.deadline().map_or(0, |expires_at| expires_at.0)).to_vec();
+    let time = Item::Int(key.expires_at().map_or(0, |expires_at| expires_at.0)).to_vec();
     let payload = payload_of(key.value().ok_or(NOT_FOUND)?, config)?;
     effects.replace(&[
         b"RESTORE",

@@ -60,7 +60,7 @@ impl Timing {
     }
 
     #[inline]
-    pub(super) fn deadline(self, amount: i64, now: UnixMillis) -> Option<UnixMillis> {
+    pub(super) fn expires_at(self, amount: i64, now: UnixMillis) -> Option<UnixMillis> {
         amount
             .checked_mul(self.unit_millis)?
             .checked_add(self.origin(now))
@@ -97,13 +97,13 @@ impl<'a> Lifetime<'a> {
 
     /// The expiry time that it names, if it names one.
     #[inline]
-    pub(super) fn deadline(self, cx: &Context<'_, '_>) -> Result<Option<UnixMillis>, Error> {
+    pub(super) fn expires_at(self, cx: &Context<'_, '_>) -> Result<Option<UnixMillis>, Error> {
         let Self::Until(timing, word) = self else {
             return Ok(None);
         };
         let amount = Some(parse::int(word)?).filter(|&amount| amount > 0);
         amount
-            .and_then(|amount| timing.deadline(amount, cx.keys.now()))
+            .and_then(|amount| timing.expires_at(amount, cx.keys.now()))
             .map(Some)
             .ok_or_else(|| invalid_time(cx.name))
     }
@@ -172,7 +172,7 @@ pub(super) fn apply(key: &mut Key<'_>, expires_at: UnixMillis, effects: &mut Eff
 
 /// Takes away a key's expiry time, and says whether it had one.
 pub(super) fn clear(key: &mut Key<'_>) -> bool {
-    let had_one = key.deadline().is_some();
+    let had_one = key.expires_at().is_some();
     if had_one {
         key.set_expiry(None);
         key.changed(Event::PERSIST);
@@ -199,10 +199,10 @@ fn expire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
         ));
     }
     let expires_at = timing
-        .deadline(parse::int(args[1])?, cx.keys.now())
+        .expires_at(parse::int(args[1])?, cx.keys.now())
         .ok_or_else(|| invalid_time(cx.name))?;
     let mut key = cx.keys.write(args[0]);
-    let is_allowed = key.exists() && conditions.allow(key.deadline(), expires_at);
+    let is_allowed = key.exists() && conditions.allow(key.expires_at(), expires_at);
     if is_allowed {
         apply(&mut key, expires_at, &mut *cx.effects);
     }
@@ -213,7 +213,7 @@ fn expire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
 fn time_left(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
     let (origin, unit) = (timing.origin(cx.keys.now()), timing.unit_millis);
     cx.reply.int(
-        match cx.keys.inspect(args[0]).map(|entry| entry.deadline()) {
+        match cx.keys.inspect(args[0]).map(|entry| entry.expires_at()) {
             None => -2,
             Some(None) => -1,
             Some(Some(expires_at)) => (expires_at.0 - origin).saturating_add(unit / 2) / unit,

@@ -79,7 +79,7 @@ fn take(
     event: &'static str,
 ) -> Option<(Object, Option<UnixMillis>)> {
     let mut key = cx.keys.write(name);
-    let expires_at = key.deadline();
+    let expires_at = key.expires_at();
     let value = key.take()?;
     key.changed(Class::GENERIC.event(event));
     Some((value, expires_at))
@@ -119,7 +119,7 @@ fn copy(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         .keys
         .read(args[0])
         .filter(|_| has_room)
-        .map(|entry| (entry.to_object(), entry.deadline()));
+        .map(|entry| (entry.to_object(), entry.expires_at()));
     cx.reply.flag(copy.is_some());
     if let Some((value, expires_at)) = copy {
         cx.keys

@@ -20,7 +20,7 @@ const PFADD: Event = Class::STRING.event("pfadd");
 fn store(key: &mut Key<'_>, bytes: &[u8], config: &Config) {
     key.set(
         Object::Text(Text::new(bytes, &config.encodings)),
-        key.deadline(),
+        key.expires_at(),
     );
 }
 

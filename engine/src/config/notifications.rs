@@ -45,7 +45,7 @@ impl FromStr for Notifications {
             let named = CLASSES
                 .iter()
                 .enumerate()
-                .filter(|&(place, class)| class.0 == letter || letter == 'A' && place < IN_ALL);
+                .filter(|&(index, class)| class.0 == letter || letter == 'A' && index < IN_ALL);
             let named = named.map(|(_, class)| class.1).reduce(Class::union);
             classes |=
                 named.ok_or("Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'.")?;

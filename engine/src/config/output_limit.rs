@@ -14,7 +14,7 @@ pub struct OutputLimit {
     /// It is closed when it has had this much for longer than `timeout`.
     pub soft: usize,
     /// How long it may stay at the soft limit.
-    pub patience: Duration,
+    pub soft_timeout: Duration,
 }
 
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ impl Default for OutputLimits {
         let megabytes = |hard: usize, soft: usize| OutputLimit {
             hard: hard << 20,
             soft: soft << 20,
-            patience: Duration::from_secs(60),
+            soft_timeout: Duration::from_secs(60),
         };
         Self {
             normal: OutputLimit::default(),
@@ -70,7 +70,7 @@ impl OutputLimits {
             *limit = OutputLimit {
                 hard,
                 soft,
-                patience: Duration::from_secs(seconds),
+                soft_timeout: Duration::from_secs(seconds),
             };
         }
         Ok(self)
@@ -91,7 +91,7 @@ impl fmt::Display for OutputLimits {
                         "{name} {} {} {}",
                         limit.hard,
                         limit.soft,
-                        limit.patience.as_secs()
+                        limit.soft_timeout.as_secs()
                     )
                 })
                 .join(" "),

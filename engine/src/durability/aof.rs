@@ -56,7 +56,7 @@ pub(crate) struct AofState {
     /// The bytes in its files, and those after the last rewrite or start.
     pub(crate) size: u64,
     pub(crate) base_size: u64,
-    /// `size` at the last turn, and the length of the base that stands for that.
+    /// `size` at the last rotation, and the length of the base that stands for that.
     replaced: (u64, u64),
 }
 
@@ -160,21 +160,17 @@ impl Durability {
     /// Why a replica's AOF does not get what the replica applies: a write has failed or hangs, or it has no base and the
     /// rewrite has failed.
     pub(crate) fn aof_fault(&self, config: &Config, now: UnixMillis) -> Option<&str> {
-        let Self {
-            aof: log,
-            snapshots,
-            ..
-        } = self;
+        let Self { aof, snapshots, .. } = self;
         let timeout_millis = 1000 * config.replication.timeout_seconds;
         let is_stuck =
             |link: &Link| link.unwritten > 0 && now.0 - link.waiting_since.0 >= timeout_millis;
         if !config.files.is_aof_on {
             None
-        } else if log.failure.is_some() {
-            log.failure.as_deref()
-        } else if log.link.as_ref().is_some_and(is_stuck) {
+        } else if aof.failure.is_some() {
+            aof.failure.as_deref()
+        } else if aof.link.as_ref().is_some_and(is_stuck) {
             Some("a write has not ended within repl-timeout")
-        } else if log.in_force().is_none() {
+        } else if aof.in_force().is_none() {
             snapshots.rewrite.failure.as_deref()
         } else {
             None
@@ -205,7 +201,7 @@ impl Durability {
             syncing: None,
             last_action: env.now,
         });
-        env.effects.record(Readers::LOG, !is_passing);
+        env.effects.record(Readers::AOF, !is_passing);
         Ok(())
     }
 
@@ -214,8 +210,8 @@ impl Durability {
         self.send_batch(env);
         self.aof.replaced.0 = self.aof.size + self.aof.unwritten();
         if let Some(link) = &self.aof.link {
-            link.send(Action::Turn);
-            env.effects.record(Readers::LOG, true);
+            link.send(Action::Rotate);
+            env.effects.record(Readers::AOF, true);
             return Ok(());
         }
         let layout = self
@@ -238,16 +234,16 @@ impl Durability {
 
     fn send_batch(&mut self, env: &mut Env<'_>) {
         let now = env.now;
-        let (log, group_commit, batch) = (
+        let (aof, group_commit, batch) = (
             &mut self.aof,
             &mut self.group_commit,
-            env.effects.take(Readers::LOG),
+            env.effects.take(Readers::AOF),
         );
         if !batch.is_empty() {
-            log.sent = group_commit.open;
+            aof.sent = group_commit.open;
             group_commit.open += 1;
         }
-        let Some(link) = &mut log.link else { return };
+        let Some(link) = &mut aof.link else { return };
         if !batch.is_empty() {
             if link.unwritten == 0 {
                 link.waiting_since = now;
@@ -255,7 +251,7 @@ impl Durability {
             link.unwritten += batch.len() as u64;
             link.send(Action::Append(
                 batch,
-                log.sent,
+                aof.sent,
                 env.files.fsync == Fsync::Always,
             ));
         }
@@ -264,14 +260,14 @@ impl Durability {
             Fsync::Never => false,
             Fsync::EverySecond => idle_millis >= SYNC_PERIOD_MILLIS,
             // The policy has just changed.
-            Fsync::Always => log.written == log.sent,
+            Fsync::Always => aof.written == aof.sent,
         };
-        if log.failure.is_some() && idle_millis >= RETRY_MILLIS {
+        if aof.failure.is_some() && idle_millis >= RETRY_MILLIS {
             link.send(Action::Retry);
             link.last_action = now;
-        } else if is_sync_due && log.synced < log.sent && link.syncing.is_none() {
+        } else if is_sync_due && aof.synced < aof.sent && link.syncing.is_none() {
             link.send(Action::Sync);
-            (link.syncing, link.last_action) = (Some((now, log.sent)), now);
+            (link.syncing, link.last_action) = (Some((now, aof.sent)), now);
         }
     }
 
@@ -291,15 +287,15 @@ impl Durability {
         {
             has_advanced |= self.take_report(env, report);
         }
-        if self.aof.link.is_none() && env.effects.records(Readers::LOG) {
-            env.effects.record(Readers::LOG, false);
+        if self.aof.link.is_none() && env.effects.records(Readers::AOF) {
+            env.effects.record(Readers::AOF, false);
         }
         has_advanced
     }
 
     fn take_report(&mut self, env: &mut Env<'_>, report: Report) -> bool {
-        let (log, snapshots) = (&mut self.aof, &mut self.snapshots);
-        let Some(link) = &mut log.link else {
+        let (aof, snapshots) = (&mut self.aof, &mut self.snapshots);
+        let Some(link) = &mut aof.link else {
             return false;
         };
         match report {
@@ -308,9 +304,9 @@ impl Durability {
                 is_synced,
                 bytes,
             } => {
-                log.size += bytes;
+                aof.size += bytes;
                 link.waiting_since = env.now;
-                link.unwritten = if through == log.sent {
+                link.unwritten = if through == aof.sent {
                     0
                 } else {
                     link.unwritten.saturating_sub(bytes)
@@ -318,31 +314,31 @@ impl Durability {
                 link.syncing
                     .take_if(|(_, batch)| is_synced && *batch <= through);
                 if link.is_in_force {
-                    (log.written, log.synced) =
-                        (through, if is_synced { through } else { log.synced });
-                    log.failure
+                    (aof.written, aof.synced) =
+                        (through, if is_synced { through } else { aof.synced });
+                    aof.failure
                         .take()
                         .inspect(|_| tracing::warn!("the AOF can be written again"));
                     return true;
                 }
             }
             Report::Installed => {
-                tracing::info!("rewrote the AOF, on a base of {} bytes", log.replaced.1);
+                tracing::info!("rewrote the AOF, on a base of {} bytes", aof.replaced.1);
                 link.is_in_force = true;
                 // The next report then counts, and tells what lasts.
                 link.send(Action::Sync);
-                log.size = log.size.saturating_sub(log.replaced.0) + log.replaced.1;
-                log.base_size = log.size;
+                aof.size = aof.size.saturating_sub(aof.replaced.0) + aof.replaced.1;
+                aof.base_size = aof.size;
                 snapshots.rewrite.end(env.now, None);
             }
             Report::Failed(failure) if link.is_in_force => {
-                if log.failure.replace(failure.to_string()).is_none() {
+                if aof.failure.replace(failure.to_string()).is_none() {
                     tracing::warn!("cannot write the AOF, so writes are refused: {failure}");
                 }
                 if let Failure::Lasting(_) = failure {
                     link.is_in_force = false;
                     snapshots.cancel(&Purpose::Rewrite);
-                    log.abandon_rewrite();
+                    aof.abandon_rewrite();
                 }
             }
             Report::RewriteFailed(error)
@@ -371,7 +367,7 @@ impl Durability {
 
     pub(crate) fn close_aof(&mut self, env: &mut Env<'_>) {
         self.send_batch(env);
-        env.effects.record(Readers::LOG, false);
+        env.effects.record(Readers::AOF, false);
         if let Some(Link {
             actions,
             mut worker,

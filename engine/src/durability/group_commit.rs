@@ -1,8 +1,8 @@
 //! Group commit: a reply is pending until the AOF has the writes that it depends on.
 //!
-//! The effects of one round of commands are a numbered batch. A write's reply waits for its batch. Under
-//! `appendfsync always` so does a read of a key that the batch has changed, while other reads pass. Whatever a
-//! session is sent later stays behind what it is waiting for.
+//! The effects of one iteration of the event loop are a numbered batch. A write's reply waits for its batch. Under
+//! `appendfsync always` so does a read of a key that the batch has changed, while other reads pass. A session's
+//! later output queues behind its pending reply.
 
 use std::collections::HashMap;
 
@@ -16,7 +16,7 @@ use crate::protocol::{Error, Part, PendingReplies, SessionId};
 pub(crate) struct GroupCommit {
     /// Whether there is anything for it to do.
     pub(crate) is_engaged: bool,
-    pub(super) is_strict: bool,
+    pub(super) is_fsync_always: bool,
     /// Whether the disk is so far behind that writers must wait for it.
     pub(crate) is_behind: bool,
     /// The batch that is being gathered.
@@ -27,13 +27,13 @@ pub(crate) struct GroupCommit {
     pub(crate) failure: Option<Error>,
     /// The last batch with a write, and the last with one that may have changed any key.
     last_write: u64,
-    last_sweeping: u64,
+    last_keyless_write: u64,
     /// The last batch that changed a key, by the key's hash.
     pub(crate) changed: HashMap<u64, u64>,
-    /// The batch that the running command's reply tells of, and whether the command has written.
-    pub(crate) seen: u64,
+    /// The batch that the running command's reply depends on, and whether the command has written.
+    pub(crate) required_batch: u64,
     has_written: bool,
-    pub(crate) holders: Vec<SessionId>,
+    pub(crate) waiting_sessions: Vec<SessionId>,
 }
 
 impl GroupCommit {
@@ -67,55 +67,57 @@ impl GroupCommit {
         self.has_written |= has_changed;
         let hashes = || command.keys_in(words).map(|key| keys.hash(key));
         if is_aof_on && command.flags.contains(Flags::WRITE) {
-            (self.seen, self.last_write) = (self.open, self.open);
-            if self.is_strict && command.keys.is_empty() {
-                self.last_sweeping = self.open;
-            } else if self.is_strict {
+            (self.required_batch, self.last_write) = (self.open, self.open);
+            if self.is_fsync_always && command.keys.is_empty() {
+                self.last_keyless_write = self.open;
+            } else if self.is_fsync_always {
                 self.changed.extend(hashes().map(|hash| (hash, self.open)));
             }
-        } else if self.is_strict && self.last_write > self.confirmed && command.reads_data() {
+        } else if self.is_fsync_always && self.last_write > self.confirmed && command.reads_data() {
             let of_keys = hashes()
                 .filter_map(|hash| self.changed.get(&hash).copied())
-                .fold(self.last_sweeping, u64::max);
+                .fold(self.last_keyless_write, u64::max);
             let may_read_any = command.keys.is_empty() || command.flags.contains(Flags::SORTS);
-            self.seen = self.seen.max(if may_read_any && self.failure.is_none() {
-                self.last_write
-            } else {
-                of_keys
-            });
+            self.required_batch =
+                self.required_batch
+                    .max(if may_read_any && self.failure.is_none() {
+                        self.last_write
+                    } else {
+                        of_keys
+                    });
         }
     }
 
     /// Takes the reply that starts at `start`, if it must wait.
-    pub(crate) fn pass_reply(
+    pub(crate) fn hold_reply_if_needed(
         &mut self,
         id: SessionId,
         pending: &mut PendingReplies,
         reply: &mut ReplyWriter<'_>,
         start: usize,
     ) {
-        let (seen, has_written) = self.set_aside();
+        let (required_batch, has_written) = self.set_aside();
         if has_written {
-            pending.last_write = pending.last_write.max(seen);
+            pending.last_write = pending.last_write.max(required_batch);
             pending.is_slowed = self.is_behind;
         }
-        if seen > self.confirmed || pending.is_slowed || !pending.is_empty() {
+        if required_batch > self.confirmed || pending.is_slowed || !pending.is_empty() {
             let before = pending.bytes.len();
             reply.move_to(start, &mut pending.bytes);
-            self.hold(id, pending, before, seen, true);
+            self.hold(id, pending, before, required_batch, true);
         }
     }
 
     /// Takes out what is known of the running command: at its end, or to answer another session during a script.
     pub(crate) fn set_aside(&mut self) -> (u64, bool) {
         (
-            std::mem::take(&mut self.seen),
+            std::mem::take(&mut self.required_batch),
             std::mem::take(&mut self.has_written),
         )
     }
 
     pub(crate) fn take_up(&mut self, aside: (u64, bool)) {
-        (self.seen, self.has_written) = aside;
+        (self.required_batch, self.has_written) = aside;
     }
 
     /// Takes a session's outbox, if it must wait. Any write may be what it tells of.
@@ -125,7 +127,7 @@ impl GroupCommit {
         pending: &mut PendingReplies,
         outbox: &mut Vec<u8>,
     ) {
-        let batch = if self.is_strict && self.failure.is_none() {
+        let batch = if self.is_fsync_always && self.failure.is_none() {
             self.last_write
         } else {
             0
@@ -146,7 +148,7 @@ impl GroupCommit {
         is_reply: bool,
     ) {
         if pending.is_empty() {
-            self.holders.push(id);
+            self.waiting_sessions.push(id);
         }
         pending.parts.push_back(Part {
             len: pending.bytes.len() - before,
@@ -156,7 +158,7 @@ impl GroupCommit {
         pending.replies += usize::from(is_reply);
     }
 
-    /// What need not wait any longer. A reply that never can be true becomes the error that says why.
+    /// What need not wait any longer. If the AOF write has failed, the reply becomes that error.
     pub(crate) fn release(&self, pending: &mut PendingReplies) -> Vec<u8> {
         pending.is_slowed &= self.is_behind && self.failure.is_none();
         let (mut released, mut rest) = (Vec::new(), &pending.bytes[..]);

@@ -99,10 +99,10 @@ impl Durability {
             format!("MISCONF Errors writing the snapshot, so writes are refused under stop-writes-on-bgsave-error: {cause}").into()
         });
         *refusal = of_aof.clone().or(of_snapshot);
-        group_commit.is_strict = files.fsync == crate::config::Fsync::Always;
+        group_commit.is_fsync_always = files.fsync == crate::config::Fsync::Always;
         group_commit.is_behind = snapshots.is_behind() || aof.is_behind();
         group_commit.confirm(aof.confirmed(files.fsync, now), of_aof);
         group_commit.is_engaged =
-            aof.is_on() || group_commit.is_behind || !group_commit.holders.is_empty();
+            aof.is_on() || group_commit.is_behind || !group_commit.waiting_sessions.is_empty();
     }
 }

@@ -70,8 +70,8 @@ impl Saver {
         let writer = writer.and_then(|mut writer| writer.write(chunk).map(|()| writer));
         writer.iter().for_each(|writer| {
             self.traffic
-                .settled
-                .store(writer.settled(), Ordering::Release)
+                .final_len
+                .store(writer.final_len(), Ordering::Release)
         });
         self.writer = Some(writer.inspect_err(|_| self.traffic.cancel()));
     }

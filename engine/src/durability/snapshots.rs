@@ -128,10 +128,10 @@ impl Snapshots {
     }
 
     /// How much of the running snapshot's file can be read.
-    pub(crate) fn settled(&self) -> u64 {
-        self.running
-            .as_ref()
-            .map_or(0, |running| running.traffic.settled.load(Ordering::Acquire))
+    pub(crate) fn final_len(&self) -> u64 {
+        self.running.as_ref().map_or(0, |running| {
+            running.traffic.final_len.load(Ordering::Acquire)
+        })
     }
 
     pub(crate) fn cancel_for_replicas(&self) {

@@ -38,7 +38,7 @@ struct Runner<S: Service> {
 }
 
 impl<S: Service> Runner<S> {
-    /// Serves what is there, and gives the desk back unless it is done.
+    /// Serves what is there, and returns itself unless it is done.
     fn work(mut self, may_wait: bool) -> Option<Self> {
         loop {
             let first = if may_wait {

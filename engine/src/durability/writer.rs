@@ -16,7 +16,7 @@ pub(super) enum Action {
     /// Tries again what has failed.
     Retry,
     /// The instant of a rewrite.
-    Turn,
+    Rotate,
     /// The rewrite's base is whole.
     Install,
 }
@@ -41,7 +41,7 @@ pub(super) struct AofWriter {
     /// The bytes that have not been reported.
     bytes: u64,
     needs_fsync: bool,
-    has_turned: bool,
+    has_rotated: bool,
 }
 
 enum State {
@@ -60,7 +60,7 @@ impl AofWriter {
             through,
             bytes: 0,
             needs_fsync: false,
-            has_turned: true,
+            has_rotated: true,
         }
     }
 
@@ -71,7 +71,7 @@ impl AofWriter {
             through,
             bytes: 0,
             needs_fsync: false,
-            has_turned: false,
+            has_rotated: false,
         }
     }
 
@@ -84,18 +84,18 @@ impl AofWriter {
         let mut batches = Vec::new();
         for action in actions {
             match action {
-                Action::Append(batch, number, must_last) => {
+                Action::Append(batch, number, must_sync) => {
                     batches.push(batch);
-                    self.needs_fsync |= must_last;
+                    self.needs_fsync |= must_sync;
                     self.through = number;
                 }
                 Action::Sync => self.needs_fsync = true,
                 Action::Retry => {}
-                Action::Turn | Action::Install => {
+                Action::Rotate | Action::Install => {
                     self.bytes += log.append(batches.drain(..)) as u64;
                     self.needs_fsync = true;
                     self.flush(log, reporter)?;
-                    self.rewrite(log, matches!(action, Action::Turn), reporter)?;
+                    self.rewrite(log, matches!(action, Action::Rotate), reporter)?;
                 }
             }
         }
@@ -121,17 +121,17 @@ impl AofWriter {
     fn rewrite(
         &mut self,
         log: &mut Log,
-        is_turn: bool,
+        is_rotation: bool,
         reporter: &Reporter<Report>,
     ) -> io::Result<()> {
-        let outcome = match (is_turn, std::mem::take(&mut self.has_turned)) {
-            (true, _) => log.turn(),
+        let outcome = match (is_rotation, std::mem::take(&mut self.has_rotated)) {
+            (true, _) => log.rotate(),
             (false, true) => log.install(),
-            // The engine had not heard yet that the turn failed.
+            // The engine had not heard yet that the rotation failed.
             (false, false) => return Ok(()),
         };
         match outcome {
-            Ok(()) if is_turn => self.has_turned = true,
+            Ok(()) if is_rotation => self.has_rotated = true,
             Ok(()) => {
                 self.remove_leftovers(log);
                 reporter.send(Report::Installed);

@@ -220,7 +220,7 @@ impl Context<'_> {
         }
     }
 
-    /// Its connection carries the stream, where no reply has a place.
+    /// Its connection carries the stream, which must not contain replies.
     #[cold]
     fn drop_talkative_replica(&mut self, command: &Command) -> Error {
         tracing::warn!(

@@ -158,12 +158,12 @@ impl Reception<'_> {
                         break;
                     }
                     if is_node
-                        && let Some((place, (_, hash))) = planned
+                        && let Some((key_index, (_, hash))) = planned
                             .command
                             .and_then(Command::first_key)
                             .zip(planned.key)
                     {
-                        cx.keys.remember_hash(words[place], hash);
+                        cx.keys.remember_hash(words[key_index], hash);
                     }
                     cx.output_limit = cx.core.sessions.hard_output_limit(turn.session);
                     cx.serve(planned.command, &words);
@@ -191,7 +191,7 @@ impl Reception<'_> {
         window: &mut SmallVec<[Planned<'a>; WINDOW]>,
     ) {
         window.clear();
-        for (place, turn) in turns.iter_mut().enumerate().skip(*first) {
+        for (turn_index, turn) in turns.iter_mut().enumerate().skip(*first) {
             let session = self.core.sessions.get(turn.session);
             turn.state = session.map_or(SessionState::Dropped, |session| session.state);
             if let Some(session) =
@@ -207,7 +207,7 @@ impl Reception<'_> {
                     let key = key.map(|key| (session.db, self.keys.hash(key)));
 
                     window.push(Planned {
-                        turn: place,
+                        turn: turn_index,
                         request,
                         command,
                         key,
@@ -220,7 +220,7 @@ impl Reception<'_> {
                     }
                 }
             }
-            *first = place + 1;
+            *first = turn_index + 1;
         }
     }
 }

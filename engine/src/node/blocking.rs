@@ -8,8 +8,8 @@ use crate::session::SessionState;
 use crate::session::blocking::Parked;
 
 impl Core {
-    /// Ends a session's wait with an error, or as if its time were up, and says whether it was waiting for a key or a sync.
-    pub(crate) fn release(&mut self, id: SessionId, error: Option<&Error>) -> bool {
+    /// Ends a session's wait with an error, or as if its time were up, and says whether it was blocked.
+    pub(crate) fn unblock(&mut self, id: SessionId, error: Option<&Error>) -> bool {
         let session = &mut self.sessions[id];
         let Some(command) = session.parked.as_ref().map(|parked| parked.command.command) else {
             return false;
@@ -28,7 +28,7 @@ impl Core {
 
     /// Serves the waiters of the keys that have changed, and of those that change in turn.
     pub(crate) fn serve_waiters(&mut self, keys: &mut Keyspace, host: &mut dyn Host) {
-        // Half of the data may be missing.
+        // The data is still loading.
         if self.durability.loading.is_some() {
             return;
         }
@@ -80,7 +80,7 @@ impl Core {
             {
                 self.retry(keys, host, id, has_time);
             } else {
-                self.release(id, None);
+                self.unblock(id, None);
             }
         }
     }

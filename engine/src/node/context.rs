@@ -124,7 +124,7 @@ impl Core {
         self.sessions.output_limits = self.config.output_limits;
         keys.set_laziness(self.config.laziness);
         keys.set_policy(self.config.memory.policy, self.config.memory.tuning);
-        self.timing.follow(&self.config.stats);
+        self.timing.configure(&self.config.stats);
         self.acl.log.entries.truncate(self.config.access.log_len);
         self.tracker
             .limit(self.config.tracking_table_max_keys, &mut self.sessions);

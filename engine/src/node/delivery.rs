@@ -1,4 +1,4 @@
-//! Hands the front the output that has arisen for sessions outside their turns.
+//! Hands the server, or the embedding program, the output that has arisen for sessions between their commands.
 
 use super::Core;
 use crate::protocol::SessionId;
@@ -13,7 +13,7 @@ impl Core {
     ) {
         let sessions = &mut self.sessions;
         let group_commit = &mut self.durability.group_commit;
-        for id in std::mem::take(&mut group_commit.holders) {
+        for id in std::mem::take(&mut group_commit.waiting_sessions) {
             let output_limit = sessions.output_limit(id);
             let Some(session) = sessions.get_mut(id) else {
                 continue;
@@ -25,7 +25,7 @@ impl Core {
                 group_commit.release(&mut session.pending_replies)
             };
             if !session.pending_replies.is_empty() {
-                group_commit.holders.push(id);
+                group_commit.waiting_sessions.push(id);
             }
             if !bytes.is_empty() || session.outward_state() != before {
                 // A session that is closing must not be closed before its outbox is sent too.
@@ -39,7 +39,7 @@ impl Core {
                     bytes,
                     state,
                     output_limit,
-                    is_stranger: session.is_stranger(),
+                    is_stranger: session.is_unauthenticated(),
                 });
             }
         }
@@ -55,7 +55,7 @@ impl Core {
                     bytes: &std::mem::take(&mut session.outbox),
                     state: session.outward_state(),
                     output_limit,
-                    is_stranger: session.is_stranger(),
+                    is_stranger: session.is_unauthenticated(),
                 });
             }
         }

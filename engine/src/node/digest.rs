@@ -55,7 +55,7 @@ impl Fingerprint {
             Stored::Str(string) => _ = self.chain(string.to_bytes()),
             Stored::Other(object) => _ = self.add_rows(object, dialect),
         }
-        if entry.deadline().is_some() {
+        if entry.expires_at().is_some() {
             self.combine("!!expire!!")
         } else {
             self
@@ -99,7 +99,9 @@ impl Fingerprint {
                 let mut row = *Self::default().chain_item(field).chain_item(value);
                 if TimedHash::of(object)
                     .filter(|_| dialect != Dialect::Valkey)
-                    .is_some_and(|timed| field.with_bytes(|field| timed.deadline(field)).is_some())
+                    .is_some_and(|timed| {
+                        field.with_bytes(|field| timed.expires_at(field)).is_some()
+                    })
                 {
                     row.combine("!!hexpire!!");
                 }

@@ -65,7 +65,7 @@ impl Context<'_> {
             self.reply.rewind(start);
         }
         if durability.group_commit.is_engaged {
-            durability.group_commit.pass_reply(
+            durability.group_commit.hold_reply_if_needed(
                 self.id,
                 &mut sessions[self.id].pending_replies,
                 &mut self.reply,
@@ -236,7 +236,7 @@ impl Context<'_> {
             if readers.contains(Readers::REPLICAS) && self.core.replication.writes_stream() {
                 self.session().last_effect = self.core.stream_offset();
             }
-            let is_aof_on = readers.contains(Readers::LOG);
+            let is_aof_on = readers.contains(Readers::AOF);
             self.core.durability.group_commit.note(
                 self.keys,
                 command,

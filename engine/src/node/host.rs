@@ -38,7 +38,7 @@ pub trait Host {
     /// Serves the other connections once, while a script or a load holds the engine. It may wait up to `timeout` for
     /// something to do. Returns false if it has no connections to serve.
     #[doc(hidden)]
-    fn attend(&mut self, _reception: &mut Reception<'_>, _patience: Duration) -> bool {
+    fn attend(&mut self, _reception: &mut Reception<'_>, _timeout: Duration) -> bool {
         false
     }
 
@@ -57,7 +57,12 @@ pub trait Host {
 
     /// Connects to another server for `MIGRATE`. No step, reading and writing included, may take longer than `timeout`.
     #[doc(hidden)]
-    fn dial(&mut self, _host: &str, _port: u16, _timeout: Duration) -> io::Result<Box<dyn Line>> {
+    fn dial(
+        &mut self,
+        _host: &str,
+        _port: u16,
+        _timeout: Duration,
+    ) -> io::Result<Box<dyn MigrateConnection>> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
@@ -83,8 +88,8 @@ pub trait Host {
 }
 
 /// A connection to another server.
-pub trait Line: io::Read + io::Write {}
+pub trait MigrateConnection: io::Read + io::Write {}
 
-impl<T: io::Read + io::Write> Line for T {}
+impl<T: io::Read + io::Write> MigrateConnection for T {}
 
 impl Host for () {}

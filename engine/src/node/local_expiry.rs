@@ -33,7 +33,7 @@ impl LocalExpiry {
         self.memory
     }
 
-    /// Is called when a client of the replica has written a key, or that the primary has, which then owns it.
+    /// Records a write. A local one schedules the key's expiry, and one from the primary cancels that.
     pub(super) fn note_write(
         &mut self,
         keys: &Keyspace,

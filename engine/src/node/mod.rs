@@ -27,5 +27,5 @@ mod timing;
 
 pub use batch::Turn;
 pub(crate) use context::{Context, Core};
-pub use host::{Host, Line};
+pub use host::{Host, MigrateConnection};
 pub use reception::Reception;

@@ -22,7 +22,7 @@ impl Core {
         if self.effects.is_recording() {
             classes |= Class::EXPIRED | Class::EVICTED | Class::HASH;
         }
-        keys.events().follow(classes);
+        keys.events().set_classes(classes);
     }
 
     /// Gives the observers the keyspace events. `author` has caused them, unless they come from expiry or eviction.

@@ -63,11 +63,11 @@ impl<'a> Reception<'a> {
     /// Whether a session has yet to log in, so that the front should take only small commands from it.
     #[inline]
     #[doc(hidden)]
-    pub fn is_stranger(&self, session: SessionId) -> bool {
+    pub fn is_unauthenticated(&self, session: SessionId) -> bool {
         self.core
             .sessions
             .get(session)
-            .is_some_and(|session| session.is_stranger())
+            .is_some_and(|session| session.is_unauthenticated())
     }
 
     /// Closes a session, and gives up whatever it was waiting for.

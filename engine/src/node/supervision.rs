@@ -128,11 +128,11 @@ impl Core {
             .map(|(_, writes)| writes)
             .filter(|&writes| writes > time);
         self.pause.ends = writes.map(|writes| (UnixMillis::EPOCH, writes));
-        self.apply_pause(keys);
+        self.apply_pause_and_role(keys);
     }
 
     /// Is called when the pause or the role has changed. The paused sessions try again.
-    pub(crate) fn apply_pause(&mut self, keys: &mut Keyspace) {
+    pub(crate) fn apply_pause_and_role(&mut self, keys: &mut Keyspace) {
         keys.keep_expired_keys(self.pause.is_on() || self.replication.is_replica());
         self.choose_events(keys);
         self.blocked.wake_paused();

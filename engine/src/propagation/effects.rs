@@ -12,7 +12,7 @@ bitflags::bitflags! {
     /// Who reads effects.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(crate) struct Readers: u8 {
-        const LOG = 1;
+        const AOF = 1;
         const REPLICAS = 1 << 1;
     }
 }
@@ -225,7 +225,7 @@ impl Effects {
 
     #[inline]
     fn streams(&mut self, readers: Readers) -> impl Iterator<Item = &mut Stream> {
-        let all = [Readers::LOG, Readers::REPLICAS]
+        let all = [Readers::AOF, Readers::REPLICAS]
             .into_iter()
             .zip(&mut self.streams);
         all.filter_map(move |(reader, stream)| readers.contains(reader).then_some(stream))

@@ -145,7 +145,7 @@ impl<'a> Keyword<'a> {
         lower
             .iter_mut()
             .zip(word)
-            .for_each(|(place, byte)| *place = byte.to_ascii_lowercase());
+            .for_each(|(lower, byte)| *lower = byte.to_ascii_lowercase());
         Self { lower, word }
     }
 }

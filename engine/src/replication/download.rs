@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use mortise_persistence::disk::{Contents, Disk, File, Reader};
-use mortise_persistence::place::Place;
+use mortise_persistence::position::Position;
 
 use super::link::{Channel, Fault};
 use crate::protocol::OpenError;
@@ -21,7 +21,7 @@ pub(crate) enum End {
 
 pub(crate) struct Download {
     /// The replication position of the snapshot's instant.
-    pub(crate) place: Place,
+    pub(crate) position: Position,
     /// Without one, the snapshot is kept in `memory`.
     pub(crate) scratch: Option<ScratchFile>,
     pub(crate) memory: Vec<u8>,

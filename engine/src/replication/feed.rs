@@ -52,7 +52,7 @@ impl Replica {
             }
             spent.push(std::mem::replace(&mut self.stage, Stage::Online));
         }
-        if self.place().is_none() || self.must_speak_first || !takes_stream {
+        if self.position().is_none() || self.must_speak_first || !takes_stream {
             return Ok(false);
         }
         while room > 0 && self.next < backlog.end() {
@@ -70,8 +70,9 @@ impl Replica {
         let is_past = |size: usize| (1..=behind).contains(&size);
         self.over_soft_limit_since =
             is_past(limit.soft).then(|| self.over_soft_limit_since.unwrap_or(now));
-        let has_stayed =
-            |since: UnixMillis| u128::from(since.0.abs_diff(now.0)) > limit.patience.as_millis();
+        let has_stayed = |since: UnixMillis| {
+            u128::from(since.0.abs_diff(now.0)) > limit.soft_timeout.as_millis()
+        };
         is_past(limit.hard) || self.over_soft_limit_since.is_some_and(has_stayed)
     }
 
@@ -107,7 +108,7 @@ impl Replication {
             && self
                 .replicas
                 .iter()
-                .any(|replica| replica.place().is_some());
+                .any(|replica| replica.position().is_some());
         if std::mem::take(&mut self.wants_acknowledgements) && has_readers {
             self.say(&["REPLCONF", "GETACK", "*"]);
         }
@@ -121,7 +122,7 @@ impl Replication {
 
     /// Frees the part of the backlog that nobody needs. Says whether `repl-backlog-ttl` has passed without a replica.
     pub(crate) fn trim_backlog(&mut self, settings: &Settings, now: UnixMillis) -> bool {
-        let offsets = self.replicas.iter().filter_map(Replica::place);
+        let offsets = self.replicas.iter().filter_map(Replica::position);
         let kept_from = offsets.fold(
             self.backlog.end().saturating_sub(settings.backlog_size),
             u64::min,

@@ -1,6 +1,6 @@
 //! A replica's side of the handshake, from the replies to `REPLCONF` until the primary has answered `PSYNC`.
 
-use mortise_persistence::place::Place;
+use mortise_persistence::position::Position;
 
 use super::Replication;
 use super::link::{Channel, Fault, Step, WRITER_QUESTION};
@@ -9,7 +9,7 @@ use crate::propagation::Effects;
 /// How the primary has answered `PSYNC`.
 pub(crate) enum Answer {
     /// It sends a snapshot, which is at this position.
-    FullSync(Place),
+    FullSync(Position),
     /// It goes on with the stream, perhaps under a new id.
     Continue(Option<String>),
 }
@@ -59,8 +59,8 @@ impl Replication {
     }
 
     fn send_psync(&self, channel: &mut Channel) -> Step {
-        let (id, next) = self.place().map_or(("?".into(), -1), |place| {
-            (place.id, place.offset as i64 + 1)
+        let (id, next) = self.position().map_or(("?".into(), -1), |position| {
+            (position.id, position.offset as i64 + 1)
         });
         let words = ["PSYNC", &id, &next.to_string(), "FAILOVER"];
         channel.send(&words[..3 + usize::from(self.failover.is_some())]);
@@ -73,7 +73,7 @@ impl Replication {
             ["+FULLRESYNC", id, offset] => {
                 let offset = offset.parse().ok().filter(|&offset| offset < 1 << 62);
                 let (id, offset) = parse_id(id).zip(offset).ok_or_else(unexpected)?;
-                Ok(Answer::FullSync(Place { id, offset, db: 0 }))
+                Ok(Answer::FullSync(Position { id, offset, db: 0 }))
             }
             ["+CONTINUE", ref id @ ..] if self.has_backlog => {
                 let id = id

@@ -25,7 +25,7 @@ pub(crate) mod transfer;
 
 use std::sync::atomic::Ordering;
 
-use mortise_persistence::place::Place;
+use mortise_persistence::position::Position;
 use mortise_persistence::resp::write_command;
 use mortise_store::{DbIndex, UnixMillis};
 
@@ -105,9 +105,9 @@ impl Replication {
     }
 
     /// Where the data is, if all effects have been gathered.
-    pub(crate) fn place(&self) -> Option<Place> {
+    pub(crate) fn position(&self) -> Option<Position> {
         let (offset, db) = (self.backlog.end(), self.db.number() as i32);
-        self.has_backlog.then(|| Place {
+        self.has_backlog.then(|| Position {
             id: self.id.clone(),
             offset,
             db,

@@ -84,9 +84,9 @@ impl Replica {
         matches!(self.stage, Stage::Waiting)
     }
 
-    pub(crate) fn settle(&mut self, len: u64, is_whole: bool) {
+    pub(crate) fn set_final_len(&mut self, len: u64, is_whole: bool) {
         if let Stage::Sending(transfer) = &mut self.stage {
-            transfer.settle(len, is_whole);
+            transfer.set_final_len(len, is_whole);
         }
     }
 
@@ -107,7 +107,7 @@ impl Replica {
     }
 
     /// The offset from which the backlog must be kept for it.
-    pub(crate) fn place(&self) -> Option<u64> {
+    pub(crate) fn position(&self) -> Option<u64> {
         (!self.is_waiting() && !self.capabilities.wants_only_snapshot).then_some(self.next)
     }
 }

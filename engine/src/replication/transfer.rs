@@ -31,7 +31,7 @@ pub(crate) struct Transfer {
     pub(super) mark: Option<String>,
     pub(crate) sent: u64,
     /// How much of the file can be read.
-    pub(crate) settled: u64,
+    pub(crate) final_len: u64,
     pub(crate) is_whole: bool,
 }
 
@@ -46,22 +46,22 @@ impl Transfer {
             memory,
             mark,
             sent: 0,
-            settled: 0,
+            final_len: 0,
             is_whole: false,
         }
     }
 
     /// Records how much of the file has been written, and whether that is all.
-    pub(crate) fn settle(&mut self, len: u64, is_whole: bool) {
+    pub(crate) fn set_final_len(&mut self, len: u64, is_whole: bool) {
         if !self.is_whole && (is_whole || self.mark.is_some()) {
-            (self.settled, self.is_whole) = (len, is_whole);
+            (self.final_len, self.is_whole) = (len, is_whole);
         }
     }
 
     /// How many bytes can be sent now.
     fn available(&self) -> u64 {
         let reserve = if self.is_whole { 0 } else { KEEPALIVE_RESERVE };
-        (self.settled - self.sent).saturating_sub(reserve)
+        (self.final_len - self.sent).saturating_sub(reserve)
     }
 
     /// Whether it has bytes to send.
@@ -80,12 +80,12 @@ impl Transfer {
 
     /// The next bytes, with `room` of the file at most.
     pub(crate) fn read(&mut self, room: usize, is_keepalive_due: bool) -> io::Result<Vec<u8>> {
-        let least = u64::from(is_keepalive_due && self.sent < self.settled);
+        let least = u64::from(is_keepalive_due && self.sent < self.final_len);
         let len = self.available().max(least).min(room as u64) as usize;
         let mut piece = match &self.mark {
             _ if len == 0 || self.sent > 0 => Vec::new(),
             Some(mark) => format!("$EOF:{mark}\r\n").into(),
-            None => format!("${}\r\n", self.settled).into(),
+            None => format!("${}\r\n", self.final_len).into(),
         };
         let start = piece.len();
         piece.resize(start + len, 0);

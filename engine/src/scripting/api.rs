@@ -49,7 +49,7 @@ pub(super) fn push(stack: &mut Stack<'_>, kind: Kind) -> Result<Slot, Raise> {
     }
     for (name, readers) in [
         ("NONE", Readers::empty()),
-        ("AOF", Readers::LOG),
+        ("AOF", Readers::AOF),
         ("SLAVE", Readers::REPLICAS),
         ("REPLICA", Readers::REPLICAS),
         ("ALL", Readers::all()),

@@ -114,8 +114,8 @@ impl Libraries {
         self.delete(&name);
         self.sandbox.state.stack().collect_some(COLLECTED_PER_LOAD);
         self.index.extend(
-            functions.iter().enumerate().map(|(place, function)| {
-                (function.name.to_ascii_lowercase(), (name.clone(), place))
+            functions.iter().enumerate().map(|(index, function)| {
+                (function.name.to_ascii_lowercase(), (name.clone(), index))
             }),
         );
         self.by_name.insert(
@@ -141,8 +141,8 @@ impl Libraries {
     }
 
     pub(super) fn permissions(&self, function: &[u8]) -> Option<Permissions> {
-        let (library, place) = self.index.get(&function.to_ascii_lowercase())?;
-        Some(self.by_name[library].functions[*place].permissions)
+        let (library, index) = self.index.get(&function.to_ascii_lowercase())?;
+        Some(self.by_name[library].functions[*index].permissions)
     }
 
     pub(crate) fn contains_function(&self, name: &[u8]) -> bool {
@@ -155,7 +155,7 @@ impl Libraries {
         reply: &mut ReplyWriter<'_>,
         invocation: Invocation<'_>,
     ) -> Outcome {
-        let (library, place) = self
+        let (library, index) = self
             .index
             .get(&invocation.words[0].to_ascii_lowercase())
             .ok_or(Error::NO_FUNCTION)?;
@@ -164,7 +164,7 @@ impl Libraries {
             callback,
             permissions,
             ..
-        } = &self.by_name[library].functions[*place];
+        } = &self.by_name[library].functions[*index];
         run::execute(
             server,
             reply,
@@ -378,8 +378,8 @@ impl Named {
                 ));
             }
             (b"flags", Val::Table) => {
-                for place in 1..=stack.len(value) {
-                    let flag = stack.to_text(stack.element(value, place as i32)?);
+                for index in 1..=stack.len(value) {
+                    let flag = stack.to_text(stack.element(value, index as i32)?);
                     self.permissions |= flag
                         .and_then(|flag| Permissions::spelt(&flag.to_ascii_lowercase()))
                         .ok_or(Because("unknown flag given"))?;

@@ -66,7 +66,7 @@ pub(super) struct Run<'r> {
     calls: u32,
     halt: Option<&'static str>,
     /// The chunk and line of its error.
-    place: Option<(Vec<u8>, usize)>,
+    error_location: Option<(Vec<u8>, usize)>,
 }
 
 impl<'r> Run<'r> {
@@ -87,7 +87,7 @@ impl<'r> Run<'r> {
             started: None,
             calls: 0,
             halt: None,
-            place: None,
+            error_location: None,
         }
     }
 
@@ -187,7 +187,7 @@ pub(super) fn halt(lua: &mut Lua<'_, '_>, reason: &'static str) -> Raise {
 
 /// The error handler: remembers the innermost line of Lua, and passes the error on.
 pub(super) fn note_error_position(lua: &mut Lua<'_, '_>) -> Returns {
-    lua.run.place = lua
+    lua.run.error_location = lua
         .stack
         .frames()
         .find_map(|frame| Some((frame.source, frame.line?)));
@@ -324,7 +324,7 @@ pub(super) fn execute(
         // A coroutine that was halted may have let its parent end in peace.
         if let Some(raise) = outcome.err().or(lua.run.halt.map(|_| Raise::Halt)) {
             let mut text = crate::protocol::until_nul(&failure(lua, raise)).to_vec();
-            if let Some((chunk, line)) = &lua.run.place {
+            if let Some((chunk, line)) = &lua.run.error_location {
                 text.extend(
                     [
                         b" script: ",
@@ -362,6 +362,6 @@ fn push_array(lua: &mut Lua<'_, '_>, words: &[&[u8]]) -> Result<Slot, Raise> {
     words
         .iter()
         .zip(1..)
-        .try_for_each(|(&word, place)| lua.push(word).map(|_| lua.set_element(table, place)))
+        .try_for_each(|(&word, index)| lua.push(word).map(|_| lua.set_element(table, index)))
         .map(|()| table)
 }

@@ -1,4 +1,4 @@
-//! Parked sessions.
+//! The wait queues of blocked clients. The wake-up is in `node/blocking.rs`.
 //!
 //! A command that finds nothing to take asks to wait. It is simply run again whenever one of its keys
 //! changes, the longest waiter first, until it replies or its time is up.

@@ -144,7 +144,7 @@ impl Session {
     }
 
     #[inline]
-    pub(crate) fn is_stranger(&self) -> bool {
+    pub(crate) fn is_unauthenticated(&self) -> bool {
         self.auth == AuthState::Unauthenticated
     }
 

@@ -43,7 +43,7 @@ fn an_open_key_can_be_removed_and_written_again() {
     assert!(key.value().is_none());
     key.set_string(&[b'x'; 1000], None);
     key.set_expiry(Some(UnixMillis(5_000)));
-    assert_eq!(key.deadline(), Some(UnixMillis(5_000)));
+    assert_eq!(key.expires_at(), Some(UnixMillis(5_000)));
     drop(key);
     assert_eq!(get(&mut keys, b"key"), Some(vec![b'x'; 1000]));
 }

@@ -21,7 +21,7 @@ fn is_denied(rig: &mut Rig, session: SessionId, line: &str) -> bool {
 }
 
 #[test]
-fn a_stranger_can_only_log_in_and_reset_makes_one_again() {
+fn an_unauthenticated_client_can_only_log_in_and_reset_makes_one_again() {
     let mut rig = Rig::open(&SimulatedDisk::new(0), &[("requirepass", "secret")]).unwrap();
     let [session] = rig.sessions();
     for (line, start) in [

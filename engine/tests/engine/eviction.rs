@@ -57,7 +57,7 @@ fn under_lrm_only_a_write_saves_a_key() {
 }
 
 #[test]
-fn the_soonest_deadlines_go_first_and_keys_without_one_last() {
+fn the_soonest_expiry_times_go_first_and_keys_without_one_last() {
     let mut rig = rig("allkeys-ttl");
     rig.fill("lasting", 1000, VALUE);
     rig.fill("late", 500, &format!("{VALUE} EX 9000"));
@@ -71,7 +71,7 @@ fn the_soonest_deadlines_go_first_and_keys_without_one_last() {
 }
 
 #[test]
-fn a_volatile_policy_finds_a_few_deadlines_among_many_keys_and_then_refuses() {
+fn a_volatile_policy_finds_a_few_expiry_times_among_many_keys_and_then_refuses() {
     let mut rig = rig("volatile-lru");
     rig.fill("lasting", 20_000, "1");
     rig.run_all("HSETEX fields EX 900 FIELDS 1 a b; SELECT 9; SET one 1 EX 900; SELECT 0");

@@ -124,14 +124,14 @@ fn a_snapshot_that_is_cut_or_changed_anywhere_is_refused() {
         let disk = SimulatedDisk::new(0);
         with_everything(&disk, &[directive]).run_all("SAVE");
         let bytes = contents(&disk, DUMP);
-        for place in 0..bytes.len() {
+        for position in 0..bytes.len() {
             let mut changed = bytes.clone();
-            changed[place] ^= 1 << (place % 8);
-            for file in [&bytes[..place], &changed] {
+            changed[position] ^= 1 << (position % 8);
+            for file in [&bytes[..position], &changed] {
                 put(&disk, DUMP, file);
                 assert!(
                     matches!(Rig::open(&disk, &[]), Err(OpenError::Damaged(..))),
-                    "{directive:?} at {place}"
+                    "{directive:?} at {position}"
                 );
             }
         }
@@ -172,7 +172,7 @@ fn what_the_engine_lacks_stops_the_load_with_its_name_and_key() {
 }
 
 #[test]
-fn marks_of_use_slot_info_and_deadlines_in_the_past_are_read() {
+fn marks_of_use_slot_info_and_expiry_times_in_the_past_are_read() {
     let disk = SimulatedDisk::new(0);
     put(&disk, DUMP, b"REDIS0012\xf4\x05\x02\x00\xf8\x2a\x00\x01a\xc0\x07\xf9\x09\x00\x01b\x01v\xfd\x01\0\0\0\x00\x01c\x01v\xff\0\0\0\0\0\0\0\0");
     let mut rig = Rig::open(&disk, &[("maxmemory-policy", "noeviction")]).unwrap();
@@ -211,11 +211,11 @@ fn a_payload_with_a_right_checksum_and_a_broken_inside_gets_an_error_or_a_sound_
             panic!()
         };
         let (body, version) = payload[..payload.len() - 8].split_at(payload.len() - 10);
-        for (place, byte) in
-            (0..body.len()).flat_map(|place| [0, 1, 0x3f, 0x81, 0xff].map(|byte| (place, byte)))
+        for (position, byte) in (0..body.len())
+            .flat_map(|position| [0, 1, 0x3f, 0x81, 0xff].map(|byte| (position, byte)))
         {
             let mut changed = body.to_vec();
-            changed[place] = byte;
+            changed[position] = byte;
             if restore(&mut rig, &changed, version).to_string() == "+OK" {
                 _ = [
                     "XINFO STREAM copy FULL",

@@ -5,7 +5,7 @@ use mortise_engine::Value;
 use crate::Rig;
 
 #[test]
-fn a_key_lives_through_its_deadline_and_is_then_gone_for_every_command() {
+fn a_key_lives_through_its_expiry_time_and_is_then_gone_for_every_command() {
     let probes = [
         ("GET k", "nil"),
         ("INCR k", "1"),
@@ -80,7 +80,7 @@ fn a_scan_gives_each_lasting_key_once_while_the_table_swells_and_shrinks() {
 }
 
 #[test]
-fn keys_and_values_of_every_length_survive_changes_of_deadline() {
+fn keys_and_values_of_every_length_survive_changes_of_expiry_time() {
     let mut rig = Rig::new();
     for key in [0, 1, 254, 255, 256, 600].map(|len| "k".repeat(len)) {
         for value in [0, 7, 255, 256, 5000].map(|len| "v".repeat(len)) {
@@ -129,7 +129,7 @@ fn the_dataset_returns_to_zero_when_the_keys_are_gone() {
 }
 
 #[test]
-fn effects_name_deadlines_draws_and_expiries() {
+fn effects_name_expiry_times_draws_and_expiries() {
     let mut rig = Rig::new();
     rig.run("SADD set a");
     rig.engine.record_effects(true);
@@ -188,23 +188,27 @@ fn a_reply_past_the_limit_is_an_error_and_takes_nothing() {
 }
 
 #[test]
-fn no_key_or_field_outlives_its_deadline_however_they_are_moved() {
+fn no_key_or_field_outlives_its_expiry_time_however_they_are_moved() {
     let (mut rig, mut rng) = (Rig::new(), mortise_encodings::Rng::new(3));
-    let mut deadlines = std::collections::HashMap::new();
+    let mut expiry_times = std::collections::HashMap::new();
     for now in 0..60 {
         for _ in 0..if now % 20 == 0 { 3000 } else { 100 } {
             let (key, life) = (rng.below(4000), 1 + rng.below(40));
             rig.run_all(&match key % 4 {
                 0 => format!("HSETEX {key} EX {life} FIELDS 1 a b"),
-                1 if deadlines.contains_key(&key) => format!("EXPIRE {key} {life}"),
+                1 if expiry_times.contains_key(&key) => format!("EXPIRE {key} {life}"),
                 _ => format!("SET {key} {} EX {life}", "x".repeat(life)),
             });
-            deadlines.insert(key, now + life);
+            expiry_times.insert(key, now + life);
         }
         rig.advance(1001);
         rig.run_all("MEMORY PURGE");
         rig.finish_upkeep();
-        deadlines.retain(|_, deadline| *deadline > now + 1);
-        assert_eq!(rig.run("DBSIZE"), deadlines.len().to_string(), "at {now}");
+        expiry_times.retain(|_, expiry_time| *expiry_time > now + 1);
+        assert_eq!(
+            rig.run("DBSIZE"),
+            expiry_times.len().to_string(),
+            "at {now}"
+        );
     }
 }

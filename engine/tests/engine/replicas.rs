@@ -140,14 +140,14 @@ fn a_replica_resumes_only_from_a_place_in_the_backlog() {
     stream(&mut rig, second);
     assert!((16 << 10..32 << 10).contains(&rig.number("repl_backlog_histlen")));
     let end = rig.number("master_repl_offset");
-    for place in [
+    for position in [
         format!("{id} {next}"),
         format!("{id} {}", end + 2),
         format!("{} {}", "0".repeat(40), end + 1),
     ] {
         let [late] = rig.sessions();
         assert_eq!(
-            rig.call(late, &format!("PSYNC {place}")),
+            rig.call(late, &format!("PSYNC {position}")),
             format!("+FULLRESYNC {id} {end}")
         );
         received(&mut rig, late, &mut ());

@@ -99,14 +99,14 @@ fn a_filter_survives_its_dump_and_a_damaged_header_is_refused() {
                 .to_string()
         };
         assert_eq!(load(b"to", chunk), "+OK");
-        for place in (0..44).filter(|_| iterator == 1) {
+        for position in (0..44).filter(|_| iterator == 1) {
             let mut damaged = chunk.clone();
-            damaged[place] ^= 0x80;
+            damaged[position] ^= 0x80;
             // Any expansion is a sound one.
             assert_eq!(
-                load(&[place as u8], &damaged) == "+OK",
-                (16..20).contains(&place),
-                "{place}"
+                load(&[position as u8], &damaged) == "+OK",
+                (16..20).contains(&position),
+                "{position}"
             );
         }
     }

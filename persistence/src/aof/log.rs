@@ -1,6 +1,6 @@
 //! Appends to an AOF, and takes it through a rewrite.
 //!
-//! When a rewrite starts, the AOF [switches](Log::turn) to a new increment file. When the snapshot
+//! When a rewrite starts, the AOF [switches](Log::rotate) to a new increment file. When the snapshot
 //! of that instant is complete, it is [installed](Log::install) as the base, and the earlier files
 //! are removed. A crash at any step leaves a manifest whose files hold every commit.
 
@@ -190,7 +190,7 @@ impl Log {
     }
 
     /// Ends the last increment, and starts another.
-    pub fn turn(&mut self) -> Result<(), Failure> {
+    pub fn rotate(&mut self) -> Result<(), Failure> {
         self.flush(true)?;
         let (part, file) = new_increment(&*self.disk, &self.layout, &self.manifest)?;
         let mut manifest = self.manifest.clone();

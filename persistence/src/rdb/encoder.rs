@@ -264,15 +264,15 @@ impl Encoder {
                 output.extend(words.int()?.to_le_bytes());
             }
             (Kind::TimedHash, rest) => {
-                let (field, text, deadline) = (words.item()?, words.item()?, words.int()?);
+                let (field, text, expires_at) = (words.item()?, words.item()?, words.int()?);
                 if self.dialect == Dialect::Redis {
-                    put_len(output, deadline as u64);
+                    put_len(output, expires_at as u64);
                 }
                 self.put(field, output);
                 self.put(text, output);
                 if self.dialect == Dialect::Valkey {
-                    output.extend((if deadline == 0 { -1 } else { deadline }).to_le_bytes());
-                } else if let (Rest::Name(db, key), 1..) = (rest, deadline) {
+                    output.extend((if expires_at == 0 { -1 } else { expires_at }).to_le_bytes());
+                } else if let (Rest::Name(db, key), 1..) = (rest, expires_at) {
                     if self.commands.len() == commands_before {
                         write_command(&mut self.commands, &["SELECT", &db.to_string()]);
                     }
@@ -292,10 +292,10 @@ impl Encoder {
                         );
                     };
                     // Redis skips a time past its limit, and is then left with the limit.
-                    if deadline > LATEST_FIELD_EXPIRY_IN_COMMANDS {
+                    if expires_at > LATEST_FIELD_EXPIRY_IN_COMMANDS {
                         expire_at(LATEST_FIELD_EXPIRY_IN_COMMANDS);
                     }
-                    expire_at(deadline);
+                    expire_at(expires_at);
                 }
             }
             (_, Rest::Stream(blocks)) => {
@@ -448,9 +448,9 @@ fn put_attributes(head: Head<'_>, selected: &mut Option<u16>, output: &mut Vec<u
         output.push(opcodes::SELECT);
         put_len(output, head.db.into());
     }
-    if let Some(deadline) = head.deadline {
+    if let Some(expires_at) = head.expires_at {
         output.push(opcodes::EXPIRE_TIME_MS);
-        output.extend(deadline.to_le_bytes());
+        output.extend(expires_at.to_le_bytes());
     }
     match head.usage {
         Some(Usage::IdleSeconds(seconds)) => {

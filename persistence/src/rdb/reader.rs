@@ -122,8 +122,8 @@ fn step(
                 .try_into()
                 .map_err(|_| Corrupt::new("a database's number is too high"))?
         }
-        EXPIRE_TIME_MS => head.deadline = Some(cursor.int(8)?),
-        EXPIRE_TIME_SECONDS => head.deadline = Some(cursor.int(4)? * 1000),
+        EXPIRE_TIME_MS => head.expires_at = Some(cursor.int(8)?),
+        EXPIRE_TIME_SECONDS => head.expires_at = Some(cursor.int(4)? * 1000),
         IDLE => head.usage = Some(Usage::IdleSeconds(cursor.len()?)),
         FREQUENCY => head.usage = Some(Usage::Frequency(cursor.read(|input| input.byte())?)),
         NOTE => cursor.read(|input| input.skip_text().and_then(|()| input.skip_text()))?,
@@ -156,7 +156,7 @@ fn step(
             cursor.read(|input| input.bytes().map(|bytes| key.extend_from_slice(&bytes)))?;
             values::read(cursor, (code, version), Head { key, ..*head }, recorder)
                 .map_err(|cause| crate::error::in_key(key, cause))?;
-            (head.deadline, head.usage) = (None, None);
+            (head.expires_at, head.usage) = (None, None);
         }
     }
     Ok(true)

@@ -131,7 +131,7 @@ impl Writer {
         Ok(self)
     }
 
-    pub(crate) fn settled(&self) -> u64 {
+    pub(crate) fn final_len(&self) -> u64 {
         if self.is_promised {
             self.output.output.written()
         } else {

@@ -44,16 +44,19 @@ pub enum ProtocolError {
     NotBulk(u8),
     /// An unauthenticated client's command has over 10 words.
     #[error("Protocol error: unauthenticated multibulk length")]
-    StrangerCount,
+    UnauthenticatedCount,
     /// An unauthenticated client's word is over 16 KiB.
     #[error("Protocol error: unauthenticated bulk length")]
-    StrangerLength,
+    UnauthenticatedLength,
 }
 
 impl ProtocolError {
     /// Whether parsing can go on, if one of the commands before it logs the client in.
-    pub fn is_for_strangers(self) -> bool {
-        matches!(self, Self::StrangerCount | Self::StrangerLength)
+    pub fn applies_before_auth(self) -> bool {
+        matches!(
+            self,
+            Self::UnauthenticatedCount | Self::UnauthenticatedLength
+        )
     }
 }
 
@@ -76,7 +79,7 @@ pub(super) struct Parser {
     awaited: Option<usize>,
     /// How many bytes from `position` on are known to hold no line end.
     searched: usize,
-    pub(super) is_for_stranger: bool,
+    pub(super) is_unauthenticated: bool,
 }
 
 impl Parser {
@@ -104,7 +107,7 @@ impl Parser {
                 Some(_) => return self.inline(input, words),
             }
             if let Some((count, header_len)) = short_header(&input[self.position..], b'*')
-                && (count <= MAX_UNAUTHENTICATED_WORDS || !self.is_for_stranger)
+                && (count <= MAX_UNAUTHENTICATED_WORDS || !self.is_unauthenticated)
             {
                 (self.missing, self.searched) = (count, 0);
                 self.position += header_len;
@@ -153,8 +156,8 @@ impl Parser {
             .ok_or(ProtocolError::InvalidCount)?
             .try_into()
             .unwrap_or(0);
-        if self.is_for_stranger && count > MAX_UNAUTHENTICATED_WORDS {
-            return Err(ProtocolError::StrangerCount);
+        if self.is_unauthenticated && count > MAX_UNAUTHENTICATED_WORDS {
+            return Err(ProtocolError::UnauthenticatedCount);
         }
         self.missing = count;
         self.advance(line.len() + 2);
@@ -178,8 +181,8 @@ impl Parser {
             let len = len
                 .filter(|&len| len <= max_bulk_len)
                 .ok_or(ProtocolError::InvalidLength)?;
-            if self.is_for_stranger && len > MAX_UNAUTHENTICATED_BULK_LEN {
-                return Err(ProtocolError::StrangerLength);
+            if self.is_unauthenticated && len > MAX_UNAUTHENTICATED_BULK_LEN {
+                return Err(ProtocolError::UnauthenticatedLength);
             }
             self.awaited = Some(len);
             self.advance(line.len() + 2);

@@ -58,8 +58,8 @@ impl Requests {
 
     /// Says whether the input is that of a client which has yet to log in, and so may send only small commands.
     #[inline]
-    pub fn set_stranger(&mut self, is_stranger: bool) {
-        self.parser.is_for_stranger = is_stranger;
+    pub fn set_unauthenticated(&mut self, is_unauthenticated: bool) {
+        self.parser.is_unauthenticated = is_unauthenticated;
     }
 
     /// Forgets the whole commands. Returns how many bytes the caller must drop from the front of the input.

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mortise_engine::Line;
+use mortise_engine::MigrateConnection;
 use rustls::{ClientConfig, StreamOwned};
 
 use super::dial;
@@ -16,7 +16,7 @@ pub(crate) fn connect(
     port: u16,
     timeout: Duration,
     tls: Option<&Arc<ClientConfig>>,
-) -> io::Result<Box<dyn Line>> {
+) -> io::Result<Box<dyn MigrateConnection>> {
     let stream = dial::connect(host, port, timeout)?;
     Ok(match tls {
         Some(tls) => Box::new(StreamOwned::new(tls::start_handshake(tls, host)?, stream)),

@@ -285,7 +285,7 @@ fn the_tool_checks_summarises_converts_and_repairs() {
     let lists = "list: 2 keys, 4 elements\n  3 elements in \"list\" of database 0\n  1 elements in \"other\\n\" of database 2\n";
     assert!(
         code == 0
-            && summary.starts_with("database 0: 2 keys, 1 with a deadline\n")
+            && summary.starts_with("database 0: 2 keys, 1 with a TTL\n")
             && summary.contains(lists),
         "{summary}"
     );

@@ -13,7 +13,7 @@ const FAR: &str = "4000000000000";
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Reach {
     Redis6,
-    FieldDeadlines,
+    FieldTtls,
     Redis8,
 }
 
@@ -81,7 +81,7 @@ fn fill(client: &mut Client, reach: Reach, round: usize) {
             ))
         });
         client.run_all(&format!("XDEL stream:{key} 1-8; XGROUP CREATE stream:{key} group 0; XREADGROUP GROUP group alice COUNT 2 STREAMS stream:{key} >"));
-        if reach >= Reach::FieldDeadlines {
+        if reach >= Reach::FieldTtls {
             client.run_all(&format!(
                 "HSET timed:{key} {pairs}; HPEXPIREAT timed:{key} {FAR} FIELDS 2 f0 f2"
             ));
@@ -93,7 +93,7 @@ fn fill(client: &mut Client, reach: Reach, round: usize) {
         }
     }
     client.run_all(&format!("SELECT 5; SET elsewhere {round}; SELECT 0"));
-    if reach >= Reach::FieldDeadlines {
+    if reach >= Reach::FieldTtls {
         client.send_words(&[
             "FUNCTION",
             "LOAD",
@@ -110,7 +110,7 @@ fn contents(client: &mut Client, reach: Reach) -> Vec<String> {
     for size in ["small", "large"] {
         lines.push(format!("XPENDING stream:{size}:0 group"));
         lines.extend(
-            (reach >= Reach::FieldDeadlines)
+            (reach >= Reach::FieldTtls)
                 .then(|| format!("HPEXPIRETIME timed:{size}:0 FIELDS 3 f0 f1 f2")),
         );
         lines.extend(
@@ -118,7 +118,7 @@ fn contents(client: &mut Client, reach: Reach) -> Vec<String> {
                 .then(|| format!("XADD stream:{size}:0 IDMP producer once * a 1")),
         );
     }
-    lines.extend((reach >= Reach::FieldDeadlines).then(|| "FCALL seven 0".into()));
+    lines.extend((reach >= Reach::FieldTtls).then(|| "FCALL seven 0".into()));
     lines.iter().map(|line| client.run(line)).collect()
 }
 
@@ -141,18 +141,18 @@ fn copy_by_payloads(from: &mut Client, to: &mut Client, reach: Reach) {
             .into_iter()
             .map(|key| String::from_utf8(bulk(key)).unwrap())
         {
-            let deadline = if key.starts_with("string") { FAR } else { "0" };
+            let expires_at = if key.starts_with("string") { FAR } else { "0" };
             to.send_words(&[
                 b"RESTORE",
                 key.as_bytes(),
-                deadline.as_bytes(),
+                expires_at.as_bytes(),
                 &bulk(from.value(&format!("DUMP {key}"))),
                 b"ABSTTL",
             ]);
             assert_eq!(to.read().to_string(), "+OK", "{key}");
         }
     }
-    if reach >= Reach::FieldDeadlines {
+    if reach >= Reach::FieldTtls {
         to.send_words(&[
             &b"FUNCTION"[..],
             b"RESTORE",
@@ -223,7 +223,7 @@ fn what_each_peer_writes_loads_here() {
         ("redis-6.2.6", Reach::Redis6, "--aof-use-rdb-preamble no"),
         (
             "redis-7.4.7",
-            Reach::FieldDeadlines,
+            Reach::FieldTtls,
             "--aof-timestamp-enabled yes --maxmemory-policy allkeys-lfu",
         ),
         (
@@ -232,10 +232,10 @@ fn what_each_peer_writes_loads_here() {
             "--maxmemory-policy allkeys-lru",
         ),
         ("redis-8.8.0", Reach::Redis8, "--aof-use-rdb-preamble no"),
-        ("valkey-9.1.0", Reach::FieldDeadlines, ""),
+        ("valkey-9.1.0", Reach::FieldTtls, ""),
         (
             "valkey-9.1.0",
-            Reach::FieldDeadlines,
+            Reach::FieldTtls,
             "--aof-use-rdb-preamble no",
         ),
     ] {
@@ -257,7 +257,7 @@ fn what_each_peer_writes_loads_here() {
 fn what_is_written_here_loads_in_the_peers_and_passes_their_checks() {
     migrate(
         (&program, Reach::Redis8, "--rdb-dialect valkey"),
-        (&peer("valkey-9.1.0"), Reach::FieldDeadlines, ""),
+        (&peer("valkey-9.1.0"), Reach::FieldTtls, ""),
     );
     let folder = migrate(
         (&program, Reach::Redis8, ""),
@@ -284,11 +284,7 @@ fn what_is_written_here_loads_in_the_peers_and_passes_their_checks() {
 fn data_moves_in_from_a_real_server_and_back_by_failover() {
     for (name, reach, flags) in [
         ("redis-8.8.0", Reach::Redis8, ""),
-        (
-            "valkey-9.1.0",
-            Reach::FieldDeadlines,
-            "--rdb-dialect valkey",
-        ),
+        ("valkey-9.1.0", Reach::FieldTtls, "--rdb-dialect valkey"),
     ] {
         let folders = [(); 2].map(|()| TempDir::new().unwrap());
         let (server, mut theirs) = start(peer(name), &folders[0], reach, "--repl-diskless-sync no");
@@ -346,7 +342,7 @@ fn a_replica_gets_as_much_of_a_synced_or_restored_value_as_it_can_hold() {
     let valkey = peer("valkey-9.1.0");
     let redis = peer("redis-8.8.0");
     let replicas: [(&dyn Fn() -> Command, Reach); 3] = [
-        (&valkey, Reach::FieldDeadlines),
+        (&valkey, Reach::FieldTtls),
         (&redis, Reach::Redis8),
         (&program, Reach::Redis8),
     ];

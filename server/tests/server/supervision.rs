@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::harness::{Server, on_both_backends, program, with_threads};
 
 #[test]
-fn a_stranger_may_send_only_small_commands_until_one_of_them_logs_it_in() {
+fn an_unauthenticated_client_may_send_only_small_commands_until_one_of_them_logs_it_in() {
     on_both_backends(&["--requirepass", "secret"], |server| {
         for (input, fault) in [("*11\r\n", "multibulk"), ("*1\r\n$16385\r\n", "bulk")] {
             let mut unauthenticated = server.connect();

@@ -136,7 +136,7 @@ const HASH: Kind<Hash> = Kind {
             hash.read(item, |value| is(value, item)) == Some(true)
         }),
         ("miss", |hash, item, _, _| {
-            with_stranger(item, |field| hash.read(field, |_| ()).is_none())
+            with_absent(item, |field| hash.read(field, |_| ()).is_none())
         }),
         ("random", |hash, _, index, _| {
             let mut is_picked = false;
@@ -153,7 +153,7 @@ const HASH: Kind<Hash> = Kind {
 };
 
 /// Gives `look` an item of the same shape that no value holds: this one, negated.
-fn with_stranger(item: &[u8], look: impl FnOnce(&[u8]) -> bool) -> bool {
+fn with_absent(item: &[u8], look: impl FnOnce(&[u8]) -> bool) -> bool {
     let mut absent = [b'-'; 65];
     absent[1..=item.len()].copy_from_slice(item);
     look(&absent[..=item.len()])
@@ -168,7 +168,7 @@ const SET: Kind<Set> = Kind {
     operations: &[
         ("contains", |set, item, _, _| set.contains(item)),
         ("miss", |set, item, _, _| {
-            with_stranger(item, |member| !set.contains(member))
+            with_absent(item, |member| !set.contains(member))
         }),
         ("random", |set, _, index, _| {
             let mut is_picked = false;

@@ -60,7 +60,7 @@ impl ChunkTree {
         }
     }
 
-    fn follow(&mut self, settings: &Settings) {
+    fn apply_settings(&mut self, settings: &Settings) {
         (self.capacity, self.depth) = (Capacity::of(settings), settings.list_compress_depth);
     }
 
@@ -140,7 +140,7 @@ impl ChunkTree {
     /// Pushes at an end whose chunk is empty or full.
     #[cold]
     fn push_past(&mut self, end: End, element: &[u8], settings: &Settings) {
-        self.follow(settings);
+        self.apply_settings(settings);
         let capacity = self.capacity;
         if self.ends[end as usize].count() > 0 {
             self.close(end);
@@ -254,7 +254,7 @@ impl ListEncoding for ChunkTree {
                 settings,
             );
         }
-        self.follow(settings);
+        self.apply_settings(settings);
         self.edit(index..index, |trunk, indexes, capacity| {
             trunk.insert(indexes.start, element, capacity)
         });
@@ -267,7 +267,7 @@ impl ListEncoding for ChunkTree {
         element: &[u8],
         settings: &Settings,
     ) -> Result<(), DoesNotFit> {
-        self.follow(settings);
+        self.apply_settings(settings);
         self.edit(index..index + 1, |trunk, indexes, capacity| {
             trunk.replace(indexes.start, element, capacity);
         });

@@ -69,7 +69,7 @@ impl Machine {
             self.bump_epoch();
             self.announce(|_| true);
         } else if was_own && !self.myself().votes() && self.settings.replicas_migrate {
-            self.follow(owner);
+            self.replicate(owner);
         }
     }
 

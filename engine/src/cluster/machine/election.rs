@@ -1,4 +1,4 @@
-//! How a replica takes its primary's place.
+//! How a replica replaces its primary.
 //!
 //! It starts a new epoch and asks the primaries for their votes. Each has one vote an epoch, so at most one replica wins
 //! any, and its claim to the slots then beats all earlier ones.

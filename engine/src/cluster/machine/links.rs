@@ -220,14 +220,14 @@ impl Machine {
     /// Opens the links that are missing, replaces those that seem broken, and sends the pings that are due.
     pub(super) fn tick_links(&mut self) {
         let (timeout, now) = (self.settings.timeout, self.now());
-        let patience = timeout.max(1000);
-        // Gossip may spare a member its pings for long, so only a stranger's silence closes a link, or a newer link.
+        let handshake_timeout = timeout.max(1000);
+        // Gossip may spare a member its pings for long, so only an unknown node's silence closes a link, or a newer link.
         let newest: std::collections::BTreeMap<_, _> = self
             .accepted_links()
             .map(|(id, link)| (link.node, id))
             .collect();
         let stale = self.accepted_links().filter(|(id, link)| {
-            self.since(link.heard.unwrap_or(link.opened)) > 2 * patience
+            self.since(link.heard.unwrap_or(link.opened)) > 2 * handshake_timeout
                 && (link.node.is_none() || newest[&link.node] != *id)
         });
         stale
@@ -252,7 +252,9 @@ impl Machine {
             } = &self.nodes[&id];
             let is_late = |then| self.since(then) > timeout / 2;
             match link {
-                _ if handshake.is_some() && self.since(times.role) > patience => self.remove(id),
+                _ if handshake.is_some() && self.since(times.role) > handshake_timeout => {
+                    self.remove(id)
+                }
                 None if location.ip.is_empty() => {
                     _ = self.node_mut(id).times.ping.get_or_insert(now)
                 }

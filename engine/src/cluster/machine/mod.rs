@@ -173,7 +173,7 @@ impl Machine {
         &self.nodes[&self.me]
     }
 
-    /// A node's place in the replication stream, as last heard.
+    /// A node's offset in the replication stream, as last heard.
     pub(crate) fn offset_of(&self, id: NodeId) -> u64 {
         if id == self.me {
             self.facts.offset

@@ -98,7 +98,7 @@ impl Machine {
         self.changed();
     }
 
-    pub(crate) fn follow(&mut self, primary: NodeId) {
+    pub(crate) fn replicate(&mut self, primary: NodeId) {
         self.set_role(self.me, Some(primary));
         self.announce(|_| true);
     }
@@ -227,7 +227,7 @@ impl Machine {
             && (is_heir || self.settings.replicas_migrate)
         {
             tracing::info!("node {claimant} has taken over the slots of this shard");
-            self.follow(claimant);
+            self.replicate(claimant);
         } else {
             self.lost = self.lost.with(&taken);
         }
@@ -253,7 +253,7 @@ impl Machine {
             .filter(is_primary)
             .or_else(|| self.find_orphan(own))
         {
-            self.follow(primary);
+            self.replicate(primary);
         }
     }
 

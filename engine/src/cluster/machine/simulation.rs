@@ -29,7 +29,7 @@ pub(super) struct Process {
     pub(super) sent: (usize, usize),
 }
 
-/// A process's place, and one of its links.
+/// A process's index, and one of its links.
 type End = (usize, LinkId);
 
 /// A message, or the end of a link.
@@ -52,12 +52,12 @@ pub(super) struct Simulation {
     votes: BTreeSet<(usize, u64)>,
 }
 
-fn location_of(place: usize) -> Location {
+fn location_of(index: usize) -> Location {
     Location {
         ip: Ipv4Addr::LOCALHOST.to_string(),
-        port: 1000 + place as u16,
+        port: 1000 + index as u16,
         other_port: 0,
-        bus_port: place as u16,
+        bus_port: index as u16,
     }
 }
 
@@ -81,68 +81,68 @@ impl Simulation {
             claims,
             votes,
         };
-        for place in 0..len {
-            simulation.start(place);
+        for index in 0..len {
+            simulation.start(index);
             let slots: SlotSet = Slot::all()
-                .filter(|slot| usize::from(slot.number()) * shards / SLOTS == place)
+                .filter(|slot| usize::from(slot.number()) * shards / SLOTS == index)
                 .collect();
-            simulation.tell(place, |machine| {
-                machine.set_own_epoch(place as u64 + 1);
+            simulation.tell(index, |machine| {
+                machine.set_own_epoch(index as u64 + 1);
                 machine.assign(&slots, Some(machine.me));
-                assert!(place == 0 || machine.meet(location_of(0)));
+                assert!(index == 0 || machine.meet(location_of(0)));
             });
         }
         simulation.await_agreement();
-        for place in shards..len {
-            let primary = simulation.machine(place % shards).me;
-            simulation.tell(place, |machine| machine.follow(primary));
+        for index in shards..len {
+            let primary = simulation.machine(index % shards).me;
+            simulation.tell(index, |machine| machine.replicate(primary));
         }
         simulation.await_agreement();
         simulation
     }
 
-    pub(super) fn machine(&self, place: usize) -> &Machine {
-        self.processes[place].machine.as_ref().unwrap()
+    pub(super) fn machine(&self, index: usize) -> &Machine {
+        self.processes[index].machine.as_ref().unwrap()
     }
 
     pub(super) fn machines(&self) -> impl Iterator<Item = (usize, &Machine)> {
         self.processes
             .iter()
             .enumerate()
-            .filter_map(|(place, process)| Some((place, process.machine.as_ref()?)))
+            .filter_map(|(index, process)| Some((index, process.machine.as_ref()?)))
     }
 
     /// Starts a process from its file, unless it runs.
-    pub(super) fn start(&mut self, place: usize) {
-        let (process, rng) = (&mut self.processes[place], Rng::new(self.rng.bits()));
+    pub(super) fn start(&mut self, index: usize) {
+        let (process, rng) = (&mut self.processes[index], Rng::new(self.rng.bits()));
         if process.machine.is_none() {
             let machine = process
                 .machine
                 .insert(Machine::load(process.file.as_bytes(), false, rng, self.now).unwrap());
-            machine.configure(&self.settings, location_of(place));
+            machine.configure(&self.settings, location_of(index));
         }
     }
 
-    pub(super) fn kill(&mut self, place: usize) {
-        let links = self.processes[place]
+    pub(super) fn kill(&mut self, index: usize) {
+        let links = self.processes[index]
             .machine
             .take()
             .into_iter()
             .flat_map(|machine| machine.links.into_keys());
-        links.for_each(|link| self.post((place, link), None));
+        links.for_each(|link| self.post((index, link), None));
         self.in_flight
-            .retain(|_, ((receiver, _), _)| *receiver != place);
+            .retain(|_, ((receiver, _), _)| *receiver != index);
     }
 
     /// Ends all faults.
     pub(super) fn heal(&mut self) {
         (self.loss, self.delay) = (0, 1);
-        for place in 0..self.processes.len() {
+        for index in 0..self.processes.len() {
             (
-                self.processes[place].side,
-                self.processes[place].has_full_disk,
+                self.processes[index].side,
+                self.processes[index].has_full_disk,
             ) = (0, false);
-            self.start(place);
+            self.start(index);
         }
     }
 
@@ -172,14 +172,14 @@ impl Simulation {
         }
     }
 
-    fn connect(&mut self, from: End, place: usize) {
+    fn connect(&mut self, from: End, index: usize) {
         self.numbers += 1;
         let (to, ip, reaches) = (
-            (place, LinkId::Accepted(self.numbers)),
+            (index, LinkId::Accepted(self.numbers)),
             Ipv4Addr::LOCALHOST.into(),
-            self.reaches(from.0, place),
+            self.reaches(from.0, index),
         );
-        match &mut self.processes[place].machine {
+        match &mut self.processes[index].machine {
             _ if !reaches => {}
             Some(machine) => {
                 machine.accepted(to.1, ip, ip);
@@ -195,13 +195,13 @@ impl Simulation {
     }
 
     /// Lets `work` act on a machine that runs, and carries out its actions.
-    pub(super) fn tell(&mut self, place: usize, work: impl FnOnce(&mut Machine)) {
+    pub(super) fn tell(&mut self, index: usize, work: impl FnOnce(&mut Machine)) {
         let Process {
             machine: Some(machine),
             file,
             has_full_disk,
             ..
-        } = &mut self.processes[place]
+        } = &mut self.processes[index]
         else {
             return;
         };
@@ -230,19 +230,19 @@ impl Simulation {
         }
         for action in actions {
             match action {
-                Action::Connect(link, _, port) => self.connect((place, link), port.into()),
-                Action::Close(link) => self.post((place, link), None),
+                Action::Connect(link, _, port) => self.connect((index, link), port.into()),
+                Action::Close(link) => self.post((index, link), None),
                 Action::Send(link, bytes) => {
-                    self.inspect(place, &bytes);
-                    self.post((place, link), Some(bytes));
+                    self.inspect(index, &bytes);
+                    self.post((index, link), Some(bytes));
                 }
                 Action::Deliver { .. } => {}
             }
         }
     }
 
-    fn inspect(&mut self, place: usize, bytes: &[u8]) {
-        let Process { sent, file, .. } = &mut self.processes[place];
+    fn inspect(&mut self, index: usize, bytes: &[u8]) {
+        let Process { sent, file, .. } = &mut self.processes[index];
         *sent = (sent.0 + 1, sent.1 + bytes.len());
         if bytes[12..14] == Body::Vote.kind().to_be_bytes() {
             let epoch = message::decode(bytes).unwrap().0.current_epoch;
@@ -251,7 +251,7 @@ impl Simulation {
                 "a vote is sent before it is saved"
             );
             assert!(
-                self.votes.insert((place, epoch)),
+                self.votes.insert((index, epoch)),
                 "a node votes twice in epoch {epoch}"
             );
         }
@@ -265,12 +265,12 @@ impl Simulation {
             .filter(|entry| entry.key().0 <= self.now)
         {
             match entry.remove() {
-                ((place, link), Some(bytes)) => {
-                    self.tell(place, |machine| machine.receive(link, &bytes))
+                ((index, link), Some(bytes)) => {
+                    self.tell(index, |machine| machine.receive(link, &bytes))
                 }
-                (end @ (place, link), None) => {
+                (end @ (index, link), None) => {
                     self.wires.remove(&end);
-                    self.tell(place, |machine| machine.closed(link));
+                    self.tell(index, |machine| machine.closed(link));
                 }
             }
         }
@@ -278,15 +278,15 @@ impl Simulation {
             (self.now.0 % PERIOD / STEP) as usize,
             (PERIOD / STEP) as usize,
         );
-        for place in (turn..self.processes.len()).step_by(rounds) {
-            let primary = self.processes[place]
+        for index in (turn..self.processes.len()).step_by(rounds) {
+            let primary = self.processes[index]
                 .machine
                 .as_ref()
                 .and_then(|machine| machine.myself().primary);
             let is_fed = self
                 .machines()
-                .any(|(other, own)| Some(own.me) == primary && self.reaches(place, other));
-            self.tell(place, |machine| {
+                .any(|(other, own)| Some(own.me) == primary && self.reaches(index, other));
+            self.tell(index, |machine| {
                 machine.facts.last_synced = is_fed
                     .then_some(machine.facts.now)
                     .or(machine.facts.last_synced);

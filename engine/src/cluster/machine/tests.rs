@@ -14,23 +14,23 @@ fn primaries(simulation: &Simulation) -> Vec<usize> {
     simulation
         .machines()
         .filter(|(_, machine)| machine.myself().votes())
-        .map(|(place, _)| place)
+        .map(|(index, _)| index)
         .collect()
 }
 
 /// One fault, or the end of one, by chance.
 fn disturb(simulation: &mut Simulation) {
-    let place = simulation.rng.below(simulation.processes.len());
+    let index = simulation.rng.below(simulation.processes.len());
     match simulation.rng.below(10) {
-        0 => simulation.kill(place),
+        0 => simulation.kill(index),
         1 => primaries(simulation)
-            .get(place % 2)
+            .get(index % 2)
             .into_iter()
             .for_each(|&primary| simulation.kill(primary)),
-        2 => (0..simulation.processes.len()).for_each(|place| simulation.start(place)),
+        2 => (0..simulation.processes.len()).for_each(|index| simulation.start(index)),
         3 => {
-            simulation.kill(place);
-            simulation.start(place);
+            simulation.kill(index);
+            simulation.start(index);
         }
         4 => simulation
             .processes
@@ -40,11 +40,11 @@ fn disturb(simulation: &mut Simulation) {
             (simulation.loss, simulation.delay) =
                 (simulation.rng.below(30), 1 + simulation.rng.below(1500))
         }
-        6 => simulation.processes[place].has_full_disk ^= true,
+        6 => simulation.processes[index].has_full_disk ^= true,
         7 | 8 => {
             let urgency = [Urgency::Orderly, Urgency::Force][simulation.rng.below(2)];
-            for place in (place..simulation.processes.len()).take(3) {
-                simulation.tell(place, |machine| {
+            for index in (index..simulation.processes.len()).take(3) {
+                simulation.tell(index, |machine| {
                     _ = machine.myself().primary.map(|_| machine.fail_over(urgency))
                 });
             }
@@ -55,10 +55,10 @@ fn disturb(simulation: &mut Simulation) {
 
 /// Cuts off the first `len` primaries, which must stop serving and be replaced. Returns the milliseconds until each.
 fn cut_off_a_minority(simulation: &mut Simulation, len: usize) -> (i64, i64) {
-    let has_heir = |place: &usize| {
+    let has_heir = |index: &usize| {
         simulation
-            .machine(*place)
-            .replicas_of(simulation.machine(*place).me)
+            .machine(*index)
+            .replicas_of(simulation.machine(*index).me)
             .count()
             > 0
     };
@@ -70,28 +70,28 @@ fn cut_off_a_minority(simulation: &mut Simulation, len: usize) -> (i64, i64) {
     assert_eq!(minority.len(), len);
     minority
         .iter()
-        .for_each(|&place| simulation.processes[place].side = 1);
+        .for_each(|&index| simulation.processes[index].side = 1);
     let is_stopped = |simulation: &Simulation| {
         minority
             .iter()
-            .all(|&place| !simulation.machine(place).is_up())
+            .all(|&index| !simulation.machine(index).is_up())
     };
     let until_stopped = simulation.run_until("stopped", is_stopped);
     let cut: Vec<_> = minority
         .iter()
-        .map(|&place| simulation.machine(place).me)
+        .map(|&index| simulation.machine(index).me)
         .collect();
     let until_replaced = simulation.run_until("replaced", |simulation| {
         assert!(is_stopped(simulation));
         let mut majority = simulation
             .machines()
-            .filter(|(place, _)| !minority.contains(place));
+            .filter(|(index, _)| !minority.contains(index));
         majority
             .all(|(_, machine)| machine.is_up() && cut.iter().all(|id| !machine.nodes[id].votes()))
     });
     simulation.heal();
     simulation.run_until("demoted", |simulation| {
-        let mut former = minority.iter().map(|&place| simulation.machine(place));
+        let mut former = minority.iter().map(|&index| simulation.machine(index));
         assert!(
             former
                 .clone()
@@ -199,7 +199,7 @@ fn a_spare_replica_goes_to_a_primary_that_has_none() {
     let orphan = simulation.machine(1).me;
     simulation.kill(4);
     let moved = |simulation: &Simulation| {
-        [3, 6].map(|place| simulation.machine(place).myself().primary == Some(orphan))
+        [3, 6].map(|index| simulation.machine(index).myself().primary == Some(orphan))
     };
     simulation.run_until("moved", |simulation| moved(simulation).contains(&true));
     simulation.run(10 * TIMEOUT);
@@ -212,7 +212,7 @@ fn one_node_has_all_forget_another() {
     let gone = simulation.machine(5).me;
     simulation.tell(0, |machine| machine.forget(gone));
     simulation.run(5 * TIMEOUT);
-    assert!((0..5).all(|place| !simulation.machine(place).nodes.contains_key(&gone)));
+    assert!((0..5).all(|index| !simulation.machine(index).nodes.contains_key(&gone)));
 }
 
 #[test]
@@ -255,7 +255,7 @@ fn an_unknown_extension_is_skipped_and_a_malformed_message_closes_only_its_link(
     let mut simulation = Simulation::new(1, 3, 3, TIMEOUT);
     simulation.run(TIMEOUT);
     let [sender, receiver] =
-        [0, 1].map(|place| simulation.processes[place].machine.take().unwrap());
+        [0, 1].map(|index| simulation.processes[index].machine.take().unwrap());
     let (mut sender, mut receiver) = (sender, receiver);
     let gossip = sender.gossip(None);
     let ping = message::encode(&sender.header(), &Body::Heartbeat(Beat::Ping, gossip));
@@ -281,10 +281,10 @@ fn an_unknown_extension_is_skipped_and_a_malformed_message_closes_only_its_link(
         (false, true)
     );
     // The signature, the length, the version, the count of rumours, and the sender's id. The epoch must not be taken.
-    for place in [0, 4, 9, 14, 40] {
+    for index in [0, 4, 9, 14, 40] {
         let mut bytes = ping.clone();
-        (bytes[place], bytes[16]) = (b'\n', 1);
-        assert_eq!(answer(&mut receiver, &bytes), (false, true), "{place}");
+        (bytes[index], bytes[16]) = (b'\n', 1);
+        assert_eq!(answer(&mut receiver, &bytes), (false, true), "{index}");
     }
 }
 

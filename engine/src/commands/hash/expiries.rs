@@ -14,11 +14,11 @@ use crate::propagation::Effects;
 const NO_FIELD: i64 = -2;
 const NO_EXPIRY: i64 = -1;
 
-fn deadline(cx: &Context<'_, '_>, timing: Timing, word: &[u8]) -> Result<UnixMillis, Error> {
+fn parse_expiry(cx: &Context<'_, '_>, timing: Timing, word: &[u8]) -> Result<UnixMillis, Error> {
     match parse::int(word)? {
         ..0 => Err(Error::new("ERR invalid expire time, must be >= 0")),
         amount => timing
-            .deadline(amount, cx.keys.now())
+            .expires_at(amount, cx.keys.now())
             // Valkey takes later times than Redis does.
             .filter(|expires_at| {
                 expires_at.0 <= LATEST_FIELD_EXPIRY_IN_COMMANDS || cx.is_replayed()
@@ -192,12 +192,12 @@ fn persist(key: &mut Key<'_>, fields: Args<'_>, effects: &mut Effects) {
 }
 
 fn expiry_of(key: &Key<'_>, field: &[u8]) -> Option<UnixMillis> {
-    key.get::<TimedHash>().ok()??.deadline(field)
+    key.get::<TimedHash>().ok()??.expires_at(field)
 }
 
 pub(super) fn hexpire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
     cx.keys.write(args[0]).get::<Hash>()?;
-    let (expires_at, mut conditions) = (deadline(cx, timing, args[1])?, Conditions::default());
+    let (expires_at, mut conditions) = (parse_expiry(cx, timing, args[1])?, Conditions::default());
     let fields = fields_among(&args[2..], 1, cx.name, |word, _| Ok(conditions.add(word)))?;
     // Valkey takes `XX` together with `GT` or `LT`.
     if conditions.count() > 1 && !cx.is_replayed() {
@@ -249,7 +249,7 @@ pub(super) fn httl(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> 
     cx.reply.array(fields.len());
     for field in fields {
         cx.reply
-            .int(match timed.and_then(|timed| timed.deadline(field)) {
+            .int(match timed.and_then(|timed| timed.expires_at(field)) {
                 Some(expires_at) if expires_at.has_passed(now) => NO_FIELD,
                 Some(expires_at) => {
                     (expires_at.0 - origin + timing.unit_millis - 1) / timing.unit_millis
@@ -344,7 +344,7 @@ impl Timeout {
                 .into());
             }
             Some(timing) => {
-                self.expires_at = Some(deadline(
+                self.expires_at = Some(parse_expiry(
                     cx,
                     timing,
                     options

@@ -129,7 +129,7 @@ fn hincrbyfloat(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         .get::<TimedHash>()
         .ok()
         .flatten()
-        .and_then(|timed| timed.deadline(args[1]))
+        .and_then(|timed| timed.expires_at(args[1]))
     {
         let expires_at = expires_at.0.to_string();
         cx.effects.replace(&[

@@ -17,7 +17,7 @@ pub(super) fn add(cx: &mut Context<'_, '_>, name: &[u8], increment: i64) -> Outc
     let sum = i64::stored(key.string()?)?
         .checked_add(increment)
         .ok_or(Error::OVERFLOW)?;
-    key.set(Object::Int(sum), key.deadline());
+    key.set(Object::Int(sum), key.expires_at());
     key.changed(INCRBY);
     cx.reply.int(sum);
     Ok(())
@@ -54,7 +54,7 @@ pub(super) fn incrbyfloat(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         .checked_add(increment)
         .ok_or(Error::NOT_FINITE)?
         .to_text();
-    key.set_string(&sum, key.deadline());
+    key.set_string(&sum, key.expires_at());
     key.changed(INCRBYFLOAT);
     cx.effects.replace(&[b"SET", args[0], &sum, b"KEEPTTL"]);
     cx.reply.bulk(sum);
@@ -230,7 +230,7 @@ impl Increx<'_> {
         if self.keeps_ttl && self.lifetime == Lifetime::Unsaid {
             return Err(Error::new("ERR ENX flag requires an expiration"));
         }
-        let expires_at = self.lifetime.deadline(cx)?;
+        let expires_at = self.lifetime.expires_at(cx)?;
 
         let mut key = cx.keys.write(name);
         let old = N::stored(key.string()?)?;
@@ -248,10 +248,11 @@ impl Increx<'_> {
         new.unwrap_or(old).minus(old)?.reply(&mut *cx.reply);
         let Some(new) = new else { return Ok(()) };
 
-        key.set_string(&new.text(), key.deadline());
+        key.set_string(&new.text(), key.expires_at());
         key.changed(N::EVENT);
         cx.effects.replace(&[b"SET", name, &new.text(), b"KEEPTTL"]);
-        if let Some(expires_at) = expires_at.filter(|_| !self.keeps_ttl || key.deadline().is_none())
+        if let Some(expires_at) =
+            expires_at.filter(|_| !self.keeps_ttl || key.expires_at().is_none())
         {
             expiry::apply(&mut key, expires_at, &mut *cx.effects);
         } else if self.lifetime == Lifetime::Persist && expiry::clear(&mut key) {

@@ -102,7 +102,7 @@ fn getex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         })?;
     }
     if reply_string(cx, args[0])? {
-        let expires_at = lifetime.deadline(cx)?;
+        let expires_at = lifetime.expires_at(cx)?;
         cx.reply.check_room()?;
         let mut key = cx.keys.write(args[0]);
         if let Some(expires_at) = expires_at {

@@ -103,7 +103,7 @@ fn store(
 ) {
     match expires_at {
         None if lifetime == Lifetime::Keep => {
-            let kept = key.deadline();
+            let kept = key.expires_at();
             key.replacing_with("string").set_string(value, kept);
             key.changed(SET);
             effects.replace(&[b"SET", key.name(), value, b"KEEPTTL"]);
@@ -136,7 +136,7 @@ fn set_with(
     value: &[u8],
     options: &SetOptions<'_>,
 ) -> Outcome {
-    let expires_at = options.lifetime.deadline(cx)?;
+    let expires_at = options.lifetime.expires_at(cx)?;
     if options.get {
         reply_string(cx, name)?;
         cx.reply.check_room()?;
@@ -179,7 +179,7 @@ pub(super) fn set(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         && option.eq_ignore_ascii_case(b"pxat")
         && let Some(expires_at) = options
             .lifetime
-            .deadline(cx)?
+            .expires_at(cx)?
             .filter(|&expires_at| expires_at > cx.keys.expired_before())
     {
         store_until(&mut cx.keys.write(name), value, expires_at);
@@ -262,7 +262,7 @@ pub(super) fn msetex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if options.get || options.comparison.is_some() {
         return Err(Error::SYNTAX);
     }
-    let expires_at = options.lifetime.deadline(cx)?;
+    let expires_at = options.lifetime.expires_at(cx)?;
     let is_allowed = options.must_exist.is_none_or(|must_exist| {
         pairs
             .iter()

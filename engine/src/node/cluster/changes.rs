@@ -19,7 +19,7 @@ impl Core {
         let machine = &cluster.machine;
         if machine.holds_writes() != self.pause.is_handed_over {
             self.pause.is_handed_over = machine.holds_writes();
-            self.apply_pause(keys);
+            self.apply_pause_and_role(keys);
             return self.apply_cluster_changes(keys);
         } else if !std::mem::take(&mut cluster.has_changes) {
             return;

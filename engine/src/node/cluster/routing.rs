@@ -130,7 +130,7 @@ impl Core {
             Some((id, cluster.machine.error_for(redirect, client_of(session))))
         });
         for (id, error) in redirects.collect::<Vec<_>>() {
-            self.release(id, Some(&error));
+            self.unblock(id, Some(&error));
         }
     }
 }

@@ -82,8 +82,8 @@ fn migrate(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         };
         let ttl = Item::Int(
             entry
-                .deadline()
-                .map_or(0, |deadline| (deadline.0 - now.0).max(1)),
+                .expires_at()
+                .map_or(0, |expires_at| (expires_at.0 - now.0).max(1)),
         )
         .to_vec();
         let words: [&[u8]; 5] = [
@@ -146,7 +146,7 @@ fn migrate(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 /// Sends `count` commands, and tells how each went.
 fn exchange(
-    line: &mut BufReader<Box<dyn crate::node::Line>>,
+    line: &mut BufReader<Box<dyn crate::node::MigrateConnection>>,
     commands: &[u8],
     count: usize,
 ) -> Result<Vec<Outcome>, Error> {

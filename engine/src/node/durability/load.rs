@@ -54,7 +54,7 @@ pub(crate) struct Loader<'a> {
     pub(super) earlier_bytes: usize,
     /// Where the last commit of ours starts in the last file of commands.
     pub(super) last_commit: Option<usize>,
-    /// Whether a key or a library takes the place of one that was there before the load.
+    /// Whether a key or a library takes the position of one that was there before the load.
     pub(super) overwrites: bool,
     /// Tells a primary that its replica is still there.
     pub(super) keep_alive: Option<&'a mut dyn FnMut()>,
@@ -87,7 +87,7 @@ fn begin(head: Head<'_>, mut record: Record<'_>, rules: Rules<'_>) -> Result<Ass
 }
 
 fn prepare(records: Records<'_>, rules: Rules<'_>) -> Prepared {
-    let build = |(place, record): (_, Record<'_>)| {
+    let build = |(position, record): (_, Record<'_>)| {
         let is_value = |head: &Head<'_>| {
             record.is_last && !matches!(head.kind, Kind::Library | Kind::SizeHint)
         };
@@ -95,7 +95,7 @@ fn prepare(records: Records<'_>, rules: Rules<'_>) -> Prepared {
             .head
             .filter(|head| is_value(head) && short_string(head, record).is_none())?;
         Some((
-            place,
+            position,
             begin(head, record, rules).and_then(|assembly| assembly.finish(rules, &mut || {})),
         ))
     };
@@ -236,7 +236,7 @@ impl<'a> Loader<'a> {
         offset: usize,
     ) -> Result<(), Corrupt> {
         let mut values = prepared.into_iter().peekable();
-        for (place, record) in records.enumerate() {
+        for (position, record) in records.enumerate() {
             let mut record = record?;
             let Some(head) = record.head else {
                 let (label, mut assembly) = self
@@ -257,7 +257,7 @@ impl<'a> Loader<'a> {
             let label = Label {
                 db: self.database(head.db)?,
                 key: head.key,
-                deadline: head.deadline.map(UnixMillis),
+                expires_at: head.expires_at.map(UnixMillis),
                 usage: head.usage,
             };
             if !matches!(head.kind, Kind::Library | Kind::SizeHint) && self.dry_run.is_none() {
@@ -268,7 +268,7 @@ impl<'a> Loader<'a> {
                     Some(seen) => seen.add(label.db, label.key),
                     None => self.keys.stage_string(&label, string),
                 }
-            } else if let Some((_, value)) = values.next_if(|(own, _)| *own == place) {
+            } else if let Some((_, value)) = values.next_if(|(own, _)| *own == position) {
                 self.insert(&label, value)?;
             } else if head.kind == Kind::Library {
                 self.library(record.words.bytes()?)?;

@@ -69,7 +69,8 @@ impl Core {
             Duration::ZERO
         } else if keys.is_saving()
             || group_commit.is_behind
-            || waker.is_none() && (snapshots.is_running() || !group_commit.holders.is_empty())
+            || waker.is_none()
+                && (snapshots.is_running() || !group_commit.waiting_sessions.is_empty())
         {
             TIMEOUT / 2
         } else {

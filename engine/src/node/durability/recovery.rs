@@ -25,7 +25,7 @@ pub(crate) struct Reload {
     /// The AOF is read, and not the snapshot.
     pub(crate) from_aof: bool,
     pub(crate) keeps_data: bool,
-    /// A key or a library of the snapshot takes the place of one that is there, which is otherwise an error.
+    /// A key or a library of the snapshot takes the position of one that is there, which is otherwise an error.
     pub(crate) overwrites: bool,
 }
 
@@ -44,9 +44,9 @@ impl Core {
             .iter()
             .flat_map(|folder| [folder.for_replicas(), folder.for_download()]);
         scratch.for_each(|path| _ = disk.remove(&path));
-        let place = self.load_position();
-        // The stream may yet renew a key that is due, or must be told of its end.
-        keys.suspend_expiry(place.is_some());
+        let position = self.load_position();
+        // The primary may still extend the TTL of an expired key, and replicas must be sent its deletion.
+        keys.suspend_expiry(position.is_some());
         let Some(Folder {
             dump,
             layout,
@@ -98,9 +98,9 @@ impl Core {
             Loader::new(keys, self, host).dump(&dump)?;
         }
         keys.suspend_expiry(false);
-        place
+        position
             .into_iter()
-            .for_each(|place| self.enter_stream(keys, place));
+            .for_each(|position| self.enter_stream(keys, position));
         let count: usize = keys.indexes().map(|db| keys.database(db).len()).sum();
         tracing::info!(
             "loaded {count} keys in {:.3?}; files are written with {}",

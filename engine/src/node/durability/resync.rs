@@ -1,9 +1,9 @@
-//! What replication needs of the files: a primary's snapshot in place of the data, and a replication position that outlasts a restart.
+//! What replication needs of the files: a primary's snapshot in position of the data, and a replication position that outlasts a restart.
 
 use std::path::PathBuf;
 
 use mortise_persistence::aof::Manifest;
-use mortise_persistence::place::Place;
+use mortise_persistence::position::Position;
 use mortise_persistence::source::ByteSource;
 use mortise_persistence::{Damage, rdb};
 use mortise_store::Keyspace;
@@ -43,7 +43,7 @@ impl Core {
             self.cancel_snapshot(keys);
             self.end_stream(keys);
             self.drop_all_replicas("the data is being replaced");
-            // The AOF's files stay in force until a rewrite has put the new data in their place.
+            // The AOF's files stay in force until a rewrite has put the new data in their position.
             self.close_aof(keys);
             self.clear(keys, self.config.replication.flushes_lazily);
             keys.suspend_expiry(true);
@@ -95,9 +95,11 @@ impl Core {
     /// Saves the replication position of the data, all of which is in its files.
     pub(super) fn save_position(&mut self) {
         self.gather_effects();
-        if let (Some(place), Some(folder)) = (self.replication.place(), &self.durability.folder)
+        if let (Some(position), Some(folder)) =
+            (self.replication.position(), &self.durability.folder)
             && let Some(files) = self.data_files()
-            && let Err(cause) = place.leave(&*self.durability.disk, &folder.for_position(), &files)
+            && let Err(cause) =
+                position.save(&*self.durability.disk, &folder.for_position(), &files)
         {
             tracing::warn!(
                 "the next start needs a full sync, since its replication position cannot be saved: {cause}"
@@ -106,9 +108,9 @@ impl Core {
     }
 
     /// The replication position of the data that is about to be loaded. It is told only once, since the data will move on.
-    pub(super) fn load_position(&self) -> Option<Place> {
+    pub(super) fn load_position(&self) -> Option<Position> {
         let path = self.durability.folder.as_ref()?.for_position();
-        Place::take(
+        Position::take(
             &*self.durability.disk,
             &path,
             &self.data_files().unwrap_or_default(),

@@ -154,7 +154,8 @@ impl Defrag {
         }
         if let Some(defrag_pass) = &mut self.defrag_pass {
             let (mut slice, passed, mut is_left) = (Slice::begin(clock), defrag_pass.passed, true);
-            allocator.packing(&mut || is_left = slice.work(|| keys.renew(defrag_pass)));
+            allocator
+                .packing(&mut || is_left = slice.work(|| keys.continue_defrag_pass(defrag_pass)));
             // So it ends before writes have caused as much fragmentation as it started for.
             self.ahead = self
                 .ahead
@@ -226,17 +227,17 @@ impl Defrag {
         if self.is_defragmenting() {
             return;
         }
-        let (gaps, share) = (
+        let (fragmentation, share) = (
             usage.active.saturating_sub(usage.allocated),
             settings.fragmentation_share(),
         );
         self.pinned = self
             .written
             .take()
-            .map_or(self.pinned.min(gaps), |written| {
-                gaps.saturating_sub(written)
+            .map_or(self.pinned.min(fragmentation), |written| {
+                fragmentation.saturating_sub(written)
             });
-        if settings.compacts && gaps > self.pinned + TRIFLE + keys.memory() / share {
+        if settings.compacts && fragmentation > self.pinned + TRIFLE + keys.memory() / share {
             let tight = usage
                 .classes
                 .iter()

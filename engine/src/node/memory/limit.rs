@@ -2,7 +2,7 @@
 //!
 //! Before a command, keys are evicted until memory is back under the *ceiling*, which is usually the limit. A round of
 //! commands has an allowance of such work. When that does not suffice, as after a huge write or when the limit has been
-//! halved, the excess becomes a backlog: the ceiling rises above it, and comes down as upkeep pays it off. Commands
+//! halved, the excess becomes a backlog: the ceiling rises above it, and comes down as upkeep evicts it. Commands
 //! then make room only for themselves. There is one backlog at a time, so a writer that outruns eviction must wait for
 //! a later round, and the limit holds. Readers never wait.
 //!
@@ -73,9 +73,9 @@ impl Core {
         let before = self.excess(keys);
         let is_left =
             (0..attempts).all(|_| self.excess(keys) > 0 && keys.evict() != Attempt::NoneEvictable);
-        let paid = before.saturating_sub(self.excess(keys));
+        let freed = before.saturating_sub(self.excess(keys));
         self.limit.backlog = if is_left {
-            self.limit.backlog.saturating_sub(paid)
+            self.limit.backlog.saturating_sub(freed)
         } else {
             0
         };

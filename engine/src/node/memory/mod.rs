@@ -47,7 +47,7 @@ impl Core {
     /// Takes constant time.
     #[inline]
     pub(crate) fn memory(&self, keys: &Keyspace) -> Account {
-        let followers = self.watches.memory()
+        let observers = self.watches.memory()
             + self.tracker.memory()
             + self.channels.memory()
             + self.blocked.memory()
@@ -61,7 +61,7 @@ impl Core {
                 .front_bytes
                 .saturating_sub(self.replication.connection_bytes)
                 + self.sessions.memory()
-                + followers,
+                + observers,
             client_reserve: self.limit.client_reserve,
             in_transit: 0,
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mortise_persistence::place::Place;
+use mortise_persistence::position::Position;
 use mortise_persistence::source::ByteSource;
 use mortise_store::Keyspace;
 
@@ -14,7 +14,11 @@ use crate::replication::download::{Download, End, ScratchFile};
 use crate::replication::link::{Channel, Fault};
 
 impl Core {
-    pub(super) fn start_download(&self, keys: &Keyspace, place: Place) -> Result<Download, Fault> {
+    pub(super) fn start_download(
+        &self,
+        keys: &Keyspace,
+        position: Position,
+    ) -> Result<Download, Fault> {
         let is_diskless = match self.config.replication.diskless_load {
             DisklessLoad::Disabled => false,
             DisklessLoad::OnEmptyDb => keys.occupied().all(|(_, database)| database.len() == 0),
@@ -26,7 +30,7 @@ impl Core {
             Some(self.create_scratch_file()?)
         };
         Ok(Download {
-            place,
+            position,
             scratch,
             memory: Vec::new(),
             written: 0,
@@ -90,9 +94,9 @@ impl Core {
         match outcome {
             Ok(Some(db)) => self.enter_stream(
                 keys,
-                Place {
+                Position {
                     db,
-                    ..download.place.clone()
+                    ..download.position.clone()
                 },
             ),
             Ok(None) => return Err(Fault::Passing("the server is shutting down".into())),

@@ -84,17 +84,17 @@ impl Core {
                 .map(|connection| connection.load)
                 .unwrap_or_default();
             replication.connection_bytes += load.memory;
-            replica.settle(durability.snapshots.settled(), false);
+            replica.set_final_len(durability.snapshots.final_len(), false);
             let unsent =
                 load.unsent + sessions[id].outbox.len() + sessions[id].pending_replies.len();
-            let owed = replica.place().map_or(0, |place| {
-                (replication.backlog.end() - place) as usize + unsent
+            let backlog_bytes = replica.position().map_or(0, |position| {
+                (replication.backlog.end() - position) as usize + unsent
             });
             // A snapshot that is on its way is no sign of a slow replica.
             let behind = if was_online {
-                owed
+                backlog_bytes
             } else {
-                owed.saturating_sub(unsent)
+                backlog_bytes.saturating_sub(unsent)
             };
             if replica.is_over(limit, behind.saturating_sub(WINDOW), now) {
                 sessions.overflows += 1;

@@ -20,7 +20,7 @@ impl Core {
         self.pause.is_held =
             self.replication.failover.is_some() || self.replication.pending_shutdown.is_some();
         self.replication.wants_acknowledgements |= self.pause.is_held;
-        self.apply_pause(keys);
+        self.apply_pause_and_role(keys);
     }
 
     pub(crate) fn start_failover(&mut self, keys: &mut Keyspace, failover: Failover) {
@@ -94,7 +94,7 @@ impl Core {
         };
         for id in pending_shutdown.callers {
             if self.sessions.get(id).is_some() {
-                self.release(id, Some(&PendingShutdown::FAILED));
+                self.unblock(id, Some(&PendingShutdown::FAILED));
             }
         }
         self.hold_writes(keys);

@@ -8,7 +8,7 @@ mod link;
 mod replicas;
 mod roles;
 
-use mortise_persistence::place::Place;
+use mortise_persistence::position::Position;
 use mortise_store::Keyspace;
 
 use crate::node::Core;
@@ -54,12 +54,12 @@ impl Core {
     }
 
     /// Is called when the data has been loaded, and is at this replication position.
-    pub(crate) fn enter_stream(&mut self, keys: &mut Keyspace, place: Place) {
+    pub(crate) fn enter_stream(&mut self, keys: &mut Keyspace, position: Position) {
         let replication = &mut self.replication;
-        (replication.id, replication.former, replication.has_backlog) = (place.id, None, true);
+        (replication.id, replication.former, replication.has_backlog) = (position.id, None, true);
         (replication.backlog, replication.last_needed) =
-            (Backlog::starting_at(place.offset), keys.now());
-        replication.db = keys.index(place.db).unwrap_or_default();
+            (Backlog::starting_at(position.offset), keys.now());
+        replication.db = keys.index(position.db).unwrap_or_default();
         replication.first_offset_for_peers = 0;
         if replication.writes_stream() {
             self.fork_stream(keys);

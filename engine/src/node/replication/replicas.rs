@@ -111,7 +111,7 @@ impl Core {
                 .replication
                 .replicas
                 .iter_mut()
-                .for_each(|replica| replica.settle(len, true)),
+                .for_each(|replica| replica.set_final_len(len, true)),
             Err(cause) => self.drop_replicas(
                 Replica::shares_snapshot,
                 &format!("its snapshot has failed: {cause}"),

@@ -42,7 +42,7 @@ impl Core {
         }
         self.limit.reset();
         self.count_replicas(keys.now());
-        self.apply_pause(keys);
+        self.apply_pause_and_role(keys);
     }
 
     /// Nothing that a primary's clients wait for will come about here.
@@ -54,7 +54,7 @@ impl Core {
             .collect::<Vec<_>>()
         {
             self.sessions[id].last_effect = 0;
-            if self.release(id, Some(&UNBLOCKED)) {
+            if self.unblock(id, Some(&UNBLOCKED)) {
                 self.disconnect(id, Some(id));
             }
         }

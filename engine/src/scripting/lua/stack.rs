@@ -16,8 +16,8 @@ impl Slot {
     pub(crate) const REGISTRY: Self = Self(ffi::LUA_REGISTRYINDEX);
 
     /// The index of an argument, from 1.
-    pub(crate) fn argument(place: usize) -> Self {
-        Self(place as c_int)
+    pub(crate) fn argument(position: usize) -> Self {
+        Self(position as c_int)
     }
 }
 
@@ -117,20 +117,20 @@ impl<'a> Stack<'a> {
     }
 
     /// The argument at `index`, from 1, or nil if there are fewer.
-    pub(crate) fn argument(&self, place: usize) -> Val<'a> {
+    pub(crate) fn argument(&self, position: usize) -> Val<'a> {
         // SAFETY: an argument that is a string stays until the call ends.
-        if (1..=self.arguments()).contains(&place) {
-            unsafe { self.read(place as c_int) }
+        if (1..=self.arguments()).contains(&position) {
+            unsafe { self.read(position as c_int) }
         } else {
             Val::Nil
         }
     }
 
     /// The argument at `index`, if it is a string or a number, which becomes one.
-    pub(crate) fn argument_as_text(&self, place: usize) -> Option<&'a [u8]> {
+    pub(crate) fn argument_as_text(&self, position: usize) -> Option<&'a [u8]> {
         // SAFETY: it is an argument, so the string stays until the call ends.
-        matches!(self.argument(place), Val::String(_) | Val::Number(_))
-            .then(|| unsafe { self.bytes(place as c_int) })
+        matches!(self.argument(position), Val::String(_) | Val::Number(_))
+            .then(|| unsafe { self.bytes(position as c_int) })
     }
 
     /// The number at `slot`, or the one that a string there spells.
@@ -219,11 +219,11 @@ impl<'a> Stack<'a> {
     }
 
     /// Pops a value into the place of an argument that is a table.
-    pub(crate) fn replace_table_argument(&mut self, place: usize) {
+    pub(crate) fn replace_table_argument(&mut self, position: usize) {
         self.check_spare(1);
-        assert!(self.argument(place) == Val::Table);
+        assert!(self.argument(position) == Val::Table);
         // SAFETY: nothing borrows from a table.
-        unsafe { ffi::lua_replace(self.raw, place as c_int) }
+        unsafe { ffi::lua_replace(self.raw, position as c_int) }
     }
 
     pub(crate) fn pop(&mut self, count: usize) {
@@ -258,10 +258,10 @@ impl<'a> Stack<'a> {
     }
 
     /// Pushes an element of a table.
-    pub(crate) fn element(&self, table: Slot, place: i32) -> Result<Slot, Raise> {
+    pub(crate) fn element(&self, table: Slot, position: i32) -> Result<Slot, Raise> {
         self.make_room(0)?;
         // SAFETY: it is a table, and there is room.
-        unsafe { ffi::lua_rawgeti_(self.raw, self.table(table), place) };
+        unsafe { ffi::lua_rawgeti_(self.raw, self.table(table), position) };
         Ok(self.top())
     }
 
@@ -309,10 +309,10 @@ impl<'a> Stack<'a> {
     }
 
     /// Pops a value into an element of a table.
-    pub(crate) fn set_element(&mut self, table: Slot, place: usize) {
+    pub(crate) fn set_element(&mut self, table: Slot, position: usize) {
         self.check_spare(1);
         // SAFETY: as in `set`.
-        unsafe { ffi::lua_rawseti_(self.raw, self.table(table), place as c_int) }
+        unsafe { ffi::lua_rawseti_(self.raw, self.table(table), position as c_int) }
     }
 
     /// Pushes a value's metatable, if it has one.

@@ -176,7 +176,7 @@ impl Timing {
         }
     }
 
-    pub(crate) fn follow(&mut self, settings: &Settings) {
+    pub(crate) fn configure(&mut self, settings: &Settings) {
         let slow = u64::try_from(settings.slow_micros)
             .map_or(u64::MAX, |micros| micros.saturating_mul(1000));
         let spike = Some(settings.spike_millis).filter(|&millis| millis > 0);

@@ -62,7 +62,7 @@ pub(super) struct Adaptive {
     now: Mark,
     /// Work since that tick began, in hits.
     work: usize,
-    /// Work that no census has accounted for yet.
+    /// Work that no sample has accounted for yet.
     unsurveyed: usize,
     /// Evictable keys. A flush leaves it too high, and the clock slow, until the next `tidy` or `victim`.
     keys: usize,
@@ -75,7 +75,7 @@ struct Model {
     classes: Vec<Class>,
     /// Direct-mapped. A newer ghost replaces an older one.
     ghosts: Vec<Mark>,
-    /// The ghost that the census looked at last.
+    /// The ghost that sampling looked at last.
     cursor: usize,
     /// Surveyed ticks, modulo `CLASSES`. Each of them refits one class.
     surveyed: f32,
@@ -190,7 +190,7 @@ impl Model {
         ))
     }
 
-    /// The ghosts' part of a census that stands for `ticks`, and the refit that is due after it.
+    /// The ghosts' part of a sample that stands for `ticks`, and the refit that is due after it.
     fn survey(&mut self, now: Mark, ticks: f32) {
         let share = ticks * self.ghosts.len() as f32 / 4.0;
         for _ in 0..4 {
@@ -219,7 +219,7 @@ impl Adaptive {
         (self.keys * INSERTION / TICKS_PER_TURNOVER).max(INSERTION)
     }
 
-    /// How far the census may fall behind. Then learning waits for evictions, so reuses and waiting stay comparable.
+    /// How far sampling may fall behind. Then learning waits for evictions, so reuses and waiting stay comparable.
     fn backlog(&self) -> usize {
         4 * self.period() + 64 * INSERTION
     }
@@ -302,7 +302,7 @@ impl Evictor for Adaptive {
         let (now, period, draws) = (self.now, self.period(), 3 * env.samples() + 1);
         self.model.fit(keys);
 
-        // The draws double as a census, at most 64 times a tick. Taking the backlog by eighths evens out bursts.
+        // The eviction samples also estimate how long keys have waited, at most 64 times a tick. Taking the backlog by eighths evens out bursts.
         let mut share = 0.0;
         if self.unsurveyed >= period / 8 && !self.model.classes.is_empty() {
             let work = self.unsurveyed.div_ceil(8);

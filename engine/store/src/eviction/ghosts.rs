@@ -1,7 +1,7 @@
 //! The keys that were evicted last, in two bytes each.
 //!
 //! A key's fingerprint picks a word of four 16-bit tags, and a new tag shifts the word's oldest out. So a ghost lasts
-//! about as long as it would in one queue of the same size, and about one stranger in 16,000 passes for one.
+//! about as long as it would in one queue of the same size, and about one unknown key in 16,000 passes for one.
 
 use mortise_encodings::allocation_size;
 

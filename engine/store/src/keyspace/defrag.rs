@@ -116,7 +116,7 @@ impl Keyspace {
     }
 
     /// Allocates some values anew. Returns false when all have had their turn.
-    pub fn renew(&mut self, defrag_pass: &mut DefragPass) -> bool {
+    pub fn continue_defrag_pass(&mut self, defrag_pass: &mut DefragPass) -> bool {
         let mut work = 0;
         let is_loose = |bytes: usize| defrag_pass.tight_sizes.binary_search(&bytes).is_err();
         while work < STEP {

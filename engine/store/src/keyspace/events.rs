@@ -118,7 +118,7 @@ pub struct EventQueue {
 impl EventQueue {
     /// Sets the classes of events that observers want.
     #[inline]
-    pub fn follow(&mut self, classes: Class) {
+    pub fn set_classes(&mut self, classes: Class) {
         self.followed = classes;
     }
 
@@ -128,7 +128,7 @@ impl EventQueue {
     }
 
     #[inline]
-    pub(super) fn follows(&self, classes: Class) -> bool {
+    pub(super) fn records(&self, classes: Class) -> bool {
         self.followed.intersects(classes) && !self.is_muted
     }
 
@@ -146,7 +146,7 @@ impl EventQueue {
         event: Event,
         fields: impl IntoIterator<Item: AsRef<[u8]>>,
     ) {
-        if self.follows(event.class) {
+        if self.records(event.class) {
             let first = self.names.len();
             self.add_name(key);
             fields

@@ -1,8 +1,8 @@
-//! Logical expiry: a read hides what has expired, and does not remove it.
+//! Expiry on a replica, or logical expiry: a read hides what has expired, and does not remove it.
 //!
-//! A replica needs this, since its primary may yet extend the TTL, and so does a primary during a pause. An expired key is
-//! not found. A hash's expired fields are hidden by [`LiveHash`], which any server needs for a large hash: a lookup removes
-//! only a few of them.
+//! A replica needs this, since its primary may yet extend the TTL, and so does a primary during `CLIENT PAUSE`. An expired
+//! key is not found. A hash's expired fields are hidden by [`LiveHash`]. Primaries use that too, since a lookup removes
+//! only a few of a large hash's expired fields.
 
 use mortise_encodings::hash::Hash;
 
@@ -34,7 +34,7 @@ impl Keyspace {
         self.writes.keeps_expired_keys = keeps;
     }
 
-    /// Whether nothing may go by itself: keys neither expire nor are evicted.
+    /// Whether expiry and eviction are suspended.
     #[inline]
     pub fn keeps_expired_keys(&self) -> bool {
         self.writes.keeps_expired_keys
@@ -64,7 +64,7 @@ impl Keyspace {
             .and_then(TimedHash::of)
             .map(|timed| timed.next_expiry_from(self.expired_before()));
         entry
-            .deadline()
+            .expires_at()
             .into_iter()
             .chain(of_fields)
             .min()

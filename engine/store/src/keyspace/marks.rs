@@ -73,7 +73,7 @@ impl Marks {
 
     #[inline]
     pub(super) fn created(&mut self, entry: &mut EntryMut<'_>, past: Option<Usage>) {
-        let mark = self.first_mark(entry.id(), past, entry.get().deadline().is_some());
+        let mark = self.first_mark(entry.id(), past, entry.get().expires_at().is_some());
         entry.update_mark(|_| mark);
     }
 
@@ -103,7 +103,7 @@ impl Marks {
     pub(super) fn retiming(&mut self, entry: &mut EntryMut<'_>, has_expiry: bool) {
         let id = entry.id();
         match (
-            self.covers(entry.get().deadline().is_some()),
+            self.covers(entry.get().expires_at().is_some()),
             self.covers(has_expiry),
         ) {
             (false, true) => entry.update_mark(|mark| self.admit(id, mark)),
@@ -114,7 +114,7 @@ impl Marks {
 
     #[inline]
     pub(super) fn removing(&mut self, entry: &EntryMut<'_>, cause: Removal) {
-        if self.covers(entry.get().deadline().is_some())
+        if self.covers(entry.get().expires_at().is_some())
             && !entry.database().has_foreign_mark(entry.get())
         {
             self.evictor.removed(entry.id(), entry.get().mark(), cause);
@@ -132,7 +132,7 @@ impl Marks {
     #[cold]
     pub(super) fn adopt(&mut self, mut entry: EntryMut<'_>) {
         let past = self.reader.usage(entry.database(), entry.get());
-        let mark = self.first_mark(entry.id(), Some(past), entry.get().deadline().is_some());
+        let mark = self.first_mark(entry.id(), Some(past), entry.get().expires_at().is_some());
         entry.adopt_mark(mark);
     }
 

@@ -285,7 +285,7 @@ impl Keyspace {
 
     /// What the evictor knows of a key, which stays even if it has expired.
     #[inline]
-    pub fn usage_in_place(&self, key: &[u8]) -> Option<Usage> {
+    pub fn peek_usage(&self, key: &[u8]) -> Option<Usage> {
         let database = self.database(self.selected);
         database
             .entry_named(key)

@@ -42,7 +42,7 @@ fn label<'a>(database: &Database, entry: Entry<'a>, marks: &Reader) -> Label<&'a
     Label {
         db: database.unsaved.db,
         key: entry.key(),
-        deadline: entry.deadline(),
+        expires_at: entry.expires_at(),
         usage,
     }
 }
@@ -78,7 +78,7 @@ impl Saving {
         let label = Label {
             db: owned.db,
             key: &*owned.key,
-            deadline: owned.deadline,
+            expires_at: owned.expires_at,
             usage: owned.usage,
         };
         let shared = entry.edit(|object| {

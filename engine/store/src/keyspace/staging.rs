@@ -33,7 +33,7 @@ impl Keyspace {
     #[inline]
     fn stage_content(&mut self, label: &Label<impl AsRef<[u8]>>, content: Content<'_>) {
         if label
-            .deadline
+            .expires_at
             .is_none_or(|expires_at| !expires_at.has_passed(self.writes.expired_before))
         {
             let (key, database) = (label.key.as_ref(), &mut self.databases[label.db]);
@@ -41,9 +41,9 @@ impl Keyspace {
             let mark = self.writes.marks.first_mark(
                 database.key_id(hash),
                 label.usage,
-                label.deadline.is_some(),
+                label.expires_at.is_some(),
             );
-            database.stage(key, hash, content, label.deadline, mark);
+            database.stage(key, hash, content, label.expires_at, mark);
         }
     }
 }

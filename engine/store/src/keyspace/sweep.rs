@@ -50,7 +50,7 @@ impl Sweep {
                 let mut lookup = database.lookup_expired(hash, writes.expired_before);
                 let has_fields = lookup
                     .get()
-                    .is_some_and(|entry| !entry.is_due(writes.expired_before));
+                    .is_some_and(|entry| !entry.has_expired(writes.expired_before));
                 keys += if has_fields { KEYS_PER_STEP / 4 } else { 1 };
                 write_path::expire(&mut lookup, writes, db);
                 self.must_repeat |= lookup.exists();

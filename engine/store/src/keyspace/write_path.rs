@@ -102,8 +102,8 @@ impl<'a> Key<'a> {
 
     /// The key's expiry time, if it has one.
     #[inline]
-    pub fn deadline(&self) -> Option<UnixMillis> {
-        self.entry()?.deadline()
+    pub fn expires_at(&self) -> Option<UnixMillis> {
+        self.entry()?.expires_at()
     }
 
     /// The key's string, or `WRONGTYPE`.
@@ -153,7 +153,7 @@ impl<'a> Key<'a> {
                     &self.string()?.map(Str::to_bytes).unwrap_or_default(),
                     encodings,
                 );
-                self.store(Content::Object(Object::Text(text)), self.deadline());
+                self.store(Content::Object(Object::Text(text)), self.expires_at());
             }
         }
         match self.object_mut() {
@@ -166,7 +166,7 @@ impl<'a> Key<'a> {
     pub fn time_fields(&mut self, encodings: &Encodings) -> Result<&mut TimedHash, Error> {
         if let Some(Object::Hash(hash)) = self.object_mut() {
             let timed = TimedHash::new(std::mem::replace(hash, Hash::new(0, encodings)), encodings);
-            self.store(Content::Object(timed.into()), self.deadline());
+            self.store(Content::Object(timed.into()), self.expires_at());
         }
         self.get_mut()?.ok_or(Error::WrongType)
     }
@@ -202,7 +202,7 @@ impl<'a> Key<'a> {
         }
     }
 
-    /// Makes the key this string, whatever it was. To keep its expiry time, pass [`deadline`](Self::deadline).
+    /// Makes the key this string, whatever it was. To keep its expiry time, pass [`expires_at`](Self::expires_at).
     #[inline]
     pub fn set_string(&mut self, bytes: &[u8], expires_at: Option<UnixMillis>) {
         self.store(Content::string(bytes), expires_at);
@@ -323,7 +323,7 @@ impl<'a> Key<'a> {
         if self
             .writes
             .events
-            .follows(Class::OVERWRITTEN | Class::TYPE_CHANGED)
+            .records(Class::OVERWRITTEN | Class::TYPE_CHANGED)
             && let Some(old) = self.value().map(Stored::type_name)
         {
             self.writes
@@ -476,11 +476,11 @@ pub(super) fn expire(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbI
         saving.before_change(&mut entry);
     }
     let mut event = Event::EXPIRED;
-    if entry.get().is_due(writes.expired_before) {
+    if entry.get().has_expired(writes.expired_before) {
         writes.counters.expired += 1;
     } else if let Some(timed) = entry.get().object().and_then(TimedHash::of)
         && timed.hash.len() > FIELDS_PER_STEP
-        && !writes.events.follows(Class::FIELD_NAMES)
+        && !writes.events.records(Class::FIELD_NAMES)
         && timed.is_all_expired(writes.expired_before)
     {
         // No observer needs the fields' names, so the hash is removed as a whole.
@@ -516,7 +516,7 @@ pub(super) fn evict(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbIn
     let Some(mut entry) = lookup.get_mut() else {
         return;
     };
-    if entry.get().is_due(writes.expired_before) {
+    if entry.get().has_expired(writes.expired_before) {
         expire(lookup, writes, db);
         return;
     }

@@ -257,7 +257,7 @@ impl<'a> Entry<'a> {
 
     /// The key's expiry time, if it has one.
     #[inline]
-    pub fn deadline(self) -> Option<UnixMillis> {
+    pub fn expires_at(self) -> Option<UnixMillis> {
         // SAFETY: `HAS_EXPIRY` is set only if an expiry time was written at that offset.
         (self.header().flags & HAS_EXPIRY != 0)
             .then(|| unsafe { self.read(self.shape().expires_at) })
@@ -267,7 +267,7 @@ impl<'a> Entry<'a> {
     #[inline]
     pub(crate) fn next_expiry(self) -> Option<UnixMillis> {
         match (
-            self.deadline(),
+            self.expires_at(),
             self.object().and_then(Object::field_expiry),
         ) {
             (Some(own), Some(field)) => Some(own.min(field)),
@@ -277,15 +277,15 @@ impl<'a> Entry<'a> {
 
     /// Whether its expiry time has passed.
     #[inline]
-    pub fn is_due(self, now: UnixMillis) -> bool {
-        self.deadline()
+    pub fn has_expired(self, now: UnixMillis) -> bool {
+        self.expires_at()
             .is_some_and(|expires_at| expires_at.has_passed(now))
     }
 
     /// Whether its TTL has passed, or that of every field of its hash.
     #[inline]
     pub fn is_gone(self, now: UnixMillis) -> bool {
-        self.is_due(now)
+        self.has_expired(now)
             || self
                 .object()
                 .and_then(TimedHash::of)

@@ -313,7 +313,7 @@ impl<'a> Sampler<'a> {
             let (database, scope) = (&self.databases[db], self.scope);
             let found = database.find_hash(id.hash)?;
             self.last_found = scope
-                .covers(database.entry(found).deadline().is_some())
+                .covers(database.entry(found).expires_at().is_some())
                 .then_some((id, db, found));
         }
         self.last_found.map(|(_, db, found)| (db, found))
@@ -380,7 +380,7 @@ impl Sample<'_> {
     pub fn deadline(&self) -> Option<i64> {
         self.database
             .entry_at(self.slot)
-            .deadline()
+            .expires_at()
             .map(|expires_at| expires_at.0)
     }
 }

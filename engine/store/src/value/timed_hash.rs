@@ -113,7 +113,7 @@ impl TimedHash {
     }
 
     #[inline]
-    pub fn deadline(&self, field: &[u8]) -> Option<UnixMillis> {
+    pub fn expires_at(&self, field: &[u8]) -> Option<UnixMillis> {
         self.expiries()
             .score(field)
             .map(|score| UnixMillis(score as i64))
@@ -153,7 +153,7 @@ impl TimedHash {
 
     #[inline]
     pub fn is_expired(&self, field: &[u8], now: UnixMillis) -> bool {
-        self.deadline(field)
+        self.expires_at(field)
             .is_some_and(|expires_at| expires_at.has_passed(now))
     }
 

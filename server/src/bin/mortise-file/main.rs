@@ -30,7 +30,7 @@ enum Action {
         output: PathBuf,
         #[arg(long, default_value = "rdb", value_parser = ["rdb", "image"])]
         format: String,
-        /// Whose form the deadlines of hash fields take in an RDB.
+        /// Whose form the expiry times of hash fields take in an RDB.
         #[arg(long, default_value = "redis", value_parser = ["redis", "valkey"])]
         dialect: String,
     },

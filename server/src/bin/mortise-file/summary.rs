@@ -86,10 +86,7 @@ pub(crate) fn describe(engine: &mut Engine) -> Outcome<String> {
         .filter_map(|line| line.strip_prefix("db")?.split_once(':'))
     {
         if let [_, keys, _, volatile, ..] = counts.split(['=', ',']).collect::<Vec<_>>()[..] {
-            writeln!(
-                report,
-                "database {db}: {keys} keys, {volatile} with a deadline"
-            )?;
+            writeln!(report, "database {db}: {keys} keys, {volatile} with a TTL")?;
         }
     }
     for (

@@ -32,7 +32,7 @@ pub(crate) struct Buffers {
 
 impl Buffers {
     pub(super) fn receive(&mut self, bytes: &[u8]) {
-        if self.fault.is_none_or(ProtocolError::is_for_strangers) {
+        if self.fault.is_none_or(ProtocolError::applies_before_auth) {
             self.input.extend_from_slice(bytes);
             self.is_unparsed = true;
         }
@@ -54,7 +54,7 @@ impl Buffers {
     /// Parses what has arrived. Returns whether there is a whole command to run.
     pub(super) fn parse(&mut self, max_bulk_len: usize, is_unauthenticated: bool) -> bool {
         if self.is_unparsed {
-            self.requests.set_stranger(is_unauthenticated);
+            self.requests.set_unauthenticated(is_unauthenticated);
             self.fault = self
                 .requests
                 .parse(&mut self.input[self.start..], max_bulk_len)
@@ -72,7 +72,7 @@ impl Buffers {
     pub(super) fn on_authenticated(&mut self) {
         self.is_unparsed |= self
             .fault
-            .take_if(|fault| fault.is_for_strangers())
+            .take_if(|fault| fault.applies_before_auth())
             .is_some();
     }
 

@@ -196,7 +196,7 @@ impl Connection {
 
     /// When it will have been over the soft limit for too long.
     pub(super) fn soft_limit_timeout(&self) -> Option<Instant> {
-        self.slow_since?.checked_add(self.output_limit.patience)
+        self.slow_since?.checked_add(self.output_limit.soft_timeout)
     }
 
     /// Whether its input is over the query buffer limit. Complete commands that only wait for the

@@ -166,7 +166,7 @@ impl SessionStatus {
         Self {
             state,
             output_limit: engine.output_limit(session),
-            is_unauthenticated: engine.is_stranger(session),
+            is_unauthenticated: engine.is_unauthenticated(session),
         }
     }
 }

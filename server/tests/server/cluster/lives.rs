@@ -56,14 +56,14 @@ impl Cluster {
         println!("{name}: {}", lines.next().unwrap().unwrap());
     }
 
-    /// The places of each primary and its replica.
+    /// The indexes of each primary and its replica.
     fn pairs(&mut self) -> Vec<(usize, usize)> {
         let primaries: Vec<_> = self.0.iter_mut().map(|member| member.primary()).collect();
-        let place_of = |id| self.0.iter().position(|member| member.id == id).unwrap();
+        let index_of = |id| self.0.iter().position(|member| member.id == id).unwrap();
         primaries
             .into_iter()
             .zip(0..)
-            .filter_map(|(primary, replica)| Some((place_of(primary?), replica)))
+            .filter_map(|(primary, replica)| Some((index_of(primary?), replica)))
             .collect()
     }
 

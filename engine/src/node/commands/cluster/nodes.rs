@@ -80,7 +80,7 @@ pub(super) fn replicate(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
                 "ERR To set a master the node must be empty and without assigned slots.",
             ));
         }
-        machine.follow(primary);
+        machine.replicate(primary);
         Ok(())
     })?;
     // A replica that has stopped starts again, also with the same primary.

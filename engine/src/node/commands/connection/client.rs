@@ -86,7 +86,7 @@ fn unblock(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let error = is_error.then_some(Error::new("UNBLOCKED client unblocked via CLIENT UNBLOCK"));
     let session = cx.core.sessions.numbered(parse::int(args[0])?);
     cx.reply
-        .flag(session.is_some_and(|id| cx.core.release(id, error.as_ref())));
+        .flag(session.is_some_and(|id| cx.core.unblock(id, error.as_ref())));
     Ok(())
 }
 
@@ -102,7 +102,7 @@ fn pause(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         cx.core
             .pause
             .extend(parse::timeout_millis(millis, cx.keys.now())?, is_for_all);
-        cx.core.apply_pause(cx.keys);
+        cx.core.apply_pause_and_role(cx.keys);
     }
     cx.reply.ok();
     Ok(())

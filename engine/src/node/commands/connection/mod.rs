@@ -90,7 +90,7 @@ fn hello(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     user.map_or(Ok(()), |credentials| {
         cx.log_in(credentials[0], credentials[1])
     })?;
-    if cx.session().is_stranger() {
+    if cx.session().is_unauthenticated() {
         return Err(Error::new(
             "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> \
              <pass> option can be used to authenticate the client and select the RESP protocol version at the same time",

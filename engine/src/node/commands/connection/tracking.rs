@@ -140,7 +140,7 @@ pub(super) fn caching(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-/// The number of the session that is told in this one's place: 0 for none, and -1 when it is not tracking.
+/// The number of the session that is told instead of this one: 0 for none, and -1 when it is not tracking.
 pub(super) fn redirect_number(tracking: Option<&Tracking>) -> i64 {
     tracking.map_or(-1, |tracking| {
         tracking.redirect.map_or(0, |id| id.number() as i64)

@@ -130,7 +130,7 @@ pub(super) fn debug(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn object(cx: &mut Context<'_>, name: &[u8]) -> Outcome {
-    let usage = cx.keys.usage_in_place(name);
+    let usage = cx.keys.peek_usage(name);
     let database = cx.keys.database(cx.keys.selected());
     let entry = database.entry_named(name).ok_or(Error::NO_SUCH_KEY)?;
     let structure = match entry.value() {

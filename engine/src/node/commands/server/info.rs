@@ -156,7 +156,7 @@ fn persistence(cx: &mut Context<'_>, report: &mut Report) {
     let (
         Durability {
             snapshots,
-            aof: log,
+            aof,
             loading,
             ..
         },
@@ -189,7 +189,7 @@ fn persistence(cx: &mut Context<'_>, report: &mut Report) {
     );
     report.field(
         "aof_rewrite_scheduled",
-        u8::from(rewrite.is_wanted || is_aof_on && log.is_missing()),
+        u8::from(rewrite.is_wanted || is_aof_on && aof.is_missing()),
     );
     report.field(
         "aof_last_rewrite_time_sec",
@@ -201,11 +201,11 @@ fn persistence(cx: &mut Context<'_>, report: &mut Report) {
     );
     report.field("aof_last_bgrewrite_status", status(&rewrite.failure));
     report.field("aof_rewrites", rewrite.attempts);
-    report.field("aof_last_write_status", status(&log.failure));
+    report.field("aof_last_write_status", status(&aof.failure));
     if is_aof_on {
-        report.field("aof_current_size", log.size);
-        report.field("aof_base_size", log.base_size);
-        report.field("aof_buffer_length", log.unwritten());
+        report.field("aof_current_size", aof.size);
+        report.field("aof_base_size", aof.base_size);
+        report.field("aof_buffer_length", aof.unwritten());
     }
     if let Some(Loading {
         started,

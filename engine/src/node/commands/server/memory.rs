@@ -231,8 +231,8 @@ fn examine(db: DbIndex, database: &Database) -> Vec<String> {
             seen += 1;
             big.extend(Some(entry).filter(|entry| entry.memory() >= BIG));
             entry
-                .deadline()
-                .inspect(|deadline| *seconds.entry(deadline.0 / 1000).or_default() += 1);
+                .expires_at()
+                .inspect(|expires_at| *seconds.entry(expires_at.0 / 1000).or_default() += 1);
         });
         if cursor == Cursor::START {
             break;

@@ -9,7 +9,7 @@ const NO_SUCH_REPLICA: Error = Error::new("ERR FAILOVER target HOST and PORT is 
 
 /// `PSYNC` names the first byte that it wants, counting from 1.
 pub(super) fn sync(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let (place, takes_over) = match args {
+    let (position, takes_over) = match args {
         [] => (None, false),
         [id, offset, rest @ ..] => {
             let mut options = Options::new(rest);
@@ -45,7 +45,7 @@ pub(super) fn sync(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if cx.core.durability.folder.is_none() {
         return Err(format!("ERR {}", OpenError::NoFolder).into());
     }
-    cx.core.attach_replica(cx.keys, cx.id, place);
+    cx.core.attach_replica(cx.keys, cx.id, position);
     Ok(())
 }
 
@@ -56,7 +56,7 @@ pub(super) fn replconf(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut capabilities = cx.session().capabilities.clone().unwrap_or_default();
     for [option, value] in pairs {
         match &*Keyword::of(option) {
-            // These two have no reply, and so no place in a transaction's.
+            // These two have no reply, so cannot be in a transaction.
             b"ack" | b"getack" if cx.source.is_nested() => return Err(Error::NOT_IN_TRANSACTION),
             b"ack" => {
                 let synced = pairs

@@ -28,7 +28,7 @@ const SUBCOMMANDS: &[Command] = commands! { "cluster";
     "cluster|delslots" -3 "slot [slot ...]" [ADMIN STALE] [];
     /// Has this node forget who owns ranges of slots.
     "cluster|delslotsrange" -4 "first last [first last ...]" [ADMIN STALE] [];
-    /// Has this replica take its primary's place.
+    /// Has this replica take over from its primary.
     "cluster|failover" -2 "[FORCE|TAKEOVER]" [ADMIN STALE] [];
     /// Gives up all slots. The node must have no keys.
     "cluster|flushslots" 2 "" [ADMIN STALE] [];

@@ -55,7 +55,7 @@ const CLIENT: &[Command] = commands! { "connection";
         [NOSCRIPT ANY_TIME] [];
     /// Says whether the keys of the next command will be cached.
     "client|caching" 3 "YES|NO" [NOSCRIPT ANY_TIME] [];
-    /// Gives the number of the connection that is told of changes in this one's place.
+    /// Gives the number of the connection that is told of changes instead of this one.
     "client|getredir" 2 "" [NOSCRIPT ANY_TIME] [];
     /// Describes the connection's tracking.
     "client|trackinginfo" 2 "" [NOSCRIPT ANY_TIME] [];

@@ -44,22 +44,22 @@ pub(super) const COMMANDS: &[Command] = commands! { "hash";
     "hpexpire" -6 "key milliseconds [NX|XX|GT|LT] FIELDS numfields field [field ...]" [WRITE FAST] [UPDATE];
     /// Gives fields' time to live, in milliseconds.
     "hpttl" -5 "key FIELDS numfields field [field ...]" [READONLY FAST] [READ];
-    /// Sets fields' deadline, in Unix seconds.
+    /// Sets fields' expiry time, in Unix seconds.
     "hexpireat" -6 "key unix-seconds [NX|XX|GT|LT] FIELDS numfields field [field ...]" [WRITE FAST] [UPDATE];
-    /// Gives fields' deadline, in Unix seconds.
+    /// Gives fields' expiry time, in Unix seconds.
     "hexpiretime" -5 "key FIELDS numfields field [field ...]" [READONLY FAST] [READ];
-    /// Sets fields' deadline, in Unix milliseconds.
+    /// Sets fields' expiry time, in Unix milliseconds.
     "hpexpireat" -6 "key unix-milliseconds [NX|XX|GT|LT] FIELDS numfields field [field ...]" [WRITE FAST] [UPDATE];
-    /// Gives fields' deadline, in Unix milliseconds.
+    /// Gives fields' expiry time, in Unix milliseconds.
     "hpexpiretime" -5 "key FIELDS numfields field [field ...]" [READONLY FAST] [READ];
-    /// Takes away fields' deadlines.
+    /// Takes away fields' expiry times.
     "hpersist" -5 "key FIELDS numfields field [field ...]" [WRITE FAST] [UPDATE];
     /// Gives the values of fields, and removes them.
     "hgetdel" -5 "key FIELDS numfields field [field ...]" [WRITE FAST] [TAKE];
-    /// Gives the values of fields, and sets or clears their deadline.
+    /// Gives the values of fields, and sets or clears their expiry time.
     "hgetex" -5 "key [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|PERSIST] \
         FIELDS numfields field [field ...]" [WRITE FAST] [READ_UPDATE];
-    /// Sets fields, with one deadline.
+    /// Sets fields, with one expiry time.
     "hsetex" -6 "key [FNX|FXX] [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|KEEPTTL] \
         FIELDS numfields field value [field value ...]" [GROWS FAST] [UPDATE];
 };

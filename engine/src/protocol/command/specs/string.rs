@@ -9,7 +9,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "string";
     "mget" -2 "key [key ...]" [READONLY FAST] [READ.all()];
     /// Gives a key's string, and deletes the key.
     "getdel" 2 "key" [WRITE FAST] [TAKE];
-    /// Gives a key's string, and sets or clears its deadline.
+    /// Gives a key's string, and sets or clears its expiry time.
     "getex" -2 "key [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|PERSIST]"
         [WRITE FAST] [READ_UPDATE];
     /// Gives a part of a string.
@@ -41,7 +41,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "string";
     "mset" -3 "key value [key value ...]" [GROWS] [OVERWRITE.all().paired()];
     /// Sets several keys, if none of them exists.
     "msetnx" -3 "key value [key value ...]" [GROWS] [CREATE.all().paired()];
-    /// Sets several keys, with one deadline.
+    /// Sets several keys, with one expiry time.
     "msetex" -4 "numkeys key value [key value ...] [NX|XX] \
         [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|KEEPTTL]"
         [GROWS] [OVERWRITE.counted().paired()];
@@ -58,7 +58,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "string";
     "decrby" 3 "key decrement" [GROWS FAST] [READ_UPDATE];
     /// Adds to a floating-point number.
     "incrbyfloat" 3 "key increment" [GROWS FAST] [READ_UPDATE];
-    /// Adds to a number within bounds, and sets its deadline.
+    /// Adds to a number within bounds, and sets its expiry time.
     "increx" -2 "key [BYFLOAT float|BYINT integer] [SATURATE] [LBOUND bound] [UBOUND bound] \
         [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|PERSIST] [ENX]"
         [GROWS FAST] [READ_UPDATE];

@@ -113,7 +113,7 @@ impl Database {
     #[inline]
     pub(in crate::table) fn next_in(&self, row: &mut Row, volatile_only: bool) -> Option<Slot> {
         let is_volatile =
-            |handle: Handle| entry::is_timed(handle) && self.view(handle).deadline().is_some();
+            |handle: Handle| entry::is_timed(handle) && self.view(handle).expires_at().is_some();
         self.table
             .next_in(row, |handle| !volatile_only || is_volatile(handle))
     }

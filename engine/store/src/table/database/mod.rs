@@ -54,7 +54,7 @@ impl Entries for Reader {
         if entry::is_timed(handle)
             && let Some(next) = entry.next_expiry()
         {
-            expiries.add(next, entry.deadline().is_some());
+            expiries.add(next, entry.expires_at().is_some());
             expiries.keep_distant(handle, next);
         }
     }
@@ -483,7 +483,7 @@ impl Database {
     #[inline]
     fn count_in_all(&mut self, handle: Handle) {
         let entry = self.view(handle);
-        let (expires_at, next_expiry) = (entry.deadline(), entry.next_expiry());
+        let (expires_at, next_expiry) = (entry.expires_at(), entry.next_expiry());
         let needs_newer_rdb =
             |object: &Object| matches!(object, Object::Stream(_) | Object::TimedHash(_));
         if let Some((bytes, needs_newer_rdb)) = entry
@@ -507,7 +507,7 @@ impl Database {
     #[inline]
     fn uncount(&mut self, slot: Slot, handle: Handle) {
         let entry = self.view(handle);
-        let expires_at = entry.deadline();
+        let expires_at = entry.expires_at();
         if let Some(bytes) = entry.object().map(Object::memory) {
             self.object_bytes -= bytes;
             if let Some((time, hash)) = self.timer_of(handle) {

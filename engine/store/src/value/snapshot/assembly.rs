@@ -111,7 +111,7 @@ impl Assembly {
                 let expires_at = Some(UnixMillis(words.int()?).min(LATEST))
                     .filter(|expires_at| expires_at.0 != 0);
                 let is_in_range = expires_at.is_none_or(|expires_at| expires_at.0 > 0);
-                Corrupt::unless(is_in_range, "a field's deadline is out of range")?;
+                Corrupt::unless(is_in_range, "a field's expiry time is out of range")?;
                 if expires_at.is_none_or(|expires_at| !expires_at.has_passed(expired_before)) {
                     distinct(timed.hash.insert(field, value, encodings))?;
                     expires_at

@@ -26,7 +26,7 @@ pub struct Traffic {
     /// The bytes that are waiting.
     pub queued: AtomicUsize,
     /// The bytes at the start of the file that are final.
-    pub settled: AtomicU64,
+    pub final_len: AtomicU64,
     is_cancelled: AtomicBool,
     lanes: AtomicU32,
 }

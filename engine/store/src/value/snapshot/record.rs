@@ -18,7 +18,7 @@ const LARGEST_WHOLE_BITMAP: usize = 1 << 20;
 pub struct Label<K> {
     pub db: DbIndex,
     pub key: K,
-    pub deadline: Option<UnixMillis>,
+    pub expires_at: Option<UnixMillis>,
     pub usage: Option<Usage>,
 }
 
@@ -29,13 +29,13 @@ impl<K: AsRef<[u8]>> Label<K> {
     pub fn head(&self, kind: Kind, count: usize) -> Head<'_> {
         let (db, expires_at) = (
             self.db.number() as u16,
-            self.deadline.map(|expires_at| expires_at.0),
+            self.expires_at.map(|expires_at| expires_at.0),
         );
         Head {
             kind,
             db,
             key: self.key.as_ref(),
-            deadline: expires_at,
+            expires_at,
             usage: self.usage,
             count: count as u64,
         }
@@ -45,7 +45,7 @@ impl<K: AsRef<[u8]>> Label<K> {
         Label {
             db: self.db,
             key: self.key.as_ref().into(),
-            deadline: self.deadline,
+            expires_at: self.expires_at,
             usage: self.usage,
         }
     }
@@ -111,7 +111,7 @@ fn record_rows<'h>(
                     [
                         field,
                         value,
-                        expiry_word(field.with_bytes(|field| timed.deadline(field))),
+                        expiry_word(field.with_bytes(|field| timed.expires_at(field))),
                     ],
                 )
             })

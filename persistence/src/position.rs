@@ -21,7 +21,7 @@ const CHECKSUMMED_TAIL: usize = 4096;
 
 /// A position in a replication stream.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Place {
+pub struct Position {
     pub id: String,
     /// The number of bytes before it.
     pub offset: u64,
@@ -29,9 +29,9 @@ pub struct Place {
     pub db: i32,
 }
 
-impl Place {
+impl Position {
     /// Saves it in `path`, for the data that `files` hold now.
-    pub fn leave(&self, disk: &dyn Disk, path: &Path, files: &[PathBuf]) -> io::Result<()> {
+    pub fn save(&self, disk: &dyn Disk, path: &Path, files: &[PathBuf]) -> io::Result<()> {
         disk::replace(disk, path, self.text(disk, files)?.as_bytes())
     }
 
