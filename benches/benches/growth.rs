@@ -103,7 +103,7 @@ fn grow(items: usize, add: &str, find: &str) -> (BTreeMap<usize, Duration>, Vec<
     let (empty, mut steps, mut sizes) = (used_memory(&mut engine), BTreeMap::new(), Vec::new());
     for item in 1..=items {
         let (line, started) = (line(add, item), cpu_time());
-        engine.execute(&line);
+        _ = engine.execute(&line);
         if item % 1000 == 0 {
             engine.tick(&mut ());
         }

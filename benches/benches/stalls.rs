@@ -59,7 +59,7 @@ impl Rig {
 
     /// Times a command, and each slice of the upkeep that follows.
     fn time_all(&mut self, line: &str) {
-        self.time(|rig| rig.run(line));
+        _ = self.time(|rig| rig.run(line));
         while self.time(|rig| rig.engine.tick(&mut ())).is_zero() {}
     }
 

@@ -1,4 +1,4 @@
-//! A leaderboard with no server and no socket.
+//! A leaderboard in an `Engine` that the program drives itself.
 //!
 //!     cargo run -p mortise-engine --example embedded
 
@@ -15,10 +15,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ("blue", "20"),
         ("red", "25"),
     ] {
-        engine.execute(&["ZINCRBY", "board", points, team]);
+        let score: f64 = engine
+            .execute(&["ZINCRBY", "board", points, team])
+            .try_into()?;
+        println!("{team} has {score}");
     }
-    engine.execute(&["EXPIRE", "board", "3600"]);
-
     println!(
         "{}",
         engine.execute(&["ZRANGE", "board", "0", "1", "REV", "WITHSCORES"])

@@ -1,15 +1,15 @@
 //! An embeddable, Redis-compatible storage engine.
 //!
-//! An [`Engine`] is a plain value that one thread drives. It knows nothing of sockets.
+//! A [`Db`] is a handle that threads share. It has typed methods, and does its own upkeep.
 //!
 //! ```
-//! use mortise_engine::{Engine, Value};
-//!
-//! let mut engine = Engine::builder().build()?;
-//! engine.execute(&["RPUSH", "queue", "a", "b"]);
-//! assert_eq!(engine.execute(&["LPOP", "queue"]), Value::Bulk(b"a".to_vec()));
-//! # Ok::<(), mortise_engine::OpenError>(())
+//! let db = mortise_engine::Db::in_memory()?;
+//! db.zincr_by("board", "green", 50.0)?;
+//! assert_eq!(db.zrevrange("board", ..3)?, [(b"green".to_vec(), 50.0)]);
+//! # Ok::<(), mortise_engine::Error>(())
 //! ```
+//!
+//! An [`Engine`] is the same store as a plain value, for a program that drives it itself. Neither knows of sockets.
 //!
 //! [`encodings`] and [`eviction`] have the traits for parts of your own, and the module `conformance`, under the feature
 //! of that name, checks them. What is hidden from this documentation serves `mortise-server`, and may change in any
@@ -22,6 +22,7 @@ mod api;
 mod cluster;
 mod commands;
 mod config;
+mod db;
 mod durability;
 mod node;
 mod propagation;
@@ -31,12 +32,18 @@ mod scripting;
 mod session;
 
 pub use api::{Builder, Engine, eviction};
-pub use config::{Allocator, AllocatorUsage, Config, ConfigError, Directive, SizeClass};
+pub use config::{Allocator, AllocatorUsage, Config, ConfigError, Directive, Fsync, SizeClass};
+pub use db::{
+    Access, Batch, BatchKey, Connection, Db, DbBuilder, Error, Eviction, Locked, Message, Result,
+    Scan, Shared, Start, StreamEntry, Subscription, Transaction, Ttl, Waiting,
+};
 pub use mortise_encodings as encodings;
-pub use mortise_persistence::resp::Value;
+pub use mortise_encodings::list::End;
+pub use mortise_encodings::stream::StreamId;
+pub use mortise_persistence::resp::{UnexpectedValue, Value};
 pub use mortise_persistence::{Damage, disk};
 pub use mortise_store::{Clock, ManualClock};
-pub use node::{Host, Reception};
+pub use node::{DatabaseStats, Host, Memory, Reception, Stats};
 pub use protocol::{OpenError, SessionId};
 pub use session::{Delivery, SessionState};
 #[doc(hidden)]

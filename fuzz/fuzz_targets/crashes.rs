@@ -143,24 +143,11 @@ impl Life {
     }
 
     fn limit_memory(&mut self, choice: usize) {
-        let Value::Bulk(info) = aside(&mut self.engine, "INFO memory") else {
-            panic!()
-        };
-        let info = String::from_utf8(info).unwrap();
-        let [used, uncounted, data] = [
-            "used_memory:",
-            "mem_not_counted_for_evict:",
-            "used_memory_dataset:",
-        ]
-        .map(|field| {
-            info.lines()
-                .find_map(|line| line.strip_prefix(field)?.parse::<usize>().ok())
-                .unwrap()
-        });
+        let memory = self.engine.memory();
         let limit = if choice.is_multiple_of(4) {
             0
         } else {
-            used - uncounted - data * (choice % 4 - 1) / 4
+            memory.used - memory.not_counted_for_eviction - memory.dataset * (choice % 4 - 1) / 4
         };
         let policies = self.engine.config().policies();
         let scope = if choice >= 224 { "volatile" } else { "allkeys" };

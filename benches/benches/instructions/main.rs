@@ -48,16 +48,6 @@ fn run(engine: &mut Engine, line: &str) -> Value {
     reply
 }
 
-fn info(engine: &mut Engine, field: &str) -> usize {
-    let Value::Bulk(text) = run(engine, "INFO") else {
-        panic!("INFO is a string")
-    };
-    let mut lines = str::from_utf8(&text).unwrap().lines();
-    lines
-        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.parse().ok())
-        .unwrap()
-}
-
 fn prepare(case: Case) -> Pipeline {
     let (mut config, clock) = (Config::default(), ManualClock::new(1_800_000_000_000));
     case.directives
@@ -72,9 +62,8 @@ fn prepare(case: Case) -> Pipeline {
     let (session, mut input) = (engine.open_session(), Vec::new());
     (0..MEMBERS).for_each(|number| _ = run(&mut engine, &case.line(case.fill, number)));
     if case.setting == Setting::Full {
-        let limit =
-            info(&mut engine, "used_memory") - info(&mut engine, "mem_not_counted_for_evict");
-        run(&mut engine, &format!("CONFIG SET maxmemory {limit}"));
+        let limit = engine.memory().used - engine.memory().not_counted_for_eviction;
+        _ = run(&mut engine, &format!("CONFIG SET maxmemory {limit}"));
     }
     // One more command goes first, uncounted, to pay for what happens only once.
     let mut lines = (0..=COMMANDS).map(|number| case.line(case.command, number * 767 % MEMBERS));
@@ -118,7 +107,7 @@ fn check(
         }
         Setting::Full => {
             assert!(
-                info(&mut engine, "evicted_keys") > COMMANDS / 2,
+                engine.stats().evicted_keys > COMMANDS as u64 / 2,
                 "{name} evicts too little"
             )
         }
@@ -164,11 +153,11 @@ fn count(number: usize) -> Option<u64> {
 
 /// The figures are those of the profile `counted`, so no run is held against them unasked.
 fn judge() {
-    let Ok(wish) = env::var("MORTISE_FIGURES") else {
+    let Ok(mode) = env::var("MORTISE_FIGURES") else {
         return;
     };
     assert!(
-        wish == "check" || wish == "write",
+        mode == "check" || mode == "write",
         "MORTISE_FIGURES is check or write"
     );
     let mut counts = Figures::new();
@@ -179,7 +168,7 @@ fn judge() {
             "two cases have one name"
         );
     }
-    if wish == "write" {
+    if mode == "write" {
         fs::write(FIGURES, figures::render(&counts)).unwrap();
     }
     let faults = figures::faults(&counts, &fs::read_to_string(FIGURES).unwrap());

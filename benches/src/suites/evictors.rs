@@ -8,7 +8,6 @@ use mortise_engine::{Config, Engine, Value};
 use super::{Job, Lab, Options};
 use crate::error::Outcome;
 use crate::load::thread_time;
-use crate::parse::number_after;
 use crate::results::{Better, Layout, Results, Source, Table};
 use crate::trace;
 
@@ -117,10 +116,10 @@ fn cost(lab: &Lab<'_>, results: &mut Results) -> Outcome {
         };
         let mut rng = fastrand::Rng::with_seed(lab.options.seed);
         cache.time("SET", 0..keys)?;
-        let limit = cache.info("used_memory")?.to_string();
+        let limit = cache.engine.memory().used.to_string();
         let hit = cache.time("GET", (0..keys).map(|_| rng.u32(..keys)))?;
         if name != "noeviction" {
-            cache
+            _ = cache
                 .engine
                 .execute(&["CONFIG", "SET", "maxmemory", &limit]);
         }
@@ -136,12 +135,10 @@ fn cost(lab: &Lab<'_>, results: &mut Results) -> Outcome {
             .method(format!("Its own structures, once as many keys have been evicted as fit: {size}. Every entry has 4 bytes for the policy besides."))
             .better(Better::Neither)
             .source(Source::Counted);
-        let Value::Int(held) = cache.engine.execute(&["DBSIZE"]) else {
-            return Err("DBSIZE has failed".into());
-        };
+        let held = cache.engine.stats().keys();
         let cell = results.open(memory).cell(name, "Beside the entries");
         cell.samples.clear();
-        cell.add(cache.info("mem_evictor")? as f64 / held as f64);
+        cell.add(cache.engine.memory().evictor as f64 / held as f64);
     }
     Ok(())
 }
@@ -171,15 +168,5 @@ impl Cache {
             self.engine.tick(&mut ());
         }
         Ok((thread_time() - started).as_nanos() as f64 / f64::from(self.keys))
-    }
-
-    fn info(&mut self, field: &str) -> Outcome<usize> {
-        let Value::Bulk(text) = self.engine.execute(&["INFO", "memory"]) else {
-            return Err("INFO has failed".into());
-        };
-        Ok(
-            number_after(&String::from_utf8_lossy(&text), &format!("{field}:"))
-                .ok_or(format!("INFO has no {field}"))?,
-        )
     }
 }

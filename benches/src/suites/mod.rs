@@ -3,6 +3,7 @@
 mod cluster;
 mod contenders;
 mod durability;
+mod embedded;
 pub mod encodings;
 mod evictors;
 mod replication;
@@ -25,7 +26,7 @@ const WITH_SERVERS: &[&str] = &["servers", "durability", "replication", "cluster
 #[derive(Args)]
 pub(crate) struct Options {
     /// Parts that a job's path must have, such as `encodings zset`. Commas separate choices: `servers queue,get`.
-    /// The suites are encodings, evictors, durability, replication, cluster and servers [default: all]
+    /// The suites are encodings, evictors, embedded, durability, replication, cluster and servers [default: all]
     #[arg(value_name = "FILTER")]
     filters: Vec<String>,
     /// Prints the jobs' paths, and runs none.
@@ -161,6 +162,7 @@ impl Options {
         jobs.extend(
             [
                 evictors::jobs(self, base),
+                embedded::jobs(),
                 durability::jobs(),
                 replication::jobs(),
                 cluster::jobs(),

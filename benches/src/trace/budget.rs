@@ -69,7 +69,7 @@ impl Scale {
             budgets.push(Budget {
                 percent,
                 capacity,
-                maxmemory: client.used_memory()?,
+                maxmemory: client.used_memory(),
             });
         }
         Ok(Self {
@@ -90,9 +90,9 @@ impl Scale {
         // With one key in place, the table's first allocation is not charged to the next.
         client.write(&probe(0))?;
         let mut entry_bytes = |event: &Event| {
-            let before = client.used_memory()?;
+            let before = client.used_memory();
             client.write(&Event { key: 1, ..*event })?;
-            let after = client.used_memory()?;
+            let after = client.used_memory();
             client.delete(1).map(|()| after.saturating_sub(before))
         };
         let stores = || {
@@ -108,10 +108,10 @@ impl Scale {
             }
         }
         let probe_bytes = entry_bytes(&probe(1))?;
-        let empty = client.used_memory()? - probe_bytes;
+        let empty = client.used_memory() - probe_bytes;
         (1..PROBES).try_for_each(|key| client.write(&probe(key)))?;
         let table_bytes =
-            ((client.used_memory()? - empty) / u64::from(PROBES)).saturating_sub(probe_bytes);
+            ((client.used_memory() - empty) / u64::from(PROBES)).saturating_sub(probe_bytes);
         weights
             .values_mut()
             .for_each(|weight| *weight += table_bytes);

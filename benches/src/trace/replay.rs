@@ -74,14 +74,8 @@ impl Client {
         checked(self.engine.execute(&[&b"DEL"[..], &name(key)])).map(drop)
     }
 
-    pub(super) fn used_memory(&mut self) -> Result<u64, Error> {
-        let text = match checked(self.engine.execute(&["INFO", "memory"]))? {
-            Value::Bulk(text) | Value::Verbatim { text, .. } => text,
-            _ => Vec::new(),
-        };
-        (String::from_utf8_lossy(&text).lines())
-            .find_map(|line| line.strip_prefix("used_memory:")?.parse().ok())
-            .ok_or_else(|| Error::Engine("INFO has no used_memory".into()))
+    pub(super) fn used_memory(&mut self) -> u64 {
+        self.engine.memory().used as u64
     }
 
     fn wait_until(&mut self, millis: u64) {

@@ -31,9 +31,9 @@ fn on_disk(disk: &SimulatedDisk, directives: &[(&str, &str)]) -> Engine {
 
 fn generate(engine: &mut Engine, generator: &mut Generator, count: usize) {
     for command in some(generator, count) {
-        engine.execute(&command);
+        _ = engine.execute(&command);
         // Directives are not logged, and this one shows in a value's bytes.
-        engine.execute(&["CONFIG", "SET", "hll-sparse-max-bytes", "3000"]);
+        _ = engine.execute(&["CONFIG", "SET", "hll-sparse-max-bytes", "3000"]);
     }
 }
 
@@ -62,7 +62,7 @@ fn a_snapshot_under_generated_commands_holds_its_instant() {
         for _ in 0..15 {
             generate(&mut engine, &mut generator, 500);
             let expected = digest_and_contents(&mut engine);
-            engine.execute(&["BGSAVE"]);
+            _ = engine.execute(&["BGSAVE"]);
             some(&mut generator, 300)
                 .filter(|command| !command[0].eq_ignore_ascii_case(b"flushall"))
                 .for_each(|command| _ = engine.execute(&command));
@@ -84,7 +84,7 @@ fn the_log_of_generated_commands_gives_the_same_data() {
     let mut engine = on_disk(&disk, &logged);
     for round in 0..30 {
         generate(&mut engine, &mut generator, 300);
-        engine.execute(&[if round % 3 == 0 {
+        _ = engine.execute(&[if round % 3 == 0 {
             "BGREWRITEAOF"
         } else {
             "PING"
@@ -108,7 +108,7 @@ fn the_files_that_redis_makes_of_generated_commands_give_its_data() {
         panic!()
     };
     let folder = std::path::PathBuf::from(reply[1].to_string().trim_matches('"'));
-    call(&words("CONFIG SET appendonly yes appendfsync no"));
+    _ = call(&words("CONFIG SET appendonly yes appendfsync no"));
     for round in 0..60 {
         while call(&words("INFO persistence"))
             .to_string()
@@ -121,8 +121,8 @@ fn the_files_that_redis_makes_of_generated_commands_give_its_data() {
             }
         }
         // A `BITFIELD` that only pads a string is not logged, so Redis must not be held to more than it would load.
-        call(&words("DEBUG LOADAOF"));
-        call(&words("SAVE"));
+        _ = call(&words("DEBUG LOADAOF"));
+        _ = call(&words("SAVE"));
         let expected: Vec<_> = contents_by(&mut call)
             .iter()
             .map(Value::to_string)
@@ -136,6 +136,6 @@ fn the_files_that_redis_makes_of_generated_commands_give_its_data() {
                 expected.clone(),
             );
         }
-        call(&words("BGREWRITEAOF"));
+        _ = call(&words("BGREWRITEAOF"));
     }
 }

@@ -44,7 +44,7 @@ fn open(disk: &SimulatedDisk, directives: &[(&str, &str)]) -> Engine {
 
 /// The digest, and what that leaves out. `max-reply-size` is raised for the purpose.
 fn all_data(engine: &mut Engine) -> Vec<Value> {
-    engine.execute(&["CONFIG", "SET", "max-reply-size", "1gb"]);
+    _ = engine.execute(&["CONFIG", "SET", "max-reply-size", "1gb"]);
     let mut data = contents(engine);
     data.push(engine.execute(&["DEBUG", "DIGEST"]));
     data
@@ -135,7 +135,7 @@ fn a_restart_and_a_replica_with_lower_limits_get_the_same_data() {
         );
         primary.record_effects(true);
         for command in some(&mut Generator::seeded(100 + seed), 1200) {
-            primary.execute(&enlarge(command, &mut rng));
+            _ = primary.execute(&enlarge(command, &mut rng));
         }
         let (expected, mut replica) = (
             all_data(&mut primary),
@@ -157,12 +157,12 @@ fn a_restart_and_a_replica_with_lower_limits_get_the_same_data() {
 /// Runs a command in a transaction whose first reply leaves `room` bytes under `max-reply-size`.
 fn run_with_room(engine: &mut Engine, command: &Words, room: usize) -> Value {
     const PADDING: usize = 1 << 20;
-    engine.execute(&["MULTI"]);
-    engine.execute(&[
+    _ = engine.execute(&["MULTI"]);
+    _ = engine.execute(&[
         &b"ECHO"[..],
         &vec![b'x'; PADDING - "*2\r\n$1048000\r\n\r\n".len() - room],
     ]);
-    engine.execute(command);
+    _ = engine.execute(command);
     match engine.execute(&["EXEC"]) {
         Value::Array(mut replies) => replies.pop().unwrap(),
         refusal => refusal,
@@ -200,7 +200,7 @@ fn a_command_that_answers_with_an_error_changes_nothing() {
                 None => engine.execute(&command),
             };
             let error @ Value::Error(_) = run(&mut ahead) else {
-                run(&mut engine);
+                _ = run(&mut engine);
                 continue;
             };
             let before = state(&mut engine, &command);

@@ -117,7 +117,7 @@ fn redis_announces_the_events_that_the_engine_does() {
         .for_each(|command| _ = engine.call(session, command));
     let mut count = 0;
     for command in Generator::seeded(5).take(40_000) {
-        engine.execute(&command);
+        _ = engine.execute(&command);
         redis.run(std::slice::from_ref(&command)).unwrap();
         let (got, mut expected) = (
             engine.call(session, &["PING"]),
@@ -204,7 +204,7 @@ fn contents_by(mut call: impl FnMut(&Words) -> Value) -> Vec<Value> {
     let mut run = |command: Words| compare::meaning(&command, call(&command));
     let mut contents = Vec::new();
     for db in 0..3 {
-        run(words(&format!("SELECT {db}")));
+        _ = run(words(&format!("SELECT {db}")));
         let keys = match run(words("KEYS *")) {
             Value::Array(keys) => keys,
             other => panic!("{other}"),
@@ -250,9 +250,9 @@ fn the_effects_repeat_every_change_at_another_time_and_with_other_luck() {
     primary.record_effects(true);
     for _ in 0..100 {
         for command in some(&mut generator, 500).chain([words("SPOP set:0 2")]) {
-            primary.execute(&command);
+            _ = primary.execute(&command);
             // Directives are no effects, and this one shows in a value's bytes.
-            primary.execute(&["CONFIG", "SET", "hll-sparse-max-bytes", "3000"]);
+            _ = primary.execute(&["CONFIG", "SET", "hll-sparse-max-bytes", "3000"]);
         }
         let effects = primary.take_effects();
         let mut rest = &effects[..];

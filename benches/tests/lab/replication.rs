@@ -171,8 +171,8 @@ fn check_pair(names: [&str; 2], seed: u64) {
         let full_syncs = info(&mut primary, "sync_full");
         generate(600);
         if round % 12 == 0 {
-            call(&mut replica, "REPLICAOF NO ONE");
-            call(&mut replica, &format!("REPLICAOF 127.0.0.1 {port}"));
+            _ = call(&mut replica, "REPLICAOF NO ONE");
+            _ = call(&mut replica, &format!("REPLICAOF 127.0.0.1 {port}"));
         }
         generate(600);
         catch_up(&mut primary, &mut replica);
@@ -251,7 +251,7 @@ fn nothing_that_clients_send_changes_a_replica_where_keys_and_fields_are_due() {
         .unwrap();
     for round in 0..30 {
         some(&mut generator, 700).for_each(|command| _ = engine.execute(&command));
-        engine.execute(&["REPLICAOF", "primary", "6379"]);
+        _ = engine.execute(&["REPLICAOF", "primary", "6379"]);
         let digest = engine.execute(&["DEBUG", "DIGEST"]);
         clock.advance(Duration::from_secs(100_000_000));
         some(&mut generator, 700).for_each(|command| _ = engine.execute(&command));
@@ -261,6 +261,6 @@ fn nothing_that_clients_send_changes_a_replica_where_keys_and_fields_are_due() {
             digest,
             "round {round}"
         );
-        engine.execute(&["REPLICAOF", "NO", "ONE"]);
+        _ = engine.execute(&["REPLICAOF", "NO", "ONE"]);
     }
 }

@@ -329,7 +329,13 @@ fn the_papers_say_what_their_results_do() {
         TempDir::new().unwrap(),
         Path::new(env!("CARGO_MANIFEST_DIR")).join("../papers"),
     );
-    for name in ["comparison", "durability", "encodings", "eviction"] {
+    for name in [
+        "comparison",
+        "durability",
+        "embedding",
+        "encodings",
+        "eviction",
+    ] {
         let text = std::fs::read_to_string(papers.join(name).with_extension("md")).unwrap();
         std::fs::write(folder.path().join(name).with_extension("md"), &text).unwrap();
         std::fs::copy(

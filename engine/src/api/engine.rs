@@ -10,7 +10,7 @@ use mortise_store::{Keyspace, Slice, Sweep};
 use crate::api::Builder;
 use crate::config::Config;
 use crate::durability::Purpose;
-use crate::node::{Context, Core, Host, Reception};
+use crate::node::{Context, Core, Host, Memory, Reception, Stats};
 use crate::protocol::{OpenError, SessionId};
 use crate::session::SessionState;
 
@@ -18,9 +18,9 @@ use crate::session::SessionState;
 const EVICTIONS_PER_STEP: usize = 32;
 
 /// How often there is upkeep to look for.
-const IDLE_PERIOD: Duration = Duration::from_millis(100);
+pub(crate) const IDLE_PERIOD: Duration = Duration::from_millis(100);
 
-/// The databases, the sessions and the commands.
+/// The databases, the sessions and the commands, for a program that drives them itself. Most want a [`Db`](crate::Db).
 ///
 /// Dropping it is a `SHUTDOWN FORCE`: it syncs the AOF, and takes a snapshot if there are save points.
 pub struct Engine {
@@ -49,6 +49,16 @@ impl Engine {
     /// The configuration, as `CONFIG SET` has left it.
     pub fn config(&self) -> &Config {
         &self.core.config
+    }
+
+    /// Where the memory goes.
+    pub fn memory(&mut self) -> Memory {
+        self.core.report_memory(&self.keys)
+    }
+
+    /// The counts of keys, hits and evictions, and the state of the files.
+    pub fn stats(&self) -> Stats {
+        self.core.report_stats(&self.keys)
     }
 
     /// Runs a command, such as `&["GET", "key"]`, in a session that the engine keeps for the purpose.
@@ -213,17 +223,7 @@ impl Engine {
                 &mut host,
             );
             cx.may_park = may_park;
-            cx.core.limit.begin_round(cx.host);
-            while !cx.make_room(command, words) {
-                cx.core.defrag.work(
-                    cx.keys,
-                    &cx.core.config.memory,
-                    &*cx.core.clock,
-                    Slice::OVER,
-                    true,
-                );
-                cx.core.limit.begin_round(cx.host);
-            }
+            cx.make_room_now(command, words);
             cx.serve(command, words);
             self.core.sessions.recount(session);
             self.wait_until_released(session, &mut output);

@@ -10,3 +10,4 @@ mod reference;
 
 pub use builder::Builder;
 pub use engine::Engine;
+pub(crate) use engine::IDLE_PERIOD;

@@ -14,21 +14,21 @@ use super::prelude::*;
 
 /// A field or member, and what goes with it.
 #[derive(Clone, Copy)]
-pub(super) enum Row<'a> {
+pub(crate) enum Row<'a> {
     Member(Item<'a>),
     Field(Item<'a>, Item<'a>),
     Scored(Item<'a>, f64),
 }
 
 impl<'a> Row<'a> {
-    pub(super) fn name(self) -> Item<'a> {
+    pub(crate) fn name(self) -> Item<'a> {
         let (Self::Member(name) | Self::Field(name, _) | Self::Scored(name, _)) = self;
         name
     }
 }
 
 /// The rows of a collection, as a command reads them.
-pub(super) trait Rows {
+pub(crate) trait Rows {
     fn row_count(&self) -> usize;
     fn rows(&self, visit: &mut dyn FnMut(Row<'_>) -> Flow) -> Flow;
     fn random_row(&self, rng: &mut Rng, visit: &mut dyn FnMut(Row<'_>));
@@ -40,7 +40,7 @@ pub(super) trait Rows {
     }
 }
 
-pub(super) trait Collection {
+pub(crate) trait Collection {
     /// Reads a key, or fails with `WRONGTYPE`.
     fn read<'a>(
         keys: &'a mut Keyspace,
@@ -153,35 +153,49 @@ impl Rows for &ZSet {
     }
 }
 
+#[inline]
+pub(crate) fn len<T: Typed + Deref<Target: Encoding>>(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+) -> Result<usize, Error> {
+    Ok(cx.keys.get::<T>(name)?.map_or(0, |value| value.len()))
+}
+
 /// `LLEN`, `SCARD` and `ZCARD`.
-pub(super) fn len<T: Typed + Deref<Target: Encoding>>(
+pub(super) fn reply_len<T: Typed + Deref<Target: Encoding>>(
     cx: &mut Context<'_, '_>,
     args: Args<'_>,
 ) -> Outcome {
-    cx.reply
-        .count(cx.keys.get::<T>(args[0])?.map_or(0, |value| value.len()));
-    Ok(())
+    len::<T>(cx, args[0]).map(|len| cx.reply.count(len))
+}
+
+/// The key that a pop from several keys takes from.
+pub(crate) fn first_existing<'a>(cx: &mut Context<'_, '_>, names: Args<'a>) -> Option<&'a [u8]> {
+    names
+        .iter()
+        .copied()
+        .find(|name| cx.keys.write(name).exists())
 }
 
 /// `SREM` and `ZREM`.
 pub(super) fn remove<C: Typed>(
     cx: &mut Context<'_, '_>,
-    args: Args<'_>,
+    name: &[u8],
+    members: Args<'_>,
     event: Event,
     remove_one: impl Fn(&mut C, &[u8]) -> bool,
-) -> Outcome {
-    let mut key = cx.keys.write(args[0]);
+) -> Result<usize, Error> {
+    let mut key = cx.keys.write(name);
     let removed = key.get_mut::<C>()?.map_or(0, |rows| {
-        args[1..]
+        members
             .iter()
-            .filter(|name| remove_one(rows, name))
+            .filter(|member| remove_one(rows, member))
             .count()
     });
     if removed > 0 {
         key.changed_many(event, removed);
     }
-    cx.reply.count(removed);
-    Ok(())
+    Ok(removed)
 }
 
 /// Visits `count` different rows, or all if there are no more. Any choice is as likely as any other.

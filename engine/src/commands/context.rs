@@ -27,7 +27,7 @@ pub(crate) struct Context<'a, 'output> {
 
 impl Context<'_, '_> {
     #[inline]
-    pub(super) fn limits(&self) -> Limits {
+    pub(crate) fn limits(&self) -> Limits {
         Limits::of(self.root, self.config)
     }
 
@@ -45,7 +45,7 @@ impl Context<'_, '_> {
 
     /// Blocks the client. Where that is not allowed, the caller replies as if the timeout had passed.
     #[must_use]
-    pub(super) fn wait_for(&mut self, wait: Wait) -> bool {
+    pub(crate) fn wait_for(&mut self, wait: Wait) -> bool {
         let Some(slot) = &mut self.wait else {
             return false;
         };

@@ -19,7 +19,7 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
 
 /// One of the four ways to name a moment.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Timing {
+pub(crate) struct Timing {
     pub(super) unit_millis: i64,
     is_relative: bool,
 }
@@ -29,7 +29,7 @@ impl Timing {
         unit_millis: 1000,
         is_relative: true,
     };
-    pub(super) const PX: Self = Self {
+    pub(crate) const PX: Self = Self {
         unit_millis: 1,
         is_relative: true,
     };
@@ -66,6 +66,14 @@ impl Timing {
             .checked_add(self.origin(now))
             .map(UnixMillis)
     }
+
+    /// The expiry time for an option such as that of `SET`, whose amount must be above zero.
+    #[inline]
+    pub(crate) fn positive(self, cx: &Context<'_, '_>, amount: i64) -> Result<UnixMillis, Error> {
+        self.expires_at(amount, cx.keys.now())
+            .filter(|_| amount > 0)
+            .ok_or_else(|| invalid_time(cx.name))
+    }
 }
 
 pub(super) fn invalid_time(command: &str) -> Error {
@@ -101,17 +109,13 @@ impl<'a> Lifetime<'a> {
         let Self::Until(timing, word) = self else {
             return Ok(None);
         };
-        let amount = Some(parse::int(word)?).filter(|&amount| amount > 0);
-        amount
-            .and_then(|amount| timing.expires_at(amount, cx.keys.now()))
-            .map(Some)
-            .ok_or_else(|| invalid_time(cx.name))
+        timing.positive(cx, parse::int(word)?).map(Some)
     }
 }
 
 /// The `NX`, `XX`, `GT` and `LT` of the commands that set an expiry time.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Conditions {
+pub(crate) struct Conditions {
     nx: bool,
     xx: bool,
     gt: bool,
@@ -171,7 +175,7 @@ pub(super) fn apply(key: &mut Key<'_>, expires_at: UnixMillis, effects: &mut Eff
 }
 
 /// Takes away a key's expiry time, and says whether it had one.
-pub(super) fn clear(key: &mut Key<'_>) -> bool {
+pub(crate) fn clear(key: &mut Key<'_>) -> bool {
     let had_one = key.expires_at().is_some();
     if had_one {
         key.set_expiry(None);
@@ -198,16 +202,29 @@ fn expire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
             "ERR GT and LT options at the same time are not compatible",
         ));
     }
+    let is_set = set(cx, args[0], timing, parse::int(args[1])?, conditions)?;
+    cx.reply.flag(is_set);
+    Ok(())
+}
+
+/// Gives a key an expiry time. Says whether it exists, and the conditions allow that.
+#[inline]
+pub(crate) fn set(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    timing: Timing,
+    amount: i64,
+    conditions: Conditions,
+) -> Result<bool, Error> {
     let expires_at = timing
-        .expires_at(parse::int(args[1])?, cx.keys.now())
+        .expires_at(amount, cx.keys.now())
         .ok_or_else(|| invalid_time(cx.name))?;
-    let mut key = cx.keys.write(args[0]);
+    let mut key = cx.keys.write(name);
     let is_allowed = key.exists() && conditions.allow(key.expires_at(), expires_at);
     if is_allowed {
         apply(&mut key, expires_at, &mut *cx.effects);
     }
-    cx.reply.flag(is_allowed);
-    Ok(())
+    Ok(is_allowed)
 }
 
 fn time_left(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {

@@ -30,15 +30,22 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
 
 const SAME_KEY: Error = Error::new("ERR source and destination objects are the same");
 
-fn del(cx: &mut Context<'_, '_>, args: Args<'_>, is_lazy: bool) -> Outcome {
+/// Returns how many of the keys there were.
+#[inline]
+pub(crate) fn delete(cx: &mut Context<'_, '_>, names: Args<'_>, is_lazy: bool) -> usize {
     let mut removed = 0;
-    for name in args {
+    for name in names {
         let mut key = cx.keys.write(name);
         if key.remove_and_free(is_lazy) {
             key.changed(Event::DEL);
             removed += 1;
         }
     }
+    removed
+}
+
+fn del(cx: &mut Context<'_, '_>, args: Args<'_>, is_lazy: bool) -> Outcome {
+    let removed = delete(cx, args, is_lazy);
     cx.reply.count(removed);
     Ok(())
 }
@@ -85,7 +92,11 @@ fn take(
     Some((value, expires_at))
 }
 
-fn rename(cx: &mut Context<'_, '_>, args: Args<'_>, may_replace: bool) -> Result<bool, Error> {
+pub(crate) fn rename(
+    cx: &mut Context<'_, '_>,
+    args: Args<'_>,
+    may_replace: bool,
+) -> Result<bool, Error> {
     if !cx.keys.write(args[0]).exists() {
         return Err(Error::NO_SUCH_KEY);
     }

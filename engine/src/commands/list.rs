@@ -3,15 +3,16 @@
 use mortise_encodings::list::{End, List};
 use smallvec::SmallVec;
 
+use super::collection;
 use super::prelude::*;
 
 pub(super) const HANDLERS: &[Binding] = handlers! {
-    "lpush" => |cx, args| push(cx, args, End::Head, true);
-    "rpush" => |cx, args| push(cx, args, End::Tail, true);
-    "lpushx" => |cx, args| push(cx, args, End::Head, false);
-    "rpushx" => |cx, args| push(cx, args, End::Tail, false);
-    "lpop" => |cx, args| pop(cx, args, End::Head);
-    "rpop" => |cx, args| pop(cx, args, End::Tail);
+    "lpush" => |cx, args| reply_push(cx, args, End::Head, true);
+    "rpush" => |cx, args| reply_push(cx, args, End::Tail, true);
+    "lpushx" => |cx, args| reply_push(cx, args, End::Head, false);
+    "rpushx" => |cx, args| reply_push(cx, args, End::Tail, false);
+    "lpop" => |cx, args| reply_pop(cx, args, End::Head);
+    "rpop" => |cx, args| reply_pop(cx, args, End::Tail);
     "lmpop" => lmpop;
     "lmove" => |cx, args| lmove(cx, args, [end(args[2])?, end(args[3])?], None);
     "rpoplpush" => |cx, args| lmove(cx, args, [End::Tail, End::Head], None);
@@ -20,14 +21,14 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
     "blmpop" => blmpop;
     "blmove" => |cx, args| lmove(cx, args, [end(args[2])?, end(args[3])?], Some(args[4]));
     "brpoplpush" => |cx, args| lmove(cx, args, [End::Tail, End::Head], Some(args[2]));
-    "llen" => super::collection::len::<List>;
+    "llen" => collection::reply_len::<List>;
     "lindex" => lindex;
     "lrange" => lrange;
     "lpos" => lpos;
     "lset" => lset;
     "linsert" => linsert;
-    "lrem" => lrem;
-    "ltrim" => ltrim;
+    "lrem" => |cx, args| remove(cx, args[0], parse::signed_count(args[1])?, args[2]).map(|removed| cx.reply.count(removed));
+    "ltrim" => |cx, args| trim(cx, args[0], parse::int(args[1])?, parse::int(args[2])?).map(|()| cx.reply.ok());
 };
 
 fn end(word: &[u8]) -> Result<End, Error> {
@@ -70,57 +71,103 @@ fn walk_from(list: &List, end: End, mut visit: impl FnMut(usize, Item<'_>) -> Fl
     });
 }
 
-/// Replies with `count` elements from `start` on.
-fn reply_run(
-    reply: &mut ReplyWriter<'_>,
-    list: &List,
+/// Consecutive elements of a list.
+pub(crate) struct Run<'a> {
+    list: &'a List,
     start: usize,
     direction: Direction,
-    count: usize,
-) {
-    let mut left = count;
-    if count > 0 {
-        let _ = list.walk(start, direction, &mut |element| {
-            reply.item(element);
-            left -= 1;
-            go_on(left > 0)
-        });
+    len: usize,
+}
+
+impl<'a> Run<'a> {
+    /// The elements from `start` to `stop` inclusive, where negative indexes count from the end.
+    pub(crate) fn between(list: &'a List, start: i64, stop: i64) -> Self {
+        let indexes = parse::index_range(start, stop, list.len());
+        Self {
+            list,
+            start: indexes.start,
+            direction: Direction::Forward,
+            len: indexes.len(),
+        }
+    }
+
+    /// The element at a client's index.
+    pub(crate) fn at(list: &'a List, index: i64) -> Option<Self> {
+        Some(Self {
+            list,
+            start: position(index, list)?,
+            direction: Direction::Forward,
+            len: 1,
+        })
+    }
+
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(Item<'_>)) {
+        let mut left = self.len;
+        if left > 0 {
+            let _ = self.list.walk(self.start, self.direction, &mut |element| {
+                visit(element);
+                left -= 1;
+                go_on(left > 0)
+            });
+        }
     }
 }
 
-fn push(cx: &mut Context<'_, '_>, args: Args<'_>, end: End, may_create: bool) -> Outcome {
-    let (encodings, mut key) = (&cx.config.encodings, cx.keys.write(args[0]));
+/// Returns the list's new length.
+#[inline]
+pub(crate) fn push(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    elements: Args<'_>,
+    end: End,
+    may_create: bool,
+) -> Result<usize, Error> {
+    let encodings = &cx.config.encodings;
+    let mut key = cx.keys.write(name);
     if !may_create && !key.exists() {
-        cx.reply.count(0);
-        return Ok(());
+        return Ok(0);
     }
     let list = key.get_or_create(|| List::new(encodings))?;
-    args[1..]
-        .iter()
-        .for_each(|element| list.push(end, element, encodings));
-    cx.reply.count(list.len());
-    key.changed_many(pushed(end), args.len() - 1);
+    for element in elements {
+        list.push(end, element, encodings);
+    }
+    let len = list.len();
+    key.changed_many(pushed(end), elements.len());
+    Ok(len)
+}
+
+fn reply_push(cx: &mut Context<'_, '_>, args: Args<'_>, end: End, may_create: bool) -> Outcome {
+    let len = push(cx, args[0], &args[1..], end, may_create)?;
+    cx.reply.count(len);
     Ok(())
 }
 
-/// Pops one element, or an array of up to `count`. Says how many, if the list exists; if not, nothing is replied.
-fn pop_from(
+/// Pops up to `count` elements, which `read` sees first. Says how many, if the list exists.
+#[inline]
+pub(crate) fn pop(
     cx: &mut Context<'_, '_>,
     name: &[u8],
     end: End,
-    count: Option<usize>,
+    count: usize,
+    read: impl FnOnce(&mut ReplyWriter<'_>, Run<'_>),
 ) -> Result<Option<usize>, Error> {
     let mut key = cx.keys.write(name);
     let Some(list) = key.get_mut::<List>()? else {
         return Ok(None);
     };
-    let (len, taken) = (list.len(), count.unwrap_or(1).min(list.len()));
-    count.inspect(|_| cx.reply.array(taken));
+    let len = list.len();
+    let taken = count.min(len);
     let (start, direction, indexes) = match end {
         End::Head => (0, Direction::Forward, 0..taken),
         End::Tail => (len - 1, Direction::Backward, len - taken..len),
     };
-    reply_run(&mut *cx.reply, list, start, direction, taken);
+    let run = Run {
+        list,
+        start,
+        direction,
+        len: taken,
+    };
+    read(cx.reply, run);
     cx.reply.check_room()?;
     if taken > 0 {
         list.remove_range(indexes);
@@ -130,17 +177,44 @@ fn pop_from(
     Ok(Some(taken))
 }
 
-fn pop(cx: &mut Context<'_, '_>, args: Args<'_>, end: End) -> Outcome {
+/// Pops and replies with one element, or an array of up to `count`. If there is no list, nothing is replied.
+fn pop_into_reply(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    end: End,
+    count: Option<usize>,
+) -> Result<Option<usize>, Error> {
+    pop(cx, name, end, count.unwrap_or(1), |reply, run| {
+        if count.is_some() {
+            reply.array(run.len);
+        }
+        run.for_each(|element| reply.item(element));
+    })
+}
+
+fn reply_pop(cx: &mut Context<'_, '_>, args: Args<'_>, end: End) -> Outcome {
     if args.len() > 2 {
         return Err(cx.arity_error());
     }
     let count = args.get(1).map(|word| parse::count(word)).transpose()?;
-    match (pop_from(cx, args[0], end, count)?, count) {
+    match (pop_into_reply(cx, args[0], end, count)?, count) {
         (Some(_), _) => {}
         (None, Some(_)) => cx.reply.null_array(),
         (None, None) => cx.reply.null(),
     }
     Ok(())
+}
+
+/// Gives a plain pop as the effect of a command that has chosen among several lists.
+pub(crate) fn propagate_pop(cx: &mut Context<'_, '_>, name: &[u8], end: End, count: Option<usize>) {
+    let command = if end == End::Head { b"LPOP" } else { b"RPOP" };
+    match count {
+        Some(count) => {
+            cx.effects
+                .replace(&[command, name, IntBuffer::default().format(count as i64)])
+        }
+        None => cx.effects.replace(&[command, name]),
+    }
 }
 
 /// Pops from the first list that exists, and replies with its name too. Says whether there was one.
@@ -150,22 +224,13 @@ fn pop_first(
     end: End,
     count: Option<usize>,
 ) -> Result<bool, Error> {
-    let Some(name) = names.iter().find(|name| cx.keys.write(name).exists()) else {
+    let Some(name) = collection::first_existing(cx, names) else {
         return Ok(false);
     };
     cx.reply.array(2);
     cx.reply.bulk(name);
-    let (taken, mut digits) = (
-        pop_from(cx, name, end, count)?.unwrap_or(0),
-        IntBuffer::default(),
-    );
-    let words = [
-        if end == End::Head { b"LPOP" } else { b"RPOP" },
-        *name,
-        digits.format(taken as i64),
-    ];
-    cx.effects
-        .replace(&words[..if count.is_some() { 3 } else { 2 }]);
+    let taken = pop_into_reply(cx, name, end, count)?;
+    propagate_pop(cx, name, end, count.and(taken));
     Ok(true)
 }
 
@@ -184,9 +249,8 @@ fn pop_or_wait(
     count: Option<usize>,
     timeout: &[u8],
 ) -> Outcome {
-    let expires_at = parse::timeout(timeout, cx.keys.now())?;
-    if !pop_first(cx, names, end, count)?
-        && !cx.wait_for(Wait::new(names, Some("list"), expires_at))
+    let deadline = parse::timeout(timeout, cx.keys.now())?;
+    if !pop_first(cx, names, end, count)? && !cx.wait_for(Wait::new(names, Some("list"), deadline))
     {
         cx.reply.null_array();
     }
@@ -202,64 +266,72 @@ fn blmpop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     pop_or_wait(cx, names, end, Some(count), args[0])
 }
 
-fn lmove(
+/// Moves an element between lists, and shows it to `read` first. Says whether the source exists.
+pub(crate) fn move_element(
     cx: &mut Context<'_, '_>,
-    args: Args<'_>,
+    [source, destination]: [&[u8]; 2],
     [from, to]: [End; 2],
-    timeout: Option<&[u8]>,
-) -> Outcome {
-    let expires_at = timeout
-        .map(|word| parse::timeout(word, cx.keys.now()))
-        .transpose()?;
+    read: impl FnOnce(&mut ReplyWriter<'_>, &[u8]),
+) -> Result<bool, Error> {
     let mut element = SmallVec::<[u8; 128]>::new();
-    let exists = cx
-        .keys
-        .write(args[0])
-        .get::<List>()?
-        .inspect(|list| {
-            walk_from(list, from, |_, item| {
-                item.with_bytes(|bytes| element.extend_from_slice(bytes));
-                Flow::Break(())
-            });
-        })
-        .is_some();
-    if !exists {
-        if !expires_at
-            .is_some_and(|expires_at| cx.wait_for(Wait::new(&args[..1], Some("list"), expires_at)))
-        {
-            cx.reply.null();
-        }
-        return Ok(());
+    match cx.keys.write(source).get::<List>()? {
+        Some(list) => walk_from(list, from, |_, item| {
+            item.with_bytes(|bytes| element.extend_from_slice(bytes));
+            Flow::Break(())
+        }),
+        None => return Ok(false),
     }
-    cx.reply.bulk(&element);
+    read(cx.reply, &element);
     cx.reply.check_room()?;
     // The push comes first, so that a list which is rotated is never empty, and keeps its expiry time.
     let encodings = &cx.config.encodings;
-    let mut destination = cx.keys.write(args[1]);
+    let mut destination = cx.keys.write(destination);
     destination
         .get_or_create(|| List::new(encodings))?
         .push(to, &element, encodings);
     destination.changed(pushed(to));
     drop(destination);
-    let mut source = cx.keys.write(args[0]);
+    let mut source = cx.keys.write(source);
     if let Some(list) = source.get_mut::<List>()? {
-        // If it went to the end that it came from, its twin is taken.
+        // If it went to the end that it came from, its copy is taken.
         list.pop(from, &mut |_| {});
         list.settle(encodings);
         source.continuing().changed(popped(from));
     }
-    // The blocking forms have a B before the name, and a timeout at the end.
-    if timeout.is_some() {
-        cx.effects
-            .replace_with_list(&[&cx.name.as_bytes()[1..]], &args[..args.len() - 1]);
+    Ok(true)
+}
+
+/// Gives a blocking move as the effect without its `B` and its timeout.
+pub(crate) fn propagate_move(cx: &mut Context<'_, '_>, args: Args<'_>) {
+    cx.effects
+        .replace_with_list(&[&cx.name.as_bytes()[1..]], &args[..args.len() - 1]);
+}
+
+fn lmove(
+    cx: &mut Context<'_, '_>,
+    args: Args<'_>,
+    ends: [End; 2],
+    timeout: Option<&[u8]>,
+) -> Outcome {
+    let deadline = timeout
+        .map(|word| parse::timeout(word, cx.keys.now()))
+        .transpose()?;
+    let has_moved = move_element(cx, [args[0], args[1]], ends, |reply, element| {
+        reply.bulk(element)
+    })?;
+    match deadline {
+        Some(_) if has_moved => propagate_move(cx, args),
+        None if has_moved => {}
+        Some(deadline) if cx.wait_for(Wait::new(&args[..1], Some("list"), deadline)) => {}
+        _ => cx.reply.null(),
     }
     Ok(())
 }
 
 fn lindex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     match cx.keys.get::<List>(args[0])? {
-        Some(list) if let Some(index) = position(parse::int(args[1])?, list) => {
-            reply_run(&mut *cx.reply, list, index, Direction::Forward, 1)
+        Some(list) if let Some(run) = Run::at(list, parse::int(args[1])?) => {
+            run.for_each(|element| cx.reply.item(element))
         }
         _ => cx.reply.null(),
     }
@@ -268,18 +340,14 @@ fn lindex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 
 fn lrange(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (start, stop) = (parse::int(args[1])?, parse::int(args[2])?);
-    let list = cx.keys.get::<List>(args[0])?;
-    let indexes = parse::index_range(start, stop, list.map_or(0, |list| list.len()));
-    cx.reply.array(indexes.len());
-    list.inspect(|list| {
-        reply_run(
-            &mut *cx.reply,
-            list,
-            indexes.start,
-            Direction::Forward,
-            indexes.len(),
-        )
-    });
+    match cx.keys.get::<List>(args[0])? {
+        Some(list) => {
+            let run = Run::between(list, start, stop);
+            cx.reply.array(run.len);
+            run.for_each(|element| cx.reply.item(element));
+        }
+        None => cx.reply.array(0),
+    }
     Ok(())
 }
 
@@ -390,37 +458,39 @@ fn linsert(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn lrem(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let (from, most) = match parse::signed_count(args[1])? {
+/// Removes up to `count` copies of an element: from the head, from the tail if it is negative, and all if it is 0.
+pub(crate) fn remove(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    count: i64,
+    element: &[u8],
+) -> Result<usize, Error> {
+    let (from, most) = match count {
         0 => (End::Head, usize::MAX),
-        count => (
-            if count > 0 { End::Head } else { End::Tail },
-            count.unsigned_abs() as usize,
-        ),
+        1.. => (End::Head, count as usize),
+        _ => (End::Tail, count.unsigned_abs() as usize),
     };
-    let mut key = cx.keys.write(args[0]);
-    let removed = key.get_mut::<List>()?.map_or(0, |list| {
-        let removed = list.remove_equal(args[2], from, most);
-        list.settle(&cx.config.encodings);
-        removed
-    });
+    let mut key = cx.keys.write(name);
+    let Some(list) = key.get_mut::<List>()? else {
+        return Ok(0);
+    };
+    let removed = list.remove_equal(element, from, most);
+    list.settle(&cx.config.encodings);
     if removed > 0 {
         key.changed_many(Class::LIST.event("lrem"), removed);
     }
-    cx.reply.count(removed);
-    Ok(())
+    Ok(removed)
 }
 
-fn ltrim(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let (start, stop) = (parse::int(args[1])?, parse::int(args[2])?);
-    let mut key = cx.keys.write(args[0]);
+pub(crate) fn trim(cx: &mut Context<'_, '_>, name: &[u8], start: i64, stop: i64) -> Outcome {
+    let mut key = cx.keys.write(name);
     if let Some(list) = key.get_mut::<List>()? {
-        let (len, kept) = (list.len(), parse::index_range(start, stop, list.len()));
+        let len = list.len();
+        let kept = parse::index_range(start, stop, len);
         list.remove_range(kept.end..len);
         list.remove_range(0..kept.start);
         list.settle(&cx.config.encodings);
         key.changed_many(Class::LIST.event("ltrim"), len - kept.len());
     }
-    cx.reply.ok();
     Ok(())
 }

@@ -1,23 +1,26 @@
 //! The data commands, a module for each family. They see the keyspace, the directives and the effect stream, and no more.
+//!
+//! A handler parses its words, acts and replies. Where `Db` has a typed method for a command, the action is a function of its
+//! own, which both call.
 
 mod bitmap;
 mod bloom;
-mod collection;
+pub(crate) mod collection;
 mod context;
 pub(crate) mod expiry;
 pub(crate) mod generic;
 mod geo;
-mod hash;
+pub(crate) mod hash;
 mod hyperloglog;
-mod list;
+pub(crate) mod list;
 mod partial_sort;
-mod scan;
-mod set;
+pub(crate) mod scan;
+pub(crate) mod set;
 mod sort;
-mod stream;
-mod string;
+pub(crate) mod stream;
+pub(crate) mod string;
 pub(crate) mod transfer;
-mod zset;
+pub(crate) mod zset;
 
 pub(crate) use context::Context;
 

@@ -1,7 +1,7 @@
 //! `SCAN`, and its kin for collections.
 
 use mortise_encodings::Cursor;
-use mortise_store::{Entry, Slot};
+use mortise_store::{Entry, Keyspace, Slot};
 
 use super::collection::{Collection, Row, Rows};
 use super::prelude::*;
@@ -16,7 +16,7 @@ pub(super) enum Subject {
     Members,
 }
 
-struct Scan<'a> {
+pub(crate) struct Scan<'a> {
     pattern: Option<&'a [u8]>,
     count: usize,
     type_name: Option<&'a [u8]>,
@@ -31,13 +31,17 @@ fn cursor(word: &[u8]) -> Result<Cursor, Error> {
 }
 
 impl<'a> Scan<'a> {
-    fn parse(args: Args<'a>, subject: Subject) -> Result<Self, Error> {
-        let mut scan = Self {
-            pattern: None,
-            count: 10,
+    pub(crate) fn new(pattern: &'a [u8], count: usize) -> Self {
+        Self {
+            pattern: Some(pattern).filter(|&pattern| pattern != b"*"),
+            count,
             type_name: None,
             has_values: true,
-        };
+        }
+    }
+
+    fn parse(args: Args<'a>, subject: Subject) -> Result<Self, Error> {
+        let mut scan = Self::new(b"*", 10);
         let mut options = Options::new(args);
         while let Some(option) = options.keyword() {
             match &*option {
@@ -66,28 +70,71 @@ impl<'a> Scan<'a> {
             .is_none_or(|pattern| glob::matches(pattern, name))
     }
 
-    /// Takes steps until enough has been seen. A step replies with its finds, and counts them in its tally.
+    /// Takes steps until enough has been seen. A step counts what it sees, whether that matches or not.
     fn run(
         &self,
-        reply: &mut ReplyWriter<'_>,
         mut cursor: Cursor,
-        mut step: impl FnMut(Cursor, &mut ReplyWriter<'_>, &mut Tally) -> Cursor,
-    ) {
-        let (header, mut tally) = (reply.defer(), Tally::default());
+        mut step: impl FnMut(Cursor, &mut usize) -> Cursor,
+    ) -> Cursor {
+        let mut seen = 0;
         for _ in 0..self.count.saturating_mul(10) {
-            cursor = step(cursor, reply, &mut tally);
-            if cursor == Cursor::START || tally.seen >= self.count {
+            cursor = step(cursor, &mut seen);
+            if cursor == Cursor::START || seen >= self.count {
                 break;
             }
         }
-        reply.resolve(header, |reply| write_header(reply, cursor, tally.replied));
+        cursor
     }
-}
 
-#[derive(Default)]
-struct Tally {
-    seen: usize,
-    replied: usize,
+    /// Visits the next keys that match, and returns the cursor. With a `slot`, it looks at no others.
+    pub(crate) fn keys(
+        &self,
+        keys: &mut Keyspace,
+        slot: Option<Slot>,
+        cursor: Cursor,
+        mut visit: impl FnMut(&[u8]),
+    ) -> Cursor {
+        let database = keys.database(keys.selected());
+        let now = keys.now();
+        let mut expired = Vec::new();
+        let cursor = self.run(cursor, |cursor, seen| {
+            let visit = |entry: Entry<'_>| {
+                *seen += 1;
+                let is_of_type =
+                    |name: &[u8]| name.eq_ignore_ascii_case(entry.value().type_name().as_bytes());
+                if entry.is_gone(now) {
+                    expired.push(entry.key().to_vec());
+                } else if self.matches(entry.key()) && self.type_name.is_none_or(is_of_type) {
+                    visit(entry.key());
+                }
+            };
+            match slot {
+                Some(slot) => database.scan_slot(slot, cursor, visit),
+                None => database.scan(cursor, visit),
+            }
+        });
+        for key in &expired {
+            keys.expire_if_needed(keys.selected(), key);
+        }
+        cursor
+    }
+
+    /// Visits the next rows that match, and returns the cursor.
+    pub(crate) fn rows(
+        &self,
+        rows: &impl Rows,
+        cursor: Cursor,
+        mut visit: impl FnMut(Row<'_>),
+    ) -> Cursor {
+        self.run(cursor, |cursor, seen| {
+            rows.scan_rows(cursor, &mut |row| {
+                *seen += 1;
+                if row.name().with_bytes(|name| self.matches(name)) {
+                    visit(row);
+                }
+            })
+        })
+    }
 }
 
 fn write_header(reply: &mut ReplyWriter<'_>, cursor: Cursor, len: usize) {
@@ -97,35 +144,20 @@ fn write_header(reply: &mut ReplyWriter<'_>, cursor: Cursor, len: usize) {
 }
 
 pub(super) fn keys(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let (cursor, scan) = (cursor(args[0])?, Scan::parse(&args[1..], Subject::Keys)?);
-    let (database, now, mut due) = (
-        cx.keys.database(cx.keys.selected()),
-        cx.keys.now(),
-        Vec::new(),
-    );
+    let cursor = cursor(args[0])?;
+    let scan = Scan::parse(&args[1..], Subject::Keys)?;
     let slot = scan
         .pattern
         .filter(|_| cx.config.cluster.is_enabled)
         .and_then(Slot::of_pattern);
-    scan.run(&mut *cx.reply, cursor, |cursor, reply, tally| {
-        let visit = |entry: Entry<'_>| {
-            tally.seen += 1;
-            let is_of_type =
-                |name: &[u8]| name.eq_ignore_ascii_case(entry.value().type_name().as_bytes());
-            if entry.is_gone(now) {
-                due.push(entry.key().to_vec());
-            } else if scan.matches(entry.key()) && scan.type_name.is_none_or(is_of_type) {
-                reply.bulk(entry.key());
-                tally.replied += 1;
-            }
-        };
-        match slot {
-            Some(slot) => database.scan_slot(slot, cursor, visit),
-            None => database.scan(cursor, visit),
-        }
+    let header = cx.reply.defer();
+    let mut len = 0;
+    let cursor = scan.keys(cx.keys, slot, cursor, |key| {
+        cx.reply.bulk(key);
+        len += 1;
     });
-    due.iter()
-        .for_each(|key| cx.keys.expire_if_needed(cx.keys.selected(), key));
+    cx.reply
+        .resolve(header, |reply| write_header(reply, cursor, len));
     Ok(())
 }
 
@@ -135,25 +167,24 @@ pub(super) fn rows<C: Collection>(
     subject: Subject,
 ) -> Outcome {
     let cursor = cursor(args[1])?;
+    let reply = &mut *cx.reply;
     let Some(rows) = C::read(cx.keys, args[0])? else {
-        write_header(&mut *cx.reply, Cursor::START, 0);
+        write_header(reply, Cursor::START, 0);
         return Ok(());
     };
     let scan = Scan::parse(&args[2..], subject)?;
-    scan.run(&mut *cx.reply, cursor, |cursor, reply, tally| {
-        rows.scan_rows(cursor, &mut |row| {
-            tally.seen += 1;
-            if row.name().with_bytes(|name| scan.matches(name)) {
-                reply.item(row.name());
-                tally.replied += 1;
-                match row {
-                    Row::Field(_, value) if scan.has_values => reply.item(value),
-                    Row::Scored(_, score) => reply.bulk(DoubleText::new(score).as_bytes()),
-                    _ => return,
-                }
-                tally.replied += 1;
-            }
-        })
+    let header = reply.defer();
+    let mut len = 0;
+    let cursor = scan.rows(&rows, cursor, |row| {
+        reply.item(row.name());
+        len += 1;
+        match row {
+            Row::Field(_, value) if scan.has_values => reply.item(value),
+            Row::Scored(_, score) => reply.bulk(DoubleText::new(score).as_bytes()),
+            _ => return,
+        }
+        len += 1;
     });
+    reply.resolve(header, |reply| write_header(reply, cursor, len));
     Ok(())
 }

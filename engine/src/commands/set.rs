@@ -13,12 +13,12 @@ const SREM: Event = Class::SET.event("srem");
 
 pub(super) const HANDLERS: &[Binding] = handlers! {
     "sadd" => |cx, args| add(cx, args[0], &args[1..]).map(|added| cx.reply.count(added));
-    "srem" => |cx, args| collection::remove::<Set>(cx, args, SREM, |set, member| set.remove(member));
+    "srem" => |cx, args| remove(cx, args[0], &args[1..]).map(|removed| cx.reply.count(removed));
     "smove" => smove;
     "spop" => spop;
     "sismember" => reply_memberships;
     "smismember" => smismember;
-    "scard" => collection::len::<Set>;
+    "scard" => collection::reply_len::<Set>;
     "smembers" => |cx, args| reply_result(cx, args, Operation::Intersection);
     "srandmember" => |cx, args| collection::random::<Set>(cx, args, None);
     "sscan" => |cx, args| scan::rows::<Set>(cx, args, Subject::Members);
@@ -31,7 +31,11 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
     "sintercard" => sintercard;
 };
 
-fn add(cx: &mut Context<'_, '_>, name: &[u8], members: Args<'_>) -> Result<usize, Error> {
+pub(crate) fn add(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    members: Args<'_>,
+) -> Result<usize, Error> {
     let (encodings, mut key) = (&cx.config.encodings, cx.keys.write(name));
     let set = key.get_or_create(|| Set::new(members[0], members.len(), encodings))?;
     if members.len() > 1 {
@@ -45,6 +49,14 @@ fn add(cx: &mut Context<'_, '_>, name: &[u8], members: Args<'_>) -> Result<usize
         key.changed_many(SADD, added);
     }
     Ok(added)
+}
+
+pub(crate) fn remove(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    members: Args<'_>,
+) -> Result<usize, Error> {
+    collection::remove::<Set>(cx, name, members, SREM, |set, member| set.remove(member))
 }
 
 fn smove(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
@@ -65,31 +77,52 @@ fn smove(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn spop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    Options::new(args.get(2..).unwrap_or_default()).end()?;
-    let count = args.get(1).map(|word| parse::count(word)).transpose()?;
-    let (mut key, mut members) = (cx.keys.write(args[0]), Vec::new());
-    let mut set = key.get_mut::<Set>()?;
+/// Pops one random member, or up to `count`. `read` sees them first.
+pub(crate) fn pop(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    count: Option<usize>,
+    read: impl FnOnce(&mut ReplyWriter<'_>, &[Vec<u8>]),
+) -> Result<Vec<Vec<u8>>, Error> {
+    let mut key = cx.keys.write(name);
+    let mut members = Vec::new();
+    let set = key.get_mut::<Set>()?;
     match (&set, count) {
         (Some(set), Some(count)) => collection::sample(&&**set, count, &mut *cx.rng, &mut |row| {
             members.push(row.name().to_vec())
         }),
         (Some(set), None) => set.random(&mut *cx.rng, &mut |member| members.push(member.to_vec())),
-        (None, Some(_)) => {}
-        (None, None) => cx.reply.null(),
+        (None, _) => {}
     }
-    count.inspect(|_| cx.reply.set(members.len()));
-    members.iter().for_each(|member| cx.reply.bulk(member));
+    read(cx.reply, &members);
     cx.reply.check_room()?;
-    if let Some(set) = set.take_if(|_| !members.is_empty()) {
-        members.iter().for_each(|member| _ = set.remove(member));
+    if let Some(set) = set
+        && !members.is_empty()
+    {
+        for member in &members {
+            set.remove(member);
+        }
         if count.is_some() && set.is_empty() {
-            cx.effects.replace(&[cx.config.laziness.removal(), args[0]]);
+            cx.effects.replace(&[cx.config.laziness.removal(), name]);
         } else {
-            cx.effects.replace_with_list(&[b"SREM", args[0]], &members);
+            cx.effects.replace_with_list(&[b"SREM", name], &members);
         }
         key.changed_many(Class::SET.event("spop"), members.len());
     }
+    Ok(members)
+}
+
+fn spop(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
+    Options::new(args.get(2..).unwrap_or_default()).end()?;
+    let count = args.get(1).map(|word| parse::count(word)).transpose()?;
+    pop(cx, args[0], count, |reply, members| {
+        if count.is_some() {
+            reply.set(members.len());
+            members.iter().for_each(|member| reply.bulk(member));
+        } else {
+            reply.bulk_or_null(members.first());
+        }
+    })?;
     Ok(())
 }
 
@@ -107,14 +140,14 @@ fn smismember(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Operation {
+pub(crate) enum Operation {
     Union,
     Intersection,
     Difference,
 }
 
 /// Visits each member of the result once, until `visit` breaks.
-fn combine(
+pub(crate) fn combine(
     keys: &mut Keyspace,
     names: Args<'_>,
     operation: Operation,

@@ -15,11 +15,15 @@ pub(crate) enum DiskBackend {
     Plain,
 }
 
-/// When the AOF is fsynced.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fsync {
+/// When the AOF is fsynced: the directive `appendfsync`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fsync {
+    /// Before a write returns.
     Always,
+    /// Once a second.
     EverySecond,
+    /// When the operating system chooses.
     Never,
 }
 

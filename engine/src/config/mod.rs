@@ -31,7 +31,8 @@ use mortise_store::value::stream::Window;
 use crate::protocol::command::{Command, Table};
 
 pub use allocator::{Allocator, AllocatorUsage, SizeClass};
-pub(crate) use files::{DiskBackend, Files, Fsync, SavePoint};
+pub use files::Fsync;
+pub(crate) use files::{DiskBackend, Files, SavePoint};
 pub(crate) use limits::{LARGE_WRITE, Limits};
 pub(crate) use notifications::Notifications;
 pub use output_limit::OutputLimit;

@@ -55,7 +55,7 @@ impl Trial {
             name,
             empty: 0,
         };
-        trial.run("PING");
+        _ = trial.run("PING");
         trial.empty = trial.used();
         trial
     }
@@ -88,7 +88,7 @@ impl Trial {
     /// Churns several times the budget through two databases. Returns the keys that are left.
     fn holds_the_limit(mut self) -> Value {
         let (limit, mut values) = (self.empty + BUDGET, HashMap::new());
-        self.run(&format!("CONFIG SET maxmemory {limit}"));
+        _ = self.run(&format!("CONFIG SET maxmemory {limit}"));
         for step in 0..6000 {
             let among = [30, 3000][self.rng.below(2)];
             let key = format!("key:{}", self.rng.below(among));
@@ -96,7 +96,7 @@ impl Trial {
                 0..45 => {
                     let value = format!("{step}:{}", "x".repeat(self.rng.below(600)));
                     let millis = [20_000, 9_000_000][self.rng.below(2)];
-                    self.run(&format!("SET {key} {value} PX {millis}"));
+                    _ = self.run(&format!("SET {key} {value} PX {millis}"));
                     values.insert(key, Value::Bulk(value.into()));
                 }
                 45..90 => {
@@ -121,8 +121,8 @@ impl Trial {
             match step {
                 2000 => _ = self.run("FLUSHDB"),
                 4000 => {
-                    self.run("CONFIG SET maxmemory-policy allkeys-lfu");
-                    self.run(&format!("CONFIG SET maxmemory-policy {}", self.name));
+                    _ = self.run("CONFIG SET maxmemory-policy allkeys-lfu");
+                    _ = self.run(&format!("CONFIG SET maxmemory-policy {}", self.name));
                 }
                 _ if step % 50 == 0 => self.settle(),
                 _ => {}
@@ -160,13 +160,13 @@ impl Trial {
 
     fn gives_up_every_evictable_key(mut self) {
         for key in 0..1500 {
-            self.run(&format!("SET {key} value EX 900"));
+            _ = self.run(&format!("SET {key} value EX 900"));
             (0..key % 5).for_each(|_| _ = self.run(&format!("GET {key}")));
             if key % 3 == 0 {
-                self.run(&format!("PERSIST {key}"));
+                _ = self.run(&format!("PERSIST {key}"));
             }
         }
-        self.run("CONFIG SET maxmemory 1");
+        _ = self.run("CONFIG SET maxmemory 1");
         self.settle();
         let left = if self.name.starts_with("volatile") {
             500
@@ -183,10 +183,10 @@ impl Trial {
 
     /// With no limit nothing is evicted, and what it knows of deleted keys must go all the same.
     fn forgets_deleted_keys(mut self) {
-        self.run("SET first value EX 900");
+        _ = self.run("SET first value EX 900");
         for key in 0..8000 {
-            self.run(&format!("SET {key} value EX 900"));
-            self.run(&format!("DEL {key}"));
+            _ = self.run(&format!("SET {key} value EX 900"));
+            _ = self.run(&format!("DEL {key}"));
             if key % 100 == 0 {
                 self.engine.tick(&mut ());
             }
@@ -207,17 +207,17 @@ impl Trial {
             Usage::Frequency(255),
         ];
         for (key, past) in pasts.into_iter().enumerate() {
-            self.run(&format!("SET {key} value EX 900000000"));
+            _ = self.run(&format!("SET {key} value EX 900000000"));
             self.engine
                 .keys
                 .write(key.to_string().as_bytes())
                 .set_usage(past);
             self.clock.advance(Duration::from_secs(300 * 86_400));
-            self.run(&format!("GET {}", key / 2));
+            _ = self.run(&format!("GET {}", key / 2));
         }
         self.engine.core.clock = Box::new(ManualClock::new(1_700_000_000_000));
-        self.run("GET 0");
-        self.run("CONFIG SET maxmemory 1");
+        _ = self.run("GET 0");
+        _ = self.run("CONFIG SET maxmemory 1");
         self.settle();
         assert_eq!(self.run("DBSIZE"), Value::Int(0), "{}", self.name);
     }

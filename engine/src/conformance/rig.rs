@@ -6,7 +6,7 @@ use crate::disk::SimulatedDisk;
 use crate::{Config, Engine, ManualClock, Value};
 
 pub(super) struct Rig {
-    engine: Engine,
+    pub(super) engine: Engine,
     clock: ManualClock,
 }
 
@@ -55,20 +55,8 @@ impl Rig {
         self.run("DEBUG DIGEST")
     }
 
-    pub(super) fn info(&mut self, field: &str) -> String {
-        let Value::Bulk(text) = self.value("INFO") else {
-            panic!("INFO has failed")
-        };
-        let text = String::from_utf8_lossy(&text);
-        text.lines()
-            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))
-            .expect("INFO has it")
-            .into()
-    }
-
     pub(super) fn is_saving(&mut self) -> bool {
-        ["rdb_bgsave_in_progress", "aof_rewrite_in_progress"].map(|field| self.info(field))
-            != ["0", "0"]
+        self.engine.stats().is_saving
     }
 
     pub(super) fn tick_after(&mut self, millis: u64) {

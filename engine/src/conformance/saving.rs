@@ -184,7 +184,7 @@ pub(super) fn check_evicting(config: &Config, what: &str) {
     let (disk, mut rng, value) = (SimulatedDisk::new(0), Rng::new(1), "x".repeat(100));
     let mut rig = Rig::open(config, &disk);
     (0..2 * MEMBERS).for_each(|n| rig.run_all(&format!("SET member:{n} {n}{value} EX 900")));
-    let (expected, limit) = (rig.digest(), rig.info("used_memory"));
+    let (expected, limit) = (rig.digest(), rig.engine.memory().used);
     rig.run_all(&format!("CONFIG SET maxmemory {limit}; BGSAVE"));
     while rig.is_saving() {
         for _ in 0..100 {
@@ -196,8 +196,8 @@ pub(super) fn check_evicting(config: &Config, what: &str) {
         rig.tick_after(10);
     }
     assert_ne!(
-        rig.info("evicted_keys"),
-        "0",
+        rig.engine.stats().evicted_keys,
+        0,
         "{what}: the trial is too easy"
     );
     let mut loaded = Rig::open(config, &disk.after_power_cut());

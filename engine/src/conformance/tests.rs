@@ -127,6 +127,17 @@ fn a_misspelt_name_does_not_pass() {
     check_encoding(&Config::default(), "btre");
 }
 
+impl Rig {
+    fn info(&mut self, field: &str) -> String {
+        let reply = self.engine.execute(&["INFO"]);
+        let mut lines = reply.as_str().unwrap().lines();
+        lines
+            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))
+            .unwrap()
+            .into()
+    }
+}
+
 fn finish_saving(rig: &mut Rig) {
     let is_over = |_| {
         rig.tick_after(0);

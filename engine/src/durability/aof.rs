@@ -77,6 +77,14 @@ impl AofState {
         self.unwritten() >= MOST_UNWRITTEN
     }
 
+    /// Whether bytes have waited to be written for longer than an fsync may take under `everysec`.
+    #[inline]
+    pub(crate) fn is_stalled(&self, now: UnixMillis) -> bool {
+        self.link.as_ref().is_some_and(|link| {
+            link.unwritten > 0 && now.0 - link.waiting_since.0 >= LONGEST_SYNC_MILLIS
+        })
+    }
+
     fn in_force(&self) -> Option<&Link> {
         self.link
             .as_ref()

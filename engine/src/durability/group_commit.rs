@@ -16,13 +16,15 @@ use crate::protocol::{Error, Part, PendingReplies, SessionId};
 pub(crate) struct GroupCommit {
     /// Whether there is anything for it to do.
     pub(crate) is_engaged: bool,
-    pub(super) is_fsync_always: bool,
+    /// Whether callers wait for the disk by themselves, as those of a `Db` do. No reply is then held back.
+    pub(crate) callers_wait: bool,
+    pub(crate) is_fsync_always: bool,
     /// Whether the disk is so far behind that writers must wait for it.
     pub(crate) is_behind: bool,
     /// The batch that is being gathered.
     pub(crate) open: u64,
     /// Nothing waits for the batches up to this one.
-    pub(super) confirmed: u64,
+    pub(crate) confirmed: u64,
     /// Why the later ones cannot be confirmed.
     pub(crate) failure: Option<Error>,
     /// The last batch with a write, and the last with one that may have changed any key.
@@ -96,9 +98,14 @@ impl GroupCommit {
         reply: &mut ReplyWriter<'_>,
         start: usize,
     ) {
+        if self.has_written {
+            pending.last_write = pending.last_write.max(self.required_batch);
+        }
+        if self.callers_wait {
+            return;
+        }
         let (required_batch, has_written) = self.set_aside();
         if has_written {
-            pending.last_write = pending.last_write.max(required_batch);
             pending.is_slowed = self.is_behind;
         }
         if required_batch > self.confirmed || pending.is_slowed || !pending.is_empty() {
@@ -132,7 +139,9 @@ impl GroupCommit {
         } else {
             0
         };
-        if !outbox.is_empty() && (batch > self.confirmed || !pending.is_empty()) {
+        if self.callers_wait {
+            self.required_batch = self.required_batch.max(batch);
+        } else if !outbox.is_empty() && (batch > self.confirmed || !pending.is_empty()) {
             let before = pending.bytes.len();
             pending.bytes.extend(std::mem::take(outbox));
             self.hold(id, pending, before, batch, false);

@@ -67,6 +67,11 @@ pub(crate) struct Series {
 }
 
 impl Series {
+    /// How many have ended, in any way.
+    pub(crate) fn ended(&self) -> u64 {
+        self.attempts - u64::from(self.started.is_some())
+    }
+
     pub(crate) fn end(&mut self, now: UnixMillis, failure: Option<String>) {
         self.last_seconds = self
             .started
@@ -101,6 +106,8 @@ pub(crate) struct Snapshots {
     pub(super) has_served_replicas: bool,
     /// Whether a `FLUSHALL` waits for a snapshot.
     pub(super) is_flush_unsaved: bool,
+    /// Whether the running command has asked for a dump that its caller must wait for.
+    pub(crate) is_dump_awaited: bool,
 }
 
 impl Snapshots {
@@ -113,6 +120,7 @@ impl Snapshots {
             saved_changes: 0,
             has_served_replicas: false,
             is_flush_unsaved: false,
+            is_dump_awaited: false,
         }
     }
 
@@ -350,6 +358,13 @@ impl Durability {
             self.aof.abandon_rewrite();
         }
         true
+    }
+
+    /// Asks for a dump in the background, which the running command's caller waits for.
+    pub(crate) fn await_dump(&mut self) {
+        self.snapshots.dump.is_wanted = true;
+        self.snapshots.is_dump_awaited = true;
+        self.has_actions = true;
     }
 
     /// Comes after a `FLUSHALL`. A `BGSAVE` of the old data is given up. With save points, a snapshot is taken as soon as the

@@ -8,7 +8,7 @@
 //! | Script | What the script has declared, ACL and slot. Memory, disk and replicas, until its first write |
 //! | AOF, primary | Only that it is a command which is ever propagated |
 //!
-//! A pause fails no command, and only delays it: see [`Context::must_pause`].
+//! A pause fails no command, and only delays it: see [`Core::must_pause`].
 
 use crate::cluster::ScriptSlot;
 use crate::durability::Durability;
@@ -115,6 +115,22 @@ impl Context<'_> {
         match &self.core.scripts.busy {
             Some(busy) if !command.flags.contains(Flags::ALLOW_BUSY) => Err(busy.error()),
             _ => Ok(()),
+        }
+    }
+
+    /// Checks a command of a `Db`'s transaction. As with a script, one that has begun to write goes on.
+    pub(crate) fn admit_to_transaction(
+        &mut self,
+        command: &'static Command,
+        words: &[&[u8]],
+        has_written: bool,
+    ) -> Outcome {
+        if command.flags.contains(Flags::NO_MULTI) {
+            Err(Error::NOT_IN_TRANSACTION)
+        } else if has_written {
+            self.limits().check_fits(command.most_stored_bytes(words))
+        } else {
+            self.admit_from_client(command, words)
         }
     }
 
@@ -232,19 +248,25 @@ impl Context<'_> {
         Error::new("ERR A replica can send only REPLCONF and PING")
     }
 
-    /// Replies with the error for which a command is not run, and returns it.
+    /// Replies with the error for which a command is not run, and returns it. A client that speaks HTTP is dropped.
     #[cold]
-    pub(crate) fn refuse(&mut self, words: &[&[u8]], mut error: Error) -> Error {
+    pub(crate) fn refuse(&mut self, words: &[&[u8]], error: Error) -> Error {
+        if self.source == Source::Client && is_http(words[0]) {
+            tracing::warn!(
+                "closing a connection that sent an HTTP request: a web page may be attacking the server"
+            );
+            self.session().state = SessionState::Dropped;
+            return error;
+        }
+        self.reject(words, error)
+    }
+
+    /// Counts a command as rejected, aborts its transaction and replies with the error, which it returns.
+    #[cold]
+    pub(crate) fn reject(&mut self, words: &[&[u8]], mut error: Error) -> Error {
         let command = self.core.table.called_by(words);
         let session = &mut self.core.sessions[self.id];
         if self.source == Source::Client {
-            if is_http(words[0]) {
-                tracing::warn!(
-                    "closing a connection that sent an HTTP request: a web page may be attacking the server"
-                );
-                session.state = SessionState::Dropped;
-                return error;
-            }
             if command.is_some_and(|command| command.flags.contains(Flags::EXEC)) {
                 session.transaction = None;
                 self.core.watches.clear(session);

@@ -14,7 +14,7 @@ use crate::protocol::SessionId;
 use crate::protocol::command::{Command, Flags};
 use crate::session::SessionState;
 
-const WINDOW: usize = 32;
+pub(crate) const WINDOW: usize = 32;
 
 /// The commands that one session has ready, and the buffer for their replies.
 pub struct Turn<'a> {
@@ -116,6 +116,24 @@ struct Planned<'a> {
     key: Option<(DbIndex, u64)>,
 }
 
+impl<'a> Planned<'a> {
+    #[inline]
+    fn target(&self) -> Option<Target<impl FnOnce() -> Option<&'a [u8]>>> {
+        let (db, hash) = self.key?;
+        let member = || self.request.word(self.command?.first_member()?);
+        Some(Target { db, hash, member })
+    }
+}
+
+/// What a command is going to look up.
+pub(crate) struct Target<M> {
+    pub(crate) db: DbIndex,
+    /// The key's hash.
+    pub(crate) hash: u64,
+    /// Gives the field or member, if there is one.
+    pub(crate) member: M,
+}
+
 impl Reception<'_> {
     /// Runs the commands of each turn, in order, until they end or the turn must.
     #[doc(hidden)]
@@ -127,7 +145,7 @@ impl Reception<'_> {
         while first < turns.len() {
             self.plan(turns, &mut first, &mut window);
             if window.len() > 1 {
-                prefetch(self.keys, &window);
+                prefetch(self.keys, window.iter().filter_map(Planned::target));
             }
             self.read_clock();
             for run in window.chunk_by(|one, other| one.turn == other.turn) {
@@ -227,23 +245,21 @@ impl Reception<'_> {
 
 /// Each stage is a short loop of its own, so that the processor has many misses in flight at once.
 #[inline(never)]
-fn prefetch(keys: &Keyspace, window: &[Planned<'_>]) {
-    let lookups = || {
-        window
-            .iter()
-            .filter_map(|planned| planned.key)
-            .map(|(db, hash)| (keys.database(db), hash))
-    };
-    lookups().for_each(|(database, hash)| database.prefetch_bucket(hash));
-    lookups().for_each(|(database, hash)| database.prefetch_entry(hash));
+pub(crate) fn prefetch<'a, M: FnOnce() -> Option<&'a [u8]>>(
+    keys: &Keyspace,
+    targets: impl Iterator<Item = Target<M>> + Clone,
+) {
+    for target in targets.clone() {
+        keys.database(target.db).prefetch_bucket(target.hash);
+    }
+    for target in targets.clone() {
+        keys.database(target.db).prefetch_entry(target.hash);
+    }
     let mut members = SmallVec::<[(&Object, &[u8]); WINDOW]>::new();
-    for planned in window {
-        if let Some(member) = planned
-            .command
-            .and_then(|command| planned.request.word(command.first_member()?))
-            && let Some(object) = planned
-                .key
-                .and_then(|(db, hash)| keys.database(db).guess(hash)?.object())
+    for target in targets {
+        if let Some(member) = (target.member)()
+            && let Some(entry) = keys.database(target.db).guess(target.hash)
+            && let Some(object) = entry.object()
         {
             members.push((object, member));
         }

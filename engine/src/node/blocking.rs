@@ -1,11 +1,17 @@
 //! The wake-up of blocked clients: their commands run again when a key is ready, or time out.
 
-use mortise_store::{Keyspace, UnixMillis};
+use mortise_encodings::list::List;
+use mortise_encodings::zset::ZSet;
+use mortise_store::{DbIndex, Keyspace, UnixMillis};
 
 use crate::node::{Context, Core, Host};
+use crate::protocol::command::Command;
 use crate::protocol::{Error, SessionId, Source};
 use crate::session::SessionState;
-use crate::session::blocking::Parked;
+use crate::session::blocking::{Parked, Wake};
+
+/// How long a caller that has been woken may take to retry, before the next waiter is woken too.
+const WAKE_TIMEOUT_MILLIS: i64 = 100;
 
 impl Core {
     /// Ends a session's wait with an error, or as if its time were up, and says whether it was blocked.
@@ -46,7 +52,8 @@ impl Core {
         }
         while let Some((db, key)) = self.blocked.ready.pop_front() {
             let mut last = None;
-            loop {
+            let mut wakes_left = self.most_wakes(keys, db, &key);
+            while wakes_left > 0 {
                 let type_name = keys.peek(db, &key).map(|entry| entry.value().type_name());
                 let queues = if type_name.is_some() {
                     &self.blocked.waiters
@@ -55,15 +62,33 @@ impl Core {
                 };
                 last = queues.of(db).and_then(|queues| queues.next(&key, last));
                 let Some((_, id)) = last else { break };
-                let wanted = self.sessions[id]
-                    .parked
-                    .as_ref()
-                    .and_then(|parked| parked.wait.type_name);
-                if wanted.is_none() || wanted == type_name {
+                let parked = self.sessions[id].parked.as_deref();
+                let wanted = parked.and_then(|parked| parked.wait.type_name);
+                let wake = parked.map_or(Wake::Asleep, |parked| parked.wake);
+                if wanted.is_some() && wanted != type_name || wake == Wake::Overdue {
+                    continue;
+                }
+                if wake == Wake::Asleep {
                     self.retry(keys, host, id, true);
                 }
+                wakes_left -= 1;
             }
         }
+    }
+
+    /// How many waiters a key can satisfy. It matters only where they retry by themselves, so that the key stays as it is.
+    fn most_wakes(&self, keys: &Keyspace, db: DbIndex, key: &[u8]) -> usize {
+        if self.blocked.callers_retry
+            && let Some(value) = keys.peek(db, key).map(|entry| entry.value())
+        {
+            if let Ok(list) = value.typed::<List>() {
+                return list.len();
+            }
+            if let Ok(zset) = value.typed::<ZSet>() {
+                return zset.len();
+            }
+        }
+        usize::MAX
     }
 
     /// Answers or retries the sessions whose time has come.
@@ -101,6 +126,43 @@ impl Core {
     }
 
     fn retry(&mut self, keys: &mut Keyspace, host: &mut dyn Host, id: SessionId, may_park: bool) {
+        let parked = self.sessions[id].parked.as_ref();
+        if self.blocked.callers_retry && parked.is_some_and(|parked| !parked.wait.keys.is_empty()) {
+            self.wake_caller(id, keys.now());
+        } else {
+            self.run_again(keys, host, id, may_park, &mut |cx, command, words| {
+                // An error is in the reply.
+                _ = cx.dispatch(Ok(command), words)
+            });
+        }
+    }
+
+    /// Tells a caller to retry. If it has been told already, the next waiters are woken.
+    fn wake_caller(&mut self, id: SessionId, now: UnixMillis) {
+        let session = self.sessions.flag(id);
+        let Some(parked) = &mut session.parked else {
+            return;
+        };
+        if parked.wake == Wake::Asleep {
+            parked.wake = Wake::Woken;
+            self.blocked
+                .set_retry_time(parked, UnixMillis(now.0 + WAKE_TIMEOUT_MILLIS));
+        } else {
+            parked.wake = Wake::Overdue;
+            self.blocked.set_retry_time(parked, UnixMillis::NEVER);
+            self.blocked.signal_keys(session.db, &parked.wait);
+        }
+    }
+
+    /// Has `run` run a session's parked command. Unless it waits again, the session is ready, with the reply in its outbox.
+    pub(crate) fn run_again(
+        &mut self,
+        keys: &mut Keyspace,
+        host: &mut dyn Host,
+        id: SessionId,
+        may_park: bool,
+        run: &mut dyn FnMut(&mut Context<'_>, &'static Command, &[&[u8]]),
+    ) {
         if self.sessions[id].state != SessionState::Parked {
             self.blocked.remove(&mut self.sessions[id]);
         }
@@ -111,7 +173,7 @@ impl Core {
         let mut cx = Context::new(keys, self, id, &mut output, host).with_source(Source::Retry);
         cx.may_park = may_park;
         let (command, words) = (parked.command.command, parked.command.words());
-        let is_paused = !parked.wait.keys.is_empty() && cx.must_pause(command, &words);
+        let is_paused = !parked.wait.keys.is_empty() && cx.core.must_pause(id, command, &words);
         let retry_at = if is_paused {
             cx.core.blocked.paused.insert(parked.ticket, ());
             Some(UnixMillis::NEVER)
@@ -120,15 +182,15 @@ impl Core {
             _ = cx.make_room(Some(command), &words);
             cx.limit_reply();
             let start = cx.reply.position();
-            _ = cx.dispatch(Ok(command), &words);
+            run(&mut cx, command, &words);
             cx.pass_reply(start, Some(command));
             cx.wait.take().map(|wait| wait.retry_at)
         };
         drop(words);
         if let Some(retry_at) = retry_at {
-            self.blocked.timeouts.remove(&parked.timeout());
-            parked.wait.retry_at = retry_at.max(keys.now());
-            self.blocked.timeouts.insert(parked.timeout(), ());
+            parked.wake = Wake::Asleep;
+            self.blocked
+                .set_retry_time(&mut parked, retry_at.max(keys.now()));
         }
         let session = self.sessions.flag(id);
         session.parked = Some(parked);

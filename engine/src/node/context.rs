@@ -129,7 +129,7 @@ impl Core {
         self.tracker
             .limit(self.config.tracking_table_max_keys, &mut self.sessions);
         self.limit.reset();
-        self.reserve_for_clients(keys);
+        self.reserve_for_clients();
         self.defrag.reset();
         self.count_replicas(keys.now());
         self.cluster
@@ -203,6 +203,19 @@ impl<'a> Context<'a> {
         host: &'a mut dyn Host,
     ) -> Self {
         core.timing.restart();
+        Self::untimed(keys, core, id, source, reply, host)
+    }
+
+    /// The same, for work that is not timed.
+    #[inline(always)]
+    pub(crate) fn untimed(
+        keys: &'a mut Keyspace,
+        core: &'a mut Core,
+        id: SessionId,
+        source: Source,
+        reply: ReplyWriter<'a>,
+        host: &'a mut dyn Host,
+    ) -> Self {
         Self {
             keys,
             core,

@@ -1,5 +1,7 @@
 //! The one path on which a command runs, whatever its [`Source`]: it is checked, run, counted and propagated.
 
+use mortise_store::DbIndex;
+
 use super::handlers::Handler;
 use crate::commands;
 use crate::node::{Context, Core};
@@ -8,7 +10,10 @@ use crate::protocol::command::{Command, Flags, OwnedCommand, Table};
 use crate::protocol::{Error, ErrorKind, Outcome, Replies, Source};
 use crate::session::SessionState;
 
-impl Context<'_> {
+/// A command's logic, which a typed method supplies in place of the handler. It parses no words and writes no reply.
+pub(crate) type Action<'a> = dyn FnMut(&mut commands::Context<'_, '_>) -> Outcome + 'a;
+
+impl<'a> Context<'a> {
     /// Checks a command as its source requires, and runs or queues it. `resolved` is what the table has for `words`.
     ///
     /// An error is written to the reply, and returned too.
@@ -152,7 +157,7 @@ impl Context<'_> {
 
     /// What follows a command that the session sent, once nothing of it is left to run.
     #[inline]
-    fn finish(&mut self, command: &'static Command, words: &[&[u8]]) {
+    pub(crate) fn finish(&mut self, command: &'static Command, words: &[&[u8]]) {
         self.core.end_group();
         if let Some(wait) = self.wait.take() {
             self.core
@@ -217,6 +222,54 @@ impl Context<'_> {
         if !self.core.monitors.is_empty() && !is_script {
             self.show_monitors(command, words);
         }
+        self.propagate(command, words, db, has_changed);
+        if self.session().tracking.is_some()
+            && command.flags & (Flags::READONLY | Flags::SCRIPT) == Flags::READONLY
+        {
+            let Core {
+                tracker,
+                config,
+                sessions,
+                ..
+            } = self.core;
+            tracker.remember(
+                self.id,
+                command.keys_in(words),
+                config.tracking_table_max_keys,
+                sessions,
+            );
+        }
+        outcome
+    }
+
+    /// As [`run`](Self::run), with an action in place of the handler. The call is counted, and not timed.
+    #[inline(always)]
+    pub(crate) fn run_action(
+        &mut self,
+        command: &'static Command,
+        words: &[&[u8]],
+        action: &mut Action<'_>,
+    ) -> Outcome {
+        let db = self.keys.selected();
+        let changes = self.keys.changes();
+        let outcome = action(&mut self.data_context(command, false));
+        let has_changed = self.keys.changes() != changes;
+        if let Err(error) = &outcome {
+            self.core.stats.count_error(error.text());
+        }
+        if self.wait.is_none() {
+            self.core.stats.count_call(command, outcome.is_err());
+        }
+        if !self.core.monitors.is_empty() {
+            self.show_monitors(command, words);
+        }
+        self.propagate(command, words, db, has_changed);
+        outcome
+    }
+
+    /// Passes what a command has done to the keyspace observers, the AOF and the replicas.
+    #[inline(always)]
+    fn propagate(&mut self, command: &Command, words: &[&[u8]], db: DbIndex, has_changed: bool) {
         self.core.notify_observers(self.keys, Some(self.id));
         if self.core.effects.is_recording() || self.core.durability.group_commit.is_engaged {
             let readers = if self.core.config.renamed.is_empty() {
@@ -245,23 +298,30 @@ impl Context<'_> {
                 is_aof_on,
             );
         }
-        if self.session().tracking.is_some()
-            && command.flags & (Flags::READONLY | Flags::SCRIPT) == Flags::READONLY
-        {
-            let Core {
-                tracker,
-                config,
-                sessions,
-                ..
-            } = self.core;
-            tracker.remember(
-                self.id,
-                command.keys_in(words),
-                config.tracking_table_max_keys,
-                sessions,
-            );
+    }
+
+    #[inline(always)]
+    fn data_context(
+        &mut self,
+        command: &Command,
+        may_read_any_key: bool,
+    ) -> commands::Context<'_, 'a> {
+        commands::Context {
+            keys: self.keys,
+            reply: &mut self.reply,
+            config: &self.core.config,
+            effects: &mut self.core.effects,
+            rng: &mut self.core.rng,
+            name: command.name,
+            root: self.root,
+            wait: if self.may_park {
+                Some(&mut self.wait)
+            } else {
+                None
+            },
+            is_replica: self.core.replication.is_replica(),
+            may_read_any_key,
         }
-        outcome
     }
 
     #[inline(always)]
@@ -271,23 +331,7 @@ impl Context<'_> {
             Handler::Data(handler) => {
                 let may_read_any_key =
                     command.flags.contains(Flags::SORTS) && self.may_read_any_key(command, words);
-                let mut cx = commands::Context {
-                    keys: self.keys,
-                    reply: &mut self.reply,
-                    config: &self.core.config,
-                    effects: &mut self.core.effects,
-                    rng: &mut self.core.rng,
-                    name: command.name,
-                    root: self.root,
-                    wait: if self.may_park {
-                        Some(&mut self.wait)
-                    } else {
-                        None
-                    },
-                    is_replica: self.core.replication.is_replica(),
-                    may_read_any_key,
-                };
-                handler(&mut cx, args)
+                handler(&mut self.data_context(command, may_read_any_key), args)
             }
             Handler::Node(handler) => {
                 self.name = command.name;

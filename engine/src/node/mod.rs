@@ -21,11 +21,15 @@ mod monitors;
 mod observers;
 mod reception;
 mod replication;
+mod report;
 #[cfg(feature = "scripting")]
 mod script_server;
 mod timing;
 
 pub use batch::Turn;
+pub(crate) use batch::{Target, WINDOW, prefetch};
 pub(crate) use context::{Context, Core};
+pub(crate) use dispatch::Action;
 pub use host::{Host, MigrateConnection};
 pub use reception::Reception;
+pub use report::{DatabaseStats, Memory, Stats};

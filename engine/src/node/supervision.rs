@@ -69,24 +69,26 @@ impl Context<'_> {
         found: Option<&'static Command>,
         words: &[&[u8]],
     ) -> bool {
-        let must_wait =
-            Table::resolve(found, words).is_ok_and(|command| self.must_pause(command, words));
+        let must_wait = Table::resolve(found, words)
+            .is_ok_and(|command| self.core.must_pause(self.id, command, words));
         if must_wait {
             self.session().state = SessionState::Parked;
             self.core.pause.waiting.push(self.id);
         }
         must_wait
     }
+}
 
-    /// Whether a command must wait for the end of a pause.
-    pub(crate) fn must_pause(&self, command: &Command, words: &[&[u8]]) -> bool {
+impl Core {
+    /// Whether a session's command must wait for the end of a pause.
+    pub(crate) fn must_pause(&self, id: SessionId, command: &Command, words: &[&[u8]]) -> bool {
         let Core {
             pause,
             sessions,
             scripts,
             ..
-        } = &*self.core;
-        let session = &sessions[self.id];
+        } = self;
+        let session = &sessions[id];
         if !pause.is_on() || scripts.busy.is_some() || session.is_replica {
             return false;
         }
@@ -107,9 +109,7 @@ impl Context<'_> {
                     may_write(queued.command, queued.words.get(1).map(|word| &**word))
                 })
     }
-}
 
-impl Core {
     /// Ends a session: after its reply if it is the `caller` of the running command, and else at once.
     pub(crate) fn disconnect(&mut self, id: SessionId, caller: Option<SessionId>) {
         self.stop_observing(id);

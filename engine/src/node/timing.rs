@@ -30,11 +30,8 @@ impl Core {
     /// Counts a call that has ended.
     #[inline]
     pub(crate) fn count_call(&mut self, command: &Command, nanos: u64, has_failed: bool) {
-        self.stats.commands += 1;
-        let stats = self.stats.of_mut(command);
-        stats.calls += 1;
+        let stats = self.stats.count_call(command, has_failed);
         stats.nanos += nanos;
-        stats.failed += u64::from(has_failed);
         if self.config.stats.keeps_histograms {
             stats.durations.add(nanos);
         }

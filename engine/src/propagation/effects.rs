@@ -165,6 +165,12 @@ impl Effects {
         }
     }
 
+    /// The bytes that have not been taken for the AOF.
+    #[inline]
+    pub(crate) fn len_for_aof(&self) -> usize {
+        self.streams[0].bytes.len()
+    }
+
     /// The bytes that have not been taken for replicas.
     #[inline]
     pub(crate) fn len_for_replicas(&self) -> usize {

@@ -51,6 +51,7 @@ impl Error {
         Self::new("ERR Command not allowed inside a transaction");
     pub(crate) const NOT_AN_INTEGER: Self =
         Self::new("ERR value is not an integer or out of range");
+    pub(crate) const FIELD_NOT_AN_INTEGER: Self = Self::new("ERR hash value is not an integer");
     pub(crate) const NOT_A_FLOAT: Self = Self::new("ERR value is not a valid float");
     pub(crate) const NO_SUCH_KEY: Self = Self::new("ERR no such key");
     pub(crate) const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");

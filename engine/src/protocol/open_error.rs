@@ -36,6 +36,9 @@ pub enum OpenError {
     /// The directives make no node of a cluster, for this reason.
     #[error("cannot start in cluster mode: {0}")]
     Cluster(String),
+    /// The system refuses another thread.
+    #[error("cannot start a thread: {0}")]
+    Thread(#[source] io::Error),
     /// The engine was shut down while it was loading.
     #[error("the load was interrupted by a shutdown")]
     Interrupted,

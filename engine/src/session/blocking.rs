@@ -21,6 +21,17 @@ pub(crate) struct Parked {
     pub(crate) command: OwnedCommand,
     pub(crate) wait: Wait,
     pub(crate) ticket: Ticket,
+    pub(crate) wake: Wake,
+}
+
+/// How far the wake-up of a caller that retries by itself has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wake {
+    Asleep,
+    /// It has been told to retry, and an element is counted as its own.
+    Woken,
+    /// It has not retried in time, so other waiters are woken as if it were not there.
+    Overdue,
 }
 
 impl Parked {
@@ -48,6 +59,8 @@ impl Parked {
 
 #[derive(Default)]
 pub(crate) struct Blocked {
+    /// Whether a waiter for keys is only woken, and then retries by itself. So a `Db` pops nothing for a dropped future.
+    pub(crate) callers_retry: bool,
     pub(crate) waiters: KeyRegistry<Ticket>,
     /// Those of the waiters that a missing key wakes.
     pub(crate) woken_by_deletion: KeyRegistry<Ticket>,
@@ -123,6 +136,7 @@ impl Blocked {
             command,
             wait,
             ticket: (self.tickets, session.id),
+            wake: Wake::Asleep,
         };
         for key in &parked.wait.keys {
             self.waiters.add(session.db, key, parked.ticket);
@@ -148,6 +162,9 @@ impl Blocked {
             self.woken_by_deletion
                 .remove(session.db, key, parked.ticket);
         }
+        if parked.wake == Wake::Woken {
+            self.signal_keys(session.db, &parked.wait);
+        }
         self.parked_bytes -= parked.memory();
         self.keyless.remove(&parked.ticket);
         self.paused.remove(&parked.ticket);
@@ -156,6 +173,20 @@ impl Blocked {
             session.state = SessionState::Ready;
         }
         true
+    }
+
+    /// Sets when a parked command runs again even if no key has changed.
+    pub(crate) fn set_retry_time(&mut self, parked: &mut Parked, time: UnixMillis) {
+        self.timeouts.remove(&parked.timeout());
+        parked.wait.retry_at = time;
+        self.timeouts.insert(parked.timeout(), ());
+    }
+
+    /// Offers the keys of a waiter that was woken to the other waiters.
+    pub(crate) fn signal_keys(&mut self, db: DbIndex, wait: &Wait) {
+        for key in &wait.keys {
+            self.signal_ready(db, key);
+        }
     }
 
     pub(crate) fn signal_ready(&mut self, db: DbIndex, key: &[u8]) {

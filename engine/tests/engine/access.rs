@@ -234,7 +234,7 @@ fn a_renamed_command_is_known_to_clients_and_scripts_by_its_new_name_only() {
     );
     let mut engine = Engine::builder().config(config).build().unwrap();
     engine.record_effects(true);
-    engine.execute(&["MORE", "n"]);
+    _ = engine.execute(&["MORE", "n"]);
     assert!(engine.take_effects().ends_with(b"incr\r\n$1\r\nn\r\n"));
     let mut is_known = |words: &[&str]| !engine.execute(words).to_string().starts_with("-ERR");
     assert!(

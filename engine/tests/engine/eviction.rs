@@ -153,7 +153,7 @@ fn usage_goes_with_a_key_through_restore_and_files() {
         let mortise_engine::Value::Bulk(payload) = rig.value("DUMP key") else {
             panic!()
         };
-        rig.engine.execute(&[
+        _ = rig.engine.execute(&[
             b"RESTORE",
             &b"key"[..],
             b"0",

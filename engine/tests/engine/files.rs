@@ -35,7 +35,7 @@ pub(crate) fn contents(disk: &SimulatedDisk, path: &str) -> Vec<u8> {
 fn with_everything(disk: &SimulatedDisk, directives: &[(&str, &str)]) -> Rig {
     let mut rig = Rig::open(disk, directives).unwrap();
     rig.run_all(EVERYTHING);
-    rig.engine.execute(&["FUNCTION", "LOAD", LIBRARY]);
+    _ = rig.engine.execute(&["FUNCTION", "LOAD", LIBRARY]);
     rig
 }
 
@@ -254,7 +254,7 @@ fn libraries_are_restored_all_or_not_at_all() {
         ["-ERR Library library already exists", "+OK"]
     );
     rig.run_all("FUNCTION FLUSH");
-    rig.engine.execute(&[
+    _ = rig.engine.execute(&[
         "FUNCTION",
         "LOAD",
         &LIBRARY.replace("=library", "=other").replace('7', "8"),
@@ -379,9 +379,10 @@ fn a_reload_can_keep_the_data_and_merge_the_snapshot_into_it() {
     assert_ne!(rig.number("rdb_changes_since_last_save"), 0);
 
     rig.run_all("FLUSHALL");
-    rig.engine.execute(&["FUNCTION", "LOAD", LIBRARY]);
+    _ = rig.engine.execute(&["FUNCTION", "LOAD", LIBRARY]);
     assert!(rig.run("DEBUG RELOAD NOFLUSH").contains("already exists"));
-    rig.engine
+    _ = rig
+        .engine
         .execute(&["FUNCTION", "LOAD", "REPLACE", &LIBRARY.replace('7', "8")]);
     rig.run_all("DEBUG RELOAD NOSAVE NOFLUSH MERGE");
     assert_eq!(rig.run("FCALL seven 0"), "7");

@@ -46,7 +46,7 @@ fn a_transaction_or_a_script_is_saved_whole() {
     assert_eq!(keys_after_crash(&disk), r#"["new"]"#);
 
     let (mut rig, disk) = with_saved_key(SAVING);
-    rig.engine.execute(&[
+    _ = rig.engine.execute(&[
         "EVAL",
         "redis.call('FLUSHALL') redis.call('SET', 'new', 1) error('late')",
         "0",
@@ -55,7 +55,7 @@ fn a_transaction_or_a_script_is_saved_whole() {
 
     let (mut rig, disk) = with_saved_key(SAVING);
     let library = "#!lua name=library\nredis.register_function('wipe', function() return redis.call('FLUSHALL') end)";
-    rig.engine.execute(&["FUNCTION", "LOAD", library]);
+    _ = rig.engine.execute(&["FUNCTION", "LOAD", library]);
     rig.run_all("FCALL wipe 0");
     let mut restarted = Rig::open(&disk.after_power_cut(), &[]).unwrap();
     assert_eq!(
@@ -81,7 +81,7 @@ fn a_replay_of_the_aof_touches_no_snapshot() {
     let directives = [("appendonly", "yes"), SAVING[0]];
     let (mut rig, disk) = with_saved_key(&directives);
     rig.run_all("FLUSHALL; SET new 1; SAVE; SET later 1");
-    rig.engine.execute(&["SHUTDOWN", "NOSAVE"]);
+    _ = rig.engine.execute(&["SHUTDOWN", "NOSAVE"]);
     let before = contents(&disk, DUMP);
     let mut rig = Rig::open(&disk, &directives).unwrap();
     rig.finish_saving();

@@ -47,7 +47,7 @@ fn a_fault_that_shows_only_in_the_load_leaves_keys_libraries_and_aof() {
                 ("repl-diskless-load", load),
             ];
             let mut rig = Rig::open(&disk, &directives).unwrap();
-            rig.engine.execute(&["FUNCTION", "LOAD", LIBRARY]);
+            _ = rig.engine.execute(&["FUNCTION", "LOAD", LIBRARY]);
             rig.run_all("SET old 1; REPLICAOF primary 6379");
             primary.greet(&mut rig);
             primary.send(&mut rig, full_sync(&bytes));
@@ -77,7 +77,7 @@ fn a_snapshot_may_have_the_keys_and_libraries_that_the_replica_has() {
         Rig::open(&SimulatedDisk::new(0), &[]).unwrap(),
         Primary::default(),
     );
-    rig.engine.execute(&["FUNCTION", "LOAD", LIBRARY]);
+    _ = rig.engine.execute(&["FUNCTION", "LOAD", LIBRARY]);
     rig.run_all("SET k old; REPLICAOF primary 6379");
     primary.greet(&mut rig);
     let library = library_record(&LIBRARY.replace('7', "8"));

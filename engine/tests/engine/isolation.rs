@@ -103,7 +103,7 @@ fn server_is_the_redis_table_and_has_valkeys_members() {
     }
     let library = "#!lua name=loading\nlocal version = server.VALKEY_VERSION\n\
         server.register_function('version', function() return version end)";
-    rig.engine.execute(&["FUNCTION", "LOAD", library]);
+    _ = rig.engine.execute(&["FUNCTION", "LOAD", library]);
     rig.run_all("DEBUG RELOAD");
     assert_eq!(rig.run("FCALL version 0"), "\"9.1.0\"");
 }

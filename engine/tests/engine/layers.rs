@@ -28,6 +28,7 @@ const ENGINE: &[(&str, &[&str])] = &[
         ],
     ),
     ("api", &["node"]),
+    ("db", &["api"]),
     ("conformance", &["api"]),
 ];
 

@@ -3,6 +3,7 @@
 mod access;
 mod coordination;
 mod crashes;
+mod db;
 mod eviction;
 mod expiry;
 mod file_systems;

@@ -82,7 +82,8 @@ fn with_strings(disk: &SimulatedDisk, directives: &[(&str, &str)]) -> Rig {
     let Value::Bulk(dump) = rig.value("DUMP edited") else {
         panic!()
     };
-    rig.engine
+    _ = rig
+        .engine
         .execute(&[&b"RESTORE"[..], b"restored", b"0", &dump]);
     rig
 }

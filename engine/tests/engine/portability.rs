@@ -79,7 +79,8 @@ fn listpacks_with_old_trailers_load_and_are_passed_on_in_the_new_form() {
     };
     let mut rig = Rig::open(&SimulatedDisk::new(0), &[PLAIN]).unwrap();
     rig.engine.record_effects(true);
-    rig.engine
+    _ = rig
+        .engine
         .execute(&[b"RESTORE".as_slice(), b"copy", b"0", payload]);
     assert!(holds(&rig.engine.take_effects(), b"xx\x7f\xff"));
 }
@@ -275,7 +276,7 @@ fn a_bloom_filter_keeps_its_stored_parameters() {
 
         // Version 0.1.0 left a filter from Redis like this.
         let of_release = -0.125_f64.ln() / (std::f64::consts::LN_2 * std::f64::consts::LN_2);
-        rig.engine.execute(&[
+        _ = rig.engine.execute(&[
             b"BF.LOADCHUNK".as_slice(),
             b"mended",
             b"1",

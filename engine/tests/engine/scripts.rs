@@ -55,7 +55,7 @@ fn only_the_least_used_bodies_of_eval_are_forgotten() {
             .execute(&["EVAL", "return redis.sha1hex(ARGV[1])", "0", script])
     };
     let digests = ["return 'loaded'", "return 'hot'", "return 0"].map(&mut digest);
-    rig.engine.execute(&["SCRIPT", "LOAD", "return 'loaded'"]);
+    _ = rig.engine.execute(&["SCRIPT", "LOAD", "return 'loaded'"]);
     for number in 0..600 {
         rig.eval("return 'hot'");
         rig.eval(&format!("return {number}"));
@@ -292,7 +292,7 @@ fn loading_libraries_leaves_little_garbage() {
         let code = format!(
             "#!lua name=l{number}\nredis.register_function('f{number}', function() collectgarbage() end)"
         );
-        rig.engine.execute(&["FUNCTION", "LOAD", &code]);
+        _ = rig.engine.execute(&["FUNCTION", "LOAD", &code]);
         if number % 1500 == 0 {
             let before = rig.number("used_memory_vm_functions");
             rig.run_all("FCALL f1 0");

@@ -155,7 +155,7 @@ fn the_self_test_passes_and_a_cut_sketch_is_refused() {
         panic!()
     };
     for len in 0..bytes.len() {
-        rig.engine.execute(&[b"SET", &b"cut"[..], &bytes[..len]]);
+        _ = rig.engine.execute(&[b"SET", &b"cut"[..], &bytes[..len]]);
         assert!(matches!(rig.value("PFCOUNT cut"), Value::Error(_)), "{len}");
     }
 }

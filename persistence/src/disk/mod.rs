@@ -167,6 +167,18 @@ pub fn lock_if_possible(disk: &dyn Disk, path: &Path) -> io::Result<Option<Lock>
     Ok(None)
 }
 
+/// Makes a folder and any missing ones above it, so that they survive a power cut.
+#[doc(hidden)]
+pub fn create_folders(path: &Path) -> io::Result<()> {
+    let missing = path
+        .ancestors()
+        .take_while(|folder| !folder.exists())
+        .count();
+    std::fs::create_dir_all(path)?;
+    let mut made = path.ancestors().take(missing);
+    made.try_for_each(|folder| sync_folder(&SystemDisk::plain(), folder_of(folder)))
+}
+
 /// The folder that holds `path`.
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent()

@@ -1,5 +1,6 @@
 //! RESP, the protocol that Redis clients speak.
 
+mod conversions;
 mod parser;
 mod reply;
 mod requests;
@@ -7,6 +8,7 @@ mod shared;
 mod value;
 mod words;
 
+pub use conversions::UnexpectedValue;
 pub use reply::write_command;
 pub use value::{InvalidReply, Value};
 #[doc(hidden)]

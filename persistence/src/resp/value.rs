@@ -7,7 +7,10 @@ use std::io::{self, BufRead, Read};
 const MAX_DEPTH: usize = 256;
 
 /// A reply in RESP2 or RESP3.
-#[derive(Clone, Debug, PartialEq, Eq)]
+///
+/// The `as_` methods look at it, and `try_into` converts it to a number, a `bool`, a `String`, bytes or a `Vec<Value>`.
+#[derive(Clone, PartialEq, Eq)]
+#[must_use = "it may be an error reply"]
 #[non_exhaustive]
 pub enum Value {
     /// A status line, such as `OK`.
@@ -221,6 +224,35 @@ impl fmt::Display for Value {
     }
 }
 
+/// As the variant is written in Rust, with bytes as text: `Array([Bulk("a\n"), Int(7)])`.
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, content): (_, &dyn fmt::Debug) = match self {
+            Self::Null => return f.write_str("Null"),
+            Self::NullArray => return f.write_str("NullArray"),
+            Self::Verbatim { format, text } => {
+                return f
+                    .debug_struct("Verbatim")
+                    .field("format", &Escaped(format))
+                    .field("text", &Escaped(text))
+                    .finish();
+            }
+            Self::Status(text) => ("Status", &Escaped(text)),
+            Self::Error(text) => ("Error", &Escaped(text)),
+            Self::Bulk(bytes) => ("Bulk", &Escaped(bytes)),
+            Self::Int(value) => ("Int", value),
+            Self::Array(elements) => ("Array", elements),
+            Self::Set(elements) => ("Set", elements),
+            Self::Push(elements) => ("Push", elements),
+            Self::Map(pairs) => ("Map", pairs),
+            Self::Double(text) => ("Double", text),
+            Self::BigNumber(text) => ("BigNumber", text),
+            Self::Boolean(value) => ("Boolean", value),
+        };
+        f.debug_tuple(name).field(content).finish()
+    }
+}
+
 fn write_list(f: &mut fmt::Formatter<'_>, kind: &str, elements: &[Value]) -> fmt::Result {
     write!(f, "{kind}[")?;
     for (index, element) in elements.iter().enumerate() {
@@ -242,6 +274,12 @@ impl fmt::Display for Escaped<'_> {
             b'\'' => f.write_str("'"),
             _ => write!(f, "{}", byte.escape_ascii()),
         })
+    }
+}
+
+impl fmt::Debug for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{self}\"")
     }
 }
 

@@ -287,7 +287,7 @@ mod tests {
             ("ACL SETUSER default nopass", true),
             ("CONFIG SET protected-mode no", false),
         ] {
-            engine.execute(&line.split(' ').collect::<Vec<_>>());
+            _ = engine.execute(&line.split(' ').collect::<Vec<_>>());
             for peer in ["192.0.2.1", "2001:db8::1", "::ffff:192.0.2.1"] {
                 assert_eq!(
                     refusal(&mut engine, peer).as_deref(),

@@ -100,7 +100,7 @@ fn fill(client: &mut Client, reach: Reach, round: usize) {
             "REPLACE",
             "#!lua name=library\nredis.register_function('seven', function() return 7 end)",
         ]);
-        client.read();
+        _ = client.read();
     }
 }
 

@@ -16,7 +16,7 @@ fn readers_share_a_large_string_and_get_it_as_it_was() {
         let (mut writer, value) = (server.connect(), pattern(10 << 20));
         for edit in ["PING", "SETRANGE big 0 \0"] {
             writer.send_words(&[b"SET", b"big", &value[..]]);
-            writer.read();
+            _ = writer.read();
             writer.run_all(&format!("{edit}; CONFIG RESETSTAT"));
             let mut readers: Vec<_> = (0..8).map(|_| server.connect()).collect();
             readers.iter_mut().for_each(|reader| reader.send("GET big"));
@@ -64,7 +64,7 @@ fn replies_that_are_not_read_evict_nothing_and_slow_their_client() {
     let server = Server::start(&["--maxmemory", "16mb", "--maxmemory-policy", "allkeys-lru"]);
     let mut writer = server.connect();
     writer.send_words(&[&b"HSET"[..], b"hash", b"field", &pattern(12 << 20)]);
-    writer.read();
+    _ = writer.read();
     let mut readers: Vec<_> = (0..4).map(|_| server.connect()).collect();
     readers
         .iter_mut()

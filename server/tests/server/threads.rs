@@ -52,7 +52,7 @@ fn each_pipeline_keeps_its_order_and_no_write_is_lost() {
                 scope.spawn(move || {
                     client.write(format!("INCR all\r\nINCR own:{number}\r\n").repeat(WRITES));
                     for count in 1..=WRITES {
-                        client.read();
+                        _ = client.read();
                         assert_eq!(client.read().to_string(), count.to_string());
                     }
                 });

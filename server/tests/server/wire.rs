@@ -93,7 +93,7 @@ fn a_declared_length_reserves_no_memory() {
     on_both_backends(&[], |server| {
         let mut client = server.connect();
         client.write("PING\r\n*2000000000\r\n$500000000\r\nabc");
-        client.read();
+        _ = client.read();
         let info = server.connect().run("INFO memory");
         let used: usize = info
             .split("used_memory:")

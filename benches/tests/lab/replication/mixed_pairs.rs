@@ -34,7 +34,7 @@ impl Pair {
             Redis::launch_in(Command::new(program), folder.path()).unwrap()
         });
         let [mut primary, mut replica] = servers.each_ref().map(|server| server.connect().unwrap());
-        call(
+        _ = call(
             &mut replica,
             &format!("REPLICAOF 127.0.0.1 {}", servers[0].address().port()),
         );
@@ -259,7 +259,7 @@ fn a_group_and_an_idempotent_entry_reach_every_peer() {
     for name in [REDIS_6, REDIS_7, REDIS, VALKEY] {
         let mut pair = Pair::new([MORTISE, name]);
         pair.run(&lines.split("; ").map(words).collect::<Vec<_>>());
-        call(&mut pair.replica, "REPLICAOF NO ONE");
+        _ = call(&mut pair.replica, "REPLICAOF NO ONE");
         let mut reads = vec![
             "XRANGE s - +",
             "GET after",

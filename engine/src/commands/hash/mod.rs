@@ -18,9 +18,9 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
     "hset" => |cx, args| set_fields(cx, args).map(|added| cx.reply.count(added));
     "hmset" => |cx, args| set_fields(cx, args).map(|_| cx.reply.ok());
     "hsetnx" => hsetnx;
-    "hincrby" => hincrby;
+    "hincrby" => |cx, args| add(cx, args[0], args[1], parse::int(args[2])?).map(|sum| cx.reply.int(sum));
     "hincrbyfloat" => hincrbyfloat;
-    "hdel" => |cx, args| expiries::remove(&mut cx.keys.write_fields(args[0], args[1..].iter().copied()), &args[1..], &mut *cx.effects).map(|count| cx.reply.count(count));
+    "hdel" => |cx, args| remove(cx, args[0], &args[1..]).map(|count| cx.reply.count(count));
     "hget" => reply_values;
     "hmget" => hmget;
     "hexists" => |cx, args| value_len(cx, args).map(|len| cx.reply.flag(len.is_some()));
@@ -45,7 +45,9 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
     "hsetex" => expiries::hsetex;
 };
 
-fn set_fields(cx: &mut Context<'_, '_>, args: Args<'_>) -> Result<usize, Error> {
+/// `args` are the key, and then fields and values. Returns how many fields are new.
+#[inline]
+pub(crate) fn set_fields(cx: &mut Context<'_, '_>, args: Args<'_>) -> Result<usize, Error> {
     let (pairs, []) = args[1..].as_chunks() else {
         return Err(cx.arity_error());
     };
@@ -68,6 +70,15 @@ fn set_fields(cx: &mut Context<'_, '_>, args: Args<'_>) -> Result<usize, Error> 
     Ok(added)
 }
 
+pub(crate) fn remove(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    fields: Args<'_>,
+) -> Result<usize, Error> {
+    let mut key = cx.keys.write_fields(name, fields.iter().copied());
+    expiries::remove(&mut key, fields, cx.effects)
+}
+
 fn hsetnx(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let (encodings, mut key) = (
         &cx.config.encodings,
@@ -83,24 +94,25 @@ fn hsetnx(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn hincrby(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let increment = parse::int(args[2])?;
-    let (encodings, mut key) = (
-        &cx.config.encodings,
-        cx.keys.write_fields(args[0], [args[1]]),
-    );
+/// Adds to a field's integer, and returns the sum.
+#[inline]
+pub(crate) fn add(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    field: &[u8],
+    increment: i64,
+) -> Result<i64, Error> {
+    let encodings = &cx.config.encodings;
+    let mut key = cx.keys.write_fields(name, [field]);
     let hash = key.get_or_create(|| Hash::new(1, encodings))?;
-    let value = hash
-        .read(args[1], |value| value.to_int())
-        .unwrap_or(Some(0));
+    let value = hash.read(field, |value| value.to_int()).unwrap_or(Some(0));
     let sum = value
-        .ok_or(Error::new("ERR hash value is not an integer"))?
+        .ok_or(Error::FIELD_NOT_AN_INTEGER)?
         .checked_add(increment)
         .ok_or(Error::OVERFLOW)?;
-    hash.insert(args[1], IntBuffer::default().format(sum), encodings);
-    key.changed_fields(Class::HASH.event("hincrby"), [args[1]]);
-    cx.reply.int(sum);
-    Ok(())
+    hash.insert(field, IntBuffer::default().format(sum), encodings);
+    key.changed_fields(Class::HASH.event("hincrby"), [field]);
+    Ok(sum)
 }
 
 fn hincrbyfloat(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {

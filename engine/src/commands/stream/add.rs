@@ -224,6 +224,30 @@ fn trim(key: &mut Key<'_>, trim: Option<Trim>, effects: &mut Effects) -> Result<
     Ok(removed)
 }
 
+/// `MAXLEN` without other options.
+fn to_length(max_len: usize) -> Trim {
+    Trim {
+        threshold: Threshold::MaxLen(max_len),
+        is_approximate: false,
+        limit: usize::MAX,
+        references: References::default(),
+        stops_at_block_end: false,
+    }
+}
+
+/// Returns how many entries were removed.
+pub(crate) fn trim_to(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    max_len: usize,
+) -> Result<usize, Error> {
+    trim(
+        &mut cx.keys.write(name),
+        Some(to_length(max_len)),
+        cx.effects,
+    )
+}
+
 pub(super) fn xtrim(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let request = Request::parse(cx, &args[1..], false)?;
     cx.reply.count(trim(
@@ -246,6 +270,35 @@ fn name_by_content(words: Args<'_>) -> [u8; 16] {
 
 pub(super) fn xadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let request = Request::parse(cx, &args[1..], true)?;
+    match add(cx, args[0], &request)? {
+        Some(id) => write_id(cx.reply, id),
+        None => cx.reply.null(),
+    }
+    Ok(())
+}
+
+/// Adds an entry with the next id, and then trims the stream to `max_len`.
+pub(crate) fn append(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    words: Args<'_>,
+    max_len: Option<usize>,
+) -> Result<StreamId, Error> {
+    let request = Request {
+        trim: max_len.map(to_length),
+        words,
+        ..Request::default()
+    };
+    add(cx, name, &request)?.ok_or(Error::NO_SUCH_KEY)
+}
+
+/// Returns the entry's id, unless the stream must exist and does not.
+#[inline]
+fn add(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    request: &Request<'_>,
+) -> Result<Option<StreamId>, Error> {
     let words = request.words;
     if words.is_empty() || !words.len().is_multiple_of(2) {
         return Err(cx.arity_error());
@@ -260,10 +313,9 @@ pub(super) fn xadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         return Err(Error::new("ERR Elements are too large to be stored"));
     }
     let (config, effects, now) = (cx.config, &mut *cx.effects, cx.keys.now());
-    let mut key = cx.keys.write(args[0]);
+    let mut key = cx.keys.write(name);
     if request.must_exist && !key.exists() {
-        cx.reply.null();
-        return Ok(());
+        return Ok(None);
     }
     let stream = key.get_or_create(|| Stream::new(&config.encodings))?;
     let origin = request.origin.map(|(producer, message)| {
@@ -278,16 +330,14 @@ pub(super) fn xadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         && let Some(id) = idempotence.find(producer, message, now)
     {
         idempotence.duplicates += 1;
-        write_id(&mut *cx.reply, id);
-        return Ok(());
+        return Ok(Some(id));
     }
     let id = request.id_spec.grant(stream.history.last_id, now)?;
     stream.log.append(id, words, &config.encodings);
     stream.history.last_id = id;
     stream.history.entries_added += 1;
-    write_id(&mut *cx.reply, id);
     if effects.is_recording() {
-        effects.replace_with_list(&[b"XADD", args[0], id.to_string().as_bytes()], words);
+        effects.replace_with_list(&[b"XADD", name, id.to_string().as_bytes()], words);
     }
     if let Some((producer, message)) = origin {
         stream
@@ -295,14 +345,15 @@ pub(super) fn xadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             .record(producer, &message, id, now);
         effects.replace_optional(&[
             b"XIDMPRECORD",
-            args[0],
+            name,
             producer,
             &message,
             id.to_string().as_bytes(),
         ]);
     }
     key.changed(Class::STREAM.event("xadd"));
-    trim(&mut key, request.trim, effects).map(drop)
+    trim(&mut key, request.trim, effects)?;
+    Ok(Some(id))
 }
 
 pub(super) fn xsetid(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {

@@ -14,19 +14,24 @@ const DELETED: i64 = 1;
 const STILL_NEEDED: i64 = 2;
 
 pub(super) fn xdel(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let mut key = cx.keys.write(args[0]);
-    let deleted = match key.get_mut::<Stream>()? {
-        Some(stream) => ids::all(&args[1..])?
-            .into_iter()
-            .filter(|&id| stream.delete(id))
-            .count(),
-        None => 0,
+    delete(cx, args[0], || ids::all(&args[1..])).map(|deleted| cx.reply.count(deleted))
+}
+
+/// Counts the entries that it deletes. `ids` is called only if there is a stream.
+pub(crate) fn delete(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    ids: impl FnOnce() -> Result<Vec<StreamId>, Error>,
+) -> Result<usize, Error> {
+    let mut key = cx.keys.write(name);
+    let Some(stream) = key.get_mut::<Stream>()? else {
+        return Ok(0);
     };
+    let deleted = ids()?.into_iter().filter(|&id| stream.delete(id)).count();
     if deleted > 0 {
         key.changed_many(XDEL, deleted);
     }
-    cx.reply.count(deleted);
-    Ok(())
+    Ok(deleted)
 }
 
 /// Gives removals as `XACK` and `XDEL`, which every peer has.

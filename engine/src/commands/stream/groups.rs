@@ -6,9 +6,10 @@ use mortise_store::{Key, Keyspace};
 
 use super::{ids, no_group, no_key_or_group};
 use crate::commands::prelude::*;
+use crate::config::Config;
 use crate::propagation::Effects;
 
-pub(in crate::commands) const HANDLERS: &[Binding] = handlers! {
+pub(crate) const HANDLERS: &[Binding] = handlers! {
     "xgroup|create" => |cx, args| create_or_set_id(cx, args, true);
     "xgroup|setid" => |cx, args| create_or_set_id(cx, args, false);
     "xgroup|destroy" => destroy;
@@ -27,6 +28,84 @@ fn group<'k>(key: &'k mut Key<'_>, args: Args<'_>) -> Result<GroupMut<'k>, Error
         .groups
         .get_mut(args[1])
         .ok_or_else(|| no_group(args[0], args[1]))
+}
+
+/// Makes a group that reads after an id, or else only new entries. It makes a missing stream too. Says whether the group is new.
+pub(crate) fn create(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    group: &[u8],
+    after: Option<StreamId>,
+) -> Result<bool, Error> {
+    let mut key = cx.keys.write(name);
+    let stream = key.get::<Stream>()?;
+    if stream.is_some_and(|stream| stream.groups.contains_key(group)) {
+        return Ok(false);
+    }
+    let last_id = stream.map(|stream| stream.history.last_id);
+    let start = Start {
+        last_id: after.or(last_id).unwrap_or_default(),
+        entries_read: None,
+    };
+    start.apply(&mut key, group, true, false, cx.config, cx.effects)?;
+    Ok(true)
+}
+
+/// Where a group goes on reading.
+struct Start {
+    last_id: StreamId,
+    entries_read: Option<u64>,
+}
+
+impl Start {
+    /// Sets a group's position, after making the group if `is_new`. A command that `has_options` is not its own effect.
+    fn apply(
+        self,
+        key: &mut Key<'_>,
+        name: &[u8],
+        is_new: bool,
+        has_options: bool,
+        config: &Config,
+        effects: &mut Effects,
+    ) -> Outcome {
+        let stream_name = key.name();
+        let groups = &mut key.get_or_create(|| Stream::new(&config.encodings))?.groups;
+        if is_new && !groups.add(name, Group::default()) {
+            return Err(Error::new("BUSYGROUP Consumer Group name already exists"));
+        }
+        if let Some(mut group) = groups.get_mut(name) {
+            group.last_id = self.last_id;
+            group.entries_read = self.entries_read;
+        }
+        if has_options && effects.is_recording() {
+            // Redis 6.2 lacks `ENTRIESREAD`.
+            if is_new {
+                let last_id = self.last_id.to_string();
+                effects.replace(&[
+                    b"XGROUP",
+                    b"CREATE",
+                    stream_name,
+                    name,
+                    last_id.as_bytes(),
+                    b"MKSTREAM",
+                ]);
+            }
+            if let Some(group) = groups.get(name) {
+                let member = Member {
+                    key: stream_name,
+                    group: name,
+                    name: b"",
+                };
+                member.repeat_position(group, effects);
+            }
+        }
+        key.changed(Class::STREAM.notice(if is_new {
+            "xgroup-create"
+        } else {
+            "xgroup-setid"
+        }));
+        Ok(())
+    }
 }
 
 /// `CREATE` and `SETID`.
@@ -62,43 +141,18 @@ fn create_or_set_id(cx: &mut Context<'_, '_>, args: Args<'_>, is_new: bool) -> O
         word if is_new => ids::exact(word)?,
         word => ids::bound(word, 0)?,
     };
-    let groups = &mut key
-        .get_or_create(|| Stream::new(&cx.config.encodings))?
-        .groups;
-    if is_new && !groups.add(args[1], Group::default()) {
-        return Err(Error::new("BUSYGROUP Consumer Group name already exists"));
-    }
-    if let Some(mut group) = groups.get_mut(args[1]) {
-        group.last_id = last_id;
-        group.entries_read = entries_read.map(|read| read.min(history.entries_added));
-    }
-    let effects = &mut *cx.effects;
-    if args.len() > 4 && effects.is_recording() {
-        // Redis 6.2 lacks `ENTRIESREAD`.
-        if is_new {
-            effects.replace(&[
-                b"XGROUP",
-                b"CREATE",
-                args[0],
-                args[1],
-                last_id.to_string().as_bytes(),
-                b"MKSTREAM",
-            ]);
-        }
-        if let Some(group) = groups.get(args[1]) {
-            Member {
-                key: args[0],
-                group: args[1],
-                name: b"",
-            }
-            .repeat_position(group, effects);
-        }
-    }
-    key.changed(Class::STREAM.notice(if is_new {
-        "xgroup-create"
-    } else {
-        "xgroup-setid"
-    }));
+    let start = Start {
+        last_id,
+        entries_read: entries_read.map(|read| read.min(history.entries_added)),
+    };
+    start.apply(
+        &mut key,
+        args[1],
+        is_new,
+        args.len() > 4,
+        cx.config,
+        cx.effects,
+    )?;
     cx.reply.ok();
     Ok(())
 }
@@ -142,10 +196,10 @@ fn delconsumer(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 
 /// A consumer, as a command names it.
 #[derive(Clone, Copy)]
-pub(super) struct Member<'a> {
-    pub(super) key: &'a [u8],
-    pub(super) group: &'a [u8],
-    pub(super) name: &'a [u8],
+pub(crate) struct Member<'a> {
+    pub(crate) key: &'a [u8],
+    pub(crate) group: &'a [u8],
+    pub(crate) name: &'a [u8],
 }
 
 impl Member<'_> {

@@ -3,7 +3,7 @@
 use mortise_encodings::stream::StreamId;
 use mortise_store::value::stream::{Group, Idempotence, SizeHint, Stream};
 
-use super::{no_group, write_id, write_one, write_range};
+use super::{Entries, no_group, write_id, write_range};
 use crate::commands::prelude::*;
 
 pub(in crate::commands) const HANDLERS: &[Binding] = handlers! {
@@ -131,7 +131,7 @@ fn stream(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             ),
         ] {
             reply.bulk(name);
-            if !id.is_some_and(|id| write_one(reply, log, id, 0)) {
+            if !id.is_some_and(|id| reply.add_one(log, id, 0)) {
                 reply.null();
             }
         }

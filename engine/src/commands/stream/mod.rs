@@ -1,12 +1,12 @@
 //! Streams.
 
-mod add;
-mod delete;
-pub(super) mod groups;
+pub(crate) mod add;
+pub(crate) mod delete;
+pub(crate) mod groups;
 mod ids;
 pub(super) mod info;
-mod pending;
-mod read;
+pub(crate) mod pending;
+pub(crate) mod read;
 
 use mortise_encodings::stream::{Log, StreamId};
 use mortise_store::value::stream::Stream;
@@ -45,48 +45,82 @@ fn write_id(reply: &mut ReplyWriter<'_>, id: StreamId) {
     });
 }
 
-/// Starts an entry, which `extra` more elements will end.
-fn write_entry(reply: &mut ReplyWriter<'_>, id: StreamId, words: &[Item<'_>], extra: usize) {
-    reply.array(2 + extra);
-    write_id(reply, id);
-    reply.array(words.len());
-    words.iter().for_each(|&word| reply.item(word));
+/// Where a read puts its entries: in a reply, or in a typed method's result.
+pub(crate) trait Entries {
+    /// Adds an entry, and starts its `extra` numbers.
+    fn add(&mut self, id: StreamId, words: &[Item<'_>], extra: usize);
+
+    /// Adds a pending entry that has been deleted.
+    fn add_deleted(&mut self, id: StreamId);
+
+    fn is_full(&self) -> bool;
+
+    /// Adds the entry that has `id`, and says whether there is one.
+    fn add_one(&mut self, log: &Log, id: StreamId, extra: usize) -> bool {
+        let mut is_found = false;
+        let _ = log.walk(id, Direction::Forward, &mut |found, words| {
+            is_found = found == id;
+            if is_found {
+                self.add(id, words, extra);
+            }
+            Flow::Break(())
+        });
+        is_found
+    }
+
+    /// Adds the entries between two ids, and counts them. It stops after `most`, which is not 0.
+    fn add_range(
+        &mut self,
+        log: &Log,
+        [low, high]: [StreamId; 2],
+        direction: Direction,
+        most: usize,
+    ) -> usize {
+        let first = if direction == Direction::Forward {
+            low
+        } else {
+            high
+        };
+        let mut count = 0;
+        let _ = log.walk(first, direction, &mut |id, words| {
+            go_on((low..=high).contains(&id))?;
+            self.add(id, words, 0);
+            count += 1;
+            go_on(count < most && !self.is_full())
+        });
+        count
+    }
 }
 
-/// Writes the entry that has `id`, and says whether there is one.
-fn write_one(reply: &mut ReplyWriter<'_>, log: &Log, id: StreamId, extra: usize) -> bool {
-    let mut is_found = false;
-    let _ = log.walk(id, Direction::Forward, &mut |found, words| {
-        is_found = found == id;
-        is_found.then(|| write_entry(reply, id, words, extra));
-        Flow::Break(())
-    });
-    is_found
+impl Entries for ReplyWriter<'_> {
+    fn add(&mut self, id: StreamId, words: &[Item<'_>], extra: usize) {
+        self.array(2 + extra);
+        write_id(self, id);
+        self.array(words.len());
+        words.iter().for_each(|&word| self.item(word));
+    }
+
+    fn add_deleted(&mut self, id: StreamId) {
+        self.array(2);
+        write_id(self, id);
+        self.null_array();
+    }
+
+    fn is_full(&self) -> bool {
+        self.overflowed()
+    }
 }
 
 /// Writes an array of up to `most` entries between two ids, and counts them.
 fn write_range(
     reply: &mut ReplyWriter<'_>,
     log: &Log,
-    [low, high]: [StreamId; 2],
+    bounds: [StreamId; 2],
     direction: Direction,
     most: usize,
 ) -> usize {
-    let (header, mut count) = (reply.defer(), 0);
-    let _ = log.walk(
-        if direction == Direction::Forward {
-            low
-        } else {
-            high
-        },
-        direction,
-        &mut |id, words| {
-            go_on((low..=high).contains(&id))?;
-            write_entry(reply, id, words, 0);
-            count += 1;
-            go_on(count < most && !reply.overflowed())
-        },
-    );
+    let header = reply.defer();
+    let count = reply.add_range(log, bounds, direction, most);
     reply.resolve(header, |reply| reply.array(count));
     count
 }

@@ -6,19 +6,29 @@ use mortise_encodings::stream::StreamId;
 use mortise_store::value::stream::{Group, Stream};
 
 use super::groups::Member;
-use super::{ids, no_key_or_group, write_id, write_one};
+use super::{Entries, ids, no_key_or_group, write_id};
 use crate::commands::prelude::*;
 
 /// The delivery time of an entry that nobody has, which makes it idle enough for any claim.
 const LONG_AGO: UnixMillis = UnixMillis(0);
 
 pub(super) fn xack(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let mut key = cx.keys.write(args[0]);
+    acknowledge(cx, args[0], args[1], || ids::all(&args[2..])).map(|count| cx.reply.count(count))
+}
+
+/// Counts the entries that were pending. `ids` is called only if there is such a group.
+pub(crate) fn acknowledge(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    group: &[u8],
+    ids: impl FnOnce() -> Result<Vec<StreamId>, Error>,
+) -> Result<usize, Error> {
+    let mut key = cx.keys.write(name);
     let count = match key
         .get_mut::<Stream>()?
-        .and_then(|stream| stream.groups.get_mut(args[1]))
+        .and_then(|stream| stream.groups.get_mut(group))
     {
-        Some(mut group) => ids::all(&args[2..])?
+        Some(mut group) => ids()?
             .into_iter()
             .filter(|&id| group.acknowledge(id))
             .count(),
@@ -27,8 +37,7 @@ pub(super) fn xack(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if count > 0 {
         key.count_elements(count).changed_quietly();
     }
-    cx.reply.count(count);
-    Ok(())
+    Ok(count)
 }
 
 pub(super) fn xnack(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
@@ -272,7 +281,7 @@ impl<'a> Claim<'a> {
             if self.gives_only_ids {
                 write_id(&mut *cx.reply, id);
             } else {
-                write_one(&mut *cx.reply, &stream.log, id, 0);
+                cx.reply.add_one(&stream.log, id, 0);
             }
             cx.reply.check_room()?;
         }

@@ -8,7 +8,7 @@ use mortise_encodings::stream::{Log, StreamId};
 use mortise_store::value::stream::{Group, SizeHint, Stream};
 
 use super::groups::Member;
-use super::{ids, no_key_or_group, write_entry, write_id, write_one, write_range};
+use super::{Entries, ids, no_key_or_group, write_range};
 use crate::commands::prelude::*;
 use crate::propagation::Effects;
 
@@ -104,11 +104,7 @@ impl<'a> Request<'a> {
         if let Some([group, _]) = self.reader
             && !stream.is_some_and(|stream| stream.groups.contains_key(*group))
         {
-            return Err(no_key_or_group(
-                name,
-                group,
-                " in XREADGROUP with GROUP option",
-            ));
+            return Err(no_group_to_read(name, group));
         }
         Ok(Some(match (word, self.reader) {
             (b">", Some(_)) => return Ok(None),
@@ -171,18 +167,21 @@ pub(super) fn xread(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             let (stream, group) = member.peek(cx.keys)?;
             let preview = previews.get(name, group);
             let group = preview.as_deref().unwrap_or(group);
-            let mut delivery = Delivery::new(member, stream.size_hint(), &request);
+            let mut delivery = Delivery::new(member, stream.size_hint(), request.skips_pending);
+            let entries_header = cx.reply.defer();
             // Redis takes the highest id for `>`.
-            match position.filter(|&after| after != StreamId::MAX) {
+            let len = match position.filter(|&after| after != StreamId::MAX) {
                 Some(after) => {
-                    delivery.plan_history(&mut *cx.reply, &stream.log, group, after, request.most)
+                    delivery.plan_history(cx.reply, &stream.log, group, after, request.most)
                 }
                 None => {
                     let next_idle =
-                        delivery.plan_next(&mut *cx.reply, &stream.log, group, &request, now);
+                        delivery.reply_next(cx.reply, &stream.log, group, &request, now);
                     retry_at = retry_at.min(next_idle);
+                    delivery.len()
                 }
-            }
+            };
+            cx.reply.resolve(entries_header, |reply| reply.array(len));
             if let Some(preview) = preview {
                 preview.greet(member.name, now);
                 delivery.change_group(preview, now, &mut Effects::default());
@@ -244,6 +243,30 @@ pub(super) fn xread(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         .try_for_each(|delivery| delivery.apply(cx))
 }
 
+fn no_group_to_read(name: &[u8], group: &[u8]) -> Error {
+    no_key_or_group(name, group, " in XREADGROUP with GROUP option")
+}
+
+/// `XREADGROUP` on one stream: it reads new entries, or the consumer's pending ones `after` an id.
+pub(crate) fn read_group(
+    cx: &mut Context<'_, '_>,
+    member: Member<'_>,
+    after: Option<StreamId>,
+    most: usize,
+    entries: &mut impl Entries,
+) -> Outcome {
+    let stream = cx.keys.get::<Stream>(member.key)?;
+    let (stream, group) = stream
+        .and_then(|stream| Some((stream, stream.groups.get(member.group)?)))
+        .ok_or_else(|| no_group_to_read(member.key, member.group))?;
+    let mut delivery = Delivery::new(member, stream.size_hint(), false);
+    match after {
+        Some(after) => _ = delivery.plan_history(entries, &stream.log, group, after, most),
+        None => delivery.plan_new(entries, &stream.log, group, most, 0, |_| {}),
+    }
+    delivery.apply(cx)
+}
+
 /// For each stream that `XREADGROUP` names twice or more, a copy of its group as the earlier deliveries will leave it.
 struct Previews<'a>(BTreeMap<&'a [u8], Option<Group>>);
 
@@ -281,8 +304,7 @@ struct Delivery<'a> {
 }
 
 impl<'a> Delivery<'a> {
-    fn new(member: Member<'a>, size_hint: SizeHint, request: &Request<'_>) -> Self {
-        let skips_pending = request.skips_pending;
+    fn new(member: Member<'a>, size_hint: SizeHint, skips_pending: bool) -> Self {
         Self {
             member,
             size_hint,
@@ -302,7 +324,7 @@ impl<'a> Delivery<'a> {
     }
 
     /// Replies with idle and new entries. Returns when the next pending entry will be idle enough to claim.
-    fn plan_next(
+    fn reply_next(
         &mut self,
         reply: &mut ReplyWriter<'_>,
         log: &Log,
@@ -310,7 +332,6 @@ impl<'a> Delivery<'a> {
         request: &Request<'_>,
         now: UnixMillis,
     ) -> UnixMillis {
-        let header = reply.defer();
         let mut next_idle = UnixMillis::NEVER;
         if let Some(claim_after) = request.claim_after {
             for (delivered, id) in group.by_age() {
@@ -322,7 +343,7 @@ impl<'a> Delivery<'a> {
                     next_idle = idle_at;
                     break;
                 }
-                if write_one(reply, log, id, 2) {
+                if reply.add_one(log, id, 2) {
                     let deliveries = group.listed(id).deliveries;
                     reply.int(now.0 - delivered.0);
                     reply.int(deliveries);
@@ -330,54 +351,63 @@ impl<'a> Delivery<'a> {
                 }
             }
         }
-        if let Some(first) = group.last_id.next() {
-            let _ = log.walk(first, Direction::Forward, &mut |id, words| {
-                go_on(self.len() < request.most && !reply.overflowed())?;
-                let extra = if request.claim_after.is_some() { 2 } else { 0 };
-                write_entry(reply, id, words, extra);
-                (0..extra).for_each(|_| reply.int(0));
-                self.new.push(id);
-                Flow::Continue(())
-            });
-        }
-        reply.resolve(header, |reply| reply.array(self.len()));
+        let extra = if request.claim_after.is_some() { 2 } else { 0 };
+        self.plan_new(reply, log, group, request.most, extra, |reply| {
+            (0..extra).for_each(|_| reply.int(0))
+        });
         next_idle
     }
 
-    /// Replies with the consumer's own pending entries.
+    /// Reads the entries that the group has not had, until the delivery has `most`. `add_extra` follows each.
+    fn plan_new<E: Entries>(
+        &mut self,
+        entries: &mut E,
+        log: &Log,
+        group: &Group,
+        most: usize,
+        extra: usize,
+        add_extra: impl Fn(&mut E),
+    ) {
+        let Some(first) = group.last_id.next() else {
+            return;
+        };
+        let _ = log.walk(first, Direction::Forward, &mut |id, words| {
+            go_on(self.len() < most && !entries.is_full())?;
+            entries.add(id, words, extra);
+            add_extra(entries);
+            self.new.push(id);
+            Flow::Continue(())
+        });
+    }
+
+    /// Reads the consumer's own pending entries, and counts them.
     fn plan_history(
         &mut self,
-        reply: &mut ReplyWriter<'_>,
+        entries: &mut impl Entries,
         log: &Log,
         group: &Group,
         after: StreamId,
         most: usize,
-    ) {
+    ) -> usize {
         self.is_history = true;
         let consumer = group.consumers().get(self.member.name);
         let later = consumer
             .zip(after.next())
             .map(|(consumer, first)| consumer.pending.iter_from(&first));
-        let ids: Vec<_> = later
-            .into_iter()
-            .flatten()
-            .map(|(&id, ())| id)
-            .take(most)
-            .collect();
-        reply.array(ids.len());
-        for id in ids {
-            if reply.overflowed() {
+        let mut count = 0;
+        for (&id, ()) in later.into_iter().flatten().take(most) {
+            if entries.is_full() {
                 break;
             }
-            if write_one(reply, log, id, 0) {
+            if entries.add_one(log, id, 0) {
                 self.repeated
                     .push((id, group.listed(id).deliveries.saturating_add(1)));
             } else {
-                reply.array(2);
-                write_id(reply, id);
-                reply.null_array();
+                entries.add_deleted(id);
             }
+            count += 1;
         }
+        count
     }
 
     fn apply(&self, cx: &mut Context<'_, '_>) -> Outcome {

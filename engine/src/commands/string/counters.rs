@@ -12,27 +12,31 @@ const INCRBY: Event = Class::STRING.event("incrby");
 const INCRBYFLOAT: Event = Class::STRING.event("incrbyfloat");
 
 #[inline]
-pub(super) fn add(cx: &mut Context<'_, '_>, name: &[u8], increment: i64) -> Outcome {
+pub(crate) fn add(cx: &mut Context<'_, '_>, name: &[u8], increment: i64) -> Result<i64, Error> {
     let mut key = cx.keys.write(name);
     let sum = i64::stored(key.string()?)?
         .checked_add(increment)
         .ok_or(Error::OVERFLOW)?;
     key.set(Object::Int(sum), key.expires_at());
     key.changed(INCRBY);
-    cx.reply.int(sum);
-    Ok(())
+    Ok(sum)
+}
+
+#[inline]
+pub(super) fn reply_sum(cx: &mut Context<'_, '_>, name: &[u8], increment: i64) -> Outcome {
+    add(cx, name, increment).map(|sum| cx.reply.int(sum))
 }
 
 pub(super) fn incrby(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    add(cx, args[0], parse::int(args[1])?)
+    reply_sum(cx, args[0], parse::int(args[1])?)
 }
 
 pub(super) fn decrby(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     match parse::int(args[1])?.checked_neg() {
-        Some(increment) => add(cx, args[0], increment),
+        Some(increment) => reply_sum(cx, args[0], increment),
         // In Redis 6.2 the negation wraps around.
         None if cx.is_replayed() => {
-            add(cx, args[0], i64::MIN)?;
+            reply_sum(cx, args[0], i64::MIN)?;
             cx.effects.replace(&[b"INCRBY", args[0], args[1]]);
             Ok(())
         }

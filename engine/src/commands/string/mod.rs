@@ -1,8 +1,8 @@
 //! Strings.
 
-mod counters;
+pub(crate) mod counters;
 mod lcs;
-mod writes;
+pub(crate) mod writes;
 
 use std::ops::Range;
 
@@ -20,7 +20,7 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
     "substr" => getrange;
     "strlen" => strlen;
     "digest" => digest;
-    "append" => append;
+    "append" => |cx, args| append(cx, args[0], args[1]).map(|len| cx.reply.count(len));
     "setrange" => setrange;
     "set" => writes::set;
     "setnx" => writes::msetnx;
@@ -31,8 +31,8 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
     "msetnx" => writes::msetnx;
     "msetex" => writes::msetex;
     "delex" => writes::delex;
-    "incr" => |cx, args| counters::add(cx, args[0], 1);
-    "decr" => |cx, args| counters::add(cx, args[0], -1);
+    "incr" => |cx, args| counters::reply_sum(cx, args[0], 1);
+    "decr" => |cx, args| counters::reply_sum(cx, args[0], -1);
     "incrby" => counters::incrby;
     "decrby" => counters::decrby;
     "incrbyfloat" => counters::incrbyfloat;
@@ -158,20 +158,20 @@ fn digest(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     Ok(())
 }
 
-fn append(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
+/// Returns the string's new length.
+pub(crate) fn append(cx: &mut Context<'_, '_>, name: &[u8], bytes: &[u8]) -> Result<usize, Error> {
     let limits = cx.limits();
-    let (config, mut key) = (cx.config, cx.keys.write(args[0]));
+    let encodings = &cx.config.encodings;
+    let mut key = cx.keys.write(name);
     let old_len = key.string()?.map(Str::len);
     if let Some(len) = old_len {
-        limits.check_string(len + args[1].len())?;
-        key.edit_string(&config.encodings)?
-            .write(len, args[1], &config.encodings);
+        limits.check_string(len + bytes.len())?;
+        key.edit_string(encodings)?.write(len, bytes, encodings);
     } else {
-        key.set_string(args[1], None);
+        key.set_string(bytes, None);
     }
     key.changed(Class::STRING.event("append"));
-    cx.reply.count(old_len.unwrap_or(0) + args[1].len());
-    Ok(())
+    Ok(old_len.unwrap_or(0) + bytes.len())
 }
 
 fn setrange(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {

@@ -84,6 +84,14 @@ impl<'a> SetOptions<'a> {
     }
 }
 
+/// A plain `SET`, which is its own effect.
+#[inline]
+pub(crate) fn overwrite(cx: &mut Context<'_, '_>, name: &[u8], value: &[u8]) {
+    let mut key = cx.keys.write(name);
+    key.replacing_with("string").set_string(value, None);
+    key.changed(SET);
+}
+
 #[inline]
 fn store_until(key: &mut Key<'_>, value: &[u8], expires_at: UnixMillis) {
     key.replacing_with("string")
@@ -94,15 +102,15 @@ fn store_until(key: &mut Key<'_>, value: &[u8], expires_at: UnixMillis) {
 
 /// Sets a key, and gives the `SET` that repeats that without any condition.
 #[inline]
-fn store(
+pub(crate) fn store(
     key: &mut Key<'_>,
     value: &[u8],
-    lifetime: Lifetime<'_>,
+    keeps_ttl: bool,
     expires_at: Option<UnixMillis>,
     effects: &mut Effects,
 ) {
     match expires_at {
-        None if lifetime == Lifetime::Keep => {
+        None if keeps_ttl => {
             let kept = key.expires_at();
             key.replacing_with("string").set_string(value, kept);
             key.changed(SET);
@@ -152,7 +160,7 @@ fn set_with(
         store(
             &mut key,
             value,
-            options.lifetime,
+            options.lifetime == Lifetime::Keep,
             expires_at,
             &mut *cx.effects,
         );
@@ -167,9 +175,7 @@ fn set_with(
 
 pub(super) fn set(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if let [name, value] = args {
-        let mut key = cx.keys.write(name);
-        key.replacing_with("string").set_string(value, None);
-        key.changed(SET);
+        overwrite(cx, name, value);
         cx.reply.ok();
         return Ok(());
     }
@@ -220,13 +226,11 @@ fn pairs<'a>(cx: &Context<'_, '_>, args: Args<'a>) -> Result<&'a [[&'a [u8]; 2]]
     }
 }
 
-fn set_all(cx: &mut Context<'_, '_>, pairs: &[[&[u8]; 2]]) {
+pub(crate) fn set_all(cx: &mut Context<'_, '_>, pairs: &[[&[u8]; 2]]) {
     for pairs in pairs.chunks(32) {
         cx.keys.prefetch(pairs.iter().map(|[name, _]| *name));
         for [name, value] in pairs {
-            let mut key = cx.keys.write(name);
-            key.replacing_with("string").set_string(value, None);
-            key.changed(SET);
+            overwrite(cx, name, value);
         }
     }
 }
@@ -272,7 +276,7 @@ pub(super) fn msetex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         store(
             &mut cx.keys.write(name),
             value,
-            options.lifetime,
+            options.lifetime == Lifetime::Keep,
             expires_at,
             &mut *cx.effects,
         );

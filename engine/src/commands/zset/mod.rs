@@ -1,8 +1,8 @@
 //! Sorted sets.
 
 mod algebra;
-mod pop;
-mod range;
+pub(crate) mod pop;
+pub(crate) mod range;
 
 use mortise_encodings::zset::ZSet;
 use mortise_store::Key;
@@ -19,9 +19,9 @@ use crate::protocol::number::DoubleText;
 
 pub(super) const HANDLERS: &[Binding] = handlers! {
     "zadd" => |cx, args| zadd(cx, args, Add::default());
-    "zincrby" => |cx, args| zadd(cx, args, Add { increments: true, ..Add::default() });
-    "zrem" => |cx, args| collection::remove::<ZSet>(cx, args, Class::ZSET.event("zrem"), |zset, member| zset.remove(member));
-    "zcard" => collection::len::<ZSet>;
+    "zincrby" => |cx, args| zadd(cx, args, Add::INCREMENT);
+    "zrem" => |cx, args| remove(cx, args[0], &args[1..]).map(|removed| cx.reply.count(removed));
+    "zcard" => collection::reply_len::<ZSet>;
     "zscore" => reply_scores;
     "zmscore" => zmscore;
     "zrank" => |cx, args| zrank(cx, args, Direction::Forward);
@@ -57,7 +57,7 @@ pub(super) const HANDLERS: &[Binding] = handlers! {
 
 /// The options of `ZADD`.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Add {
+pub(crate) struct Add {
     pub(super) nx: bool,
     pub(super) xx: bool,
     pub(super) gt: bool,
@@ -107,19 +107,55 @@ fn zadd(cx: &mut Context<'_, '_>, args: Args<'_>, mut add: Add) -> Outcome {
     add.run(cx, args[0], &rows)
 }
 
+/// What a `ZADD` has done.
+pub(crate) struct Added {
+    pub(crate) added: usize,
+    moved: usize,
+    /// The score of the last member that the options did not leave alone.
+    pub(crate) last_score: Option<f64>,
+}
+
 impl Add {
+    pub(crate) const INCREMENT: Self = Self {
+        nx: false,
+        xx: false,
+        gt: false,
+        lt: false,
+        counts_changes: false,
+        increments: true,
+    };
+
+    /// Applies the rows, and replies.
     pub(super) fn run(
         self,
         cx: &mut Context<'_, '_>,
         name: &[u8],
         rows: &[(f64, &[u8])],
     ) -> Outcome {
+        let result = self.apply(cx, name, rows)?;
+        if self.increments {
+            cx.reply.double_or_null(result.last_score);
+        } else if self.counts_changes {
+            cx.reply.count(result.added + result.moved);
+        } else {
+            cx.reply.count(result.added);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn apply(
+        self,
+        cx: &mut Context<'_, '_>,
+        name: &[u8],
+        rows: &[(f64, &[u8])],
+    ) -> Result<Added, Error> {
         let (encodings, mut key) = (&cx.config.encodings, cx.keys.write(name));
         let zset = key.get_or_create(|| ZSet::new(rows.len(), encodings))?;
         if rows.len() > 1 {
             zset.reserve(rows.len(), encodings);
         }
-        let (mut added, mut moved, mut last) = (0, 0, None);
+        let (mut added, mut moved, mut last_score) = (0, 0, None);
         for &(score, member) in rows {
             let Some(score) = self.new_score(zset, member, score)? else {
                 continue;
@@ -128,7 +164,7 @@ impl Add {
                 None => added += 1,
                 Some(old) => moved += usize::from(old != score),
             }
-            last = Some(score);
+            last_score = Some(score);
         }
         if added + moved > 0 {
             key.changed_many(
@@ -136,16 +172,11 @@ impl Add {
                 added + moved,
             );
         }
-        if self.increments {
-            cx.reply.double_or_null(last);
-        } else {
-            cx.reply.count(if self.counts_changes {
-                added + moved
-            } else {
-                added
-            });
-        }
-        Ok(())
+        Ok(Added {
+            added,
+            moved,
+            last_score,
+        })
     }
 
     /// The score that a member is to have, unless the options leave it alone.
@@ -163,6 +194,15 @@ impl Add {
         }
         Ok((!self.nx && (!self.gt || new > old) && (!self.lt || new < old)).then_some(new))
     }
+}
+
+pub(crate) fn remove(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    members: Args<'_>,
+) -> Result<usize, Error> {
+    let event = Class::ZSET.event("zrem");
+    collection::remove::<ZSet>(cx, name, members, event, |zset, member| zset.remove(member))
 }
 
 /// A sorted set of rows that are in order already.
@@ -230,6 +270,23 @@ fn zmscore(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     reply_scores(cx, args)
 }
 
+/// A member's rank, and its score.
+#[inline]
+pub(crate) fn rank(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    member: &[u8],
+    direction: Direction,
+) -> Result<Option<(usize, f64)>, Error> {
+    let Some(zset) = cx.keys.get::<ZSet>(name)? else {
+        return Ok(None);
+    };
+    Ok(zset.rank(member).map(|(rank, score)| match direction {
+        Direction::Forward => (rank, score),
+        Direction::Backward => (zset.len() - 1 - rank, score),
+    }))
+}
+
 fn zrank(cx: &mut Context<'_, '_>, args: Args<'_>, direction: Direction) -> Outcome {
     if args.len() > 3 {
         return Err(cx.arity_error());
@@ -237,17 +294,7 @@ fn zrank(cx: &mut Context<'_, '_>, args: Args<'_>, direction: Direction) -> Outc
     let mut options = Options::new(&args[2..]);
     let with_score = options.take("withscore");
     options.end()?;
-    let found = cx.keys.get::<ZSet>(args[0])?.and_then(|zset| {
-        let (rank, score) = zset.rank(args[1])?;
-        Some((
-            if direction == Direction::Forward {
-                rank
-            } else {
-                zset.len() - 1 - rank
-            },
-            score,
-        ))
-    });
+    let found = rank(cx, args[0], args[1], direction)?;
     match (found, with_score) {
         (Some((rank, score)), true) => {
             cx.reply.array(2);

@@ -3,10 +3,11 @@
 use mortise_encodings::zset::ZSet;
 
 use super::range;
+use crate::commands::collection;
 use crate::commands::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Side {
+pub(crate) enum Side {
     Min,
     Max,
 }
@@ -29,19 +30,21 @@ impl Side {
     }
 }
 
-/// Pops up to `count` rows. `header` is told how many, and says whether each is an array of its own.
-fn pop(
+/// Pops up to `count` rows. `header` is told how many, and then `read` sees each.
+#[inline]
+pub(crate) fn pop(
     cx: &mut Context<'_, '_>,
     name: &[u8],
     side: Side,
     count: usize,
-    header: impl FnOnce(&mut ReplyWriter<'_>, usize) -> bool,
+    header: impl FnOnce(&mut ReplyWriter<'_>, usize),
+    mut read: impl FnMut(&mut ReplyWriter<'_>, Item<'_>, f64),
 ) -> Outcome {
     let mut key = cx.keys.write(name);
     let zset = key.get_mut::<ZSet>()?;
     let len = zset.as_ref().map_or(0, |zset| zset.len());
     let count = count.min(len);
-    let is_nested = header(&mut *cx.reply, count);
+    header(cx.reply, count);
     let Some(zset) = zset.filter(|_| count > 0) else {
         return Ok(());
     };
@@ -50,11 +53,7 @@ fn pop(
         Side::Max => (len - count..len, Direction::Backward),
     };
     range::visit(zset, ranks.clone(), direction, |member, score| {
-        if is_nested {
-            cx.reply.array(2);
-        }
-        cx.reply.item(member);
-        cx.reply.double(score);
+        read(cx.reply, member, score)
     });
     cx.reply.check_room()?;
     zset.remove_range(ranks);
@@ -70,11 +69,29 @@ fn pop(
 pub(super) fn zpop(cx: &mut Context<'_, '_>, args: Args<'_>, side: Side) -> Outcome {
     Options::new(args.get(2..).unwrap_or_default()).end()?;
     let count = args.get(1).map(|word| parse::count(word)).transpose()?;
-    pop(cx, args[0], side, count.unwrap_or(1), |reply, popped| {
-        let is_nested = count.is_some() && reply.is_resp3();
+    let is_nested = count.is_some() && cx.reply.is_resp3();
+    let header = |reply: &mut ReplyWriter<'_>, popped| {
         reply.array(if is_nested { popped } else { popped * 2 });
-        is_nested
-    })
+    };
+    pop(
+        cx,
+        args[0],
+        side,
+        count.unwrap_or(1),
+        header,
+        write_row(is_nested),
+    )
+}
+
+/// Writes a member and its score, as an array of their own if `is_nested`.
+fn write_row(is_nested: bool) -> impl FnMut(&mut ReplyWriter<'_>, Item<'_>, f64) {
+    move |reply, member, score| {
+        if is_nested {
+            reply.array(2);
+        }
+        reply.item(member);
+        reply.double(score);
+    }
 }
 
 /// Pops from the first sorted set that exists, and replies with its name too. Says whether there was one.
@@ -84,14 +101,24 @@ fn pop_first(
     side: Side,
     count: Option<usize>,
 ) -> Result<bool, Error> {
-    let Some(name) = names.iter().find(|name| cx.keys.write(name).exists()) else {
+    let Some(name) = collection::first_existing(cx, names) else {
         return Ok(false);
     };
-    pop(cx, name, side, count.unwrap_or(1), |reply, popped| {
+    let header = |reply: &mut ReplyWriter<'_>, popped| {
         reply.array(if count.is_some() { 2 } else { 3 });
         reply.bulk(name);
-        count.inspect(|_| reply.array(popped)).is_some()
-    })?;
+        if count.is_some() {
+            reply.array(popped);
+        }
+    };
+    pop(
+        cx,
+        name,
+        side,
+        count.unwrap_or(1),
+        header,
+        write_row(count.is_some()),
+    )?;
     Ok(true)
 }
 
@@ -110,9 +137,8 @@ fn pop_or_wait(
     count: Option<usize>,
     timeout: &[u8],
 ) -> Outcome {
-    let expires_at = parse::timeout(timeout, cx.keys.now())?;
-    if !pop_first(cx, names, side, count)?
-        && !cx.wait_for(Wait::new(names, Some("zset"), expires_at))
+    let deadline = parse::timeout(timeout, cx.keys.now())?;
+    if !pop_first(cx, names, side, count)? && !cx.wait_for(Wait::new(names, Some("zset"), deadline))
     {
         cx.reply.null_array();
     }

@@ -15,7 +15,7 @@ pub(super) enum By {
 }
 
 #[derive(Clone, Copy)]
-enum Bound<'a> {
+pub(crate) enum Bound<'a> {
     Score { score: f64, is_included: bool },
     Name { name: &'a [u8], is_included: bool },
     First,
@@ -59,7 +59,7 @@ impl<'a> Bound<'a> {
     }
 }
 
-enum Span<'a> {
+pub(crate) enum Span<'a> {
     Indexes(i64, i64),
     Between(Bound<'a>, Bound<'a>),
 }
@@ -72,7 +72,7 @@ impl<'a> Span<'a> {
         })
     }
 
-    fn ranks(&self, zset: &ZSet) -> Range<usize> {
+    pub(crate) fn ranks(&self, zset: &ZSet) -> Range<usize> {
         match *self {
             Self::Indexes(start, stop) => parse::index_range(start, stop, zset.len()),
             Self::Between(min, max) => {
@@ -84,7 +84,7 @@ impl<'a> Span<'a> {
 }
 
 /// The arguments of `ZRANGE` after its key.
-struct Query<'a> {
+pub(crate) struct Query<'a> {
     span: Span<'a>,
     direction: Direction,
     offset: i64,
@@ -93,6 +93,17 @@ struct Query<'a> {
 }
 
 impl<'a> Query<'a> {
+    /// A query without options. A negative `limit` is none.
+    pub(crate) fn new(span: Span<'a>, direction: Direction, limit: i64) -> Self {
+        Self {
+            span,
+            direction,
+            offset: 0,
+            limit,
+            with_scores: false,
+        }
+    }
+
     /// `fixed` is what the command's own name says, which leaves no options for it.
     fn parse(
         args: Args<'a>,
@@ -145,7 +156,7 @@ impl<'a> Query<'a> {
     }
 
     /// The ranks to give, lowest first.
-    fn ranks(&self, zset: &ZSet) -> Range<usize> {
+    pub(crate) fn ranks(&self, zset: &ZSet) -> Range<usize> {
         let Range { start, end } = self.span.ranks(zset);
         let is_forward = self.direction == Direction::Forward;
         if let Span::Indexes(..) = self.span {
@@ -170,7 +181,7 @@ impl<'a> Query<'a> {
 }
 
 /// Visits the members at `ranks`.
-pub(in crate::commands) fn visit(
+pub(crate) fn visit(
     zset: &ZSet,
     ranks: Range<usize>,
     direction: Direction,
@@ -250,14 +261,21 @@ pub(super) fn count(cx: &mut Context<'_, '_>, args: Args<'_>, by: By) -> Outcome
 
 pub(super) fn remove(cx: &mut Context<'_, '_>, args: Args<'_>, by: By) -> Outcome {
     let span = Span::parse(args[1], args[2], by)?;
-    let mut key = cx.keys.write(args[0]);
+    remove_span(cx, args[0], &span).map(|removed| cx.reply.count(removed))
+}
+
+pub(crate) fn remove_span(
+    cx: &mut Context<'_, '_>,
+    name: &[u8],
+    span: &Span<'_>,
+) -> Result<usize, Error> {
+    let mut key = cx.keys.write(name);
     let ranks = key.get::<ZSet>()?.map_or(0..0, |zset| span.ranks(zset));
-    cx.reply.count(ranks.len());
     if !ranks.is_empty()
         && let Some(zset) = key.get_mut::<ZSet>()?
     {
         zset.remove_range(ranks.clone());
         key.changed_many(Class::ZSET.event(cx.name), ranks.len());
     }
-    Ok(())
+    Ok(ranks.len())
 }

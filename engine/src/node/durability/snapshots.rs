@@ -102,8 +102,14 @@ impl Core {
 
     /// Takes the snapshot that a `FLUSHALL` waits for, before any reply is sent, so that a crash cannot bring the keys back.
     pub(crate) fn save_after_flush(&mut self, keys: &mut Keyspace) {
-        if self.durability.take_save_after_flush() {
-            // A running rewrite or full sync has the old data, which could take minutes to write.
+        if !self.durability.take_save_after_flush() {
+            return;
+        }
+        // A running rewrite or full sync has the old data, which could take minutes to write.
+        if self.durability.group_commit.callers_wait {
+            self.durability.cancel_snapshot();
+            self.durability.await_dump();
+        } else {
             self.cancel_snapshot(keys);
             // A failure is logged and retried, and stops writes as that of any snapshot does.
             _ = self.save_now(keys, Purpose::Dump);

@@ -10,7 +10,7 @@
 //! `used_memory` is under the limit while clients are few.
 
 use mortise_store::eviction::Scope;
-use mortise_store::{Attempt, Keyspace};
+use mortise_store::{Attempt, Keyspace, Slice};
 
 use crate::config::{LARGE_WRITE, Limits};
 use crate::node::{Context, Core, Host};
@@ -64,8 +64,8 @@ impl Limit {
 
 impl Core {
     #[inline]
-    pub(crate) fn reserve_for_clients(&mut self, keys: &Keyspace) {
-        self.limit.client_reserve = self.memory(keys).clients.min(MOST_CLIENT_RESERVE);
+    pub(crate) fn reserve_for_clients(&mut self) {
+        self.limit.client_reserve = self.client_memory().min(MOST_CLIENT_RESERVE);
     }
 
     /// Makes some attempts to evict, if memory is over the limit. Says whether more are called for.
@@ -89,7 +89,8 @@ impl Core {
     fn excess(&self, keys: &Keyspace) -> usize {
         match self.config.memory.limit {
             0 => 0,
-            limit => (self.memory(keys).counted() + self.limit.incoming).saturating_sub(limit),
+            limit => (self.memory_without_clients(keys).counted() + self.limit.incoming)
+                .saturating_sub(limit),
         }
     }
 
@@ -146,6 +147,23 @@ impl Core {
 }
 
 impl Context<'_> {
+    /// As [`make_room`](Self::make_room), for a caller that has no later round: it takes as many as are needed.
+    #[inline]
+    pub(crate) fn make_room_now(&mut self, command: Option<&Command>, words: &[&[u8]]) {
+        self.core.limit.begin_round(self.host);
+        while !self.make_room(command, words) {
+            let core = &mut *self.core;
+            core.defrag.work(
+                self.keys,
+                &core.config.memory,
+                &*core.clock,
+                Slice::OVER,
+                true,
+            );
+            core.limit.begin_round(self.host);
+        }
+    }
+
     /// Comes before a command that the session has sent. Says whether it may run now, or must wait for a later round.
     #[inline]
     #[must_use]
@@ -183,7 +201,7 @@ impl Context<'_> {
             core.limit.incoming = bytes;
         }
         if may_grow {
-            core.reserve_for_clients(self.keys);
+            core.reserve_for_clients();
             core.defrag.count_last_write(self.keys);
         }
         let may_run = !(may_grow && core.defrag.is_behind()) && core.make_room(self.keys, may_grow);

@@ -47,24 +47,37 @@ impl Core {
     /// Takes constant time.
     #[inline]
     pub(crate) fn memory(&self, keys: &Keyspace) -> Account {
+        Account {
+            clients: self.client_memory(),
+            ..self.memory_without_clients(keys)
+        }
+    }
+
+    /// It is enough for [`Account::counted`].
+    #[inline(always)]
+    fn memory_without_clients(&self, keys: &Keyspace) -> Account {
+        Account {
+            startup: Table::MEMORY + self.config.databases * size_of::<Database>(),
+            keys: keys.memory(),
+            evictor: keys.evictor_memory(),
+            clients: 0,
+            client_reserve: self.limit.client_reserve,
+            in_transit: 0,
+        }
+    }
+
+    #[inline]
+    fn client_memory(&self) -> usize {
         let observers = self.watches.memory()
             + self.tracker.memory()
             + self.channels.memory()
             + self.blocked.memory()
             + self.local_expiry.memory();
-        Account {
-            startup: Table::MEMORY + self.config.databases * size_of::<Database>(),
-            keys: keys.memory(),
-            evictor: keys.evictor_memory(),
-            clients: self
-                .limit
-                .front_bytes
-                .saturating_sub(self.replication.connection_bytes)
-                + self.sessions.memory()
-                + observers,
-            client_reserve: self.limit.client_reserve,
-            in_transit: 0,
-        }
+        let buffers = self
+            .limit
+            .front_bytes
+            .saturating_sub(self.replication.connection_bytes);
+        buffers + self.sessions.memory() + observers
     }
 
     /// As [`memory`](Self::memory), with what does not count against the limit. It also notes a new peak.

@@ -84,10 +84,15 @@ bitflags::bitflags! {
         /// In the ACL category `@admin`, though `MONITOR` shows it.
         const ADMIN_CATEGORY = 1 << 37;
 
+        /// It changes or uses the state of its session, so callers that share a session cannot have it.
+        const SESSION = 1 << 38;
+        /// After it, the session's output is no longer one reply for each command.
+        const UNPAIRED = 1 << 39;
+
         /// All that the commands which run scripts have in common.
         const RUNS_SCRIPT = Self::SCRIPT.bits() | Self::NOSCRIPT.bits() | Self::STALE.bits() | Self::SKIP_MONITOR.bits() | Self::NO_MANDATORY_KEYS.bits();
         /// It starts or ends a subscription.
-        const SUBSCRIPTION = Self::PUBSUB.bits() | Self::NOSCRIPT.bits() | Self::ANY_TIME.bits() | Self::WHILE_SUBSCRIBED.bits();
+        const SUBSCRIPTION = Self::UNPAIRED.bits() | Self::PUBSUB.bits() | Self::NOSCRIPT.bits() | Self::ANY_TIME.bits() | Self::WHILE_SUBSCRIBED.bits();
         /// It needs no data.
         const ANY_TIME = Self::LOADING.bits() | Self::STALE.bits();
         /// A write that may need more memory.
@@ -147,6 +152,18 @@ macro_rules! handlers {
 }
 
 pub(crate) use handlers;
+
+/// The command with this name. A wrong name fails the build.
+macro_rules! command {
+    ($name:literal) => {
+        const {
+            use $crate::protocol::command::{COMMANDS_BY_NUMBER, number_of};
+            COMMANDS_BY_NUMBER[number_of($name)].unwrap()
+        }
+    };
+}
+
+pub(crate) use command;
 
 /// An estimate of the memory that `words` take as keys or elements. It errs on the high side for compact encodings.
 #[inline]

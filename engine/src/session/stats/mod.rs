@@ -102,6 +102,16 @@ impl Stats {
         self.by_command[command.number()].get_or_insert_with(first_use)
     }
 
+    /// Counts a call that has ended, and returns the command's statistics.
+    #[inline]
+    pub(crate) fn count_call(&mut self, command: &Command, has_failed: bool) -> &mut CommandStats {
+        self.commands += 1;
+        let stats = self.of_mut(command);
+        stats.calls += 1;
+        stats.failed += u64::from(has_failed);
+        stats
+    }
+
     /// Counts an error reply by its first word.
     pub(crate) fn count_error(&mut self, text: &[u8]) {
         self.errors += 1;

@@ -145,7 +145,7 @@ fn a_snapshot_without_libraries_streams_or_field_ttls_has_a_version_that_redis_6
                 .0
                 .starts_with(header)
         );
-        rig.engine.execute(&[
+        _ = rig.engine.execute(&[
             "FUNCTION",
             "LOAD",
             "#!lua name=l\nredis.register_function('f', function() end)",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use mortise_engine::{Engine, Value};
+use mortise_engine::{DatabaseStats, Engine, Value};
 
 use crate::Outcome;
 
@@ -38,7 +38,7 @@ fn text(reply: Value) -> Outcome<String> {
 }
 
 fn tally(engine: &mut Engine, db: &str, tallies: &mut BTreeMap<String, Tally>) -> Outcome<()> {
-    engine.execute(&["SELECT", db]);
+    _ = engine.execute(&["SELECT", db]);
     let mut cursor = String::from("0");
     loop {
         let Value::Array(reply) = engine.execute(&["SCAN", &cursor, "COUNT", "1000"]) else {
@@ -73,21 +73,21 @@ fn tally(engine: &mut Engine, db: &str, tallies: &mut BTreeMap<String, Tally>) -
 
 pub(crate) fn describe(engine: &mut Engine) -> Outcome<String> {
     let (mut report, mut tallies) = (String::new(), BTreeMap::new());
-    let databases = |engine: &mut Engine| text(engine.execute(&["INFO", "keyspace"]));
-    // This removes the keys that are due, so it comes before the counts.
-    for (db, _) in databases(engine)?
-        .lines()
-        .filter_map(|line| line.strip_prefix("db")?.split_once(':'))
-    {
-        tally(engine, db, &mut tallies)?;
+    // This removes the keys that have expired, so it comes before the counts.
+    for database in engine.stats().databases {
+        tally(engine, &database.index.to_string(), &mut tallies)?;
     }
-    for (db, counts) in databases(engine)?
-        .lines()
-        .filter_map(|line| line.strip_prefix("db")?.split_once(':'))
+    for DatabaseStats {
+        index,
+        keys,
+        keys_with_ttl,
+        ..
+    } in engine.stats().databases
     {
-        if let [_, keys, _, volatile, ..] = counts.split(['=', ',']).collect::<Vec<_>>()[..] {
-            writeln!(report, "database {db}: {keys} keys, {volatile} with a TTL")?;
-        }
+        writeln!(
+            report,
+            "database {index}: {keys} keys, {keys_with_ttl} with a TTL"
+        )?;
     }
     for (
         type_name,

@@ -35,16 +35,13 @@ struct Figures {
 
 impl Figures {
     fn of(cx: &mut Context<'_>) -> Self {
-        let account = cx.core.all_memory(cx.keys);
-        let sum = |measure: fn(&Database) -> usize| {
-            cx.keys.occupied().map(|(_, db)| measure(db)).sum::<usize>()
-        };
+        let memory = cx.core.report_memory(cx.keys);
         Self {
-            account,
-            used: account.total(),
-            peak: cx.core.stats.peak_memory,
-            dataset: account.keys - sum(Database::table_memory),
-            keys: sum(Database::len),
+            account: cx.core.all_memory(cx.keys),
+            used: memory.used,
+            peak: memory.peak,
+            dataset: memory.dataset,
+            keys: cx.keys.occupied().map(|(_, database)| database.len()).sum(),
             resident: system::resident_memory().unwrap_or(0),
         }
     }

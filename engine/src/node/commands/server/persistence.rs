@@ -19,9 +19,14 @@ pub(super) fn save(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     if cx.core.durability.snapshots.dump.started.is_some() {
         return Err(IN_PROGRESS);
     }
-    cx.core
-        .save_now(cx.keys, Purpose::Dump)
-        .map_err(|cause| format!("ERR cannot save the snapshot: {cause}"))?;
+    if cx.core.durability.group_commit.callers_wait {
+        check_folder(cx)?;
+        cx.core.durability.await_dump();
+    } else {
+        cx.core
+            .save_now(cx.keys, Purpose::Dump)
+            .map_err(|cause| format!("ERR cannot save the snapshot: {cause}"))?;
+    }
     cx.reply.ok();
     Ok(())
 }

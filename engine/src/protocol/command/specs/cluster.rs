@@ -6,11 +6,11 @@ pub(super) const COMMANDS: &[Command] = commands! { "cluster";
     /// Inspects and changes the cluster.
     "cluster" -2 "" [] [] SUBCOMMANDS;
     /// Lets the next command use a slot that is on its way to this node.
-    "asking" 1 "" [FAST CONNECTION] [];
+    "asking" 1 "" [FAST CONNECTION SESSION] [];
     /// Lets the connection read from a replica.
-    "readonly" 1 "" [ANY_TIME FAST CONNECTION] [];
+    "readonly" 1 "" [ANY_TIME FAST CONNECTION SESSION] [];
     /// Has a replica send the connection to its primary again.
-    "readwrite" 1 "" [ANY_TIME FAST CONNECTION] [];
+    "readwrite" 1 "" [ANY_TIME FAST CONNECTION SESSION] [];
 };
 
 const SUBCOMMANDS: &[Command] = commands! { "cluster";

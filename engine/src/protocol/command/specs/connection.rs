@@ -9,15 +9,15 @@ pub(super) const COMMANDS: &[Command] = commands! { "connection";
     "echo" 2 "message" [ANY_TIME FAST] [];
     /// Chooses the protocol's version, and describes the server.
     "hello" -1 "[protover [AUTH username password] [SETNAME clientname]]"
-        [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY] [];
+        [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY SESSION] [];
     /// Logs in.
-    "auth" -2 "[username] password" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY] [];
+    "auth" -2 "[username] password" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY SESSION] [];
     /// Chooses the database.
-    "select" 2 "index" [ANY_TIME FAST REPLAYED] [];
+    "select" 2 "index" [ANY_TIME FAST REPLAYED SESSION] [];
     /// Makes the connection as good as new.
-    "reset" 1 "" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY NOT_QUEUED WHILE_SUBSCRIBED] [];
+    "reset" 1 "" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY NOT_QUEUED WHILE_SUBSCRIBED SESSION] [];
     /// Closes the connection.
-    "quit" -1 "" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY NOT_QUEUED WHILE_SUBSCRIBED] [];
+    "quit" -1 "" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY NOT_QUEUED WHILE_SUBSCRIBED SESSION] [];
     /// Inspects and changes connections.
     "client" -2 "" [] [] CLIENT;
 };
@@ -28,9 +28,9 @@ const CLIENT: &[Command] = commands! { "connection";
     /// Gives the connection's name.
     "client|getname" 2 "" [NOSCRIPT ANY_TIME] [];
     /// Names the connection.
-    "client|setname" 3 "connection-name" [NOSCRIPT ANY_TIME] [];
+    "client|setname" 3 "connection-name" [NOSCRIPT ANY_TIME SESSION] [];
     /// Says which library the client uses.
-    "client|setinfo" 4 "LIB-NAME libname|LIB-VER libver" [NOSCRIPT ANY_TIME] [];
+    "client|setinfo" 4 "LIB-NAME libname|LIB-VER libver" [NOSCRIPT ANY_TIME SESSION] [];
     /// Describes the connection.
     "client|info" 2 "" [NOSCRIPT ANY_TIME] [];
     /// Describes the connections, one on each line.
@@ -43,18 +43,18 @@ const CLIENT: &[Command] = commands! { "connection";
     /// Ends a pause.
     "client|unpause" 2 "" [ADMIN NOSCRIPT ANY_TIME] [];
     /// Says whether the connection gets replies.
-    "client|reply" 3 "ON|OFF|SKIP" [NOSCRIPT ANY_TIME] [];
+    "client|reply" 3 "ON|OFF|SKIP" [NOSCRIPT ANY_TIME UNPAIRED] [];
     /// Says whether the connection is exempt from maxmemory-clients.
-    "client|no-evict" 3 "ON|OFF" [ADMIN NOSCRIPT ANY_TIME] [];
+    "client|no-evict" 3 "ON|OFF" [ADMIN NOSCRIPT ANY_TIME SESSION] [];
     /// Says whether the connection's commands, but for TOUCH, leave keys as idle as they were.
-    "client|no-touch" 3 "ON|OFF" [NOSCRIPT ANY_TIME] [];
+    "client|no-touch" 3 "ON|OFF" [NOSCRIPT ANY_TIME SESSION] [];
     /// Ends the wait of a blocked connection.
     "client|unblock" -3 "client-id [TIMEOUT|ERROR]" [ADMIN NOSCRIPT ANY_TIME] [];
     /// Starts or stops being told of changes to keys that may be cached.
     "client|tracking" -3 "ON|OFF [REDIRECT client-id] [PREFIX prefix ...] [BCAST] [OPTIN] [OPTOUT] [NOLOOP]"
-        [NOSCRIPT ANY_TIME] [];
+        [NOSCRIPT ANY_TIME UNPAIRED] [];
     /// Says whether the keys of the next command will be cached.
-    "client|caching" 3 "YES|NO" [NOSCRIPT ANY_TIME] [];
+    "client|caching" 3 "YES|NO" [NOSCRIPT ANY_TIME SESSION] [];
     /// Gives the number of the connection that is told of changes instead of this one.
     "client|getredir" 2 "" [NOSCRIPT ANY_TIME] [];
     /// Describes the connection's tracking.

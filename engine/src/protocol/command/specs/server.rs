@@ -26,11 +26,11 @@ pub(super) const COMMANDS: &[Command] = commands! { "server";
     /// Gives the Unix time of the last snapshot.
     "lastsave" 1 "" [ANY_TIME FAST DANGEROUS ADMIN_CATEGORY] [];
     /// Makes the connection a replica, which is sent a snapshot and then every change.
-    "sync" 1 "" [ADMIN NOSCRIPT NO_MULTI] [];
+    "sync" 1 "" [ADMIN NOSCRIPT NO_MULTI UNPAIRED] [];
     /// As SYNC, without the snapshot if the changes from an offset on are still at hand.
-    "psync" -3 "replicationid offset" [ADMIN NOSCRIPT NO_MULTI] [];
+    "psync" -3 "replicationid offset" [ADMIN NOSCRIPT NO_MULTI UNPAIRED] [];
     /// Lets a replica say who it is, and how far it has come.
-    "replconf" -1 "[option value ...]" [ADMIN NOSCRIPT ANY_TIME ALLOW_BUSY FROM_REPLICA ASKS_FOR_ACK] [];
+    "replconf" -1 "[option value ...]" [ADMIN NOSCRIPT ANY_TIME ALLOW_BUSY FROM_REPLICA ASKS_FOR_ACK UNPAIRED] [];
     /// Makes the server a replica of another, or a primary again.
     "replicaof" 3 "host port | NO ONE" [ADMIN NOSCRIPT STALE] [];
     /// The old name of REPLICAOF.
@@ -42,7 +42,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "server";
     /// Looks inside the server.
     "debug" -2 "subcommand [argument ...]" [ADMIN NOSCRIPT ANY_TIME DEBUG] [];
     /// Stops the server.
-    "shutdown" -1 "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]" [ADMIN NOSCRIPT ANY_TIME NO_MULTI ALLOW_BUSY] [];
+    "shutdown" -1 "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]" [ADMIN NOSCRIPT ANY_TIME NO_MULTI ALLOW_BUSY UNPAIRED] [];
     /// Reads and changes directives.
     "config" -2 "" [] [] CONFIG;
     /// Tells where the memory goes.
@@ -56,7 +56,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "server";
     /// Tells of modules, of which there are none.
     "module" -2 "" [] [] MODULE;
     /// Has the connection shown every command from now on.
-    "monitor" 1 "" [ADMIN NOSCRIPT ANY_TIME] [];
+    "monitor" 1 "" [ADMIN NOSCRIPT ANY_TIME UNPAIRED] [];
     /// Describes all commands.
     "command" -1 "" [ANY_TIME CONNECTION] [] COMMAND;
 };
