@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use mortise_store::DbIndex;
 
-use super::Result;
 use super::session::{self, Session};
 use super::store::Store;
+use super::{Error, Result, error};
 use crate::node::Action;
 use crate::protocol::command::Command;
 
@@ -21,7 +21,7 @@ pub(super) trait Run {
         command: &'static Command,
         words: &[&[u8]],
         action: &mut Action<'_>,
-    ) -> Result<()>;
+    ) -> Result<(), Box<Error>>;
 
     /// Runs a command's handler, and returns the reply in RESP.
     fn run_command(&self, words: &[&[u8]]) -> Result<Vec<u8>>;
@@ -57,7 +57,7 @@ impl Shared {
     }
 
     #[inline]
-    pub(super) fn store(&self) -> &Store {
+    pub(super) fn store(&self) -> &Arc<Store> {
         &self.owner.0
     }
 }
@@ -70,19 +70,21 @@ impl Run for Shared {
         command: &'static Command,
         words: &[&[u8]],
         action: &mut Action<'_>,
-    ) -> Result<()> {
+    ) -> Result<(), Box<Error>> {
         self.store().call_unpaused(|state| {
             if state.must_pause(state.session, Some(command), words) {
                 return Ok(None);
             }
-            state.run_action(self.db, command, words, action)?;
+            state
+                .run_action(self.db, command, words, action)
+                .map_err(error::boxed)?;
             Ok(Some(()))
         })
     }
 
     fn run_command(&self, words: &[&[u8]]) -> Result<Vec<u8>> {
         let mut blocked = None;
-        let output = self.store().call_unpaused(|state| {
+        let output: Result<_> = self.store().call_unpaused(|state| {
             if state.must_pause(state.session, None, words) {
                 return Ok(None);
             }
@@ -90,7 +92,7 @@ impl Run for Shared {
             blocked = state.take_blocked_session();
             Ok(Some(output))
         });
-        match blocked.map(|id| Session::new(self.clone(), id)) {
+        match blocked.map(|id| Session::new(self, id)) {
             Some(session) if output.is_ok() => {
                 session::block_on(|waker| session.poll_blocked(None, waker))
             }

@@ -40,7 +40,7 @@ impl Connection {
     /// Runs a command, and returns its reply in RESP.
     pub(super) fn run(&mut self, words: &[&[u8]]) -> Result<Vec<u8>> {
         let session = self.session()?;
-        match session.run(words, Flags::UNPAIRED)? {
+        match session.run(words, Flags::NEEDS_SOCKET)? {
             Poll::Ready(output) => Ok(output),
             Poll::Pending => session::block_on(|waker| session.poll_blocked(None, waker)),
         }
@@ -55,7 +55,7 @@ impl Connection {
                     state.engine.core.sessions[id].db = self.shared.db;
                     Ok(id)
                 })?;
-                Session::new(self.shared.clone(), id)
+                Session::new(&self.shared, id)
             }
         };
         Ok(self.session.insert(session))

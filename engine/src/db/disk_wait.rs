@@ -64,9 +64,10 @@ impl DiskWait {
             Self::Fsync(_) if !core.config.files.is_aof_on => {
                 Some(aof_error(&"it has been turned off".into()))
             }
-            Self::Fsync(_) if durability.aof.is_in_force() => {
+            Self::Fsync(_) if durability.aof.is_in_force() || durability.aof.failure.is_some() => {
                 durability.aof.failure.as_ref().map(aof_error)
             }
+            // The AOF has just been turned on, and has no base yet.
             Self::Fsync(_) => durability.snapshots.rewrite.failure.as_ref().map(aof_error),
             // The write has been made. If the AOF fails, later ones are refused.
             Self::CatchUp => {

@@ -80,6 +80,31 @@ impl Error {
     }
 }
 
+/// Why a call cannot have the engine. It is small, so that it costs the other calls nothing.
+#[derive(Clone, Copy)]
+pub(super) enum Unavailable {
+    Closed,
+    Reentered,
+    Poisoned,
+}
+
+impl From<Unavailable> for Error {
+    #[cold]
+    fn from(cause: Unavailable) -> Self {
+        match cause {
+            Unavailable::Closed => Self::Closed,
+            Unavailable::Reentered => Self::Reentered,
+            Unavailable::Poisoned => Self::Poisoned,
+        }
+    }
+}
+
+/// An error for the hot path, whose results then fit in a register.
+#[cold]
+pub(super) fn boxed(error: impl Into<Error>) -> Box<Error> {
+    Box::new(error.into())
+}
+
 impl From<protocol::Error> for Error {
     #[cold]
     fn from(error: protocol::Error) -> Self {

@@ -47,7 +47,7 @@ use crate::node::{Memory, Stats};
 /// A handle on an embedded store. Clone it for each thread or task.
 ///
 /// Each call is atomic. A thread of its own removes expired keys, writes the AOF and takes snapshots. The store closes when
-/// the last clone is dropped, but only [`close`](Self::close) can report a failure.
+/// the last clone, [`Connection`] and [`Waiting`] are dropped, but only [`close`](Self::close) can report a failure.
 ///
 /// Keys and values are any bytes. The methods have the names and the behaviour of Redis's commands. Indexes count from 0,
 /// and negative ones from the end: `..` is everything, `..10` the first ten, and `-3..` the last three.
@@ -127,7 +127,7 @@ impl Db {
     /// Fsyncs the AOF, takes a snapshot if there are save points, and closes the store for all clones. Their calls, and those
     /// that are waiting, get [`Error::Closed`].
     ///
-    /// If the data cannot be saved, the store stays open, so that it can be tried again.
+    /// If the data cannot be saved, the store stays open, so that it can be tried again. Other calls wait to see which it is.
     pub fn close(&self) -> Result<()> {
         self.access.store().close(false)
     }

@@ -99,7 +99,9 @@ impl Drop for CancelOnDrop<'_> {
 impl Connection {
     async fn run_async(&mut self, words: &[Vec<u8>]) -> Result<Vec<u8>, Error> {
         let session = self.session()?;
-        if let Poll::Ready(output) = session.run(&methods::words(&[], words), Flags::UNPAIRED)? {
+        if let Poll::Ready(output) =
+            session.run(&methods::words(&[], words), Flags::NEEDS_SOCKET)?
+        {
             return Ok(output);
         }
         let blocked = CancelOnDrop(session);

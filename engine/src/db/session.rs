@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::access::Shared;
 use super::state::State;
+use super::store::Store;
 use super::{Error, Result};
 use crate::api::Engine;
 use crate::node::Action;
@@ -17,18 +18,20 @@ use crate::session::blocking::Wake as WakeUp;
 
 /// It is closed when it is dropped, which gives up any wait.
 pub(super) struct Session {
-    pub(super) shared: Shared,
+    /// It does not keep the store open.
+    store: Arc<Store>,
     pub(super) id: SessionId,
 }
 
 impl Session {
-    pub(super) fn new(shared: Shared, id: SessionId) -> Self {
-        Self { shared, id }
+    pub(super) fn new(shared: &Shared, id: SessionId) -> Self {
+        let store = Arc::clone(shared.store());
+        Self { store, id }
     }
 
     /// Runs a command, unless it has a flag that is `refused`. Returns the session's output, or `Pending` if it blocks.
     pub(super) fn run(&self, words: &[&[u8]], refused: Flags) -> Result<Poll<Vec<u8>>> {
-        self.shared.store().call_unpaused(|state| {
+        let outcome = self.store.call_unpaused(|state| {
             if state.engine.core.sessions[self.id].state != SessionState::Ready {
                 return Err(Error::Disconnected);
             }
@@ -41,7 +44,9 @@ impl Session {
                 SessionState::Dropped => Err(Error::Disconnected),
                 _ => Ok(Some(Poll::Ready(output))),
             }
-        })
+        });
+        // A wait for the disk can fail after the command has blocked.
+        outcome.inspect_err(|_| self.cancel())
     }
 
     /// Retries the blocked command if it has been woken, with `action` or else with its handler. Returns the reply.
@@ -50,7 +55,7 @@ impl Session {
         action: Option<&mut Action<'_>>,
         waker: &Waker,
     ) -> Poll<Result<Vec<u8>>> {
-        self.poll(waker, |state| {
+        let (output, outcome) = self.poll(waker, |state| {
             let parked = &state.engine.core.sessions[self.id].parked;
             if parked
                 .as_ref()
@@ -59,23 +64,29 @@ impl Session {
                 retry(&mut state.engine, self.id, action);
             }
             state.engine.core.sessions[self.id].state == SessionState::Ready
-        })
+        });
+        outcome.inspect_err(|_| self.cancel())?;
+        output.map_or(Poll::Pending, |output| Poll::Ready(Ok(output)))
     }
 
-    /// Takes what has been pushed to the session.
+    /// Takes what has been pushed to the session. A failing disk loses none of it.
     pub(super) fn poll_pushes(&self, waker: &Waker) -> Poll<Result<Vec<u8>>> {
-        self.poll(waker, |state| {
-            !state.engine.core.sessions[self.id].outbox.is_empty()
-        })
+        let has_pushes = |state: &mut State| !state.engine.core.sessions[self.id].outbox.is_empty();
+        match self.poll(waker, has_pushes) {
+            (Some(output), _) => Poll::Ready(Ok(output)),
+            (None, Err(error)) => Poll::Ready(Err(error)),
+            (None, Ok(())) => Poll::Pending,
+        }
     }
 
-    /// Takes the outbox if `is_ready` says so.
+    /// Takes the outbox if `is_ready` says so. The call may still fail afterwards, in its wait for the disk.
     fn poll(
         &self,
         waker: &Waker,
         is_ready: impl FnOnce(&mut State) -> bool,
-    ) -> Poll<Result<Vec<u8>>> {
-        let polled = self.shared.store().call(|state| {
+    ) -> (Option<Vec<u8>>, Result<()>) {
+        let mut output = None;
+        let outcome = self.store.call(|state| {
             let is_ready = is_ready(state);
             let core = &mut state.engine.core;
             let session = &mut core.sessions[self.id];
@@ -86,22 +97,21 @@ impl Session {
                     &mut session.pending_replies,
                     &mut session.outbox,
                 );
-                return Ok(Some(std::mem::take(&mut session.outbox)));
-            }
-            if !matches!(session.state, SessionState::Ready | SessionState::Parked) {
+                output = Some(std::mem::take(&mut session.outbox));
+            } else if matches!(session.state, SessionState::Ready | SessionState::Parked) {
+                state.register(self.id, waker);
+            } else {
                 return Err(Error::Disconnected);
             }
-            state.register(self.id, waker);
-            Ok(None)
+            Ok(())
         });
-        polled.transpose().map_or(Poll::Pending, Poll::Ready)
+        (output, outcome)
     }
 
     /// Gives up the wait of a blocked command, and keeps the session.
-    #[cfg(feature = "redis")]
     pub(super) fn cancel(&self) {
         // If the store cannot be called, no later command can run either.
-        _ = self.shared.store().call(|state| {
+        _ = self.store.call(|state| {
             let core = &mut state.engine.core;
             core.blocked.remove(&mut core.sessions[self.id]);
             core.sessions[self.id].outbox.clear();
@@ -112,7 +122,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.shared.store().close_session(self.id);
+        self.store.close_session(self.id);
     }
 }
 

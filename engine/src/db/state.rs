@@ -9,6 +9,7 @@ use mortise_store::{DbIndex, UnixMillis};
 
 use super::clock::CachedClock;
 use super::disk_wait::DiskWait;
+use super::error::Unavailable;
 use crate::api::Engine;
 use crate::node::{Action, Context, Core};
 use crate::protocol::command::{Command, Flags, Table};
@@ -21,7 +22,7 @@ const FLUSH_PERIOD: Duration = Duration::from_millis(5);
 const MOST_GATHERED: usize = 256 << 10;
 
 /// The commands that callers who share a session cannot have.
-pub(super) const NEEDS_OWN_SESSION: Flags = Flags::SESSION.union(Flags::UNPAIRED);
+pub(super) const NEEDS_OWN_SESSION: Flags = Flags::SESSION.union(Flags::NEEDS_SOCKET);
 
 pub(super) struct State {
     pub(super) engine: Engine,
@@ -80,9 +81,9 @@ impl State {
         &mut self,
         depth: usize,
         work: impl FnOnce(&mut Self) -> R,
-    ) -> super::Result<R> {
+    ) -> Result<R, Unavailable> {
         if self.depth > depth {
-            return Err(super::Error::Poisoned);
+            return Err(Unavailable::Poisoned);
         }
         self.depth += 1;
         let result = work(self);
@@ -140,11 +141,11 @@ impl State {
         self.in_shared_session(db, &mut Vec::new(), |cx| {
             check_lengths(cx, words)?;
             cx.make_room_now(Some(command), words);
-            cx.admit(command, words)
-                .map_err(|error| cx.refuse(words, error))?;
+            if let Err(error) = cx.admit_from_owner(command, words) {
+                return Err(cx.reject(words, error));
+            }
             let outcome = cx.run_action(command, words, action);
-            cx.pass_reply(0, Some(command));
-            cx.finish(command, words);
+            cx.finish_action(command, words);
             outcome
         })
     }
@@ -232,7 +233,7 @@ impl State {
 
     /// Comes at the end of each call.
     #[inline]
-    pub(super) fn end_call(&mut self) -> Option<Followup> {
+    pub(super) fn end_call(&mut self) -> Option<Box<Followup>> {
         let core = &self.engine.core;
         let is_quiet = core.durability.folder.is_none()
             && core.sessions.flagged.is_empty()
@@ -243,7 +244,7 @@ impl State {
     }
 
     #[inline(never)]
-    fn find_followup(&mut self) -> Option<Followup> {
+    fn find_followup(&mut self) -> Option<Box<Followup>> {
         let commit = self.take_commit();
         let Engine { keys, core, .. } = &mut self.engine;
         if core.blocked.has_ready_keys() {
@@ -265,11 +266,13 @@ impl State {
         self.collect_wakers();
         let is_needed =
             needs_tick || commit.is_some() || other_wait.is_some() || !self.woken.is_empty();
-        is_needed.then(|| Followup {
-            woken: std::mem::take(&mut self.woken),
-            needs_tick,
-            commit,
-            other_wait,
+        is_needed.then(|| {
+            Box::new(Followup {
+                woken: std::mem::take(&mut self.woken),
+                needs_tick,
+                commit,
+                other_wait,
+            })
         })
     }
 
@@ -329,8 +332,8 @@ pub(super) fn resolve(
     let command = Table::resolve(cx.core.table.find(words[0]), words)?;
     let advice = match command.flags & refused {
         flags if flags.is_empty() => return Ok(command),
-        flags if flags.contains(Flags::UNPAIRED) => {
-            "does not have exactly one reply: see Db::subscribe and Db::close"
+        flags if flags.contains(Flags::NEEDS_SOCKET) => {
+            "needs a server with sockets: see Db::subscribe and Db::close"
         }
         _ => "needs a session of its own: see Db::transaction, Db::select and Db::connect",
     };

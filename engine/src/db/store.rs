@@ -11,6 +11,7 @@ use crossbeam::sync::Unparker;
 use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 
 use super::disk_wait::{DiskEvents, DiskWait};
+use super::error::Unavailable;
 use super::state::{Followup, State};
 use super::{Error, Result};
 use crate::api::Engine;
@@ -44,16 +45,39 @@ impl Store {
         }
     }
 
-    /// Runs `work` under the lock.
+    /// Runs `work` under the lock. If the store is being closed, it waits to see whether that succeeds.
     #[inline(always)]
-    fn with_state<R>(&self, work: impl FnOnce(&mut State) -> R) -> Result<R> {
-        enter(&self.state.lock(), work)
+    fn with_state<R>(&self, work: impl FnOnce(&mut State) -> R) -> Result<R, Unavailable> {
+        loop {
+            let guard = self.state.lock();
+            if let Some(state) = &mut *guard.try_borrow_mut().map_err(|_| Unavailable::Reentered)? {
+                return state.nest(0, work);
+            }
+            drop(guard);
+            self.wait_for_close()?;
+        }
     }
 
-    /// The same, and then a thread that is waiting for the lock gets it.
-    pub(super) fn with_state_fairly<R>(&self, work: impl FnOnce(&mut State) -> R) -> Result<R> {
+    #[cold]
+    fn wait_for_close(&self) -> Result<(), Unavailable> {
+        drop(self.upkeep_thread.lock());
+        if self.is_closed() {
+            Err(Unavailable::Closed)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Runs `work` under the lock, which then goes to a thread that is waiting for it.
+    pub(super) fn with_state_fairly<R>(
+        &self,
+        work: impl FnOnce(&mut State) -> R,
+    ) -> Result<R, Unavailable> {
         let guard = self.state.lock();
-        let result = enter(&guard, work);
+        let result = match &mut *guard.borrow_mut() {
+            Some(state) => state.nest(0, work),
+            None => Err(Unavailable::Closed),
+        };
         ReentrantMutexGuard::unlock_fair(guard);
         result
     }
@@ -61,27 +85,35 @@ impl Store {
     /// Runs a call, and all that follows it.
     #[inline(always)]
     pub(super) fn call<R>(&self, work: impl FnOnce(&mut State) -> Result<R>) -> Result<R> {
+        self.call_with(work)
+    }
+
+    #[inline(always)]
+    fn call_with<R, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut State) -> Result<R, E>,
+    ) -> Result<R, E> {
         let mut followup = None;
         let result = self.with_state(|state| {
             state.read_clock();
             let result = work(state);
             followup = state.end_call();
             result
-        })?;
+        });
         if let Some(followup) = followup {
-            self.follow_up(followup)?;
+            self.follow_up(*followup)?;
         }
-        result
+        result.unwrap_or_else(|cause| Err(Error::from(cause).into()))
     }
 
     /// Repeats a call for as long as it gives `None`, which means that `CLIENT PAUSE` holds it up.
     #[inline(always)]
-    pub(super) fn call_unpaused<R>(
+    pub(super) fn call_unpaused<R, E: From<Error>>(
         &self,
-        mut work: impl FnMut(&mut State) -> Result<Option<R>>,
-    ) -> Result<R> {
+        mut work: impl FnMut(&mut State) -> Result<Option<R>, E>,
+    ) -> Result<R, E> {
         loop {
-            if let Some(result) = self.call(&mut work)? {
+            if let Some(result) = self.call_with(&mut work)? {
                 return Ok(result);
             }
             thread::sleep(PAUSE_PERIOD);
@@ -113,13 +145,8 @@ impl Store {
                 Ok(Some(outcome)) => return outcome,
                 Ok(None) => self.disk_events.wait(seen),
                 // Closing fsyncs the AOF, but need not take a snapshot.
-                Err(Error::Closed) if !matches!(wait, DiskWait::Dump { .. }) => {
-                    drop(self.upkeep_thread.lock());
-                    if self.is_closed() {
-                        return Ok(());
-                    }
-                }
-                Err(error) => return Err(error),
+                Err(Unavailable::Closed) if !matches!(wait, DiskWait::Dump { .. }) => return Ok(()),
+                Err(cause) => return Err(cause.into()),
             }
         }
     }
@@ -191,15 +218,4 @@ impl Store {
         }
         outcome
     }
-}
-
-#[inline(always)]
-fn enter<R>(cell: &RefCell<Option<State>>, work: impl FnOnce(&mut State) -> R) -> Result<R> {
-    let Ok(mut state) = cell.try_borrow_mut() else {
-        return Err(Error::Reentered);
-    };
-    let Some(state) = state.as_mut() else {
-        return Err(Error::Closed);
-    };
-    state.nest(0, work)
 }

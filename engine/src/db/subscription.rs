@@ -24,7 +24,7 @@ pub struct Message {
     pub payload: Vec<u8>,
 }
 
-/// Receives the messages of some channels and patterns, until it is dropped.
+/// Receives the messages of some channels and patterns, until it is dropped. It does not keep the store open.
 ///
 /// Messages wait until they are received, up to the hard `client-output-buffer-limit` of the class `pubsub`, which is 32 MB.
 /// Past that, it gets [`Error::Disconnected`].
@@ -63,7 +63,7 @@ impl Db {
             Ok(state.engine.core.sessions.open_unlisted(now))
         })?;
         Ok(Subscription {
-            session: Session::new(self.access.clone(), id),
+            session: Session::new(&self.access, id),
             received: VecDeque::new(),
         })
     }

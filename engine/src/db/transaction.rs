@@ -7,6 +7,7 @@ use mortise_store::DbIndex;
 use smallvec::SmallVec;
 
 use super::access::{Access, Run};
+use super::error::{self, Unavailable};
 use super::state::{self, NEEDS_OWN_SESSION, State};
 use super::{Db, Error, Result};
 use crate::node::{self, Action, Context, Target, WINDOW};
@@ -75,7 +76,7 @@ impl Db {
     pub fn transaction<R>(&self, work: impl FnOnce(&Transaction<'_>) -> Result<R>) -> Result<R> {
         let db = self.access.db;
         let mut work = Some(work);
-        let outcome = self.access.store().call_unpaused(|state| {
+        let outcome = self.access.store().call_unpaused(|state| -> Result<_> {
             if state.must_pause(state.session, Some(ANY_WRITE), &[]) {
                 return Ok(None);
             }
@@ -85,15 +86,15 @@ impl Db {
             let changes = state.engine.keys.changes();
             let outcome = work.take().map(|work| lend(state, db, Some(changes), work));
             state.in_shared_session(db, &mut Vec::new(), |cx| {
-                cx.pass_reply(0, None);
-                cx.finish(command!("exec"), &[]);
+                cx.finish_action(command!("exec"), &[])
             });
             Ok(outcome)
         })?;
         outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 
-    /// Runs a closure for each item, and collects the results. It ends at the first error.
+    /// Runs a closure for each item, and collects the results. It ends at the first error, and drops the results so far.
+    /// To keep them, as after pops, have the closure return `Ok` of each item's own `Result`.
     ///
     /// `key` says what an item looks up, so that the cache misses of 32 items overlap. Among millions of keys that is several
     /// times as fast as single calls. A batch is not atomic. Under [`Fsync::Always`](crate::Fsync::Always) it waits for the disk once.
@@ -118,7 +119,7 @@ impl Db {
         let mut outcome = Ok(Ok(()));
         for window in items.chunks(WINDOW) {
             let keys: SmallVec<[_; WINDOW]> = window.iter().map(|item| key(item).parts()).collect();
-            outcome = store.call_unpaused(|state| {
+            outcome = store.call_unpaused(|state| -> Result<_> {
                 if state.must_pause(state.session, Some(ANY_WRITE), &[]) {
                     return Ok(None);
                 }
@@ -172,9 +173,9 @@ fn lend<R>(
 
 impl Locked<'_> {
     #[inline(always)]
-    fn enter<R>(&self, work: impl FnOnce(&mut State) -> R) -> Result<R> {
+    fn enter<R>(&self, work: impl FnOnce(&mut State) -> R) -> Result<R, Unavailable> {
         let Ok(mut state) = self.state.try_borrow_mut() else {
-            return Err(Error::Reentered);
+            return Err(Unavailable::Reentered);
         };
         state.nest(1, work)
     }
@@ -202,7 +203,7 @@ impl Run for Locked<'_> {
         command: &'static Command,
         words: &[&[u8]],
         action: &mut Action<'_>,
-    ) -> Result<()> {
+    ) -> Result<(), Box<Error>> {
         let outcome = self.enter(|state| match self.changes_at_start {
             None => state.run_action(self.db, command, words, action),
             Some(changes) => state.in_shared_session(self.db, &mut Vec::new(), |cx| {
@@ -210,8 +211,8 @@ impl Run for Locked<'_> {
                 admit(cx, command, words, changes).map_err(|error| cx.reject(words, error))?;
                 cx.run_action(command, words, action)
             }),
-        })?;
-        Ok(outcome?)
+        });
+        outcome.map_err(error::boxed)?.map_err(error::boxed)
     }
 
     fn run_command(&self, words: &[&[u8]]) -> Result<Vec<u8>> {
@@ -233,5 +234,6 @@ impl Run for Locked<'_> {
             });
             output
         })
+        .map_err(Error::from)
     }
 }

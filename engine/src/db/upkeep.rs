@@ -8,7 +8,7 @@ use std::thread;
 
 use crossbeam::sync::Parker;
 
-use super::Error;
+use super::error::Unavailable;
 use super::store::Store;
 use crate::api::IDLE_PERIOD;
 
@@ -39,7 +39,7 @@ fn run(store: &Store, parker: &Parker) {
                 parker.park_timeout(pause);
             }
             // A close that fails puts the state back.
-            Err(Error::Closed) => parker.park_timeout(IDLE_PERIOD),
+            Err(Unavailable::Closed) => parker.park_timeout(IDLE_PERIOD),
             Err(_) => return,
         }
     }

@@ -91,7 +91,7 @@ impl<T> Waiting<T> {
         };
         if self.session.is_none() {
             let mut blocked = None;
-            let started = self.shared.store().call_unpaused(|state| {
+            let started = self.shared.store().call_unpaused(|state| -> Result<_> {
                 if state.must_pause(state.session, Some(request.command), &words) {
                     return Ok(None);
                 }
@@ -99,7 +99,7 @@ impl<T> Waiting<T> {
                 blocked = state.take_blocked_session();
                 Ok(Some(()))
             });
-            self.session = blocked.map(|id| Session::new(self.shared.clone(), id));
+            self.session = blocked.map(|id| Session::new(&self.shared, id));
             started?;
         }
         if let Some(session) = &self.session {

@@ -96,12 +96,12 @@ impl AofState {
         self.in_force().is_some()
     }
 
-    /// Asks for an fsync of all that has been sent, and forgets an earlier failure.
+    /// Asks for an fsync of all that has been sent, and forgets an earlier failure, unless that has lost the AOF.
     pub(crate) fn request_fsync(&mut self) {
         if let Some(link) = self.in_force() {
             link.send(Action::Sync);
+            self.failure = None;
         }
-        self.failure = None;
     }
 
     /// The last batch that has been sent.

@@ -118,6 +118,16 @@ impl Context<'_> {
         }
     }
 
+    /// Checks a call of a `Db`, whose session has no user, transaction or subscription.
+    #[inline(always)]
+    pub(crate) fn admit_from_owner(&mut self, command: &Command, words: &[&[u8]]) -> Outcome {
+        self.check_server_state(command, words)?;
+        if self.core.config.memory.limit > 0 {
+            self.limits().check_fits(command.most_stored_bytes(words))?;
+        }
+        Ok(())
+    }
+
     /// Checks a command of a `Db`'s transaction. As with a script, one that has begun to write goes on.
     pub(crate) fn admit_to_transaction(
         &mut self,
@@ -130,7 +140,7 @@ impl Context<'_> {
         } else if has_written {
             self.limits().check_fits(command.most_stored_bytes(words))
         } else {
-            self.admit_from_client(command, words)
+            self.admit_from_owner(command, words)
         }
     }
 

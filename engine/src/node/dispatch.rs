@@ -183,6 +183,28 @@ impl<'a> Context<'a> {
         self.flush_outbox();
     }
 
+    /// As [`finish`](Self::finish), after an action. Mostly there is nothing to do.
+    #[inline(always)]
+    pub(crate) fn finish_action(&mut self, command: &'static Command, words: &[&[u8]]) {
+        let Core {
+            effects,
+            durability,
+            blocked,
+            tracker,
+            ..
+        } = &*self.core;
+        if effects.is_recording()
+            || durability.group_commit.is_engaged
+            || durability.has_actions
+            || blocked.has_ready_keys()
+            || tracker.is_in_use()
+            || self.wait.is_some()
+        {
+            self.pass_reply(0, Some(command));
+            self.finish(command, words);
+        }
+    }
+
     /// Runs a command that has been admitted, and replies with its error if it has one.
     #[inline]
     fn run(&mut self, command: &'static Command, words: &[&[u8]]) -> Outcome {

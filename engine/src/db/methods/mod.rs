@@ -48,12 +48,14 @@ impl<A: Access> Db<A> {
     ) -> Result<T> {
         let mut action = Some(action);
         let mut result = None;
-        self.access.run_action(command, words, &mut |cx| {
-            if let Some(action) = action.take() {
-                result = Some(action(cx)?);
-            }
-            Ok(())
-        })?;
+        self.access
+            .run_action(command, words, &mut |cx| {
+                if let Some(action) = action.take() {
+                    result = Some(action(cx)?);
+                }
+                Ok(())
+            })
+            .map_err(|error| *error)?;
         Ok(result.expect("an action that is not refused runs"))
     }
 

@@ -126,8 +126,9 @@ fn read_group(
     Ok(entries)
 }
 
-fn unless_empty(entries: Vec<StreamEntry>) -> Option<Vec<StreamEntry>> {
-    Some(entries).filter(|entries| !entries.is_empty())
+/// The result of a read that waits for up to `most` entries, unless it must go on waiting.
+fn unless_waiting(entries: Vec<StreamEntry>, most: usize) -> Option<Vec<StreamEntry>> {
+    Some(entries).filter(|entries| !entries.is_empty() || most == 0)
 }
 
 /// # Streams
@@ -362,10 +363,11 @@ impl Db {
                     .get::<Stream>(key)?
                     .map(|stream| stream.history.last_id);
                 after = Some(last_id.unwrap_or_default());
-                return Ok(None);
+                return Ok(unless_waiting(Vec::new(), most));
             };
             let later = bounds((Bound::Excluded(id), Bound::Unbounded));
-            read_range(cx, key, later, Direction::Forward, most).map(unless_empty)
+            read_range(cx, key, later, Direction::Forward, most)
+                .map(|entries| unless_waiting(entries, most))
         })
     }
 
@@ -404,7 +406,7 @@ impl Db {
                 group: words[2],
                 name: words[3],
             };
-            read_group(cx, member, None, most).map(unless_empty)
+            read_group(cx, member, None, most).map(|entries| unless_waiting(entries, most))
         })
     }
 }

@@ -13,7 +13,10 @@ use crate::node::WINDOW;
 
 #[inline]
 fn to_vec(string: Str<'_>) -> Vec<u8> {
-    string.to_bytes().into_owned()
+    match string {
+        Str::Bytes(bytes) => bytes.to_vec(),
+        _ => string.to_bytes().into_owned(),
+    }
 }
 
 /// # Strings

@@ -148,8 +148,14 @@ impl Core {
 
 impl Context<'_> {
     /// As [`make_room`](Self::make_room), for a caller that has no later round: it takes as many as are needed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn make_room_now(&mut self, command: Option<&Command>, words: &[&[u8]]) {
+        if self.core.config.memory.limit > 0 {
+            self.make_room_in_rounds(command, words);
+        }
+    }
+
+    fn make_room_in_rounds(&mut self, command: Option<&Command>, words: &[&[u8]]) {
         self.core.limit.begin_round(self.host);
         while !self.make_room(command, words) {
             let core = &mut *self.core;

@@ -86,13 +86,13 @@ bitflags::bitflags! {
 
         /// It changes or uses the state of its session, so callers that share a session cannot have it.
         const SESSION = 1 << 38;
-        /// After it, the session's output is no longer one reply for each command.
-        const UNPAIRED = 1 << 39;
+        /// It needs the network, or its session's output is not one reply for each command. A `Db` refuses it.
+        const NEEDS_SOCKET = 1 << 39;
 
         /// All that the commands which run scripts have in common.
         const RUNS_SCRIPT = Self::SCRIPT.bits() | Self::NOSCRIPT.bits() | Self::STALE.bits() | Self::SKIP_MONITOR.bits() | Self::NO_MANDATORY_KEYS.bits();
         /// It starts or ends a subscription.
-        const SUBSCRIPTION = Self::UNPAIRED.bits() | Self::PUBSUB.bits() | Self::NOSCRIPT.bits() | Self::ANY_TIME.bits() | Self::WHILE_SUBSCRIBED.bits();
+        const SUBSCRIPTION = Self::NEEDS_SOCKET.bits() | Self::PUBSUB.bits() | Self::NOSCRIPT.bits() | Self::ANY_TIME.bits() | Self::WHILE_SUBSCRIBED.bits();
         /// It needs no data.
         const ANY_TIME = Self::LOADING.bits() | Self::STALE.bits();
         /// A write that may need more memory.

@@ -33,6 +33,7 @@ fn no_caller_sees_the_session_of_another() {
         "CLIENT REPLY OFF",
         "QUIT",
         "SHUTDOWN",
+        "REPLICAOF 127.0.0.1 1",
         "POST",
         "",
     ] {
@@ -106,6 +107,12 @@ fn edge_arguments_do_nothing_or_give_an_error() {
     );
     assert!(db.mget(&NONE).unwrap().is_empty() && db.sinter(&NONE).unwrap().is_empty());
     assert!(db.blpop(&NONE, None).wait().is_err());
+    assert_eq!(
+        db.xread("stream", mortise_engine::Start::End, 0, None)
+            .wait()
+            .unwrap(),
+        Some(Vec::new())
+    );
     assert!(db.xadd("stream", &[("", ""); 0]).is_err());
     assert_eq!(db.lrange("list", isize::MIN..isize::MAX).unwrap().len(), 3);
     assert_eq!(db.lrange("list", -2..).unwrap(), [b"b", b"c"]);

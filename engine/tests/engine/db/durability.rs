@@ -128,6 +128,7 @@ fn a_folder_is_made_locked_and_saved_when_the_last_handle_goes() {
     let other = db.select(3).unwrap();
     drop(db);
     other.set("key", "v").unwrap();
+    let _listener = other.subscribe(&["news"]).unwrap();
     drop(other);
     let refusal = Db::builder().snapshots_only().open(&folder).unwrap_err();
     assert!(
@@ -234,10 +235,7 @@ fn nobody_holds_the_store_while_waiting_for_the_disk() {
         || _ = db.execute(&["FLUSHALL"]).unwrap(),
         || db.set("new", "v").unwrap(),
     );
-    disk.during_fsync(
-        || db.close().unwrap(),
-        || assert!(matches!(db.get("new"), Err(Error::Closed))),
-    );
+    db.close().unwrap();
     assert_eq!(
         after_power_cut(Db::builder(), &disk.inner)
             .dbsize()
@@ -312,4 +310,47 @@ fn a_failing_disk_is_reported_and_a_failed_close_loses_nothing() {
         db.close().unwrap();
         assert_eq!(after_power_cut(builder(), &disk).dbsize().unwrap(), 2);
     }
+}
+
+#[test]
+fn after_a_failed_fsync_no_write_is_acknowledged_until_the_aof_is_whole_again() {
+    let disk = SimulatedDisk::new(0);
+    let db = open(Db::builder().fsync(Fsync::Always), &disk);
+    let mut subscription = db.subscribe(&["news"]).unwrap();
+    db.publish("news", "kept").unwrap();
+    // The write succeeds, and its fsync does not.
+    disk.fail_after(1, Fault::Error);
+    assert!(matches!(db.set("first", "v"), Err(Error::Disk(_))));
+    assert!(matches!(db.sync(), Err(Error::Disk(_))));
+    assert!(matches!(db.set("second", "v"), Err(Error::Disk(_))));
+    assert_eq!(subscription.recv().unwrap().payload, b"kept");
+    disk.heal();
+    eventually(|| db.set("third", "v").is_ok());
+    assert!(
+        after_power_cut(Db::builder(), &disk)
+            .exists("third")
+            .unwrap()
+    );
+}
+
+#[test]
+fn a_call_during_a_close_that_fails_is_not_told_that_the_store_is_closed() {
+    let disk = Slow::new();
+    let db = Db::builder()
+        .snapshots_only()
+        .disk(disk.clone())
+        .open("/data")
+        .unwrap();
+    db.set("key", "v").unwrap();
+    thread::scope(|scope| {
+        let meanwhile = || {
+            scope.spawn(|| assert!(db.exists("key").unwrap()));
+            thread::sleep(Duration::from_millis(10));
+            disk.inner.fail_after(0, Fault::Error);
+        };
+        disk.during_fsync(
+            || assert!(matches!(db.close(), Err(Error::Disk(_)))),
+            meanwhile,
+        );
+    });
 }

@@ -43,7 +43,7 @@ const CLIENT: &[Command] = commands! { "connection";
     /// Ends a pause.
     "client|unpause" 2 "" [ADMIN NOSCRIPT ANY_TIME] [];
     /// Says whether the connection gets replies.
-    "client|reply" 3 "ON|OFF|SKIP" [NOSCRIPT ANY_TIME UNPAIRED] [];
+    "client|reply" 3 "ON|OFF|SKIP" [NOSCRIPT ANY_TIME NEEDS_SOCKET] [];
     /// Says whether the connection is exempt from maxmemory-clients.
     "client|no-evict" 3 "ON|OFF" [ADMIN NOSCRIPT ANY_TIME SESSION] [];
     /// Says whether the connection's commands, but for TOUCH, leave keys as idle as they were.
@@ -52,7 +52,7 @@ const CLIENT: &[Command] = commands! { "connection";
     "client|unblock" -3 "client-id [TIMEOUT|ERROR]" [ADMIN NOSCRIPT ANY_TIME] [];
     /// Starts or stops being told of changes to keys that may be cached.
     "client|tracking" -3 "ON|OFF [REDIRECT client-id] [PREFIX prefix ...] [BCAST] [OPTIN] [OPTOUT] [NOLOOP]"
-        [NOSCRIPT ANY_TIME UNPAIRED] [];
+        [NOSCRIPT ANY_TIME NEEDS_SOCKET] [];
     /// Says whether the keys of the next command will be cached.
     "client|caching" 3 "YES|NO" [NOSCRIPT ANY_TIME SESSION] [];
     /// Gives the number of the connection that is told of changes instead of this one.

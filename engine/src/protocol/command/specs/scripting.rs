@@ -31,7 +31,7 @@ const SCRIPT: &[Command] = commands! { "scripting";
     /// Ends the running script, unless it has written.
     "script|kill" 2 "" [NOSCRIPT ALLOW_BUSY] [];
     /// Has the next script run in the debugger. Its writes are rolled back, unless SYNC is given.
-    "script|debug" 3 "YES|SYNC|NO" [NOSCRIPT UNPAIRED] [];
+    "script|debug" 3 "YES|SYNC|NO" [NOSCRIPT NEEDS_SOCKET] [];
     /// Lists the subcommands.
     "script|help" 2 "" [ANY_TIME] [];
 };

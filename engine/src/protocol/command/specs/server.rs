@@ -26,23 +26,23 @@ pub(super) const COMMANDS: &[Command] = commands! { "server";
     /// Gives the Unix time of the last snapshot.
     "lastsave" 1 "" [ANY_TIME FAST DANGEROUS ADMIN_CATEGORY] [];
     /// Makes the connection a replica, which is sent a snapshot and then every change.
-    "sync" 1 "" [ADMIN NOSCRIPT NO_MULTI UNPAIRED] [];
+    "sync" 1 "" [ADMIN NOSCRIPT NO_MULTI NEEDS_SOCKET] [];
     /// As SYNC, without the snapshot if the changes from an offset on are still at hand.
-    "psync" -3 "replicationid offset" [ADMIN NOSCRIPT NO_MULTI UNPAIRED] [];
+    "psync" -3 "replicationid offset" [ADMIN NOSCRIPT NO_MULTI NEEDS_SOCKET] [];
     /// Lets a replica say who it is, and how far it has come.
-    "replconf" -1 "[option value ...]" [ADMIN NOSCRIPT ANY_TIME ALLOW_BUSY FROM_REPLICA ASKS_FOR_ACK UNPAIRED] [];
+    "replconf" -1 "[option value ...]" [ADMIN NOSCRIPT ANY_TIME ALLOW_BUSY FROM_REPLICA ASKS_FOR_ACK NEEDS_SOCKET] [];
     /// Makes the server a replica of another, or a primary again.
-    "replicaof" 3 "host port | NO ONE" [ADMIN NOSCRIPT STALE] [];
+    "replicaof" 3 "host port | NO ONE" [ADMIN NOSCRIPT STALE NEEDS_SOCKET] [];
     /// The old name of REPLICAOF.
-    "slaveof" 3 "host port | NO ONE" [ADMIN NOSCRIPT STALE] [];
+    "slaveof" 3 "host port | NO ONE" [ADMIN NOSCRIPT STALE NEEDS_SOCKET] [];
     /// Swaps roles with a replica, once that has every write.
-    "failover" -1 "[TO host port [FORCE]] [ABORT] [TIMEOUT milliseconds]" [ADMIN NOSCRIPT STALE] [];
+    "failover" -1 "[TO host port [FORCE]] [ABORT] [TIMEOUT milliseconds]" [ADMIN NOSCRIPT STALE NEEDS_SOCKET] [];
     /// Gives the server's role and offset, and its replicas or its primary.
     "role" 1 "" [NOSCRIPT ANY_TIME FAST DANGEROUS ADMIN_CATEGORY] [];
     /// Looks inside the server.
     "debug" -2 "subcommand [argument ...]" [ADMIN NOSCRIPT ANY_TIME DEBUG] [];
     /// Stops the server.
-    "shutdown" -1 "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]" [ADMIN NOSCRIPT ANY_TIME NO_MULTI ALLOW_BUSY UNPAIRED] [];
+    "shutdown" -1 "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]" [ADMIN NOSCRIPT ANY_TIME NO_MULTI ALLOW_BUSY NEEDS_SOCKET] [];
     /// Reads and changes directives.
     "config" -2 "" [] [] CONFIG;
     /// Tells where the memory goes.
@@ -56,7 +56,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "server";
     /// Tells of modules, of which there are none.
     "module" -2 "" [] [] MODULE;
     /// Has the connection shown every command from now on.
-    "monitor" 1 "" [ADMIN NOSCRIPT ANY_TIME UNPAIRED] [];
+    "monitor" 1 "" [ADMIN NOSCRIPT ANY_TIME NEEDS_SOCKET] [];
     /// Describes all commands.
     "command" -1 "" [ANY_TIME CONNECTION] [] COMMAND;
 };
