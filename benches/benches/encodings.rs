@@ -16,7 +16,8 @@ fn race(criterion: &mut Criterion) {
             fastrand::Rng::with_seed(1),
         );
         let items = entrant.items(size, &mut rng);
-        let Some(mut specimen) = entrant.fill(&items, 1, 1) else {
+        let settings = mortise_encodings::Settings::default();
+        let Some(mut specimen) = entrant.fill(&items, 1, &settings) else {
             continue;
         };
         let mut group = criterion.benchmark_group(format!(
@@ -25,7 +26,7 @@ fn race(criterion: &mut Criterion) {
         ));
         group.throughput(Throughput::Elements(size as u64));
         group.bench_function("fill and free", |bencher| {
-            bencher.iter(|| entrant.fill(&items, 1, 1))
+            bencher.iter(|| entrant.fill(&items, 1, &settings))
         });
         group.throughput(Throughput::Elements(PROBES as u64));
         for (index, &operation) in entrant.operations.iter().enumerate() {

@@ -1,6 +1,5 @@
 //! The lab's command line.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -10,11 +9,12 @@ use mortise_engine::{Config, Engine};
 use crate::command::display;
 use crate::error::Outcome;
 use crate::generator::Generator;
+#[cfg(feature = "servers")]
 use crate::pressure::{Expiry, Residency, Threads};
 use crate::redis::Redis;
 use crate::results::Results;
 use crate::terminal::print;
-use crate::{compare, golden, report, suites, trace};
+use crate::{advise, compare, golden, report, suites, trace};
 
 /// Runs benchmarks of Mortise's encodings, evictors, durability and server, and writes a report.
 #[derive(Parser)]
@@ -49,17 +49,22 @@ enum Task {
     },
     /// Replays a cache trace through each eviction policy, beside exact LRU and Belady's optimum.
     Trace(trace::Options),
+    /// Says where a snapshot's memory goes, and which directives would suit its data and its traffic.
+    Advise(advise::Options),
     /// Measures resident memory against maxmemory, under churn.
+    #[cfg(feature = "servers")]
     Residency(Residency),
     /// Measures how promptly keys expire, and what their expiry times cost an idle server.
+    #[cfg(feature = "servers")]
     Expiry(Expiry),
     /// Measures what a command costs the thread that runs it, with and without io-threads.
+    #[cfg(feature = "servers")]
     Threads(Threads),
     /// Runs as the server, with its arguments.
     #[command(disable_help_flag = true)]
     Serve {
         #[arg(allow_hyphen_values = true)]
-        arguments: Vec<OsString>,
+        arguments: Vec<std::ffi::OsString>,
     },
     /// Runs generated commands on an engine and on Redis, and stops at the first reply that differs.
     Diff {
@@ -147,10 +152,17 @@ pub(crate) fn run(cli: Cli, config: Config) -> Outcome<ExitCode> {
                 std::io::Write::write_all(&mut output, (display(&command) + "\n").as_bytes())?;
             }
         }
+        #[cfg(feature = "servers")]
         Task::Residency(benchmark) => benchmark.run()?,
+        #[cfg(feature = "servers")]
         Task::Expiry(benchmark) => benchmark.run()?,
+        #[cfg(feature = "servers")]
         Task::Threads(benchmark) => benchmark.run()?,
+        #[cfg(feature = "servers")]
         Task::Serve { arguments } => return Ok(mortise_server::run(config, arguments)),
+        #[cfg(not(feature = "servers"))]
+        Task::Serve { .. } => return Err("serve needs mortise-bench's feature servers".into()),
+        Task::Advise(options) => advise::run(&options, &config)?,
         Task::Record { scripts, reference } => {
             for path in scripts {
                 let mut redis = Redis::start(&reference.redis)?;

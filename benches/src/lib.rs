@@ -23,14 +23,19 @@ pub mod suites;
 #[doc(hidden)]
 pub mod trace;
 
+mod advise;
 mod cli;
 mod command;
+mod cpu;
 mod error;
+#[cfg(feature = "servers")]
 mod load;
 mod parse;
+#[cfg(feature = "servers")]
 mod pressure;
 mod report;
 mod results;
+mod sweep;
 mod terminal;
 mod zipf;
 

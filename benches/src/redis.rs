@@ -1,5 +1,7 @@
 //! A real Redis, or a server that takes its flags, started for the occasion.
 
+#![cfg_attr(not(feature = "servers"), expect(dead_code))]
+
 use std::io::{self, BufReader, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};

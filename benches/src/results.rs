@@ -18,7 +18,7 @@ pub(crate) struct Results {
 }
 
 /// All that a figure may depend on, besides what is measured.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Setting {
     pub(crate) date: String,
     pub(crate) version: String,
@@ -51,6 +51,9 @@ pub(crate) struct Table {
     /// The subjects that are there only for scale, and so are never the best.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) references: Vec<String>,
+    /// Whether the cases of one subject compete, and not the subjects in one case.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_rival_cases: bool,
     pub(crate) cells: Vec<Cell>,
 }
 
@@ -134,15 +137,7 @@ impl Results {
 
     /// The table that has the id of `blank`, which is added if there is none.
     pub(crate) fn open(&mut self, blank: Table) -> &mut Table {
-        let index = self
-            .tables
-            .iter()
-            .position(|table| table.id == blank.id)
-            .unwrap_or_else(|| {
-                self.tables.push(blank);
-                self.tables.len() - 1
-            });
-        &mut self.tables[index]
+        Table::find_or_add(&mut self.tables, blank)
     }
 }
 
@@ -167,7 +162,7 @@ fn busy_cores() -> f64 {
 }
 
 impl Setting {
-    pub(crate) fn here(scale: String, rounds: u32, seed: u64, peers: Vec<String>) -> Self {
+    pub(crate) fn here(scale: String, rounds: u32, seed: u64) -> Self {
         let read = |path| std::fs::read_to_string(path).unwrap_or_default();
         let (processors, memory) = (read("/proc/cpuinfo"), read("/proc/meminfo"));
         let model = processors
@@ -193,7 +188,7 @@ impl Setting {
                 String::from_utf8_lossy(&output.stdout).trim().into()
             }),
             has_debug_assertions: cfg!(debug_assertions),
-            peers,
+            peers: Vec::new(),
             processor: model.unwrap_or(std::env::consts::ARCH).into(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             memory_mib: crate::parse::number_after(&memory, "MemTotal:").unwrap_or(0) >> 10,
@@ -267,24 +262,47 @@ impl Table {
         unit: &str,
         layout: Layout,
     ) -> Self {
-        let (id, title, unit, method, cells) = (
-            id.into(),
-            title.into(),
-            unit.into(),
-            String::new(),
-            Vec::new(),
-        );
         Self {
-            id,
-            title,
-            unit,
+            id: id.into(),
+            title: title.into(),
+            unit: unit.into(),
             better: Better::Lower,
             layout,
             source: Source::Measured,
-            method,
+            method: String::new(),
             references: Vec::new(),
-            cells,
+            has_rival_cases: false,
+            cells: Vec::new(),
         }
+    }
+
+    /// The same table with no cells.
+    pub(crate) fn blank(&self) -> Self {
+        Self {
+            better: self.better,
+            source: self.source,
+            method: self.method.clone(),
+            references: self.references.clone(),
+            has_rival_cases: self.has_rival_cases,
+            ..Self::new(&self.id, &self.title, &self.unit, self.layout.clone())
+        }
+    }
+
+    /// The one of `tables` that has the id of `blank`, which is added if there is none.
+    pub(crate) fn find_or_add(tables: &mut Vec<Self>, blank: Self) -> &mut Self {
+        let found = tables.iter().position(|table| table.id == blank.id);
+        let index = found.unwrap_or(tables.len());
+        if found.is_none() {
+            tables.push(blank);
+        }
+        &mut tables[index]
+    }
+
+    /// The tables whose ids differ only in their last part stand together.
+    pub(crate) fn section(&self) -> &str {
+        self.id
+            .rsplit_once('/')
+            .map_or(&*self.id, |(section, _)| section)
     }
 
     pub(crate) fn method(self, method: impl Into<String>) -> Self {
@@ -387,6 +405,7 @@ impl Cell {
         self
     }
 
+    #[cfg(feature = "servers")]
     pub(crate) fn remark_if(&mut self, applies: bool, remark: impl Into<String>) {
         if applies {
             self.remark = Some(remark.into());

@@ -3,6 +3,7 @@
 use std::ops::DerefMut;
 
 use crate::encoding::{DoesNotFit, Encoding};
+use crate::parameter::Declaration;
 use crate::settings::Settings;
 
 /// An encoding that values of type `V` can use.
@@ -10,6 +11,7 @@ pub struct Rung<V> {
     name: &'static str,
     is_large: bool,
     make: fn(&Settings) -> V,
+    parameters: &'static [Declaration],
 }
 
 impl<V> Clone for Rung<V> {
@@ -27,6 +29,7 @@ impl<V> Rung<V> {
             name,
             is_large: false,
             make,
+            parameters: &[],
         }
     }
 
@@ -36,7 +39,18 @@ impl<V> Rung<V> {
             name,
             is_large: true,
             make,
+            parameters: &[],
         }
+    }
+
+    /// Declares its parameters, which become directives. It finds their values in [`Settings::parameters`].
+    pub const fn with_parameters(self, parameters: &'static [Declaration]) -> Self {
+        Self { parameters, ..self }
+    }
+
+    /// The parameters that it has declared.
+    pub fn parameters(&self) -> &'static [Declaration] {
+        self.parameters
     }
 
     /// The name by which directives choose it.
@@ -101,6 +115,10 @@ impl<V> Ladder<V> {
     /// Every encoding that can be chosen.
     pub fn registered(&self) -> &[Rung<V>] {
         &self.registered
+    }
+
+    pub(crate) fn parameters(&self) -> impl Iterator<Item = &'static Declaration> {
+        self.registered.iter().flat_map(Rung::parameters)
     }
 
     /// The small encodings in use, in the order that a value tries them.

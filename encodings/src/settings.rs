@@ -1,6 +1,7 @@
 //! What the configuration tells an encoding.
 
 use crate::encoding::DoesNotFit;
+use crate::parameter::Parameters;
 use crate::random::HashSeed;
 
 /// How far a small encoding goes.
@@ -59,6 +60,8 @@ pub struct Settings {
     pub stream_node_entries: usize,
     /// Seeds the hashes and the randomness of new values.
     pub seed: HashSeed,
+    /// The values of the parameters that parts have declared.
+    pub parameters: Parameters,
 }
 
 impl Default for Settings {
@@ -83,6 +86,7 @@ impl Default for Settings {
             stream_node_bytes: 4096,
             stream_node_entries: 100,
             seed: HashSeed::default(),
+            parameters: Parameters::default(),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The lab and the server, with one more eviction policy. `docs/add-an-evictor.md` goes through it.
 //!
-//!     cargo run --release -p mortise-bench --example hyperbolic -- evictors --quick --only hyperbolic,lru,lfu
-//!     cargo run --release -p mortise-bench --example hyperbolic -- serve --maxmemory 1gb --maxmemory-policy allkeys-hyperbolic
+//!     cargo run --profile study -p mortise-bench --example hyperbolic -- evictors --quick --only hyperbolic,lru,lfu
+//!     cargo run --profile study -p mortise-bench --example hyperbolic -- serve --maxmemory 1gb --maxmemory-policy allkeys-hyperbolic
 
 #[cfg(test)]
 #[path = "../checks/mod.rs"]

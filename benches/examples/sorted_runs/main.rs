@@ -1,7 +1,7 @@
 //! The lab and the server, with one more encoding for sorted sets. `docs/add-an-encoding.md` goes through it.
 //!
-//!     cargo run --release -p mortise-bench --example sorted_runs -- encodings zset --quick --only runs,btree
-//!     cargo run --release -p mortise-bench --example sorted_runs -- serve --zset-encoding runs
+//!     cargo run --profile study -p mortise-bench --example sorted_runs -- encodings zset --quick --only runs,btree
+//!     cargo run --profile study -p mortise-bench --example sorted_runs -- serve --zset-encoding runs
 
 #[cfg(test)]
 #[path = "../checks/mod.rs"]
@@ -14,12 +14,11 @@ use mortise_engine::encodings::zset::ZSet;
 
 fn config() -> Config {
     let mut config = Config::default();
-    config
-        .encodings_mut()
-        .zset
-        .register(Rung::large(runs::NAME, |_| {
-            ZSet::boxed(runs::Runs::default())
-        }));
+    let rung = Rung::large(runs::NAME, |settings| {
+        ZSet::boxed(runs::Runs::new(settings))
+    });
+    let rung = rung.with_parameters(const { &[runs::LENGTH.declaration()] });
+    config.encodings_mut().zset.register(rung);
     config
 }
 
@@ -50,6 +49,12 @@ mod tests {
     #[test]
     fn the_lab_races_it() {
         checks::assert_measured(config(), "encodings zset --only runs,btree", "runs");
+    }
+
+    #[test]
+    fn the_lab_sweeps_its_parameter() {
+        let arguments = "encodings zset --only runs --set runs.length=4,64";
+        checks::assert_measured(config(), arguments, "runs, runs.length=64");
     }
 
     #[test]

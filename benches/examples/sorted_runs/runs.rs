@@ -5,19 +5,25 @@
 //! by member   [ 2 ant, 9 bee, 2 cat ] [ 1 dog, 5 eel ]
 //! ```
 //!
-//! Both lists have every row, and share its member. No run is empty, and each has room for exactly [`RUN`] rows. A full
+//! Both lists have every row, and share its member. No run is empty, and each has room for exactly `runs.length` rows. A full
 //! run splits in two. Runs are never merged, and a rank is found by adding up their lengths, so there is much to improve.
 
 use std::sync::Arc;
 
 use mortise_engine::encodings::zset::ZSetEncoding;
 use mortise_engine::encodings::{
-    Corrupt, Direction, DoesNotFit, Encoding, Flow, Item, Settings, allocation_size, buffer_size,
+    Corrupt, Direction, DoesNotFit, Encoding, Flow, Item, Parameter, Settings, allocation_size,
+    buffer_size,
 };
 
 pub(crate) const NAME: &str = "runs";
 
-const RUN: usize = 128;
+pub(crate) const LENGTH: Parameter<usize> = Parameter::integer(
+    "runs.length",
+    128,
+    2..=4096,
+    "The rows that a run has room for. A set keeps the length that it was made with.",
+);
 
 /// Rows compare as the set orders them.
 type Row = (f64, Arc<[u8]>);
@@ -25,45 +31,47 @@ type Row = (f64, Arc<[u8]>);
 /// A run, and an index in it.
 type Position = (usize, usize);
 
-#[derive(Default)]
-struct List(Vec<Vec<Row>>);
+struct List {
+    runs: Vec<Vec<Row>>,
+    run_len: usize,
+}
 
 impl List {
     /// The position of the first row that is not below, or else the end of the last run.
     fn seek(&self, is_below: impl Fn(&Row) -> bool) -> Position {
-        let Some((_, others)) = self.0.split_last() else {
+        let Some((_, others)) = self.runs.split_last() else {
             return (0, 0);
         };
         let run = others.partition_point(|run| is_below(&run[run.len() - 1]));
-        (run, self.0[run].partition_point(is_below))
+        (run, self.runs[run].partition_point(is_below))
     }
 
     fn insert(&mut self, (run, index): Position, row: Row) {
-        if self.0.is_empty() {
-            self.0.push(Vec::with_capacity(RUN));
+        if self.runs.is_empty() {
+            self.runs.push(Vec::with_capacity(self.run_len));
         }
-        self.0[run].insert(index, row);
-        if self.0[run].len() == RUN {
-            let mut upper = Vec::with_capacity(RUN);
-            upper.extend(self.0[run].drain(RUN / 2..));
-            self.0.insert(run + 1, upper);
+        self.runs[run].insert(index, row);
+        if self.runs[run].len() == self.run_len {
+            let mut upper = Vec::with_capacity(self.run_len);
+            upper.extend(self.runs[run].drain(self.run_len / 2..));
+            self.runs.insert(run + 1, upper);
         }
     }
 
     fn remove(&mut self, (run, index): Position) -> Row {
-        let row = self.0[run].remove(index);
-        if self.0[run].is_empty() {
-            self.0.remove(run);
+        let row = self.runs[run].remove(index);
+        if self.runs[run].is_empty() {
+            self.runs.remove(run);
         }
         row
     }
 
     fn rows(&self) -> impl Iterator<Item = &Row> {
-        self.0.iter().flatten()
+        self.runs.iter().flatten()
     }
 
     fn heap_bytes(&self) -> usize {
-        buffer_size(&self.0) + self.0.len() * allocation_size(RUN * size_of::<Row>())
+        buffer_size(&self.runs) + self.runs.len() * allocation_size(self.run_len * size_of::<Row>())
     }
 }
 
@@ -71,15 +79,18 @@ impl List {
 impl Clone for List {
     fn clone(&self) -> Self {
         let copy = |run: &Vec<Row>| {
-            let mut copy = Vec::with_capacity(RUN);
+            let mut copy = Vec::with_capacity(self.run_len);
             copy.extend_from_slice(run);
             copy
         };
-        Self(self.0.iter().map(copy).collect())
+        Self {
+            runs: self.runs.iter().map(copy).collect(),
+            run_len: self.run_len,
+        }
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Runs {
     by_score: List,
     by_member: List,
@@ -93,10 +104,23 @@ fn member_size(member: &[u8]) -> usize {
 }
 
 impl Runs {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        let list = List {
+            runs: Vec::new(),
+            run_len: settings.parameters.get(&LENGTH),
+        };
+        Self {
+            by_score: list.clone(),
+            by_member: list,
+            len: 0,
+            member_bytes: 0,
+        }
+    }
+
     /// Where `member` is or would be in `by_member`, and its score.
     fn find(&self, member: &[u8]) -> (Position, Option<f64>) {
         let (run, index) = self.by_member.seek(|row| *row.1 < *member);
-        let row = self.by_member.0.get(run).and_then(|run| run.get(index));
+        let row = self.by_member.runs.get(run).and_then(|run| run.get(index));
         (
             (run, index),
             row.filter(|row| *row.1 == *member).map(|row| row.0),
@@ -120,7 +144,9 @@ impl Encoding for Runs {
     fn validate(&self) -> Result<(), Corrupt> {
         for list in [&self.by_score, &self.by_member] {
             Corrupt::unless(
-                list.0.iter().all(|run| (1..RUN).contains(&run.len())),
+                list.runs
+                    .iter()
+                    .all(|run| (1..list.run_len).contains(&run.len())),
                 "a run is empty or full",
             )?;
             Corrupt::unless(list.rows().count() == self.len, "the length is wrong")?;
@@ -184,7 +210,7 @@ impl ZSetEncoding for Runs {
         direction: Direction,
         visit: &mut dyn FnMut(Item<'_>, f64) -> Flow,
     ) -> Flow {
-        let (runs, mut index) = (&self.by_score.0, start);
+        let (runs, mut index) = (&self.by_score.runs, start);
         let visit = |(score, member): &Row| visit(Item::Bytes(member), *score);
         for (number, run) in runs.iter().enumerate() {
             if index < run.len() {

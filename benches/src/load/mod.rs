@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 use hdrhistogram::Histogram;
 use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
-use rustix::time::{ClockId, clock_gettime};
 use script::Script;
 
+use crate::cpu::thread_time;
 use crate::redis::TIMEOUT;
 
 /// Writes an operation for the connection that has this index.
@@ -48,13 +48,6 @@ pub(crate) struct Throughput {
 pub(crate) struct Latency {
     pub(crate) answered: Histogram<u64>,
     pub(crate) sent: Histogram<u64>,
-}
-
-/// The time for which this thread has run.
-pub(crate) fn thread_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime)
-        .try_into()
-        .unwrap_or_default()
 }
 
 impl Throughput {

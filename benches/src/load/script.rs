@@ -7,13 +7,16 @@ use mortise_persistence::resp::write_command;
 /// In a reply's pattern, this stands for the rest of the line.
 pub(crate) const ANY: &[u8] = b"\0";
 
+/// In a pattern, this stands for a whole reply of any type, unless it is or holds an error.
+pub(crate) const ANY_REPLY: &[u8] = b"\x01";
+
 pub(crate) const OK: &[u8] = b"+OK\r\n";
 pub(crate) const ZERO: &[u8] = b":0\r\n";
 pub(crate) const ONE: &[u8] = b":1\r\n";
 pub(crate) const INTEGER: &[u8] = b":\0\r\n";
 pub(crate) const STRING: &[u8] = b"$\0\r\n\0\r\n";
 
-/// What a connection has yet to send, and to receive. Replies are checked as they come, and never parsed, which
+/// What a connection has yet to send, and to receive. Replies are checked as they come, and never stored, which
 /// leaves the client far less to do than the server.
 #[derive(Default)]
 pub(crate) struct Script {
@@ -22,6 +25,59 @@ pub(crate) struct Script {
     /// How much of them has been matched, and how much before they were last cleared.
     matched: usize,
     cleared: usize,
+    skipper: Skipper,
+}
+
+/// Passes over one reply, which may come in pieces.
+#[derive(Default)]
+struct Skipper {
+    /// The reply and its elements that have not yet begun.
+    items: usize,
+    /// What is left of a string, with its line end.
+    bytes: usize,
+    line: Vec<u8>,
+}
+
+impl Skipper {
+    /// Returns how much of `input` belongs to the reply, and whether that has ended.
+    fn take(&mut self, input: &[u8]) -> io::Result<(usize, bool)> {
+        if self.items == 0 && self.bytes == 0 {
+            self.items = 1;
+        }
+        let mut rest = input;
+        while !rest.is_empty() && (self.items > 0 || self.bytes > 0) {
+            if self.bytes > 0 {
+                let len = self.bytes.min(rest.len());
+                self.bytes -= len;
+                rest = &rest[len..];
+                continue;
+            }
+            let len = memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1);
+            self.line.extend_from_slice(&rest[..len]);
+            rest = &rest[len..];
+            if self.line.ends_with(b"\n") {
+                self.end_line()?;
+            }
+        }
+        Ok((input.len() - rest.len(), self.items == 0 && self.bytes == 0))
+    }
+
+    fn end_line(&mut self) -> io::Result<()> {
+        let line = self.line.trim_ascii_end();
+        let count = || str::from_utf8(&line[1..]).ok()?.parse::<u32>().ok();
+        self.items -= 1;
+        match line.first() {
+            Some(b'-') => {
+                let reply = line.escape_ascii();
+                return Err(io::Error::other(format!("it answered \"{reply}\"")));
+            }
+            Some(b'$') => self.bytes = count().map_or(0, |len| len as usize + 2),
+            Some(b'*') => self.items += count().unwrap_or(0) as usize,
+            _ => {}
+        }
+        self.line.clear();
+        Ok(())
+    }
 }
 
 impl Script {
@@ -34,6 +90,17 @@ impl Script {
     pub(crate) fn then(&mut self, pattern: &[u8]) -> &mut Self {
         self.patterns.extend_from_slice(pattern);
         self
+    }
+
+    /// Adds the patterns that `add` does, `count` times.
+    pub(crate) fn repeat(&mut self, count: usize, add: impl FnOnce(&mut Self)) {
+        let start = self.patterns.len();
+        add(self);
+        let end = self.patterns.len();
+        for _ in 1..count {
+            self.patterns.extend_from_within(start..end);
+        }
+        self.patterns.truncate(start + count * (end - start));
     }
 
     /// Adds the pattern of a line with a number, such as an array's length.
@@ -66,9 +133,13 @@ impl Script {
             let pattern = &self.patterns[self.matched..];
             let (taken, matched) = if pattern.starts_with(ANY) {
                 memchr::memchr(b'\r', input).map_or((input.len(), 0), |end| (end, 1))
+            } else if pattern.starts_with(ANY_REPLY) {
+                let (taken, has_ended) = self.skipper.take(input)?;
+                (taken, usize::from(has_ended))
             } else {
                 let within = &pattern[..pattern.len().min(input.len())];
-                let literal = &within[..memchr::memchr(ANY[0], within).unwrap_or(within.len())];
+                let literal = &within
+                    [..memchr::memchr2(ANY[0], ANY_REPLY[0], within).unwrap_or(within.len())];
                 if literal.is_empty() || !input.starts_with(literal) {
                     return Err(mismatch(pattern, input));
                 }
@@ -129,6 +200,24 @@ mod tests {
             }
             assert_eq!(script.progress(), script.end());
         }
+    }
+
+    #[test]
+    fn any_reply_but_an_error_is_passed_over_however_it_is_cut() {
+        let replies = b"*3\r\n$4\r\n-\r\n*\r\n*-1\r\n*2\r\n$-1\r\n$0\r\n\r\n*0\r\n+OK\r\n";
+        for size in 1..=replies.len() {
+            let mut script = Script::default();
+            script.then(ANY_REPLY).then(ANY_REPLY).then(OK);
+            for piece in replies.chunks(size) {
+                assert!(script.progress() < script.end());
+                script.check(piece).unwrap();
+            }
+            assert_eq!(script.progress(), script.end());
+        }
+        let error = Script::default()
+            .then(ANY_REPLY)
+            .check(b"*1\r\n-ERR no\r\n");
+        assert!(error.unwrap_err().to_string().contains("-ERR no"));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! A table laid out as rows of text, for any form of report.
 
-use crate::results::{Cell, Layout, Table};
+use super::noise::Estimate;
+use crate::results::{Cell, Layout, Source, Table};
 
 pub(super) struct Grid {
     pub(super) headings: Vec<String>,
@@ -16,6 +17,39 @@ pub(super) struct Entry {
     pub(super) spread: Option<u64>,
     pub(super) is_best: bool,
     pub(super) note: Option<usize>,
+}
+
+impl Entry {
+    pub(super) fn text(text: &str) -> Self {
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
+    }
+}
+
+/// Whether a cell leads all its rivals by more than the noise.
+fn is_best(table: &Table, cell: &Cell) -> bool {
+    let is_rival = |other: &&Cell| {
+        if table.has_rival_cases {
+            other.subject == cell.subject && other.case != cell.case
+        } else {
+            other.case == cell.case
+                && other.subject != cell.subject
+                && !table.is_reference(&other.subject)
+        }
+    };
+    let mut rivals = table
+        .cells
+        .iter()
+        .filter(is_rival)
+        .filter_map(Estimate::of)
+        .peekable();
+    let is_counted = table.source == Source::Counted;
+    let Some(own) = Estimate::of(cell).filter(|_| !table.is_reference(&cell.subject)) else {
+        return false;
+    };
+    rivals.peek().is_some() && rivals.all(|rival| own.leads(rival, table.better, is_counted))
 }
 
 /// Three digits, or all that a whole number has.
@@ -72,23 +106,17 @@ impl Grid {
                 ..Entry::default()
             };
         };
-        let others = table
-            .cells
-            .iter()
-            .filter(|other| other.case == cell.case && !table.is_reference(&other.subject))
-            .filter_map(Cell::median);
         let note = cell.remark.as_ref().map(|remark| {
-            self.notes
-                .extend((!self.notes.contains(remark)).then(|| remark.clone()));
+            if !self.notes.contains(remark) {
+                self.notes.push(remark.clone());
+            }
             1 + self.notes.iter().take_while(|&note| note != remark).count()
         });
         Entry {
             text: figure(median),
             spread: (high > low && median > 0.0)
                 .then(|| (50.0 * (high - low) / median).round() as u64),
-            is_best: !table.is_reference(&cell.subject)
-                && others.clone().any(|other| other != median)
-                && table.better.best(others) == Some(median),
+            is_best: is_best(table, cell),
             note,
         }
     }

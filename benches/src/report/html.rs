@@ -3,23 +3,26 @@
 use html_escape::encode_safe as escape;
 
 use super::grid::{Entry, Grid};
-use super::{LEGEND, plot, slug};
+use super::styles::Styles;
+use super::{LEGEND, csv_path, plot, slug, summary};
 use crate::error::Outcome;
 use crate::results::{Results, Table};
 
-/// The tables whose ids differ only in their last part stand together.
-fn section_of(table: &Table) -> &str {
-    table
-        .id
-        .rsplit_once('/')
-        .map_or(&*table.id, |(section, _)| section)
-}
-
 pub(super) fn page(results: &Results) -> Outcome<String> {
+    let styles = Styles::of(&results.tables);
     let mut sections: Vec<&str> = Vec::new();
-    for section in results.tables.iter().map(section_of) {
-        sections.extend((!sections.contains(&section)).then_some(section));
+    for section in results.tables.iter().map(Table::section) {
+        if !sections.contains(&section) {
+            sections.push(section);
+        }
     }
+    let picks = summary::of(results).map_or(String::new(), |picks| {
+        let (title, method) = (summary::TITLE, summary::METHOD);
+        format!(
+            "<h2>{title}</h2>\n<article class=\"picks\">\n{}<p>{method}</p>\n</article>\n",
+            grid(&picks)
+        )
+    });
     let (mut contents, mut body, mut last_suite) = (String::new(), String::new(), "");
     for section in sections {
         let ((suite, rest), anchor) = (
@@ -34,30 +37,34 @@ pub(super) fn page(results: &Results) -> Outcome<String> {
         for table in results
             .tables
             .iter()
-            .filter(|table| section_of(table) == section)
+            .filter(|table| table.section() == section)
         {
-            body += &article(table)?;
+            body += &article(table, &styles)?;
         }
     }
     Ok(format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>Mortise lab</title>\n\
-         <style>\n{}</style>\n<nav>\n{contents}</nav>\n<main>\n<h1>Mortise lab</h1>\n<p>{}</p>\n<p>{LEGEND}</p>\n{body}</main>\n</html>\n",
+         <style>\n{}</style>\n<nav>\n{contents}</nav>\n<main>\n<h1>Mortise lab</h1>\n{picks}<p>{}</p>\n<p>{LEGEND}</p>\n{body}</main>\n</html>\n",
         include_str!("style.css"),
         escape(&results.setting.describe()),
     ))
 }
 
-fn article(table: &Table) -> Outcome<String> {
-    let grid = Grid::of(table);
-    let (title, id, method) = (
+fn article(table: &Table, styles: &Styles) -> Outcome<String> {
+    Ok(format!(
+        "<article>\n<h3>{} <code>{}</code> <a href=\"{}\">CSV</a></h3>\n<p>{}</p>\n{}{}</article>\n",
         escape(&table.title),
         escape(&table.id),
+        csv_path(table),
         escape(&table.method),
-    );
-    let mut text = format!(
-        "<article>\n<h3>{title} <code>{id}</code></h3>\n<p>{method}</p>\n<div><table>\n<tr>"
-    );
+        grid(&Grid::of(table)),
+        plot::svg(table, styles)?.unwrap_or_default(),
+    ))
+}
+
+fn grid(grid: &Grid) -> String {
+    let mut text = String::from("<div><table>\n<tr>");
     grid.headings
         .iter()
         .for_each(|heading| text += &format!("<th scope=\"col\">{}", escape(heading)));
@@ -72,7 +79,7 @@ fn article(table: &Table) -> Outcome<String> {
     for (note, number) in grid.notes.iter().zip(1..) {
         text += &format!("<p><sup>{number}</sup> {}</p>\n", escape(note));
     }
-    Ok(text + &plot::svg(table)?.unwrap_or_default() + "</article>\n")
+    text
 }
 
 fn entry(entry: &Entry) -> String {

@@ -9,7 +9,8 @@
 use std::collections::BTreeMap;
 
 use super::grid::{Entry, Grid};
-use super::plot;
+use super::styles::Styles;
+use super::{plot, summary};
 use crate::error::Outcome;
 use crate::results::{Results, Table};
 
@@ -37,7 +38,7 @@ fn escape(text: &str) -> String {
 
 fn entry(entry: &Entry) -> String {
     let text = if entry.is_best {
-        format!("**{}**", entry.text)
+        format!("**{}**", escape(&entry.text))
     } else {
         escape(&entry.text)
     };
@@ -77,8 +78,17 @@ pub(super) fn grid(grid: &Grid) -> String {
 
 impl Page {
     pub(super) fn of(results: &Results) -> Outcome<Self> {
+        let styles = Styles::of(&results.tables);
+        let picks = summary::of(results).map_or(String::new(), |picks| {
+            format!(
+                "## {}\n\n{}\n{}\n\n",
+                summary::TITLE,
+                grid(&picks),
+                summary::METHOD
+            )
+        });
         let text = format!(
-            "# Mortise lab\n\n{}\n\n{}\n",
+            "# Mortise lab\n\n{picks}{}\n\n{}\n",
             escape(&results.setting.describe()),
             super::LEGEND
         );
@@ -96,13 +106,14 @@ impl Page {
                 "\n## {title}\n\n{id}: {method}\n\n{}\n",
                 grid(&Grid::of(table))
             );
-            page.add_plot(table, "plots")?;
+            page.add_plot(table, &styles, "plots")?;
         }
         Ok(page)
     }
 
     /// `paper` with its marked sections filled. Its plots go in `folder`.
     pub(super) fn fill(paper: &str, results: &Results, folder: &str) -> Outcome<Self> {
+        let styles = Styles::of(&results.tables);
         let (mut page, mut lines) = (Self::default(), paper.lines().zip(1..));
         while let Some((line, number)) = lines.next() {
             page.text += &format!("{line}\n");
@@ -129,7 +140,7 @@ impl Page {
                         grid(&Grid::of(table))
                     );
                 }
-                ["plot", id] => page.add_plot(find(id)?, folder)?,
+                ["plot", id] => page.add_plot(find(id)?, &styles, folder)?,
                 _ => {
                     return Err(
                         format!("line {number}: write `setting`, `table ID` or `plot ID`").into(),
@@ -144,8 +155,8 @@ impl Page {
         Ok(page)
     }
 
-    fn add_plot(&mut self, table: &Table, folder: &str) -> Outcome {
-        if let Some(svg) = plot::svg(table)? {
+    fn add_plot(&mut self, table: &Table, styles: &Styles, folder: &str) -> Outcome {
+        if let Some(svg) = plot::svg(table, styles)? {
             let path = format!("{folder}/{}.svg", super::slug(&table.id));
             self.text += &format!("![{}](<{path}>)\n", escape(&table.title));
             self.plots.insert(path, svg);

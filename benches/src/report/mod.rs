@@ -1,24 +1,32 @@
 //! Results for people: a page, Markdown with plots, the generated parts of a paper, and the changes between two runs.
 
 pub(crate) mod changes;
+pub(crate) mod csv;
 mod grid;
 mod html;
 mod markdown;
+mod noise;
 pub(crate) mod plot;
+mod styles;
+mod summary;
 
 use std::path::{Path, PathBuf};
 
 use markdown::Page;
 
 use crate::error::Outcome;
-use crate::results::Results;
+use crate::results::{Results, Table};
 
-const LEGEND: &str = "A figure is the median of its rounds, and ± is half the way from the lowest to the highest. The best is \
-                      bold. A ratio holds the first column against its best rival, and above 1 the first is ahead.";
+const LEGEND: &str = "A figure is the median of its rounds, and ± is half the way from the lowest to the highest. A figure is \
+                      bold if it leads by more than the noise. A ratio holds the first column against its best rival, and above 1 the first is ahead.";
 
 /// What is left of an id that can be the name of a file or of an anchor.
 fn slug(id: &str) -> String {
     id.replace(|letter: char| !letter.is_alphanumeric(), "-")
+}
+
+fn csv_path(table: &Table) -> String {
+    format!("tables/{}.csv", slug(&table.id))
 }
 
 fn write(path: &Path, text: &str) -> Outcome {
@@ -44,9 +52,24 @@ fn write_page(page: &Page, path: &Path) -> Outcome {
     write(path, &page.text)
 }
 
-/// Writes both forms, and returns the path of the page.
+/// What to pick, for the terminal.
+pub(crate) fn picks(results: &Results) -> String {
+    let line = |(name, entries): &(String, Vec<grid::Entry>)| match &entries[..] {
+        [unit, pick, next, lead] => format!(
+            "{name} ({}): {} before {}, {}\n",
+            unit.text, pick.text, next.text, lead.text
+        ),
+        _ => String::new(),
+    };
+    summary::of(results).map_or(String::new(), |picks| picks.rows.iter().map(line).collect())
+}
+
+/// Writes all forms, and returns the path of the page.
 pub(crate) fn publish(results: &Results, folder: &Path) -> Outcome<PathBuf> {
     let path = folder.join("report.html");
+    for table in &results.tables {
+        write(&folder.join(csv_path(table)), &csv::of(table))?;
+    }
     write_page(&Page::of(results)?, &folder.join("report.md"))?;
     write(&path, &html::page(results)?).map(|()| path)
 }

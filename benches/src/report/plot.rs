@@ -1,28 +1,16 @@
 //! A table as SVG: curves where its cases lie along an axis, and else a row of dots for each case.
 
-use plotters::coord::Shift;
 use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
 use plotters::coord::types::RangedCoordf64;
+use plotters::coord::{CoordTranslate, Shift};
 use plotters::prelude::*;
 
+use super::styles::{Style, Styles};
 use crate::results::{Better, Cell, Layout, Table};
 
-const WIDTH: u32 = 860;
+/// Without the legend.
+const CHART_WIDTH: u32 = 720;
 const FONT: (&str, u32) = ("sans-serif", 16);
-
-/// Okabe and Ito's colours, which the colour-blind can tell apart, with darker ones for their yellow.
-const COLOURS: &[RGBColor] = &[
-    RGBColor(0, 114, 178),
-    RGBColor(230, 159, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(204, 121, 167),
-    RGBColor(86, 180, 233),
-    RGBColor(213, 94, 0),
-    RGBColor(90, 40, 140),
-    RGBColor(110, 80, 20),
-    RGBColor(120, 160, 0),
-    RGBColor(170, 0, 60),
-];
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Drawn<T> = Result<T, DrawingAreaErrorKind<std::io::Error>>;
@@ -99,8 +87,9 @@ impl Axis {
         };
         let positions: Option<Vec<f64>> =
             cases.iter().map(|case| number(case).map(f64::ln)).collect();
-        let positions =
-            positions.unwrap_or_else(|| (0..cases.len()).map(|index| index as f64).collect());
+        let positions = positions
+            .filter(|positions| positions.is_sorted())
+            .unwrap_or_else(|| (0..cases.len()).map(|index| index as f64).collect());
         let (low, high) = positions
             .iter()
             .fold((f64::MAX, f64::MIN), |(low, high), &position| {
@@ -134,70 +123,83 @@ impl Axis {
     }
 }
 
+/// The plots of some tables, one below the other.
+pub(crate) fn stacked(tables: &[Table]) -> Drawn<String> {
+    let styles = Styles::of(tables);
+    Ok(draw_all(&tables.iter().collect::<Vec<_>>(), &styles)?.unwrap_or_default())
+}
+
 /// There is none for a table in which nothing is better than anything else.
-pub(crate) fn svg(table: &Table) -> Drawn<Option<String>> {
-    let ranges = table.cells.iter().filter_map(Cell::range);
-    let span = ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-    let Some((low, high)) = span
-        .filter(|&(low, high)| table.better != Better::Neither && high - low < 1e15 && high < 1e15)
-    else {
+pub(super) fn svg(table: &Table, styles: &Styles) -> Drawn<Option<String>> {
+    draw_all(&[table], styles)
+}
+
+fn draw_all(tables: &[&Table], styles: &Styles) -> Drawn<Option<String>> {
+    let plots: Vec<_> = tables
+        .iter()
+        .filter_map(|&table| Some((table, values_of(table)?)))
+        .collect();
+    let width = plots.iter().map(|(table, _)| {
+        let title = 24 + 9 * table.title.chars().count().min(160) as u32;
+        title.max(CHART_WIDTH + width_of(&table.subjects()) + 40)
+    });
+    let Some(width) = width.max() else {
         return Ok(None);
     };
-    let (subjects, cases) = (table.subjects().len() as u32, table.cases().len() as u32);
-    let is_curves = matches!(table.layout, Layout::Curves(_));
-    let height = if is_curves {
-        380
-    } else {
-        100 + cases * (14 + 5 * subjects)
-    }
-    .max(60 + 22 * subjects);
+    let height = plots.iter().map(|(table, _)| height_of(table)).sum();
     let mut text = String::new();
     {
-        let root = SVGBackend::with_string(&mut text, (WIDTH, height)).into_drawing_area();
+        let root = SVGBackend::with_string(&mut text, (width, height)).into_drawing_area();
         root.fill(&WHITE)?;
-        root.draw(&Text::new(&*table.title, (12, 10), (FONT.0, 20)))?;
-        let legend_width = width_of(&table.subjects()) + 40;
-        let (chart, legend) = root
-            .margin(42, 4, 4, 0)
-            .split_horizontally(WIDTH - 4 - legend_width);
-        draw_cells(
-            &chart.margin(0, 0, 0, 24),
-            table,
-            Axis::of_values(low, high),
-        )?;
-        draw_legend(&legend, table)?;
+        let mut rest = root.clone();
+        for (table, values) in plots {
+            let area;
+            (area, rest) = rest.split_vertically(height_of(table));
+            area.draw(&Text::new(&*table.title, (12, 10), (FONT.0, 20)))?;
+            let (chart, legend) = area.margin(42, 4, 4, 0).split_horizontally(CHART_WIDTH);
+            draw_cells(&chart.margin(0, 0, 0, 24), table, values, styles)?;
+            draw_legend(&legend, table, styles)?;
+        }
         root.present()?;
     }
     Ok(Some(text))
 }
 
+fn values_of(table: &Table) -> Option<Axis> {
+    let ranges = table.cells.iter().filter_map(Cell::range);
+    let (low, high) = ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+    (table.better != Better::Neither && high - low < 1e15 && high < 1e15)
+        .then(|| Axis::of_values(low, high))
+}
+
+fn height_of(table: &Table) -> u32 {
+    let subjects = table.subjects().len() as u32;
+    let chart = match table.layout {
+        Layout::Curves(_) => 420,
+        _ => 100 + table.cases().len() as u32 * (14 + 8 * subjects),
+    };
+    chart.max(60 + 22 * subjects)
+}
+
 /// About what the longest of some labels takes.
 fn width_of(labels: &[&str]) -> u32 {
-    7 * labels
-        .iter()
-        .map(|label| label.chars().count().min(36) as u32)
-        .max()
-        .unwrap_or(0)
+    let lengths = labels.iter().map(|label| label.chars().count().min(80));
+    7 * lengths.max().unwrap_or(0) as u32
 }
 
-/// References are grey or black.
-fn colour(table: &Table, subject: &str) -> RGBColor {
-    let is_reference = table.is_reference(subject);
-    let earlier = table
-        .subjects()
-        .into_iter()
-        .take_while(|&other| other != subject);
-    let index = earlier
-        .filter(|other| table.is_reference(other) == is_reference)
-        .count();
-    if is_reference {
-        [RGBColor(140, 140, 140), BLACK][index % 2]
-    } else {
-        COLOURS[index % COLOURS.len()]
-    }
+/// `area` may have the coordinates of a chart.
+fn draw_marker<C: CoordTranslate>(
+    area: &DrawingArea<SVGBackend<'_>, C>,
+    at: C::From,
+    style: Style,
+) -> Drawn<()> {
+    let fill = if style.is_hollow { WHITE } else { style.colour };
+    let inside = Polygon::new(style.outline(), fill);
+    let edge = PathElement::new(style.outline(), style.colour);
+    area.draw(&(EmptyElement::at(at) + inside + edge))
 }
 
-fn draw_cells(area: &Area<'_>, table: &Table, values: Axis) -> Drawn<()> {
+fn draw_cells(area: &Area<'_>, table: &Table, values: Axis, styles: &Styles) -> Drawn<()> {
     let (subjects, mut names) = (table.subjects(), table.cases());
     let way = if table.better == Better::Higher {
         "higher"
@@ -236,9 +238,10 @@ fn draw_cells(area: &Area<'_>, table: &Table, values: Axis) -> Drawn<()> {
         .draw()?;
     // Backwards, so that nothing hides the first subject.
     for (index, subject) in subjects.iter().enumerate().rev() {
-        let style = colour(table, subject).stroke_width(2);
+        let marker = styles.get(table, subject);
+        let style = marker.colour.stroke_width(2);
         let shift = 0.6 * (0.5 - (index as f64 + 0.5) / subjects.len() as f64);
-        let mut curve = Vec::new();
+        let mut points = Vec::new();
         for (position, case) in &cases.marks {
             let point = |value| {
                 if along.is_some() {
@@ -252,29 +255,27 @@ fn draw_cells(area: &Area<'_>, table: &Table, values: Axis) -> Drawn<()> {
             else {
                 continue;
             };
-            chart.draw_series(
-                (high > low)
-                    .then(|| PathElement::new([point(low), point(high)], style.stroke_width(1))),
-            )?;
-            chart.draw_series([Circle::new(
-                point(median),
-                if along.is_some() { 3 } else { 4 },
-                style.filled(),
-            )])?;
-            curve.extend(along.map(|_| point(median)));
+            if high > low {
+                let range = PathElement::new([point(low), point(high)], style.stroke_width(1));
+                chart.draw_series([range])?;
+            }
+            points.push(point(median));
         }
-        if table.is_reference(subject) {
-            chart.draw_series(DashedLineSeries::new(curve, 7, 5, style))?;
-        } else {
-            chart.draw_series(LineSeries::new(curve, style))?;
+        if along.is_some() && table.is_reference(subject) {
+            chart.draw_series(DashedLineSeries::new(points.clone(), 7, 5, style))?;
+        } else if along.is_some() {
+            chart.draw_series(LineSeries::new(points.clone(), style))?;
+        }
+        for point in points {
+            draw_marker(chart.plotting_area(), point, marker)?;
         }
     }
     Ok(())
 }
 
-fn draw_legend(area: &Area<'_>, table: &Table) -> Drawn<()> {
+fn draw_legend(area: &Area<'_>, table: &Table, styles: &Styles) -> Drawn<()> {
     for (subject, y) in table.subjects().into_iter().zip((10..).step_by(22)) {
-        area.draw(&Circle::new((8, y), 5, colour(table, subject).filled()))?;
+        draw_marker(area, (8, y), styles.get(table, subject))?;
         area.draw(&Text::new(subject, (20, y - 6), FONT))?;
     }
     Ok(())

@@ -6,8 +6,8 @@ use indicatif::HumanCount;
 use mortise_engine::{Config, Engine, Value};
 
 use super::{Job, Lab, Options};
+use crate::cpu::thread_time;
 use crate::error::Outcome;
-use crate::load::thread_time;
 use crate::results::{Better, Layout, Results, Source, Table};
 use crate::trace;
 
@@ -32,37 +32,18 @@ pub(super) fn jobs(options: &Options, base: &Config) -> Vec<Job<'static>> {
                     requests,
                 ]
                 .map(OsString::from);
-                curves(
-                    format!("evictors/generated/{workload}"),
-                    flags.into(),
-                    lab,
-                    results,
-                )
+                curves("evictors/generated", workload, flags.into(), lab, results)
             },
         ));
     }
-    for (index, file) in options.traces.iter().cloned().enumerate() {
-        let name =
-            |file: &std::path::Path| file.file_prefix().unwrap_or_default().display().to_string();
-        let is_taken = options.traces[..index]
-            .iter()
-            .any(|earlier| name(earlier) == name(&file));
-        let path = format!(
-            "evictors/traces/{}",
-            if is_taken {
-                format!("{}-{}", name(&file), index + 1)
-            } else {
-                name(&file)
-            }
-        );
-        jobs.push(Job::new(path.clone(), move |lab, results| {
-            curves(
-                path.clone(),
-                vec!["--".into(), file.clone().into()],
-                lab,
-                results,
-            )
-        }));
+    for (name, file) in super::names_of(&options.traces) {
+        jobs.push(Job::new(
+            format!("evictors/traces/{name}"),
+            move |lab, results| {
+                let flags = vec!["--".into(), file.clone().into()];
+                curves("evictors/traces", &name, flags, lab, results)
+            },
+        ));
     }
     jobs.push(Job::new("evictors/cost".into(), cost));
     jobs
@@ -76,11 +57,20 @@ fn policies(options: &Options, base: &Config) -> Vec<&'static str> {
         .collect()
 }
 
-fn curves(id: String, flags: Vec<OsString>, lab: &Lab<'_>, results: &mut Results) -> Outcome {
-    let (policies, seed) = (
-        policies(lab.options, lab.base).join(","),
-        lab.options.seed.to_string(),
-    );
+fn curves(
+    section: &str,
+    name: &str,
+    flags: Vec<OsString>,
+    lab: &Lab<'_>,
+    results: &mut Results,
+) -> Outcome {
+    let mut policies = policies(lab.options, lab.base);
+    policies.retain(|policy| lab.needs(policy));
+    if policies.is_empty() {
+        return Ok(());
+    }
+    let policies = policies.join(",");
+    let seed = lab.options.seed.to_string();
     let sizes = lab.scale.pick(["10,50", "1,3,10,30", "0.5,1,2,5,10,20,50"]);
     let common = ["--policies", &policies, "--seed", &seed, "--sizes", sizes].map(OsString::from);
     let report = trace::replay(
@@ -88,7 +78,7 @@ fn curves(id: String, flags: Vec<OsString>, lab: &Lab<'_>, results: &mut Results
         lab.base,
         false,
     )?;
-    results.tables.push(report.table(id));
+    results.tables.extend(report.tables(section, name));
     Ok(())
 }
 

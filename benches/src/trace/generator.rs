@@ -4,8 +4,9 @@ use std::fmt;
 
 use clap::ValueEnum;
 
-use super::events::{DEFAULT_RATE, Event, Operation, Trace, UNIT_VALUE_LEN};
-use super::{Error, Options};
+use super::error::Error;
+use super::events::{Request, Trace};
+use super::options::Options;
 use crate::zipf::Zipf;
 
 const DEFAULT_REQUESTS: u32 = 500_000;
@@ -35,7 +36,7 @@ pub(super) fn trace(options: &Options) -> Result<Trace, Error> {
     let (keys, zipf) = (options.keys as usize, Zipf::new(options.keys, options.skew));
     let mut rng = fastrand::Rng::with_seed(options.seed);
     let mut cold = (keys..2 * keys).cycle();
-    let (mut trace, mut numbers) = (Trace::default(), vec![None; 2 * keys]);
+    let mut builder = options.builder()?;
     for index in 0..options.requests.unwrap_or(DEFAULT_REQUESTS) as usize {
         let (round, step) = (index / keys, index % keys);
         let shift = if has_shifts {
@@ -49,14 +50,8 @@ pub(super) fn trace(options: &Options) -> Result<Trace, Error> {
             None
         };
         let drawn = scanned.unwrap_or_else(|| (zipf.rank(rng.f64()) + shift) % keys);
-        let event = Event {
-            millis: trace.next_millis(options.rate.unwrap_or(DEFAULT_RATE)),
-            key: *numbers[drawn].get_or_insert(trace.keys),
-            value_len: UNIT_VALUE_LEN,
-            ttl_seconds: None,
-            operation: Operation::Read,
-        };
-        trace.push(event).map_err(Error::Refused)?;
+        let key = builder.number(drawn);
+        builder.push(Request::read(key))?;
     }
-    Ok(trace)
+    builder.finish()
 }

@@ -13,118 +13,72 @@
 //! ```
 
 mod budget;
-mod columns;
+mod error;
 mod events;
 mod generator;
-mod lines;
+mod input;
+pub(crate) mod log;
 mod options;
-mod read;
 mod reference;
 mod replay;
-mod table;
+mod report;
+mod size;
+mod source;
+mod spool;
+mod tally;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use budget::{Budget, Scale};
-use events::Trace;
+pub use error::Error;
 use indicatif::ProgressBar;
 use mortise_engine::Config;
+use options::Metadata;
 pub use options::Options;
-use reference::Rule;
+use reference::{Future, Rule};
+use replay::Replay;
+pub use report::{Curve, Report};
+use tally::Tally;
 
 use crate::report::plot;
+use crate::sweep::Sweep;
 use crate::terminal::progress_bar;
-
-/// Why there is no report.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// A file cannot be read or written.
-    #[error("{path}: {1}", path = .0.display())]
-    File(PathBuf, #[source] io::Error),
-    /// The line with this number, counted from 1, is wrong.
-    #[error("{path}:{1}: {2}", path = .0.display())]
-    Line(PathBuf, u64, String),
-    /// The trace reads no key, so it has no miss ratio.
-    #[error("{0}: the trace has no reads")]
-    Empty(String),
-    /// An option cannot be honoured.
-    #[error("{0}")]
-    Refused(String),
-    /// The engine has failed.
-    #[error("the engine: {0}")]
-    Engine(String),
-}
-
-/// The misses of one policy or reference.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Curve {
-    /// `Belady`, `exact LRU`, or a value of `maxmemory-policy`.
-    pub name: String,
-    /// One count for each size, from the smallest up.
-    pub misses: Vec<u64>,
-}
-
-/// What a replay has found. It displays as a table.
-#[derive(Debug)]
-pub struct Report {
-    title: String,
-    reads: u64,
-    keys: u32,
-    is_sized: bool,
-    expires: bool,
-    budgets: Vec<Budget>,
-    curves: Vec<Curve>,
-}
-
-impl Report {
-    /// How many requests could have missed.
-    pub fn reads(&self) -> u64 {
-        self.reads
-    }
-
-    /// The references, and then the policies.
-    pub fn curves(&self) -> &[Curve] {
-        &self.curves
-    }
-
-    fn percent(&self, misses: u64) -> f64 {
-        100.0 * misses as f64 / self.reads as f64
-    }
-}
 
 /// What serves the requests.
 enum Cache {
     Reference(Rule),
-    Engine(String, Box<Config>),
+    Engine {
+        policy: String,
+        /// Its index in the sweep.
+        point: usize,
+        config: Box<Config>,
+    },
 }
 
 /// Does what `mortise-bench trace` does: measures, prints the table and draws the curves.
 pub fn run(options: &Options, base: &Config) -> Result<(), Error> {
     let svg = &options.svg;
-    if let (Some(Ok(file)), Ok(svg)) = (
-        options.file.as_ref().map(|file| file.canonicalize()),
-        svg.canonicalize(),
-    ) && file == svg
-    {
-        return Err(Error::Refused("--svg names the trace itself".into()));
+    for input in options.file.iter().chain(&options.snapshot) {
+        if let (Ok(input), Ok(svg)) = (input.canonicalize(), svg.canonicalize())
+            && input == svg
+        {
+            return Err(Error::Refused("--svg names an input itself".into()));
+        }
     }
     let report = measure(options, base)?;
     let table = if options.csv {
-        table::csv(&report)
+        report.csv()
     } else {
         report.to_string()
     };
     io::stdout()
         .write_all(table.as_bytes())
         .map_err(|error| Error::File("standard output".into(), error))?;
-    plot::svg(&report.table(String::new()))
+    plot::stacked(&report.tables("trace", "trace"))
         .map_err(io::Error::other)
-        .and_then(|picture| std::fs::write(svg, picture.unwrap_or_default()))
+        .and_then(|picture| std::fs::write(svg, picture))
         .map_err(|error| Error::File(svg.clone(), error))?;
     eprintln!("The curves are in {}", svg.display());
     Ok(())
@@ -140,25 +94,16 @@ pub(crate) fn replay(
     base: &Config,
     shows_progress: bool,
 ) -> Result<Report, Error> {
-    let config = options.configure(base)?;
-    let mut caches = vec![Cache::Reference(Rule::Belady), Cache::Reference(Rule::Lru)];
-    caches.extend(
-        options
-            .policies(&config)?
-            .into_iter()
-            .map(|(name, own)| Cache::Engine(name, own.into())),
-    );
+    let sweep = options.sweep(base)?;
+    let caches = caches(options, base, &sweep)?;
+    let sizes = options.sizes()?;
+    let plain = &sweep.points[0].config;
 
     let (title, trace) = match &options.file {
         Some(path) => {
-            let name = path
-                .file_name()
-                .unwrap_or(path.as_os_str())
-                .to_string_lossy();
-            (
-                name.replace(char::is_control, "\u{fffd}"),
-                read::file(path, options)?,
-            )
+            let name = path.file_name().unwrap_or(path.as_os_str());
+            let title = name.to_string_lossy().replace(char::is_control, "\u{fffd}");
+            (title, input::read(path, options, plain)?)
         }
         None => (
             format!("{} workload, seed {}", options.workload, options.seed),
@@ -169,99 +114,166 @@ pub(crate) fn replay(
         return Err(Error::Empty(title));
     }
 
-    let scale = Scale::measure(&trace, &options.shares(), &config, options.seed)?;
+    let scale = Scale::measure(&trace, &sizes, plain, options.seed)?;
     let bar = if shows_progress {
         progress_bar("Replaying", 0)
     } else {
         ProgressBar::hidden()
     };
-    let misses = replay_all(&trace, &scale, &caches, options.seed, bar)?;
-    let curves = caches
-        .into_iter()
-        .zip(misses.chunks(scale.budgets.len()))
-        .map(|(cache, misses)| {
-            let name = match cache {
-                Cache::Reference(rule) => rule.name().into(),
-                Cache::Engine(policy, _) => policy,
-            };
-            Curve {
-                name,
-                misses: misses.into(),
-            }
-        });
+    let future = (!options.no_belady).then(|| reference::future_of(&trace));
+    let study = Study {
+        replay: Replay {
+            trace: &trace,
+            warm_up: options.warm_up.of(trace.len),
+            seed: options.seed,
+            bar: &bar,
+        },
+        scale: &scale,
+        future: future.transpose()?,
+        metadata: options.metadata,
+    };
+    let tallies = study.run_all(&caches)?;
+    if tallies[0][0].reads == 0 {
+        return Err(Error::Refused("--warm-up leaves no read to count".into()));
+    }
+
+    let warm_up = study.replay.warm_up;
+    let by_cache = caches.into_iter().zip(tallies.chunks(sizes.len()));
+    let curves = by_cache.map(|(cache, tallies)| match cache {
+        Cache::Reference(rule) => Curve::new(rule.name().into(), None, tallies),
+        Cache::Engine { policy, point, .. } => {
+            let point = sweep.affects(&policy).then_some(point);
+            Curve::new(policy, point, tallies)
+        }
+    });
     Ok(Report {
         title,
-        reads: trace.reads,
         keys: trace.keys,
         is_sized: trace.is_sized,
-        expires: trace.events.iter().any(|event| event.ttl_seconds.is_some()),
+        has_ttls: trace.has_ttls,
+        warm_up,
+        metadata: options.metadata,
         curves: curves.collect(),
         budgets: scale.budgets,
+        sweep,
     })
 }
 
 /// For the fuzzer, which cannot afford a replay: what the file that `options` name is read as.
 #[doc(hidden)]
 pub fn events_of(options: &Options) -> Result<impl PartialEq + std::fmt::Debug + use<>, Error> {
-    options
-        .file
-        .as_ref()
-        .map(|path| Ok(read::file(path, options)?.events))
-        .transpose()
+    let mut events = Vec::new();
+    if let Some(path) = &options.file {
+        for block in input::read(path, options, &Config::default())?.blocks() {
+            events.extend(block?);
+        }
+    }
+    Ok(events)
 }
 
-/// The misses of each cache at each size. The replays share nothing, so every core takes some.
-fn replay_all(
-    trace: &Trace,
-    scale: &Scale,
-    caches: &[Cache],
-    seed: u64,
-    bar: ProgressBar,
-) -> Result<Vec<u64>, Error> {
-    let jobs: Vec<_> = caches
-        .iter()
-        .flat_map(|cache| {
-            scale
-                .budgets
-                .iter()
-                .map(move |budget| (cache, budget, OnceLock::new()))
-        })
-        .collect();
-    bar.set_length((jobs.len() * trace.events.len()) as u64);
-    let next_reads = reference::next_reads(trace);
-    let (taken, has_failed) = (AtomicUsize::new(0), AtomicBool::new(false));
-    let work = || {
-        while !has_failed.load(Ordering::Relaxed)
-            && let Some((cache, budget, result)) = jobs.get(taken.fetch_add(1, Ordering::Relaxed))
-        {
-            let events = trace
-                .events
-                .chunks(1 << 14)
-                .inspect(|chunk| bar.inc(chunk.len() as u64))
-                .flatten();
-            let misses = match cache {
-                Cache::Reference(rule) => Ok(reference::misses(
-                    *rule,
-                    trace,
-                    events,
-                    &next_reads,
-                    scale,
-                    budget.capacity,
-                )),
-                Cache::Engine(_, config) => replay::misses(events, config, budget.maxmemory, seed),
-            };
-            has_failed.fetch_or(result.get_or_init(|| misses).is_err(), Ordering::Relaxed);
+/// The references, and each policy at each point of the sweep that matters to it.
+fn caches(options: &Options, base: &Config, sweep: &Sweep) -> Result<Vec<Cache>, Error> {
+    let mut caches = Vec::new();
+    if !options.no_belady {
+        caches.push(Cache::Reference(Rule::Belady));
+    }
+    caches.push(Cache::Reference(Rule::Lru));
+    for policy in options.policies(base)? {
+        let count = if sweep.affects(&policy) {
+            sweep.points.len()
+        } else {
+            1
+        };
+        for point in 0..count {
+            let mut config = Box::new(sweep.points[point].config.clone());
+            config
+                .set("maxmemory-policy", &policy)
+                .map_err(Error::engine)?;
+            caches.push(Cache::Engine {
+                policy: policy.clone(),
+                point,
+                config,
+            });
         }
-    };
-    std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism()
-            .map_or(1, usize::from)
-            .min(jobs.len())
-        {
-            scope.spawn(work);
+    }
+    Ok(caches)
+}
+
+struct Study<'a> {
+    replay: Replay<'a>,
+    scale: &'a Scale,
+    future: Option<Future>,
+    metadata: Metadata,
+}
+
+impl Study<'_> {
+    /// For each cache at each size. The replays share nothing, so every core takes some.
+    fn run_all(&self, caches: &[Cache]) -> Result<Vec<[Tally; 2]>, Error> {
+        let mut jobs = Vec::new();
+        for cache in caches {
+            for budget in &self.scale.budgets {
+                jobs.push((cache, budget, OnceLock::new()));
+            }
         }
-    });
-    jobs.into_iter()
-        .filter_map(|(.., result)| result.into_inner())
-        .collect()
+        let events = u64::from(self.replay.trace.len);
+        self.replay.bar.set_length(2 * jobs.len() as u64 * events);
+        let taken = AtomicUsize::new(0);
+        let has_failed = AtomicBool::new(false);
+        let work = || {
+            while !has_failed.load(Ordering::Relaxed)
+                && let Some((cache, budget, result)) =
+                    jobs.get(taken.fetch_add(1, Ordering::Relaxed))
+            {
+                let outcome = result.get_or_init(|| self.run(cache, budget));
+                has_failed.fetch_or(outcome.is_err(), Ordering::Relaxed);
+            }
+        };
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        std::thread::scope(|scope| {
+            for _ in 0..cores.min(jobs.len()) {
+                scope.spawn(work);
+            }
+        });
+        jobs.into_iter()
+            .filter_map(|(.., result)| result.into_inner())
+            .collect()
+    }
+
+    /// The tallies with the metadata charged, and free. If only one kind is asked for, it stands for both.
+    fn run(&self, cache: &Cache, budget: &Budget) -> Result<[Tally; 2], Error> {
+        let Replay {
+            trace,
+            warm_up,
+            bar,
+            ..
+        } = self.replay;
+        let config = match cache {
+            Cache::Engine { config, .. } => config,
+            Cache::Reference(rule) => {
+                let future = self
+                    .future
+                    .as_ref()
+                    .filter(|_| matches!(rule, Rule::Belady));
+                let tally = reference::replay(trace, future, self.scale, budget.capacity, warm_up)?;
+                bar.inc(2 * u64::from(trace.len));
+                return Ok([tally; 2]);
+            }
+        };
+        let mut free = config.clone();
+        free.make_metadata_free();
+        let first = if self.metadata == Metadata::Free {
+            &free
+        } else {
+            config
+        };
+        let outcome = self.replay.run(first, budget.maxmemory)?;
+        if self.metadata == Metadata::Both && outcome.has_metadata {
+            return Ok([
+                outcome.tally,
+                self.replay.run(&free, budget.maxmemory)?.tally,
+            ]);
+        }
+        bar.inc(trace.len.into());
+        Ok([outcome.tally; 2])
+    }
 }

@@ -3,36 +3,59 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Parser, value_parser};
+use clap::{Parser, ValueEnum, value_parser};
 use mortise_engine::Config;
 
-use super::Error;
-use super::columns::{Choice, Format};
+use super::error::Error;
+use super::events::{Builder, MAX_SIZE};
 use super::generator::Workload;
-use super::read::TimeUnit;
+use super::input::{Choice, Format, TimeUnit};
+use super::size::{Size, WarmUp};
+use crate::sweep::{Assignment, Sweep, part_of, without_scope};
 
 const FILE: &str = "Reading a file";
 const GENERATOR: &str = "Generating a trace";
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(super) enum Metadata {
+    /// It counts against the cache size, as in a server.
+    Charged,
+    /// It does not, as in most simulators.
+    Free,
+    /// A replay of each kind.
+    Both,
+}
+
 /// The arguments of `mortise-bench trace`.
 #[derive(Clone, Debug, Parser)]
 pub struct Options {
-    /// One key a line, or CSV; plain, gzip or zstd. Without it, a trace is generated.
+    /// One key a line, CSV, oracleGeneral, a MONITOR log or an AOF; plain, gzip or zstd. Without it, a trace is generated.
     pub(super) file: Option<PathBuf>,
     /// Such as lru,volatile-ttl. A bare name means its allkeys- form [default: all that are registered]
     #[arg(long, value_delimiter = ',')]
     policies: Vec<String>,
-    /// Cache sizes, in percent of the distinct keys or of their bytes.
-    #[arg(long, value_name = "PERCENTS", value_delimiter = ',', value_parser = percent)]
-    #[arg(default_value = "0.5,1,2,5,10,20,50")]
-    sizes: Vec<f64>,
-    /// A directive for the engines, such as maxmemory-samples=10. It may be repeated.
-    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = directive)]
-    directives: Vec<(String, String)>,
+    /// Cache sizes: in percent of the distinct keys or of their bytes, in bytes (64mb), or in objects (5000objects).
+    #[arg(long, value_delimiter = ',', default_value = "0.5,1,2,5,10,20,50")]
+    sizes: Vec<Size>,
+    /// A directive for the engines, such as maxmemory-samples=10. Several values are compared. It may be repeated.
+    #[arg(long = "set", value_name = "NAME=A,B,C")]
+    assignments: Vec<Assignment>,
+    /// Whether a policy pays for its own structures.
+    #[arg(long, default_value = "both")]
+    pub(super) metadata: Metadata,
+    /// The bytes of every value, in place of any sizes in the trace [default: those, or else 100]
+    #[arg(long, value_name = "BYTES", value_parser = value_parser!(u32).range(..=i64::from(MAX_SIZE)))]
+    value_size: Option<u32>,
+    /// Requests at the start that are not counted: a number, or a share such as 20%.
+    #[arg(long, value_name = "REQUESTS", default_value = "0")]
+    pub(super) warm_up: WarmUp,
+    /// Leaves Belady's rule out, and with it a pass over the trace.
+    #[arg(long)]
+    pub(super) no_belady: bool,
     /// Stops after this many requests [default: all of a file, or 500000 generated]
     #[arg(long, value_parser = value_parser!(u32).range(1..=1_000_000_000))]
     pub(super) requests: Option<u32>,
-    /// Requests a second, for a trace without timestamps [default: 1000]
+    /// Requests a second, for a trace without timestamps, or in place of oracleGeneral's [default: 1000]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     pub(super) rate: Option<u32>,
     /// The same seed gives the same generated trace and the same evictions.
@@ -45,8 +68,11 @@ pub struct Options {
     #[arg(long)]
     pub(super) csv: bool,
 
-    /// The layout [default: as the first line shows]
-    #[arg(long, requires = "file", help_heading = FILE)]
+    /// A snapshot of the data before a MONITOR log or an AOF. It gives the sizes of keys that are only read.
+    #[arg(long, value_name = "FILE", requires = "file", help_heading = FILE)]
+    pub(super) snapshot: Option<PathBuf>,
+    /// The layout [default: as the name and the first lines show]
+    #[arg(long, ignore_case = true, requires = "file", help_heading = FILE)]
     pub(super) format: Option<Format>,
     /// Says which column holds key, size, key-size, ttl, time or operation: by its heading, by its number
     /// from 1, or - for none. It may be repeated.
@@ -85,78 +111,99 @@ impl Options {
         .map_err(|error| Error::Refused(error.to_string()))
     }
 
-    /// The sizes in percent, from the smallest up.
-    pub(super) fn shares(&self) -> Vec<f64> {
-        let mut shares = self.sizes.clone();
-        shares.sort_by(f64::total_cmp);
-        shares.dedup();
-        shares
+    pub(super) fn builder(&self) -> Result<Builder, Error> {
+        Builder::new(self.requests, self.rate, self.value_size)
+    }
+
+    /// From the smallest up.
+    pub(super) fn sizes(&self) -> Result<Vec<Size>, Error> {
+        let unit = std::mem::discriminant;
+        if !self
+            .sizes
+            .iter()
+            .all(|size| unit(size) == unit(&self.sizes[0]))
+        {
+            return Err(Error::Refused(
+                "--sizes mixes units: give percentages, bytes or objects".into(),
+            ));
+        }
+        let mut sizes = self.sizes.clone();
+        sizes.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
+        sizes.dedup();
+        Ok(sizes)
     }
 
     /// `base` with the directives of `--set`, and with no limit or policy yet.
-    pub(super) fn configure(&self, base: &Config) -> Result<Config, Error> {
-        let mut config = base.clone();
-        for (name, value) in &self.directives {
-            config
-                .set(name, value)
-                .map_err(|error| Error::Refused(format!("--set {name}={value}: {error}")))?;
+    pub(super) fn sweep(&self, base: &Config) -> Result<Sweep, Error> {
+        for assignment in &self.assignments {
+            let reason = match &*assignment.name {
+                "maxmemory" => "--sizes sets the limit",
+                "maxmemory-policy" => "--policies sets the policy",
+                _ => continue,
+            };
+            return Err(Error::Refused(format!(
+                "--set {}: {reason}",
+                assignment.name
+            )));
         }
-        if config.get("dir") != Config::default().get("dir") {
+        let mut config = base.clone();
+        for (name, value) in [("maxmemory", "0"), ("maxmemory-policy", "noeviction")] {
+            config.set(name, value).map_err(Error::engine)?;
+        }
+        let sweep = Sweep::new(&self.assignments, &config).map_err(Error::Refused)?;
+        let no_folder = Config::default().get("dir");
+        if sweep
+            .points
+            .iter()
+            .any(|point| point.config.get("dir") != no_folder)
+        {
             return Err(Error::Refused(
                 "a replay keeps no files: leave dir unset".into(),
             ));
         }
-        for (name, value) in [("maxmemory", "0"), ("maxmemory-policy", "noeviction")] {
-            config
-                .set(name, value)
-                .map_err(|error| Error::Engine(error.to_string()))?;
-        }
-        Ok(config)
+        Ok(sweep)
     }
 
-    /// Each chosen value of `maxmemory-policy`, with a configuration that has it.
-    pub(super) fn policies(&self, config: &Config) -> Result<Vec<(String, Config)>, Error> {
-        let registered: Vec<String> = config
+    /// The chosen values of `maxmemory-policy`.
+    pub(super) fn policies(&self, base: &Config) -> Result<Vec<String>, Error> {
+        let registered: Vec<String> = base
             .policies()
             .iter()
             .map(|policy| policy.name().into())
             .collect();
-        let mut chosen: Vec<(String, Config)> = Vec::new();
-        for given in if self.policies.is_empty() {
+        let given = if self.policies.is_empty() {
             &registered
         } else {
             &self.policies
-        } {
-            let mut own = config.clone();
+        };
+        let mut config = base.clone();
+        let mut chosen: Vec<String> = Vec::new();
+        for given in given {
             let name = [format!("allkeys-{}", given.trim()), given.trim().into()]
                 .into_iter()
-                .find(|name| own.set("maxmemory-policy", name).is_ok())
-                .and_then(|_| own.get("maxmemory-policy"))
+                .find(|name| config.set("maxmemory-policy", name).is_ok())
+                .and_then(|_| config.get("maxmemory-policy"))
                 .ok_or_else(|| {
                     Error::Refused(format!(
                         "there is no policy {given:?}: choose from {}",
                         registered.join(", ")
                     ))
                 })?;
-            if chosen.iter().all(|(earlier, _)| *earlier != name) {
-                chosen.push((name, own));
+            if !chosen.contains(&name) {
+                chosen.push(name);
+            }
+        }
+        for Assignment { name, .. } in &self.assignments {
+            if let Some(part) = part_of(name)
+                && !chosen.iter().any(|policy| without_scope(policy) == part)
+            {
+                return Err(Error::Refused(format!(
+                    "--set {name} concerns only {part}, which is not among the policies"
+                )));
             }
         }
         Ok(chosen)
     }
-}
-
-fn percent(text: &str) -> Result<f64, &'static str> {
-    let number = text
-        .trim()
-        .strip_suffix('%')
-        .unwrap_or(text)
-        .trim()
-        .parse()
-        .ok();
-    number
-        .filter(|&share| share > 0.0 && share <= 100.0)
-        .ok_or("a size is a percentage above 0, up to 100")
 }
 
 fn skew(text: &str) -> Result<f64, &'static str> {
@@ -164,15 +211,6 @@ fn skew(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|skew| (0.0..=10.0).contains(skew))
         .ok_or("the exponent is from 0 to 10")
-}
-
-fn directive(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE")?;
-    match name.to_ascii_lowercase().as_str() {
-        "maxmemory" => Err("--sizes sets the limit"),
-        "maxmemory-policy" => Err("--policies sets the policy"),
-        _ => Ok((name.into(), value.into())),
-    }
 }
 
 fn delimiter(text: &str) -> Result<u8, &'static str> {

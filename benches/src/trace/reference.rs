@@ -7,9 +7,10 @@
 use std::collections::BTreeSet;
 
 use super::budget::Scale;
+use super::error::Error;
 use super::events::{Event, Operation, Trace};
-
-const NEVER: u32 = u32::MAX;
+use super::spool::{Record, Spool};
+use super::tally::Tally;
 
 #[derive(Clone, Copy)]
 pub(super) enum Rule {
@@ -28,68 +29,110 @@ impl Rule {
     }
 }
 
-/// For each event, the index of its key's next read. A value that is first replaced or deleted is never read.
-pub(super) fn next_reads(trace: &Trace) -> Vec<u32> {
-    let (mut next, mut upcoming) = (
-        vec![NEVER; trace.events.len()],
-        vec![NEVER; trace.keys as usize],
-    );
-    for (index, event) in trace.events.iter().enumerate().rev() {
-        let own = if event.operation == Operation::Read {
-            index as u32
-        } else {
-            NEVER
-        };
-        next[index] = std::mem::replace(&mut upcoming[event.key as usize], own);
-    }
-    next
+/// The next read of an event's key, by how long it takes to come. A value that is first replaced or deleted has none.
+#[derive(Clone, Copy)]
+pub(super) struct NextRead {
+    events: u32,
+    /// Zero unless the trace has TTLs.
+    millis: u64,
 }
 
-/// `events` are all those of `trace`.
-pub(super) fn misses<'a>(
-    rule: Rule,
+const NEVER: NextRead = NextRead {
+    events: u32::MAX,
+    millis: 0,
+};
+
+impl Record<3> for NextRead {
+    fn to_numbers(&self) -> [u32; 3] {
+        [self.events, (self.millis >> 32) as u32, self.millis as u32]
+    }
+
+    fn from_numbers([events, high, low]: [u32; 3]) -> Self {
+        let millis = u64::from(high) << 32 | u64::from(low);
+        Self { events, millis }
+    }
+}
+
+pub(super) type Future = Spool<NextRead, 3>;
+
+/// Goes through the trace backwards. The blocks match those of the events.
+pub(super) fn future_of(trace: &Trace) -> Result<Future, Error> {
+    let mut future = Future::new()?;
+    let mut upcoming: Vec<Option<(u32, u64)>> = vec![None; trace.keys as usize];
+    let mut index = trace.len;
+    for events in trace.blocks().rev() {
+        let events = events?;
+        let mut block = vec![NEVER; events.len()];
+        for (event, next) in events.iter().zip(&mut block).rev() {
+            index -= 1;
+            let read = &mut upcoming[event.key as usize];
+            if let Some((read_index, read_millis)) = *read {
+                next.events = read_index - index;
+                if trace.has_ttls {
+                    next.millis = read_millis - event.millis;
+                }
+            }
+            *read = (event.operation == Operation::Read).then_some((index, event.millis));
+        }
+        future.push(&block)?;
+    }
+    Ok(future.reversed())
+}
+
+/// Replays the trace by Belady's rule if the future is given, and else by LRU. The first `warm_up` events do not count.
+pub(super) fn replay(
     trace: &Trace,
-    events: impl Iterator<Item = &'a Event>,
-    next_reads: &[u32],
+    future: Option<&Future>,
     scale: &Scale,
     capacity: u64,
-) -> u64 {
+    warm_up: u32,
+) -> Result<Tally, Error> {
     let mut cache = Ideal {
         residents: vec![None; trace.keys as usize],
         ..Ideal::default()
     };
-    let mut misses = 0;
-    for ((event, &next_read), index) in events.zip(next_reads).zip(0..) {
-        cache.expire(event.millis);
-        let (weight, expires_at) = match (event.operation, cache.remove(event.key)) {
-            (Operation::Delete, _) => continue,
-            (Operation::Read, Some(resident)) => (resident.weight, resident.expires_at),
-            (operation, _) => {
-                misses += u64::from(operation == Operation::Read);
-                (scale.weight(event), event.expires_at())
+    let mut tally = Tally::default();
+    let mut indexes = 0..;
+    for (number, events) in trace.blocks().enumerate() {
+        let next_reads = future.map(|future| future.block(number)).transpose()?;
+        for ((row, event), index) in events?.iter().enumerate().zip(&mut indexes) {
+            cache.expire(event.millis);
+            let resident = cache.remove(event.key);
+            if event.operation == Operation::Read && index >= warm_up {
+                tally.add(event, resident.is_some());
             }
-        };
-        let outlives = |read: &Event| expires_at.is_none_or(|expires_at| read.millis <= expires_at);
-        let worth = match rule {
-            Rule::Lru => index,
-            Rule::Belady if trace.events.get(next_read as usize).is_some_and(outlives) => {
-                NEVER - next_read
-            }
-            Rule::Belady => 0,
-        };
-        if let Some(room) = capacity.checked_sub(weight) {
-            cache.shrink_to(room);
-            cache.insert(
-                event.key,
-                Resident {
+            let (weight, expires_at) = match (event.operation, resident) {
+                (Operation::Delete, _) => continue,
+                (Operation::Read, Some(resident)) => (resident.weight, resident.expires_at),
+                (Operation::Update, Some(resident)) => {
+                    (resident.weight, event.expires_at().or(resident.expires_at))
+                }
+                _ => (scale.weight(event), event.expires_at()),
+            };
+            let worth = match &next_reads {
+                Some(next_reads) => worth_ahead(event, index, next_reads[row], expires_at),
+                None => index,
+            };
+            if let Some(room) = capacity.checked_sub(weight) {
+                cache.shrink_to(room);
+                let resident = Resident {
                     worth,
                     weight,
                     expires_at,
-                },
-            );
+                };
+                cache.insert(event.key, resident);
+            }
         }
     }
-    misses
+    Ok(tally)
+}
+
+/// The sooner a key is read, the more it is worth. One that expires before then is worth nothing.
+fn worth_ahead(event: &Event, index: u32, next: NextRead, expires_at: Option<u64>) -> u32 {
+    if expires_at.is_some_and(|expires_at| expires_at < event.millis + next.millis) {
+        return 0;
+    }
+    u32::MAX - index.saturating_add(next.events)
 }
 
 #[derive(Clone, Copy)]

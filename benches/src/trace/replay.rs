@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use indicatif::ProgressBar;
 use mortise_engine::{Config, Engine, ManualClock, Value};
 
-use super::Error;
-use super::events::{Event, NAME_LEN, Operation};
+use super::error::Error;
+use super::events::{Event, NAME_LEN, Operation, Trace};
+use super::tally::Tally;
 
 /// Any fixed date makes replays repeatable.
 const START_UNIX_MILLIS: u64 = 1_800_000_000_000;
@@ -13,26 +15,53 @@ const START_UNIX_MILLIS: u64 = 1_800_000_000_000;
 /// How often a server would give the engine time for upkeep.
 const TICK_MILLIS: u64 = 100;
 
-pub(super) fn misses<'a>(
-    events: impl Iterator<Item = &'a Event>,
-    config: &Config,
-    maxmemory: u64,
-    seed: u64,
-) -> Result<u64, Error> {
-    let mut config = config.clone();
-    config
-        .set("maxmemory", &maxmemory.to_string())
-        .map_err(|error| Error::Engine(error.to_string()))?;
-    let (mut client, mut misses) = (Client::new(config, seed)?, 0);
-    for event in events {
-        client.wait_until(event.millis);
-        match event.operation {
-            Operation::Read => misses += u64::from(!client.read(event)?),
-            Operation::Write => client.write(event)?,
-            Operation::Delete => client.delete(event.key)?,
+/// What the replays of one trace share.
+pub(super) struct Replay<'a> {
+    pub(super) trace: &'a Trace,
+    /// How many events at the start do not count.
+    pub(super) warm_up: u32,
+    pub(super) seed: u64,
+    pub(super) bar: &'a ProgressBar,
+}
+
+pub(super) struct Outcome {
+    pub(super) tally: Tally,
+    /// Whether the policy was seen to be charged for any memory.
+    pub(super) has_metadata: bool,
+}
+
+impl Replay<'_> {
+    pub(super) fn run(&self, config: &Config, maxmemory: u64) -> Result<Outcome, Error> {
+        let mut config = config.clone();
+        config
+            .set("maxmemory", &maxmemory.to_string())
+            .map_err(Error::engine)?;
+        let mut client = Client::new(config, self.seed)?;
+        let mut tally = Tally::default();
+        let mut has_metadata = false;
+        let mut indexes = 0..;
+        for events in self.trace.blocks() {
+            let events = events?;
+            for (event, index) in events.iter().zip(&mut indexes) {
+                client.wait_until(event.millis);
+                match event.operation {
+                    Operation::Read if index < self.warm_up => _ = client.read(event)?,
+                    Operation::Read => tally.add(event, client.read(event)?),
+                    Operation::Write => client.write(event)?,
+                    Operation::Update => client.update(event)?,
+                    Operation::Delete => client.delete(event.key)?,
+                }
+                if !has_metadata && index % 16 == 0 {
+                    has_metadata = client.engine.memory().evictor > 0;
+                }
+            }
+            self.bar.inc(events.len() as u64);
         }
+        Ok(Outcome {
+            tally,
+            has_metadata,
+        })
     }
-    Ok(misses)
 }
 
 pub(super) struct Client {
@@ -52,7 +81,7 @@ impl Client {
             .seed(seed)
             .clock(clock.clone())
             .build();
-        let engine = engine.map_err(|error| Error::Engine(error.to_string()))?;
+        let engine = engine.map_err(Error::engine)?;
         Ok(Self {
             engine,
             clock,
@@ -63,11 +92,11 @@ impl Client {
     }
 
     pub(super) fn write(&mut self, event: &Event) -> Result<(), Error> {
-        match self.set(event, &[])? {
-            Some(_) => Ok(()),
-            // An application must not leave the old value to be read.
-            None => self.delete(event.key),
+        if self.set(event)? {
+            return Ok(());
         }
+        // An application must not leave the old value to be read.
+        self.delete(event.key)
     }
 
     pub(super) fn delete(&mut self, key: u32) -> Result<(), Error> {
@@ -89,30 +118,43 @@ impl Client {
         }
     }
 
-    /// Says whether the key was there, and stores it if not. One command does both, so a miss is one use.
+    /// Says whether the key was there, and stores it if not. `TOUCH` is a read that copies no value.
     fn read(&mut self, event: &Event) -> Result<bool, Error> {
-        let reply = match self.set(event, &[b"NX", b"GET"])? {
-            Some(reply) => reply,
-            None => checked(self.engine.execute(&[&b"GET"[..], &name(event.key)]))?,
-        };
-        Ok(reply != Value::Null)
+        let reply = checked(self.engine.execute(&[&b"TOUCH"[..], &name(event.key)]))?;
+        let is_hit = reply == Value::Int(1);
+        if !is_hit {
+            self.set(event)?;
+        }
+        Ok(is_hit)
     }
 
-    /// Returns `None` if memory is full and the policy may evict nothing.
-    fn set(&mut self, event: &Event, flags: &[&[u8]]) -> Result<Option<Value>, Error> {
+    fn update(&mut self, event: &Event) -> Result<(), Error> {
+        let Some(ttl) = event.ttl_seconds else {
+            return self.read(event).map(drop);
+        };
+        let ttl = ttl.to_string();
+        let words = [&b"EXPIRE"[..], &name(event.key), ttl.as_bytes()];
+        if checked(self.engine.execute(&words))? == Value::Int(0) {
+            self.set(event)?;
+        }
+        Ok(())
+    }
+
+    /// Returns `false` if memory is full and the policy may evict nothing.
+    fn set(&mut self, event: &Event) -> Result<bool, Error> {
         let len = event.value_len as usize;
         self.filler.resize(len.max(self.filler.len()), b'v');
-        let (name, ttl) = (
-            name(event.key),
-            event.ttl_seconds.map(|ttl| ttl.to_string()),
-        );
-        let mut words = Vec::with_capacity(7);
-        words.extend([&b"SET"[..], &name, &self.filler[..len]]);
-        words.extend(flags);
-        words.extend(ttl.iter().flat_map(|ttl| [b"EX", ttl.as_bytes()]));
-        match self.engine.execute(&words) {
-            Value::Error(message) if message.starts_with(b"OOM") => Ok(None),
-            reply => checked(reply).map(Some),
+        let name = name(event.key);
+        let value = &self.filler[..len];
+        let reply = match event.ttl_seconds.map(|ttl| ttl.to_string()) {
+            Some(ttl) => self
+                .engine
+                .execute(&[&b"SET"[..], &name, value, b"EX", ttl.as_bytes()]),
+            None => self.engine.execute(&[&b"SET"[..], &name, value]),
+        };
+        match reply {
+            Value::Error(message) if message.starts_with(b"OOM") => Ok(false),
+            reply => checked(reply).map(|_| true),
         }
     }
 }

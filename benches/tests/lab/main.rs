@@ -1,12 +1,16 @@
 //! The engine against golden scripts, against itself, and, when asked, against real Redis.
 
+mod advise;
+mod figures;
 mod files;
+mod formats;
 mod gate;
 mod limits;
 mod pressure;
 mod replication;
 mod suites;
 mod trace;
+mod workloads;
 
 use std::path::Path;
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// Runs the lab in `folder` with no peer on its path. It gives its output if it succeeds, and else its errors.
-fn lab(folder: &TempDir, arguments: &str) -> Result<String, String> {
+pub(crate) fn lab(folder: &TempDir, arguments: &str) -> Result<String, String> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_mortise-bench"));
     let output = command
         .current_dir(folder)
@@ -27,23 +27,23 @@ fn lab(folder: &TempDir, arguments: &str) -> Result<String, String> {
     }
 }
 
-fn tiny(folder: &TempDir, arguments: &str) -> Result<String, String> {
+pub(crate) fn tiny(folder: &TempDir, arguments: &str) -> Result<String, String> {
     lab(
         folder,
         format!("--scale tiny --rounds 1 --out out {arguments}").trim(),
     )
 }
 
-fn read(folder: &TempDir, path: &str) -> String {
+pub(crate) fn read(folder: &TempDir, path: &str) -> String {
     std::fs::read_to_string(folder.path().join(path)).unwrap()
 }
 
-fn results(folder: &TempDir) -> Value {
+pub(crate) fn results(folder: &TempDir) -> Value {
     serde_json::from_str(&read(folder, "out/results.json")).unwrap()
 }
 
 /// The subjects or the cases that have a figure in a table.
-fn measured<'a>(results: &'a Value, id: &str, which: &str) -> Vec<&'a str> {
+pub(crate) fn measured<'a>(results: &'a Value, id: &str, which: &str) -> Vec<&'a str> {
     let table = results["tables"]
         .as_array()
         .unwrap()
@@ -85,7 +85,7 @@ fn with_no_peer_every_job_runs_and_the_path_of_a_report_comes_last() {
         .filter_map(|line| line.split_once("](<"))
     {
         assert!(
-            read(&folder, &format!("out/{}", link.1.trim_end_matches(">)"))).contains("<circle")
+            read(&folder, &format!("out/{}", link.1.trim_end_matches(">)"))).contains("<polygon")
         );
     }
 
@@ -145,10 +145,20 @@ fn filters_choose_whole_parts_of_paths_and_what_cannot_be_honoured_is_refused() 
     );
     for (arguments, cause) in [
         ("servers queue,gte", "no job fits"),
-        ("--only btee", "choose from adaptive, blocks, btree"),
+        ("--only btee", "choose from adaptive, arc, blocks, btree"),
         ("encodings --peer redis-server", "--peer concerns only"),
         ("get --variant zset-encoding=none", "must be one of"),
         ("get --peer ./missing", "cannot start ./missing"),
+        ("cost --set maxmemory=1,2", "sets that itself"),
+        ("encodings --set hz=1,2", "no effect on the suite encodings"),
+        (
+            "cost --only lru --set lhd.samples=1,2",
+            "leaves its part out",
+        ),
+        (
+            "set-logged --set appendonly=no",
+            "the job sets --appendonly itself",
+        ),
         ("evictors --trace missing.csv", "missing.csv: No such file"),
     ] {
         let error = tiny(&folder, arguments).unwrap_err();
@@ -210,12 +220,86 @@ fn redis_gives_the_replies_that_the_workloads_expect() {
     );
 }
 
+#[test]
+fn a_sweep_gives_each_setting_a_column_and_a_plot_along_the_parameter() {
+    let folder = TempDir::new().unwrap();
+    tiny(
+        &folder,
+        "zipf --only lru,s3fifo --set s3fifo.small-ratio=0.1,0.5",
+    )
+    .unwrap();
+    assert_eq!(
+        measured(&results(&folder), "evictors/generated/zipf", "subject"),
+        [
+            "Belady",
+            "allkeys-lru",
+            "allkeys-s3fifo, s3fifo.small-ratio=0.1",
+            "allkeys-s3fifo, s3fifo.small-ratio=0.5",
+            "exact LRU"
+        ]
+    );
+    assert!(
+        read(&folder, "out/plots/sweep-evictors-generated-zipf.svg").contains("s3fifo.small-ratio")
+    );
+    assert!(
+        read(&folder, "out/plots/evictors-generated-relative-zipf.svg").contains("relative to LRU")
+    );
+
+    // The second value shows that the servers get the directive.
+    let error = tiny(&folder, "commands/get --set maxmemory=1gb,1").unwrap_err();
+    assert!(error.contains("-OOM"), "{error}");
+    tiny(&folder, "commands/get --set hz=5,50").unwrap();
+    assert_eq!(
+        measured(&results(&folder), "sweep/servers/commands/cpu", "case"),
+        ["5", "50"]
+    );
+}
+
+#[test]
+fn a_report_opens_with_its_pick_and_only_a_lead_beyond_the_noise_is_bold() {
+    let folder = TempDir::new().unwrap();
+    let report = |rival: &[f64]| {
+        let cell = |subject, samples| json!({"subject": subject, "case": "c", "samples": samples});
+        invent_cells(
+            &folder,
+            "a.json",
+            &[
+                cell("=a,b", &[90.0, 100.0, 110.0][..]),
+                cell("other", rival),
+            ],
+        );
+        lab(&folder, "report a.json").unwrap();
+        read(&folder, "report.md")
+    };
+    let clear = report(&[190.0, 200.0, 210.0]);
+    assert!(
+        clear.starts_with("# Mortise lab\n\n## What to pick"),
+        "{clear}"
+    );
+    assert!(
+        clear.contains("| **=a,b** | other | 50.0% less |") && clear.contains("**100**"),
+        "{clear}"
+    );
+    assert!(read(&folder, "tables/---a-b.csv").contains("\n\"'=a,b\",c,ns,100,90,110,3,\n"));
+    for rival in [&[105.0, 120.0, 130.0][..], &[200.0]] {
+        let unclear = report(rival);
+        assert!(
+            unclear.contains("within the noise") && !unclear.contains("**"),
+            "{unclear}"
+        );
+    }
+}
+
 /// Saves results whose one table has these cells, for the subject `<b>|*`.
 fn invent(folder: &TempDir, name: &str, cells: &[(&str, &[f64])]) {
     let cells: Vec<_> = cells
         .iter()
         .map(|(case, samples)| json!({"subject": "<b>|*", "case": case, "samples": samples}))
         .collect();
+    invent_cells(folder, name, &cells);
+}
+
+fn invent_cells(folder: &TempDir, name: &str, cells: &[Value]) {
     let results = json!({
         "format": 1,
         "setting": {

@@ -7,14 +7,14 @@ use mortise_bench::trace::{self, Error, Options, Report};
 use mortise_engine::Config;
 use mortise_engine::eviction::{Env, Evictor, KeyId, Mark, Policy, Sampler, Usage};
 
-fn generated(flags: &str) -> Result<Report, Error> {
+pub(crate) fn generated(flags: &str) -> Result<Report, Error> {
     trace::measure(
         &Options::from_flags(flags.split_whitespace())?,
         &Config::default(),
     )
 }
 
-fn replay(content: impl AsRef<[u8]>, flags: &str) -> Result<Report, Error> {
+pub(crate) fn replay(content: impl AsRef<[u8]>, flags: &str) -> Result<Report, Error> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(content.as_ref()).unwrap();
     let words = [file.path().to_str().unwrap()]
@@ -23,7 +23,7 @@ fn replay(content: impl AsRef<[u8]>, flags: &str) -> Result<Report, Error> {
     trace::measure(&Options::from_flags(words)?, &Config::default())
 }
 
-fn misses<'a>(report: &'a Report, name: &str) -> &'a [u64] {
+pub(crate) fn misses<'a>(report: &'a Report, name: &str) -> &'a [u64] {
     &report
         .curves()
         .iter()
@@ -32,18 +32,18 @@ fn misses<'a>(report: &'a Report, name: &str) -> &'a [u64] {
         .misses
 }
 
-fn gzip(text: &str) -> Vec<u8> {
+pub(crate) fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(text.as_bytes()).unwrap();
     encoder.finish().unwrap()
 }
 
-fn zstd(text: &str) -> Vec<u8> {
+pub(crate) fn zstd(text: &str) -> Vec<u8> {
     zstd::encode_all(text.as_bytes(), 1).unwrap()
 }
 
 /// A line for each of 300 requests to 40 keys.
-fn lines(line: impl Fn(usize, u32) -> String) -> String {
+pub(crate) fn lines(line: impl Fn(usize, u32) -> String) -> String {
     let mut rng = fastrand::Rng::with_seed(3);
     (0..300)
         .map(|index| line(index, rng.u32(0..40).min(rng.u32(0..40))) + "\n")
@@ -74,13 +74,18 @@ fn each_policy_misses_as_often_as_it_did() {
         ("Belady", &[5507, 4237]),
         ("exact LRU", &[7427, 5941]),
         ("allkeys-lru", &[7432, 5939]),
-        ("allkeys-lfu", &[7228, 5747]),
+        ("allkeys-lfu", &[7180, 5779]),
         ("allkeys-random", &[7952, 6088]),
         ("allkeys-ttl", &[7432, 5939]),
         ("allkeys-lrm", &[7847, 6148]),
-        ("allkeys-s3fifo", &[7189, 5597]),
+        ("allkeys-s3fifo", &[7273, 5731]),
         ("allkeys-sieve", &[7696, 5759]),
-        ("allkeys-adaptive", &[7100, 5629]),
+        ("allkeys-adaptive", &[7108, 5624]),
+        ("allkeys-fifo", &[8063, 6228]),
+        ("allkeys-arc", &[7464, 5833]),
+        ("allkeys-wtinylfu", &[7545, 5838]),
+        ("allkeys-gdsf", &[8016, 6436]),
+        ("allkeys-lhd", &[7233, 5626]),
     ];
     let report = generated(SEEDED).unwrap();
     let counted: Vec<_> = report
@@ -179,6 +184,7 @@ fn the_spelling_of_a_list_of_keys_changes_nothing() {
         &[
             (plain.replace('\n', "\r\n").as_bytes(), ""),
             (plain.replace('\n', " \n\n\t\n").as_bytes(), ""),
+            (plain.replace('\n', "\r").as_bytes(), ""),
             (plain.trim_end().as_bytes(), ""),
             (format!("\u{feff}\n\"Key\"\r\n{plain}").as_bytes(), ""),
             (format!("block\n{plain}").as_bytes(), ""),
@@ -261,7 +267,7 @@ fn a_fault_is_named_with_its_line() {
         ("a\n\nb,c\n", 3, "more than one key"),
         ("12 8 0 1\n", 1, "more than one key"),
         ("a\nb\0\n", 2, "not text"),
-        ("a\rb\r", 1, "carriage return"),
+        ("a\r\rb,c\r", 3, "more than one key"),
         (&long, 2, "longer than 64 KiB"),
         ("a,10\nb,20\n", 1, "--column key="),
         ("id,key\n1,a\n", 1, "could both be the key"),
@@ -336,6 +342,21 @@ fn an_option_that_cannot_be_honoured_is_refused() {
         (generated("--set maxmemory=1"), "--sizes"),
         (generated("--set colour=red"), "no such directive"),
         (generated("--set dir=."), "keeps no files"),
+        (generated("--sizes 1,2mb"), "mixes units"),
+        (generated("--requests 50 --warm-up 50"), "no read to count"),
+        (
+            generated("--policies lru --set s3fifo.small-ratio=0.2"),
+            "concerns only s3fifo",
+        ),
+        (generated("--set s3fifo.small-ratio=0.2,7"), "a number from"),
+        (
+            replay("key,size\na,1\n", "--sizes 5objects"),
+            "--value-size",
+        ),
+        (
+            replay("a\n", "--snapshot dump.rdb"),
+            "no use for --snapshot",
+        ),
         (generated("--format csv"), "<FILE>"),
         (replay("a\n", "--workload zipf"), "cannot be used with"),
         (replay("a\n", "--time-unit ms"), "with timestamps"),
@@ -454,8 +475,8 @@ fn the_program_prints_and_draws() {
 
     let csv = run(&["--sizes", "100", "--csv"]).unwrap();
     assert!(
-        csv.lines()
-            .any(|line| line.starts_with("Belady,100,2,") && line.ends_with(",4,2,50.0000")),
+        csv.lines().any(|line| line.starts_with("Belady,100,2,")
+            && line.ends_with(",4,2,50.0000,400,200,50.0000,2,50.0000,200,50.0000,")),
         "{csv}"
     );
     let svg = std::fs::read_to_string(folder.path().join("miss-ratio.svg")).unwrap();

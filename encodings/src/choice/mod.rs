@@ -10,6 +10,7 @@ mod strings;
 use crate::hash::{self, Hash};
 use crate::ladder::Ladder;
 use crate::list::{self, List};
+use crate::parameter::Declaration;
 use crate::set::{self, Set};
 use crate::settings::Settings;
 use crate::stream::{self, Log};
@@ -37,6 +38,19 @@ pub struct Encodings {
     pub zset: Ladder<ZSet>,
     /// For the entries of streams.
     pub stream: Ladder<Log>,
+}
+
+impl Encodings {
+    /// The parameters of all registered encodings.
+    pub fn parameters(&self) -> impl Iterator<Item = &'static Declaration> {
+        self.string
+            .parameters()
+            .chain(self.list.parameters())
+            .chain(self.hash.parameters())
+            .chain(self.set.parameters())
+            .chain(self.zset.parameters())
+            .chain(self.stream.parameters())
+    }
 }
 
 /// Chooses among a type's large encodings, of which the default comes first and the classic one last.

@@ -108,7 +108,8 @@ impl Subject for Modelled {
                 for _ in 0..count {
                     let (mut popped, last) = (None, model.len().checked_sub(1));
                     value.pop(end, &mut |element| popped = Some(element.to_vec()));
-                    assert_eq!(
+                    expect!(
+                        "pop",
                         popped,
                         last.map(|last| model.remove(if end == End::Head { 0 } else { last }))
                     );
@@ -146,20 +147,34 @@ impl Subject for Modelled {
                     equal.drain(equal.len() - count..)
                 };
                 doomed.rev().for_each(|index| drop(model.remove(index)));
-                assert_eq!(value.remove_equal(&element, from, most), count);
+                expect!(
+                    "remove_equal",
+                    value.remove_equal(&element, from, most),
+                    count
+                );
             }
             Step::Walk(start) => {
                 let start = start % (len + 2);
                 let (forward, backward) = (self.model.get(start..), self.model.get(..=start));
-                assert!(
-                    self.walked(start, Direction::Forward, 9)
+                expect!(
+                    "walk forward",
+                    self.walked(start, Direction::Forward, 9),
+                    forward
+                        .unwrap_or_default()
                         .iter()
-                        .eq(forward.unwrap_or_default().iter().take(9))
+                        .take(9)
+                        .cloned()
+                        .collect::<Vec<_>>()
                 );
-                assert!(
-                    self.walked(start, Direction::Backward, usize::MAX)
+                expect!(
+                    "walk backward",
+                    self.walked(start, Direction::Backward, usize::MAX),
+                    backward
+                        .unwrap_or_default()
                         .iter()
-                        .eq(backward.unwrap_or_default().iter().rev())
+                        .rev()
+                        .cloned()
+                        .collect::<Vec<_>>()
                 );
             }
         }
@@ -167,8 +182,12 @@ impl Subject for Modelled {
     }
 
     fn compare(&self) {
-        assert_eq!(self.walked(0, Direction::Forward, usize::MAX), self.model);
-        assert_eq!(self.value.len(), self.model.len());
+        expect!(
+            "walk over all",
+            self.walked(0, Direction::Forward, usize::MAX),
+            self.model
+        );
+        expect!("len", self.value.len(), self.model.len());
     }
 
     fn fork(&self) -> Self {

@@ -152,9 +152,14 @@ impl<M: Map> Modelled<M> {
         value: Vec<u8>,
         settings: &Settings,
     ) -> Result<(), DoesNotFit> {
-        assert_eq!(self.value.find(&key).as_ref(), self.model.get(&key));
+        expect!(
+            "a lookup",
+            self.value.find(&key).as_ref(),
+            self.model.get(&key)
+        );
         let is_new = self.value.put(&key, &value, settings)?;
-        assert_eq!(
+        expect!(
+            "whether insert found the key new",
             is_new,
             self.model
                 .insert(key, if M::HAS_VALUES { value } else { Vec::new() })
@@ -164,17 +169,21 @@ impl<M: Map> Modelled<M> {
     }
 
     fn remove(&mut self, key: &[u8]) {
-        assert_eq!(self.value.delete(key), self.model.remove(key).is_some());
+        expect!(
+            "remove",
+            self.value.delete(key),
+            self.model.remove(key).is_some()
+        );
         self.scan.forget(key);
     }
 }
 
 /// The key of a visited pair, which must be in the model.
 fn checked(model: &BTreeMap<Vec<u8>, Vec<u8>>, key: Item<'_>, value: Item<'_>) -> Vec<u8> {
-    assert_eq!(
-        model.get(&key.to_vec()),
+    expect!(
+        "a visited pair",
         Some(&value.to_vec()),
-        "visited {key:?}"
+        model.get(&key.to_vec())
     );
     key.to_vec()
 }
@@ -252,15 +261,17 @@ impl<M: Map> Subject for Modelled<M> {
             Flow::Continue(())
         });
         pairs.sort();
-        assert!(
+        expect!(
+            "all pairs",
             pairs
                 .iter()
                 .map(|(key, value)| (key, value))
-                .eq(&self.model),
-            "it holds {pairs:?}"
+                .collect::<Vec<_>>(),
+            self.model.iter().collect::<Vec<_>>()
         );
-        assert_eq!(self.value.len(), self.model.len());
-        assert_eq!(
+        expect!("len", self.value.len(), self.model.len());
+        expect!(
+            "whether a visit that breaks says so",
             self.value.all(&mut |_, _| Flow::Break(())).is_break(),
             !self.model.is_empty()
         );

@@ -1,7 +1,7 @@
 //! The conformance kit: one suite for every encoding of a type, ours or yours.
 //!
 //! Each check applies seeded random writes to an encoding and to a plain model, and panics with a shrunk
-//! example when they differ. It also calls `validate`, compares `heap_bytes` with what the allocator saw,
+//! example when they differ. It tries the extremes of its parameters, calls `validate`, compares `heap_bytes` with what the allocator saw,
 //! and scans while it writes. A small encoding may refuse any write, if it changes nothing.
 //!
 //! `mortise_engine::conformance` runs these checks too, and then changes values while they are being saved.
@@ -17,6 +17,16 @@
 //! conformance::check_string(encodings.string.large());
 //! # }
 //! ```
+
+/// Panics with what was expected of a call and what was seen, unless they are equal.
+macro_rules! expect {
+    ($what:expr, $seen:expr, $expected:expr $(,)?) => {
+        match (&$seen, &$expected) {
+            (seen, expected) if seen == expected => {}
+            (seen, expected) => $crate::conformance::differ($what, &seen, &expected),
+        }
+    };
+}
 
 mod allocator;
 mod list;
@@ -37,7 +47,7 @@ pub use list::check_list;
 pub use map::{check_hash, check_set};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-pub use script::check_script;
+pub use script::{check_script, check_script_for};
 pub use stream::check_stream;
 pub use string::check_string;
 pub use zset::check_zset;
@@ -45,7 +55,8 @@ pub use zset::check_zset;
 use crate::defrag::Defrag;
 use crate::encoding::{DoesNotFit, Encoding};
 use crate::ladder::Rung;
-use crate::random::HashSeed;
+use crate::parameter::Parameters;
+use crate::random::{HashSeed, Rng};
 use crate::settings::{Limits, Settings};
 
 /// A value and its model.
@@ -86,11 +97,15 @@ fn check<S: Subject>(rung: &Rung<S::Value>) {
 
 /// Takes the steps, and compares all that the value holds once in each `period` of them.
 fn run<S: Subject>(rung: &Rung<S::Value>, settings: &Settings, steps: Vec<S::Step>, period: usize) {
+    let settings = &Settings {
+        parameters: Parameters::drawn(rung.parameters(), &mut Rng::new(settings.seed.0)),
+        ..settings.clone()
+    };
     let mut subject = S::new(rung.make(settings));
-    assert_eq!(
+    expect!(
+        "name(), which must be the registered one",
         subject.value().name(),
-        rung.name(),
-        "an encoding has the name that it is registered under"
+        rung.name()
     );
     let (mut copy, measures_copy) = (subject.fork(), steps.len() % 3 == 2);
     let mut defrag_path = Vec::new();
@@ -121,15 +136,38 @@ fn run<S: Subject>(rung: &Rung<S::Value>, settings: &Settings, steps: Vec<S::Ste
     };
     drop(first);
     let claimed = S::memory(last.value());
-    assert_eq!(
+    expect!(
+        "heap_bytes is not what the allocator saw",
         claimed,
-        allocator::freed_by(last.into_value()),
-        "heap_bytes is not what the allocator saw"
+        allocator::freed_by(last.into_value())
     );
 }
 
+/// Long values are shown around their first difference.
+#[track_caller]
+fn differ(what: &str, seen: &dyn Debug, expected: &dyn Debug) -> ! {
+    const CONTEXT: usize = 100;
+    let texts = [expected, seen].map(|value| format!("{value:?}"));
+    let alike = texts[0]
+        .chars()
+        .zip(texts[1].chars())
+        .take_while(|(one, other)| one == other)
+        .count();
+    let skipped = alike.saturating_sub(CONTEXT);
+    let [expected, seen] = texts.map(|text| {
+        let shown: String = text.chars().skip(skipped).take(3 * CONTEXT).collect();
+        let ellipsis = |is_cut| if is_cut { "…" } else { "" };
+        format!(
+            "{}{shown}{}",
+            ellipsis(skipped > 0),
+            ellipsis(!text.ends_with(&shown))
+        )
+    });
+    panic!("{what}\n  expected: {expected}\n      seen: {seen}")
+}
+
 fn verify<S: Subject>(subject: &S) {
-    assert_eq!(subject.value().validate(), Ok(()));
+    expect!("validate()", subject.value().validate(), Ok(()));
     subject.compare();
 }
 
@@ -157,6 +195,7 @@ fn settings() -> impl Strategy<Value = Settings> {
                     stream_node_bytes: value * 40,
                     stream_node_entries: entries,
                     seed: HashSeed(seed),
+                    parameters: Parameters::default(),
                 }
             },
         )

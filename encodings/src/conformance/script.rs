@@ -15,7 +15,7 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::{Subject, list, map, run, settings, stream, string, zset};
 use crate::choice::Encodings;
-use crate::ladder::Ladder;
+use crate::ladder::{Ladder, Rung};
 use crate::random::HashSeed;
 
 /// The most steps that are drawn for one script.
@@ -24,32 +24,48 @@ const MOST_DRAWS: usize = 6000;
 /// Panics unless the registered encoding that `script` picks behaves as its type, under the writes that it spells.
 /// Any bytes are a script.
 pub fn check_script(encodings: &Encodings, script: &[u8]) {
+    check(encodings, None, script);
+}
+
+/// As [`check_script`], for only the encodings that have this name.
+pub fn check_script_for(encodings: &Encodings, name: &str, script: &[u8]) {
+    check(encodings, Some(name), script);
+}
+
+fn check(encodings: &Encodings, name: Option<&str>, script: &[u8]) {
     let Some((&[kind, rung, settings @ ..], words)) = script.split_first_chunk::<4>() else {
         return;
     };
     let script = Script {
+        name,
         rung: rung.into(),
         settings,
         words: words.as_chunks().0,
     };
     match kind % 6 {
-        0 => script.follow::<string::Modelled>(&encodings.string),
-        1 => script.follow::<list::Modelled>(&encodings.list),
-        2 => script.follow::<map::Modelled<_>>(&encodings.hash),
-        3 => script.follow::<map::Modelled<_>>(&encodings.set),
-        4 => script.follow::<zset::Modelled>(&encodings.zset),
-        _ => script.follow::<stream::Modelled>(&encodings.stream),
+        0 => script.run_on::<string::Modelled>(&encodings.string),
+        1 => script.run_on::<list::Modelled>(&encodings.list),
+        2 => script.run_on::<map::Modelled<_>>(&encodings.hash),
+        3 => script.run_on::<map::Modelled<_>>(&encodings.set),
+        4 => script.run_on::<zset::Modelled>(&encodings.zset),
+        _ => script.run_on::<stream::Modelled>(&encodings.stream),
     }
 }
 
 struct Script<'a> {
+    name: Option<&'a str>,
     rung: usize,
     settings: [u8; 2],
     words: &'a [[u8; 4]],
 }
 
 impl Script<'_> {
-    fn follow<S: Subject>(&self, ladder: &Ladder<S::Value>) {
+    fn run_on<S: Subject>(&self, ladder: &Ladder<S::Value>) {
+        let is_wanted = |rung: &&Rung<_>| self.name.is_none_or(|name| rung.name() == name);
+        let rungs: Vec<_> = ladder.registered().iter().filter(is_wanted).collect();
+        if rungs.is_empty() {
+            return;
+        }
         let (strategy, mut steps, mut draws_left) = (S::steps(), Vec::new(), MOST_DRAWS);
         for [seed @ .., length] in self.words {
             let count = (1 + usize::from(length.saturating_sub(223)) * 48).min(draws_left);
@@ -63,8 +79,8 @@ impl Script<'_> {
         let settings = draws(&settings(), &self.settings)
             .next()
             .expect("the draws are endless");
-        let (rungs, period) = (ladder.registered(), 1 + steps.len() / 16);
-        run::<S>(&rungs[self.rung % rungs.len()], &settings, steps, period);
+        let period = 1 + steps.len() / 16;
+        run::<S>(rungs[self.rung % rungs.len()], &settings, steps, period);
     }
 }
 

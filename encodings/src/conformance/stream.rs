@@ -100,31 +100,40 @@ impl Subject for Modelled {
             Step::Remove(near) => {
                 let (id, len) = (self.id(near), self.model.len());
                 self.model.retain(|entry| entry.0 != id);
-                assert_eq!(self.value.remove(id), self.model.len() < len);
+                expect!("remove", self.value.remove(id), self.model.len() < len);
             }
             Step::RemoveMany(index, count) => {
                 let start = index % (self.model.len() + 1);
                 for (id, _) in self.model.drain(start..self.model.len().min(start + count)) {
-                    assert!(self.value.remove(id));
+                    expect!("remove", self.value.remove(id), true);
                 }
             }
             Step::RemoveLast => {
-                assert!(self.model.pop().is_none_or(|(id, _)| self.value.remove(id)))
+                if let Some((id, _)) = self.model.pop() {
+                    expect!("remove", self.value.remove(id), true);
+                }
             }
             Step::RemoveFirst(count) => self
                 .value
                 .remove_first(self.model.drain(..count % (self.model.len() + 1)).count()),
             Step::Walk(near) => {
                 let (from, entries) = (self.id(near), || self.model.iter());
-                assert!(
-                    self.walked(from, Direction::Forward)
-                        .iter()
-                        .eq(entries().filter(|entry| entry.0 >= from))
+                expect!(
+                    "walk forward",
+                    self.walked(from, Direction::Forward),
+                    entries()
+                        .filter(|entry| entry.0 >= from)
+                        .cloned()
+                        .collect::<Vec<_>>()
                 );
-                assert!(
-                    self.walked(from, Direction::Backward)
-                        .iter()
-                        .eq(entries().rev().filter(|entry| entry.0 <= from))
+                expect!(
+                    "walk backward",
+                    self.walked(from, Direction::Backward),
+                    entries()
+                        .rev()
+                        .filter(|entry| entry.0 <= from)
+                        .cloned()
+                        .collect::<Vec<_>>()
                 );
             }
         }
@@ -132,17 +141,23 @@ impl Subject for Modelled {
     }
 
     fn compare(&self) {
-        assert_eq!(self.walked(StreamId::MIN, Direction::Forward), self.model);
-        assert_eq!(self.value.len(), self.model.len());
+        expect!(
+            "walk over all",
+            self.walked(StreamId::MIN, Direction::Forward),
+            self.model
+        );
+        expect!("len", self.value.len(), self.model.len());
         let (mut from, mut rest) = (Some(StreamId::MIN), &self.model[..]);
         while let Some((count, bound)) = from.and_then(|from| self.value.next_run(from)) {
-            assert!(
-                count > 0 && count == rest.partition_point(|entry| entry.0 <= bound),
-                "a run is miscounted"
+            expect!(
+                "the entries of a run",
+                count,
+                rest.partition_point(|entry| entry.0 <= bound)
             );
+            expect!("whether a run has entries", count > 0, true);
             (from, rest) = (bound.next(), &rest[count..]);
         }
-        assert!(rest.is_empty(), "the runs leave entries out");
+        expect!("the entries that no run has", rest.len(), 0);
     }
 
     fn fork(&self) -> Self {

@@ -116,20 +116,18 @@ impl Subject for Modelled {
                 let (range, mut bytes) = (range_within(self.model.len(), (one, other)), Vec::new());
                 self.value
                     .read(range.clone(), &mut |piece| bytes.extend_from_slice(piece));
-                assert!(
-                    bytes == self.model[range],
-                    "a read gave other bytes than were written"
-                );
+                expect!("read", bytes[..], self.model[range]);
             }
         }
         Ok(())
     }
 
     fn compare(&self) {
-        assert_eq!(self.value.len(), self.model.len());
-        assert!(
-            Str::Edited(&*self.value).to_bytes() == self.model,
-            "it holds other bytes than were written"
+        expect!("len", self.value.len(), self.model.len());
+        expect!(
+            "all bytes",
+            Str::Edited(&*self.value).to_bytes()[..],
+            self.model[..]
         );
     }
 

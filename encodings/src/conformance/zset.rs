@@ -61,11 +61,13 @@ impl Modelled {
         self.value.prefetch(member, PrefetchStage::Bucket);
         self.value.prefetch(member, PrefetchStage::Entry);
         self.value.prefetch(member, PrefetchStage::Content);
-        assert_eq!(
+        expect!(
+            "rank",
             self.value.rank(member),
             rank.map(|rank| (rank, self.model[rank].0))
         );
-        assert_eq!(
+        expect!(
+            "score",
             self.value.score(member),
             rank.map(|rank| self.model[rank].0)
         );
@@ -80,7 +82,11 @@ impl Modelled {
     ) -> Result<(), DoesNotFit> {
         let rank = self.rank(&member);
         let old = (*self.value).insert(&member, score, settings)?;
-        assert_eq!(old, rank.map(|rank| self.model.remove(rank).0));
+        expect!(
+            "the old score that insert gave",
+            old,
+            rank.map(|rank| self.model.remove(rank).0)
+        );
         let row = (old.filter(|&old| old == score).unwrap_or(score), member);
         self.model
             .insert(self.model.partition_point(|other| *other < row), row);
@@ -175,7 +181,8 @@ impl Subject for Modelled {
             }
             Step::Remove(member) => {
                 let rank = self.rank(&member);
-                assert_eq!(
+                expect!(
+                    "remove",
                     self.value.remove(&member),
                     rank.map(|rank| self.model.remove(rank)).is_some()
                 );
@@ -191,11 +198,20 @@ impl Subject for Modelled {
             Step::Count(score, member, or_equal) => {
                 let below =
                     model.partition_point(|row| row.0 < score || or_equal && row.0 == score);
-                assert_eq!(value.count_below_score(score, or_equal), below);
+                expect!(
+                    "count_below_score",
+                    value.count_below_score(score, or_equal),
+                    below
+                );
                 let count = value.count_below_member(&member, or_equal);
-                assert!(count <= model.len());
+                expect!(
+                    "whether count_below_member is at most len",
+                    count <= model.len(),
+                    true
+                );
                 if model.iter().all(|row| row.0 == model[0].0) {
-                    assert_eq!(
+                    expect!(
+                        "count_below_member",
                         count,
                         model.partition_point(|row| row.1 < member || or_equal && row.1 == member)
                     );
@@ -204,15 +220,26 @@ impl Subject for Modelled {
             Step::Walk(start) => {
                 let start = start % (model.len() + 2);
                 let (forward, backward) = (self.model.get(start..), self.model.get(..=start));
-                assert!(
-                    self.walked(start, Direction::Forward, 5)
+                expect!(
+                    "walk forward",
+                    self.walked(start, Direction::Forward, 5),
+                    forward
+                        .unwrap_or_default()
                         .iter()
-                        .eq(forward.unwrap_or_default().iter().take(5))
+                        .take(5)
+                        .cloned()
+                        .collect::<Vec<_>>()
                 );
-                assert!(
-                    self.walked(start, Direction::Backward, 5)
+                expect!(
+                    "walk backward",
+                    self.walked(start, Direction::Backward, 5),
+                    backward
+                        .unwrap_or_default()
                         .iter()
-                        .eq(backward.unwrap_or_default().iter().rev().take(5))
+                        .rev()
+                        .take(5)
+                        .cloned()
+                        .collect::<Vec<_>>()
                 );
             }
             Step::Level => model
@@ -225,7 +252,11 @@ impl Subject for Modelled {
                 model.iter().map(|(_, member)| member),
                 |cursor, members| {
                     value.scan(cursor, &mut |member, score| {
-                        assert_eq!(value.score(&member.to_vec()), Some(score));
+                        expect!(
+                            "the score of a scanned member",
+                            value.score(&member.to_vec()),
+                            Some(score)
+                        );
                         members.push(member.to_vec());
                     })
                 },
@@ -244,8 +275,12 @@ impl Subject for Modelled {
     }
 
     fn compare(&self) {
-        assert_eq!(self.walked(0, Direction::Forward, usize::MAX), self.model);
-        assert_eq!(self.value.len(), self.model.len());
+        expect!(
+            "walk over all",
+            self.walked(0, Direction::Forward, usize::MAX),
+            self.model
+        );
+        expect!("len", self.value.len(), self.model.len());
     }
 
     fn fork(&self) -> Self {

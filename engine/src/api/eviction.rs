@@ -29,5 +29,6 @@
 //! ```
 
 pub use mortise_store::eviction::{
-    Env, Evictor, KeyId, Mark, Policy, Removal, Sample, Sampler, Usage,
+    Declaration, Env, Evictor, KeyId, Mark, Parameter, Parameters, Policy, Removal, Sample,
+    Sampler, Usage,
 };

@@ -106,6 +106,20 @@ current folder.
             &[&list(directive.names()), &default, live, &help],
         );
     }
+    page += "\n## Parameters of parts\n\nAn eviction policy or an encoding declares these. All are live.\n\n";
+    page += "| Directive | Default | Takes | Meaning |\n|---|---|---|---|\n";
+    for parameter in config.parameters() {
+        let default = config.get(parameter.name()).unwrap();
+        row(
+            &mut page,
+            &[
+                &list([parameter.name()]),
+                &list([&*default]),
+                &parameter.takes(),
+                parameter.help(),
+            ],
+        );
+    }
     page += "\n## Refused\n\nThese directives of Redis's take only the value that asks for nothing.\n\n";
     page += "| Directive | Value | Any other is refused, because |\n|---|---|---|\n";
     let mut idle = Vec::new();

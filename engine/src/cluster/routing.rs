@@ -13,6 +13,7 @@ pub(crate) enum ScriptSlot {
     #[default]
     Any,
     /// That of the first key that it uses.
+    #[cfg_attr(not(feature = "scripting"), expect(dead_code))]
     First,
     Only(Slot),
 }

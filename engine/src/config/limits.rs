@@ -16,6 +16,7 @@ pub(crate) struct Limits {
     /// `max-reply-size`.
     pub(crate) reply_len: usize,
     /// `lua-memory-limit`.
+    #[cfg_attr(not(feature = "scripting"), expect(dead_code))]
     pub(crate) lua_memory: usize,
     /// Zero for no limit.
     maxmemory: usize,

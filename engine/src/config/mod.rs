@@ -22,7 +22,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use front::{Front, Share};
-use mortise_encodings::Encodings;
+use mortise_encodings::{Declaration, Encodings};
 use mortise_store::Laziness;
 use mortise_store::eviction::Policy;
 use mortise_store::value::bloom;
@@ -273,7 +273,10 @@ impl Config {
             (None, Some((name, form))) => form
                 .check(value)
                 .map(|()| _ = self.inert.insert(name, value.into())),
-            (None, None) => return Err(ConfigError::Unknown),
+            (None, None) => {
+                let parameter = self.parameter(name).ok_or(ConfigError::Unknown)?;
+                self.encodings.settings.parameters.set(parameter, value)
+            }
         };
         outcome.map_err(ConfigError::Invalid)
     }
@@ -317,6 +320,33 @@ impl Config {
         Directive::named(name)
             .map(|directive| directive.value(self))
             .or_else(inert)
+            .or_else(|| {
+                Some(
+                    self.encodings
+                        .settings
+                        .parameters
+                        .text(self.parameter(name)?),
+                )
+            })
+    }
+
+    /// The parameters of the registered eviction policies and encodings. Each is a directive too.
+    pub fn parameters(&self) -> impl Iterator<Item = &'static Declaration> {
+        self.policies()
+            .iter()
+            .flat_map(Policy::parameters)
+            .chain(self.encodings.parameters())
+    }
+
+    pub(crate) fn parameter(&self, name: &str) -> Option<&'static Declaration> {
+        self.parameters()
+            .find(|parameter| parameter.name().eq_ignore_ascii_case(name))
+    }
+
+    /// Has the evictor's own memory count neither against `maxmemory` nor in `used_memory`, as simulators have it.
+    #[doc(hidden)]
+    pub fn make_metadata_free(&mut self) {
+        self.memory.tuning.is_metadata_free = true;
     }
 
     /// The file that a directive names, if it names one. A relative path starts at `dir`.

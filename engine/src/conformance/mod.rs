@@ -26,6 +26,7 @@ pub use mortise_encodings::conformance::CountingAllocator;
 use mortise_encodings::{Encodings, Ladder, Rung, conformance as models};
 
 use crate::Config;
+use crate::eviction::Policy;
 
 /// Panics unless an encoding is registered in `config` under `name`, and each that is keeps its trait's contract.
 ///
@@ -44,17 +45,35 @@ pub fn check_encoding(config: &Config, name: &str) {
 /// Panics unless a policy is registered in `config` under `name`, and keeps the contract of
 /// [`Evictor`](crate::eviction::Evictor) in both scopes, during a save too.
 pub fn check_policy(config: &Config, name: &str) {
-    let Some(&policy) = config
-        .policies()
-        .iter()
-        .find(|policy| policy.name() == name)
-    else {
-        panic!("no policy is registered as {name:?}");
-    };
-    policy::check(policy);
+    policy::check(
+        policy_named(config, name),
+        &config.encodings().settings.parameters,
+    );
     for choice in ["allkeys", "volatile"].map(|scope| format!("{scope}-{name}")) {
         saving::check_evicting(&with(config, &[("maxmemory-policy", &choice)]), &choice);
     }
+}
+
+/// For a fuzzer: panics unless the policy keeps its contract under the commands that `script` spells. Any bytes are a script.
+pub fn fuzz_policy(config: &Config, name: &str, script: &[u8]) {
+    policy::check_script(policy_named(config, name), script);
+}
+
+/// For a fuzzer: panics unless the encoding agrees with its model under the writes that `script` spells. Any bytes are a script.
+pub fn fuzz_encoding(config: &Config, name: &str, script: &[u8]) {
+    let is_registered = entrants(config.encodings())
+        .iter()
+        .any(|entrant| entrant.name == name);
+    assert!(is_registered, "no encoding is registered as {name:?}");
+    models::check_script_for(config.encodings(), name, script);
+}
+
+fn policy_named(config: &Config, name: &str) -> Policy {
+    let found = config
+        .policies()
+        .iter()
+        .find(|policy| policy.name() == name);
+    *found.unwrap_or_else(|| panic!("no policy is registered as {name:?}"))
 }
 
 /// A registered encoding, of any type.

@@ -1,29 +1,109 @@
 //! Runs a policy in real engines, in both scopes, on seeded commands and a simulated clock.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use mortise_encodings::Rng;
+use mortise_encodings::{Parameters, Rng};
 
 use crate::eviction::{Policy, Usage};
-use crate::{Config, Engine, ManualClock, Value};
+use crate::{Config, DatabaseStats, Engine, ManualClock, Value};
 
 /// The memory for keys: enough for several hundred.
 const BUDGET: usize = 96 << 10;
 
-pub(super) fn check(policy: Policy) {
-    for scope in ["allkeys", "volatile"] {
-        let [one, other] = [(); 2].map(|()| Trial::new(policy, scope).holds_the_limit());
-        assert_eq!(
-            one,
-            other,
-            "{scope}-{}: the same seed gave other victims",
-            policy.name()
+const SCOPES: [&str; 2] = ["allkeys", "volatile"];
+
+/// The trials use the values of `parameters`. One more has extreme ones.
+pub(super) fn check(policy: Policy, parameters: &Parameters) {
+    for parameter in policy.parameters() {
+        let (name, part) = (parameter.name(), policy.name());
+        assert!(
+            name.split('.').next() == Some(part),
+            "{part}: expected a parameter named {part}.*, and saw {name}"
         );
-        Trial::new(policy, scope).gives_up_every_evictable_key();
-        Trial::new(policy, scope).forgets_deleted_keys();
-        Trial::new(policy, scope).takes_any_past();
     }
+    for scope in SCOPES {
+        let trial = || Trial::new(policy, scope, parameters);
+        let [one, other] = [(); 2].map(|()| trial().holds_the_limit());
+        assert!(
+            one == other,
+            "{scope}-{}: the same seed gave other victims: expected the keys {:.200}, and saw {:.200}",
+            policy.name(),
+            one.to_string(),
+            other.to_string(),
+        );
+        trial().gives_up_every_evictable_key();
+        trial().forgets_deleted_keys();
+        trial().takes_any_past();
+    }
+    let mut rng = Rng::new(5);
+    for _ in 0..2 * policy.parameters().len() {
+        check_script(
+            policy,
+            &(0..3000).map(|_| rng.bits() as u8).collect::<Vec<_>>(),
+        );
+    }
+}
+
+/// The first two bytes choose the scope and the parameters, and each three after them a command.
+pub(super) fn check_script(policy: Policy, script: &[u8]) {
+    let [scope, seed, steps @ ..] = script else {
+        return;
+    };
+    let parameters = Parameters::drawn(policy.parameters(), &mut Rng::new((*seed).into()));
+    let mut trial = Trial::new(policy, SCOPES[usize::from(scope % 2)], &parameters);
+    _ = trial.run(&format!(
+        "CONFIG SET maxmemory {}",
+        trial.empty + BUDGET / 4
+    ));
+    for &[action, key, amount] in steps.as_chunks().0.iter().take(4000) {
+        let value = "x".repeat(1 + 8 * usize::from(amount));
+        let line = match action {
+            0..80 => format!("SET {key} {value} PX {}", 1 + 1000 * u32::from(action)),
+            80..160 => format!("GET {key}"),
+            160..176 => format!("DEL {key}"),
+            176..192 => format!("PERSIST {key}"),
+            192..208 => format!("EXPIRE {key} {amount}"),
+            208..224 => format!("APPEND {key} {value}"),
+            224..232 => format!("SELECT {}", key % 3),
+            232..236 => format!("SWAPDB {} {}", key % 3, amount % 3),
+            236 => "FLUSHDB".into(),
+            237..240 => format!("CLIENT NO-TOUCH {}", ["ON", "OFF"][usize::from(key % 2)]),
+            240..244 => format!(
+                "CONFIG SET maxmemory-policy {}",
+                ["allkeys-lfu", &trial.name][usize::from(key > 32)]
+            ),
+            _ => {
+                trial
+                    .clock
+                    .advance(Duration::from_millis(100 * u64::from(amount)));
+                trial.finish_upkeep();
+                continue;
+            }
+        };
+        // Keys without a TTL may fill the memory.
+        trial.try_run(&line);
+    }
+    _ = trial.run(&format!(
+        "CONFIG SET maxmemory-policy {} maxmemory 1",
+        trial.name
+    ));
+    trial.finish_upkeep();
+    let evictable = |database: &DatabaseStats| {
+        if scope % 2 == 0 {
+            database.keys
+        } else {
+            database.keys_with_ttl
+        }
+    };
+    let left: usize = trial.engine.stats().databases.iter().map(evictable).sum();
+    trial.expect(
+        "the evictable keys that are left under maxmemory 1",
+        left,
+        0..=0,
+    );
+    trial.knows_its_memory();
 }
 
 struct Trial {
@@ -35,10 +115,11 @@ struct Trial {
 }
 
 impl Trial {
-    fn new(policy: Policy, scope: &str) -> Self {
+    fn new(policy: Policy, scope: &str, parameters: &Parameters) -> Self {
         let (mut config, clock) = (Config::default(), ManualClock::new(1_800_000_000_000));
         let name = format!("{scope}-{}", policy.name());
         config.register_policy(policy);
+        config.encodings.settings.parameters = parameters.clone();
         config
             .set("maxmemory-policy", &name)
             .expect("it has been registered");
@@ -60,29 +141,64 @@ impl Trial {
         trial
     }
 
-    fn run(&mut self, line: &str) -> Value {
-        let reply = self.engine.execute(&line.split(' ').collect::<Vec<_>>());
+    #[track_caller]
+    fn expect(&self, what: &str, seen: usize, expected: RangeInclusive<usize>) {
+        let wanted = match (*expected.start(), *expected.end()) {
+            (least, most) if least == most => least.to_string(),
+            (0, most) => format!("at most {most}"),
+            (least, _) => format!("at least {least}"),
+        };
         assert!(
-            !matches!(reply, Value::Error(_)),
-            "{}: {line:.40} got {reply}",
+            expected.contains(&seen),
+            "{}: {what}: expected {wanted}, and saw {seen}",
             self.name
         );
-        assert_eq!(
-            self.engine.keys.counters().evicted_blindly,
-            0,
-            "{}: it names no victim",
-            self.name
+    }
+
+    fn try_run(&mut self, line: &str) -> Option<Value> {
+        let reply = self.engine.execute(&line.split(' ').collect::<Vec<_>>());
+        let blind = self.engine.keys.counters().evicted_blindly as usize;
+        self.expect(
+            "it names no victim, so the engine has evicted random keys",
+            blind,
+            0..=0,
         );
-        reply
+        Some(reply).filter(|reply| reply.as_error().is_none())
+    }
+
+    fn run(&mut self, line: &str) -> Value {
+        self.try_run(line).unwrap_or_else(|| {
+            panic!(
+                "{}: expected {line:.40} to succeed, and saw it fail with {} bytes in use",
+                self.name,
+                self.used()
+            )
+        })
+    }
+
+    fn knows_its_memory(&mut self) {
+        let claimed = self.engine.keys.evictor_memory();
+        let evictor = self.engine.keys.replace_evictor();
+        let own = mortise_encodings::allocation_size(size_of_val(&*evictor));
+        let allocated = mortise_encodings::conformance::freed_by(evictor) - own;
+        self.expect(
+            "heap_bytes, by what the allocator saw",
+            claimed,
+            allocated..=allocated,
+        );
     }
 
     fn used(&self) -> usize {
         self.engine.core.memory(&self.engine.keys).counted()
     }
 
-    fn settle(&mut self) {
-        let is_settled = (0..100_000).any(|_| !self.engine.tick(&mut ()).is_zero());
-        assert!(is_settled, "{}: its upkeep never ends", self.name);
+    fn finish_upkeep(&mut self) {
+        let has_ended = (0..100_000).any(|_| !self.engine.tick(&mut ()).is_zero());
+        assert!(
+            has_ended,
+            "{}: expected `tidy` to end, and saw it ask for 100,000 more ticks",
+            self.name
+        );
     }
 
     /// Churns several times the budget through two databases. Returns the keys that are left.
@@ -103,8 +219,9 @@ impl Trial {
                     let reply = self.run(&format!("GET {key}"));
                     assert!(
                         reply == Value::Null || Some(&reply) == values.get(&key),
-                        "{}: {key}",
-                        self.name
+                        "{}: expected {key} to be missing or as written, and saw {:.40}",
+                        self.name,
+                        reply.to_string()
                     );
                 }
                 90..94 => _ = self.run(&format!("DEL {key}")),
@@ -124,37 +241,24 @@ impl Trial {
                     _ = self.run("CONFIG SET maxmemory-policy allkeys-lfu");
                     _ = self.run(&format!("CONFIG SET maxmemory-policy {}", self.name));
                 }
-                _ if step % 50 == 0 => self.settle(),
+                _ if step % 50 == 0 => self.finish_upkeep(),
                 _ => {}
             }
-            assert!(
-                self.used() < limit + BUDGET / 4,
-                "{}: memory is far over the limit",
-                self.name
+            self.expect(
+                "the memory in use, near the limit",
+                self.used(),
+                0..=limit + BUDGET / 4,
             );
         }
-        assert!(
-            self.engine.keys.counters().evicted > 500,
-            "{}: the trial is too easy",
-            self.name
-        );
-        assert!(
-            self.engine.keys.memory() > BUDGET / 2,
-            "{}: it takes more memory than the keys",
-            self.name
+        let evicted = self.engine.keys.counters().evicted as usize;
+        self.expect("the evicted keys", evicted, 501..=usize::MAX);
+        self.expect(
+            "the keys' memory, which its own must leave room for",
+            self.engine.keys.memory(),
+            BUDGET / 2..=usize::MAX,
         );
         let keys = self.run("KEYS *");
-        let (claimed, evictor) = (
-            self.engine.keys.evictor_memory(),
-            self.engine.keys.replace_evictor(),
-        );
-        let own = mortise_encodings::allocation_size(size_of_val(&*evictor));
-        assert_eq!(
-            claimed + own,
-            mortise_encodings::conformance::freed_by(evictor),
-            "{}: heap_bytes",
-            self.name
-        );
+        self.knows_its_memory();
         keys
     }
 
@@ -167,17 +271,21 @@ impl Trial {
             }
         }
         _ = self.run("CONFIG SET maxmemory 1");
-        self.settle();
+        self.finish_upkeep();
         let left = if self.name.starts_with("volatile") {
             500
         } else {
             0
         };
-        assert_eq!(self.run("DBSIZE"), Value::Int(left), "{}", self.name);
-        assert!(
-            self.engine.keys.evictor_memory() < 16 << 10,
-            "{}: it keeps its memory",
-            self.name
+        self.expect(
+            "the keys that are left under maxmemory 1",
+            self.engine.stats().keys(),
+            left..=left,
+        );
+        self.expect(
+            "its memory, once no key is evictable",
+            self.engine.keys.evictor_memory(),
+            0..=16 << 10,
         );
     }
 
@@ -191,10 +299,10 @@ impl Trial {
                 self.engine.tick(&mut ());
             }
         }
-        assert!(
-            self.engine.keys.evictor_memory() < 16 << 10,
-            "{}: it grows with deleted keys",
-            self.name
+        self.expect(
+            "its memory, after 8,000 keys were added and deleted",
+            self.engine.keys.evictor_memory(),
+            0..=16 << 10,
         );
     }
 
@@ -218,8 +326,12 @@ impl Trial {
         self.engine.core.clock = Box::new(ManualClock::new(1_700_000_000_000));
         _ = self.run("GET 0");
         _ = self.run("CONFIG SET maxmemory 1");
-        self.settle();
-        assert_eq!(self.run("DBSIZE"), Value::Int(0), "{}", self.name);
+        self.finish_upkeep();
+        self.expect(
+            "the keys with an extreme past that are left under maxmemory 1",
+            self.engine.stats().keys(),
+            0..=0,
+        );
     }
 }
 
@@ -266,12 +378,15 @@ mod tests {
 
     #[test]
     fn an_evictor_hears_of_every_key_that_comes_and_goes() {
-        check(Policy::of::<Listed<true>>("listed"));
+        check(Policy::of::<Listed<true>>("listed"), &Parameters::default());
     }
 
     #[test]
     #[should_panic(expected = "it names no victim")]
     fn a_policy_that_loses_keys_fails() {
-        check(Policy::of::<Listed<false>>("careless"));
+        check(
+            Policy::of::<Listed<false>>("careless"),
+            &Parameters::default(),
+        );
     }
 }

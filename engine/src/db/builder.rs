@@ -28,6 +28,16 @@ pub enum Eviction {
     S3Fifo,
     /// SIEVE.
     Sieve,
+    /// ARC.
+    Arc,
+    /// W-TinyLFU.
+    WTinyLfu,
+    /// Greedy-Dual-Size-Frequency.
+    Gdsf,
+    /// The least hit density.
+    Lhd,
+    /// The oldest.
+    Fifo,
     /// The least recently used.
     Lru,
     /// The least frequently used.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use mortise_encodings::Rng;
 use mortise_persistence::resp::ReplyWriter;
+use mortise_store::eviction::Tuning;
 use mortise_store::{Clock, Keyspace};
 
 use crate::cluster::Cluster;
@@ -123,7 +124,15 @@ impl Core {
     pub(crate) fn apply_config(&mut self, keys: &mut Keyspace) {
         self.sessions.output_limits = self.config.output_limits;
         keys.set_laziness(self.config.laziness);
-        keys.set_policy(self.config.memory.policy, self.config.memory.tuning);
+        let memory = &self.config.memory;
+        keys.set_parameters(&self.config.encodings.settings.parameters);
+        keys.set_policy(
+            memory.policy,
+            Tuning {
+                capacity: memory.limit,
+                ..memory.tuning
+            },
+        );
         self.timing.configure(&self.config.stats);
         self.acl.log.entries.truncate(self.config.access.log_len);
         self.tracker

@@ -79,6 +79,7 @@ impl Effects {
     }
 
     /// Says who gets the effects of the commands that follow. Expiry still reaches all.
+    #[cfg(feature = "scripting")]
     pub(crate) fn choose_readers(&mut self, readers: Readers) {
         self.excluded = !readers;
     }

@@ -13,6 +13,7 @@ pub(crate) enum Asking {
 
 /// What becomes of a debugged script's writes.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "scripting"), expect(dead_code))]
 pub(crate) enum DebugMode {
     RollBack,
     Keep,

@@ -58,6 +58,7 @@ impl Error {
     pub(crate) const NOT_FINITE: Self = Self::new("ERR increment would produce NaN or Infinity");
     pub(crate) const NOT_FROM_SCRIPT: Self =
         Self::new("ERR This Redis command is not allowed from script");
+    #[cfg(feature = "scripting")]
     pub(crate) const NO_SCRIPT: Self = Self::new("NOSCRIPT No matching script. Please use EVAL.");
     pub(crate) const NO_REPLICAS: Self = Self::new("NOREPLICAS Not enough good replicas to write.");
     pub(crate) const READ_ONLY: Self =
@@ -66,6 +67,7 @@ impl Error {
         "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.",
     );
     pub(crate) const LOADING: Self = Self::new("LOADING Redis is loading the dataset in memory");
+    #[cfg(feature = "scripting")]
     pub(crate) const NO_FUNCTION: Self = Self::new("ERR Function not found");
     pub(crate) const OUT_OF_MEMORY: Self = Self::of(
         ErrorKind::Limit,

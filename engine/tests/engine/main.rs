@@ -18,6 +18,7 @@ mod log;
 mod manual;
 mod memory;
 mod pages;
+mod parameters;
 mod parts;
 mod portability;
 mod primaries;

@@ -81,15 +81,17 @@ pub(crate) fn apply(
 }
 
 fn help(config: &Config) -> String {
-    let entries = Directive::all().iter().map(|directive| {
-        let default = config
-            .get(directive.name())
-            .filter(|value| !value.is_empty());
+    let directives = Directive::all()
+        .iter()
+        .map(|directive| (directive.name(), directive.help()));
+    let parameters = config
+        .parameters()
+        .map(|parameter| (parameter.name(), parameter.help()));
+    let entries = directives.chain(parameters).map(|(name, help)| {
+        let default = config.get(name).filter(|value| !value.is_empty());
         format!(
-            "  --{} {}\n        {}\n",
-            directive.name(),
-            default.as_deref().unwrap_or("\"\""),
-            directive.help()
+            "  --{name} {}\n        {help}\n",
+            default.as_deref().unwrap_or("\"\"")
         )
     });
     entries.fold(USAGE.into(), |text, entry| text + &entry)

@@ -240,7 +240,8 @@ fn differences(read: &Config, config: &Config) -> Vec<&'static str> {
     let names = Directive::all()
         .iter()
         .map(Directive::name)
-        .chain(config.inert_directives());
+        .chain(config.inert_directives())
+        .chain(config.parameters().map(|parameter| parameter.name()));
     // A node sets these two itself.
     let names =
         names.filter(|name| !(config.is_node() && matches!(*name, "replicaof" | "databases")));

@@ -78,7 +78,7 @@ fn a_rewritten_file_keeps_its_comments_and_gives_what_was_in_force() {
         client.send_words(&["AUTH", password]);
         assert_eq!(client.read().to_string(), "+OK");
         [
-            "CONFIG GET timeout save hz *memory requirepass client-output*",
+            "CONFIG GET timeout save hz *memory requirepass client-output* s3fifo.*",
             "ACL LIST",
             "KEYS *",
         ]
@@ -95,6 +95,8 @@ fn a_rewritten_file_keeps_its_comments_and_gives_what_was_in_force() {
         "8 9",
         "hz",
         "3",
+        "S3FIFO.small-ratio",
+        "0.25",
         "requirepass",
         password,
     ]);

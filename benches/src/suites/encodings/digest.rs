@@ -3,7 +3,7 @@
 use super::{Entrant, group};
 use crate::results::{Better, Cell, Layout, Results, Source, Table};
 
-/// Puts both before the tables that they come from, in place of any earlier ones.
+/// Puts them before the tables that they come from, in place of any earlier ones.
 pub(super) fn rewrite(field: &[Entrant], results: &mut Results) {
     let (prefix, name) = (
         group(&field[0]) + "/",
@@ -24,10 +24,17 @@ pub(super) fn rewrite(field: &[Entrant], results: &mut Results) {
     let mut summary = Table::new(
         format!("{prefix}summary"),
         format!("{name}: at {size} items"),
-        "ns, or bytes an item",
+        "ns of CPU",
         Layout::Cases,
     )
     .method(format!("Items are {}.", field[0].shape.about));
+    let mut memory = Table::new(
+        format!("{prefix}summary-bytes"),
+        format!("{name}: memory at {size} items"),
+        "bytes an item",
+        Layout::Cases,
+    )
+    .method(&summary.method);
     let mut crossover = Table::new(format!("{prefix}crossover"), format!("{name}: crossover"), "items", Layout::Cases)
         .method("The size from which the large encoding stays ahead of the small one, interpolated between the sizes that were tried.")
         .better(Better::Neither);
@@ -38,7 +45,12 @@ pub(super) fn rewrite(field: &[Entrant], results: &mut Results) {
     {
         let what = table.id[prefix.len()..].replace('-', " ");
         let largest = table.cells.iter().filter(|cell| cell.case == size);
-        summary.cells.extend(largest.map(|cell| Cell {
+        let into = if table.source == Source::Counted {
+            &mut memory
+        } else {
+            &mut summary
+        };
+        into.cells.extend(largest.map(|cell| Cell {
             case: what.clone(),
             ..cell.clone()
         }));
@@ -52,7 +64,7 @@ pub(super) fn rewrite(field: &[Entrant], results: &mut Results) {
             }
         }
     }
-    let derived = [summary, crossover]
+    let derived = [summary, memory, crossover]
         .into_iter()
         .filter(|table| !table.cells.is_empty());
     results.tables.splice(

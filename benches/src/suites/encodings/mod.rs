@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use indicatif::HumanCount;
 pub use kinds::entrants;
+use mortise_encodings::HashSeed;
 pub use specimen::{Batch, Entrant, Shape, Specimen};
 
 use super::{Job, Lab, Scale};
+use crate::cpu::thread_time;
 use crate::error::Outcome;
-use crate::load::thread_time;
 use crate::results::{Layout, Results, Source, Table};
 
 /// A small encoding may take quadratic time to fill, so it is tried only up to this size.
@@ -69,11 +70,13 @@ fn race(field: &[Entrant], size: usize, lab: &Lab<'_>, results: &mut Results) ->
         "One at a time, with no prefetch, on items picked at random from values that have at least {} in all.",
         HumanCount(population as u64)
     );
+    let mut settings = lab.base.encodings().settings.clone();
+    settings.seed = HashSeed(seed);
     let mut rng = fastrand::Rng::with_seed(seed);
     let items = first.items(size, &mut rng);
     for entrant in lab.turns(field.len()).map(|turn| &field[turn]) {
         let (started, count) = (thread_time(), (copies * size) as f64);
-        let Some(mut specimen) = entrant.fill(&items, copies, seed) else {
+        let Some(mut specimen) = entrant.fill(&items, copies, &settings) else {
             if entrant.is_large {
                 return Err(format!(
                     "{} has refused an item, or has said that it had it",

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use mortise_encodings::{HashSeed, Ladder, Rung, Settings};
+use mortise_encodings::{Ladder, Rung, Settings};
 
 /// Does something to a value, given one of its items and that item's index.
 type Operation<V> = fn(&mut V, &[u8], usize, &Settings) -> bool;
@@ -163,9 +163,13 @@ impl Entrant {
     }
 
     /// Makes values, unless the encoding refuses an item. A small one is let grow past its usual limit.
-    pub fn fill(&self, items: &Batch, copies: usize, seed: u64) -> Option<Box<dyn Specimen>> {
-        let mut settings = Settings::default();
-        settings.seed = HashSeed(seed);
+    pub fn fill(
+        &self,
+        items: &Batch,
+        copies: usize,
+        settings: &Settings,
+    ) -> Option<Box<dyn Specimen>> {
+        let mut settings = settings.clone();
         if !self.is_large {
             let most = items.marks.len() + 1;
             for limits in [

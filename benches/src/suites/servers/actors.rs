@@ -1,50 +1,76 @@
 //! The clients of a workload: how they pick keys, and how they spell keys and values.
 
+use std::io;
+
 use smallvec::SmallVec;
 
+use crate::load::Driver;
 use crate::load::script::Script;
 use crate::zipf::Zipf;
 
-pub(in crate::suites) const CONNECTIONS: usize = 50;
+pub(super) const CONNECTIONS: usize = 50;
 
-/// YCSB's.
-const SKEW: f64 = 0.99;
-
-pub(in crate::suites) type Text = SmallVec<[u8; 128]>;
+pub(super) type Text = SmallVec<[u8; 128]>;
 
 /// What the connections to all servers share.
-pub(in crate::suites) struct World {
+pub(super) struct World {
     /// What every key starts with.
-    pub(in crate::suites) prefix: String,
-    pub(in crate::suites) records: u32,
+    pub(super) prefix: String,
+    pub(super) records: u32,
     /// Ranks that were drawn ahead, since a draw costs the client more than a command does.
     ranks: Vec<u32>,
     /// The record that has each rank.
     by_rank: Vec<u32>,
 }
 
-/// What a workload is, and what it does.
-pub(in crate::suites) struct Workload {
-    pub(in crate::suites) name: &'static str,
-    pub(in crate::suites) about: &'static str,
-    /// Flags that the server needs. `{limit}` is room for about half of the records, and `{free-port}` a port that is free.
-    pub(in crate::suites) flags: &'static str,
-    /// Stores one record, before anything is timed.
-    pub(in crate::suites) load: Option<fn(&World, u32, &mut Script)>,
-    pub(in crate::suites) operate: fn(&mut Actor, &World, &mut Script),
+/// What clients send.
+pub(super) trait Traffic {
+    /// What the server needs. `{limit}` is room for about half of the records, and `{free-port}` a port that is free.
+    fn flags(&self) -> &str;
+
+    /// Stores the records, before anything is timed.
+    fn prepare(&self, world: &World, driver: &mut Driver) -> io::Result<()>;
+
+    /// Writes one operation.
+    fn operate(&self, actor: &mut Actor, world: &World, script: &mut Script);
+}
+
+impl Traffic for Workload {
+    fn flags(&self) -> &str {
+        self.flags
+    }
+
+    fn prepare(&self, world: &World, driver: &mut Driver) -> io::Result<()> {
+        self.load.map_or(Ok(()), |load| {
+            driver.fill(0..world.records, |id, script| load(world, id, script))
+        })
+    }
+
+    fn operate(&self, actor: &mut Actor, world: &World, script: &mut Script) {
+        (self.operate)(actor, world, script);
+    }
+}
+
+/// Traffic that is written in Rust.
+pub(super) struct Workload {
+    pub(super) name: &'static str,
+    pub(super) flags: &'static str,
+    /// Stores one record.
+    pub(super) load: Option<fn(&World, u32, &mut Script)>,
+    pub(super) operate: fn(&mut Actor, &World, &mut Script),
 }
 
 /// One connection's state.
-pub(in crate::suites) struct Actor {
+pub(super) struct Actor {
     pub(super) index: u32,
     /// How many records or messages it has added.
     pub(super) added: u32,
-    pub(in crate::suites) rng: fastrand::Rng,
+    pub(super) rng: fastrand::Rng,
     cursor: usize,
 }
 
 /// `start`, and then a number in so many digits.
-pub(in crate::suites) fn numbered(start: &[u8], mut number: u32, digits: usize) -> Text {
+pub(super) fn numbered(start: &[u8], mut number: u32, digits: usize) -> Text {
     let mut text = Text::from_slice(start);
     text.resize(start.len() + digits, b'0');
     for digit in text[start.len()..].iter_mut().rev() {
@@ -54,23 +80,29 @@ pub(in crate::suites) fn numbered(start: &[u8], mut number: u32, digits: usize) 
 }
 
 /// A value says whose it is in its first bytes.
-pub(in crate::suites) fn stamp(id: u32) -> Text {
+pub(super) fn stamp(id: u32) -> Text {
     numbered(b"v", id, 11)
 }
 
-pub(in crate::suites) fn value(id: u32, len: usize) -> Text {
-    const FILLER: &[u8] = b"Xq7mRa2KzpW9cLe4TnB8yhD3uGs6VfJ1oZk5NwE0biYt";
-    let mut text = stamp(id);
-    while text.len() < len {
-        text.extend_from_slice(&FILLER[(id as usize + text.len()) % 32..]);
-    }
-    text.truncate(len);
+pub(super) fn value(id: u32, len: usize) -> Text {
+    let mut text = Text::new();
+    append_value(id, len, &mut text);
     text
+}
+
+pub(super) fn append_value(id: u32, len: usize, text: &mut Text) {
+    const FILLER: &[u8] = b"Xq7mRa2KzpW9cLe4TnB8yhD3uGs6VfJ1oZk5NwE0biYt";
+    let start = text.len();
+    text.extend_from_slice(&stamp(id));
+    while text.len() < start + len {
+        text.extend_from_slice(&FILLER[(id as usize + text.len() - start) % 32..]);
+    }
+    text.truncate(start + len);
 }
 
 impl World {
     /// Its actors may pick only at random.
-    pub(in crate::suites) fn uniform(records: u32, prefix: String) -> Self {
+    pub(super) fn uniform(records: u32, prefix: String) -> Self {
         Self {
             prefix,
             records,
@@ -79,9 +111,9 @@ impl World {
         }
     }
 
-    pub(super) fn skewed(records: u32, prefix: String, seed: u64) -> Self {
-        let (zipf, mut rng) = (Zipf::new(records, SKEW), fastrand::Rng::with_seed(seed));
-        let ranks = (0..20 * records)
+    pub(super) fn skewed(records: u32, skew: f64, prefix: String, seed: u64) -> Self {
+        let (zipf, mut rng) = (Zipf::new(records, skew), fastrand::Rng::with_seed(seed));
+        let ranks = (0..(20 * records as usize).min(20_000_000))
             .map(|_| zipf.rank(rng.f64()) as u32)
             .collect();
         let mut by_rank: Vec<_> = (0..records).collect();
@@ -95,13 +127,13 @@ impl World {
     }
 
     /// Without the prefix it has 16 bytes.
-    pub(in crate::suites) fn key(&self, kind: &str, id: u32) -> Text {
+    pub(super) fn key(&self, kind: &str, id: u32) -> Text {
         let mut start = Text::from_slice(self.prefix.as_bytes());
         start.extend_from_slice(kind.as_bytes());
         numbered(&start, id, 16 - kind.len())
     }
 
-    pub(in crate::suites) fn actors(&self, seed: u64) -> Vec<Actor> {
+    pub(super) fn actors(&self, seed: u64) -> Vec<Actor> {
         let mut rng = fastrand::Rng::with_seed(seed);
         let actor = |index: usize| Actor {
             index: index as u32,
@@ -114,11 +146,7 @@ impl World {
 }
 
 impl Actor {
-    pub(super) fn chance(&mut self, percent: u32) -> bool {
-        self.rng.u32(..100) < percent
-    }
-
-    pub(in crate::suites) fn any(&mut self, world: &World) -> u32 {
+    pub(super) fn any(&mut self, world: &World) -> u32 {
         self.rng.u32(..world.records)
     }
 

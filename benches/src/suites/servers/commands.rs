@@ -1,20 +1,26 @@
 //! Single commands, on keys or members that are picked at random. Values have 32 bytes.
 
-use super::actors::{Actor, Workload, World, numbered, stamp, value};
-use crate::load::script::{ANY, INTEGER, OK, ONE, STRING, Script, ZERO};
+use indicatif::HumanCount;
 
-pub(in crate::suites) const GET: Workload = command("get", Some(set), |actor, world, script| {
+use super::actors::{Actor, CONNECTIONS, Workload, World, numbered, stamp, value};
+use super::stage::Stage;
+use crate::error::Outcome;
+use crate::load::script::{ANY, INTEGER, OK, ONE, STRING, Script, ZERO};
+use crate::results::{Layout, Results, Table};
+use crate::suites::Lab;
+
+pub(super) const GET: Workload = command("get", Some(set), |actor, world, script| {
     let id = actor.any(world);
     script
         .call(&[b"GET", &world.key("key:", id)], b"")
         .then_string(&stamp(id), 32);
 });
 
-pub(in crate::suites) const SET: Workload = command("set", Some(set), |actor, world, script| {
+pub(super) const SET: Workload = command("set", Some(set), |actor, world, script| {
     set(world, actor.any(world), script)
 });
 
-pub(super) const EVICTING: &str = "set-evicting";
+const EVICTING: &str = "set-evicting";
 
 pub(super) const COMMANDS: &[Workload] = &[
     GET,
@@ -99,7 +105,6 @@ const fn command(
 ) -> Workload {
     Workload {
         name,
-        about: "",
         flags: "",
         load,
         operate,
@@ -166,6 +171,33 @@ fn zadd(world: &World, id: u32, score: u32, reply: &[u8], script: &mut Script) {
     );
 }
 
-pub(in crate::suites) fn add_scored(world: &World, id: u32, script: &mut Script) {
+pub(super) fn add_scored(world: &World, id: u32, script: &mut Script) {
     zadd(world, id, id, ONE, script);
+}
+
+pub(super) fn run(command: &Workload, lab: &Lab<'_>, results: &mut Results) -> Outcome {
+    let world = World::uniform(lab.scale.pick([200, 150_000, 1_000_000]), String::new());
+    let stages = lab
+        .startable()
+        .into_iter()
+        .map(|contender| Stage::set(contender, command, &world, lab));
+    let mut stages = stages.collect::<Outcome<Vec<_>>>()?;
+    let blank = Table::new("servers/commands/cpu", "The server's CPU for a command", "ns", Layout::Contest).method(format!(
+        "All its threads' time, with {CONNECTIONS} connections and pipelines of 64, over {} keys or members picked at \
+         random, and values of 32 bytes. The logged SET has appendfsync everysec, and the evicting one allkeys-lru in 32 bytes a key.",
+        HumanCount(world.records.into())
+    ));
+    for turn in lab.turns(stages.len()) {
+        if let Some(nanos) = stages[turn].closed_loop(64, lab.turn_time())?.cpu_nanos {
+            let name = &stages[turn].contender.name;
+            results
+                .open(blank.clone())
+                .cell(name, command.name)
+                .add(nanos);
+        }
+    }
+    stages
+        .iter()
+        .filter(|_| command.name == EVICTING)
+        .try_for_each(Stage::check_refusals)
 }

@@ -111,7 +111,7 @@ impl Core {
             excess = self.excess(keys);
         }
         if excess > self.limit.backlog {
-            let of_keys = |keys: &Keyspace| keys.memory() + keys.evictor_memory();
+            let of_keys = |keys: &Keyspace| keys.memory() + keys.charged_evictor_memory();
             let before = of_keys(keys);
             let extra = MOST_EXTRA.min(self.config.memory.limit / EXTRA_SHARE);
             let goal = before.saturating_sub(excess - self.limit.backlog + extra);

@@ -59,7 +59,7 @@ impl Core {
         Account {
             startup: Table::MEMORY + self.config.databases * size_of::<Database>(),
             keys: keys.memory(),
-            evictor: keys.evictor_memory(),
+            evictor: keys.charged_evictor_memory(),
             clients: 0,
             client_reserve: self.limit.client_reserve,
             in_transit: 0,

@@ -18,12 +18,29 @@
 //!                                                         '---- class ----'
 //! ```
 //!
+//! Sampling stops at a victim that is nearly as good as a whole sample usually finds, or after twice as many draws. Where keys
+//! are alike, that is at once.
+//!
 //! Time is logical. A *turnover* is as many insertions as there are keys. The clock wraps after two million of
 //! them, and a key that old looks young for a few turnovers.
 
-use mortise_encodings::allocation_size;
+use mortise_encodings::{allocation_size, prefetch};
 
-use super::{Env, Evictor, KeyId, Mark, Removal, Sampler, Usage};
+use super::{
+    Declaration, Env, Evictor, KeyId, Mark, Parameter, Parameters, Removal, Sampler, Usage,
+};
+
+const OBJECTIVE: Parameter<&str> = Parameter::word(
+    "adaptive.objective",
+    &["objects", "bytes"],
+    "What should miss least: the reads, or the bytes that are read.",
+);
+const TOLERANCE: Parameter<f64> = Parameter::number(
+    "adaptive.tolerance",
+    0.01,
+    0.0..=1.0,
+    "The hits that it gives up for each eviction to stop sampling early. With 0 it always draws 3 times `maxmemory-samples` keys.",
+);
 
 const COUNT: Mark = 0b111;
 const QUICK: Mark = 1 << 3;
@@ -53,6 +70,8 @@ const RETAINED: f32 = 1.0 - 1.0 / 32.0;
 const KEYS_PER_GHOST: usize = 2;
 /// Runners-up that are kept for later evictions, so that a sample of nothing but good keys costs none of them.
 const CANDIDATES: usize = 8;
+/// A victim is the best of at least this many new keys and the runners-up.
+const LEAST_DRAWS: usize = 2;
 /// In a smaller cache, the 3.5 KB of counts cost more hits than they win, and the guess decides alone.
 const LEARNING_BYTES: usize = 48 << 10;
 
@@ -67,6 +86,11 @@ pub(super) struct Adaptive {
     /// Evictable keys. A flush leaves it too high, and the clock slow, until the next `tidy` or `victim`.
     keys: usize,
     model: Model,
+    /// The worth per byte that the best victim of a whole sample has had lately. It moves in small steps, so that a few poor
+    /// samples do not raise it.
+    usual_density: f32,
+    counts_bytes: bool,
+    tolerance: f32,
 }
 
 /// Empty until the first eviction.
@@ -252,6 +276,15 @@ impl Evictor for Adaptive {
         Usage::Frequency((mark & COUNT) as u8)
     }
 
+    fn parameters() -> &'static [Declaration] {
+        const { &[OBJECTIVE.declaration(), TOLERANCE.declaration()] }
+    }
+
+    fn configure(&mut self, values: &Parameters) {
+        self.counts_bytes = values.get(&OBJECTIVE) == "bytes";
+        self.tolerance = values.get(&TOLERANCE) as f32;
+    }
+
     fn first_mark(&mut self, past: Option<Usage>, _: &mut Env) -> Mark {
         match past {
             Some(Usage::Frequency(count)) => self.now | Mark::from(count).min(COUNT),
@@ -270,6 +303,13 @@ impl Evictor for Adaptive {
             mark
         } else {
             self.reuse(mark, age)
+        }
+    }
+
+    /// A key that has missed is usually stored next.
+    fn missed(&mut self, key: KeyId, _: &mut Env) {
+        if let Some((slot, _)) = self.model.ghost(key) {
+            prefetch(slot);
         }
     }
 
@@ -317,20 +357,35 @@ impl Evictor for Adaptive {
             candidates,
             ..
         } = &mut self.model;
-        for _ in 0..draws {
+        let unit = if self.counts_bytes { 1 } else { mean_size };
+        let slack = self.tolerance / (TICKS_PER_TURNOVER * unit) as f32;
+        let good_enough = self.usual_density + slack;
+        // A sample for the model must be whole.
+        let may_stop = share == 0.0 && slack > 0.0 && !classes.is_empty();
+        let mut least = f32::MAX;
+        for drawn in 0..if may_stop { 2 * draws } else { draws } {
+            let is_good = |&(density, ..): &(f32, _, _)| density < good_enough;
+            if may_stop && drawn >= LEAST_DRAWS && candidates.last().is_some_and(is_good) {
+                break;
+            }
             let Some(sample) = keys.draw() else { break };
             let (mark, age) = (sample.mark(), age(now, sample.mark()));
-            let worth = classes.get_mut(class(mark)).map_or_else(
-                || guess(class(mark), age),
-                |class| {
+            let worth = match classes.get_mut(class(mark)) {
+                Some(class) if share > 0.0 => {
                     class.wait(age, share);
                     class.worth(age)
-                },
-            );
+                }
+                Some(class) => class.worth(age),
+                None => guess(class(mark), age),
+            };
             // Ticks cannot measure how hot the hottest keys are, so those are not blamed for being large.
-            let hot = mark & QUICK != 0 && mark & COUNT > 2 && age < QUICK_AGE;
-            let size = sample.size().min(if hot { mean_size } else { usize::MAX });
-            let density = worth / size.max(1) as f32;
+            let is_hot = mark & QUICK != 0 && mark & COUNT > 2 && age < QUICK_AGE;
+            let density = match (self.counts_bytes, is_hot) {
+                (true, _) => worth,
+                (false, true) => worth / sample.size().min(mean_size).max(1) as f32,
+                (false, false) => worth / sample.size().max(1) as f32,
+            };
+            least = least.min(density);
             if candidates.len() < CANDIDATES || density < candidates[0].0 {
                 candidates.drain(..usize::from(candidates.len() == CANDIDATES));
                 let rank = candidates
@@ -339,6 +394,14 @@ impl Evictor for Adaptive {
                     .count();
                 candidates.insert(rank, (density, sample.id(), mark));
             }
+        }
+        if share > 0.0 {
+            let usual = self.usual_density;
+            self.usual_density = if usual > 0.0 {
+                least.clamp(usual * 0.8, usual * 1.1)
+            } else {
+                least
+            };
         }
         // A candidate that has been used or removed since it was drawn is dropped.
         std::iter::from_fn(|| candidates.pop())

@@ -5,8 +5,14 @@
 //! those with an expiry time, is not its concern: each [`Policy`] has an `allkeys-` and a `volatile-` form.
 
 mod adaptive;
+mod arc;
+mod fifo;
+mod gdsf;
+mod ghost_list;
 mod ghosts;
 mod lfu;
+mod lhd;
+mod lists;
 mod lrm;
 mod lru;
 mod policy;
@@ -17,8 +23,10 @@ mod s3fifo;
 mod sieve;
 mod stamp;
 mod ttl;
+mod wtinylfu;
 
 use mortise_encodings::Rng;
+pub use mortise_encodings::{Declaration, Parameter, Parameters};
 pub use mortise_persistence::Usage;
 pub use policy::{Choice, Policy};
 
@@ -35,6 +43,11 @@ pub const POLICIES: &[Policy] = &[
     Policy::of::<s3fifo::S3Fifo>("s3fifo"),
     Policy::of::<sieve::Sieve>("sieve"),
     Policy::of::<adaptive::Adaptive>("adaptive"),
+    Policy::of::<fifo::Fifo>("fifo"),
+    Policy::of::<arc::Arc>("arc"),
+    Policy::of::<wtinylfu::WTinyLfu>("wtinylfu"),
+    Policy::of::<gdsf::Gdsf>("gdsf"),
+    Policy::of::<lhd::Lhd>("lhd"),
 ];
 
 /// Chooses the keys that go when memory is full.
@@ -47,6 +60,22 @@ pub trait Evictor: Send {
     fn usage(mark: Mark, env: &Env) -> Usage
     where
         Self: Sized;
+
+    /// The same from its own state, for a policy whose marks do not tell. With `None`, [`usage`](Self::usage) answers.
+    fn usage_of(&self, _key: KeyId, _mark: Mark) -> Option<Usage> {
+        None
+    }
+
+    /// Its parameters, which become directives.
+    fn parameters() -> &'static [Declaration]
+    where
+        Self: Sized,
+    {
+        &[]
+    }
+
+    /// Takes the values of its parameters: before any other call, and whenever a directive may have changed.
+    fn configure(&mut self, _values: &Parameters) {}
 
     /// Whether snapshots should keep each key's usage, because victims are chosen by it.
     fn values_usage() -> bool
@@ -85,6 +114,13 @@ pub trait Evictor: Send {
     /// All keys whose ids have this [`database`](KeyId::database) are gone. It is not told of each one.
     fn flushed(&mut self, _database: u16) {}
 
+    /// Whether to refuse a newcomer, now that memory is full. A key is stored and [admitted](Self::admitted) first, so that its
+    /// write succeeds. This is asked before the next victim is chosen, and a key that is refused is evicted in its place.
+    /// The newcomer may be gone by then.
+    fn refuses(&mut self, _newcomer: KeyId, _keys: &mut Sampler<'_>, _env: &mut Env) -> bool {
+        false
+    }
+
     /// Names the key to evict, while there is an evictable one. After a microsecond or two of work without an
     /// answer it returns `None`, and is asked again.
     fn victim(&mut self, keys: &mut Sampler<'_>, env: &mut Env) -> Option<KeyId>;
@@ -114,12 +150,14 @@ pub enum Removal {
     Persisted,
 }
 
-/// The time, the directives and the randomness that a policy works with.
+/// The time, the directives and the randomness that a policy works with, and what is known of the key of the present call.
 #[derive(Clone, Debug)]
 pub struct Env {
     pub(crate) unix_millis: u64,
     pub(crate) tuning: Tuning,
     pub(crate) rng: Rng,
+    pub(crate) key_size: usize,
+    pub(crate) is_evictable: bool,
 }
 
 impl Env {
@@ -133,6 +171,25 @@ impl Env {
     #[inline]
     pub fn samples(&self) -> usize {
         self.tuning.samples
+    }
+
+    /// `maxmemory`, unless there is no limit.
+    #[inline]
+    pub fn capacity(&self) -> Option<usize> {
+        Some(self.tuning.capacity).filter(|&bytes| bytes > 0)
+    }
+
+    /// In [`admitted`](Evictor::admitted) and [`changed`](Evictor::changed): the bytes of the key and its value. A collection
+    /// is admitted empty, and then changed.
+    #[inline]
+    pub fn key_size(&self) -> usize {
+        self.key_size
+    }
+
+    /// In [`hit`](Evictor::hit) and [`changed`](Evictor::changed): whether the key is evictable.
+    #[inline]
+    pub fn is_evictable(&self) -> bool {
+        self.is_evictable
     }
 
     /// Randomness that follows from the engine's seed.
@@ -151,6 +208,10 @@ pub struct Tuning {
     pub lfu_log_factor: u32,
     /// `lfu-decay-time`.
     pub lfu_decay_minutes: u32,
+    /// `maxmemory`, or zero.
+    pub capacity: usize,
+    /// Whether the evictor's own memory does not count against that. It is for comparisons with simulators.
+    pub is_metadata_free: bool,
 }
 
 impl Default for Tuning {
@@ -159,6 +220,8 @@ impl Default for Tuning {
             samples: 5,
             lfu_log_factor: 10,
             lfu_decay_minutes: 1,
+            capacity: 0,
+            is_metadata_free: false,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::lru::Lru;
-use super::{Env, Evictor, Mark, POLICIES, Scope, Usage};
+use super::{Declaration, Env, Evictor, Mark, POLICIES, Scope, Usage};
 
 /// An [`Evictor`] under the name by which `maxmemory-policy` chooses it.
 #[derive(Clone, Copy)]
@@ -12,6 +12,7 @@ pub struct Policy {
     pub(crate) make: fn() -> Box<dyn Evictor>,
     pub(crate) usage: fn(Mark, &Env) -> Usage,
     pub(crate) values_usage: fn() -> bool,
+    parameters: fn() -> &'static [Declaration],
 }
 
 impl Policy {
@@ -22,7 +23,13 @@ impl Policy {
             make: || Box::new(E::default()),
             usage: E::usage,
             values_usage: E::values_usage,
+            parameters: E::parameters,
         }
+    }
+
+    /// The parameters that it has declared.
+    pub fn parameters(&self) -> &'static [Declaration] {
+        (self.parameters)()
     }
 
     /// Its name, without a scope.

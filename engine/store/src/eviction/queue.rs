@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! position:  | key id, 10 bytes | ticket, 2 bytes |
-//! mark:   | ticket, 16 bits | the policy's count, 16 bits |
+//! mark:      | ticket, 16 bits | the policy's count, 16 bits |
 //! ```
 
 use std::collections::{LinkedList, VecDeque};
@@ -131,6 +131,12 @@ impl Queue {
         self.sifted.pop(keys).or_else(|| self.rest.pop(keys))
     }
 
+    #[inline]
+    pub(super) fn front(&self) -> Option<Position> {
+        let chunk = self.sifted.0.front().or(self.rest.0.front())?;
+        chunk.front().copied()
+    }
+
     fn sift(&mut self, keys: &mut Sampler<'_>) {
         for _ in 0..self.to_sift.min(4 * STEP) {
             self.to_sift -= 1;
@@ -148,10 +154,12 @@ impl Queue {
 }
 
 /// Sifts the queues that hold all evictable keys, once a fifth of their positions are void. Says whether it is at work.
-pub(super) fn tidy(mut queues: [&mut Queue; 2], keys: &mut Sampler<'_>) -> bool {
+pub(super) fn tidy<const N: usize>(mut queues: [&mut Queue; N], keys: &mut Sampler<'_>) -> bool {
     if let Some(queue) = queues.iter_mut().find(|queue| queue.to_sift > 0) {
         queue.sift(keys);
-    } else if queues[0].len + queues[1].len > keys.len() + keys.len() / 4 + CHUNK {
+    } else if queues.iter().map(|queue| queue.len).sum::<usize>()
+        > keys.len() + keys.len() / 4 + CHUNK
+    {
         queues
             .into_iter()
             .for_each(|queue| queue.to_sift = queue.len);

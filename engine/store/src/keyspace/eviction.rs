@@ -1,7 +1,7 @@
 //! Removes the keys that the evictor names, and hands the keys over when the policy changes.
 
-use mortise_encodings::Rng;
 use mortise_encodings::segmented::Row;
+use mortise_encodings::{Parameters, Rng};
 
 use super::{Keyspace, write_path};
 use crate::base::db_index::DbIndex;
@@ -56,11 +56,18 @@ impl Keyspace {
         }
     }
 
+    /// Gives the evictor the values of its parameters.
+    pub fn set_parameters(&mut self, parameters: &Parameters) {
+        let marks = &mut self.writes.marks;
+        marks.parameters = parameters.clone();
+        marks.evictor.configure(parameters);
+    }
+
     /// What the policy knows of a key's use. This does not count as an access.
     pub fn usage(&mut self, key: &[u8]) -> Option<Usage> {
         let (mut entry, marks) = self.look_up(key)?;
         marks.adopt_if_foreign(&mut entry);
-        Some(marks.reader.usage(entry.database(), entry.get()))
+        Some(marks.usage(entry.database(), entry.get()))
     }
 
     /// Whether the policy allows any key to be evicted.
@@ -98,11 +105,10 @@ impl Keyspace {
             writes.counters.evicted_blindly += 1;
             keys.into_random()
         } else {
-            let named = writes
+            writes
                 .marks
-                .evictor
-                .victim(&mut keys, &mut writes.marks.reader.env);
-            named.and_then(|id| keys.into_named(id))
+                .choose_victim(&mut keys)
+                .and_then(|id| keys.into_named(id))
         };
         let Some((db, mut victim)) = victim else {
             eviction.failures += 1;
@@ -142,6 +148,16 @@ impl Keyspace {
         self.writes.marks.evictor.heap_bytes()
     }
 
+    /// As much of that as counts against the limit.
+    #[inline]
+    pub fn charged_evictor_memory(&self) -> usize {
+        if self.writes.marks.reader.env.tuning.is_metadata_free {
+            0
+        } else {
+            self.evictor_memory()
+        }
+    }
+
     /// Comes after a database has been emptied.
     pub(super) fn forget_flushed(&mut self, db: DbIndex) {
         if self.databases.memory() == 0 {
@@ -154,12 +170,24 @@ impl Keyspace {
     /// Makes a new evictor of the policy in force, and hands over the old one.
     pub fn replace_evictor(&mut self) -> Box<dyn Evictor> {
         let marks = &mut self.writes.marks;
-        std::mem::replace(&mut marks.evictor, (marks.reader.choice.policy.make)())
+        let mut evictor = (marks.reader.choice.policy.make)();
+        evictor.configure(&marks.parameters);
+        marks.newcomers.clear();
+        std::mem::replace(&mut marks.evictor, evictor)
     }
 
     fn reset_evictor(&mut self) {
         let old = self.replace_evictor();
         self.writes.lazy_free.dispose_of(old.heap_bytes(), old);
+    }
+
+    fn end_handover(&mut self) {
+        self.eviction.handover = None;
+        if let Some(former) = self.writes.marks.former.take() {
+            self.writes
+                .lazy_free
+                .dispose_of(former.heap_bytes(), former);
+        }
     }
 
     /// Takes a step of a handover, or starts one. Says whether there was any to take.
@@ -168,7 +196,7 @@ impl Keyspace {
             return self.start_handover();
         };
         let Some(db) = self.databases.find_from(0, Database::has_foreign) else {
-            self.eviction.handover = None;
+            self.end_handover();
             return true;
         };
         let database = &mut self.databases[db];
@@ -195,19 +223,15 @@ impl Keyspace {
         }
         let reader = &mut self.writes.marks.reader;
         reader.former = std::mem::replace(&mut reader.choice, self.eviction.wanted).policy;
-        self.writes
-            .saving
-            .iter_mut()
-            .for_each(|saving| saving.marks = reader.clone());
         self.databases
             .uncounted()
             .iter_mut()
             .for_each(Database::invalidate_marks);
-        self.reset_evictor();
-        self.eviction.handover = self
-            .databases
-            .find_from(0, Database::has_foreign)
-            .map(|_| Row::default());
+        self.writes.marks.former = Some(self.replace_evictor());
+        self.eviction.handover = Some(Row::default());
+        if self.databases.find_from(0, Database::has_foreign).is_none() {
+            self.end_handover();
+        }
         true
     }
 }

@@ -3,9 +3,13 @@
 //! When the policy changes, every mark is *foreign* until the new evictor has adopted its key: at the key's next use, or
 //! when a walk gets there. What the former policy knew of the key goes with it. A further change waits for that walk.
 
-use mortise_encodings::Rng;
+use std::collections::VecDeque;
 
-use crate::eviction::{Choice, Env, Evictor, KeyId, Mark, Policy, Removal, Tuning, Usage};
+use mortise_encodings::{Parameters, Rng};
+
+use crate::eviction::{
+    Choice, Env, Evictor, KeyId, Mark, Policy, Removal, Sampler, Scope, Tuning, Usage,
+};
 use crate::table::database::{Database, EntryMut};
 use crate::table::entry::Entry;
 
@@ -27,18 +31,26 @@ impl Reader {
         (policy.usage)(entry.mark(), &self.env)
     }
 
-    /// What a snapshot keeps of it.
+    /// What a snapshot keeps of it, once the evictor is out of reach.
     #[inline]
     pub(super) fn saved_usage(&self, database: &Database, entry: Entry<'_>) -> Option<Usage> {
         (self.choice.policy.values_usage)().then(|| self.usage(database, entry))
     }
 }
 
+/// How many newcomers are remembered, for the evictor to refuse.
+const MOST_NEWCOMERS: usize = 64;
+
 pub(super) struct Marks {
     pub(super) evictor: Box<dyn Evictor>,
+    /// The evictor that made the foreign marks, while there are any.
+    pub(super) former: Option<Box<dyn Evictor>>,
     pub(super) reader: Reader,
+    pub(super) parameters: Parameters,
     /// How many keys the evictor has admitted since it was last asked to tidy.
     pub(super) admissions: usize,
+    /// The last keys that were admitted, and that it has not been asked about.
+    pub(super) newcomers: VecDeque<KeyId>,
     pub(super) ignores_hits: bool,
 }
 
@@ -48,24 +60,50 @@ impl Marks {
             unix_millis: 0,
             tuning: Tuning::default(),
             rng,
+            key_size: 0,
+            is_evictable: false,
         };
+        let parameters = Parameters::default();
+        let mut evictor = (choice.policy.make)();
+        evictor.configure(&parameters);
         Self {
-            evictor: (choice.policy.make)(),
+            evictor,
+            former: None,
             ignores_hits: false,
             reader: Reader {
                 choice,
                 former: choice.policy,
                 env,
             },
+            parameters,
             admissions: 0,
+            newcomers: VecDeque::new(),
         }
     }
 
+    /// What the evictor that made an entry's mark knows of its use.
+    pub(super) fn usage(&self, database: &Database, entry: Entry<'_>) -> Usage {
+        let evictor = if database.has_foreign_mark(entry) {
+            self.former.as_ref()
+        } else {
+            Some(&self.evictor)
+        };
+        evictor
+            .and_then(|evictor| evictor.usage_of(database.id_of(entry), entry.mark()))
+            .unwrap_or_else(|| self.reader.usage(database, entry))
+    }
+
+    /// What a snapshot keeps of it.
     #[inline]
-    pub(super) fn first_mark(&mut self, id: KeyId, past: Option<Usage>, has_expiry: bool) -> Mark {
+    pub(super) fn saved_usage(&self, database: &Database, entry: Entry<'_>) -> Option<Usage> {
+        (self.reader.choice.policy.values_usage)().then(|| self.usage(database, entry))
+    }
+
+    #[inline]
+    pub(super) fn first_mark(&mut self, id: KeyId, past: Option<Usage>, entry: Entry<'_>) -> Mark {
         let mark = self.evictor.first_mark(past, &mut self.reader.env);
-        if self.covers(has_expiry) {
-            self.admit(id, mark)
+        if self.covers_entry(entry) {
+            self.admit(id, mark, entry.memory())
         } else {
             mark
         }
@@ -73,7 +111,7 @@ impl Marks {
 
     #[inline]
     pub(super) fn created(&mut self, entry: &mut EntryMut<'_>, past: Option<Usage>) {
-        let mark = self.first_mark(entry.id(), past, entry.get().expires_at().is_some());
+        let mark = self.first_mark(entry.id(), past, entry.get());
         entry.update_mark(|_| mark);
     }
 
@@ -84,13 +122,32 @@ impl Marks {
         }
         self.adopt_if_foreign(entry);
         let id = entry.id();
+        self.reader.env.is_evictable = self.covers_entry(entry.get());
         entry.update_mark(|mark| self.evictor.hit(id, mark, &mut self.reader.env));
     }
 
     #[inline]
     pub(super) fn changed(&mut self, entry: &mut EntryMut<'_>) {
         let id = entry.id();
+        // A no-touch write can leave a mark foreign, which the evictor must not be shown.
+        if entry.is_foreign() {
+            return;
+        }
+        let is_evictable = self.covers_entry(entry.get());
+        self.reader.env.is_evictable = is_evictable;
+        self.reader.env.key_size = entry.get().memory();
         entry.update_mark(|mark| self.evictor.changed(id, mark, &mut self.reader.env));
+    }
+
+    /// A newcomer that the evictor refuses, or else its victim.
+    #[inline]
+    pub(super) fn choose_victim(&mut self, keys: &mut Sampler<'_>) -> Option<KeyId> {
+        while let Some(newcomer) = self.newcomers.pop_back() {
+            if self.evictor.refuses(newcomer, keys, &mut self.reader.env) {
+                return Some(newcomer);
+            }
+        }
+        self.evictor.victim(keys, &mut self.reader.env)
     }
 
     #[inline]
@@ -106,7 +163,10 @@ impl Marks {
             self.covers(entry.get().expires_at().is_some()),
             self.covers(has_expiry),
         ) {
-            (false, true) => entry.update_mark(|mark| self.admit(id, mark)),
+            (false, true) if !entry.is_foreign() => {
+                let size = entry.get().memory();
+                entry.update_mark(|mark| self.admit(id, mark, size))
+            }
             (true, false) => self.removing(entry, Removal::Persisted),
             _ => {}
         }
@@ -114,9 +174,7 @@ impl Marks {
 
     #[inline]
     pub(super) fn removing(&mut self, entry: &EntryMut<'_>, cause: Removal) {
-        if self.covers(entry.get().expires_at().is_some())
-            && !entry.database().has_foreign_mark(entry.get())
-        {
+        if self.covers_entry(entry.get()) && !entry.database().has_foreign_mark(entry.get()) {
             self.evictor.removed(entry.id(), entry.get().mark(), cause);
         }
     }
@@ -131,15 +189,30 @@ impl Marks {
     /// Gives an entry with a foreign mark to the present evictor.
     #[cold]
     pub(super) fn adopt(&mut self, mut entry: EntryMut<'_>) {
-        let past = self.reader.usage(entry.database(), entry.get());
-        let mark = self.first_mark(entry.id(), Some(past), entry.get().expires_at().is_some());
+        let past = self.usage(entry.database(), entry.get());
+        let mark = self.first_mark(entry.id(), Some(past), entry.get());
         entry.adopt_mark(mark);
     }
 
     #[inline]
-    fn admit(&mut self, id: KeyId, mark: Mark) -> Mark {
+    fn admit(&mut self, id: KeyId, mark: Mark, size: usize) -> Mark {
         self.admissions += 1;
+        self.reader.env.key_size = size;
+        if self.reader.env.tuning.capacity > 0 {
+            if self.newcomers.len() == MOST_NEWCOMERS {
+                self.newcomers.pop_front();
+            }
+            self.newcomers.push_back(id);
+        }
         self.evictor.admitted(id, mark, &mut self.reader.env)
+    }
+
+    #[inline]
+    fn covers_entry(&self, entry: Entry<'_>) -> bool {
+        match self.reader.choice.scope {
+            Scope::Volatile => entry.expires_at().is_some(),
+            scope => scope == Scope::All,
+        }
     }
 
     #[inline]

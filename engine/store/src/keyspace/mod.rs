@@ -289,7 +289,7 @@ impl Keyspace {
         let database = self.database(self.selected);
         database
             .entry_named(key)
-            .map(|entry| self.writes.marks.reader.usage(database, entry))
+            .map(|entry| self.writes.marks.usage(database, entry))
     }
 
     /// Removes a key if it has expired, unless such keys are kept.
@@ -352,7 +352,7 @@ impl Keyspace {
             return;
         }
         let garbage = match &mut self.writes.saving {
-            Some(saving) => saving.inherit(old),
+            Some(saving) => saving.inherit(old, &self.writes.marks.reader),
             None => Some(old),
         };
         if let Some(old) = garbage

@@ -14,7 +14,8 @@ use mortise_encodings::Encodings;
 use mortise_persistence::records::{Head, Kind, Recorder};
 
 use super::Keyspace;
-use super::marks::Reader;
+use super::marks::{Marks, Reader};
+use crate::eviction::Usage;
 use crate::table::database::{Database, EntryMut};
 use crate::table::entry::Entry;
 use crate::value::object::Object;
@@ -32,13 +33,11 @@ pub(super) struct Saving {
     recorder: Recorder<'static>,
     outlet: Outlet,
     encodings: Encodings,
-    pub(super) marks: Reader,
     /// No database before this one has unsaved entries, unless a value has been moved there or they were swapped.
     db: usize,
 }
 
-fn label<'a>(database: &Database, entry: Entry<'a>, marks: &Reader) -> Label<&'a [u8]> {
-    let usage = marks.saved_usage(database, entry);
+fn label<'a>(database: &Database, entry: Entry<'a>, usage: Option<Usage>) -> Label<&'a [u8]> {
     Label {
         db: database.unsaved.db,
         key: entry.key(),
@@ -50,22 +49,31 @@ fn label<'a>(database: &Database, entry: Entry<'a>, marks: &Reader) -> Label<&'a
 impl Saving {
     /// Comes before an entry changes.
     #[inline(never)]
-    pub(super) fn before_change(&mut self, entry: &mut EntryMut<'_>) {
-        if entry.mark_saved() && self.copy_small(entry.database(), entry.get()).is_none() {
-            self.take_large(entry);
+    pub(super) fn before_change(&mut self, entry: &mut EntryMut<'_>, marks: &Marks) {
+        if entry.mark_saved()
+            && self
+                .copy_small(entry.database(), entry.get(), marks)
+                .is_none()
+        {
+            self.take_large(entry, marks);
         }
     }
 
     /// Returns the work that it took, unless the value is large.
     #[inline]
-    fn copy_small(&mut self, database: &Database, entry: Entry<'_>) -> Option<usize> {
+    fn copy_small(
+        &mut self,
+        database: &Database,
+        entry: Entry<'_>,
+        marks: &Marks,
+    ) -> Option<usize> {
         if self.outlet.traffic.is_cancelled() {
             return Some(ENTRY_COST);
         }
         let bytes =
             Some(entry.object().map_or(0, Object::memory)).filter(|&bytes| bytes <= LARGE)?;
         snapshot::record(
-            &label(database, entry, &self.marks),
+            &label(database, entry, marks.saved_usage(database, entry)),
             entry.value(),
             &mut self.recorder,
         );
@@ -73,8 +81,9 @@ impl Saving {
         Some(ENTRY_COST + entry.key().len() + if is_string { bytes } else { 2 * bytes })
     }
 
-    fn take_large(&mut self, entry: &mut EntryMut<'_>) {
-        let owned = label(entry.database(), entry.get(), &self.marks).to_owned();
+    fn take_large(&mut self, entry: &mut EntryMut<'_>, marks: &Marks) {
+        let usage = marks.saved_usage(entry.database(), entry.get());
+        let owned = label(entry.database(), entry.get(), usage).to_owned();
         let label = Label {
             db: owned.db,
             key: &*owned.key,
@@ -94,15 +103,16 @@ impl Saving {
     }
 
     /// Takes a database that is being flushed, or gives it back if all of it is saved.
-    pub(super) fn inherit(&mut self, mut database: Database) -> Option<Database> {
+    pub(super) fn inherit(&mut self, mut database: Database, marks: &Reader) -> Option<Database> {
         if database.unsaved.entries == 0 {
             return Some(database);
         }
-        let marks = self.marks.clone();
+        let marks = marks.clone();
         self.outlet.hand_over(database.memory(), move |recorder| {
             for group in 0..database.groups() {
                 database.save_group(group, |database, entry| {
-                    snapshot::record(&label(database, entry, &marks), entry.value(), recorder);
+                    let usage = marks.saved_usage(database, entry);
+                    snapshot::record(&label(database, entry, usage), entry.value(), recorder);
                     true
                 });
             }
@@ -110,7 +120,7 @@ impl Saving {
         None
     }
 
-    fn walk(&mut self, database: &mut Database, budget: &mut usize) {
+    fn walk(&mut self, database: &mut Database, budget: &mut usize, marks: &Marks) {
         if let Some(name) = database.unsaved.wrapped.pop() {
             let is_left = database.get_mut(&name).and_then(|mut entry| {
                 entry.edit(|object| {
@@ -127,14 +137,14 @@ impl Saving {
         let (group, mut large) = (database.unsaved.group % database.groups(), None);
         *budget = budget.saturating_sub(16 * ENTRY_COST);
         let is_done = database.save_group(group, |database, entry| {
-            let work = self.copy_small(database, entry);
+            let work = self.copy_small(database, entry, marks);
             large = work.is_none().then(|| entry.key().to_vec());
             *budget = budget.saturating_sub(work.unwrap_or(LARGE));
             *budget > 0 && work.is_some()
         });
         database.unsaved.group = group + usize::from(is_done);
         if let Some(mut entry) = large.and_then(|name| database.get_mut(&name)) {
-            self.take_large(&mut entry);
+            self.take_large(&mut entry, marks);
         }
     }
 }
@@ -170,12 +180,11 @@ impl Keyspace {
             recorder.end();
         }
         recorder.flush();
-        let (encodings, marks) = (encodings.clone(), self.writes.marks.reader.clone());
+
         self.writes.saving = Some(Box::new(Saving {
             recorder,
             outlet,
-            encodings,
-            marks,
+            encodings: encodings.clone(),
             db: 0,
         }));
     }
@@ -222,7 +231,7 @@ impl Keyspace {
                 return;
             };
             saving.db = db.number();
-            saving.walk(&mut self.databases[db], &mut budget);
+            saving.walk(&mut self.databases[db], &mut budget, &self.writes.marks);
         }
     }
 }

@@ -38,12 +38,10 @@ impl Keyspace {
         {
             let (key, database) = (label.key.as_ref(), &mut self.databases[label.db]);
             let hash = self.writes.hasher.hash(key);
-            let mark = self.writes.marks.first_mark(
-                database.key_id(hash),
-                label.usage,
-                label.expires_at.is_some(),
-            );
-            database.stage(key, hash, content, label.expires_at, mark);
+            let id = database.key_id(hash);
+            database.stage(key, hash, content, label.expires_at, |entry| {
+                self.writes.marks.first_mark(id, label.usage, entry)
+            });
         }
     }
 }

@@ -365,7 +365,7 @@ impl<'a> Key<'a> {
         if let Some(saving) = &mut self.writes.saving
             && let Some(mut entry) = self.lookup.get_mut()
         {
-            saving.before_change(&mut entry);
+            saving.before_change(&mut entry, &self.writes.marks);
         }
     }
 
@@ -473,7 +473,7 @@ pub(super) fn expire(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbI
         undo_log.before_change(entry.database(), db, name, writes.hasher.hash(name));
     }
     if let Some(saving) = &mut writes.saving {
-        saving.before_change(&mut entry);
+        saving.before_change(&mut entry, &writes.marks);
     }
     let mut event = Event::EXPIRED;
     if entry.get().has_expired(writes.expired_before) {
@@ -521,7 +521,7 @@ pub(super) fn evict(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbIn
         return;
     }
     if let Some(saving) = &mut writes.saving {
-        saving.before_change(&mut entry.reborrow());
+        saving.before_change(&mut entry.reborrow(), &writes.marks);
     }
     writes.counters.evicted += 1;
     writes.events.record(db, entry.get().key(), Event::EVICTED);

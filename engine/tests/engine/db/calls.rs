@@ -164,8 +164,10 @@ fn every_policy_keeps_the_limit_and_without_one_writes_fail() {
         fill(&limited().in_memory().unwrap()),
         Err(Error::OutOfMemory)
     ));
-    let builders =
-        [Adaptive, S3Fifo, Sieve, Lru, Lfu, Lrm, Ttl, Random].map(|policy| limited().evict(policy));
+    let builders = [
+        Adaptive, S3Fifo, Sieve, Arc, WTinyLfu, Gdsf, Lhd, Fifo, Lru, Lfu, Lrm, Ttl, Random,
+    ]
+    .map(|policy| limited().evict(policy));
     for builder in builders.into_iter().chain([limited().evict_volatile(Ttl)]) {
         let db = builder.in_memory().unwrap();
         fill(&db).unwrap();

@@ -23,7 +23,8 @@ fn get(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let names = Directive::all()
         .iter()
         .flat_map(Directive::names)
-        .chain(inert::all().map(|(name, _)| name));
+        .chain(inert::all().map(|(name, _)| name))
+        .chain(config.parameters().map(|parameter| parameter.name()));
     let is_asked = |name: &&str| {
         let matches = if UNLISTED.contains(name) {
             <[u8]>::eq_ignore_ascii_case
@@ -71,6 +72,7 @@ fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
                 return Err(failure(name, "can't set protected config"));
             }
             Some(directive) => directive.name(),
+            None if let Some(parameter) = cx.core.config.parameter(&text) => parameter.name(),
             None => inert::named(&text).ok_or_else(unknown)?.0,
         };
         if names.contains(&own_name) {

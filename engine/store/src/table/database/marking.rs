@@ -25,6 +25,11 @@ impl Database {
     }
 
     #[inline]
+    pub(crate) fn id_of(&self, entry: Entry<'_>) -> KeyId {
+        self.key_id(self.hasher.hash(entry.key()))
+    }
+
+    #[inline]
     pub(crate) fn key_id(&self, hash: u64) -> KeyId {
         KeyId {
             hash,

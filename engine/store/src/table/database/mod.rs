@@ -317,9 +317,10 @@ impl Database {
         hash: u64,
         content: Content<'_>,
         expires_at: Option<UnixMillis>,
-        mark: Mark,
+        mark_for: impl FnOnce(Entry<'_>) -> Mark,
     ) {
         let handle = Entry::create(&mut self.slabs, key, content, expires_at, self.epochs);
+        let mark = mark_for(self.view(handle));
         // SAFETY: the entry is live, and the database is borrowed exclusively, so nothing else reads its header.
         unsafe { self.view(handle).set_mark(mark) };
         self.count_in_all(handle);

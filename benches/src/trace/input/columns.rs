@@ -4,20 +4,28 @@ use std::str::FromStr;
 
 use clap::ValueEnum;
 
-use super::Options;
-use super::events::Operation;
-use super::lines::{Cells, quoted};
+use super::cells::Cells;
+use crate::trace::events::Operation;
+use crate::trace::options::Options;
+use crate::trace::source::quoted;
 
 const DELIMITERS: &[u8] = b",;\t";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(super) enum Format {
+pub(in crate::trace) enum Format {
     /// Each whole line is a key, whatever it holds.
     Keys,
     /// Columns, named by a header or by --column.
     Csv,
     /// Timestamp, key, key size, value size, client, operation, TTL.
     Twitter,
+    /// The binary records of libCacheSim.
+    #[value(name = "oracleGeneral")]
+    OracleGeneral,
+    /// What MONITOR prints.
+    Monitor,
+    /// An append-only file, or its manifest.
+    Aof,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -68,7 +76,7 @@ fn simplified(heading: &[u8]) -> Vec<u8> {
 
 /// One `--column`.
 #[derive(Clone, Debug)]
-pub(super) struct Choice(Field, Column);
+pub(in crate::trace) struct Choice(Field, Column);
 
 #[derive(Clone, Debug)]
 enum Column {

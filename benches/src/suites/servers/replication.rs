@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 use indicatif::HumanCount;
 use tempfile::TempDir;
 
+use super::actors::{CONNECTIONS, Workload, World};
+use super::commands::SET;
 use super::contenders::{Contender, Peak, Server};
-use super::servers::Stage;
-use super::servers::actors::{CONNECTIONS, Workload, World};
-use super::servers::commands::SET;
-use super::{Job, Lab};
+use super::stage::Stage;
 use crate::command::words;
 use crate::error::Outcome;
 use crate::redis::TIMEOUT;
 use crate::results::{Layout, Results, Table};
+use crate::suites::{Job, Lab};
 
 /// During a full sync, so many operations a second overwrite so many keys each.
 const RATE: f64 = 2500.0;

@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 use indicatif::HumanCount;
 use mortise_engine::Value;
 
+use super::actors::{CONNECTIONS, Workload, World, numbered, value};
+use super::commands::{SET, add_scored};
 use super::contenders::{Contender, Peak, Server};
-use super::servers::Stage;
-use super::servers::actors::{CONNECTIONS, Workload, World, numbered, value};
-use super::servers::commands::{SET, add_scored};
-use super::{Job, Lab};
+use super::stage::Stage;
 use crate::command::words;
 use crate::error::Outcome;
 use crate::load::Latency;
 use crate::load::script::{INTEGER, OK, Script};
 use crate::results::{Layout, Results, Table};
+use crate::suites::{Job, Lab};
 
 const LOGGED: &str = "--appendonly yes --auto-aof-rewrite-percentage 0";
 

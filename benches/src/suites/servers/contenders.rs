@@ -8,20 +8,23 @@ use std::time::{Duration, Instant};
 
 use mortise_engine::{Config, Value};
 
-use super::Options;
 use crate::command::words;
 use crate::error::Outcome;
 use crate::load::Driver;
 use crate::redis::{Connection, Redis};
+use crate::suites::options::ServerOptions;
+use crate::sweep::Point;
 
 /// The directives that choose what the feature `classic` does.
 const CLASSIC: &str = "string-encoding=raw,list-encoding=quicklist,hash-encoding=chained,hash-small-encodings=listpack,\
                        set-encoding=chained,zset-encoding=skiplist,stream-encoding=radix";
 
 #[derive(Clone)]
-pub(super) struct Contender {
-    pub(super) name: String,
+pub(in crate::suites) struct Contender {
+    pub(in crate::suites) name: String,
     origin: Origin,
+    /// The flags that `--set` has given it.
+    assigned: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -41,10 +44,15 @@ pub(super) struct Server {
 }
 
 /// Mortise comes first. Each has been seen to answer.
-pub(super) fn gather(options: &Options, base: &Config, folder: &Path) -> Outcome<Vec<Contender>> {
+pub(in crate::suites) fn gather(
+    options: &ServerOptions,
+    base: &Config,
+    folder: &Path,
+) -> Outcome<Vec<Contender>> {
     let mut all = vec![Contender {
         name: "Mortise".into(),
         origin: Origin::Ours(Vec::new()),
+        assigned: Vec::new(),
     }];
     for directives in &options.variants {
         all.push(variant(directives, directives, base)?);
@@ -69,6 +77,7 @@ pub(super) fn gather(options: &Options, base: &Config, folder: &Path) -> Outcome
             Contender {
                 name,
                 origin: Origin::Program(program),
+                assigned: Vec::new(),
             }
         })
         .collect();
@@ -80,6 +89,7 @@ pub(super) fn gather(options: &Options, base: &Config, folder: &Path) -> Outcome
         peers.push(Contender {
             name: name.clone(),
             origin: Origin::Address(address, options.password.clone()),
+            assigned: Vec::new(),
         });
     }
     if peers.is_empty() {
@@ -125,11 +135,24 @@ fn variant(name: &str, directives: &str, base: &Config) -> Outcome<Contender> {
     Ok(Contender {
         name: format!("Mortise, {name}"),
         origin: Origin::Ours(flags),
+        assigned: Vec::new(),
     })
 }
 
 impl Contender {
-    pub(super) fn is_ours(&self) -> bool {
+    /// The same at a point of a sweep. That changes only Mortise.
+    pub(in crate::suites) fn at(&self, point: &Point) -> Self {
+        let mut own = self.clone();
+        if let Origin::Ours(flags) = &mut own.origin {
+            for (name, value) in &point.directives {
+                own.assigned.push(format!("--{name}"));
+                flags.splice(..0, [format!("--{name}"), value.clone()]);
+            }
+        }
+        own
+    }
+
+    pub(in crate::suites) fn is_ours(&self) -> bool {
         matches!(self.origin, Origin::Ours(_))
     }
 
@@ -146,11 +169,18 @@ impl Contender {
         Some(Self {
             name: format!("{}, {value}", self.name),
             origin,
+            assigned: self.assigned.clone(),
         })
     }
 
     /// Starts it with `flags`, and with its files in `folder`. An address is only taken as it is.
     pub(super) fn start(&self, flags: &str, folder: &Path) -> io::Result<Server> {
+        let is_set = |flag: &&String| flags.split_whitespace().any(|own| own == *flag);
+        if let Some(flag) = self.assigned.iter().find(is_set) {
+            return Err(io::Error::other(format!(
+                "the job sets {flag} itself, so --set cannot"
+            )));
+        }
         let mut command = match &self.origin {
             Origin::Ours(own) => {
                 let mut command = Command::new(std::env::current_exe()?);

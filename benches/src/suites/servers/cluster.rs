@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use indicatif::HumanCount;
 
+use super::actors::{CONNECTIONS, Workload, World};
+use super::commands::GET;
 use super::contenders::Server;
-use super::servers::Stage;
-use super::servers::actors::{CONNECTIONS, Workload, World};
-use super::servers::commands::GET;
-use super::{Job, Lab};
+use super::stage::Stage;
 use crate::command::words;
 use crate::error::Outcome;
 use crate::redis::TIMEOUT;
 use crate::results::{Layout, Results, Table};
+use crate::suites::{Job, Lab};
 
 const MODES: [(&str, Workload); 2] = [
     ("standalone", Workload { load: None, ..GET }),

@@ -1,19 +1,16 @@
-//! Turns the lines of a file into events.
+//! A list of keys, or CSV.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::num::NonZeroU32;
-use std::path::Path;
 
 use clap::ValueEnum;
 
+use super::cells::Cells;
 use super::columns::{self, Columns, Field, Layout};
-use super::events::{DEFAULT_RATE, Event, NAME_LEN, Operation, Trace, UNIT_VALUE_LEN};
-use super::lines::{Cells, Lines, quoted};
-use super::{Error, Options};
-
-/// The longest string that the engine takes by default.
-const MAX_SIZE: u32 = 512 << 20;
+use crate::trace::error::Error;
+use crate::trace::events::{Builder, LastSeen, MAX_SIZE, NAME_LEN, Operation, Request};
+use crate::trace::options::Options;
+use crate::trace::source::{MAX_LINE_LEN, Source, quoted};
 
 /// The year 5138. A later timestamp is in a finer unit than was thought.
 const MAX_MILLIS: f64 = 1e14;
@@ -25,18 +22,19 @@ const MAX_STEP_BACK_MILLIS: u64 = 1000;
 const PREVIEW: usize = 100;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-pub(super) enum TimeUnit {
+pub(in crate::trace) enum TimeUnit {
     S,
     Ms,
     Us,
     Ns,
 }
 
-pub(super) fn file(path: &Path, options: &Options) -> Result<Trace, Error> {
+pub(super) fn read(source: Source, options: &Options, builder: &mut Builder) -> Result<(), Error> {
+    let path = &source.path.clone();
     let fault = |number| move |reason| Error::Line(path.into(), number, reason);
-    let mut lines = Lines::open(path, options.skip_lines)?;
+    let mut lines = source.into_lines(options.skip_lines, MAX_LINE_LEN)?;
     let [(number, first), following @ ..] = lines.peek(PREVIEW)? else {
-        return Ok(Trace::default());
+        return Ok(());
     };
     let following: Vec<_> = following.iter().map(|(_, line)| &line[..]).collect();
     let start = columns::detect(first, &following, options).map_err(fault(*number))?;
@@ -67,40 +65,36 @@ pub(super) fn file(path: &Path, options: &Options) -> Result<Trace, Error> {
     }
 
     let mut reader = Reader {
-        trace: Trace {
-            is_sized,
-            ..Trace::default()
-        },
-        rate: options.rate.unwrap_or(DEFAULT_RATE),
+        builder,
+        is_sized,
         time_unit: options.time_unit.unwrap_or(TimeUnit::S),
-        numbers: HashMap::new(),
-        known: Vec::new(),
-        span: None,
+        last_seen: LastSeen::default(),
     };
-    let (mut line, mut cells) = (Vec::new(), Cells::new(delimiter));
+    let mut line = Vec::new();
+    let mut cells = Cells::new(delimiter);
     if start.has_header {
         lines.next(&mut line)?;
     }
-    while options
-        .requests
-        .is_none_or(|most| reader.trace.events.len() < most as usize)
+    while !reader.builder.is_full()
         && let Some(number) = lines.next(&mut line)?
     {
-        match &start.layout {
-            Layout::Keys { verbatim: true } => reader.add_key(line.trim_ascii()),
-            Layout::Keys { verbatim: false } => {
-                lone_key(&line, &mut cells).and_then(|key| reader.add_key(key))
-            }
+        let request = match &start.layout {
+            Layout::Keys { verbatim: true } => reader.number(line.trim_ascii()).map(Request::read),
+            Layout::Keys { verbatim: false } => lone_key(&line, &mut cells)
+                .and_then(|key| reader.number(key))
+                .map(Request::read),
             Layout::Columns(columns) => cells
                 .split(&line)
-                .and_then(|()| reader.add_row(columns, &cells)),
-        }
-        .map_err(fault(number))?;
+                .and_then(|()| reader.row(columns, &cells)),
+        };
+        reader.builder.push(request.map_err(fault(number))?)?;
     }
     // The progress bar would be drawn over the note.
     drop(lines);
-    note.inspect(|note| eprintln!("{note}"));
-    Ok(reader.trace)
+    if let Some(note) = note {
+        eprintln!("{note}");
+    }
+    Ok(())
 }
 
 fn lone_key<'a>(line: &'a [u8], cells: &'a mut Cells) -> Result<&'a [u8], String> {
@@ -120,37 +114,15 @@ fn lone_key<'a>(line: &'a [u8], cells: &'a mut Cells) -> Result<&'a [u8], String
     ))
 }
 
-/// What the trace last said of a key.
-#[derive(Clone, Copy, Default)]
-struct Known {
-    size: u32,
-    ttl_seconds: Option<NonZeroU32>,
-}
-
-struct Reader {
-    trace: Trace,
-    rate: u32,
+struct Reader<'a> {
+    builder: &'a mut Builder,
+    is_sized: bool,
     time_unit: TimeUnit,
-    numbers: HashMap<Box<[u8]>, u32>,
-    known: Vec<Known>,
-    /// The first timestamp and the latest, in milliseconds.
-    span: Option<(u64, u64)>,
+    last_seen: LastSeen,
 }
 
-impl Reader {
-    fn add_key(&mut self, key: &[u8]) -> Result<(), String> {
-        let (millis, key) = (self.trace.next_millis(self.rate), self.number(key)?);
-        let operation = Operation::Read;
-        self.trace.push(Event {
-            millis,
-            key,
-            value_len: UNIT_VALUE_LEN,
-            ttl_seconds: None,
-            operation,
-        })
-    }
-
-    fn add_row(&mut self, columns: &Columns, cells: &Cells) -> Result<(), String> {
+impl Reader<'_> {
+    fn row(&mut self, columns: &Columns, cells: &Cells) -> Result<Request, String> {
         let surplus = (cells.len().checked_sub(columns.width))
             .filter(|&surplus| surplus == 0 || columns.is_twitter)
             .ok_or_else(|| format!("expected {} columns, found {}", columns.width, cells.len()))?;
@@ -171,10 +143,9 @@ impl Reader {
                 .into(),
         };
         let key = self.number(&name)?;
-        let millis = match cell(Field::Time) {
-            Some(text) => self.millis(text)?,
-            None => self.trace.next_millis(self.rate),
-        };
+        let millis = cell(Field::Time)
+            .map(|text| self.millis(text))
+            .transpose()?;
         let operation = cell(Field::Operation).map_or(Ok(Operation::Read), |word| {
             columns::operation(word).ok_or_else(|| {
                 format!(
@@ -208,25 +179,32 @@ impl Reader {
         };
 
         // A logged read has no TTL, and no size if it missed. The fill must still be like the application's.
-        let known = &mut self.known[key as usize];
-        if may_not_know {
-            size = if size == 0 { known.size } else { size };
-            ttl_seconds = ttl_seconds.or(known.ttl_seconds);
+        if cell(Field::Operation).is_some() {
+            let (last_size, last_ttl) = self.last_seen.of(key);
+            if may_not_know {
+                size = if size == 0 {
+                    last_size.unwrap_or(0)
+                } else {
+                    size
+                };
+                ttl_seconds = ttl_seconds.or(*last_ttl);
+            }
+            *last_size = Some(size);
+            *last_ttl = ttl_seconds;
         }
-        *known = Known { size, ttl_seconds };
 
         // Names have one width, so the value makes up for the rest of a key's size.
-        let value_len = match (self.trace.is_sized, key_size) {
-            (false, _) => UNIT_VALUE_LEN,
-            (true, 0) => size,
-            (true, _) => (size + key_size).saturating_sub(NAME_LEN).min(MAX_SIZE),
+        let size = match (self.is_sized, key_size) {
+            (false, _) => None,
+            (true, 0) => Some(size),
+            (true, _) => Some((size + key_size).saturating_sub(NAME_LEN)),
         };
-        self.trace.push(Event {
-            millis,
+        Ok(Request {
             key,
-            value_len,
-            ttl_seconds,
             operation,
+            millis,
+            size,
+            ttl_seconds,
         })
     }
 
@@ -234,14 +212,10 @@ impl Reader {
         if key.is_empty() {
             return Err("the key is empty".into());
         }
-        Ok(self.numbers.get(key).copied().unwrap_or_else(|| {
-            self.numbers.insert(key.into(), self.trace.keys);
-            self.known.push(Known::default());
-            self.trace.keys
-        }))
+        Ok(self.builder.number(key))
     }
 
-    fn millis(&mut self, text: &[u8]) -> Result<u64, String> {
+    fn millis(&self, text: &[u8]) -> Result<u64, String> {
         let refuse = |reason: &str| format!("the timestamp {} {reason}", quoted(text));
         let number = str::from_utf8(text)
             .ok()
@@ -263,14 +237,12 @@ impl Reader {
             ));
         }
         let millis = millis.round() as u64;
-        let (first, latest) = self.span.get_or_insert((millis, millis));
-        if millis + MAX_STEP_BACK_MILLIS < *latest {
+        if millis + MAX_STEP_BACK_MILLIS < self.builder.latest_millis().unwrap_or(0) {
             return Err(refuse(
                 "is more than a second before an earlier line's: sort the trace by time",
             ));
         }
-        *latest = millis.max(*latest);
-        Ok(*latest - *first)
+        Ok(millis)
     }
 }
 
