@@ -35,6 +35,19 @@ impl FromStr for Assignment {
     }
 }
 
+impl Assignment {
+    pub(crate) fn is_swept(&self) -> bool {
+        self.values.len() > 1
+    }
+}
+
+/// Whether a directive is one of those that say how the values of a type are kept.
+pub(crate) fn is_of_encodings(directive: &str) -> bool {
+    ["string-", "list-", "hash-", "set-", "zset-", "stream-"]
+        .iter()
+        .any(|start| directive.starts_with(start))
+}
+
 /// One value for each directive.
 #[derive(Clone)]
 pub(crate) struct Point {

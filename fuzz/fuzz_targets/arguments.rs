@@ -60,7 +60,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         .any(|word| word.eq_ignore_ascii_case(b"sync"));
     let check_replies = |mut bytes: &[u8], state| {
         while !bytes.is_empty() && !may_replicate && state != SessionState::Dropped {
-            Value::read(&mut bytes).expect("a whole reply");
+            _ = Value::read(&mut bytes).expect("a whole reply");
         }
     };
     for line in bytes.split_inclusive(|&byte| byte == b'\n') {

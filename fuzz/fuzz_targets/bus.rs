@@ -196,7 +196,7 @@ fn play(input: &mut Unstructured<'_>) -> Result<()> {
             1 => {
                 let subcommand = input.choose_iter(SUBCOMMANDS.split(';').collect::<Vec<_>>())?;
                 let subcommand = subcommand.replace('@', &String::from_utf8_lossy(&id(input)?));
-                run(&mut engine, &format!("CLUSTER {subcommand}"));
+                _ = run(&mut engine, &format!("CLUSTER {subcommand}"));
             }
             2 | 3 if !network.dialled.is_empty() => {
                 network.arrival = Some((*input.choose(&network.dialled)?, message(input)?))

@@ -153,7 +153,7 @@ impl Life {
         let scope = if choice >= 224 { "volatile" } else { "allkeys" };
         let policy = format!("{scope}-{}", policies[choice / 4 % policies.len()].name());
         // Not every policy has both scopes.
-        aside(
+        _ = aside(
             &mut self.engine,
             &format!("CONFIG SET maxmemory-policy {policy}"),
         );

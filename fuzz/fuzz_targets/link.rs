@@ -90,6 +90,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             .to_string()
             .contains("master_link_error:")
     );
-    run(&mut engine, "REPLICAOF NO ONE");
+    _ = run(&mut engine, "REPLICAOF NO ONE");
     check_round_trip(&mut engine);
 });

@@ -45,7 +45,7 @@ fn check_header(engine: &mut Engine, text: &[u8]) {
     let under_line = |code: &str| [b"#!", line, b"\n", code.as_bytes()].concat();
     let reply = engine.execute(&[&b"EVAL"[..], &under_line("return 1"), b"0"]);
     assert!(matches!(reply, Value::Int(1) | Value::Error(_)), "{reply}");
-    engine.execute(&["SCRIPT", "FLUSH", "SYNC"]);
+    _ = engine.execute(&["SCRIPT", "FLUSH", "SYNC"]);
 
     let library = under_line("redis.register_function('one', function() return 1 end)");
     match engine.execute(&[&b"FUNCTION"[..], b"LOAD", &library]) {

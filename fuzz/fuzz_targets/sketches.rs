@@ -13,7 +13,7 @@ fn check_hyperloglog(engine: &mut Engine, bytes: &[u8]) {
     if bytes.starts_with(&[0]) {
         sketch.resize(DENSE_LEN, bytes[bytes.len() - 1]);
     }
-    engine.execute(&[
+    _ = engine.execute(&[
         &b"MSET"[..],
         b"key",
         &sketch,
@@ -23,7 +23,7 @@ fn check_hyperloglog(engine: &mut Engine, bytes: &[u8]) {
         &sketch,
     ]);
     for line in ["PFCOUNT merged", "PFDEBUG DECODE key", "PFMERGE merged key"] {
-        run(engine, line);
+        _ = run(engine, line);
     }
     let is_sound = succeeds(engine, &["PFDEBUG", "TODENSE", "dense"]);
     let [own, dense] = ["key", "dense"].map(|key| {
@@ -35,7 +35,7 @@ fn check_hyperloglog(engine: &mut Engine, bytes: &[u8]) {
             engine.execute(&words),
             engine.execute(&["PFCOUNT", key, "missing"]),
         ];
-        engine.execute(&["PFDEBUG", "TODENSE", key]);
+        _ = engine.execute(&["PFDEBUG", "TODENSE", key]);
         (replies, engine.execute(&["GETRANGE", key, "16", "-1"]))
     });
     assert!(!is_sound || own == dense);
@@ -48,7 +48,7 @@ fn check_bloom(engine: &mut Engine, bytes: &[u8]) {
     if !succeeds(engine, &[&b"BF.LOADCHUNK"[..], b"key", b"1", header]) {
         return;
     }
-    engine.execute(&[
+    _ = engine.execute(&[
         &b"BF.LOADCHUNK"[..],
         b"key",
         (chunk.len() + 1).to_string().as_bytes(),

@@ -82,10 +82,10 @@ fn glob_model(mut pattern: &[u8], text: &[u8]) -> bool {
 fn check_glob(engine: &mut Engine, bytes: &[u8]) {
     let mut parts = bytes[..bytes.len().min(200)].splitn(2, |&byte| byte == b'\n');
     let [pattern, key] = [(); 2].map(|()| parts.next().unwrap_or_default());
-    engine.execute(&[b"SET", key, b"1"]);
+    _ = engine.execute(&[b"SET", key, b"1"]);
     let expected = Vec::from_iter(glob_model(pattern, key).then(|| Value::Bulk(key.into())));
     assert_eq!(engine.execute(&[b"KEYS", pattern]), Value::Array(expected));
-    engine.execute(&[b"DEL", key]);
+    _ = engine.execute(&[b"DEL", key]);
 }
 
 fn standard<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
@@ -94,7 +94,7 @@ fn standard<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
 
 /// A score is what the standard library reads, is printed without loss, and is the same as a bound.
 fn check_double(engine: &mut Engine, text: &[u8]) {
-    engine.execute(&[b"ZADD", &b"key"[..], text, b"member"]);
+    _ = engine.execute(&[b"ZADD", &b"key"[..], text, b"member"]);
     let count = engine.execute(&[b"ZCOUNT", &b"key"[..], text, text]);
     let expected = standard::<f64>(text);
     match engine.execute(&["ZSCORE", "key", "member"]) {
@@ -129,7 +129,7 @@ fn check_long_double(engine: &mut Engine, text: &[u8]) {
 /// An integer is taken only in its plainest spelling, and any text is stored as it is.
 fn check_integer(engine: &mut Engine, text: &[u8]) {
     let expected = standard::<i64>(text).filter(|number| number.to_string().as_bytes() == text);
-    engine.execute(&[b"SET", &b"key"[..], text]);
+    _ = engine.execute(&[b"SET", &b"key"[..], text]);
     assert_eq!(engine.execute(&["GET", "key"]), Value::Bulk(text.into()));
     match engine.execute(&["INCRBY", "key", "0"]) {
         Value::Int(number) => assert_eq!(Some(number), expected),
@@ -147,6 +147,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             3 => check_long_double(engine, text),
             _ => check_integer(engine, text),
         }
-        engine.execute(&["DEL", "key"]);
+        _ = engine.execute(&["DEL", "key"]);
     });
 });

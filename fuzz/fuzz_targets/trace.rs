@@ -22,16 +22,21 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let file = NamedTempFile::new().unwrap();
     let flags = FLAGS[usize::from(*choice) % FLAGS.len()];
     // A few compressed bytes can stand for millions of lines.
-    let options =
-        Options::from_flags(flags.split_whitespace().chain(["--requests", "5000", file.path().to_str().unwrap()]))
-            .unwrap();
+    let options = Options::from_flags(flags.split_whitespace().chain([
+        "--requests",
+        "5000",
+        file.path().to_str().unwrap(),
+    ]))
+    .unwrap();
     let read = |text: &[u8]| {
         std::fs::write(&file, text).unwrap();
         trace::events_of(&options).map_err(|error| error.to_string())
     };
     let plain = read(text);
     // An AOF and a snapshot are binary, even where they look like text.
-    let is_binary = ["oracleGeneral", "aof"].iter().any(|format| flags.ends_with(format))
+    let is_binary = ["oracleGeneral", "aof"]
+        .iter()
+        .any(|format| flags.ends_with(format))
         || text.contains(&b'*')
         || mortise_persistence::snapshot::has_magic(text.into()) == Ok(true);
     if let Some(text) = str::from_utf8(text)

@@ -62,7 +62,7 @@ pub fn check_file(bytes: &[u8]) {
 /// Whatever `RESTORE` takes must do so too.
 pub fn check_payload(payload: &[u8]) {
     let mut engine = engine();
-    engine.execute(&[&b"FUNCTION"[..], b"RESTORE", payload]);
+    _ = engine.execute(&[&b"FUNCTION"[..], b"RESTORE", payload]);
     if succeeds(&mut engine, &[&b"RESTORE"[..], b"key", b"0", payload]) {
         for line in [
             "XINFO STREAM key FULL",
@@ -70,7 +70,7 @@ pub fn check_payload(payload: &[u8]) {
             "XADD key * a 1",
             "BF.ADD key a",
         ] {
-            run(&mut engine, line);
+            _ = run(&mut engine, line);
         }
         check_round_trip(&mut engine);
     }
@@ -80,10 +80,10 @@ pub fn check_payload(payload: &[u8]) {
 pub fn check_round_trip(engine: &mut Engine) {
     let mut digests = Vec::new();
     for format in ["rdb", "image"] {
-        engine.execute(&["CONFIG", "SET", "snapshot-format", format]);
+        _ = engine.execute(&["CONFIG", "SET", "snapshot-format", format]);
         engine.export("/copy").unwrap();
-        engine.execute(&["FLUSHALL", "SYNC"]);
-        engine.execute(&["FUNCTION", "FLUSH", "SYNC"]);
+        _ = engine.execute(&["FLUSHALL", "SYNC"]);
+        _ = engine.execute(&["FUNCTION", "FLUSH", "SYNC"]);
         engine.import("/copy").unwrap();
         digests.push(engine.execute(&["DEBUG", "DIGEST"]));
     }

@@ -11,6 +11,7 @@ use census::Census;
 use clap::Args;
 use indicatif::{HumanBytes, HumanCount};
 use mortise_engine::{Config, Engine, ManualClock};
+use traffic::Traffic;
 
 use crate::error::Outcome;
 use crate::sweep::{Assignment, Sweep};
@@ -62,6 +63,11 @@ pub(crate) fn run(options: &Options, base: &Config) -> Outcome {
         path: &options.snapshot,
         unix_millis: SystemTime::UNIX_EPOCH.elapsed()?.as_millis() as u64,
     };
+    let traffic = options
+        .log
+        .as_deref()
+        .map(|log| Traffic::open(log, &options.snapshot))
+        .transpose()?;
     let mut engine = loader.load(present)?;
     let used = engine.memory().used as u64;
     let census = Census::of(&mut engine)?;
@@ -75,25 +81,21 @@ pub(crate) fn run(options: &Options, base: &Config) -> Outcome {
     let choice = encodings::choose(&loader, present, used, &census)?;
     print(&choice.to_string())?;
     let mut config = choice.config;
-    let mut directives = point.directives.clone();
-    for directive in choice.directives {
-        directives.retain(|(name, _)| *name != directive.0);
-        directives.push(directive);
-    }
-    if let Some(log) = &options.log {
-        if directives != point.directives {
-            print(&traffic::compare_cpu(
-                log,
-                &options.snapshot,
-                [present, &config],
-            )?)?;
+    let mut chosen = choice.directives;
+    if let Some(traffic) = traffic {
+        if !chosen.is_empty() {
+            print(&traffic.compare_cpu([present, &config])?)?;
         }
-        let (text, policy) =
-            traffic::choose_policy(log, &options.snapshot, &options.sizes, &config)?;
+        let (text, policy) = traffic.choose_policy(&options.sizes, &config)?;
         print(&text)?;
-        config.set("maxmemory-policy", &policy)?;
-        directives.push(("maxmemory-policy".into(), policy));
+        if let Some(policy) = policy {
+            config.set("maxmemory-policy", &policy)?;
+            chosen.push(("maxmemory-policy".into(), policy));
+        }
     }
+    let mut directives = point.directives.clone();
+    directives.retain(|(name, _)| chosen.iter().all(|(own, _)| own != name));
+    directives.extend(chosen);
 
     let predicted = loader.memory(&config)?;
     let mut text = String::from("\nDirectives to use\n\n");

@@ -47,6 +47,11 @@ fn row(group: &[&Table]) -> Option<(String, Vec<Entry>)> {
         return None;
     };
     let is_clear = best.leads(second, first.better, first.source == Source::Counted);
+    let doubt = match (is_clear, first.source, best.rounds.min(second.rounds)) {
+        (true, ..) => "",
+        (false, Source::Measured, 1) => ", in one round only",
+        (false, ..) => ", within the noise",
+    };
     let lead = format!(
         "{:.1}% {}{}",
         100.0 * (best.median / second.median - 1.0).abs(),
@@ -55,7 +60,7 @@ fn row(group: &[&Table]) -> Option<(String, Vec<Entry>)> {
         } else {
             "less"
         },
-        if is_clear { "" } else { ", within the noise" },
+        doubt,
     );
     let entries = vec![
         Entry::text(&first.unit),

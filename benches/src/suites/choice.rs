@@ -4,7 +4,7 @@ use mortise_engine::Config;
 
 use super::{Job, Options, encodings, evictors};
 use crate::error::Outcome;
-use crate::sweep::{Assignment, part_of};
+use crate::sweep::{Assignment, is_of_encodings, part_of};
 
 /// The suites that a feature of this crate brings, each with whether it is on.
 const OPTIONAL: [(&str, bool, &[&str]); 2] = [
@@ -146,6 +146,21 @@ fn check_assignment(
     if has_any(jobs, &["evictors"]) && ["maxmemory", "maxmemory-policy"].contains(&&**name) {
         return refuse("the suite evictors sets that itself");
     }
+    #[cfg(feature = "servers")]
+    for directive in options
+        .servers
+        .variants
+        .iter()
+        .flat_map(|variant| variant.split(','))
+    {
+        if directive
+            .split('=')
+            .next()
+            .is_some_and(|own| own.trim().eq_ignore_ascii_case(name))
+        {
+            return refuse("a --variant sets that too");
+        }
+    }
     let has_only = |suites: &[&str]| {
         jobs.iter()
             .all(|job| suites.iter().any(|suite| job.has(suite)))
@@ -158,9 +173,7 @@ fn check_assignment(
             .encodings()
             .parameters()
             .any(|parameter| parameter.name() == name),
-        None => ["string-", "list-", "hash-", "set-", "zset-", "stream-"]
-            .iter()
-            .any(|start| name.starts_with(start)),
+        None => is_of_encodings(name),
     };
     let is_of_ladders = LADDER_ENDINGS.iter().any(|ending| name.ends_with(ending));
     if has_only(&["encodings"]) && (!is_of_values || is_of_ladders) {

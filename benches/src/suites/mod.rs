@@ -98,7 +98,7 @@ impl Options {
         let mut contenders = Vec::new();
         #[cfg(feature = "servers")]
         if choice::has_any(&jobs, choice::WITH_SERVERS) {
-            contenders = servers::gather(&self.servers, base, folder)?;
+            contenders = servers::gather(&self.servers, self.assignments.is_empty(), base, folder)?;
             let peers = contenders.iter().filter(|contender| !contender.is_ours());
             results.setting.peers = peers.map(|peer| peer.name.clone()).collect();
         }

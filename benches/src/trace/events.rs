@@ -26,6 +26,8 @@ pub(super) enum Operation {
     Write,
     /// A write that keeps the size of a key that is there, and its expiry time unless it has a new one.
     Update,
+    /// A write that is no use of its own, because it belongs to the read before it.
+    Refill,
     Delete,
 }
 
@@ -61,13 +63,13 @@ impl Record<6> for Event {
     }
 
     fn from_numbers([high, low, key, value_len, ttl, operation]: [u32; 6]) -> Self {
-        use Operation::{Delete, Read, Update, Write};
+        use Operation::{Delete, Read, Refill, Update, Write};
         Self {
             millis: u64::from(high) << 32 | u64::from(low),
             key,
             value_len,
             ttl_seconds: NonZeroU32::new(ttl),
-            operation: [Read, Write, Update, Delete][operation as usize],
+            operation: [Read, Write, Update, Refill, Delete][operation as usize],
         }
     }
 }

@@ -11,7 +11,7 @@ use super::events::{Builder, MAX_SIZE};
 use super::generator::Workload;
 use super::input::{Choice, Format, TimeUnit};
 use super::size::{Size, WarmUp};
-use crate::sweep::{Assignment, Sweep, part_of, without_scope};
+use crate::sweep::{Assignment, Sweep, is_of_encodings, part_of, without_scope};
 
 const FILE: &str = "Reading a file";
 const GENERATOR: &str = "Generating a trace";
@@ -39,7 +39,7 @@ pub struct Options {
     sizes: Vec<Size>,
     /// A directive for the engines, such as maxmemory-samples=10. Several values are compared. It may be repeated.
     #[arg(long = "set", value_name = "NAME=A,B,C")]
-    assignments: Vec<Assignment>,
+    pub(super) assignments: Vec<Assignment>,
     /// Whether a policy pays for its own structures.
     #[arg(long, default_value = "both")]
     pub(super) metadata: Metadata,
@@ -139,6 +139,9 @@ impl Options {
             let reason = match &*assignment.name {
                 "maxmemory" => "--sizes sets the limit",
                 "maxmemory-policy" => "--policies sets the policy",
+                name if is_of_encodings(name) && (assignment.is_swept() || self.file.is_none()) => {
+                    "a replay stores strings. For the sizes in a log, give one value"
+                }
                 _ => continue,
             };
             return Err(Error::Refused(format!(
@@ -149,6 +152,16 @@ impl Options {
         let mut config = base.clone();
         for (name, value) in [("maxmemory", "0"), ("maxmemory-policy", "noeviction")] {
             config.set(name, value).map_err(Error::engine)?;
+        }
+        // These change no miss, and would keep a replay waiting for another thread.
+        for name in [
+            "activedefrag",
+            "lazyfree-lazy-eviction",
+            "lazyfree-lazy-expire",
+            "lazyfree-lazy-server-del",
+            "lazyfree-lazy-user-del",
+        ] {
+            config.set(name, "no").map_err(Error::engine)?;
         }
         let sweep = Sweep::new(&self.assignments, &config).map_err(Error::Refused)?;
         let no_folder = Config::default().get("dir");

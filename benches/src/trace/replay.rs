@@ -49,6 +49,7 @@ impl Replay<'_> {
                     Operation::Read => tally.add(event, client.read(event)?),
                     Operation::Write => client.write(event)?,
                     Operation::Update => client.update(event)?,
+                    Operation::Refill => client.refill(event)?,
                     Operation::Delete => client.delete(event.key)?,
                 }
                 if !has_metadata && index % 16 == 0 {
@@ -126,6 +127,12 @@ impl Client {
             self.set(event)?;
         }
         Ok(is_hit)
+    }
+
+    fn refill(&mut self, event: &Event) -> Result<(), Error> {
+        _ = checked(self.engine.execute(&["CLIENT", "NO-TOUCH", "ON"]))?;
+        self.write(event)?;
+        checked(self.engine.execute(&["CLIENT", "NO-TOUCH", "OFF"])).map(drop)
     }
 
     fn update(&mut self, event: &Event) -> Result<(), Error> {

@@ -59,6 +59,21 @@ fn it_finds_where_the_memory_goes_and_its_directives_save_what_it_says() {
         "{text}"
     );
 
+    std::fs::write(folder.path().join("writes.log"), monitor("SET a 1")).unwrap();
+    let with_base = [snapshot("SET a 1"), crate::formats::aof("INCR a")].concat();
+    std::fs::write(folder.path().join("base.aof"), with_base).unwrap();
+    for (log, policies) in [("writes.log", "allkeys-random"), ("base.aof", "allkeys-")] {
+        let text = lab(
+            &folder,
+            &format!("advise dump.rdb {log} --set maxmemory-policy=allkeys-random"),
+        )
+        .unwrap();
+        assert_eq!(text.matches("\nmaxmemory-policy").count(), 1, "{text}");
+        assert!(
+            text.contains(&format!("\nmaxmemory-policy {policies}")),
+            "{text}"
+        );
+    }
     let error = lab(&folder, "advise monitor.log").unwrap_err();
     assert!(error.contains("monitor.log"), "{error}");
 }

@@ -32,7 +32,7 @@ pub(crate) fn monitor(commands: &str) -> String {
             _ => ("0", command),
         };
         let quoted = command.split(' ').map(|word| format!("\"{word}\""));
-        let time = 1_700_000_000.0001 + index as f64 / 1e3;
+        let time = 1_700_000_000.000_1 + index as f64 / 1e3;
         format!(
             "{time:.6} [{database} [::1]:5000] {}\n",
             quoted.collect::<Vec<_>>().join(" ")
@@ -164,6 +164,23 @@ fn a_monitor_logs_commands_count_as_what_they_do_to_their_keys() {
     let late = "1700000002.5 [0 unix:/a b] \"GET\" \"a\"\n";
     let expiring = monitor("SET a 1 EX 2\nGET a") + late;
     assert_eq!(counts(named("log", expiring, "--sizes 1mb")), (2, 1));
+}
+
+#[test]
+fn the_set_with_which_an_application_fills_its_cache_is_no_second_use() {
+    let reads = lines(|_, key| format!("GET k{key}"));
+    let mut seen = std::collections::HashSet::new();
+    let with_fill = |line: &str| match seen.insert(line.to_owned()) {
+        true => format!("{line}\n{} v\n", line.replace("GET", "SET")),
+        false => format!("{line}\n"),
+    };
+    let filled: String = reads.lines().map(with_fill).collect();
+    let [plain, filled] = [reads, filled].map(|commands| {
+        let flags = "--policies sieve,arc --sizes 30 --value-size 100 --metadata free";
+        let report = named("log", monitor(&commands), flags).unwrap();
+        ["allkeys-sieve", "allkeys-arc"].map(|policy| misses(&report, policy)[0])
+    });
+    assert_eq!(plain, filled);
 }
 
 #[test]

@@ -159,6 +159,10 @@ fn filters_choose_whole_parts_of_paths_and_what_cannot_be_honoured_is_refused() 
             "set-logged --set appendonly=no",
             "the job sets --appendonly itself",
         ),
+        (
+            "get --set hz=1,2 --variant hz=3",
+            "a --variant sets that too",
+        ),
         ("evictors --trace missing.csv", "missing.csv: No such file"),
     ] {
         let error = tiny(&folder, arguments).unwrap_err();
@@ -281,10 +285,13 @@ fn a_report_opens_with_its_pick_and_only_a_lead_beyond_the_noise_is_bold() {
         "{clear}"
     );
     assert!(read(&folder, "tables/---a-b.csv").contains("\n\"'=a,b\",c,ns,100,90,110,3,\n"));
-    for rival in [&[105.0, 120.0, 130.0][..], &[200.0]] {
+    for (rival, doubt) in [
+        (&[105.0, 120.0, 130.0][..], "within the noise"),
+        (&[200.0], "one round only"),
+    ] {
         let unclear = report(rival);
         assert!(
-            unclear.contains("within the noise") && !unclear.contains("**"),
+            unclear.contains(doubt) && !unclear.contains("**"),
             "{unclear}"
         );
     }

@@ -342,6 +342,10 @@ fn an_option_that_cannot_be_honoured_is_refused() {
         (generated("--set maxmemory=1"), "--sizes"),
         (generated("--set colour=red"), "no such directive"),
         (generated("--set dir=."), "keeps no files"),
+        (
+            generated("--set hash-max-listpack-value=9"),
+            "stores strings",
+        ),
         (generated("--sizes 1,2mb"), "mixes units"),
         (generated("--requests 50 --warm-up 50"), "no read to count"),
         (

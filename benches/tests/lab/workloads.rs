@@ -99,6 +99,8 @@ fn a_log_replays_over_its_snapshot_and_its_errors_are_told() {
     std::fs::write(folder.path().join("b.aof"), with_base).unwrap();
     tiny(&folder, "--replay b.aof").unwrap();
     assert!(read(&folder, "out/report.md").contains("WRONGTYPE"));
+    let error = tiny(&folder, "--replay day.log --snapshot day.log").unwrap_err();
+    assert!(error.contains("no sound snapshot"), "{error}");
     let error = tiny(&folder, "--replay data.rdb").unwrap_err();
     assert!(error.contains("is a snapshot"), "{error}");
 }

@@ -13,6 +13,9 @@ use crate::session::blocking::{Parked, Wake};
 /// How long a caller that has been woken may take to retry, before the next waiter is woken too.
 const WAKE_TIMEOUT_MILLIS: i64 = 100;
 
+/// Runs a blocked client's command again.
+type Runner<'a> = &'a mut dyn FnMut(&mut Context<'_>, &'static Command, &[&[u8]]);
+
 impl Core {
     /// Ends a session's wait with an error, or as if its time were up, and says whether it was blocked.
     pub(crate) fn unblock(&mut self, id: SessionId, error: Option<&Error>) -> bool {
@@ -161,7 +164,7 @@ impl Core {
         host: &mut dyn Host,
         id: SessionId,
         may_park: bool,
-        run: &mut dyn FnMut(&mut Context<'_>, &'static Command, &[&[u8]]),
+        run: Runner<'_>,
     ) {
         if self.sessions[id].state != SessionState::Parked {
             self.blocked.remove(&mut self.sessions[id]);

@@ -20,7 +20,7 @@ pub(crate) struct Fingerprint([u8; 20]);
 impl Fingerprint {
     pub(crate) fn of_all(keys: &Keyspace, dialect: Dialect) -> Self {
         let mut all = Self::default();
-        for db in keys.indexes().filter(|&db| keys.database(db).len() > 0) {
+        for db in keys.indexes().filter(|&db| !keys.database(db).is_empty()) {
             all.chain((db.number() as u32).to_be_bytes());
             for entry in keys.database(db).entries() {
                 all.combine(

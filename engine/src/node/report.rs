@@ -92,7 +92,7 @@ impl Core {
         let snapshots = &self.durability.snapshots;
         let databases = keys
             .occupied()
-            .filter(|(_, database)| database.len() > 0)
+            .filter(|(_, database)| !database.is_empty())
             .map(|(db, database)| DatabaseStats {
                 index: db.number(),
                 keys: database.len(),

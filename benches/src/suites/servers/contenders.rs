@@ -46,6 +46,7 @@ pub(super) struct Server {
 /// Mortise comes first. Each has been seen to answer.
 pub(in crate::suites) fn gather(
     options: &ServerOptions,
+    may_add_classic: bool,
     base: &Config,
     folder: &Path,
 ) -> Outcome<Vec<Contender>> {
@@ -92,7 +93,7 @@ pub(in crate::suites) fn gather(
             assigned: Vec::new(),
         });
     }
-    if peers.is_empty() {
+    if peers.is_empty() && may_add_classic {
         eprintln!(
             "No redis-server or valkey-server is on the PATH, so Mortise runs beside its classic encodings. To add a \
              peer, install one, or give --peer PROGRAM or --address HOST:PORT."

@@ -185,9 +185,11 @@ impl Requests {
         let mut first_error = None;
         for _ in 0..self.replies {
             let reply = Value::read(&mut input)?;
-            if reply.as_error().is_some() {
+            // The error of a blocking command is inside the reply to `EXEC`.
+            let own = reply.as_array().and_then(<[_]>::first).unwrap_or(&reply);
+            if own.as_error().is_some() {
                 errors += 1;
-                first_error.get_or_insert_with(|| reply.to_string());
+                first_error.get_or_insert_with(|| own.to_string());
             }
         }
         Ok(Run {

@@ -13,6 +13,9 @@ use crate::trace::log::{CommandLog, Entry, KeyUse, Player};
 /// A value of at least this size is stored again only when its size has changed by an eighth.
 const LARGE: u32 = 4096;
 
+/// A write that follows a read of its key this soon is the same use, as when an application fills its cache.
+const SAME_USE_MILLIS: u64 = 1000;
+
 pub(super) fn read(
     mut log: CommandLog,
     config: &Config,
@@ -23,6 +26,7 @@ pub(super) fn read(
     let mut reader = Reader {
         builder,
         last_seen: LastSeen::default(),
+        last_reads: HashMap::new(),
         databases: HashMap::new(),
     };
     let note = log.for_each(|entry| {
@@ -48,6 +52,8 @@ pub(super) fn read(
 struct Reader<'a> {
     builder: &'a mut Builder,
     last_seen: LastSeen,
+    /// When each key was read, if that was the last that happened to it.
+    last_reads: HashMap<u32, u64>,
     /// By the number under which it is selected now.
     databases: HashMap<u32, Database>,
 }
@@ -74,7 +80,7 @@ impl Stored {
         }
         // Names have one width in a replay, so the value makes up for the rest.
         let size = match engine.execute(&[b"STRLEN", name]).as_i64() {
-            Some(len) => (len + name.len() as i64 - i64::from(NAME_LEN)).max(0),
+            Some(len) => (len + name.len() as i64 - i64::from(NAME_LEN)).max(1),
             None => engine.execute(&[&b"MEMORY"[..], b"USAGE", name]).as_i64()?,
         };
         let seconds = u64::try_from(ttl_millis).map_or(0, |millis| millis.div_ceil(1000).max(1));
@@ -148,6 +154,12 @@ impl Reader<'_> {
         }
         *self.last_seen.of(number) = (size, ttl_seconds);
 
+        let now = entry.unix_millis.unwrap_or(0);
+        let last_read = self.last_reads.remove(&number);
+        let is_same_use = is_read || last_read.is_some_and(|then| now <= then + SAME_USE_MILLIS);
+        if key.is_read_only {
+            self.last_reads.insert(number, now);
+        }
         let is_resized = last_size.is_some() && size != last_size;
         let is_large = size.is_some_and(|size| size >= LARGE);
         let change = if is_deleted {
@@ -156,6 +168,8 @@ impl Reader<'_> {
             None
         } else if is_large && size == last_size {
             Some(Operation::Update)
+        } else if is_same_use {
+            Some(Operation::Refill)
         } else {
             Some(Operation::Write)
         };

@@ -17,6 +17,7 @@ use super::events::Trace;
 use super::log::CommandLog;
 use super::options::Options;
 use super::source::{Kind, Source};
+use crate::sweep::is_of_encodings;
 
 /// The commands of a log run on an engine with `config`.
 pub(super) fn read(path: &Path, options: &Options, config: &Config) -> Result<Trace, Error> {
@@ -44,7 +45,12 @@ pub(super) fn read(path: &Path, options: &Options, config: &Config) -> Result<Tr
 
 fn refuse_idle_options(options: &Options, kind: Kind) -> Result<(), Error> {
     use Kind::{Aof, Monitor, OracleGeneral, Rows};
-    let uses: [(&str, bool, &[Kind]); 6] = [
+    let sets_encodings = options
+        .assignments
+        .iter()
+        .any(|own| is_of_encodings(&own.name));
+    let uses: [(&str, bool, &[Kind]); 7] = [
+        ("a directive of encodings", sets_encodings, &[Monitor, Aof]),
         ("--column", !options.columns.is_empty(), &[Rows]),
         ("--delimiter", options.delimiter.is_some(), &[Rows]),
         ("--time-unit", options.time_unit.is_some(), &[Rows]),

@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 
 use aof::Aof;
 pub(crate) use catalog::{Catalog, KeyUse};
+use mortise_persistence::disk::{Disk, SystemDisk};
 use mortise_persistence::resp::split_words;
+use mortise_persistence::source::ByteSource;
 pub(crate) use player::Player;
 
 use super::error::Error;
@@ -96,6 +98,14 @@ impl CommandLog {
         if base.is_some() && snapshot.is_some() {
             let reason = "it starts with a snapshot of its own, so it takes no other";
             return Err(Error::Content(path, reason.into()));
+        }
+        if let Some(path) = snapshot {
+            let reader = SystemDisk::plain()
+                .reader(path)
+                .map_err(|error| Error::File(path.into(), error))?;
+            mortise_persistence::snapshot::check(ByteSource::File(&*reader)).map_err(|damage| {
+                Error::Content(path.into(), format!("it is no sound snapshot: {damage}"))
+            })?;
         }
         let snapshot = snapshot.or(base).map(Path::to_path_buf);
         Ok(Self { input, snapshot })

@@ -32,7 +32,7 @@ impl Core {
                 format!("the stream is at database {db}, which is not here"),
             )
         })?;
-        let has_data = keys.occupied().any(|(_, database)| database.len() > 0)
+        let has_data = keys.occupied().any(|(_, database)| !database.is_empty())
             || self.scripts.library_counts.0 > 0;
         let checked = if has_data {
             self.loader_of(keys, host, file, keep_alive).check(file)

@@ -167,6 +167,8 @@ impl Context<'_> {
                 true,
             );
             core.limit.begin_round(self.host);
+            // It may be waiting for another thread, which needs a core.
+            std::thread::yield_now();
         }
     }
 

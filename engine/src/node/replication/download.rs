@@ -21,7 +21,7 @@ impl Core {
     ) -> Result<Download, Fault> {
         let is_diskless = match self.config.replication.diskless_load {
             DisklessLoad::Disabled => false,
-            DisklessLoad::OnEmptyDb => keys.occupied().all(|(_, database)| database.len() == 0),
+            DisklessLoad::OnEmptyDb => keys.occupied().all(|(_, database)| database.is_empty()),
             DisklessLoad::SwapDb | DisklessLoad::FlushDb => true,
         };
         let scratch = if is_diskless {

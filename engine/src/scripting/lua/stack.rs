@@ -118,8 +118,8 @@ impl<'a> Stack<'a> {
 
     /// The argument at `index`, from 1, or nil if there are fewer.
     pub(crate) fn argument(&self, position: usize) -> Val<'a> {
-        // SAFETY: an argument that is a string stays until the call ends.
         if (1..=self.arguments()).contains(&position) {
+            // SAFETY: an argument that is a string stays until the call ends.
             unsafe { self.read(position as c_int) }
         } else {
             Val::Nil

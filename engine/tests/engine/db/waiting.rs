@@ -17,7 +17,10 @@ fn on_manual_clock() -> (Db, ManualClock) {
     )
 }
 
-fn element(poll: Poll<mortise_engine::Result<Option<(Vec<u8>, Vec<u8>)>>>) -> Vec<u8> {
+/// A key and its element.
+type Popped = Option<(Vec<u8>, Vec<u8>)>;
+
+fn element(poll: Poll<mortise_engine::Result<Popped>>) -> Vec<u8> {
     match poll {
         Poll::Ready(Ok(Some((_, element)))) => element,
         other => panic!("{other:?}"),

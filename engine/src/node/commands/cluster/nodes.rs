@@ -75,7 +75,7 @@ pub(super) fn replicate(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             return Err(Error::new(
                 "ERR I can only replicate a master, not a replica.",
             ));
-        } else if myself.primary.is_none() && (myself.votes() || database.len() > 0) {
+        } else if myself.primary.is_none() && (myself.votes() || !database.is_empty()) {
             return Err(Error::new(
                 "ERR To set a master the node must be empty and without assigned slots.",
             ));
@@ -130,7 +130,7 @@ pub(super) fn reset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         cx.keys.flush(db, cx.core.config.replication.flushes_lazily);
         cx.core.tracker.invalidate_all(&mut cx.core.sessions);
         cx.core.effects.replace(&[b"FLUSHALL"]);
-    } else if cx.keys.database(db).len() > 0 {
+    } else if !cx.keys.database(db).is_empty() {
         return Err(Error::new(
             "ERR CLUSTER RESET can't be called with master nodes containing keys",
         ));

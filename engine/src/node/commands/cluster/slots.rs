@@ -67,7 +67,7 @@ pub(super) fn assign(cx: &mut Context<'_>, args: Args<'_>, width: usize, takes: 
 
 pub(super) fn flush(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     order(cx, |machine, database| {
-        if database.len() > 0 {
+        if !database.is_empty() {
             return Err(Error::new(
                 "ERR DB must be empty to perform CLUSTER FLUSHSLOTS.",
             ));

@@ -126,7 +126,7 @@ fn stats(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     let databases: Vec<_> = cx
         .keys
         .occupied()
-        .filter(|(_, database)| database.len() > 0)
+        .filter(|(_, database)| !database.is_empty())
         .collect();
     cx.reply.map(counts.len() + databases.len() + ratios.len());
     counts
