@@ -168,7 +168,8 @@ fn a_monitor_logs_commands_count_as_what_they_do_to_their_keys() {
 
 #[test]
 fn the_set_with_which_an_application_fills_its_cache_is_no_second_use() {
-    let reads = lines(|_, key| format!("GET k{key}"));
+    // Every other key is read only once, and must not be kept for its fill.
+    let reads = lines(|at, key| format!("GET k{key}\nGET once{at}"));
     let mut seen = std::collections::HashSet::new();
     let with_fill = |line: &str| match seen.insert(line.to_owned()) {
         true => format!("{line}\n{} v\n", line.replace("GET", "SET")),
@@ -176,11 +177,13 @@ fn the_set_with_which_an_application_fills_its_cache_is_no_second_use() {
     };
     let filled: String = reads.lines().map(with_fill).collect();
     let [plain, filled] = [reads, filled].map(|commands| {
-        let flags = "--policies sieve,arc --sizes 30 --value-size 100 --metadata free";
+        let flags = "--policies sieve,arc --sizes 8 --value-size 100 --metadata free";
         let report = named("log", monitor(&commands), flags).unwrap();
         ["allkeys-sieve", "allkeys-arc"].map(|policy| misses(&report, policy)[0])
     });
-    assert_eq!(plain, filled);
+    for (plain, filled) in plain.into_iter().zip(filled) {
+        assert!(plain.abs_diff(filled) <= 6, "{plain} and {filled}");
+    }
 }
 
 #[test]

@@ -173,8 +173,9 @@ fn a_write_that_is_larger_than_maxmemory_is_refused_and_evicts_nothing() {
 
 #[test]
 fn a_stored_result_that_is_larger_than_maxmemory_is_refused() {
-    let mut rig = Rig::new();
-    rig.run_all("CONFIG SET set-encoding roaring maxmemory-policy allkeys-lru maxmemory 1mb");
+    let disk = mortise_engine::disk::SimulatedDisk::new(0);
+    let mut rig = Rig::open(&disk, &[("set-encoding", "roaring")]).unwrap();
+    rig.run_all("CONFIG SET maxmemory-policy allkeys-lru maxmemory 1mb");
     for first in (0..200_000).step_by(1000) {
         let members: String = (first..first + 1000)
             .map(|number| format!(" {number}"))

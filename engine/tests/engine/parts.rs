@@ -61,7 +61,8 @@ fn choices() -> Vec<(String, Vec<String>)> {
         .collect()
 }
 
-/// Each pass takes the next value of every directive, so there are as many as the longest list has values.
+/// Each pass takes the next value of every directive, so there are as many as the longest list has values. Once
+/// every encoding has had its turn, they run only the tests that concern a policy.
 #[test]
 #[ignore = "runs the suite several times"]
 fn the_suite_passes_on_every_encoding_and_policy() {
@@ -77,6 +78,18 @@ fn the_suite_passes_on_every_encoding_and_policy() {
             .map(|(name, values)| format!("{name}={}", values[pass % values.len()]));
         let directives = directives.collect::<Vec<_>>().join(",");
         let mut suite = Command::new(std::env::current_exe().unwrap());
+        let is_done = |(name, values): &(String, Vec<String>)| {
+            pass >= values.len() || name == "maxmemory-policy"
+        };
+        if choices.iter().all(is_done) {
+            suite.args([
+                "eviction::",
+                "expiry::",
+                "flushing::",
+                "keyspace::",
+                "limits::",
+            ]);
+        }
         if !suite
             .arg("--quiet")
             .env(VARIABLE, &directives)

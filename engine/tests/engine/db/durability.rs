@@ -318,9 +318,10 @@ fn after_a_failed_fsync_no_write_is_acknowledged_until_the_aof_is_whole_again() 
     let db = open(Db::builder().fsync(Fsync::Always), &disk);
     let mut subscription = db.subscribe(&["news"]).unwrap();
     db.publish("news", "kept").unwrap();
-    // The write succeeds, and its fsync does not.
-    disk.fail_after(1, Fault::Error);
-    assert!(matches!(db.set("first", "v"), Err(Error::Disk(_))));
+    // The write succeeds, and its fsync does not. Nor does the rewrite that would mend the AOF.
+    disk.fail_after(1, Fault::PowerCut);
+    let first = db.set("first", "v");
+    assert!(matches!(first, Err(Error::Disk(_))), "{first:?}");
     assert!(matches!(db.sync(), Err(Error::Disk(_))));
     assert!(matches!(db.set("second", "v"), Err(Error::Disk(_))));
     assert_eq!(subscription.recv().unwrap().payload, b"kept");

@@ -22,12 +22,17 @@ fn disputed() -> String {
     )
 }
 
-const OURS: [&str; 4] = [
-    r#"["east", "west", "edge"]"#,
-    "[(-128)]",
-    r#"["a", "b", "c"]"#,
-    r#""0""#,
-];
+fn ours() -> [&'static str; 4] {
+    // Only a small encoding drops the sign of a zero.
+    let has_small = !crate::parts::config().encodings().zset.small().is_empty();
+    [
+        r#"["east", "west", "edge"]"#,
+        "[(-128)]",
+        r#"["a", "b", "c"]"#,
+        if has_small { r#""0""# } else { r#""-0""# },
+    ]
+}
+
 /// As Redis 8.8 and Valkey 9.1 answer.
 const THEIRS: [&str; 4] = [
     r#"["east", "west"]"#,
@@ -53,7 +58,7 @@ fn restarted(disk: &SimulatedDisk) -> Rig {
 #[test]
 fn a_replica_gets_the_result_of_the_server_that_wrote_the_stream_and_keeps_it() {
     for (answer, expected) in [
-        ("+OK", OURS),
+        ("+OK", ours()),
         ("+PEER", THEIRS),
         ("-ERR Unrecognized version format", THEIRS),
     ] {
@@ -76,20 +81,20 @@ fn a_replica_gets_the_result_of_the_server_that_wrote_the_stream_and_keeps_it() 
         // Its own replicas are sent the same bytes.
         assert_eq!(
             rig.run("REPLCONF version 9.writer"),
-            if expected == OURS { "+OK" } else { "+PEER" }
+            if expected == ours() { "+OK" } else { "+PEER" }
         );
     }
 }
 
 #[test]
 fn a_peer_that_applies_our_effects_gets_our_result() {
-    let mut ours = Rig::new();
-    ours.engine.record_effects(true);
-    ours.run_all(&disputed());
-    assert_eq!(results(&mut ours), OURS);
+    let mut own = Rig::new();
+    own.engine.record_effects(true);
+    own.run_all(&disputed());
+    assert_eq!(results(&mut own), ours());
     let (mut rig, mut primary) = following(&SimulatedDisk::new(0), &[], "SET a 1");
-    primary.send(&mut rig, ours.engine.take_effects());
-    assert_eq!(results(&mut rig), OURS);
+    primary.send(&mut rig, own.engine.take_effects());
+    assert_eq!(results(&mut rig), ours());
 }
 
 fn disk_with_released_aof() -> SimulatedDisk {
@@ -106,7 +111,7 @@ fn disk_with_released_aof() -> SimulatedDisk {
 fn an_aof_of_the_first_release_keeps_its_results() {
     assert_eq!(
         results(&mut Rig::open(&disk_with_released_aof(), LOGGED).unwrap()),
-        OURS
+        ours()
     );
 }
 
@@ -128,7 +133,7 @@ fn each_part_of_an_aof_that_a_peer_has_continued_gets_its_writers_result() {
         // The second time, Mortise has written to the file again.
         for _ in 0..2 {
             let mut rig = Rig::open(&disk, LOGGED).unwrap();
-            assert_eq!(results(&mut rig), OURS);
+            assert_eq!(results(&mut rig), ours());
             rig.run_all("SELECT 1; INCR starts");
             assert_eq!(results(&mut rig), THEIRS);
         }
