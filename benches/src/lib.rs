@@ -28,6 +28,7 @@ mod cli;
 mod command;
 mod cpu;
 mod error;
+mod keys;
 #[cfg(feature = "servers")]
 mod load;
 mod parse;

@@ -18,6 +18,7 @@
 //! # Ok::<(), mortise_encodings::UnknownEncoding>(())
 //! ```
 
+pub mod codec;
 #[cfg(any(test, feature = "conformance"))]
 pub mod conformance;
 pub mod hash;
@@ -28,6 +29,8 @@ pub mod string;
 pub mod zset;
 
 // What is hidden serves Mortise's other crates, and may change in any release.
+#[doc(hidden)]
+pub mod flat;
 #[doc(hidden)]
 pub mod leb128;
 #[doc(hidden)]

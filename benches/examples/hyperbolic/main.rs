@@ -54,7 +54,7 @@ mod tests {
     fn it_serves_a_cache_that_keeps_its_hot_key() {
         checks::serve(
             config(),
-            "--maxmemory 2mb --maxmemory-policy allkeys-hyperbolic",
+            "--maxmemory 2mb --maxmemory-policy allkeys-hyperbolic --value-codec none",
             |client| {
                 let value = "x".repeat(10_000);
                 client.run::<()>(&format!("SET hot {value}"));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use indicatif::{HumanBytes, HumanCount};
-use mortise_engine::{Engine, Value};
+use mortise_engine::Engine;
 
 use crate::error::Outcome;
 
@@ -82,23 +82,7 @@ impl Node {
 impl Census {
     pub(super) fn of(engine: &mut Engine) -> Outcome<Self> {
         let mut census = Self::default();
-        for database in engine.stats().databases {
-            _ = engine.execute(&["SELECT", &database.index.to_string()]);
-            let mut cursor = b"0".to_vec();
-            loop {
-                let reply = engine.execute(&[b"SCAN", &cursor[..], b"COUNT", b"1000"]);
-                let Some([Value::Bulk(next), Value::Array(keys)]) = reply.as_array() else {
-                    return Err(format!("SCAN gave {reply}").into());
-                };
-                for key in keys.iter().filter_map(Value::as_bytes) {
-                    census.add(key, engine);
-                }
-                if next == b"0" {
-                    break;
-                }
-                cursor.clone_from(next);
-            }
-        }
+        crate::keys::for_each(engine, |key, engine| census.add(key, engine))?;
         Ok(census)
     }
 

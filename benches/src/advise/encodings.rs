@@ -99,6 +99,10 @@ pub(super) fn choose(
         own.map(|(_, sum)| sum.bytes).sum::<u64>() as f64 > LEAST_SAVING * used as f64
     });
 
+    for scheme in ladders.codecs.registered() {
+        candidates.push(("string", "value-codec".into(), scheme.name().into()));
+    }
+
     let mut choice = Choice {
         config: present.clone(),
         directives: Vec::new(),
@@ -132,12 +136,6 @@ pub(super) fn choose(
 
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.trials.is_empty() {
-            return writeln!(
-                f,
-                "\nThere are too few collections for their encodings to matter."
-            );
-        }
         writeln!(
             f,
             "\n{:38} {:>11} {:>7}",

@@ -39,7 +39,10 @@ struct Loader<'a> {
 
 impl Loader<'_> {
     fn load(&self, config: &Config) -> Outcome<Engine> {
-        let builder = Engine::builder().config(config.clone()).seed(1);
+        let mut config = config.clone();
+        // A server comes to this after some seconds.
+        config.set("value-codec-delay", "0")?;
+        let builder = Engine::builder().config(config).seed(1);
         let mut engine = builder.clock(ManualClock::new(self.unix_millis)).build()?;
         engine.import(self.path)?;
         while engine.tick(&mut ()).is_zero() {}
@@ -77,6 +80,17 @@ pub(crate) fn run(options: &Options, base: &Config) -> Outcome {
         HumanCount(census.all.keys),
         HumanBytes(used)
     ))?;
+
+    if present.encodings().codecs.chosen().is_some() {
+        let mut plain = present.clone();
+        plain.set("value-codec", "none")?;
+        let plain = loader.memory(&plain)?;
+        let saved = 100.0 * (1.0 - used as f64 / plain as f64);
+        print(&format!(
+            "\nCompression saves {saved:.1}%: without it the data takes {}.\n",
+            HumanBytes(plain)
+        ))?;
+    }
 
     let choice = encodings::choose(&loader, present, used, &census)?;
     print(&choice.to_string())?;

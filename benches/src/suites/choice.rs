@@ -2,7 +2,7 @@
 
 use mortise_engine::Config;
 
-use super::{Job, Options, encodings, evictors};
+use super::{Job, Options, codecs, encodings, evictors};
 use crate::error::Outcome;
 use crate::sweep::{Assignment, is_of_encodings, part_of};
 
@@ -27,6 +27,13 @@ pub(super) fn jobs(options: &Options, base: &Config) -> Outcome<Vec<Job<'static>
     let mut entrants = encodings::entrants(base.clone().encodings_mut());
     let mut names: Vec<_> = entrants.iter().map(|entrant| entrant.name).collect();
     names.extend(base.policies().iter().map(|policy| policy.name()));
+    names.extend(
+        base.encodings()
+            .codecs
+            .registered()
+            .iter()
+            .map(|scheme| scheme.name()),
+    );
     names.sort_unstable();
     names.dedup();
     for only in &options.only {
@@ -35,14 +42,16 @@ pub(super) fn jobs(options: &Options, base: &Config) -> Outcome<Vec<Job<'static>
             .any(|name| name.eq_ignore_ascii_case(only.trim()))
         {
             let names = names.join(", ");
-            return Err(
-                format!("there is no encoding or policy {only:?}: choose from {names}").into(),
-            );
+            return Err(format!(
+                "there is no encoding, codec or policy {only:?}: choose from {names}"
+            )
+            .into());
         }
     }
     entrants.retain(|entrant| options.admits(entrant.name));
 
     let mut jobs = encodings::jobs(entrants, options.scale());
+    jobs.extend(codecs::jobs(options, base));
     jobs.extend(evictors::jobs(options, base));
     #[cfg(feature = "embedded")]
     jobs.extend(super::embedded::jobs());
@@ -109,8 +118,9 @@ fn check_options(options: &Options, jobs: &[Job<'_>]) -> Outcome {
     check(
         "--only",
         !options.only.is_empty(),
-        &["encodings", "evictors"],
+        &["encodings", "codecs", "evictors"],
     )?;
+    check("--values", !options.values.is_empty(), &["codecs"])?;
     check("--trace", !options.traces.is_empty(), &["evictors/traces"])?;
     #[cfg(feature = "servers")]
     {
@@ -145,6 +155,9 @@ fn check_assignment(
     }
     if has_any(jobs, &["evictors"]) && ["maxmemory", "maxmemory-policy"].contains(&&**name) {
         return refuse("the suite evictors sets that itself");
+    }
+    if has_any(jobs, &["codecs"]) && ["value-codec", "value-codec-delay"].contains(&&**name) {
+        return refuse("the suite codecs sets that itself");
     }
     #[cfg(feature = "servers")]
     for directive in options

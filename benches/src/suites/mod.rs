@@ -1,6 +1,7 @@
 //! The suites of benchmarks. Each is a list of jobs, which have paths such as `encodings/zset/words/512`.
 
 mod choice;
+mod codecs;
 #[cfg(feature = "embedded")]
 mod embedded;
 pub mod encodings;
@@ -83,7 +84,7 @@ impl Options {
                     .collect::<String>(),
             );
         }
-        for input in self.traces.iter().chain(&self.paper) {
+        for input in self.traces.iter().chain(&self.values).chain(&self.paper) {
             std::fs::File::open(input).map_err(|cause| format!("{}: {cause}", input.display()))?;
         }
         let scale = self.scale();

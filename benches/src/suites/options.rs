@@ -10,7 +10,7 @@ use crate::sweep::Assignment;
 #[derive(Args)]
 pub(crate) struct Options {
     /// Parts that a job's path must have, such as `encodings zset`. Commas separate choices: `servers queue,get`.
-    /// The suites are encodings, evictors, embedded, durability, replication, cluster, servers and replay [default: all]
+    /// The suites are encodings, codecs, evictors, embedded, durability, replication, cluster, servers and replay [default: all]
     #[arg(value_name = "FILTER")]
     pub(super) filters: Vec<String>,
     /// Prints the jobs' paths, and runs none.
@@ -28,7 +28,7 @@ pub(crate) struct Options {
     /// The same seed gives the same data and the same requests.
     #[arg(long, default_value_t = 1)]
     pub(super) seed: u64,
-    /// The encodings and the eviction policies that take part [default: all that are registered]
+    /// The encodings, codecs and eviction policies that take part [default: all that are registered]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub(super) only: Vec<String>,
     /// A directive for Mortise, such as s3fifo.small-ratio=0.05,0.1,0.2. Several values are compared. It may be repeated.
@@ -37,6 +37,9 @@ pub(crate) struct Options {
     /// A cache trace for the evictors, beside the generated ones. It may be repeated.
     #[arg(long = "trace", value_name = "FILE")]
     pub(super) traces: Vec<PathBuf>,
+    /// Values for the codecs: one a line, or a snapshot. It may be repeated [default: invented records]
+    #[arg(long, value_name = "FILE")]
+    pub(super) values: Vec<PathBuf>,
     /// The folder for the results, and for the servers' files meanwhile [default: target/lab/DATE]
     #[arg(long, value_name = "FOLDER")]
     pub(super) out: Option<PathBuf>,

@@ -26,6 +26,7 @@ mod size;
 mod source;
 mod spool;
 mod tally;
+pub(crate) mod values;
 
 use std::io::{self, Write};
 use std::sync::OnceLock;

@@ -139,6 +139,7 @@ impl Options {
             let reason = match &*assignment.name {
                 "maxmemory" => "--sizes sets the limit",
                 "maxmemory-policy" => "--policies sets the policy",
+                name if name.starts_with("value-codec") => "a trace has no values to compress",
                 name if is_of_encodings(name) && (assignment.is_swept() || self.file.is_none()) => {
                     "a replay stores strings. For the sizes in a log, give one value"
                 }
@@ -150,7 +151,11 @@ impl Options {
             )));
         }
         let mut config = base.clone();
-        for (name, value) in [("maxmemory", "0"), ("maxmemory-policy", "noeviction")] {
+        for (name, value) in [
+            ("maxmemory", "0"),
+            ("maxmemory-policy", "noeviction"),
+            ("value-codec", "none"),
+        ] {
             config.set(name, value).map_err(Error::engine)?;
         }
         // These change no miss, and would keep a replay waiting for another thread.

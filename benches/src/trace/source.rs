@@ -78,8 +78,7 @@ impl Source {
         if name.contains(".oraclegeneral") {
             return Kind::OracleGeneral;
         }
-        let has_snapshot = snapshot::has_magic(self.head[..].into()) == Ok(true);
-        if name.contains(".aof") || Manifest::is_at(&self.path) || has_snapshot {
+        if name.contains(".aof") || Manifest::is_at(&self.path) || self.is_snapshot() {
             return Kind::Aof;
         }
         let head = text::decode(&self.head);
@@ -99,6 +98,10 @@ impl Source {
         } else {
             Kind::Rows
         }
+    }
+
+    pub(super) fn is_snapshot(&self) -> bool {
+        snapshot::has_magic(self.head[..].into()) == Ok(true)
     }
 
     pub(super) fn into_bytes(self) -> impl Read {

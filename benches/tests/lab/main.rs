@@ -1,6 +1,7 @@
 //! The engine against golden scripts, against itself, and, when asked, against real Redis.
 
 mod advise;
+mod codecs;
 mod figures;
 mod files;
 mod formats;

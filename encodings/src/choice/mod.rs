@@ -7,6 +7,7 @@ mod sorted_sets;
 mod streams;
 mod strings;
 
+use crate::codec::{Codecs, Scheme};
 use crate::hash::{self, Hash};
 use crate::ladder::Ladder;
 use crate::list::{self, List};
@@ -38,10 +39,12 @@ pub struct Encodings {
     pub zset: Ladder<ZSet>,
     /// For the entries of streams.
     pub stream: Ladder<Log>,
+    /// For values that are compressed.
+    pub codecs: Codecs,
 }
 
 impl Encodings {
-    /// The parameters of all registered encodings.
+    /// The parameters of all registered encodings and codecs.
     pub fn parameters(&self) -> impl Iterator<Item = &'static Declaration> {
         self.string
             .parameters()
@@ -50,6 +53,7 @@ impl Encodings {
             .chain(self.set.parameters())
             .chain(self.zset.parameters())
             .chain(self.stream.parameters())
+            .chain(self.codecs.registered().iter().flat_map(Scheme::parameters))
     }
 }
 
@@ -82,6 +86,7 @@ impl Default for Encodings {
         };
         Self {
             settings: Settings::default(),
+            codecs: Codecs::default(),
             string: Ladder::new(string::RUNGS, &[], string, "raw"),
             list: Ladder::new(list::RUNGS, listpack, list, "quicklist"),
             hash: Ladder::new(hash::RUNGS, &[pairs, listpack].concat(), hash, "hashtable"),

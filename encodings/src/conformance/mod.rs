@@ -29,6 +29,7 @@ macro_rules! expect {
 }
 
 mod allocator;
+mod codec;
 mod list;
 mod map;
 mod scan;
@@ -38,6 +39,8 @@ mod string;
 #[cfg(test)]
 mod tests;
 mod zset;
+
+pub use codec::{check_codec, check_codec_script};
 
 use std::fmt::Debug;
 use std::ops::DerefMut;

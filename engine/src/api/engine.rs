@@ -281,6 +281,9 @@ impl Core {
                 slice.work(|| core.work_off_backlog(keys, EVICTIONS_PER_STEP))
             });
         }
+        is_busy |= self.timed("compression-cycle", |_| {
+            slice.work(|| keys.continue_compression())
+        });
         is_busy
             | self.timed("active-defrag-cycle", |core| {
                 core.defrag

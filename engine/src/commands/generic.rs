@@ -3,7 +3,7 @@
 use mortise_encodings::Encodings;
 use mortise_encodings::string::Str;
 use mortise_store::eviction::Usage;
-use mortise_store::{Entry, Object, Slot, Stored};
+use mortise_store::{Entry, Loaded, Object, Slot, Stored};
 
 use super::prelude::*;
 use super::scan;
@@ -61,11 +61,8 @@ fn exists(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
 
 fn touch(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     let was_no_touch = cx.keys.set_no_touch(false);
-    cx.reply.count(
-        args.iter()
-            .filter(|key| cx.keys.read(key).is_some())
-            .count(),
-    );
+    cx.reply
+        .count(args.iter().filter(|key| cx.keys.touch(key)).count());
     cx.keys.set_no_touch(was_no_touch);
     Ok(())
 }
@@ -74,7 +71,7 @@ fn type_of(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     cx.reply.status(
         cx.keys
             .inspect(args[0])
-            .map_or("none", |entry| entry.value().type_name()),
+            .map_or("none", |entry| entry.type_name()),
     );
     Ok(())
 }
@@ -130,7 +127,7 @@ fn copy(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         .keys
         .read(args[0])
         .filter(|_| has_room)
-        .map(|entry| (entry.to_object(), entry.expires_at()));
+        .map(|key| (key.to_object(), key.entry.expires_at()));
     cx.reply.flag(copy.is_some());
     if let Some((value, expires_at)) = copy {
         cx.keys
@@ -186,8 +183,11 @@ fn randomkey(cx: &mut Context<'_, '_>, _: Args<'_>) -> Outcome {
 }
 
 /// What Redis would call the encoding. It embeds a string that fits a cache line together with its key.
-pub(crate) fn redis_encoding(entry: Entry<'_>, encodings: &Encodings) -> &'static str {
-    match entry.value() {
+pub(crate) fn redis_encoding(
+    Loaded { entry, value }: Loaded<'_>,
+    encodings: &Encodings,
+) -> &'static str {
+    match value {
         Stored::Str(Str::Int(_)) => "int",
         Stored::Str(Str::Bytes(bytes)) if entry.key().len() + bytes.len() <= 41 => "embstr",
         Stored::Str(_)
@@ -215,8 +215,8 @@ pub(crate) fn redis_encoding(entry: Entry<'_>, encodings: &Encodings) -> &'stati
 fn object_encoding(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     cx.reply.bulk_or_null(
         cx.keys
-            .inspect(args[0])
-            .map(|entry| redis_encoding(entry, &cx.config.encodings)),
+            .inspect_value(args[0])
+            .map(|key| redis_encoding(key, &cx.config.encodings)),
     );
     Ok(())
 }

@@ -101,7 +101,7 @@ impl<'a> Scan<'a> {
             let visit = |entry: Entry<'_>| {
                 *seen += 1;
                 let is_of_type =
-                    |name: &[u8]| name.eq_ignore_ascii_case(entry.value().type_name().as_bytes());
+                    |name: &[u8]| name.eq_ignore_ascii_case(entry.type_name().as_bytes());
                 if entry.is_gone(now) {
                     expired.push(entry.key().to_vec());
                 } else if self.matches(entry.key()) && self.type_name.is_none_or(is_of_type) {

@@ -208,7 +208,7 @@ fn sort(cx: &mut Context<'_, '_>, args: Args<'_>, may_store: bool) -> Outcome {
         elements.push(element.to_vec());
         Flow::Continue(())
     };
-    let _ = match cx.keys.read(args[0]).map(|entry| entry.value()) {
+    let _ = match cx.keys.read(args[0]).map(|key| key.value) {
         Some(Stored::Other(Object::List(list))) => list.walk(0, Direction::Forward, &mut keep),
         Some(Stored::Other(Object::ZSet(zset))) => {
             zset.walk(0, Direction::Forward, &mut |member, _| keep(member))

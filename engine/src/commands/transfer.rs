@@ -40,7 +40,7 @@ fn dump(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     cx.reply.bulk_or_null(
         cx.keys
             .read(args[0])
-            .map(|entry| payload_of(entry.value(), cx.config))
+            .map(|key| payload_of(key.value, cx.config))
             .transpose()?,
     );
     Ok(())

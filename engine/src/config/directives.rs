@@ -182,6 +182,12 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
 "lfu-decay-time" LIVE integer(ANY_INT) memory.tuning.lfu_decay_minutes;
 /// Whether keys and values are moved in the background, to reduce fragmentation.
 "activedefrag" LIVE one_of(YES_OR_NO) memory.compacts;
+/// What compresses values in memory: `tokens`, `fsst`, `lz4`, `zstd`, or `none`.
+"value-codec" LIVE custom(CODEC);
+/// The milliseconds between two passes of compression. A value must stay unchanged for one to two of them.
+"value-codec-delay" LIVE integer(0..=86_400_000) memory.compression.delay_millis;
+/// The bytes of similar values for which a model is trained, on a quarter of them.
+"value-codec-training-size" LIVE memory(64..=1 << 30) memory.compression.training_bytes;
 
 /// Whether a large value that is evicted is freed on another thread.
 "lazyfree-lazy-eviction" LIVE one_of(YES_OR_NO) laziness.eviction;

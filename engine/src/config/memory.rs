@@ -13,6 +13,7 @@ pub(crate) struct Settings {
     pub(crate) policy: Choice,
     pub(crate) tuning: Tuning,
     pub(crate) compacts: bool,
+    pub(crate) compression: mortise_store::CompressionSettings,
     pub(crate) policies: Vec<Policy>,
     pub(crate) allocator: Option<&'static dyn Allocator>,
 }
@@ -25,6 +26,7 @@ impl Default for Settings {
             policy,
             tuning,
             compacts: true,
+            compression: Default::default(),
             policies: POLICIES.into(),
             allocator: None,
         }

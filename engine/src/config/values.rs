@@ -140,6 +140,33 @@ pub(super) const POLICY: Access = Access {
     },
 };
 
+pub(super) const CODEC: Access = Access {
+    is_list: false,
+    get: |config| {
+        config
+            .encodings
+            .codecs
+            .chosen()
+            .map_or("none", |scheme| scheme.name())
+            .into()
+    },
+    set: |config, text| {
+        let codecs = &mut config.encodings.codecs;
+        if codecs.choose(text) {
+            return Ok(());
+        }
+        let names: Vec<_> = codecs
+            .registered()
+            .iter()
+            .map(|scheme| scheme.name())
+            .collect();
+        Err(format!(
+            "argument(s) must be one of the following: {}, none",
+            names.join(", ")
+        ))
+    },
+};
+
 pub(super) const NOTIFICATIONS: Access = Access {
     is_list: false,
     get: |config| config.notifications.to_string(),

@@ -50,8 +50,41 @@ pub fn check_policy(config: &Config, name: &str) {
         &config.encodings().settings.parameters,
     );
     for choice in ["allkeys", "volatile"].map(|scope| format!("{scope}-{name}")) {
-        saving::check_evicting(&with(config, &[("maxmemory-policy", &choice)]), &choice);
+        saving::check_evicting(
+            &with(
+                config,
+                &[("maxmemory-policy", &choice), ("value-codec", "none")],
+            ),
+            &choice,
+        );
     }
+}
+
+/// Panics unless a codec is registered in `config` under `name`, and keeps the contract of
+/// [`Codec`](crate::encodings::codec::Codec). Then an engine that compresses with it all the time saves under random commands.
+pub fn check_codec(config: &Config, name: &str) {
+    models::check_codec(
+        codec_named(config, name),
+        &config.encodings().settings.parameters,
+    );
+    let eager = [
+        ("value-codec", name),
+        ("value-codec-delay", "0"),
+        ("value-codec-training-size", "64kb"),
+    ];
+    saving::check_compressing(&with(config, &eager), name);
+}
+
+/// For a fuzzer: panics unless the codec gives back the values that `script` spells, once it is trained on some. Any bytes are a
+/// script.
+pub fn fuzz_codec(config: &Config, name: &str, script: &[u8]) {
+    models::check_codec_script(codec_named(config, name), script);
+}
+
+fn codec_named(config: &Config, name: &str) -> mortise_encodings::codec::Scheme {
+    let mut schemes = config.encodings().codecs.registered().iter();
+    let found = schemes.find(|scheme| scheme.name() == name);
+    *found.unwrap_or_else(|| panic!("no codec is registered as {name:?}"))
 }
 
 /// For a fuzzer: panics unless the policy keeps its contract under the commands that `script` spells. Any bytes are a script.

@@ -119,6 +119,7 @@ impl Trial {
         let (mut config, clock) = (Config::default(), ManualClock::new(1_800_000_000_000));
         let name = format!("{scope}-{}", policy.name());
         config.register_policy(policy);
+        config.encodings.codecs.choose("none");
         config.encodings.settings.parameters = parameters.clone();
         config
             .set("maxmemory-policy", &name)

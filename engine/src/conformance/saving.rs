@@ -179,6 +179,78 @@ pub(super) fn check(saver: &Config, loader: &Config, seed: u64, what: &str) {
     );
 }
 
+/// The words that give a key of one of five kinds a value, or add to it.
+fn record_write(n: usize, version: usize) -> String {
+    let text = format!(
+        "{{city:Springfield-{},zone:America/Chicago,visits:{version}}}",
+        n % 50
+    );
+    match n % 5 {
+        0 if n.is_multiple_of(100) => format!("SET record:{n} {}", text.repeat(150)),
+        0 | 1 => format!("SET record:{n} {}", text.repeat(1 + n % 7)),
+        2 => format!(
+            "HSET record:{n} name {text} version {version} notes {}",
+            text.repeat(1 + n % 2)
+        ),
+        3 => format!("RPUSH record:{n} {text} {text}"),
+        _ => format!("ZADD record:{n} {version} {text} 0 first"),
+    }
+}
+
+/// Saves while values are compressed and changed, beside a twin that keeps them plain.
+pub(super) fn check_compressing(config: &Config, what: &str) {
+    let disk = SimulatedDisk::new(0);
+    let plain = super::with(config, &[("value-codec", "none")]);
+    let mut rigs = [
+        Rig::open(config, &disk),
+        Rig::open(&plain, &SimulatedDisk::new(0)),
+    ];
+    for rig in &mut rigs {
+        (0..MEMBERS).for_each(|n| rig.run_all(&record_write(n, 0)));
+        rig.finish_upkeep();
+    }
+    let [rig, twin] = &mut rigs;
+    let compressed = rig.engine.keys.savings().values;
+    assert!(
+        compressed > MEMBERS / 4,
+        "{what}: expected most of {MEMBERS} records to be compressed, and saw {compressed}"
+    );
+    let expected = twin.digest();
+    rig.run_all("BGSAVE");
+    let mut rng = Rng::new(1);
+    while rig.is_saving() {
+        for _ in 0..100 {
+            let n = rng.below(MEMBERS);
+            let line = match rng.below(400) {
+                0 => "FLUSHDB".into(),
+                1..40 => format!("APPEND record:{n} more"),
+                40..80 => format!("EXPIRE record:{n} 900"),
+                80..120 => format!("RENAME record:{n} record:{}", (n + 5) % MEMBERS),
+                120..200 => format!("DUMP record:{n}"),
+                _ => record_write(n, rng.below(9)),
+            };
+            assert_eq!(
+                rig.run(&line),
+                twin.run(&line),
+                "{what}: during a save, {line:.40}"
+            );
+        }
+        rig.tick_after(10);
+        twin.tick_after(10);
+    }
+    assert_eq!(
+        rig.digest(),
+        twin.digest(),
+        "{what}: compression has changed the data"
+    );
+    let mut loaded = Rig::open(&plain, &disk.after_power_cut());
+    assert_eq!(
+        loaded.digest(),
+        expected,
+        "{what}: the snapshot is not of its instant"
+    );
+}
+
 /// Saves while the policy of `config` evicts the keys that the snapshot has yet to save.
 pub(super) fn check_evicting(config: &Config, what: &str) {
     let (disk, mut rng, value) = (SimulatedDisk::new(0), Rng::new(1), "x".repeat(100));

@@ -194,3 +194,11 @@ fn a_snapshot_that_has_failed_leaves_the_next_one_right() {
         contents(&mut Rig::open(&Config::default(), &disk.after_power_cut())) == contents(&mut rig)
     );
 }
+
+#[test]
+fn every_codec_conforms() {
+    let config = Config::default();
+    for scheme in config.encodings().codecs.registered() {
+        super::check_codec(&config, scheme.name());
+    }
+}

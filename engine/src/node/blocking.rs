@@ -57,7 +57,7 @@ impl Core {
             let mut last = None;
             let mut wakes_left = self.most_wakes(keys, db, &key);
             while wakes_left > 0 {
-                let type_name = keys.peek(db, &key).map(|entry| entry.value().type_name());
+                let type_name = keys.peek(db, &key).map(|entry| entry.type_name());
                 let queues = if type_name.is_some() {
                     &self.blocked.waiters
                 } else {
@@ -82,8 +82,10 @@ impl Core {
     /// How many waiters a key can satisfy. It matters only where they retry by themselves, so that the key stays as it is.
     fn most_wakes(&self, keys: &Keyspace, db: DbIndex, key: &[u8]) -> usize {
         if self.blocked.callers_retry
-            && let Some(value) = keys.peek(db, key).map(|entry| entry.value())
+            && let Some(entry) = keys.peek(db, key)
         {
+            let mut decoded = mortise_store::Decoded::default();
+            let value = keys.database(db).value_of(entry, &mut decoded);
             if let Ok(list) = value.typed::<List>() {
                 return list.len();
             }
@@ -119,10 +121,7 @@ impl Core {
         let Some(Parked { wait, .. }) = session.parked.as_deref() else {
             return;
         };
-        let type_of = |key| {
-            keys.peek(session.db, key)
-                .map(|entry| entry.value().type_name())
-        };
+        let type_of = |key| keys.peek(session.db, key).map(|entry| entry.type_name());
         if wait.type_name.is_none() || wait.keys.iter().any(|key| type_of(key) == wait.type_name) {
             self.retry(keys, host, id, true);
         }

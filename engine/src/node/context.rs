@@ -5,7 +5,7 @@ use std::time::Duration;
 use mortise_encodings::Rng;
 use mortise_persistence::resp::ReplyWriter;
 use mortise_store::eviction::Tuning;
-use mortise_store::{Clock, Keyspace};
+use mortise_store::{Clock, CompressionSettings, Keyspace};
 
 use crate::cluster::Cluster;
 use crate::config::{Audience, Config, Limits};
@@ -133,6 +133,11 @@ impl Core {
                 ..memory.tuning
             },
         );
+        let compression = CompressionSettings {
+            trains_inline: self.clock.is_simulated(),
+            ..memory.compression
+        };
+        keys.set_compression(&self.config.encodings, compression);
         self.timing.configure(&self.config.stats);
         self.acl.log.entries.truncate(self.config.access.log_len);
         self.tracker

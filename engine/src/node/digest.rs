@@ -9,7 +9,7 @@ use mortise_encodings::stream::StreamId;
 use mortise_encodings::{Direction, Flow, Item};
 use mortise_persistence::rdb::Dialect;
 use mortise_store::value::timed_hash::TimedHash;
-use mortise_store::{Entry, Keyspace, Object, Stored, Typed};
+use mortise_store::{Database, Decoded, Entry, Keyspace, Object, Stored, Typed};
 use sha1::{Digest, Sha1};
 
 use crate::protocol::number::DoubleText;
@@ -22,11 +22,12 @@ impl Fingerprint {
         let mut all = Self::default();
         for db in keys.indexes().filter(|&db| !keys.database(db).is_empty()) {
             all.chain((db.number() as u32).to_be_bytes());
-            for entry in keys.database(db).entries() {
+            let database = keys.database(db);
+            for entry in database.entries() {
                 all.combine(
                     Self::default()
                         .chain(entry.key())
-                        .add_value(entry, dialect)
+                        .add_value(database, entry, dialect)
                         .0,
                 );
             }
@@ -34,7 +35,12 @@ impl Fingerprint {
         all
     }
 
-    pub(crate) fn add_value(&mut self, entry: Entry<'_>, dialect: Dialect) -> &mut Self {
+    pub(crate) fn add_value(
+        &mut self,
+        database: &Database,
+        entry: Entry<'_>,
+        dialect: Dialect,
+    ) -> &mut Self {
         let types = [
             "string",
             "list",
@@ -47,11 +53,11 @@ impl Fingerprint {
         self.chain(
             (types
                 .iter()
-                .take_while(|&&name| name != entry.value().type_name())
+                .take_while(|&&name| name != entry.type_name())
                 .count() as u32)
                 .to_be_bytes(),
         );
-        match entry.value() {
+        match database.value_of(entry, &mut Decoded::default()) {
             Stored::Str(string) => _ = self.chain(string.to_bytes()),
             Stored::Other(object) => _ = self.add_rows(object, dialect),
         }

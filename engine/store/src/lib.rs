@@ -9,7 +9,7 @@
 //! - `value`: the stored value, its types, and their snapshot records.
 //! - `table`: entries, slabs and databases. All unsafe code is here.
 //! - [`eviction`]: the evictor trait, and the policies.
-//! - `keyspace`: the write path, expiry, defrag, keyspace events, the undo log and snapshots.
+//! - `keyspace`: the write path, expiry, defrag, compression, keyspace events, the undo log and snapshots.
 
 pub mod eviction;
 // What is hidden serves the engine, and may change in any release.
@@ -25,11 +25,13 @@ pub use base::db_index::DbIndex;
 pub use base::error::Error;
 pub use base::slot::{SLOTS, Slot, SlotSet, hash_tag};
 pub use keyspace::{
-    Attempt, Class, Counters, DefragPass, Event, EventQueue, Key, Keyspace, Laziness, Sweep,
+    Attempt, Class, CompressionSettings, Counters, DefragPass, Event, EventQueue, Key, Keyspace,
+    Laziness, Loaded, Sweep,
 };
-pub use table::database::Database;
+pub use table::database::{Database, Savings};
 pub use table::entry::{Entry, LONGEST_INLINE};
 pub use table::hasher::Hasher;
+pub use value::compressed::Decoded;
 pub use value::object::{Object, Stored, Typed};
 #[doc(hidden)]
 pub use value::snapshot;

@@ -1,6 +1,7 @@
 //! The engine through its public interface, on a clock that the tests move.
 
 mod access;
+mod compression;
 mod coordination;
 mod crashes;
 mod db;

@@ -142,9 +142,17 @@ pub(super) fn measure(case: &str, store: Store, lab: &Lab<'_>, results: &mut Res
     ));
     let (field, world) = (lab.startable(), World::uniform(0, String::new()));
     for contender in lab.turns(field.len()).map(|turn| field[turn]) {
+        // These values are far more alike than real ones.
         let bytes = contender.blame(|| {
             let folder = tempfile::tempdir_in(lab.folder)?;
-            let server = contender.start("", folder.path())?;
+            let server = contender.start(
+                if contender.is_ours() {
+                    "--value-codec none"
+                } else {
+                    ""
+                },
+                folder.path(),
+            )?;
             let mut driver = server.driver(1)?;
             // The connection's buffers, and the code that runs, are paid for first.
             driver.fill(0..sizes[0].min(2000), |id, script| {

@@ -158,6 +158,8 @@ impl BTree {
     }
 }
 
+const SCANNED_AT_ONCE: usize = 32;
+
 impl ZSetEncoding for BTree {
     fn score(&self, member: &[u8]) -> Option<f64> {
         self.position(member)
@@ -335,6 +337,14 @@ impl ZSetEncoding for BTree {
     }
 
     fn scan(&self, cursor: Cursor, visit: &mut dyn FnMut(Item<'_>, f64)) -> Cursor {
+        // Within a bucket, the index has members in the order that they came. A short set does not show that history.
+        if cursor == Cursor::START && self.len() <= SCANNED_AT_ONCE {
+            _ = self.walk(0, Direction::Forward, &mut |member, score| {
+                visit(member, score);
+                Flow::Continue(())
+            });
+            return Cursor::START;
+        }
         self.index.scan(cursor, &self.members, |handle| {
             let (member, score) = self.members.get(self.members.position(handle));
             visit(Item::Bytes(member), score);

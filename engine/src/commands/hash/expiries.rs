@@ -240,7 +240,7 @@ pub(super) fn hexpire(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) 
 
 pub(super) fn httl(cx: &mut Context<'_, '_>, args: Args<'_>, timing: Timing) -> Outcome {
     let (origin, now) = (timing.origin(cx.keys.now()), cx.keys.expired_before());
-    let value = cx.keys.read(args[0]).map(|entry| entry.value());
+    let value = cx.keys.read(args[0]).map(|key| key.value);
     let (hash, timed) = (
         value.map(|value| value.typed::<Hash>()).transpose()?,
         value.and_then(|value| value.typed::<TimedHash>().ok()),

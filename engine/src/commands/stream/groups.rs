@@ -207,7 +207,13 @@ impl Member<'_> {
     pub(super) fn peek(self, keys: &Keyspace) -> Result<(&Stream, &Group), Error> {
         let entry = keys.peek(keys.selected(), self.key);
         let stream = entry
-            .map(|entry| entry.value().typed::<Stream>())
+            .map(|entry| {
+                entry
+                    .plain()
+                    .map_or(Err(mortise_store::Error::WrongType), |value| {
+                        value.typed::<Stream>()
+                    })
+            })
             .transpose()?;
         let found = stream.and_then(|stream| Some((stream, stream.groups.get(self.group)?)));
         found.ok_or_else(|| no_key_or_group(self.key, self.group, ""))

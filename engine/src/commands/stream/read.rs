@@ -193,7 +193,7 @@ pub(super) fn xread(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             let found = cx
                 .keys
                 .peek(cx.keys.selected(), name)
-                .and_then(|entry| entry.value().typed::<Stream>().ok());
+                .and_then(|entry| entry.plain()?.typed::<Stream>().ok());
             found
                 .zip(position.and_then(StreamId::next))
                 .is_some_and(|(stream, first)| {

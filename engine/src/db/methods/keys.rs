@@ -29,7 +29,7 @@ impl<A: Access> Db<A> {
     pub fn key_type(&self, key: impl AsRef<[u8]>) -> Result<Option<&'static str>> {
         let key = key.as_ref();
         self.run(command!("type"), &[b"TYPE", key], |cx| {
-            Ok(cx.keys.inspect(key).map(|entry| entry.value().type_name()))
+            Ok(cx.keys.inspect(key).map(|entry| entry.type_name()))
         })
     }
 

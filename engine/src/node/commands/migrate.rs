@@ -77,7 +77,7 @@ fn migrate(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     .as_bytes();
     for &name in migration.keys {
-        let Some(entry) = cx.keys.read(name) else {
+        let Some(mortise_store::Loaded { entry, value }) = cx.keys.read(name) else {
             continue;
         };
         let ttl = Item::Int(
@@ -90,7 +90,7 @@ fn migrate(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             restore,
             name,
             &ttl,
-            &payload_of(entry.value(), &cx.core.config)?,
+            &payload_of(value, &cx.core.config)?,
             b"REPLACE",
         ];
         write_command(

@@ -81,6 +81,10 @@ fn short_string<'a>(head: &Head<'_>, mut record: Record<'a>) -> Option<Item<'a>>
         .filter(|_| record.words.is_empty())
 }
 
+fn repeated(key: &[u8], offset: usize) -> Damage {
+    Damage::new(offset, in_key(key, Corrupt::new("it is there twice")))
+}
+
 fn begin(head: Head<'_>, mut record: Record<'_>, rules: Rules<'_>) -> Result<Assembly, Corrupt> {
     let mut assembly = Assembly::new(head, &mut record.words, rules)?;
     assembly.add(record.words, rules).map(|()| assembly)
@@ -215,17 +219,41 @@ impl<'a> Loader<'a> {
             |records, prepared, offset| {
                 self.take_chunk(records, prepared, rules, offset)
                     .map_err(|cause| Damage::new(offset, cause))?;
+                self.keep_under_limit(offset)?;
                 self.report_progress(offset)
             },
         );
-        let (admitted, len) = (self.keys.admit_staged(), len?);
-        admitted
-            .map_err(|key| Damage::new(len, in_key(&key, Corrupt::new("it is there twice"))))?;
+        let admitted = self.keys.admit_staged();
+        let len = len?;
+        admitted.map_err(|key| repeated(&key, len))?;
         if self.open.is_empty() {
             Ok(len)
         } else {
             Err(Damage::new(len, "a value has no end").into())
         }
+    }
+
+    /// Compresses what has been loaded, if that is over `maxmemory` and enough of it is new.
+    pub(super) fn keep_under_limit(&mut self, offset: usize) -> Result<(), Halt> {
+        let room = self.core.room_for_keys(self.keys);
+        if room.is_some_and(|room| self.keys.memory() > room) && self.keys.may_compress_for_room() {
+            self.keys
+                .admit_staged()
+                .map_err(|key| repeated(&key, offset))?;
+            self.compress_to_limit(offset)?;
+        }
+        Ok(())
+    }
+
+    fn compress_to_limit(&mut self, offset: usize) -> Result<(), Halt> {
+        let mut has_started = false;
+        while let Some(room) = self.core.room_for_keys(self.keys)
+            && self.keys.memory() > room
+            && self.keys.compress_exhaustively(&mut has_started)
+        {
+            self.report_progress(offset)?;
+        }
+        Ok(())
     }
 
     fn take_chunk(
@@ -339,6 +367,10 @@ impl<'a> Loader<'a> {
 
 impl Drop for Loader<'_> {
     fn drop(&mut self) {
+        // Nothing that could be compressed is to be evicted. A shutdown need not wait for that.
+        if self.dry_run.is_none() && !std::thread::panicking() {
+            _ = self.compress_to_limit(0);
+        }
         self.core.durability.loading = None;
         self.core.stop_observing(self.session);
         self.core.sessions.close(self.session);

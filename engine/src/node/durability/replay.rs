@@ -136,6 +136,7 @@ impl Loader<'_> {
             } else {
                 Writer::Peer
             };
+            self.keep_under_limit(offset)?;
             if let Err(cause) = self.replay(words, writer) {
                 let name = &words[0][..words[0].len().min(64)];
                 let error = format!(

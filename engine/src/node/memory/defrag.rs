@@ -259,5 +259,6 @@ fn activity(keys: &Keyspace) -> u64 {
         + counters.expired
         + counters.expired_fields
         + counters.evicted
+        + counters.compressed
         + counters.pages_freed
 }

@@ -6,6 +6,8 @@
 //! then make room only for themselves. There is one backlog at a time, so a writer that outruns eviction must wait for
 //! a later round, and the limit holds. Readers never wait.
 //!
+//! Whatever can be compressed is, before a key is evicted or a write refused.
+//!
 //! What clients hold, such as their buffers, evicts nothing. Writes only keep a small reserve for it, so that
 //! `used_memory` is under the limit while clients are few.
 
@@ -26,6 +28,9 @@ const MOST_EXTRA: usize = 2 << 10;
 
 /// What it costs to empty a page of the slabs, in attempts.
 const PAGE_COST: usize = 128;
+
+/// What a step of compression costs, in attempts.
+const COMPRESSION_COST: usize = 8;
 
 /// The attempts by which a command helps with a backlog, while the round has time to spare.
 const INSTALMENT: usize = 8;
@@ -62,7 +67,23 @@ impl Limit {
     }
 }
 
+/// Takes a step of compression, or else of eviction, and returns its cost. There is none if neither can free memory.
+#[inline]
+fn free_some(keys: &mut Keyspace) -> Option<usize> {
+    if keys.compress_for_room() {
+        return Some(COMPRESSION_COST);
+    }
+    (keys.evict() != Attempt::NoneEvictable).then_some(1)
+}
+
 impl Core {
+    /// The memory that the limit leaves for the keys, if there is a limit.
+    pub(crate) fn room_for_keys(&self, keys: &Keyspace) -> Option<usize> {
+        let others = self.memory_without_clients(keys).counted() - keys.memory();
+        let limit = Some(self.config.memory.limit).filter(|&limit| limit > 0)?;
+        Some(limit.saturating_sub(others + MOST_CLIENT_RESERVE))
+    }
+
     #[inline]
     pub(crate) fn reserve_for_clients(&mut self) {
         self.limit.client_reserve = self.client_memory().min(MOST_CLIENT_RESERVE);
@@ -71,8 +92,14 @@ impl Core {
     /// Makes some attempts to evict, if memory is over the limit. Says whether more are called for.
     pub(crate) fn work_off_backlog(&mut self, keys: &mut Keyspace, attempts: usize) -> bool {
         let before = self.excess(keys);
-        let is_left =
-            (0..attempts).all(|_| self.excess(keys) > 0 && keys.evict() != Attempt::NoneEvictable);
+        let mut spent = 0;
+        while spent < attempts
+            && self.excess(keys) > 0
+            && let Some(cost) = free_some(keys)
+        {
+            spent += cost;
+        }
+        let is_left = spent >= attempts;
         let freed = before.saturating_sub(self.excess(keys));
         self.limit.backlog = if is_left {
             self.limit.backlog.saturating_sub(freed)
@@ -117,15 +144,15 @@ impl Core {
             let goal = before.saturating_sub(excess - self.limit.backlog + extra);
             while of_keys(keys) > goal
                 && self.limit.allowance > 0
-                && keys.evict() != Attempt::NoneEvictable
+                && let Some(cost) = free_some(keys)
             {
-                self.limit.allowance -= 1;
+                self.limit.allowance = self.limit.allowance.saturating_sub(cost);
             }
             excess = (excess + of_keys(keys)).saturating_sub(before);
             self.notify_observers(keys, None);
             self.end_group();
         }
-        if excess == 0 || !keys.is_any_evictable() {
+        if excess == 0 || !keys.is_any_evictable() && !keys.may_compress_for_room() {
             // Where any key may go, a write that fits by itself is not refused.
             let excused = if self.config.memory.policy.scope == Scope::All {
                 self.limit.incoming

@@ -65,7 +65,8 @@ impl Keyspace {
 
     /// What the policy knows of a key's use. This does not count as an access.
     pub fn usage(&mut self, key: &[u8]) -> Option<Usage> {
-        let (mut entry, marks) = self.look_up(key)?;
+        let (mut entry, writes) = self.look_up(key)?;
+        let marks = &mut writes.marks;
         marks.adopt_if_foreign(&mut entry);
         Some(marks.usage(entry.database(), entry.get()))
     }

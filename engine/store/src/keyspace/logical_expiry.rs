@@ -6,7 +6,7 @@
 
 use mortise_encodings::hash::Hash;
 
-use super::{Keyspace, write_path};
+use super::{Keyspace, Loaded, write_path};
 use crate::base::clock::UnixMillis;
 use crate::base::db_index::DbIndex;
 use crate::base::error::Error;
@@ -44,11 +44,11 @@ impl Keyspace {
     #[inline]
     pub fn live_hash(&mut self, key: &[u8]) -> Result<Option<LiveHash<'_>>, Error> {
         let now = self.expired_before();
-        let Some(entry) = self.read(key) else {
+        let Some(Loaded { entry, value }) = self.read(key) else {
             return Ok(None);
         };
         Ok(Some(LiveHash::new(
-            entry.value().typed::<Hash>()?,
+            value.typed::<Hash>()?,
             entry.object().and_then(TimedHash::of),
             now,
         )))

@@ -1,5 +1,6 @@
 //! The databases, and the only ways to read and change their keys.
 
+mod compression;
 mod defrag;
 mod events;
 mod eviction;
@@ -14,6 +15,7 @@ mod sweep;
 mod undo_log;
 mod write_path;
 
+use compression::Compressor;
 use defrag::Fragmentation;
 use eviction::Eviction;
 use hash_cache::CachedHash;
@@ -33,8 +35,10 @@ use crate::table::database::{Database, EntryMut, Lookup};
 use crate::table::databases::Databases;
 use crate::table::entry::Entry;
 use crate::table::hasher::Hasher;
-use crate::value::object::{Stored, Typed};
+use crate::value::compressed::Decoded;
+use crate::value::object::{Object, Stored, Typed};
 
+pub use compression::CompressionSettings;
 pub use defrag::DefragPass;
 pub use events::{Class, Event, EventQueue};
 pub use eviction::Attempt;
@@ -61,6 +65,30 @@ pub struct Counters {
     pub pages_freed: u64,
     /// Bytes of values that defrag has moved.
     pub moved_bytes: u64,
+    /// Values that have been compressed.
+    pub compressed: u64,
+    /// Models that have been trained and put to use.
+    pub models_trained: u64,
+}
+
+/// A key that is being read, with its value decoded.
+#[derive(Clone, Copy)]
+pub struct Loaded<'a> {
+    /// Its name, its expiry time and its memory.
+    pub entry: Entry<'a>,
+    /// Its value.
+    pub value: Stored<'a>,
+}
+
+impl Loaded<'_> {
+    /// A copy of the value.
+    pub fn to_object(self) -> Object {
+        match (self.entry.object(), self.value) {
+            (Some(object), _) | (_, Stored::Other(object)) => object.clone(),
+            (None, Stored::Str(Str::Int(value))) => Object::Int(value),
+            (None, Stored::Str(string)) => Object::Bytes(string.to_bytes().into()),
+        }
+    }
 }
 
 /// All that a write needs besides its database.
@@ -82,6 +110,8 @@ struct WriteContext {
     lazy_free: LazyFree,
     undo_log: Option<Box<UndoLog>>,
     saving: Option<Box<Saving>>,
+    /// The compressed value that was read last.
+    decoded: Decoded,
 }
 
 /// All databases, with expiry, eviction and snapshots. Keys are changed only through a [`Key`].
@@ -92,6 +122,9 @@ pub struct Keyspace {
     writes: WriteContext,
     eviction: Eviction,
     fragmentation: Fragmentation,
+    compressor: Compressor,
+    /// The compressed values that a read of several keys has decoded.
+    decoded_many: Vec<Decoded>,
 }
 
 impl Keyspace {
@@ -103,6 +136,8 @@ impl Keyspace {
             eviction: Eviction::new(policy, Rng::new(rng.bits())),
             fragmentation: Fragmentation::default(),
             selected: DbIndex(0),
+            compressor: Compressor::default(),
+            decoded_many: Vec::new(),
             writes: WriteContext {
                 hasher,
                 known: CachedHash::default(),
@@ -115,6 +150,7 @@ impl Keyspace {
                 lazy_free: LazyFree::default(),
                 undo_log: None,
                 saving: None,
+                decoded: Decoded::default(),
                 expired_before: now,
                 is_expiry_suspended: false,
                 keeps_expired_keys: false,
@@ -224,43 +260,77 @@ impl Keyspace {
 
     /// Looks a key up for its value, which counts as an access.
     #[inline]
-    pub fn read(&mut self, key: &[u8]) -> Option<Entry<'_>> {
-        let (mut entry, marks) = self.look_up(key)?;
-        marks.hit(&mut entry);
-        Some(entry.into_entry())
+    pub fn read(&mut self, key: &[u8]) -> Option<Loaded<'_>> {
+        let (mut entry, writes) = self.look_up(key)?;
+        writes.marks.hit(&mut entry);
+        let (database, entry) = entry.into_entry();
+        let value = database.value_of(entry, &mut writes.decoded);
+        Some(Loaded { entry, value })
+    }
+
+    /// Counts an access to a key, and says whether it exists.
+    #[inline]
+    pub fn touch(&mut self, key: &[u8]) -> bool {
+        let Some((mut entry, writes)) = self.look_up(key) else {
+            return false;
+        };
+        writes.marks.hit(&mut entry);
+        true
     }
 
     /// Looks a key up for facts about it, which does not count as an access.
     #[inline]
     pub fn inspect(&mut self, key: &[u8]) -> Option<Entry<'_>> {
-        self.look_up(key).map(|(entry, _)| entry.into_entry())
+        self.look_up(key).map(|(entry, _)| entry.into_entry().1)
+    }
+
+    /// The same, with its value.
+    pub fn inspect_value(&mut self, key: &[u8]) -> Option<Loaded<'_>> {
+        let (entry, writes) = self.look_up(key)?;
+        let (database, entry) = entry.into_entry();
+        let value = database.value_of(entry, &mut writes.decoded);
+        Some(Loaded { entry, value })
     }
 
     /// Reads a string, or fails with `WRONGTYPE`.
     #[inline]
     pub fn string(&mut self, key: &[u8]) -> Result<Option<Str<'_>>, Error> {
-        self.read(key)
-            .map(|entry| entry.value().string())
-            .transpose()
+        self.read(key).map(|key| key.value.string()).transpose()
     }
 
     /// Reads a `T`, or fails with `WRONGTYPE`.
     #[inline]
     pub fn get<T: Typed>(&mut self, key: &[u8]) -> Result<Option<&T>, Error> {
-        self.read(key)
-            .map(|entry| entry.value().typed())
-            .transpose()
+        self.read(key).map(|key| key.value.typed()).transpose()
     }
 
     /// Reads several keys, so that their values can be held at once.
-    #[inline]
     pub fn read_all(&mut self, keys: &[&[u8]]) -> Vec<Option<Stored<'_>>> {
         for key in keys {
-            self.read(key);
+            self.touch(key);
         }
-        keys.iter()
-            .map(|key| self.peek(self.selected, key).map(Entry::value))
-            .collect()
+        // A key that is named twice is decoded once.
+        let mut indexes = std::collections::HashMap::new();
+        let mut decoded = Vec::new();
+        for &key in keys {
+            if let Some(entry) = self
+                .peek(self.selected, key)
+                .filter(|entry| entry.plain().is_none())
+            {
+                indexes.entry(key).or_insert_with(|| {
+                    let mut room = Decoded::default();
+                    self.database(self.selected).value_of(entry, &mut room);
+                    decoded.push(room);
+                    decoded.len() - 1
+                });
+            }
+        }
+        self.decoded_many = decoded;
+        let value = |key: &&[u8]| {
+            let plain = self.peek(self.selected, key)?.plain();
+            Some(plain.unwrap_or_else(|| self.decoded_many[indexes[key]].value()))
+        };
+        keys.iter().map(value).collect()
     }
 
     /// Overlaps the cache misses of a few keys that are about to be looked up.
@@ -347,6 +417,9 @@ impl Keyspace {
         if !old.is_empty() && !self.has_undo_log() {
             self.forget_flushed(db);
         }
+        if self.databases.memory() == 0 && !self.has_undo_log() {
+            self.compressor.forget();
+        }
         if let Some(undo_log) = &mut self.writes.undo_log {
             undo_log.flushed(db, old);
             return;
@@ -420,10 +493,10 @@ impl Keyspace {
         self.writes.lazy_free.reset_count();
     }
 
-    /// The bytes in all databases.
+    /// The bytes in all databases, and in the models of their compressed values.
     #[inline]
     pub fn memory(&self) -> usize {
-        self.databases.memory()
+        self.databases.memory() + self.compressor.totals.bytes()
     }
 
     /// The databases that may have keys, in order.
@@ -434,7 +507,7 @@ impl Keyspace {
 
     /// Finds a key for a read, and counts the hit or the miss.
     #[inline]
-    fn look_up(&mut self, key: &[u8]) -> Option<(EntryMut<'_>, &mut Marks)> {
+    fn look_up(&mut self, key: &[u8]) -> Option<(EntryMut<'_>, &mut WriteContext)> {
         let Self {
             databases,
             writes,
@@ -450,7 +523,7 @@ impl Keyspace {
             writes.marks.missed(lookup.database().key_id(hash));
             writes.events.record(*selected, key, Event::KEY_MISS);
         }
-        Some((lookup.into_mut()?, &mut writes.marks))
+        Some((lookup.into_mut()?, writes))
     }
 }
 

@@ -18,7 +18,8 @@ use super::marks::{Marks, Reader};
 use crate::eviction::Usage;
 use crate::table::database::{Database, EntryMut};
 use crate::table::entry::Entry;
-use crate::value::object::Object;
+use crate::value::compressed::Decoded;
+use crate::value::object::Stored;
 use crate::value::snapshot;
 use crate::value::snapshot::{Label, Outlet, Piece};
 
@@ -33,6 +34,7 @@ pub(super) struct Saving {
     recorder: Recorder<'static>,
     outlet: Outlet,
     encodings: Encodings,
+    decoded: Decoded,
     /// No database before this one has unsaved entries, unless a value has been moved there or they were swapped.
     db: usize,
 }
@@ -70,14 +72,18 @@ impl Saving {
         if self.outlet.traffic.is_cancelled() {
             return Some(ENTRY_COST);
         }
-        let bytes =
-            Some(entry.object().map_or(0, Object::memory)).filter(|&bytes| bytes <= LARGE)?;
-        snapshot::record(
-            &label(database, entry, marks.saved_usage(database, entry)),
-            entry.value(),
-            &mut self.recorder,
-        );
-        let is_string = entry.value().string().is_ok();
+        let value = database.value_of(entry, &mut self.decoded);
+        let bytes = match value {
+            Stored::Other(object) => object.memory(),
+            Stored::Str(_) if entry.plain().is_some() && entry.object().is_none() => 0,
+            Stored::Str(string) => string.len(),
+        };
+        if bytes > LARGE {
+            return None;
+        }
+        let label = label(database, entry, marks.saved_usage(database, entry));
+        snapshot::record(&label, value, &mut self.recorder);
+        let is_string = value.string().is_ok();
         Some(ENTRY_COST + entry.key().len() + if is_string { bytes } else { 2 * bytes })
     }
 
@@ -109,10 +115,15 @@ impl Saving {
         }
         let marks = marks.clone();
         self.outlet.hand_over(database.memory(), move |recorder| {
+            let mut decoded = Decoded::default();
             for group in 0..database.groups() {
                 database.save_group(group, |database, entry| {
                     let usage = marks.saved_usage(database, entry);
-                    snapshot::record(&label(database, entry, usage), entry.value(), recorder);
+                    snapshot::record(
+                        &label(database, entry, usage),
+                        database.value_of(entry, &mut decoded),
+                        recorder,
+                    );
                     true
                 });
             }
@@ -185,6 +196,7 @@ impl Keyspace {
             recorder,
             outlet,
             encodings: encodings.clone(),
+            decoded: Decoded::default(),
             db: 0,
         }));
     }

@@ -36,7 +36,7 @@ impl UndoLog {
             self.steps.push(Step::Key(
                 db,
                 name.into(),
-                entry.map(|entry| (entry.to_object(), entry.expires_at())),
+                entry.map(|entry| (database.copy_of(entry), entry.expires_at())),
             ));
         }
     }

@@ -3,6 +3,8 @@
 //! Every change to a key, expiry and eviction included, is made through a [`Key`]. It looks the key up once, keeps the
 //! memory count, removes a collection that has been emptied, tells the evictor and records keyspace events.
 
+use std::cell::OnceCell;
+
 use mortise_encodings::Encodings;
 use mortise_encodings::hash::Hash;
 use mortise_encodings::string::{Str, Text};
@@ -14,6 +16,8 @@ use crate::base::error::Error;
 use crate::eviction::{Removal, Usage};
 use crate::table::database::{Database, Lookup};
 use crate::table::entry::{Content, Entry};
+use crate::table::mark::Countdown;
+use crate::value::compressed::{Blocks, Decoded, Kind};
 use crate::value::object::{Object, Stored, Typed};
 use crate::value::snapshot;
 use crate::value::timed_hash::TimedHash;
@@ -33,6 +37,8 @@ pub struct Key<'a> {
     has_changed: bool,
     /// Whether it has been made, and that not yet announced. It may still be left empty.
     is_new: bool,
+    /// A compressed value that has been asked for. It is looked at only while the entry is still compressed.
+    decoded: OnceCell<Box<Decoded>>,
 }
 
 impl<'a> Key<'a> {
@@ -58,6 +64,7 @@ impl<'a> Key<'a> {
             size_before_change: None,
             has_changed: false,
             is_new: false,
+            decoded: OnceCell::new(),
         }
     }
 
@@ -97,7 +104,35 @@ impl<'a> Key<'a> {
     /// The key's value, if it exists.
     #[inline]
     pub fn value(&self) -> Option<Stored<'_>> {
-        self.entry().map(Entry::value)
+        let entry = self.entry()?;
+        Some(entry.plain().unwrap_or_else(|| self.decode(entry)))
+    }
+
+    #[cold]
+    fn decode(&self, entry: Entry<'_>) -> Stored<'_> {
+        let decode = || {
+            let mut room = Box::default();
+            self.lookup.database().value_of(entry, &mut room);
+            room
+        };
+        self.decoded.get_or_init(decode).value()
+    }
+
+    /// Stores a compressed value in plain form, so that it can be changed.
+    #[cold]
+    fn decompress(&mut self) {
+        let Some(entry) = self.lookup.get() else {
+            return;
+        };
+        let object = match entry.object().and_then(Blocks::of) {
+            Some(blocks) => Object::Bytes(Str::Edited(blocks).to_bytes().into()),
+            None => self.lookup.database().copy_of(entry),
+        };
+        let is_collection = Kind::of(&object) != Some(Kind::String);
+        self.set(object, self.expires_at());
+        if is_collection {
+            self.lookup.set_countdown(Countdown::EDITED);
+        }
     }
 
     /// The key's expiry time, if it has one.
@@ -143,6 +178,15 @@ impl<'a> Key<'a> {
 
     /// The key's string in a form that can be edited in place, or `WRONGTYPE`. A missing key is made empty.
     pub fn edit_string(&mut self, encodings: &Encodings) -> Result<&mut Text, Error> {
+        let is_compressed = |entry: Entry<'_>| {
+            let is_whole = entry
+                .compressed()
+                .is_some_and(|value| value.kind() == Kind::String);
+            is_whole || entry.object().and_then(Blocks::of).is_some()
+        };
+        if self.entry().is_some_and(is_compressed) {
+            self.decompress();
+        }
         if !matches!(self.string()?, Some(Str::Edited(_))) {
             if let Some(object) = self.object_mut()
                 && let Some(bytes) = object.share_bytes()
@@ -257,7 +301,7 @@ impl<'a> Key<'a> {
         let inline = self
             .entry()
             .filter(|entry| entry.object().is_none())
-            .map(Entry::to_object);
+            .map(|entry| self.lookup.database().copy_of(entry));
         let entry = self.lookup.get_mut()?;
         self.writes.marks.removing(&entry, Removal::Deleted);
         self.lookup.remove().or(inline)
@@ -324,7 +368,7 @@ impl<'a> Key<'a> {
             .writes
             .events
             .records(Class::OVERWRITTEN | Class::TYPE_CHANGED)
-            && let Some(old) = self.value().map(Stored::type_name)
+            && let Some(old) = self.entry().map(Entry::type_name)
         {
             self.writes
                 .events
@@ -371,6 +415,13 @@ impl<'a> Key<'a> {
 
     #[inline]
     fn object_mut(&mut self) -> Option<&mut Object> {
+        if self
+            .entry()?
+            .compressed()
+            .is_some_and(|value| value.kind() != Kind::String)
+        {
+            self.decompress();
+        }
         self.prepare();
         let object = self.lookup.get_mut()?.into_object()?;
         self.size_before_change = Some(object.memory());

@@ -4,12 +4,13 @@
 //! 0         4       5         6           7
 //! |  mark   | flags | key len | value len | key | expiry time, if any | value |   padded to 8 bytes
 //!
-//! flags:  bits 4..3 epochs, bit 2 has an expiry time, bits 1..0 the value's form
+//! flags:  bits 7..5 countdown, bits 4..3 epochs, bit 2 has an expiry time, bits 1..0 the value's form
 //! ```
 //!
 //! A 16-byte key with a 16-byte value takes 40 bytes, or 48 with an expiry time. A key of 255 bytes or more
 //! has 255 as its length, and its true length in the 8 bytes before it. The value is an integer, up to
-//! 255 bytes of text, or an aligned [`Object`] that owns the rest.
+//! 255 bytes of text, [compressed](Compressed) bytes, or an aligned [`Object`] that owns the rest. Compressed bytes
+//! that come to 255 or more have 255 as their length, and their true length in the 2 bytes before them.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -22,7 +23,8 @@ use mortise_encodings::string::Str;
 
 use super::slab::{self, GRAIN, Slabs};
 use crate::base::clock::UnixMillis;
-use crate::table::mark::Mark;
+use crate::table::mark::{Countdown, Mark};
+use crate::value::compressed::{Compressed, Kind, LONGEST_LEFT_PLAIN};
 use crate::value::object::{Object, Stored, Typed};
 use crate::value::timed_hash::TimedHash;
 
@@ -30,11 +32,14 @@ use crate::value::timed_hash::TimedHash;
 pub const LONGEST_INLINE: usize = u8::MAX as usize;
 
 const LONG_KEY: u8 = u8::MAX;
+const LONG_VALUE: u8 = u8::MAX;
 
 const FORM: u8 = 0b11;
 const FORM_INT: u8 = 0;
 const FORM_INLINE: u8 = 1;
 const FORM_OBJECT: u8 = 2;
+const FORM_COMPRESSED: u8 = 3;
+const COUNTDOWN_SHIFT: u8 = 5;
 const HAS_EXPIRY: u8 = 1 << 2;
 const EPOCHS: u8 = Epoch::Snapshot as u8 | Epoch::Policy as u8;
 
@@ -70,6 +75,7 @@ pub(crate) enum Content<'a> {
     Int(i64),
     /// At most [`LONGEST_INLINE`] bytes.
     Inline(&'a [u8]),
+    Compressed(Compressed<'a>),
     Object(Object),
 }
 
@@ -94,18 +100,26 @@ impl<'a> Content<'a> {
     }
 }
 
+/// A value as an entry holds it.
+#[derive(Clone, Copy)]
+pub(crate) enum Form<'a> {
+    Plain(Stored<'a>),
+    Compressed(Compressed<'a>),
+}
+
 /// The offsets within an entry.
 #[derive(Clone, Copy)]
 struct Shape {
     key: usize,
     expires_at: usize,
     value: usize,
+    value_len: usize,
     size: usize,
 }
 
 impl Shape {
     #[inline]
-    fn new(key_len: usize, flags: u8, value_len: u8) -> Self {
+    fn new(key_len: usize, flags: u8, value_len: usize) -> Self {
         let key = size_of::<Header>()
             + if key_len < LONG_KEY.into() {
                 0
@@ -121,28 +135,49 @@ impl Shape {
             };
         if flags & FORM == FORM_OBJECT {
             value = value.next_multiple_of(GRAIN);
+        } else if has_long_value(flags, value_len) {
+            value += size_of::<u16>();
         }
         Self {
             key,
             expires_at,
             value,
-            size: (value + usize::from(value_len)).next_multiple_of(GRAIN),
+            value_len,
+            size: (value + value_len).next_multiple_of(GRAIN),
         }
     }
 }
 
+#[inline]
+fn has_long_value(flags: u8, value_len: usize) -> bool {
+    flags & FORM == FORM_COMPRESSED && value_len >= LONG_VALUE.into()
+}
+
 /// The flags and the value length of an entry that holds these.
 #[inline]
-fn describe(content: &Content<'_>, expires_at: Option<UnixMillis>) -> (u8, u8) {
-    let (form, len) = match content {
-        Content::Int(_) => (FORM_INT, size_of::<i64>()),
-        Content::Inline(bytes) => (FORM_INLINE, bytes.len()),
-        Content::Object(_) => (FORM_OBJECT, size_of::<Object>()),
+fn describe(content: &Content<'_>, expires_at: Option<UnixMillis>) -> (u8, usize) {
+    let (form, len, may_shrink) = match content {
+        Content::Int(_) => (FORM_INT, size_of::<i64>(), false),
+        Content::Inline(bytes) => {
+            assert!(bytes.len() <= LONGEST_INLINE, "an inline value is short");
+            (FORM_INLINE, bytes.len(), bytes.len() > LONGEST_LEFT_PLAIN)
+        }
+        Content::Compressed(Compressed(bytes)) => {
+            assert!(
+                bytes.len() <= u16::MAX.into(),
+                "a compressed value is short"
+            );
+            (FORM_COMPRESSED, bytes.len(), false)
+        }
+        Content::Object(object) => (FORM_OBJECT, size_of::<Object>(), Kind::of(object).is_some()),
     };
-    (
-        form | if expires_at.is_some() { HAS_EXPIRY } else { 0 },
-        u8::try_from(len).expect("an inline value is short"),
-    )
+    let countdown = if may_shrink {
+        Countdown::WRITTEN
+    } else {
+        Countdown::SETTLED
+    };
+    let expiry = if expires_at.is_some() { HAS_EXPIRY } else { 0 };
+    (form | expiry | countdown.0 << COUNTDOWN_SHIFT, len)
 }
 
 /// Whether the entry behind `handle` has something to expire.
@@ -222,7 +257,7 @@ impl<'a> Entry<'a> {
                     mark: 0,
                     flags,
                     key_len,
-                    value_len,
+                    value_len: u8::try_from(value_len).unwrap_or(LONG_VALUE),
                 },
             );
             if key_len == LONG_KEY {
@@ -292,30 +327,65 @@ impl<'a> Entry<'a> {
                 .is_some_and(|timed| timed.earliest().has_passed(now) && timed.is_all_expired(now))
     }
 
-    /// A copy of the value.
-    pub fn to_object(self) -> Object {
-        match (self.object(), self.value()) {
-            (Some(object), _) | (_, Stored::Other(object)) => object.clone(),
-            (None, Stored::Str(Str::Int(value))) => Object::Int(value),
-            (None, Stored::Str(string)) => Object::Bytes(string.to_bytes().into()),
-        }
-    }
-
-    /// The key's value.
+    /// What `TYPE` calls the value.
     #[inline]
-    pub fn value(self) -> Stored<'a> {
-        let (header, offset) = (self.header(), self.shape().value);
-        // SAFETY: the flags name the form in which the value was written at `shape.value`.
-        unsafe {
-            match header.flags & FORM {
-                FORM_INT => Stored::Str(Str::Int(self.read(offset))),
-                FORM_INLINE => Stored::Str(Str::Bytes(self.bytes(offset, header.value_len.into()))),
-                _ => self.start.add(offset).cast::<Object>().as_ref().view(),
-            }
+    pub fn type_name(self) -> &'static str {
+        match self.form() {
+            Form::Plain(value) => value.type_name(),
+            Form::Compressed(value) => value.kind().type_name(),
         }
     }
 
-    /// The value, unless it is a string inside the entry.
+    /// The key's value, unless only its database can decode it. A stream never needs that.
+    #[inline]
+    pub fn plain(self) -> Option<Stored<'a>> {
+        match self.form() {
+            Form::Plain(value) => Some(value),
+            Form::Compressed(_) => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn compressed(self) -> Option<Compressed<'a>> {
+        (self.header().flags & FORM == FORM_COMPRESSED).then(|| {
+            let shape = self.shape();
+            // SAFETY: the flags say that compressed bytes were written at `shape.value`.
+            Compressed(unsafe { self.bytes(shape.value, shape.value_len) })
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn form(self) -> Form<'a> {
+        if let Some(value) = self.compressed() {
+            return Form::Compressed(value);
+        }
+        let shape = self.shape();
+        // SAFETY: the flags name the form in which the value was written at `shape.value`.
+        Form::Plain(unsafe {
+            match self.header().flags & FORM {
+                FORM_INT => Stored::Str(Str::Int(self.read(shape.value))),
+                FORM_INLINE => Stored::Str(Str::Bytes(self.bytes(shape.value, shape.value_len))),
+                _ => self.start.add(shape.value).cast::<Object>().as_ref().view(),
+            }
+        })
+    }
+
+    #[inline]
+    pub(crate) fn countdown(self) -> Countdown {
+        Countdown(self.header().flags >> COUNTDOWN_SHIFT)
+    }
+
+    /// The memory that it would take with another value.
+    pub(crate) fn memory_with(self, content: &Content<'_>) -> usize {
+        let (flags, value_len) = describe(content, self.expires_at());
+        let owned = match content {
+            Content::Object(object) => object.memory(),
+            _ => 0,
+        };
+        slab::footprint(Shape::new(self.key().len(), flags, value_len).size) + owned
+    }
+
+    /// The value, unless it is inside the entry.
     #[inline]
     pub fn object(self) -> Option<&'a Object> {
         // SAFETY: the object is live, and unchanged during `'a`.
@@ -366,6 +436,16 @@ impl<'a> Entry<'a> {
     }
 
     /// # Safety
+    /// No other thread reads the entry.
+    #[inline]
+    pub(super) unsafe fn set_countdown(self, countdown: Countdown) {
+        let header = self.header();
+        let flags = header.flags & !(u8::MAX << COUNTDOWN_SHIFT) | countdown.0 << COUNTDOWN_SHIFT;
+        // SAFETY: no reference is ever made to the header.
+        unsafe { self.write(0, Header { flags, ..header }) }
+    }
+
+    /// # Safety
     /// Nothing else refers to the value during `'a`.
     #[inline]
     pub(super) unsafe fn object_mut(self) -> Option<&'a mut Object> {
@@ -391,7 +471,7 @@ impl<'a> Entry<'a> {
     #[inline]
     pub(super) unsafe fn refill(self, content: &Content<'_>) -> bool {
         let header = self.header();
-        let fits = (header.flags & !EPOCHS, header.value_len) == describe(content, None);
+        let fits = (header.flags & !EPOCHS, header.value_len.into()) == describe(content, None);
         let alike = match *content {
             Content::Int(value) if fits => Content::Int(value),
             Content::Inline(bytes) if fits => Content::Inline(bytes),
@@ -429,7 +509,7 @@ impl<'a> Entry<'a> {
                 0,
                 Header {
                     flags: flags | old.flags & EPOCHS,
-                    value_len,
+                    value_len: u8::try_from(value_len).unwrap_or(LONG_VALUE),
                     ..old
                 },
             );
@@ -487,7 +567,13 @@ impl<'a> Entry<'a> {
             LONG_KEY => unsafe { self.read(size_of::<Header>()) },
             len => len.into(),
         };
-        Shape::new(key_len, header.flags, header.value_len)
+        let shape = Shape::new(key_len, header.flags, header.value_len.into());
+        if !has_long_value(header.flags, header.value_len.into()) {
+            return shape;
+        }
+        // SAFETY: a long value's length is before it.
+        let value_len: u16 = unsafe { self.read(shape.value - size_of::<u16>()) };
+        Shape::new(key_len, header.flags, value_len.into())
     }
 
     #[inline]
@@ -509,14 +595,24 @@ impl<'a> Entry<'a> {
             match content {
                 Content::Int(value) => self.write(shape.value, value),
                 Content::Object(object) => self.write(shape.value, object),
-                Content::Inline(bytes) => {
-                    ptr::copy_nonoverlapping(
-                        bytes.as_ptr(),
-                        self.start.add(shape.value).as_ptr(),
-                        bytes.len(),
-                    );
+                Content::Inline(bytes) => self.copy_in(shape.value, bytes),
+                Content::Compressed(Compressed(bytes)) => {
+                    if has_long_value(FORM_COMPRESSED, bytes.len()) {
+                        self.write(shape.value - size_of::<u16>(), bytes.len() as u16);
+                    }
+                    self.copy_in(shape.value, bytes);
                 }
             }
+        }
+    }
+
+    /// # Safety
+    /// There is room for `bytes` at `offset`, and nothing refers to it.
+    #[inline]
+    unsafe fn copy_in(self, offset: usize, bytes: &[u8]) {
+        // SAFETY: the entry has room at `offset`, and `bytes` are not in it, since nothing refers to that room.
+        unsafe {
+            ptr::copy_nonoverlapping(bytes.as_ptr(), self.start.add(offset).as_ptr(), bytes.len())
         }
     }
 

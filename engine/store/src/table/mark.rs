@@ -42,3 +42,23 @@ impl Scope {
         self == Self::All || self == Self::Volatile && has_expiry
     }
 }
+
+/// How long a value must still stay unchanged before it is compressed, in passes over its database. It has three bits.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Countdown(pub(super) u8);
+
+impl Countdown {
+    /// It is compressed, or is left plain.
+    pub(crate) const SETTLED: Self = Self(0);
+    /// Its time has come, and there is no model for it.
+    pub(crate) const WAITING: Self = Self(1);
+    /// The next pass compresses it.
+    pub(crate) const DUE: Self = Self(2);
+    pub(crate) const WRITTEN: Self = Self(3);
+    /// It had to be decoded for a write, so it is likely to get more.
+    pub(crate) const EDITED: Self = Self(7);
+
+    pub(crate) fn lowered(self) -> Self {
+        Self(self.0 - 1)
+    }
+}

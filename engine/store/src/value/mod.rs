@@ -2,6 +2,7 @@
 
 pub mod bits;
 pub mod bloom;
+pub(crate) mod compressed;
 pub mod cow_map;
 pub mod geo;
 pub mod hyperloglog;

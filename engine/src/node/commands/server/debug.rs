@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use mortise_encodings::string::Str;
 use mortise_store::eviction::Usage;
-use mortise_store::{Object, Stored};
+use mortise_store::{Decoded, Loaded, Object, Stored};
 
 use crate::commands::{generic, transfer};
 use crate::config::parse_memory;
@@ -67,7 +67,13 @@ pub(super) fn debug(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             {
                 cx.reply.status(
                     entry
-                        .map(|entry| *Fingerprint::default().add_value(entry, dialect))
+                        .map(|entry| {
+                            *Fingerprint::default().add_value(
+                                cx.keys.database(cx.keys.selected()),
+                                entry,
+                                dialect,
+                            )
+                        })
                         .unwrap_or_default()
                         .to_string(),
                 );
@@ -133,7 +139,11 @@ fn object(cx: &mut Context<'_>, name: &[u8]) -> Outcome {
     let usage = cx.keys.peek_usage(name);
     let database = cx.keys.database(cx.keys.selected());
     let entry = database.entry_named(name).ok_or(Error::NO_SUCH_KEY)?;
-    let structure = match entry.value() {
+    let mut decoded = Decoded::default();
+    let value = database.value_of(entry, &mut decoded);
+    let structure = match value {
+        // Its name would tell that the model suits the string.
+        Stored::Str(Str::Edited(text)) if text.name() == "compressed" => "plain",
         Stored::Str(Str::Edited(text)) => text.name(),
         Stored::Other(Object::List(list)) => list.name(),
         Stored::Other(Object::Hash(hash)) => hash.name(),
@@ -144,7 +154,7 @@ fn object(cx: &mut Context<'_>, name: &[u8]) -> Outcome {
         _ => "plain",
     };
     // A payload has a type before the value, and a version and a checksum after it.
-    let len = transfer::payload_of(entry.value(), &cx.core.config)?.len() - 11;
+    let len = transfer::payload_of(value, &cx.core.config)?.len() - 11;
     let usage = match usage {
         Some(Usage::IdleSeconds(seconds)) => format!(
             " lru:{} lru_seconds_idle:{seconds}",
@@ -155,7 +165,7 @@ fn object(cx: &mut Context<'_>, name: &[u8]) -> Outcome {
     };
     let (index, encoding) = (
         entry.key().as_ptr(),
-        generic::redis_encoding(entry, &cx.core.config.encodings),
+        generic::redis_encoding(Loaded { entry, value }, &cx.core.config.encodings),
     );
     cx.reply.status(format!("Value at:{index:p} refcount:1 encoding:{encoding} serializedlength:{len}{usage} structure:{structure}"));
     Ok(())

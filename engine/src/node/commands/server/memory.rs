@@ -62,7 +62,19 @@ fn usage(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             return Err(Error::SYNTAX);
         }
     }
-    match cx.keys.peek(cx.keys.selected(), args[0]).map(Entry::memory) {
+    // How well a value shrinks says what other keys hold.
+    let user = cx.core.sessions[cx.id].user.as_ref();
+    let get = cx.core.table.named(b"get");
+    let may_know = user
+        .is_none_or(|user| get.is_some_and(|get| user.may_read_any_key(get, &[b"get", args[0]])));
+    let memory = |entry: Entry<'_>| {
+        if may_know {
+            entry.memory()
+        } else {
+            cx.keys.plain_memory(entry)
+        }
+    };
+    match cx.keys.peek(cx.keys.selected(), args[0]).map(memory) {
         Some(bytes) => cx.reply.count(bytes),
         None => cx.reply.null(),
     }
@@ -241,7 +253,7 @@ fn examine(db: DbIndex, database: &Database) -> Vec<String> {
     let big = big.into_iter().take(5).map(|entry| {
         format!(
             "The {} {} in database {db} takes {}. To read all of it holds up every client. Split it, or read it in parts.",
-            entry.value().type_name(),
+            entry.type_name(),
             quote_word(&entry.key()[..entry.key().len().min(128)]),
             human(entry.memory())
         )
@@ -343,6 +355,14 @@ pub(super) fn info(cx: &mut Context<'_>, report: &mut Report) {
     report.field("mem_clients_normal", account.clients);
     report.field("mem_aof_buffer", cx.core.durability.aof.unwritten());
     report.field("mem_evictor", account.evictor);
+    let savings = cx.keys.savings();
+    let (models, model_bytes) = cx.keys.models();
+    report.field("compressed_values", savings.values);
+    report.field("compressed_plain_bytes", savings.plain_bytes);
+    report.field("compressed_stored_bytes", savings.stored_bytes);
+    report.field("codec_models", models);
+    report.field("codec_models_trained", cx.keys.counters().models_trained);
+    report.field("mem_codec_models", model_bytes);
     allocator_info(cx, report);
     report.field(
         "active_defrag_running",

@@ -67,7 +67,7 @@ impl Database {
         now: UnixMillis,
         expired_hashes: &mut Vec<u64>,
     ) -> bool {
-        let known = *self.table.summary(group);
+        let known = self.table.summary(group).expiries;
         if !known.earliest.has_passed(now) {
             return false;
         }
@@ -109,7 +109,7 @@ impl Database {
                 None => handle,
             });
         let earliest = coming.into_iter().fold(distant, UnixMillis::min);
-        *self.table.summary_mut(group) = Expiries {
+        self.table.summary_mut(group).expiries = Expiries {
             earliest,
             earliest_distant: distant,
             ..known
@@ -123,7 +123,10 @@ impl Database {
             found.slot,
             entry::with_distance(self.table.get(found.slot), false),
         );
-        self.table.summary_mut(found.slot.group()).add(next, false);
+        self.table
+            .summary_mut(found.slot.group())
+            .expiries
+            .add(next, false);
         self.expiries.add(next, false);
     }
 
@@ -146,7 +149,7 @@ impl Database {
     /// Corrects the database's earliest expiry time from its groups'.
     pub(crate) fn finish_sweep(&mut self) {
         let earliest = (0..self.groups())
-            .map(|group| self.table.summary(group).earliest)
+            .map(|group| self.table.summary(group).expiries.earliest)
             .min();
         self.expiries.earliest = earliest.unwrap_or(UnixMillis::NEVER);
     }

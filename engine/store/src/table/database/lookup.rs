@@ -1,9 +1,12 @@
 //! Safe access to one key. Both types here hold the database's exclusive borrow, so their handle cannot go stale.
 
+use std::sync::Arc;
+
 use super::{Database, Found, Unsaved};
 use crate::base::clock::UnixMillis;
 use crate::table::entry::{Content, Entry};
-use crate::table::mark::{KeyId, Mark};
+use crate::table::mark::{Countdown, KeyId, Mark};
+use crate::value::compressed::{Kind, LARGEST_COLLECTION, Model};
 use crate::value::object::Object;
 use crate::value::stream::Idempotence;
 
@@ -132,6 +135,18 @@ impl<'a> Lookup<'a> {
         }
     }
 
+    /// See [`Database::store_compressed`].
+    pub(crate) fn store_compressed(&mut self, bytes: &mut [u8], model: &Arc<Model>) -> bool {
+        let found = self.found.as_mut();
+        found.is_some_and(|found| self.database.store_compressed(found, bytes, model))
+    }
+
+    pub(crate) fn set_countdown(&mut self, countdown: Countdown) {
+        if let Some(found) = self.found {
+            self.database.set_countdown(found, countdown);
+        }
+    }
+
     /// Removes the entry, and returns its object, if it had one.
     #[inline]
     pub(crate) fn remove(&mut self) -> Option<Object> {
@@ -161,8 +176,8 @@ impl<'a> EntryMut<'a> {
     }
 
     #[inline]
-    pub(crate) fn into_entry(self) -> Entry<'a> {
-        self.database.entry(self.found)
+    pub(crate) fn into_entry(self) -> (&'a Database, Entry<'a>) {
+        (self.database, self.database.entry(self.found))
     }
 
     /// The caller reports any change of the object to [`recount`](Self::recount).
@@ -189,6 +204,7 @@ impl<'a> EntryMut<'a> {
         let object = self.get().object();
         let after = object.map_or(0, Object::memory);
         let field_expiry = object.and_then(Object::field_expiry);
+        let may_shrink = after <= LARGEST_COLLECTION && object.and_then(Kind::of).is_some();
         if let Some(Object::Stream(stream)) = object
             && stream
                 .idempotence
@@ -198,6 +214,10 @@ impl<'a> EntryMut<'a> {
             self.database.reset_timer(self.found);
         }
         self.database.resized(before, after);
+        if may_shrink {
+            self.database
+                .restart_countdown(self.found, after.saturating_sub(before));
+        }
         if after >> 23 > before >> 23 {
             self.database.note_growth(self.found);
         }

@@ -139,7 +139,7 @@ impl Database {
         let mut row = self.hand;
         loop {
             let mut groups = (row.group()..self.groups()).chain(0..self.groups());
-            let group = groups.find(|&group| self.table.summary(group).count > 0)?;
+            let group = groups.find(|&group| self.table.summary(group).expiries.count > 0)?;
             if group != row.group() {
                 row = Row::first_in(group);
             }

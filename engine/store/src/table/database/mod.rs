@@ -4,6 +4,7 @@
 //! shared borrow of the database may read any entry, and an exclusive one may change it.
 #![allow(unsafe_code)]
 
+mod compression;
 mod defrag;
 mod expiries;
 mod lookup;
@@ -12,29 +13,40 @@ mod slots;
 mod timers;
 mod unsaved;
 
+use compression::Compression;
 use expiries::Expiries;
 use mortise_encodings::segmented::{Entries, Handle, Piles, Row, Slot, Table};
 use mortise_encodings::string::Str;
 use mortise_encodings::{Cursor, Rng, same_bytes};
 
-use super::entry::{self, Content, Entry, Epoch, LONGEST_INLINE};
+use super::entry::{self, Content, Entry, Epoch, Form, LONGEST_INLINE};
 use super::hasher::Hasher;
 use super::slab::Slabs;
 use crate::base::clock::UnixMillis;
 use crate::base::db_index::DbIndex;
-use crate::table::mark::Mark;
+use crate::table::mark::{Countdown, Mark};
+use crate::value::compressed::{Blocks, Compressed};
 use crate::value::cow_map::CowSet;
 use crate::value::object::{Object, Stored};
 
+pub use compression::Savings;
 pub(crate) use defrag::Large;
 pub(crate) use lookup::{EntryMut, Lookup};
 pub(crate) use unsaved::Unsaved;
+
+/// What is known of the entries in a group of buckets.
+#[derive(Clone, Copy, Debug, Default)]
+struct Summary {
+    expiries: Expiries,
+    /// Whether the countdown of one may be running.
+    has_countdowns: bool,
+}
 
 /// Reads entries for the table, which asks only about the handles that it holds.
 struct Reader(Hasher);
 
 impl Entries for Reader {
-    type Summary = Expiries;
+    type Summary = Summary;
 
     #[inline]
     fn hash(&self, handle: Handle) -> u64 {
@@ -48,14 +60,15 @@ impl Entries for Reader {
     }
 
     #[inline]
-    fn summarize(&self, expiries: &mut Expiries, handle: Handle) {
+    fn summarize(&self, summary: &mut Summary, handle: Handle) {
         // SAFETY: the table holds only live entries.
         let entry = unsafe { Entry::of(handle) };
+        summary.has_countdowns |= entry.countdown() >= Countdown::DUE;
         if entry::is_timed(handle)
             && let Some(next) = entry.next_expiry()
         {
-            expiries.add(next, entry.expires_at().is_some());
-            expiries.keep_distant(handle, next);
+            summary.expiries.add(next, entry.expires_at().is_some());
+            summary.expiries.keep_distant(handle, next);
         }
     }
 }
@@ -83,7 +96,7 @@ impl Found {
 pub struct Database {
     /// What evictors know it by. It stays through a swap and a flush.
     pub id: u16,
-    table: Table<Expiries>,
+    table: Table<Summary>,
     /// Entries that have been loaded, and cannot be found yet.
     staged: Piles,
     slabs: Slabs,
@@ -92,6 +105,7 @@ pub struct Database {
     object_bytes: usize,
     expiries: Expiries,
     expiry_sum: i128,
+    compression: Compression,
     /// For each stream with idempotence records, the time of its timer and the hash of its key.
     timers: CowSet<(UnixMillis, u64)>,
     /// The [`Epoch`] bits of an entry that does not lag.
@@ -123,6 +137,7 @@ impl Database {
             object_bytes: 0,
             expiries: Expiries::default(),
             expiry_sum: 0,
+            compression: Compression::default(),
             timers: CowSet::default(),
             epochs: 0,
             unsaved: Unsaved::default(),
@@ -370,7 +385,7 @@ impl Database {
         expires_at: Option<UnixMillis>,
     ) -> Option<Object> {
         let handle = found.handle;
-        self.uncount(found.slot, handle);
+        let idle_model = self.uncount(found.slot, handle);
         // SAFETY: the database is borrowed exclusively, so `content` does not point into it. The entry is
         // rewritten as soon as its object is out, and the new handle takes the old one's place.
         let (old, handle) = unsafe {
@@ -382,32 +397,48 @@ impl Database {
         };
         self.table.replace(found.slot, handle);
         self.count(found.slot, handle);
+        self.compression.release(idle_model);
         found.handle = handle;
         old
     }
 
+    /// The value has not changed, so its countdown goes on.
     pub(super) fn set_expiry(&mut self, found: &mut Found, expires_at: Option<UnixMillis>) {
-        let mut buffer = [0; LONGEST_INLINE];
+        let countdown = self.entry(*found).countdown();
+        let mut buffer = smallvec::SmallVec::<[u8; LONGEST_INLINE + 1]>::new();
         let content = if let Some(object) = self.object_mut(*found) {
-            let object = std::mem::replace(object, Object::Int(0));
-            self.resized(object.memory(), 0);
+            // What is left behind is uncounted, so a compressed string leaves a copy.
+            let placeholder = Blocks::of(object)
+                .cloned()
+                .map_or(Object::Int(0), Blocks::into_object);
+            let kept = placeholder.memory();
+            let object = std::mem::replace(object, placeholder);
+            self.resized(object.memory(), kept);
             Content::Object(object)
         } else {
-            match self.entry(*found).value() {
-                Stored::Str(Str::Bytes(bytes)) => {
-                    buffer[..bytes.len()].copy_from_slice(bytes);
-                    Content::Inline(&buffer[..bytes.len()])
+            match self.entry(*found).form() {
+                Form::Plain(Stored::Str(Str::Bytes(bytes))) => {
+                    buffer.extend_from_slice(bytes);
+                    Content::Inline(&buffer)
                 }
-                Stored::Str(Str::Int(value)) => Content::Int(value),
-                _ => unreachable!("an entry without an object holds an integer or short text"),
+                Form::Compressed(Compressed(bytes)) => {
+                    buffer.extend_from_slice(bytes);
+                    Content::Compressed(Compressed(&buffer))
+                }
+                Form::Plain(Stored::Str(Str::Int(value))) => Content::Int(value),
+                Form::Plain(_) => {
+                    unreachable!("an entry without an object holds an integer or bytes")
+                }
             }
         };
         self.overwrite(found, content, expires_at);
+        self.set_countdown(*found, countdown);
     }
 
     /// Removes a key, and returns its object, if it had one.
     pub(super) fn remove(&mut self, found: Found) -> Option<Object> {
-        self.uncount(found.slot, found.handle);
+        let idle_model = self.uncount(found.slot, found.handle);
+        self.compression.release(idle_model);
         self.foreign -= usize::from(self.is_foreign(found.slot));
         let handle = self
             .table
@@ -483,6 +514,8 @@ impl Database {
 
     #[inline]
     fn count_in_all(&mut self, handle: Handle) {
+        // SAFETY: the entry is live, and nothing changes it during the call.
+        self.compression.count(unsafe { Entry::of(handle) });
         let entry = self.view(handle);
         let (expires_at, next_expiry) = (entry.expires_at(), entry.next_expiry());
         let needs_newer_rdb =
@@ -505,8 +538,9 @@ impl Database {
         }
     }
 
+    /// Returns the slot of a model that no other entry needs.
     #[inline]
-    fn uncount(&mut self, slot: Slot, handle: Handle) {
+    fn uncount(&mut self, slot: Slot, handle: Handle) -> Option<usize> {
         let entry = self.view(handle);
         let expires_at = entry.expires_at();
         if let Some(bytes) = entry.object().map(Object::memory) {
@@ -516,10 +550,12 @@ impl Database {
             }
         }
         if let Some(expires_at) = expires_at {
-            self.table.summary_mut(slot.group()).remove();
+            self.table.summary_mut(slot.group()).expiries.remove();
             self.expiries.remove();
             self.expiry_sum -= i128::from(expires_at.0);
         }
+        // SAFETY: the entry is live, and nothing changes it during the call.
+        self.compression.uncount(unsafe { Entry::of(handle) })
     }
 }
 
