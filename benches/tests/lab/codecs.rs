@@ -147,9 +147,27 @@ fn the_suite_races_every_codec_on_a_file_of_lines_and_on_a_snapshot() {
         crate::formats::snapshot(&commands),
     )
     .unwrap();
-    tiny(&folder, "codecs --values urls.txt --values dump.rdb").unwrap();
+    std::fs::write(
+        folder.path().join("upper.txt"),
+        lines.join("\n").to_uppercase(),
+    )
+    .unwrap();
+    tiny(
+        &folder,
+        "codecs --values urls.txt --values dump.rdb --values upper.txt",
+    )
+    .unwrap();
     let results = results(&folder);
-    assert_eq!(measured(&results, "codecs/ratio", "case"), ["dump", "urls"]);
+    assert_eq!(
+        measured(&results, "codecs/ratio", "case"),
+        ["dump", "upper", "urls"]
+    );
+    assert_eq!(
+        measured(&results, "codecs/cache", "case"),
+        ["upper", "urls"]
+    );
+    assert_eq!(measured(&results, "codecs/families", "case").len(), 2);
+    assert_eq!(measured(&results, "codecs/drift", "case").len(), 2);
     let count = Config::default().encodings().codecs.registered().len();
     assert_eq!(measured(&results, "codecs/decode", "subject").len(), count);
     assert_eq!(

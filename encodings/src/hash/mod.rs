@@ -14,7 +14,7 @@ use crate::flow::Flow;
 use crate::item::Item;
 use crate::ladder::Rung;
 use crate::ladder::{Climber, until_refused, value};
-use crate::random::Rng;
+use crate::random::{HashSeed, Rng};
 use crate::segmented;
 use crate::settings::Settings;
 use crate::table::{Packed, Records};
@@ -79,6 +79,12 @@ pub trait HashEncoding: Encoding {
     /// An answer promises that a scan visits each position exactly once, whatever is written between
     /// its steps. `None` makes no such promise.
     fn has_passed(&self, _cursor: Cursor, _field: &[u8]) -> Option<bool> {
+        None
+    }
+
+    /// The seed of the hashes that its scan walks upwards, if it does, from any [`Cursor::at_hash`].
+    #[doc(hidden)]
+    fn scan_seed(&self) -> Option<HashSeed> {
         None
     }
 

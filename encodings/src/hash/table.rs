@@ -5,7 +5,7 @@ use crate::cursor::Cursor;
 use crate::encoding::{DoesNotFit, PrefetchStage};
 use crate::flow::Flow;
 use crate::item::Item;
-use crate::random::Rng;
+use crate::random::{HashSeed, Rng};
 use crate::settings::Settings;
 use crate::table::Map;
 
@@ -51,6 +51,10 @@ impl<M: Map<true>> HashEncoding for M {
 
     fn has_passed(&self, cursor: Cursor, field: &[u8]) -> Option<bool> {
         Some(self.is_behind(cursor, field))
+    }
+
+    fn scan_seed(&self) -> Option<HashSeed> {
+        Some(self.seed())
     }
 
     fn prefetch(&self, field: &[u8], stage: PrefetchStage) {

@@ -1,9 +1,11 @@
 //! One cache line of a table.
 
+use super::Handles;
+
 /// The tag of a lane that holds nothing.
 const VACANT: u8 = 0;
 
-/// `N` handles of type `H`, which with their tags and the count fill a cache line.
+/// `N` handles in an `H`, which with their tags and the count fill a cache line.
 ///
 /// ```text
 /// | N tags | overflow | N handles |
@@ -14,7 +16,7 @@ pub(crate) struct Bucket<H, const N: usize> {
     tags: [u8; N],
     /// How many handles found this bucket full and went on. It sticks at 255.
     pub(super) overflow: u8,
-    handles: [H; N],
+    handles: H,
 }
 
 /// The tag of a hash: its low byte, since the high bits choose the segment and the bucket.
@@ -23,18 +25,17 @@ pub(super) fn tag_of(hash: u64) -> u8 {
     (hash as u8).max(VACANT + 1)
 }
 
-impl<H: Copy, const N: usize> Bucket<H, N> {
+impl<H: Handles, const N: usize> Bucket<H, N> {
     const ALL_LANES: u32 = {
-        assert!(N + 1 + N * size_of::<H>() == 64 && size_of::<Self>() == 64);
+        assert!(N + 1 + size_of::<H>() == 64 && size_of::<Self>() == 64);
         (1 << N) - 1
     };
 
-    /// An empty bucket, whose lanes hold `filler`.
-    pub(super) const fn new(filler: H) -> Self {
+    pub(super) fn empty() -> Self {
         Self {
             tags: [VACANT; N],
             overflow: 0,
-            handles: [filler; N],
+            handles: H::default(),
         }
     }
 
@@ -54,27 +55,27 @@ impl<H: Copy, const N: usize> Bucket<H, N> {
     }
 
     /// The handle in a lane, unless that is vacant.
-    pub(super) fn get(&self, lane: usize) -> Option<H> {
+    pub(super) fn get(&self, lane: usize) -> Option<H::Handle> {
         (self.tags[lane] != VACANT).then(|| self.handle(lane))
     }
 
     #[inline]
-    pub(super) fn handles(&self) -> impl Iterator<Item = H> {
+    pub(super) fn handles(&self) -> impl Iterator<Item = H::Handle> {
         self.occupied().map(|lane| self.handle(lane))
     }
 
     #[inline]
-    pub(super) fn handle(&self, lane: usize) -> H {
-        self.handles[lane]
+    pub(super) fn handle(&self, lane: usize) -> H::Handle {
+        self.handles.get(lane)
     }
 
     #[inline]
-    pub(super) fn set_handle(&mut self, lane: usize, handle: H) {
-        self.handles[lane] = handle;
+    pub(super) fn set_handle(&mut self, lane: usize, handle: H::Handle) {
+        self.handles.set(lane, handle);
     }
 
     #[inline]
-    pub(super) fn fill(&mut self, lane: usize, tag: u8, handle: H) {
+    pub(super) fn fill(&mut self, lane: usize, tag: u8, handle: H::Handle) {
         self.tags[lane] = tag;
         self.set_handle(lane, handle);
     }
@@ -129,6 +130,8 @@ impl<H: Copy, const N: usize> Bucket<H, N> {
 pub(super) struct Lanes(u32);
 
 impl Lanes {
+    pub(super) const NONE: Self = Self(0);
+
     /// Those that are not below `first`.
     #[inline]
     pub(super) fn from(self, first: u8) -> Self {
@@ -151,16 +154,17 @@ impl Iterator for Lanes {
 mod tests {
     use super::*;
     use crate::random::Rng;
+    use crate::segmented::{Handle, Narrow};
 
-    fn check<H: Copy, const N: usize>(filler: H) {
+    fn check<H: Handles, const N: usize>() {
         let mut rng = Rng::new(1);
         let mut tag = || [0, 1, 0x7f, 0x80, 0x81, 0xff][rng.below(6)];
         for _ in 0..2000 {
             let wanted = tag();
-            let bucket = Bucket {
+            let bucket = Bucket::<H, N> {
                 tags: std::array::from_fn(|_| tag()),
                 overflow: wanted,
-                handles: [filler; N],
+                handles: H::default(),
             };
             let expected: u32 = (0..N)
                 .map(|lane| u32::from(bucket.tags[lane] == wanted) << lane)
@@ -172,7 +176,8 @@ mod tests {
 
     #[test]
     fn both_ways_of_matching_find_exactly_the_equal_tags() {
-        check::<_, 9>([0_u8; 6]);
-        check::<_, 21>(0_u16);
+        check::<[Handle; 9], 9>();
+        check::<Narrow, 12>();
+        check::<[u16; 21], 21>();
     }
 }

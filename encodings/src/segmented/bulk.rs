@@ -5,7 +5,7 @@
 
 use super::resize::SEGMENT_BUCKETS;
 
-use super::{Directory, Entries, Handle, PARTS, Table, WideSegment, part_of, top_bits};
+use super::{Directory, Entries, Handle, Handles, PARTS, Segment, Table, part_of, top_bits};
 
 const PILE_BITS: u8 = 8;
 /// So few stay in one pile.
@@ -60,7 +60,7 @@ impl Piles {
     }
 }
 
-impl<S: Default> Table<S> {
+impl<S: Default, H: Handles<Handle = Handle>, const N: usize> Table<S, H, N> {
     /// Takes from `piles` as many as it can in bulk: none, unless the table is empty and they are many. It leaves
     /// a handle whose hash it has taken already, so that the caller can compare the entries.
     pub fn take_piles(&mut self, piles: &mut Piles, entries: &impl Entries<Summary = S>) {
@@ -102,7 +102,7 @@ impl<S: Default> Table<S> {
 
     /// Makes the segments of a prefix from `pile`. `spare` is as long.
     fn build(
-        built: &mut Vec<WideSegment<S>>,
+        built: &mut Vec<Segment<S, H, N>>,
         prefix: u32,
         depth: u8,
         [pile, spare]: [&mut [(u64, Handle)]; 2],
@@ -110,7 +110,7 @@ impl<S: Default> Table<S> {
         entries: &impl Entries<Summary = S>,
     ) {
         const DEEPEST: u8 = 28;
-        if pile.len() > WideSegment::<S>::room(SEGMENT_BUCKETS)
+        if pile.len() > Segment::<S, H, N>::room(SEGMENT_BUCKETS)
             && depth < DEEPEST
             && pile.iter().any(|(hash, _)| *hash != pile[0].0)
         {
@@ -140,10 +140,10 @@ impl<S: Default> Table<S> {
             );
         }
         // The segment first holds positions in the pile, so that hashes can be compared without reading an entry.
-        let mut segment = WideSegment::for_handles(
+        let mut segment = Segment::<S, H, N>::for_handles(
             prefix,
             depth,
-            pile.len().min(WideSegment::<S>::room(SEGMENT_BUCKETS)),
+            pile.len().min(Segment::<S, H, N>::room(SEGMENT_BUCKETS)),
         );
         for (index, &(hash, handle)) in pile.iter().enumerate() {
             if segment.is_full()

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut, Range};
 
 use super::parts::{PARTS, part_of};
 use super::segment::Segment;
-use super::top_bits;
+use super::{Handles, top_bits};
 use crate::defrag::Defrag;
 use crate::encoding::Corrupt;
 use crate::flow::Flow;
@@ -94,7 +94,7 @@ pub(crate) struct Directory<S, H, const N: usize> {
     widest: usize,
 }
 
-impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
+impl<S: Default, H: Handles, const N: usize> Directory<S, H, N> {
     /// One that has a guide for each part.
     pub(super) fn in_parts() -> Self {
         let (guides, shortcuts) = (
@@ -182,7 +182,7 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
     }
 
     /// A handle, which there must be, and its segment. It is fair among segments of up to `buckets` buckets.
-    pub(crate) fn random(&self, rng: &mut Rng, buckets: usize) -> (&Segment<S, H, N>, H) {
+    pub(crate) fn random(&self, rng: &mut Rng, buckets: usize) -> (&Segment<S, H, N>, H::Handle) {
         loop {
             let segment = &self[rng.below(self.len())];
             let (bucket, lane) = (rng.below(self.draws_among(segment, buckets)), rng.below(N));
@@ -423,9 +423,7 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Directory<S, H, N> {
     }
 }
 
-impl<S: Default, H: Copy + Default + Eq, const N: usize> FromIterator<Segment<S, H, N>>
-    for Directory<S, H, N>
-{
+impl<S: Default, H: Handles, const N: usize> FromIterator<Segment<S, H, N>> for Directory<S, H, N> {
     fn from_iter<I: IntoIterator<Item = Segment<S, H, N>>>(segments: I) -> Self {
         let mut all = Self::default();
         all.fill(0, segments);

@@ -14,8 +14,10 @@
 //!             11 -----> segment 11  [bucket][bucket] ..
 //! ```
 //!
-//! A bucket is one cache line of nine tags and nine 48-bit [`Handle`]s, so a lookup costs one miss here
-//! and one at the entry. A handle whose home bucket is full goes to the next with room, and the buckets
+//! A bucket is one cache line of nine tags and nine 48-bit [`Handle`]s, or of twelve [narrow](Narrow) ones, so a lookup
+//! costs one miss here and one at the entry.
+//!
+//! A handle whose home bucket is full goes to the next with room, and the buckets
 //! that it passes count it; a lookup stops at the first bucket whose count is zero. There are no
 //! tombstones. A table's only segment starts at one bucket and doubles until it has the full size.
 //!
@@ -32,6 +34,7 @@
 mod bucket;
 mod bulk;
 mod directory;
+mod handles;
 mod parts;
 mod resize;
 mod rows;
@@ -41,6 +44,7 @@ mod tests;
 
 pub use bulk::Piles;
 pub(crate) use directory::Directory;
+pub use handles::{Handle, Handles, Narrow};
 pub use parts::{PARTS, in_part, part_of};
 use resize::SEGMENT_BUCKETS;
 pub use rows::Row;
@@ -52,36 +56,8 @@ use crate::encoding::Corrupt;
 use crate::flow::Flow;
 use crate::random::Rng;
 
-/// The handles in a bucket.
-const LANES: usize = 9;
-
-type WideSegment<S> = Segment<S, Handle, LANES>;
-
-/// 48 bits that stand for an entry: an index, or an address.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C, packed(2))]
-pub struct Handle {
-    low: u32,
-    high: u16,
-}
-
-impl Handle {
-    /// Panics if `bits` needs more than 48. No address does, unless a program asks the kernel for one.
-    #[inline]
-    pub fn new(bits: usize) -> Self {
-        assert!(bits as u64 >> 48 == 0, "a handle has 48 bits");
-        Self {
-            low: bits as u32,
-            high: (bits as u64 >> 32) as u16,
-        }
-    }
-
-    /// The bits that it was made from.
-    #[inline]
-    pub fn bits(self) -> usize {
-        (u64::from(self.high) << 32 | u64::from(self.low)) as usize
-    }
-}
+/// A table whose handles are [narrow](Handle::narrow), so that a bucket has twelve.
+pub type NarrowTable<S> = Table<S, Narrow, 12>;
 
 /// What a table needs to know of the entries when it moves their handles.
 pub trait Entries {
@@ -129,8 +105,8 @@ impl Slot {
 
 /// A table of [`Handle`]s, with a summary `S` for each group of buckets.
 #[derive(Default)]
-pub struct Table<S = ()> {
-    segments: Directory<S, Handle, LANES>,
+pub struct Table<S = (), H = [Handle; 9], const N: usize = 9> {
+    segments: Directory<S, H, N>,
     len: usize,
     has_parts: bool,
 }
@@ -141,7 +117,7 @@ pub(crate) fn top_bits(hash: u64, count: u8) -> usize {
     (hash >> 1 >> (63 - count)) as usize
 }
 
-impl<S: Default> Table<S> {
+impl<S: Default, H: Handles<Handle = Handle>, const N: usize> Table<S, H, N> {
     /// The number of handles.
     #[inline]
     pub fn len(&self) -> usize {
@@ -306,7 +282,7 @@ impl<S: Default> Table<S> {
     where
         S: Clone,
     {
-        let copy_segment = |segment: &WideSegment<S>| {
+        let copy_segment = |segment: &Segment<S, H, N>| {
             let mut buckets = segment.buckets.clone();
             for bucket in &mut buckets {
                 bucket

@@ -8,7 +8,7 @@
 //!                                      part      tag
 //! ```
 
-use super::{Entries, Handle, Segment, Table};
+use super::{Entries, Handle, Handles, Segment, Table};
 use crate::cursor::Cursor;
 
 /// The number of parts.
@@ -29,7 +29,7 @@ pub fn part_of(hash: u64) -> u16 {
     (hash >> SHIFT) as u16 % PARTS as u16
 }
 
-impl<S: Default> Table<S> {
+impl<S: Default, H: Handles<Handle = Handle>, const N: usize> Table<S, H, N> {
     /// An empty table that keeps its parts apart.
     pub fn in_parts() -> Self {
         Self {

@@ -1,6 +1,6 @@
 //! How the table grows and shrinks, one segment at a time.
 
-use super::{Directory, Entries, Handle, LANES, Table, WideSegment, part_of, top_bits};
+use super::{Directory, Entries, Handle, Handles, Segment, Table, part_of, top_bits};
 
 /// The buckets of a grown segment: 4 KiB, whose few hundred handles move in microseconds.
 pub(super) const SEGMENT_BUCKETS: usize = 64;
@@ -8,15 +8,15 @@ pub(super) const SEGMENT_BUCKETS: usize = 64;
 /// The buckets of a new segment. That it grows once before it splits keeps the table 72% full on average, and not 61%.
 const YOUNG_BUCKETS: usize = 48;
 
-/// Two buddies merge when they would fill 40% of one segment, well short of its next split.
-const MERGE_AT: u32 = (SEGMENT_BUCKETS * LANES * 2 / 5) as u32;
-
 /// The next size of 1, 2, 3, 4, 6, 8, 12 and so on. Thousands of parts grow together, so doubling would waste much.
 fn small_step(buckets: usize) -> usize {
     buckets + (1_usize << buckets.ilog2()).div_ceil(2)
 }
 
-impl<S: Default> Table<S> {
+impl<S: Default, H: Handles<Handle = Handle>, const N: usize> Table<S, H, N> {
+    /// Two buddies merge when they would fill 40% of one segment, well short of its next split.
+    const MERGE_AT: u32 = (SEGMENT_BUCKETS * N * 2 / 5) as u32;
+
     /// Makes room for `hash`, and returns the number of its segment.
     #[cold]
     pub(super) fn grow(&mut self, hash: u64, entries: &impl Entries<Summary = S>) -> usize {
@@ -26,10 +26,9 @@ impl<S: Default> Table<S> {
                     if !self.segments.is_in_parts() {
                         self.segments = Directory::in_parts();
                     }
-                    self.segments
-                        .fill(part_of(hash), [WideSegment::new(0, 0, 1)]);
+                    self.segments.fill(part_of(hash), [Segment::new(0, 0, 1)]);
                 }
-                None => self.segments = [WideSegment::new(0, 0, 1)].into_iter().collect(),
+                None => self.segments = [Segment::new(0, 0, 1)].into_iter().collect(),
                 Some((index, segment)) if !segment.is_full() => return index,
                 Some((index, segment))
                     if segment.buckets.len() >= SEGMENT_BUCKETS
@@ -60,9 +59,9 @@ impl<S: Default> Table<S> {
             self.segments = Directory::default();
             return;
         }
-        while self.segments[index].len <= MERGE_AT
+        while self.segments[index].len <= Self::MERGE_AT
             && let Some(buddy) = self.segments.buddy(index)
-            && self.segments[index].len + self.segments[buddy].len <= MERGE_AT
+            && self.segments[index].len + self.segments[buddy].len <= Self::MERGE_AT
         {
             index = self.merge([index, buddy], entries);
         }
@@ -81,7 +80,7 @@ impl<S: Default> Table<S> {
 
     fn resize(&mut self, index: usize, buckets: usize, entries: &impl Entries<Summary = S>) {
         let old = &self.segments[index];
-        let mut new = WideSegment::new(old.prefix, old.depth, buckets);
+        let mut new = Segment::new(old.prefix, old.depth, buckets);
         old.rehash(entries, |hash, handle| new.adopt(hash, handle, entries));
         self.segments.put(index, new);
     }
@@ -96,7 +95,7 @@ impl<S: Default> Table<S> {
         old.rehash(entries, |hash, handle| rows.push((hash, handle)));
         let high: usize = rows.iter().map(|&(hash, _)| half_of(hash)).sum();
         let mut halves = [(0, rows.len() - high), (1, high)]
-            .map(|(bit, len)| WideSegment::for_handles(old.prefix << 1 | bit, depth, len));
+            .map(|(bit, len)| Segment::for_handles(old.prefix << 1 | bit, depth, len));
         rows.into_iter()
             .for_each(|(hash, handle)| halves[half_of(hash)].adopt(hash, handle, entries));
         self.segments.split(index, halves);
@@ -106,7 +105,7 @@ impl<S: Default> Table<S> {
     #[cold]
     fn merge(&mut self, buddies: [usize; 2], entries: &impl Entries<Summary = S>) -> usize {
         let one = &self.segments[buddies[0]];
-        let mut merged = WideSegment::new(one.prefix >> 1, one.depth - 1, YOUNG_BUCKETS);
+        let mut merged = Segment::new(one.prefix >> 1, one.depth - 1, YOUNG_BUCKETS);
         for index in buddies {
             self.segments[index]
                 .rehash(entries, |hash, handle| merged.adopt(hash, handle, entries));
@@ -115,7 +114,7 @@ impl<S: Default> Table<S> {
     }
 }
 
-impl<S: Default> WideSegment<S> {
+impl<S: Default, H: Handles<Handle = Handle>, const N: usize> Segment<S, H, N> {
     /// An empty segment that takes so many handles.
     pub(super) fn for_handles(prefix: u32, depth: u8, len: usize) -> Self {
         let doublings = std::iter::successors(Some(SEGMENT_BUCKETS), |buckets| Some(buckets * 2));

@@ -1,11 +1,9 @@
 //! The table a bucket at a time, for those who sample it or walk it in small steps.
 
-use super::bucket::Bucket;
-use super::{Handle, LANES, SEGMENT_BUCKETS, Slot, Table};
+use super::bucket::{Bucket, Lanes};
+use super::{Handle, Handles, SEGMENT_BUCKETS, Slot, Table};
 use crate::memory::prefetch;
 use crate::random::Rng;
-
-static EMPTY: Bucket<Handle, LANES> = Bucket::new(Handle { low: 0, high: 0 });
 
 /// A bucket, and how far it has been read. After the table has changed it may be another bucket, or none.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,7 +29,7 @@ impl Row {
     }
 }
 
-impl<S: Default> Table<S> {
+impl<S: Default, H: Handles<Handle = Handle>, const N: usize> Table<S, H, N> {
     /// A row, each as likely as any other, and so each handle too. Its memory is asked for.
     #[inline]
     pub fn random_row(&self, rng: &mut Rng) -> Row {
@@ -75,7 +73,8 @@ impl<S: Default> Table<S> {
             .segments
             .get(row.group())
             .and_then(|segment| segment.buckets.get(row.bucket as usize));
-        bucket.unwrap_or(&EMPTY).handles()
+        let lanes = bucket.map_or(Lanes::NONE, Bucket::occupied);
+        lanes.map_while(move |lane| Some(bucket?.handle(lane)))
     }
 
     /// Reads on in a row, up to a handle that `is_wanted` accepts.

@@ -1,7 +1,7 @@
 //! A small open-addressed table for the hashes that share a prefix.
 
 use super::bucket::{Bucket, tag_of};
-use super::top_bits;
+use super::{Handles, top_bits};
 use crate::cursor::Cursor;
 use crate::encoding::Corrupt;
 use crate::memory::{allocation_size, prefetch};
@@ -11,7 +11,7 @@ const FRACTION_BITS: u8 = 16;
 /// A bucket and a lane.
 pub(crate) type Position = (usize, usize);
 
-/// Buckets of `N` handles of type `H`, and an `S` for its user.
+/// Buckets of `N` handles in an `H`, and an `S` for its user.
 #[derive(Clone, Default)]
 pub(crate) struct Segment<S, H, const N: usize> {
     /// In the order of the hashes whose home they are.
@@ -25,9 +25,9 @@ pub(crate) struct Segment<S, H, const N: usize> {
     pub(crate) summary: S,
 }
 
-impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
+impl<S: Default, H: Handles, const N: usize> Segment<S, H, N> {
     pub(crate) fn new(prefix: u32, depth: u8, buckets: usize) -> Self {
-        let buckets = vec![Bucket::new(H::default()); buckets].into();
+        let buckets = vec![Bucket::empty(); buckets].into();
         Self {
             buckets,
             len: 0,
@@ -72,7 +72,7 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
         }
     }
 
-    pub(crate) fn handles(&self) -> impl Iterator<Item = H> {
+    pub(crate) fn handles(&self) -> impl Iterator<Item = H::Handle> {
         self.buckets.iter().flat_map(Bucket::handles)
     }
 
@@ -95,7 +95,11 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
     }
 
     #[inline]
-    pub(crate) fn find(&self, hash: u64, mut is_it: impl FnMut(H) -> bool) -> Option<Position> {
+    pub(crate) fn find(
+        &self,
+        hash: u64,
+        mut is_it: impl FnMut(H::Handle) -> bool,
+    ) -> Option<Position> {
         self.probe(self.home(hash), |index, bucket| {
             bucket
                 .tagged(tag_of(hash))
@@ -105,13 +109,13 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
     }
 
     #[inline]
-    pub(crate) fn get(&self, (bucket, lane): Position) -> H {
+    pub(crate) fn get(&self, (bucket, lane): Position) -> H::Handle {
         self.buckets[bucket].handle(lane)
     }
 
     /// The handle that a lookup of `hash` would try first.
     #[inline]
-    pub(crate) fn guess(&self, hash: u64) -> Option<H> {
+    pub(crate) fn guess(&self, hash: u64) -> Option<H::Handle> {
         self.probe(self.home(hash), |_, bucket| {
             bucket
                 .tagged(tag_of(hash))
@@ -132,9 +136,9 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
     pub(crate) fn scan(
         &self,
         cursor: Cursor,
-        ask_for: impl Fn(H),
-        hash_of: impl Fn(H) -> u64,
-        mut visit: impl FnMut(H),
+        ask_for: impl Fn(H::Handle),
+        hash_of: impl Fn(H::Handle) -> u64,
+        mut visit: impl FnMut(H::Handle),
     ) -> Cursor {
         let first = cursor.next_hash();
         let end = ((self.home(first) + 1) << FRACTION_BITS).div_ceil(self.buckets.len()) as u64;
@@ -154,7 +158,7 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
 
     /// The segment must have a vacant lane.
     #[inline]
-    pub(crate) fn insert(&mut self, hash: u64, handle: H) -> Position {
+    pub(crate) fn insert(&mut self, hash: u64, handle: H::Handle) -> Position {
         let mut index = self.home(hash);
         self.len += 1;
         loop {
@@ -179,7 +183,7 @@ impl<S: Default, H: Copy + Default + Eq, const N: usize> Segment<S, H, N> {
         self.len -= 1;
     }
 
-    pub(crate) fn validate(&self, hash_of: impl Fn(H) -> u64) -> Result<(), Corrupt> {
+    pub(crate) fn validate(&self, hash_of: impl Fn(H::Handle) -> u64) -> Result<(), Corrupt> {
         Corrupt::unless(
             self.handles().count() == self.len as usize,
             "a segment's count is wrong",

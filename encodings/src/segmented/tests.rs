@@ -21,28 +21,28 @@ impl Entries for Numbers {
 }
 
 impl Numbers {
-    fn find(&self, table: &Table<usize>, number: usize) -> Option<Slot> {
+    fn find(&self, table: &NarrowTable<usize>, number: usize) -> Option<Slot> {
         table.find(self.0(number), |handle| handle.bits() == number)
     }
 
-    fn insert(&self, table: &mut Table<usize>, number: usize) {
+    fn insert(&self, table: &mut NarrowTable<usize>, number: usize) {
         let slot = table.insert(self.0(number), Handle::new(number), self);
         *table.summary_mut(slot.group()) += 1;
     }
 
-    fn remove(&self, table: &mut Table<usize>, number: usize) {
+    fn remove(&self, table: &mut NarrowTable<usize>, number: usize) {
         let slot = self.find(table, number).unwrap();
         *table.summary_mut(slot.group()) -= 1;
         assert_eq!(table.remove(slot, self.0(number), self).bits(), number);
     }
 
-    fn table(&self, numbers: std::ops::Range<usize>) -> Table<usize> {
-        let mut table = Table::default();
+    fn table(&self, numbers: std::ops::Range<usize>) -> NarrowTable<usize> {
+        let mut table = NarrowTable::default();
         numbers.for_each(|number| self.insert(&mut table, number));
         table
     }
 
-    fn check(&self, table: &Table<usize>) {
+    fn check(&self, table: &NarrowTable<usize>) {
         table.validate(self).unwrap();
         for group in 0..table.groups() {
             assert_eq!(*table.summary(group), table.group_handles(group).count());
@@ -123,7 +123,7 @@ fn a_copy_holds_the_mapped_handles() {
 #[test]
 fn piles_make_a_sound_table_and_leave_the_hashes_that_repeat() {
     let twins = Numbers(|number| HashSeed(1).hash(&(number % 150_000).to_le_bytes()));
-    let (mut table, mut piles) = (Table::default(), Piles::default());
+    let (mut table, mut piles) = (NarrowTable::default(), Piles::default());
     (0..150_010).for_each(|number| piles.push(twins.0(number), Handle::new(number)));
     table.take_piles(&mut piles, &twins);
     table.validate(&twins).unwrap();
@@ -155,7 +155,7 @@ const PARTED: Numbers = Numbers(|number| {
 
 #[test]
 fn parts_are_counted_listed_and_scanned_while_they_come_and_go() {
-    let mut table = Table::in_parts();
+    let mut table = NarrowTable::in_parts();
     (0..30_000).for_each(|number| PARTED.insert(&mut table, number));
     PARTED.check(&table);
     assert_eq!([0, 7, 8].map(|part| table.part_len(part)), [0, 15_000, 15]);
@@ -188,7 +188,7 @@ fn parts_are_counted_listed_and_scanned_while_they_come_and_go() {
 
 #[test]
 fn parts_are_built_in_bulk() {
-    let (mut table, mut piles) = (Table::in_parts(), Piles::default());
+    let (mut table, mut piles) = (NarrowTable::in_parts(), Piles::default());
     (0..110_000).for_each(|number| piles.push(PARTED.0(number), Handle::new(number)));
     table.take_piles(&mut piles, &PARTED);
     assert!(piles.is_empty());

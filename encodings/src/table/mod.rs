@@ -1,6 +1,5 @@
 //! What the large encodings need of a hash table, so that each can be built on any.
 
-mod arena;
 mod packed;
 mod records;
 
@@ -10,11 +9,12 @@ pub(crate) use records::Records;
 use crate::cursor::Cursor;
 use crate::encoding::{Corrupt, Encoding, PrefetchStage};
 use crate::flow::Flow;
-use crate::random::Rng;
+use crate::random::{HashSeed, Rng};
 use crate::segmented::{self, Entries, Handle};
 
 /// A map from byte strings to byte strings. A set is one whose values take no room.
 pub(crate) trait Map<const HAS_VALUES: bool>: Encoding + Clone {
+    fn seed(&self) -> HashSeed;
     fn value(&self, key: &[u8]) -> Option<&[u8]>;
     /// Says whether the key is new.
     fn put(&mut self, key: &[u8], value: &[u8]) -> bool;
@@ -23,8 +23,11 @@ pub(crate) trait Map<const HAS_VALUES: bool>: Encoding + Clone {
     fn pick(&self, rng: &mut Rng) -> Option<(&[u8], &[u8])>;
     /// Walks the hashes upwards, as [`Cursor`] says.
     fn step(&self, cursor: Cursor, visit: impl FnMut(&[u8], &[u8])) -> Cursor;
-    fn is_behind(&self, cursor: Cursor, key: &[u8]) -> bool;
     fn ask_for(&self, key: &[u8], stage: PrefetchStage);
+
+    fn is_behind(&self, cursor: Cursor, key: &[u8]) -> bool {
+        self.seed().hash(key) < cursor.next_hash()
+    }
 
     /// Is told that it is about to hold `count` keys.
     fn expect(&mut self, _count: usize) {}

@@ -161,8 +161,8 @@ impl<T: HandleTable, const HAS_VALUES: bool> Map<HAS_VALUES> for Records<T, HAS_
         })
     }
 
-    fn is_behind(&self, cursor: Cursor, key: &[u8]) -> bool {
-        self.reader.0.hash(key) < cursor.next_hash()
+    fn seed(&self) -> HashSeed {
+        self.reader.0
     }
 
     #[inline]

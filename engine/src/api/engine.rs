@@ -112,6 +112,7 @@ impl Engine {
             keys, core, sweep, ..
         } = self;
         core.limit.begin_round(host);
+        core.limit.check_tables(keys);
         core.all_memory(keys);
         core.stats.sample(keys.now(), || host.front());
         core.supervise(keys, host);

@@ -8,7 +8,7 @@ use mortise_encodings::set::Set;
 use mortise_encodings::zset::ZSet;
 use mortise_encodings::{Cursor, Encoding, Rng};
 use mortise_store::value::timed_hash::LiveHash;
-use mortise_store::{Keyspace, Typed};
+use mortise_store::{Keyspace, Typed, TypedMut};
 
 use super::prelude::*;
 
@@ -178,7 +178,7 @@ pub(crate) fn first_existing<'a>(cx: &mut Context<'_, '_>, names: Args<'a>) -> O
 }
 
 /// `SREM` and `ZREM`.
-pub(super) fn remove<C: Typed>(
+pub(super) fn remove<C: TypedMut>(
     cx: &mut Context<'_, '_>,
     name: &[u8],
     members: Args<'_>,

@@ -201,11 +201,11 @@ pub(crate) fn redis_encoding(
         Stored::Other(Object::List(list)) => list.redis_name(encodings),
         Stored::Other(Object::Hash(hash)) => hash.redis_name(encodings),
         Stored::Other(Object::TimedHash(timed))
-            if timed.hash.redis_name(encodings) == "listpack" =>
+            if timed.hash().redis_name(encodings) == "listpack" =>
         {
             "listpackex"
         }
-        Stored::Other(Object::TimedHash(timed)) => timed.hash.redis_name(encodings),
+        Stored::Other(Object::TimedHash(timed)) => timed.hash().redis_name(encodings),
         Stored::Other(Object::Stream(stream)) => stream.log.redis_name(encodings),
         Stored::Other(Object::Set(set)) => set.redis_name(encodings),
         Stored::Other(Object::ZSet(zset)) => zset.redis_name(encodings),

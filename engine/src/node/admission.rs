@@ -171,7 +171,7 @@ impl Context<'_> {
             if rules.lacks_memory && flags.contains(Flags::DENYOOM) && !rules.has_written {
                 return Err(Error::OUT_OF_MEMORY);
             }
-            if !self.core.limit.is_exceeded {
+            if !self.core.limit.is_exceeded() {
                 self.limits().check_fits(command.most_stored_bytes(words))?;
             }
             if flags.contains(Flags::WRITE) && !rules.has_written {
@@ -202,7 +202,7 @@ impl Context<'_> {
             ..
         } = &self.core;
         if self.core.refuses_writes()
-            || limit.is_exceeded
+            || limit.is_exceeded()
             || durability.loading.is_some()
             || *is_stopped
         {
@@ -234,7 +234,7 @@ impl Context<'_> {
             } if !all_have(Flags::LOADING) => Err(Error::LOADING),
             _ if self.core.is_stale() && !all_have(Flags::STALE) => Err(Error::STALE),
             Durability { loading: None, .. }
-                if self.core.limit.is_exceeded
+                if self.core.limit.is_exceeded()
                     && calls.any(|(command, script)| {
                         self.core.scripts.needs_memory(command, script)
                     }) =>

@@ -87,7 +87,7 @@ impl Server for ScriptServer<'_> {
             .limits()
             .check_fits(most_bytes_for(&invocation.words[2..]))
             .is_err();
-        let lacks_memory = (self.core.limit.is_exceeded || is_too_large)
+        let lacks_memory = (self.core.limit.is_exceeded() || is_too_large)
             && !permissions.contains(Permissions::ALLOW_OOM);
         let is_routed = self.core.cluster.is_some() && !self.is_replaying();
         if is_routed && permissions.contains(Permissions::NO_CLUSTER) {

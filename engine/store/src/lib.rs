@@ -32,6 +32,6 @@ pub use table::database::{Database, Savings};
 pub use table::entry::{Entry, LONGEST_INLINE};
 pub use table::hasher::Hasher;
 pub use value::compressed::Decoded;
-pub use value::object::{Object, Stored, Typed};
+pub use value::object::{Object, Stored, Typed, TypedMut};
 #[doc(hidden)]
 pub use value::snapshot;

@@ -1,6 +1,5 @@
 //! The keyspace through its public interface, without a server.
 
-use mortise_encodings::hash::Hash;
 use mortise_encodings::{Encodings, Rng};
 use mortise_store::eviction::{Choice, POLICIES, Tuning};
 use mortise_store::{Attempt, Error, Hasher, Keyspace, Sweep, UnixMillis};
@@ -53,11 +52,11 @@ fn a_collection_has_a_type_and_is_removed_when_it_is_emptied() -> Result<(), Err
     let encodings = Encodings::default();
     let mut keys = keyspace("noeviction");
     keys.write(b"hash")
-        .get_or_create(|| Hash::new(1, &encodings))?
+        .hash_or_create(1, &encodings)?
         .insert(b"field", b"value", &encodings);
     assert!(matches!(keys.string(b"hash"), Err(Error::WrongType)));
     keys.write(b"hash")
-        .get_or_create(|| Hash::new(1, &encodings))?
+        .hash_or_create(1, &encodings)?
         .remove(b"field");
     assert_eq!(len(&keys), 0);
     Ok(())

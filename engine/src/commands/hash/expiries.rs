@@ -144,16 +144,16 @@ pub(super) fn remove(
     fields: Args<'_>,
     effects: &mut Effects,
 ) -> Result<usize, Error> {
-    let Some(hash) = key.get_mut::<Hash>()? else {
+    if !key.exists() {
         return Ok(0);
-    };
+    }
+    let mut hash = key.hash_mut()?;
     let removed: smallvec::SmallVec<[_; 8]> = fields
         .iter()
         .copied()
         .filter(|field| hash.remove(field))
         .collect();
     if !removed.is_empty() {
-        clear(key, removed.iter().copied());
         key.count_elements(removed.len())
             .changed_fields(HDEL, &removed);
         effects.replace_with_list(&[b"HDEL", key.name()], &removed);
@@ -172,10 +172,8 @@ fn apply(
     if key.is_past(expires_at) {
         remove(key, fields, effects)?;
     } else if !fields.is_empty() {
-        let timed = key.time_fields(encodings)?;
-        fields
-            .iter()
-            .for_each(|field| timed.set_expiry(field, expires_at, encodings));
+        let times = fields.iter().map(|&field| (field, expires_at));
+        key.time_fields(encodings)?.set_expiries(times, encodings);
         key.count_elements(fields.len())
             .changed_fields(Class::HASH.event("hexpire"), fields);
         repeat_expiry(effects, key.name(), expires_at, fields);
@@ -413,7 +411,7 @@ pub(super) fn hsetex(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     if !is_allowed {
         return Ok(());
     }
-    let hash = key.get_or_create(|| Hash::new(fields.len(), encodings))?;
+    let mut hash = key.hash_or_create(fields.len(), encodings)?;
     words
         .as_chunks()
         .0

@@ -56,7 +56,7 @@ pub(crate) fn set_fields(cx: &mut Context<'_, '_>, args: Args<'_>) -> Result<usi
         cx.keys
             .write_fields(args[0], pairs.iter().map(|[field, _]| *field)),
     );
-    let hash = key.get_or_create(|| Hash::new(pairs.len(), encodings))?;
+    let mut hash = key.hash_or_create(pairs.len(), encodings)?;
     if pairs.len() > 1 {
         hash.reserve(pairs.len(), encodings);
     }
@@ -84,7 +84,7 @@ fn hsetnx(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         &cx.config.encodings,
         cx.keys.write_fields(args[0], [args[1]]),
     );
-    let hash = key.get_or_create(|| Hash::new(1, encodings))?;
+    let mut hash = key.hash_or_create(1, encodings)?;
     let is_new = hash.read(args[1], |_| ()).is_none();
     if is_new {
         hash.insert(args[1], args[2], encodings);
@@ -104,7 +104,7 @@ pub(crate) fn add(
 ) -> Result<i64, Error> {
     let encodings = &cx.config.encodings;
     let mut key = cx.keys.write_fields(name, [field]);
-    let hash = key.get_or_create(|| Hash::new(1, encodings))?;
+    let mut hash = key.hash_or_create(1, encodings)?;
     let value = hash.read(field, |value| value.to_int()).unwrap_or(Some(0));
     let sum = value
         .ok_or(Error::FIELD_NOT_AN_INTEGER)?
@@ -124,7 +124,7 @@ fn hincrbyfloat(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         &cx.config.encodings,
         cx.keys.write_fields(args[0], [args[1]]),
     );
-    let hash = key.get_or_create(|| Hash::new(1, encodings))?;
+    let mut hash = key.hash_or_create(1, encodings)?;
     let value = hash
         .read(args[1], |value| value.with_bytes(LongDouble::parse))
         .unwrap_or(Some(LongDouble::from_int(0)));

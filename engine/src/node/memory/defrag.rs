@@ -21,6 +21,9 @@ const EASY_PERIOD: Duration = Duration::from_secs(1);
 /// Once no key has changed for so long, the allocator gives back all that it has kept for reuse.
 const LULL: Duration = Duration::from_millis(300);
 
+/// The slabs are then compacted until no more than one part in so many could be given back.
+const SHARE_IN_LULL: usize = 100;
+
 /// While keys change, so many fragmented bytes, or bytes in idle pages, are always tolerated.
 const TRIFLE: usize = 512 << 10;
 
@@ -57,6 +60,8 @@ pub(crate) struct Defrag {
     most_unsurveyed: Option<usize>,
     /// The bytes written that compaction of the slabs has not made up for.
     uncompacted: usize,
+    /// Whether the slabs are being compacted further than usual, after a lull.
+    is_settling: bool,
     /// Whether all is to be packed and purged, however little there is to gain.
     is_thorough: bool,
 }
@@ -131,6 +136,8 @@ impl Defrag {
     ) -> bool {
         let share = if self.is_thorough {
             usize::MAX
+        } else if self.is_settling {
+            settings.fragmentation_share().max(SHARE_IN_LULL)
         } else {
             settings.fragmentation_share()
         };
@@ -139,6 +146,7 @@ impl Defrag {
         if is_removing && settings.compacts {
             Slice::begin(clock).work(|| keys.compact_for(&mut self.uncompacted, share));
         }
+        self.is_settling &= is_loose && !is_removing;
         let is_thorough = self.is_thorough && !is_loose && !self.is_defragmenting();
         self.is_thorough &= !is_thorough;
         let Some(allocator) = settings.allocator else {
@@ -166,6 +174,7 @@ impl Defrag {
             }
         }
         if self.survey.is_none() && self.meets_lull(keys) {
+            self.is_settling = true;
             allocator.packing(&mut || {});
             self.ask(keys, allocator, 0);
         }

@@ -46,7 +46,9 @@ pub(crate) struct Limit {
     backlog: usize,
     allowance: usize,
     /// Whether memory was over the limit before the running command, with nothing to evict.
-    pub(crate) is_exceeded: bool,
+    is_exceeded: bool,
+    /// Whether a database had room for few more keys at the last tick. That counts as being out of memory.
+    is_table_full: bool,
     /// The memory in the front's buffers, when the round began.
     pub(super) front_bytes: usize,
     /// As much of the clients' memory as counted at the last write.
@@ -59,6 +61,18 @@ impl Limit {
     #[inline]
     pub(crate) fn begin_round(&mut self, host: &dyn Host) {
         (self.allowance, self.front_bytes) = (ALLOWANCE, host.buffer_bytes());
+    }
+
+    /// Whether commands that may need memory are refused.
+    #[inline]
+    pub(crate) fn is_exceeded(&self) -> bool {
+        self.is_exceeded | self.is_table_full
+    }
+
+    pub(crate) fn check_tables(&mut self, keys: &Keyspace) {
+        self.is_table_full = keys
+            .occupied()
+            .any(|(_, database)| database.is_nearly_full());
     }
 
     /// Starts afresh, after the directives have changed.

@@ -18,9 +18,9 @@ use crate::table::database::{Database, Lookup};
 use crate::table::entry::{Content, Entry};
 use crate::table::mark::Countdown;
 use crate::value::compressed::{Blocks, Decoded, Kind};
-use crate::value::object::{Object, Stored, Typed};
+use crate::value::object::{Object, Stored, Typed, TypedMut};
 use crate::value::snapshot;
-use crate::value::timed_hash::TimedHash;
+use crate::value::timed_hash::{HashMut, TimedHash};
 
 /// A key that is open for writing, whether or not it exists.
 ///
@@ -155,7 +155,7 @@ impl<'a> Key<'a> {
 
     /// The key's `T` to change, or `WRONGTYPE`. If it is left empty, the key goes.
     #[inline]
-    pub fn get_mut<T: Typed>(&mut self) -> Result<Option<&mut T>, Error> {
+    pub fn get_mut<T: TypedMut>(&mut self) -> Result<Option<&mut T>, Error> {
         if !self.exists() {
             return Ok(None);
         }
@@ -167,7 +167,10 @@ impl<'a> Key<'a> {
 
     /// As [`get_mut`](Self::get_mut), with a missing key made first.
     #[inline]
-    pub fn get_or_create<T: Typed>(&mut self, create: impl FnOnce() -> T) -> Result<&mut T, Error> {
+    pub fn get_or_create<T: TypedMut>(
+        &mut self,
+        create: impl FnOnce() -> T,
+    ) -> Result<&mut T, Error> {
         if !self.exists() {
             self.store(Content::Object(create().into()), None);
         }
@@ -206,6 +209,27 @@ impl<'a> Key<'a> {
         }
     }
 
+    /// The hash of a key that exists, to change, or `WRONGTYPE`. If it is left empty, the key goes.
+    #[inline]
+    pub fn hash_mut(&mut self) -> Result<HashMut<'_>, Error> {
+        self.object_mut()
+            .and_then(HashMut::of)
+            .ok_or(Error::WrongType)
+    }
+
+    /// As [`hash_mut`](Self::hash_mut), with a missing key made first, for `count` fields.
+    #[inline]
+    pub fn hash_or_create(
+        &mut self,
+        count: usize,
+        encodings: &Encodings,
+    ) -> Result<HashMut<'_>, Error> {
+        if !self.exists() {
+            self.store(Content::Object(Hash::new(count, encodings).into()), None);
+        }
+        self.hash_mut()
+    }
+
     /// The key's hash in a form whose fields can have expiry times, or `WRONGTYPE`.
     pub fn time_fields(&mut self, encodings: &Encodings) -> Result<&mut TimedHash, Error> {
         if let Some(Object::Hash(hash)) = self.object_mut() {
@@ -232,9 +256,7 @@ impl<'a> Key<'a> {
         };
         let mut expired = Vec::new();
         for field in fields {
-            if timed.is_expired(field, now) {
-                timed.hash.remove(field);
-                timed.clear_expiry(field);
+            if timed.has_passed(field, now) && timed.remove(field) {
                 expired.push(field);
             }
         }

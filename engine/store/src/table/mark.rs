@@ -15,7 +15,8 @@ impl KeyId {
     /// 64 well-mixed bits that stand for the key's name and its database.
     #[inline]
     pub fn fingerprint(self) -> u64 {
-        self.hash ^ u64::from(self.database).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        // The high bits of a key's hash are not evenly spread.
+        (self.hash ^ u64::from(self.database)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
     }
 
     /// A number for the key's database, which follows it through `SWAPDB`.

@@ -244,6 +244,10 @@ impl<'a> Stored<'a> {
 pub trait Typed: Into<Object> + 'static {
     /// The object as this type, if it is one.
     fn of(object: &Object) -> Option<&Self>;
+}
+
+/// One that handlers change directly. A hash is changed through a [`HashMut`](crate::value::timed_hash::HashMut).
+pub trait TypedMut: Typed {
     /// The object as this type, to change, if it is one.
     fn of_mut(object: &mut Object) -> Option<&mut Self>;
 }
@@ -261,7 +265,9 @@ macro_rules! typed {
             fn of(object: &Object) -> Option<&Self> {
                 if let Object::$variant(value) = object { Some(value) } else { None }
             }
+        }
 
+        impl TypedMut for $type {
             #[inline]
             fn of_mut(object: &mut Object) -> Option<&mut Self> {
                 if let Object::$variant(value) = object { Some(value) } else { None }
@@ -293,15 +299,6 @@ impl Typed for Hash {
             Some(hash)
         } else {
             TimedHash::of(object).map(|timed| &timed.hash)
-        }
-    }
-
-    #[inline]
-    fn of_mut(object: &mut Object) -> Option<&mut Self> {
-        if let Object::Hash(hash) = object {
-            Some(hash)
-        } else {
-            TimedHash::of_mut(object).map(|timed| &mut timed.hash)
         }
     }
 }

@@ -159,7 +159,11 @@ fn every_policy_keeps_the_limit_and_without_one_writes_fail() {
         (0..4000)
             .try_for_each(|key| db.set_ex(key.to_string(), [0; 1000], Duration::from_secs(999)))
     };
-    let limited = || Db::builder().max_memory(2 << 20);
+    let limited = || {
+        Db::builder()
+            .directive("value-codec", "none")
+            .max_memory(2 << 20)
+    };
     assert!(matches!(
         fill(&limited().in_memory().unwrap()),
         Err(Error::OutOfMemory)
@@ -244,7 +248,11 @@ fn a_closure_that_panics_or_calls_back_leaves_the_store_usable() {
 
 #[test]
 fn a_transaction_that_has_written_is_not_stopped_by_a_full_memory() {
-    let db = Db::builder().max_memory(1 << 20).in_memory().unwrap();
+    let db = Db::builder()
+        .directive("value-codec", "none")
+        .max_memory(1 << 20)
+        .in_memory()
+        .unwrap();
     db.transaction(|tx| (0..2000).try_for_each(|key| tx.set(key.to_string(), [0; 1000])))
         .unwrap();
     assert!(matches!(

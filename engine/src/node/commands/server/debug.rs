@@ -147,7 +147,7 @@ fn object(cx: &mut Context<'_>, name: &[u8]) -> Outcome {
         Stored::Str(Str::Edited(text)) => text.name(),
         Stored::Other(Object::List(list)) => list.name(),
         Stored::Other(Object::Hash(hash)) => hash.name(),
-        Stored::Other(Object::TimedHash(timed)) => timed.hash.name(),
+        Stored::Other(Object::TimedHash(timed)) => timed.hash().name(),
         Stored::Other(Object::Set(set)) => set.name(),
         Stored::Other(Object::ZSet(zset)) => zset.name(),
         Stored::Other(Object::Stream(stream)) => stream.log.name(),

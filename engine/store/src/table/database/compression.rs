@@ -6,7 +6,7 @@ use mortise_encodings::Encoding;
 use mortise_encodings::string::Str;
 
 use super::{Database, Found, Lookup};
-use crate::table::entry::{self, Content, Entry, Form};
+use crate::table::entry::{Content, Entry, Form};
 use crate::table::mark::Countdown;
 use crate::value::compressed::{Blocks, Compressed, Decoded, Model};
 use crate::value::object::{Object, Stored};
@@ -184,7 +184,7 @@ impl Database {
     ) {
         self.table
             .group_handles(group)
-            .for_each(entry::prefetch_head);
+            .for_each(|handle| self.view(handle).prefetch_head());
         let mut has_countdowns = false;
         for handle in self.table.group_handles(group) {
             let entry = self.view(handle);

@@ -4,8 +4,6 @@ use mortise_encodings::segmented::{Handle, Row, Slot};
 use mortise_encodings::{Defrag, Flow, shares_pages};
 
 use super::{Database, Found};
-use crate::table::entry;
-use crate::table::entry::Entry;
 use crate::value::object::{LARGEST_MOVED_WHOLE, Object};
 
 /// What is moved in steps of its own.
@@ -23,6 +21,11 @@ impl Database {
         self.slabs.slack()
     }
 
+    /// Whether it has room for few more entries, however much memory there is.
+    pub fn is_nearly_full(&self) -> bool {
+        self.slabs.is_nearly_full()
+    }
+
     /// Whether so much of the slack could be given back that it is worth moving entries for.
     ///
     /// To free one cell, about as many must be moved as half this share says.
@@ -35,18 +38,18 @@ impl Database {
     pub(crate) fn evacuate_page(&mut self) {
         const BATCH: usize = 16;
         for cells in self.slabs.give_up_page().unwrap_or_default().chunks(BATCH) {
-            let mut entries = smallvec::SmallVec::<[(u64, Handle); BATCH]>::new();
-            entries.extend(cells.iter().map(|cell| {
-                let entry = self.view(Handle::new(cell.as_ptr().expose_provenance()));
-                let hash = self.hasher.hash(entry.key());
-                self.table.prefetch_bucket(hash);
-                (hash, entry.handle())
-            }));
-            for (hash, handle) in entries {
-                let slot = self
-                    .table
-                    .find(hash, |other| entry::with_distance(other, false) == handle);
-                self.relocate(slot.expect("nothing is staged between commands"));
+            let mut hashes = [0; BATCH];
+            for (&cell, hash) in cells.iter().zip(&mut hashes) {
+                *hash = self.hasher.hash(self.view(Handle::narrow(cell, 0)).key());
+                self.table.prefetch_bucket(*hash);
+            }
+            for (&cell, hash) in cells.iter().zip(hashes) {
+                let slot = self.table.find(hash, |other| other.parts().0 == cell);
+                let slot = slot.expect("nothing is staged between commands");
+                // SAFETY: the database is borrowed exclusively, and the new handle takes the old one's place.
+                let moved = unsafe { self.slabs.move_cell(cell) };
+                let (_, flags) = self.table.get(slot).parts();
+                self.table.replace(slot, Handle::narrow(moved, flags));
             }
         }
     }
@@ -82,11 +85,7 @@ impl Database {
                 moved += all - of_value;
                 self.relocate(slot);
             }
-            let found = Found {
-                slot,
-                hash: 0,
-                handle: self.table.get(slot),
-            };
+            let found = self.found_in(slot, 0);
             if of_value > 0
                 && is_loose(of_value)
                 && self.edit(found, Object::reallocate) == Some(true)
@@ -116,8 +115,9 @@ impl Database {
 
     #[inline]
     fn relocate(&mut self, slot: Slot) {
+        let Found { handle, entry, .. } = self.found_in(slot, 0);
         // SAFETY: the database is borrowed exclusively, and the new handle takes the old one's place.
-        let moved = unsafe { Entry::of(self.table.get(slot)).relocate(&mut self.slabs) };
+        let moved = unsafe { entry.relocate(handle, &mut self.slabs) };
         self.table.replace(slot, moved);
     }
 }

@@ -78,7 +78,10 @@ impl Database {
             .group_handles(group)
             .filter(|&handle| is_read(handle))
             .collect();
-        handles.iter().copied().for_each(entry::prefetch);
+        handles
+            .iter()
+            .copied()
+            .for_each(|handle| self.view(handle).prefetch());
         let mut expiries: Vec<_> = handles
             .iter()
             .map(|&handle| self.view(handle).next_expiry().unwrap_or(UnixMillis::NEVER))

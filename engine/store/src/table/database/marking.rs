@@ -17,11 +17,7 @@ impl Database {
 
     #[inline]
     pub(in crate::table) fn found_at(&self, slot: Slot) -> Found {
-        Found {
-            slot,
-            hash: self.hasher.hash(self.entry_at(slot).key()),
-            handle: self.table.get(slot),
-        }
+        self.found_in(slot, self.hasher.hash(self.entry_at(slot).key()))
     }
 
     #[inline]
@@ -101,7 +97,9 @@ impl Database {
 
     #[inline]
     pub(crate) fn prefetch_row(&self, row: Row) {
-        self.table.row_handles(row).for_each(entry::prefetch);
+        self.table
+            .row_handles(row)
+            .for_each(|handle| self.view(handle).prefetch());
     }
 
     /// Starts loading the marks of a row's entries, or only of those that may have an expiry time.
@@ -109,7 +107,7 @@ impl Database {
     pub(crate) fn prefetch_heads(&self, row: Row, volatile_only: bool) {
         for handle in self.table.row_handles(row) {
             if !volatile_only || entry::is_timed(handle) {
-                entry::prefetch_head(handle);
+                self.view(handle).prefetch_head();
             }
         }
     }

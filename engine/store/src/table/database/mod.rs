@@ -5,26 +5,29 @@
 #![allow(unsafe_code)]
 
 mod compression;
+mod counts;
 mod defrag;
 mod expiries;
 mod lookup;
 mod marking;
+mod reader;
 mod slots;
 mod timers;
 mod unsaved;
 
 use compression::Compression;
 use expiries::Expiries;
-use mortise_encodings::segmented::{Entries, Handle, Piles, Row, Slot, Table};
+use mortise_encodings::segmented::{Handle, NarrowTable, Piles, Row, Slot};
 use mortise_encodings::string::Str;
 use mortise_encodings::{Cursor, Rng, same_bytes};
+use reader::{Reader, Summary};
 
 use super::entry::{self, Content, Entry, Epoch, Form, LONGEST_INLINE};
 use super::hasher::Hasher;
 use super::slab::Slabs;
 use crate::base::clock::UnixMillis;
 use crate::base::db_index::DbIndex;
-use crate::table::mark::{Countdown, Mark};
+use crate::table::mark::Mark;
 use crate::value::compressed::{Blocks, Compressed};
 use crate::value::cow_map::CowSet;
 use crate::value::object::{Object, Stored};
@@ -33,45 +36,6 @@ pub use compression::Savings;
 pub(crate) use defrag::Large;
 pub(crate) use lookup::{EntryMut, Lookup};
 pub(crate) use unsaved::Unsaved;
-
-/// What is known of the entries in a group of buckets.
-#[derive(Clone, Copy, Debug, Default)]
-struct Summary {
-    expiries: Expiries,
-    /// Whether the countdown of one may be running.
-    has_countdowns: bool,
-}
-
-/// Reads entries for the table, which asks only about the handles that it holds.
-struct Reader(Hasher);
-
-impl Entries for Reader {
-    type Summary = Summary;
-
-    #[inline]
-    fn hash(&self, handle: Handle) -> u64 {
-        // SAFETY: the table holds only live entries.
-        self.0.hash(unsafe { Entry::of(handle) }.key())
-    }
-
-    #[inline]
-    fn prefetch(&self, handle: Handle) {
-        entry::prefetch(handle);
-    }
-
-    #[inline]
-    fn summarize(&self, summary: &mut Summary, handle: Handle) {
-        // SAFETY: the table holds only live entries.
-        let entry = unsafe { Entry::of(handle) };
-        summary.has_countdowns |= entry.countdown() >= Countdown::DUE;
-        if entry::is_timed(handle)
-            && let Some(next) = entry.next_expiry()
-        {
-            summary.expiries.add(next, entry.expires_at().is_some());
-            summary.expiries.keep_distant(handle, next);
-        }
-    }
-}
 
 /// A raw handle to an entry, with its position in the table.
 ///
@@ -82,6 +46,8 @@ pub(super) struct Found {
     pub(super) hash: u64,
     pub(super) slot: Slot,
     handle: Handle,
+    /// What `handle` leads to. It is read only while its database is borrowed.
+    entry: Entry<'static>,
 }
 
 impl Found {
@@ -96,7 +62,7 @@ impl Found {
 pub struct Database {
     /// What evictors know it by. It stays through a swap and a flush.
     pub id: u16,
-    table: Table<Summary>,
+    table: NarrowTable<Summary>,
     /// Entries that have been loaded, and cannot be found yet.
     staged: Piles,
     slabs: Slabs,
@@ -124,9 +90,9 @@ pub struct Database {
 impl Database {
     pub(crate) fn new(id: u16, hasher: Hasher) -> Self {
         let table = if hasher.has_slots {
-            Table::in_parts()
+            NarrowTable::in_parts()
         } else {
-            Table::default()
+            NarrowTable::default()
         };
         Self {
             id,
@@ -195,9 +161,10 @@ impl Database {
     /// One step of a scan, over entries expired or not.
     #[inline]
     pub fn scan<'a>(&'a self, cursor: Cursor, mut visit: impl FnMut(Entry<'a>)) -> Cursor {
-        self.table.scan(cursor, &Reader(self.hasher), |handle| {
-            visit(self.view(handle))
-        })
+        self.table
+            .scan(cursor, &Reader(self.hasher, &self.slabs), |handle| {
+                visit(self.view(handle))
+            })
     }
 
     #[inline]
@@ -215,7 +182,7 @@ impl Database {
     #[inline]
     pub fn prefetch_entry(&self, hash: u64) {
         if let Some(handle) = self.table.guess(hash) {
-            entry::prefetch(handle);
+            self.view(handle).prefetch();
         }
     }
 
@@ -232,12 +199,33 @@ impl Database {
 
     #[inline]
     fn find_where(&self, hash: u64, is_it: impl Fn(Entry<'_>) -> bool) -> Option<Found> {
-        let mut handle = Handle::default();
-        let slot = self.table.find(hash, |candidate| {
-            handle = candidate;
-            is_it(self.view(handle))
-        });
-        slot.map(|slot| Found { hash, slot, handle })
+        let mut last = None;
+        let slot = self.table.find(hash, |handle| {
+            // SAFETY: the table holds only live entries.
+            let entry = unsafe { Entry::of(handle, &self.slabs) };
+            last = Some((handle, entry));
+            is_it(entry)
+        })?;
+        last.map(|(handle, entry)| Found {
+            hash,
+            slot,
+            handle,
+            entry,
+        })
+    }
+
+    /// For a slot that the table has just given out.
+    #[inline]
+    fn found_in(&self, slot: Slot, hash: u64) -> Found {
+        let handle = self.table.get(slot);
+        // SAFETY: the table holds only live entries.
+        let entry = unsafe { Entry::of(handle, &self.slabs) };
+        Found {
+            hash,
+            slot,
+            handle,
+            entry,
+        }
     }
 
     /// The entry of a key whose hash is known, expired or not.
@@ -290,7 +278,7 @@ impl Database {
 
     #[inline]
     pub(super) fn entry(&self, found: Found) -> Entry<'_> {
-        self.view(found.handle)
+        found.entry
     }
 
     /// The caller reports any change of the object's size to [`resized`](Self::resized).
@@ -314,13 +302,17 @@ impl Database {
         content: Content<'_>,
         expires_at: Option<UnixMillis>,
     ) -> Found {
-        let handle = Entry::create(&mut self.slabs, key, content, expires_at, self.epochs);
+        let (handle, entry) = Entry::create(&mut self.slabs, key, content, expires_at, self.epochs);
+        let slot = self
+            .table
+            .insert(hash, handle, &Reader(self.hasher, &self.slabs));
         let found = Found {
-            slot: self.table.insert(hash, handle, &Reader(self.hasher)),
             hash,
+            slot,
             handle,
+            entry,
         };
-        self.count(found.slot, handle);
+        self.count(found);
         found
     }
 
@@ -334,11 +326,10 @@ impl Database {
         expires_at: Option<UnixMillis>,
         mark_for: impl FnOnce(Entry<'_>) -> Mark,
     ) {
-        let handle = Entry::create(&mut self.slabs, key, content, expires_at, self.epochs);
-        let mark = mark_for(self.view(handle));
+        let (handle, entry) = Entry::create(&mut self.slabs, key, content, expires_at, self.epochs);
         // SAFETY: the entry is live, and the database is borrowed exclusively, so nothing else reads its header.
-        unsafe { self.view(handle).set_mark(mark) };
-        self.count_in_all(handle);
+        unsafe { entry.set_mark(mark_for(entry)) };
+        self.count_in_all(entry);
         self.staged.push(hash, handle);
     }
 
@@ -349,15 +340,21 @@ impl Database {
 
     /// Puts the staged entries in the table. One whose key is there already is dropped, and its key returned.
     pub(crate) fn admit_staged(&mut self) -> Option<Vec<u8>> {
-        let (reader, mut repeated) = (Reader(self.hasher), None);
-        self.table.take_piles(&mut self.staged, &reader);
+        let mut repeated = None;
+        self.table
+            .take_piles(&mut self.staged, &Reader(self.hasher, &self.slabs));
         for (hash, handle) in self.staged.drain() {
             let is_repeated = self.find(self.view(handle).key(), hash).is_some();
-            let slot = self.table.insert(hash, handle, &reader);
-            reader.summarize(self.table.summary_mut(slot.group()), handle);
+            let slot = self
+                .table
+                .insert(hash, handle, &Reader(self.hasher, &self.slabs));
+            let found = self.found_in(slot, hash);
+            self.table
+                .summary_mut(slot.group())
+                .add(handle, found.entry);
             if is_repeated {
-                repeated = Some(self.view(handle).key().to_vec());
-                self.remove(Found { slot, hash, handle });
+                repeated = Some(found.entry.key().to_vec());
+                self.remove(found);
             }
         }
         repeated
@@ -384,21 +381,20 @@ impl Database {
         content: Content<'_>,
         expires_at: Option<UnixMillis>,
     ) -> Option<Object> {
-        let handle = found.handle;
-        let idle_model = self.uncount(found.slot, handle);
+        let idle_model = self.uncount(*found);
         // SAFETY: the database is borrowed exclusively, so `content` does not point into it. The entry is
         // rewritten as soon as its object is out, and the new handle takes the old one's place.
-        let (old, handle) = unsafe {
-            let entry = Entry::of(handle);
-            (
-                entry.take_object(),
-                entry.rewrite(&mut self.slabs, content, expires_at),
-            )
+        let old = unsafe {
+            let old = found.entry.take_object();
+            (found.handle, found.entry) =
+                found
+                    .entry
+                    .rewrite(found.handle, &mut self.slabs, content, expires_at);
+            old
         };
-        self.table.replace(found.slot, handle);
-        self.count(found.slot, handle);
+        self.table.replace(found.slot, found.handle);
+        self.count(*found);
         self.compression.release(idle_model);
-        found.handle = handle;
         old
     }
 
@@ -437,12 +433,12 @@ impl Database {
 
     /// Removes a key, and returns its object, if it had one.
     pub(super) fn remove(&mut self, found: Found) -> Option<Object> {
-        let idle_model = self.uncount(found.slot, found.handle);
+        let idle_model = self.uncount(found);
         self.compression.release(idle_model);
         self.foreign -= usize::from(self.is_foreign(found.slot));
         let handle = self
             .table
-            .remove(found.slot, found.hash, &Reader(self.hasher));
+            .remove(found.slot, found.hash, &Reader(self.hasher, &self.slabs));
         // SAFETY: the handle has left the table.
         unsafe { destroy(handle, &mut self.slabs) }
     }
@@ -465,10 +461,10 @@ impl Database {
             .iter()
             .take(2 * LOOK_AHEAD)
             .copied()
-            .for_each(entry::prefetch);
+            .for_each(|handle| self.view(handle).prefetch());
         for (index, &handle) in handles.iter().enumerate() {
             if let Some(&far) = handles.get(index + 2 * LOOK_AHEAD) {
-                entry::prefetch(far);
+                self.view(far).prefetch();
             }
             if let Some(&near) = handles.get(index + LOOK_AHEAD)
                 && let Some(object) = self.view(near).object()
@@ -503,59 +499,7 @@ impl Database {
     fn view(&self, handle: Handle) -> Entry<'_> {
         // SAFETY: every caller takes `handle` from the table, the staged entries, a live cell or a current `Found`, or
         // has just made it. Freeing the entry needs `&mut self`, so it stays live while the result borrows `self`.
-        unsafe { Entry::of(handle) }
-    }
-
-    #[inline]
-    fn count(&mut self, slot: Slot, handle: Handle) {
-        self.count_in_all(handle);
-        Reader(self.hasher).summarize(self.table.summary_mut(slot.group()), handle);
-    }
-
-    #[inline]
-    fn count_in_all(&mut self, handle: Handle) {
-        // SAFETY: the entry is live, and nothing changes it during the call.
-        self.compression.count(unsafe { Entry::of(handle) });
-        let entry = self.view(handle);
-        let (expires_at, next_expiry) = (entry.expires_at(), entry.next_expiry());
-        let needs_newer_rdb =
-            |object: &Object| matches!(object, Object::Stream(_) | Object::TimedHash(_));
-        if let Some((bytes, needs_newer_rdb)) = entry
-            .object()
-            .map(|object| (object.memory(), needs_newer_rdb(object)))
-        {
-            self.object_bytes += bytes;
-            if needs_newer_rdb {
-                self.has_needed_newer_rdb = true;
-                if let Some((time, hash)) = self.timer_of(handle) {
-                    self.add_timer(time, hash);
-                }
-            }
-        }
-        if let Some(next) = next_expiry {
-            self.expiries.add(next, expires_at.is_some());
-            self.expiry_sum += expires_at.map_or(0, |expires_at| i128::from(expires_at.0));
-        }
-    }
-
-    /// Returns the slot of a model that no other entry needs.
-    #[inline]
-    fn uncount(&mut self, slot: Slot, handle: Handle) -> Option<usize> {
-        let entry = self.view(handle);
-        let expires_at = entry.expires_at();
-        if let Some(bytes) = entry.object().map(Object::memory) {
-            self.object_bytes -= bytes;
-            if let Some((time, hash)) = self.timer_of(handle) {
-                self.remove_timer(time, hash);
-            }
-        }
-        if let Some(expires_at) = expires_at {
-            self.table.summary_mut(slot.group()).expiries.remove();
-            self.expiries.remove();
-            self.expiry_sum -= i128::from(expires_at.0);
-        }
-        // SAFETY: the entry is live, and nothing changes it during the call.
-        self.compression.uncount(unsafe { Entry::of(handle) })
+        unsafe { Entry::of(handle, &self.slabs) }
     }
 }
 
@@ -565,9 +509,9 @@ unsafe fn destroy(handle: Handle, slabs: &mut Slabs) -> Option<Object> {
     // SAFETY: `handle` is that of a live entry from `slabs` and is not used again, as this function requires. The object is
     // moved out before its cell is freed.
     unsafe {
-        let entry = Entry::of(handle);
+        let entry = Entry::of(handle, slabs);
         let object = entry.take_object();
-        entry.free(slabs);
+        entry.free(handle, slabs);
         object
     }
 }
@@ -576,7 +520,9 @@ impl Drop for Database {
     fn drop(&mut self) {
         self.admit_staged();
         for group in 0..self.groups() {
-            self.table.group_handles(group).for_each(entry::prefetch);
+            self.table
+                .group_handles(group)
+                .for_each(|handle| self.view(handle).prefetch());
             for handle in self.table.group_handles(group) {
                 // SAFETY: each handle comes up once, and the table is not read again.
                 drop(unsafe { destroy(handle, &mut self.slabs) });

@@ -30,9 +30,11 @@ impl Database {
         cursor: Cursor,
         mut visit: impl FnMut(Entry<'a>),
     ) -> Cursor {
-        self.table
-            .scan_part(slot.number(), cursor, &Reader(self.hasher), |handle| {
-                visit(self.view(handle))
-            })
+        self.table.scan_part(
+            slot.number(),
+            cursor,
+            &Reader(self.hasher, &self.slabs),
+            |handle| visit(self.view(handle)),
+        )
     }
 }

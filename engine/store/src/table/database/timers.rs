@@ -3,10 +3,9 @@
 //! A stream with records has one timer, which fires no later than the first of them expires. The stream knows the
 //! timer's time, so the timer follows it through a rename, a move or a load.
 
-use mortise_encodings::segmented::Handle;
-
 use super::{Database, Found};
 use crate::base::clock::UnixMillis;
+use crate::table::entry::Entry;
 use crate::value::object::Object;
 use crate::value::stream::Idempotence;
 
@@ -67,8 +66,7 @@ impl Database {
 
     /// The time of an entry's timer and the hash of its key, if it has a timer.
     #[inline]
-    pub(super) fn timer_of(&self, handle: Handle) -> Option<(UnixMillis, u64)> {
-        let entry = self.view(handle);
+    pub(super) fn timer_of(&self, entry: Entry<'_>) -> Option<(UnixMillis, u64)> {
         Some((entry.object()?.timer()?, self.hasher.hash(entry.key())))
     }
 

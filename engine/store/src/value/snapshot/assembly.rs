@@ -15,7 +15,7 @@ use crate::base::clock::UnixMillis;
 use crate::value::bloom::{Bloom, Layer};
 use crate::value::object::Object;
 use crate::value::stream::LARGEST_ENTRY;
-use crate::value::timed_hash::{LATEST, TimedHash};
+use crate::value::timed_hash::{LATEST, MOST_SEARCHED, TimedHash};
 
 /// No count is believed so far as to reserve room for more rows than this.
 const MOST_RESERVED: u64 = 1 << 22;
@@ -34,7 +34,8 @@ pub enum Assembly {
     /// Its first member decides where it starts.
     Set(Option<Set>, usize),
     Hash(Hash),
-    TimedHash(TimedHash),
+    /// With the expiry times that it has yet to get, since it takes many at once more quickly.
+    TimedHash(TimedHash, Vec<(Vec<u8>, UnixMillis)>),
     ZSet(Unsorted),
     /// The entries, the id of the last, and the bytes of the state so far.
     Stream(Log, Option<StreamId>, Vec<u8>),
@@ -43,6 +44,11 @@ pub enum Assembly {
 
 fn distinct(is_new: bool) -> Result<(), Corrupt> {
     Corrupt::unless(is_new, "a field or member is there twice")
+}
+
+fn set_expiries(timed: &mut TimedHash, times: Vec<(Vec<u8>, UnixMillis)>, encodings: &Encodings) {
+    let times = times.iter().map(|(field, time)| (&field[..], *time));
+    timed.set_expiries(times, encodings);
 }
 
 impl Assembly {
@@ -59,7 +65,8 @@ impl Assembly {
             Kind::Set => Self::Set(None, count),
             Kind::Hash => Self::Hash(Hash::new(count, encodings)),
             Kind::TimedHash => {
-                Self::TimedHash(TimedHash::new(Hash::new(count, encodings), encodings))
+                let timed = TimedHash::new(Hash::new(count, encodings), encodings);
+                Self::TimedHash(timed, Vec::new())
             }
             Kind::ZSet => Self::ZSet(Unsorted::new(count)),
             Kind::Stream => Self::Stream(Log::new(encodings), None, words.bytes()?.into()),
@@ -103,7 +110,7 @@ impl Assembly {
                 words.item()?.bytes(&mut other),
                 encodings,
             ))?,
-            Self::TimedHash(timed) => {
+            Self::TimedHash(timed, pending) => {
                 let (field, value) = (
                     words.item()?.bytes(&mut one),
                     words.item()?.bytes(&mut other),
@@ -113,9 +120,13 @@ impl Assembly {
                 let is_in_range = expires_at.is_none_or(|expires_at| expires_at.0 > 0);
                 Corrupt::unless(is_in_range, "a field's expiry time is out of range")?;
                 if expires_at.is_none_or(|expires_at| !expires_at.has_passed(expired_before)) {
-                    distinct(timed.hash.insert(field, value, encodings))?;
-                    expires_at
-                        .inspect(|&expires_at| timed.set_expiry(field, expires_at, encodings));
+                    distinct(timed.insert(field, value, encodings))?;
+                    if let Some(expires_at) = expires_at {
+                        pending.push((field.to_vec(), expires_at));
+                    }
+                }
+                if pending.len() == MOST_SEARCHED {
+                    set_expiries(timed, std::mem::take(pending), encodings);
                 }
             }
             Self::ZSet(unsorted) => unsorted.push(
@@ -196,7 +207,10 @@ impl Assembly {
             Self::Set(None, _) => return Ok(None),
             Self::Set(Some(set), _) => set.into(),
             Self::Hash(hash) => hash.into(),
-            Self::TimedHash(timed) => timed.into(),
+            Self::TimedHash(mut timed, pending) => {
+                set_expiries(&mut timed, pending, rules.encodings);
+                timed.into()
+            }
             Self::ZSet(unsorted) => unsorted.sort(rules.encodings, hook)?.into(),
             Self::Stream(log, _, state) => {
                 stream::assemble(log, StreamState::from_bytes(&state)?)?.into()

@@ -11,15 +11,15 @@ use mortise_encodings::hash::{Hash, HashEncoding};
 use mortise_encodings::set::{Set, SetEncoding};
 use mortise_encodings::zset::{ZSet, ZSetEncoding};
 use mortise_encodings::{
-    Corrupt, Cursor, Direction, DoesNotFit, Encoding, Encodings, Flow, Item, PrefetchStage, Rng,
-    Settings,
+    Corrupt, Cursor, Direction, DoesNotFit, Encoding, Encodings, Flow, HashSeed, Item,
+    PrefetchStage, Rng, Settings,
 };
 use mortise_persistence::records::{Kind, Recorder};
 
 use super::record::{expiry_word, score_word};
 use super::{Label, Outlet};
-use crate::base::clock::UnixMillis;
 use crate::value::object::Object;
+use crate::value::timed_hash::Expiries;
 
 /// Gets the words of a row, the first of which is its member.
 type Visitor<'a> = &'a mut dyn FnMut(&[Item<'_>]);
@@ -36,7 +36,7 @@ pub(crate) trait Members: Send + 'static {
 /// A hash, and the expiry times of its fields if the snapshot has them.
 pub(crate) struct Fields {
     hash: Hash,
-    pub(crate) expiries: Option<ZSet>,
+    pub(crate) expiries: Option<Expiries>,
 }
 
 impl Fields {
@@ -44,12 +44,8 @@ impl Fields {
         match &self.expiries {
             None => visit(&[field, value]),
             Some(expiries) => {
-                let expires_at = field.with_bytes(|field| expiries.score(field));
-                visit(&[
-                    field,
-                    value,
-                    expiry_word(expires_at.map(|score| UnixMillis(score as i64))),
-                ]);
+                let expires_at = field.with_bytes(|field| expiries.of_field(field));
+                visit(&[field, value, expiry_word(expires_at)]);
             }
         }
     }
@@ -61,7 +57,7 @@ impl Members for Fields {
     }
 
     fn memory(&self) -> usize {
-        self.hash.memory() + self.expiries.as_ref().map_or(0, ZSet::memory)
+        self.hash.memory() + self.expiries.as_ref().map_or(0, Expiries::memory)
     }
 
     fn has_passed(&self, cursor: Cursor, field: &[u8]) -> Option<bool> {
@@ -267,7 +263,7 @@ pub(crate) fn capture(
     outlet: &Outlet,
     encodings: &Encodings,
 ) -> bool {
-    let wrap_hash = |hash: &mut Hash, expiries: Option<ZSet>| {
+    let wrap_hash = |hash: &mut Hash, expiries: Option<Expiries>| {
         let kind = if expiries.is_some() {
             Kind::TimedHash
         } else {
@@ -368,6 +364,7 @@ impl HashEncoding for Captured<Fields> {
         random(rng: &mut Rng, visit: &mut dyn FnMut(Item<'_>, Item<'_>));
         duplicate() -> Box<dyn HashEncoding>;
         scan(cursor: Cursor, visit: &mut dyn FnMut(Item<'_>, Item<'_>)) -> Cursor;
+        scan_seed() -> Option<HashSeed>;
         prefetch(field: &[u8], stage: PrefetchStage);
     }
 

@@ -111,7 +111,7 @@ fn record_rows<'h>(
                     [
                         field,
                         value,
-                        expiry_word(field.with_bytes(|field| timed.expires_at(field))),
+                        expiry_word(field.with_bytes(|field| timed.expiries().of_field(field))),
                     ],
                 )
             })

@@ -1,23 +1,5 @@
-//! Packed fields: a [segmented table](crate::segmented) in which each segment keeps its own records, end to end.
-//!
-//! A record then needs no allocation, and no address. A bucket's cache line holds 21 offsets of 16 bits where it
-//! would hold nine pointers, a segment splits without a cache miss for each record, and a table is copied or
-//! freed a few hundred records at a time.
-//!
-//! ```text
-//! directory --> segment --> [ tags | offsets ] [ tags | offsets ] ..      up to 32 buckets
-//!                  |                    |  '--------.
-//!                  '------> | 4 3 name Ada | dead | 4 4 born 1815 |       up to 32 KiB
-//! ```
-//!
-//! A removed record leaves a hole. A segment is rebuilt when a quarter of it is holes, when it is full, and when it
-//! and its buddy are sparse, so no write moves more than a few segments.
-//!
-//! # Invariants
-//! - Those of the segmented table.
-//! - Each record of a segment is in its buckets once, or is counted as discarded.
+//! The records of a table that has more than a few.
 
-use super::Map;
 use super::arena::{Arena, Offset};
 use crate::cursor::Cursor;
 use crate::defrag::Defrag;
@@ -26,15 +8,17 @@ use crate::flow::Flow;
 use crate::item::same_bytes;
 use crate::random::{HashSeed, Rng};
 use crate::segmented::{self, Directory, Position, top_bits};
+use crate::table::Map;
 
 const LANES: usize = 21;
 const MOST_BUCKETS: usize = 32;
 const MOST_BYTES: usize = 32 << 10;
 
-type Segment<const HAS_VALUES: bool> = segmented::Segment<Arena<HAS_VALUES>, Offset, LANES>;
+type Segment<const HAS_VALUES: bool> =
+    segmented::Segment<Arena<HAS_VALUES>, [Offset; LANES], LANES>;
 
-pub(crate) struct Packed<const HAS_VALUES: bool> {
-    segments: Directory<Arena<HAS_VALUES>, Offset, LANES>,
+pub(super) struct Segments<const HAS_VALUES: bool> {
+    segments: Directory<Arena<HAS_VALUES>, [Offset; LANES], LANES>,
     seed: HashSeed,
     len: usize,
     arena_bytes: usize,
@@ -43,8 +27,8 @@ pub(crate) struct Packed<const HAS_VALUES: bool> {
 /// The records of a segment that is being replaced, with their hashes.
 type Remains<const HAS_VALUES: bool> = (Arena<HAS_VALUES>, Vec<(u64, Offset)>);
 
-impl<const HAS_VALUES: bool> Packed<HAS_VALUES> {
-    pub(crate) fn new(seed: HashSeed) -> Self {
+impl<const HAS_VALUES: bool> Segments<HAS_VALUES> {
+    pub(super) fn new(seed: HashSeed) -> Self {
         Self {
             segments: Directory::default(),
             seed,
@@ -202,7 +186,7 @@ fn is_sparse<const HAS_VALUES: bool, const N: usize>(segments: [&Segment<HAS_VAL
             <= MOST_BYTES * 2 / 5
 }
 
-impl<const HAS_VALUES: bool> Map<HAS_VALUES> for Packed<HAS_VALUES> {
+impl<const HAS_VALUES: bool> Map<HAS_VALUES> for Segments<HAS_VALUES> {
     #[inline]
     fn value(&self, key: &[u8]) -> Option<&[u8]> {
         let (index, position) = self.find(self.seed.hash(key), key)?;
@@ -263,8 +247,8 @@ impl<const HAS_VALUES: bool> Map<HAS_VALUES> for Packed<HAS_VALUES> {
         )
     }
 
-    fn is_behind(&self, cursor: Cursor, key: &[u8]) -> bool {
-        self.seed.hash(key) < cursor.next_hash()
+    fn seed(&self) -> HashSeed {
+        self.seed
     }
 
     #[inline]
@@ -281,7 +265,7 @@ impl<const HAS_VALUES: bool> Map<HAS_VALUES> for Packed<HAS_VALUES> {
     }
 }
 
-impl<const HAS_VALUES: bool> Encoding for Packed<HAS_VALUES> {
+impl<const HAS_VALUES: bool> Encoding for Segments<HAS_VALUES> {
     fn name(&self) -> &'static str {
         "packed"
     }
@@ -326,7 +310,7 @@ impl<const HAS_VALUES: bool> Encoding for Packed<HAS_VALUES> {
     }
 }
 
-impl<const HAS_VALUES: bool> Clone for Packed<HAS_VALUES> {
+impl<const HAS_VALUES: bool> Clone for Segments<HAS_VALUES> {
     fn clone(&self) -> Self {
         let segments = self.segments.clone();
         Self {
@@ -336,42 +320,6 @@ impl<const HAS_VALUES: bool> Clone for Packed<HAS_VALUES> {
                 .sum(),
             segments,
             ..*self
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::HashMap;
-
-    use super::*;
-
-    #[test]
-    fn it_swells_and_shrinks_with_records_of_any_length() {
-        for longest in [4, 250, 600] {
-            let (mut table, mut model, mut rng) = (
-                Packed::<true>::new(HashSeed(1)),
-                HashMap::new(),
-                Rng::new(2),
-            );
-            for step in 0..60_000 {
-                let key = rng.below(5000).to_string().into_bytes();
-                if step < 20_000 && rng.below(4) > 0 {
-                    let value = vec![step as u8; rng.below(longest)];
-                    assert_eq!(table.put(&key, &value), model.insert(key, value).is_none());
-                } else {
-                    assert_eq!(table.value(&key), model.get(&key).map(|value| &value[..]));
-                    assert_eq!(table.delete(&key), model.remove(&key).is_some());
-                }
-                if step % 2000 == 0 {
-                    table.validate().unwrap();
-                    let payload: usize = model
-                        .iter()
-                        .map(|(key, value)| key.len() + value.len())
-                        .sum();
-                    assert!(table.heap_bytes() < 2000 + 2 * payload + 24 * model.len());
-                }
-            }
         }
     }
 }

@@ -122,6 +122,15 @@ impl<const HAS_VALUES: bool> Arena<HAS_VALUES> {
         }
     }
 
+    /// The bytes that a record would take here.
+    pub(super) fn size_of(key: &[u8], value: &[u8]) -> usize {
+        if is_short(key, value) {
+            Self::HEADER + key.len() + value.len()
+        } else {
+            STUB
+        }
+    }
+
     /// Starts loading a record, or else the position of the next.
     #[inline]
     pub(super) fn prefetch(&self, offset: Option<Offset>) {
@@ -141,7 +150,7 @@ impl<const HAS_VALUES: bool> Arena<HAS_VALUES> {
                 key_len: key.len(),
             });
         }
-        let offset = self.make_room(Self::HEADER + key.len() + value.len());
+        let offset = self.make_room(Self::size_of(key, value));
         self.bytes
             .extend_from_slice(&[key.len() as u8, value.len() as u8][..Self::HEADER]);
         self.bytes.extend_from_slice(key);

@@ -1,212 +1,31 @@
-//! A key, its expiry time and its value, in one piece of memory.
-//!
-//! ```text
-//! 0         4       5         6           7
-//! |  mark   | flags | key len | value len | key | expiry time, if any | value |   padded to 8 bytes
-//!
-//! flags:  bits 7..5 countdown, bits 4..3 epochs, bit 2 has an expiry time, bits 1..0 the value's form
-//! ```
-//!
-//! A 16-byte key with a 16-byte value takes 40 bytes, or 48 with an expiry time. A key of 255 bytes or more
-//! has 255 as its length, and its true length in the 8 bytes before it. The value is an integer, up to
-//! 255 bytes of text, [compressed](Compressed) bytes, or an aligned [`Object`] that owns the rest. Compressed bytes
-//! that come to 255 or more have 255 as their length, and their true length in the 2 bytes before them.
+//! A key, its expiry time and its value, in one piece of memory that has this [layout].
 #![allow(unsafe_code)]
+
+mod content;
+mod handle;
+mod layout;
 
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::slice;
 
-use mortise_encodings::parse_int;
+pub(crate) use content::{Content, Form};
+pub(super) use handle::{is_distant, is_timed, with_distance};
+pub(super) use layout::Epoch;
+pub use layout::LONGEST_INLINE;
+use layout::{
+    COUNTDOWN_SHIFT, EPOCHS, FORM, FORM_COMPRESSED, FORM_INLINE, FORM_INT, FORM_OBJECT, HAS_EXPIRY,
+    Header, Shape, ShortTime, WIDE, describe, has_long_value,
+};
 use mortise_encodings::segmented::Handle;
 use mortise_encodings::string::Str;
 
-use super::slab::{self, GRAIN, Slabs};
+use super::slab::{self, Slabs};
 use crate::base::clock::UnixMillis;
 use crate::table::mark::{Countdown, Mark};
-use crate::value::compressed::{Compressed, Kind, LONGEST_LEFT_PLAIN};
+use crate::value::compressed::Compressed;
 use crate::value::object::{Object, Stored, Typed};
 use crate::value::timed_hash::TimedHash;
-
-/// The longest string that is kept inside its entry.
-pub const LONGEST_INLINE: usize = u8::MAX as usize;
-
-const LONG_KEY: u8 = u8::MAX;
-const LONG_VALUE: u8 = u8::MAX;
-
-const FORM: u8 = 0b11;
-const FORM_INT: u8 = 0;
-const FORM_INLINE: u8 = 1;
-const FORM_OBJECT: u8 = 2;
-const FORM_COMPRESSED: u8 = 3;
-const COUNTDOWN_SHIFT: u8 = 5;
-const HAS_EXPIRY: u8 = 1 << 2;
-const EPOCHS: u8 = Epoch::Snapshot as u8 | Epoch::Policy as u8;
-
-/// A bit that a database flips to put all its entries behind at once. Each then catches up in its own time.
-///
-/// It belongs to the key and not to its value, so it survives every rewrite of the entry.
-#[derive(Clone, Copy)]
-pub(super) enum Epoch {
-    /// An entry that lags is not yet saved by the running snapshot.
-    Snapshot = 1 << 3,
-    /// An entry that lags has a mark of the former eviction policy.
-    Policy = 1 << 4,
-}
-
-/// Set in the handle of an entry that has something to expire, so that a sweep reads no other entry.
-const TIMED: usize = 1;
-/// Set by a sweep in the handle of an entry that does not expire for a long while.
-const DISTANT: usize = 2;
-
-const _: () = assert!(align_of::<Object>() <= GRAIN);
-
-#[derive(Clone, Copy)]
-#[repr(C, packed)]
-struct Header {
-    mark: Mark,
-    flags: u8,
-    key_len: u8,
-    value_len: u8,
-}
-
-/// A value on its way into an entry.
-pub(crate) enum Content<'a> {
-    Int(i64),
-    /// At most [`LONGEST_INLINE`] bytes.
-    Inline(&'a [u8]),
-    Compressed(Compressed<'a>),
-    Object(Object),
-}
-
-impl<'a> Content<'a> {
-    #[inline]
-    pub(crate) fn string(bytes: &'a [u8]) -> Self {
-        match parse_int(bytes) {
-            Some(value) => Self::Int(value),
-            None if bytes.len() <= LONGEST_INLINE => Self::Inline(bytes),
-            None => Self::Object(Object::Bytes(bytes.into())),
-        }
-    }
-
-    /// Shows `store` a value in the form that an entry keeps it in.
-    #[inline]
-    pub(crate) fn with(value: Object, store: impl FnOnce(Content<'_>)) {
-        match value {
-            Object::Int(value) => store(Content::Int(value)),
-            Object::Bytes(bytes) if bytes.len() <= LONGEST_INLINE => store(Content::Inline(&bytes)),
-            object => store(Content::Object(object)),
-        }
-    }
-}
-
-/// A value as an entry holds it.
-#[derive(Clone, Copy)]
-pub(crate) enum Form<'a> {
-    Plain(Stored<'a>),
-    Compressed(Compressed<'a>),
-}
-
-/// The offsets within an entry.
-#[derive(Clone, Copy)]
-struct Shape {
-    key: usize,
-    expires_at: usize,
-    value: usize,
-    value_len: usize,
-    size: usize,
-}
-
-impl Shape {
-    #[inline]
-    fn new(key_len: usize, flags: u8, value_len: usize) -> Self {
-        let key = size_of::<Header>()
-            + if key_len < LONG_KEY.into() {
-                0
-            } else {
-                size_of::<usize>()
-            };
-        let expires_at = key + key_len;
-        let mut value = expires_at
-            + if flags & HAS_EXPIRY == 0 {
-                0
-            } else {
-                size_of::<UnixMillis>()
-            };
-        if flags & FORM == FORM_OBJECT {
-            value = value.next_multiple_of(GRAIN);
-        } else if has_long_value(flags, value_len) {
-            value += size_of::<u16>();
-        }
-        Self {
-            key,
-            expires_at,
-            value,
-            value_len,
-            size: (value + value_len).next_multiple_of(GRAIN),
-        }
-    }
-}
-
-#[inline]
-fn has_long_value(flags: u8, value_len: usize) -> bool {
-    flags & FORM == FORM_COMPRESSED && value_len >= LONG_VALUE.into()
-}
-
-/// The flags and the value length of an entry that holds these.
-#[inline]
-fn describe(content: &Content<'_>, expires_at: Option<UnixMillis>) -> (u8, usize) {
-    let (form, len, may_shrink) = match content {
-        Content::Int(_) => (FORM_INT, size_of::<i64>(), false),
-        Content::Inline(bytes) => {
-            assert!(bytes.len() <= LONGEST_INLINE, "an inline value is short");
-            (FORM_INLINE, bytes.len(), bytes.len() > LONGEST_LEFT_PLAIN)
-        }
-        Content::Compressed(Compressed(bytes)) => {
-            assert!(
-                bytes.len() <= u16::MAX.into(),
-                "a compressed value is short"
-            );
-            (FORM_COMPRESSED, bytes.len(), false)
-        }
-        Content::Object(object) => (FORM_OBJECT, size_of::<Object>(), Kind::of(object).is_some()),
-    };
-    let countdown = if may_shrink {
-        Countdown::WRITTEN
-    } else {
-        Countdown::SETTLED
-    };
-    let expiry = if expires_at.is_some() { HAS_EXPIRY } else { 0 };
-    (form | expiry | countdown.0 << COUNTDOWN_SHIFT, len)
-}
-
-/// Whether the entry behind `handle` has something to expire.
-#[inline]
-pub(super) fn is_timed(handle: Handle) -> bool {
-    handle.bits() & TIMED != 0
-}
-
-#[inline]
-pub(super) fn is_distant(handle: Handle) -> bool {
-    handle.bits() & DISTANT != 0
-}
-
-#[inline]
-pub(super) fn with_distance(handle: Handle, is_distant: bool) -> Handle {
-    Handle::new(handle.bits() & !DISTANT | if is_distant { DISTANT } else { 0 })
-}
-
-#[inline]
-pub(super) fn prefetch_head(handle: Handle) {
-    mortise_encodings::prefetch(ptr::without_provenance::<u8>(handle.bits()));
-}
-
-/// Starts loading an entry's first 64 bytes, which may lie in two cache lines.
-#[inline]
-pub(super) fn prefetch(handle: Handle) {
-    prefetch_head(handle);
-    mortise_encodings::prefetch(ptr::without_provenance::<u8>(handle.bits() + 56));
-}
 
 /// A view of a live entry.
 #[derive(Clone, Copy)]
@@ -217,17 +36,12 @@ pub struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     /// # Safety
-    /// `handle` is that of a live entry, which during `'a` is changed only through this view.
+    /// `handle` is that of a live entry from `slabs`, which during `'a` is changed only through this view.
     #[inline]
-    pub(super) unsafe fn of(handle: Handle) -> Self {
-        // SAFETY: a handle is the exposed address of an allocation, with flags in its low bits.
-        let start = unsafe {
-            NonNull::new_unchecked(ptr::with_exposed_provenance_mut(
-                handle.bits() & !(TIMED | DISTANT),
-            ))
-        };
+    pub(super) unsafe fn of(handle: Handle, slabs: &Slabs) -> Self {
         Self {
-            start,
+            // SAFETY: the entry's cell has not been freed.
+            start: unsafe { slabs.address(handle.parts().0) },
             database: PhantomData,
         }
     }
@@ -240,46 +54,52 @@ impl<'a> Entry<'a> {
         content: Content<'_>,
         expires_at: Option<UnixMillis>,
         epochs: u8,
-    ) -> Handle {
-        let (flags, value_len) = describe(&content, expires_at);
-        let flags = flags | epochs;
-        let shape = Shape::new(key.len(), flags, value_len);
-        let entry = Entry {
-            start: slabs.allocate(shape.size),
-            database: PhantomData,
-        };
-        let key_len = u8::try_from(key.len()).unwrap_or(LONG_KEY);
+    ) -> (Handle, Self) {
+        let (shape, mut header) = Shape::of(key.len(), &content, expires_at);
+        header.flags |= epochs;
+        let (cell, entry) = Self::with_key(slabs, shape, key);
         // SAFETY: the cell is new, and has room for all that `shape` lays out.
         unsafe {
-            entry.write(
-                0,
-                Header {
-                    mark: 0,
-                    flags,
-                    key_len,
-                    value_len: u8::try_from(value_len).unwrap_or(LONG_VALUE),
-                },
-            );
-            if key_len == LONG_KEY {
-                entry.write(size_of::<Header>(), key.len());
-            }
-            ptr::copy_nonoverlapping(key.as_ptr(), entry.start.add(shape.key).as_ptr(), key.len());
+            entry.write(0, header);
             entry.fill(shape, content, expires_at);
         }
-        entry.handle()
+        (entry.handle(cell), entry)
+    }
+
+    /// Allocates an entry of a shape that was made for `key`, and writes only that.
+    #[inline]
+    fn with_key(slabs: &mut Slabs, shape: Shape, key: &[u8]) -> (u32, Self) {
+        let (cell, start) = slabs.allocate(shape.size);
+        let entry = Entry {
+            start,
+            database: PhantomData,
+        };
+        // SAFETY: the cell is new, and has room for all that `shape` lays out.
+        unsafe {
+            if shape.is_wide {
+                entry.write(size_of::<Header>(), key.len());
+            }
+            entry.copy_in(shape.key, key);
+        }
+        (cell, entry)
     }
 
     /// The handle under which the table keeps it.
     #[inline]
-    pub(super) fn handle(self) -> Handle {
-        Handle::new(
-            self.start.as_ptr().expose_provenance()
-                | if self.next_expiry().is_some() {
-                    TIMED
-                } else {
-                    0
-                },
-        )
+    fn handle(self, cell: u32) -> Handle {
+        handle::new(cell, self.next_expiry().is_some())
+    }
+
+    #[inline]
+    pub(super) fn prefetch_head(self) {
+        mortise_encodings::prefetch(self.start.as_ptr());
+    }
+
+    /// Starts loading its first 64 bytes, which may lie in two cache lines.
+    #[inline]
+    pub(super) fn prefetch(self) {
+        self.prefetch_head();
+        mortise_encodings::prefetch(self.start.as_ptr().wrapping_add(56));
     }
 
     /// The key's name.
@@ -293,9 +113,18 @@ impl<'a> Entry<'a> {
     /// The key's expiry time, if it has one.
     #[inline]
     pub fn expires_at(self) -> Option<UnixMillis> {
-        // SAFETY: `HAS_EXPIRY` is set only if an expiry time was written at that offset.
-        (self.header().flags & HAS_EXPIRY != 0)
-            .then(|| unsafe { self.read(self.shape().expires_at) })
+        if self.header().flags & HAS_EXPIRY == 0 {
+            return None;
+        }
+        let shape = self.shape();
+        // SAFETY: `HAS_EXPIRY` is set only if an expiry time of the entry's width was written at that offset.
+        Some(unsafe {
+            if shape.is_wide {
+                self.read(shape.expires_at)
+            } else {
+                self.read::<ShortTime>(shape.expires_at).get()
+            }
+        })
     }
 
     /// The earliest of its own expiry time and its fields'. `None` only if it can have nothing to expire.
@@ -363,6 +192,9 @@ impl<'a> Entry<'a> {
         // SAFETY: the flags name the form in which the value was written at `shape.value`.
         Form::Plain(unsafe {
             match self.header().flags & FORM {
+                FORM_INT if shape.value_len == size_of::<i32>() => {
+                    Stored::Str(Str::Int(self.read::<i32>(shape.value).into()))
+                }
                 FORM_INT => Stored::Str(Str::Int(self.read(shape.value))),
                 FORM_INLINE => Stored::Str(Str::Bytes(self.bytes(shape.value, shape.value_len))),
                 _ => self.start.add(shape.value).cast::<Object>().as_ref().view(),
@@ -377,12 +209,12 @@ impl<'a> Entry<'a> {
 
     /// The memory that it would take with another value.
     pub(crate) fn memory_with(self, content: &Content<'_>) -> usize {
-        let (flags, value_len) = describe(content, self.expires_at());
+        let (shape, _) = Shape::of(self.key().len(), content, self.expires_at());
         let owned = match content {
             Content::Object(object) => object.memory(),
             _ => 0,
         };
-        slab::footprint(Shape::new(self.key().len(), flags, value_len).size) + owned
+        slab::footprint(shape.size) + owned
     }
 
     /// The value, unless it is inside the entry.
@@ -485,37 +317,30 @@ impl<'a> Entry<'a> {
     /// Gives the key another value and expiry time, in place if the size stays. The old value is not dropped.
     ///
     /// # Safety
-    /// The entry came from `slabs`, nothing refers into it, and only the returned handle is used hereafter.
+    /// The entry has `handle` in `slabs`, nothing refers into it, and only what is returned is used hereafter.
     #[inline]
     pub(super) unsafe fn rewrite(
         self,
+        handle: Handle,
         slabs: &mut Slabs,
         content: Content<'_>,
         expires_at: Option<UnixMillis>,
-    ) -> Handle {
-        let (old, (flags, value_len)) = (self.header(), describe(&content, expires_at));
-        let shape = Shape::new(self.key().len(), flags, value_len);
-        // SAFETY: `entry` has room for `shape`, and its header and key are as long as the old ones.
+    ) -> (Handle, Self) {
+        let old = self.shape();
+        let (shape, mut header) = Shape::of(self.key().len(), &content, expires_at);
+        header.mark = self.mark();
+        header.flags |= self.header().flags & EPOCHS;
+        let (mut cell, mut entry) = (handle.parts().0, self);
+        // SAFETY: `entry` has room for `shape`, and has its key where `shape` says. The old cell is not read once it is freed.
         unsafe {
-            let mut entry = self;
-            if shape.size != self.shape().size {
-                entry.start = slabs.allocate(shape.size);
-                entry
-                    .start
-                    .copy_from_nonoverlapping(self.start, shape.expires_at);
-                self.free(slabs);
+            if (shape.size, shape.key) != (old.size, old.key) {
+                (cell, entry) = Self::with_key(slabs, shape, self.key());
+                self.free(handle, slabs);
             }
-            entry.write(
-                0,
-                Header {
-                    flags: flags | old.flags & EPOCHS,
-                    value_len: u8::try_from(value_len).unwrap_or(LONG_VALUE),
-                    ..old
-                },
-            );
+            entry.write(0, header);
             entry.fill(shape, content, expires_at);
-            entry.handle()
         }
+        (entry.handle(cell), entry)
     }
 
     /// Whether it is too long for a cell, and so comes from the global allocator.
@@ -527,30 +352,27 @@ impl<'a> Entry<'a> {
     /// Moves it to newly allocated memory.
     ///
     /// # Safety
-    /// The entry came from `slabs`, nothing refers into it, and only the returned handle is used hereafter.
+    /// The entry has `handle` in `slabs`, nothing refers into it, and only the returned handle is used hereafter.
     #[inline]
-    pub(super) unsafe fn relocate(self, slabs: &mut Slabs) -> Handle {
+    pub(super) unsafe fn relocate(self, handle: Handle, slabs: &mut Slabs) -> Handle {
         let size = self.shape().size;
-        let moved = Self {
-            start: slabs.allocate(size),
-            ..self
-        };
+        let (cell, start) = slabs.allocate(size);
         // SAFETY: both have `size` bytes, and nothing in an entry points into it.
         unsafe {
-            moved.start.copy_from_nonoverlapping(self.start, size);
-            self.free(slabs);
+            start.copy_from_nonoverlapping(self.start, size);
+            self.free(handle, slabs);
         }
-        moved.handle()
+        Handle::narrow(cell, handle.parts().1)
     }
 
     /// Frees the entry, but not its object.
     ///
     /// # Safety
-    /// The entry came from `slabs`, and is not used again.
+    /// The entry has `handle` in `slabs`, and is not used again.
     #[inline]
-    pub(super) unsafe fn free(self, slabs: &mut Slabs) {
+    pub(super) unsafe fn free(self, handle: Handle, slabs: &mut Slabs) {
         // SAFETY: the shape's size is what was allocated.
-        unsafe { slabs.free(self.start, self.shape().size) }
+        unsafe { slabs.free(handle.parts().0, self.shape().size) }
     }
 
     #[inline]
@@ -563,17 +385,18 @@ impl<'a> Entry<'a> {
     fn shape(self) -> Shape {
         let header = self.header();
         let key_len = match header.key_len {
-            // SAFETY: a long key's length follows the header.
-            LONG_KEY => unsafe { self.read(size_of::<Header>()) },
+            // SAFETY: a wide entry's key length follows the header.
+            WIDE => unsafe { self.read(size_of::<Header>()) },
             len => len.into(),
         };
-        let shape = Shape::new(key_len, header.flags, header.value_len.into());
+        let is_wide = header.key_len == WIDE;
+        let shape = Shape::new(is_wide, key_len, header.flags, header.value_len.into());
         if !has_long_value(header.flags, header.value_len.into()) {
             return shape;
         }
         // SAFETY: a long value's length is before it.
         let value_len: u16 = unsafe { self.read(shape.value - size_of::<u16>()) };
-        Shape::new(key_len, header.flags, value_len.into())
+        Shape::new(is_wide, key_len, header.flags, value_len.into())
     }
 
     #[inline]
@@ -589,10 +412,15 @@ impl<'a> Entry<'a> {
     unsafe fn fill(self, shape: Shape, content: Content<'_>, expires_at: Option<UnixMillis>) {
         // SAFETY: `shape` has room of the right size for the expiry time and the value.
         unsafe {
-            if let Some(expires_at) = expires_at {
-                self.write(shape.expires_at, expires_at);
+            match expires_at {
+                Some(time) if shape.is_wide => self.write(shape.expires_at, time),
+                Some(time) => self.write(shape.expires_at, ShortTime::new(time)),
+                None => {}
             }
             match content {
+                Content::Int(value) if shape.value_len == size_of::<i32>() => {
+                    self.write(shape.value, value as i32)
+                }
                 Content::Int(value) => self.write(shape.value, value),
                 Content::Object(object) => self.write(shape.value, object),
                 Content::Inline(bytes) => self.copy_in(shape.value, bytes),

@@ -1,76 +1,37 @@
-//! Every registered codec on sets of values: what it saves, and what it costs.
-
-use std::path::Path;
+//! Every registered codec on one set of values: what it saves, and what it costs.
 
 use mortise_encodings::codec::{LONGEST_BLOCK, Scheme};
-use mortise_engine::{Config, Engine, ManualClock, Value};
+use mortise_engine::{Engine, Value};
 
-use super::{Job, Lab, Options, names_of};
+use super::{Store, schemes};
 use crate::cpu::thread_time;
 use crate::error::Outcome;
 use crate::results::{Better, Layout, Results, Source, Table};
-use crate::trace::values::{self, Values};
+use crate::suites::Lab;
+use crate::trace::values::Values;
 
 /// As many as an engine samples by default.
 const TRAINING_BYTES: usize = 256 << 10;
 const MOST_TESTED_BYTES: usize = 4 << 20;
 
-pub(super) fn jobs(options: &Options, base: &Config) -> Vec<Job<'static>> {
-    if schemes(options, base).is_empty() {
-        return Vec::new();
-    }
-    if options.values.is_empty() {
-        let work = |lab: &Lab<'_>, results: &mut Results| race("orders", None, lab, results);
-        return vec![Job::new("codecs/orders".into(), work)];
-    }
-    let job = |(name, path): (String, std::path::PathBuf)| {
-        Job::new(format!("codecs/{name}"), move |lab, results| {
-            race(&name, Some(&path), lab, results)
-        })
-    };
-    names_of(&options.values).into_iter().map(job).collect()
-}
-
-fn schemes(options: &Options, base: &Config) -> Vec<Scheme> {
-    let registered = base.encodings().codecs.registered().iter().copied();
-    registered
-        .filter(|scheme| options.admits(scheme.name()))
-        .collect()
-}
-
-/// Invented records, for a run without a file.
-fn orders(count: usize, rng: &mut fastrand::Rng) -> Vec<Vec<u8>> {
-    let order = |_| {
-        let token: String = (0..12).map(|_| rng.alphanumeric()).collect();
-        let state = ["open", "paid", "shipped", "returned"][rng.usize(..4)];
-        let (customer, cents, time) = (
-            rng.u32(..900_000),
-            rng.u32(..50_000),
-            rng.u32(1_700_000_000..1_800_000_000),
-        );
-        format!(r#"{{"token":"{token}","customer_id":{customer},"state":"{state}","total_cents":{cents},"created_at":{time}}}"#).into()
-    };
-    (0..count).map(order).collect()
-}
-
-fn race(case: &str, path: Option<&Path>, lab: &Lab<'_>, results: &mut Results) -> Outcome {
+pub(super) fn race(case: &str, values: &Values, lab: &Lab<'_>, results: &mut Results) -> Outcome {
     let mut rng = fastrand::Rng::with_seed(lab.options.seed);
-    let values = match path {
-        Some(path) => values::read(path)?,
-        None => Values::Lines(orders(lab.scale.pick([1500, 30_000, 200_000]), &mut rng)),
-    };
     let schemes = schemes(lab.options, lab.base);
     let mut texts = Vec::new();
     for name in ["none"].into_iter().chain(schemes.iter().map(Scheme::name)) {
-        let mut engine = settled_engine(&values, name, lab)?;
+        let mut store = Store::open(name, &[], lab)?;
+        match values {
+            Values::Snapshot(path) => store.engine.import(path)?,
+            Values::Lines(lines) => store.fill("key:", 0, lines)?,
+        }
+        let bytes = store.settle();
         let table = Table::new("codecs/memory", "Memory in an engine", "bytes a key", Layout::Cases)
             .method("All of used_memory, models included, once compression has finished. A line is a string, under a key of 16 bytes.")
             .references(&["none"])
             .source(Source::Counted);
-        let bytes = engine.memory().used as f64 / engine.stats().keys().max(1) as f64;
         results.open(table).cell(name, case).add(bytes);
         if name == "none" {
-            texts = texts_of(&mut engine)?;
+            texts = texts_of(&mut store.engine)?;
         }
     }
 
@@ -99,28 +60,6 @@ fn count_within(blocks: &[&[u8]], most: usize) -> usize {
         bytes <= most
     };
     blocks.iter().take_while(fits).count()
-}
-
-fn settled_engine(values: &Values, codec: &str, lab: &Lab<'_>) -> Outcome<Engine> {
-    let mut config = lab.base.clone();
-    config.set("value-codec", codec)?;
-    config.set("value-codec-delay", "0")?;
-    // In 1970 no key of a snapshot has expired.
-    let builder = Engine::builder().config(config).seed(lab.options.seed);
-    let mut engine = builder.clock(ManualClock::new(1)).build()?;
-    match values {
-        Values::Snapshot(path) => engine.import(path)?,
-        Values::Lines(lines) => {
-            for (index, line) in lines.iter().enumerate() {
-                let reply = engine.execute(&[b"SET", format!("key:{index:012}").as_bytes(), line]);
-                if reply.as_error().is_some() {
-                    return Err(format!("SET gave {reply}").into());
-                }
-            }
-        }
-    }
-    while engine.tick(&mut ()).is_zero() {}
-    Ok(engine)
 }
 
 /// Each string, and the first items of each hash, list, set and sorted set with their lengths between them.
