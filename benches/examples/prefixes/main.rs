@@ -60,10 +60,12 @@ mod tests {
             let is_done = |_| {
                 std::thread::sleep(Duration::from_millis(10));
                 let info = client.run::<String>("INFO memory");
-                info.contains("compressed_values:500")
+                !info.contains("compressed_values:0")
             };
             assert!((0..3000).any(is_done));
-            assert_eq!(client.run::<String>("GET page:77"), address(77));
+            for n in 0..500 {
+                assert_eq!(client.run::<String>(&format!("GET page:{n}")), address(n));
+            }
         });
     }
 }

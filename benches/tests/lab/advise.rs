@@ -30,7 +30,7 @@ fn it_finds_where_the_memory_goes_and_its_directives_save_what_it_says() {
         ("zset (skiplist)", "300"),
         ("app:rank:*", "300"),
         ("session:*", "300"),
-        ("under 64 B", "301"),
+        ("under 64 B", "300"),
     ] {
         assert_eq!(keys_of(name), Some(keys), "{name} in {text}");
     }
@@ -51,8 +51,11 @@ fn it_finds_where_the_memory_goes_and_its_directives_save_what_it_says() {
     for (name, value) in directives.lines().map(|line| line.split_once(' ').unwrap()) {
         config.set(name, value.trim_matches('"')).unwrap();
     }
+    // The prediction is for when compression has finished.
+    config.set("value-codec-delay", "0").unwrap();
     let mut engine = Engine::builder().config(config).build().unwrap();
     engine.import(folder.path().join("dump.rdb")).unwrap();
+    while engine.tick(&mut ()).is_zero() {}
     let predicted: f64 = prediction.split(' ').nth(2).unwrap().parse().unwrap();
     assert!(
         (engine.memory().used as f64 / predicted - 1.0).abs() < 0.05,

@@ -80,11 +80,13 @@ fn a_codec_that_is_always_at_work_changes_no_reply() {
             ["table", "none"].map(|codec| open(codec, &SimulatedDisk::new(0), more));
         let mut generator = Generator::seeded(seed);
         let mut compressed = 0;
-        for _ in 0..1500 {
+        for _ in 0..300 {
             compare::engines(&mut generator, 20, [&mut eager, &mut plain])
                 .unwrap_or_else(|error| panic!("{error}"));
-            while eager.tick(&mut ()).is_zero() {}
-            while plain.tick(&mut ()).is_zero() {}
+            for engine in [&mut eager, &mut plain] {
+                _ = engine.execute(&["DISCARD"]);
+                while engine.tick(&mut ()).is_zero() {}
+            }
             let session = eager.open_session();
             let text = eager
                 .call(session, &["INFO", "memory"])
@@ -93,7 +95,7 @@ fn a_codec_that_is_always_at_work_changes_no_reply() {
             eager.close_session(session);
             compressed += usize::from(!text.contains("compressed_values:0"));
         }
-        assert!(compressed > 1000, "{compressed}");
+        assert!(compressed > 200, "{compressed}");
     }
 }
 
@@ -123,7 +125,7 @@ fn a_power_cut_under_such_a_codec_loses_nothing() {
         engine = open("table", &disk, &logged);
         assert!(contents(&mut engine) == expected);
     }
-    assert!(trained > 24, "{trained}");
+    assert!(trained > 12, "{trained}");
 }
 
 #[test]

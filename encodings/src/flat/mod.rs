@@ -25,6 +25,7 @@ use crate::leb128;
 use crate::list::{End, List};
 use crate::set::Set;
 use crate::settings::{Limits, Settings};
+use crate::string::Text;
 use crate::zset::ZSet;
 
 const HEADER: usize = 2;
@@ -60,6 +61,17 @@ impl Rules {
             encodings: encodings.clone(),
             roomy,
         }
+    }
+
+    /// Whether [`new`](Self::new) would make the same ones. Encodings are registered before any value is made.
+    pub fn are_for(&self, encodings: &Encodings) -> bool {
+        self.encodings.settings == encodings.settings
+            && self.encodings.string.large().name() == encodings.string.large().name()
+    }
+
+    /// A string that can be edited in place.
+    pub fn text(&self, bytes: &[u8]) -> Text {
+        Text::new(bytes, &self.encodings)
     }
 }
 
@@ -144,9 +156,14 @@ pub trait Flat: std::ops::Deref<Target: Encoding> + Sized {
         (1..=MOST_ROWS).contains(&self.len()) && self.write_rows(block).is_continue()
     }
 
+    /// Whether its encoding keeps nothing but its rows in their order, so that rebuilding changes nothing.
+    fn is_ordered(&self) -> bool {
+        ORDERED.contains(&self.name())
+    }
+
     /// Says whether its block can be rebuilt with the same order and the same steps of a scan, and notes in the block how.
     fn survives(&self, rules: &Rules, block: &mut [u8]) -> bool {
-        if ORDERED.contains(&self.name()) {
+        if self.is_ordered() {
             return true;
         }
         let own = self.fingerprint();

@@ -109,7 +109,7 @@ fn random_picks_are_even() {
 
 #[test]
 fn a_copy_holds_the_mapped_handles() {
-    const TOP_BIT: usize = 1 << 47;
+    const TOP_BIT: usize = 1 << 33;
     let copy = MIXED
         .table(0..2000)
         .clone_with(|handle| Handle::new(handle.bits() | TOP_BIT));

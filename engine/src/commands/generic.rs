@@ -123,11 +123,11 @@ fn copy(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
         return Err(SAME_KEY);
     }
     let has_room = may_replace || !cx.keys.write_in(db, args[1]).exists();
-    let copy = cx
-        .keys
-        .read(args[0])
-        .filter(|_| has_room)
-        .map(|key| (key.to_object(), key.entry.expires_at()));
+    let exists = cx.keys.read(args[0]).is_some();
+    let source = cx.keys.peek(cx.keys.selected(), args[0]);
+    let copy = source
+        .filter(|_| exists && has_room)
+        .map(|entry| (cx.keys.copy_of(entry), entry.expires_at()));
     cx.reply.flag(copy.is_some());
     if let Some((value, expires_at)) = copy {
         cx.keys

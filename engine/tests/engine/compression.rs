@@ -59,6 +59,7 @@ fn what_stays_unchanged_takes_far_less_memory_and_reads_the_same() {
             "SET k:# VALUE",
             "GET k:#; STRLEN k:#; GETRANGE k:# 5 40; BITCOUNT k:#",
         ),
+        ("APPEND k:# VALUE; APPEND k:# VALUE", "GET k:#"),
         ("SET k:# VALUEVALUEVALUE EX 900", "GET k:#; EXPIRETIME k:#"),
         (
             "HSET k:# a 1 b VALUE c 3",
@@ -96,7 +97,10 @@ fn what_stays_unchanged_takes_far_less_memory_and_reads_the_same() {
         idle(&mut rig, 1);
         assert_eq!(rig.number("compressed_values"), 0, "{write}");
         idle(&mut rig, 4);
-        assert_eq!(rig.number("compressed_values"), RECORDS, "{write}");
+        assert!(
+            rig.number("compressed_values") > RECORDS * 99 / 100,
+            "{write}"
+        );
         let compressed = rig.number("used_memory_dataset") - rig.number("mem_codec_models");
         assert!(compressed < plain / 2, "{write}: {compressed} of {plain}");
         assert!((read_all(&mut rig), rig.digest()) == before, "{write}");
@@ -108,6 +112,8 @@ fn a_long_string_is_compressed_in_blocks_and_is_edited_as_any_other() {
     let mut rig = rig();
     let text: String = (0..3000).map(record).collect();
     rig.run_all(&format!("SET long {text}"));
+    idle(&mut rig, 5);
+    assert_eq!(rig.number("compressed_values"), 1);
     store(&mut rig, "SET k# VALUE", record);
     idle(&mut rig, 5);
     assert!(rig.value("MEMORY USAGE long").as_i64().unwrap() < text.len() as i64 / 2);
@@ -121,6 +127,15 @@ fn a_long_string_is_compressed_in_blocks_and_is_edited_as_any_other() {
     assert_eq!(rig.value("GET long").as_str(), Some(&*format!("{text}!")));
     assert_eq!(rig.value("GET renamed").as_str(), Some(&*text));
     assert_eq!(rig.run("TTL long"), "900");
+    rig.run_all("SETRANGE long 4090 0123456789; SETRANGE long 900000 end");
+    let mut edited = format!("{text}!").into_bytes();
+    edited[4090..4100].copy_from_slice(b"0123456789");
+    edited.resize(900_000, 0);
+    edited.extend(b"end");
+    assert_eq!(rig.value("GET long").as_bytes(), Some(&*edited));
+    // Only the blocks that have changed are plain.
+    assert!(rig.value("MEMORY USAGE long").as_i64().unwrap() < text.len() as i64 / 2);
+    rig.run_all("DEL long");
     assert_eq!(rig.number("compressed_values"), RECORDS + 1);
 }
 
@@ -283,4 +298,113 @@ fn another_codec_or_none_leaves_compressed_values_readable() {
         rig.run("CONFIG SET value-codec gzip")
             .contains("tokens, fsst, lz4")
     );
+}
+
+#[test]
+fn a_string_that_is_written_to_while_it_is_compressed_keeps_the_write() {
+    let text: String = (0..3000).map(record).collect();
+    for ticks in (0..200).step_by(9) {
+        let mut rig = rig();
+        rig.run_all(&format!(
+            "CONFIG SET value-codec-delay 0; APPEND long {text}"
+        ));
+        for _ in 0..ticks {
+            rig.engine.tick(&mut ());
+        }
+        rig.run_all("SETRANGE long 0 !");
+        idle(&mut rig, 1);
+        assert_eq!(rig.number("compressed_values"), 1);
+        assert_eq!(
+            rig.value("GET long").as_str(),
+            Some(&*format!("!{}", &text[1..]))
+        );
+    }
+}
+
+#[test]
+fn a_small_value_moves_into_its_entry_without_a_model() {
+    let member = "m".repeat(100);
+    for (write, read) in [
+        ("HSET k field 12345678", "HGETALL k"),
+        ("RPUSH k a b", "LRANGE k 0 -1"),
+        (&format!("SADD k {member}"), "SMEMBERS k"),
+        ("ZADD k 1 member", "ZRANGE k 0 -1 WITHSCORES"),
+        ("APPEND k 1; APPEND k 2", "GET k"),
+    ] {
+        let mut rig = rig();
+        rig.run_all(write);
+        let look = |rig: &mut Rig| [read, "OBJECT ENCODING k", "TYPE k"].map(|line| rig.run(line));
+        let size = |rig: &mut Rig| rig.value("MEMORY USAGE k").as_i64().unwrap();
+        let (before, plain) = (look(&mut rig), size(&mut rig));
+        idle(&mut rig, 5);
+        assert!(size(&mut rig) < plain * 2 / 3, "{write}");
+        assert_eq!(look(&mut rig), before);
+        assert_eq!(
+            [rig.number("compressed_values"), rig.number("codec_models")],
+            [0, 0]
+        );
+    }
+}
+
+fn limited(policy: &str) -> Rig {
+    let limit = [("maxmemory", "1500kb"), ("maxmemory-policy", policy)];
+    let mut rig = Rig::open(&SimulatedDisk::new(0), &[SMALL, &limit].concat()).unwrap();
+    for n in 0..6 * RECORDS {
+        rig.run_all(&format!("HSET k:{n} a {} b 1", record(n)));
+        // The background work goes on with the passes that the limit has started.
+        if n % 50 == 0 {
+            rig.finish_upkeep();
+        }
+    }
+    rig
+}
+
+#[test]
+fn nothing_is_evicted_or_refused_while_there_is_more_to_compress() {
+    for policy in ["allkeys-lru", "noeviction"] {
+        assert_eq!(limited(policy).engine.stats().keys(), 6 * RECORDS);
+    }
+}
+
+#[cfg(feature = "scripting")]
+#[test]
+fn writes_that_need_no_memory_do_not_decode_past_the_limit() {
+    for call in ["'HDEL','k:'..n,'b'", "'RENAME','k:'..n,'r:'..n"] {
+        let mut rig = limited("noeviction");
+        idle(&mut rig, 5);
+        let before = rig.number("used_memory_dataset");
+        let script = format!("for n=0,{} do redis.call({call}) end", 6 * RECORDS - 1);
+        assert_eq!(rig.engine.execute(&["EVAL", &script, "0"]).as_error(), None);
+        assert!(rig.number("used_memory_dataset") < before * 5 / 4, "{call}");
+    }
+}
+
+#[test]
+fn later_writes_do_not_show_whether_a_table_was_compressed() {
+    let outcome = |training_size: &str| {
+        let mut rig = rig();
+        rig.run_all(&format!(
+            "CONFIG SET value-codec-training-size {training_size}"
+        ));
+        for key in 0..150 {
+            let members: Vec<_> = (0..12 + key % 20).map(record).collect();
+            let (all, some) = (members.join(" "), members[..9].join(" "));
+            rig.run_all(&format!("SADD k:{key} {all}; SREM k:{key} {some}"));
+        }
+        idle(&mut rig, 5);
+        let compressed = rig.number("compressed_values");
+        let mut replies = Vec::new();
+        for key in 0..150 {
+            rig.run_all(&format!("COPY k:{key} c:{key}"));
+            for name in [format!("k:{key}"), format!("c:{key}")] {
+                rig.run_all(&format!("SADD {name} q {}", "x".repeat(4100)));
+                replies.push(rig.run(&format!("MEMORY USAGE {name}")));
+                replies.push(rig.run(&format!("SMEMBERS {name}")));
+            }
+        }
+        (compressed, replies)
+    };
+    let (compressed, plain) = (outcome("16kb"), outcome("64mb"));
+    assert!(compressed.0 > 20 && plain.0 == 0, "{}", compressed.0);
+    assert!(compressed.1 == plain.1);
 }

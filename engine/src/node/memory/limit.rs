@@ -145,6 +145,9 @@ impl Core {
             }
         }
         let mut excess = self.excess(keys);
+        keys.set_room_to_decompress(
+            (self.config.memory.limit / HEADROOM_SHARE).saturating_sub(excess),
+        );
         if excess > 0 && self.limit.backlog > 0 && self.limit.allowance > ALLOWANCE / 2 {
             self.limit.allowance -= INSTALMENT;
             self.work_off_backlog(keys, INSTALMENT);

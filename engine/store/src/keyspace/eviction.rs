@@ -3,7 +3,7 @@
 use mortise_encodings::segmented::Row;
 use mortise_encodings::{Parameters, Rng};
 
-use super::{Keyspace, write_path};
+use super::{Keyspace, removal};
 use crate::base::db_index::DbIndex;
 use crate::eviction::{Choice, Evictor, Tuning, Usage};
 use crate::table::database::Database;
@@ -116,7 +116,7 @@ impl Keyspace {
             return Attempt::StillLooking;
         };
         eviction.failures = 0;
-        write_path::evict(&mut victim, writes, db);
+        removal::evict(&mut victim, writes, db);
         Attempt::Evicted
     }
 

@@ -6,7 +6,7 @@
 
 use mortise_encodings::hash::Hash;
 
-use super::{Keyspace, Loaded, write_path};
+use super::{Keyspace, Loaded, removal};
 use crate::base::clock::UnixMillis;
 use crate::base::db_index::DbIndex;
 use crate::base::error::Error;
@@ -76,7 +76,7 @@ impl Keyspace {
     pub fn force_expiry(&mut self, db: DbIndex, key: &[u8]) -> Option<UnixMillis> {
         let hash = self.hash(key);
         let database = &mut self.databases[db];
-        let lookup = write_path::find_live(database, &mut self.writes, db, key, hash);
+        let lookup = removal::find_live(database, &mut self.writes, db, key, hash);
         lookup
             .get()?
             .next_expiry()

@@ -8,6 +8,7 @@ mod hash_cache;
 mod lazy_free;
 mod logical_expiry;
 mod marks;
+mod removal;
 mod saving;
 mod sharing;
 mod staging;
@@ -15,7 +16,7 @@ mod sweep;
 mod undo_log;
 mod write_path;
 
-use compression::Compressor;
+use compression::{Compressor, Edits};
 use defrag::Fragmentation;
 use eviction::Eviction;
 use hash_cache::CachedHash;
@@ -36,7 +37,7 @@ use crate::table::databases::Databases;
 use crate::table::entry::Entry;
 use crate::table::hasher::Hasher;
 use crate::value::compressed::Decoded;
-use crate::value::object::{Object, Stored, Typed};
+use crate::value::object::{Stored, Typed};
 
 pub use compression::CompressionSettings;
 pub use defrag::DefragPass;
@@ -80,17 +81,6 @@ pub struct Loaded<'a> {
     pub value: Stored<'a>,
 }
 
-impl Loaded<'_> {
-    /// A copy of the value.
-    pub fn to_object(self) -> Object {
-        match (self.entry.object(), self.value) {
-            (Some(object), _) | (_, Stored::Other(object)) => object.clone(),
-            (None, Stored::Str(Str::Int(value))) => Object::Int(value),
-            (None, Stored::Str(string)) => Object::Bytes(string.to_bytes().into()),
-        }
-    }
-}
-
 /// All that a write needs besides its database.
 struct WriteContext {
     hasher: Hasher,
@@ -112,6 +102,7 @@ struct WriteContext {
     saving: Option<Box<Saving>>,
     /// The compressed value that was read last.
     decoded: Decoded,
+    edits: Edits,
 }
 
 /// All databases, with expiry, eviction and snapshots. Keys are changed only through a [`Key`].
@@ -151,6 +142,7 @@ impl Keyspace {
                 undo_log: None,
                 saving: None,
                 decoded: Decoded::default(),
+                edits: Edits::new(None),
                 expired_before: now,
                 is_expiry_suspended: false,
                 keeps_expired_keys: false,
@@ -367,7 +359,7 @@ impl Keyspace {
     pub fn expire_if_needed(&mut self, db: DbIndex, key: &[u8]) {
         if !self.keeps_expired_keys() {
             let hash = self.hash(key);
-            write_path::find_live(&mut self.databases[db], &mut self.writes, db, key, hash);
+            removal::find_live(&mut self.databases[db], &mut self.writes, db, key, hash);
         }
     }
 
@@ -419,6 +411,7 @@ impl Keyspace {
         }
         if self.databases.memory() == 0 && !self.has_undo_log() {
             self.compressor.forget();
+            self.writes.edits.forget();
         }
         if let Some(undo_log) = &mut self.writes.undo_log {
             undo_log.flushed(db, old);
@@ -540,6 +533,6 @@ impl WriteContext {
         if self.keeps_expired_keys {
             return logical_expiry::find_unexpired(database, key, hash, self.expired_before);
         }
-        write_path::find_live(database, self, db, key, hash)
+        removal::find_live(database, self, db, key, hash)
     }
 }

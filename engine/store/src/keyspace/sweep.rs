@@ -3,7 +3,7 @@
 //! There is no table of keys with an expiry time. Each group of buckets knows its earliest expiry time, so a sweep
 //! passes over the groups where nothing has expired and reads only the soonest entries of the others.
 
-use super::{Keyspace, write_path};
+use super::{Keyspace, removal};
 use crate::base::clock::UnixMillis;
 use crate::table::database::Database;
 
@@ -52,7 +52,7 @@ impl Sweep {
                     .get()
                     .is_some_and(|entry| !entry.has_expired(writes.expired_before));
                 keys += if has_fields { KEYS_PER_STEP / 4 } else { 1 };
-                write_path::expire(&mut lookup, writes, db);
+                removal::expire(&mut lookup, writes, db);
                 self.must_repeat |= lookup.exists();
             }
             self.must_repeat |= database.groups() < groups;

@@ -1,14 +1,16 @@
 //! The write path.
 //!
-//! Every change to a key, expiry and eviction included, is made through a [`Key`]. It looks the key up once, keeps the
+//! Every change to a key, but for its [expiry or eviction](super::removal), is made through a [`Key`]. It looks the key up once, keeps the
 //! memory count, removes a collection that has been emptied, tells the evictor and records keyspace events.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
-use mortise_encodings::Encodings;
 use mortise_encodings::hash::Hash;
 use mortise_encodings::string::{Str, Text};
+use mortise_encodings::{Encoding, Encodings};
 
+use super::removal::find_live;
 use super::{Class, Event, WriteContext};
 use crate::base::clock::UnixMillis;
 use crate::base::db_index::DbIndex;
@@ -17,10 +19,13 @@ use crate::eviction::{Removal, Usage};
 use crate::table::database::{Database, Lookup};
 use crate::table::entry::{Content, Entry};
 use crate::table::mark::Countdown;
-use crate::value::compressed::{Blocks, Decoded, Kind};
+use crate::value::compressed::{Blocks, Compressed, Decoded, Kind, LARGEST_COLLECTION};
 use crate::value::object::{Object, Stored, Typed, TypedMut};
 use crate::value::snapshot;
 use crate::value::timed_hash::{HashMut, TimedHash};
+
+/// Of a longer compressed string, an edit decodes only the blocks that it changes.
+const LONGEST_DECODED_WHOLE: usize = 64 << 10;
 
 /// A key that is open for writing, whether or not it exists.
 ///
@@ -124,15 +129,35 @@ impl<'a> Key<'a> {
         let Some(entry) = self.lookup.get() else {
             return;
         };
+        let database = self.lookup.database();
+        let model = database.model_of(entry).cloned();
         let object = match entry.object().and_then(Blocks::of) {
             Some(blocks) => Object::Bytes(Str::Edited(blocks).to_bytes().into()),
-            None => self.lookup.database().copy_of(entry),
+            None => database.copy_of(entry),
         };
-        let is_collection = Kind::of(&object) != Some(Kind::String);
+        self.writes.edits.note_decoding(object.memory(), model);
         self.set(object, self.expires_at());
-        if is_collection {
-            self.lookup.set_countdown(Countdown::EDITED);
+    }
+
+    /// Prepares a collection for a change, after it has stayed unchanged for long enough to be compressed.
+    #[cold]
+    fn reopen_collection(&mut self) {
+        let Some(entry) = self.lookup.get() else {
+            return;
+        };
+        let kind = entry.compressed().map(Compressed::kind);
+        if kind
+            .or(entry.object().and_then(Kind::of))
+            .is_none_or(Kind::is_string)
+        {
+            return;
         }
+        if kind.is_some() {
+            self.decompress();
+        } else if let Some(object) = self.writes.edits.rebuilt(entry) {
+            self.set(object, self.expires_at());
+        }
+        self.lookup.set_countdown(Countdown::EDITED);
     }
 
     /// The key's expiry time, if it has one.
@@ -181,13 +206,14 @@ impl<'a> Key<'a> {
 
     /// The key's string in a form that can be edited in place, or `WRONGTYPE`. A missing key is made empty.
     pub fn edit_string(&mut self, encodings: &Encodings) -> Result<&mut Text, Error> {
-        let is_compressed = |entry: Entry<'_>| {
-            let is_whole = entry
+        let is_decoded_whole = self.entry().is_some_and(|entry| {
+            let blocks = entry.object().and_then(Blocks::of);
+            entry
                 .compressed()
-                .is_some_and(|value| value.kind() == Kind::String);
-            is_whole || entry.object().and_then(Blocks::of).is_some()
-        };
-        if self.entry().is_some_and(is_compressed) {
+                .is_some_and(|value| value.kind().is_string())
+                || blocks.is_some_and(|blocks| blocks.len() <= LONGEST_DECODED_WHOLE)
+        });
+        if is_decoded_whole {
             self.decompress();
         }
         if !matches!(self.string()?, Some(Str::Edited(_))) {
@@ -202,6 +228,9 @@ impl<'a> Key<'a> {
                 );
                 self.store(Content::Object(Object::Text(text)), self.expires_at());
             }
+        }
+        if is_decoded_whole {
+            self.lookup.set_countdown(Countdown::EDITED);
         }
         match self.object_mut() {
             Some(Object::Text(text)) => Ok(text),
@@ -320,13 +349,21 @@ impl<'a> Key<'a> {
     /// Deletes the key, and hands over its value.
     pub fn take(&mut self) -> Option<Object> {
         self.prepare();
-        let inline = self
-            .entry()
-            .filter(|entry| entry.object().is_none())
-            .map(|entry| self.lookup.database().copy_of(entry));
+        let entry = self.lookup.get()?;
+        let database = self.lookup.database();
+        let copy = match entry.object() {
+            Some(_) => self.writes.edits.rebuilt(entry),
+            None => Some(database.copy_of(entry)),
+        };
+        if let Some(model) = database.model_of(entry) {
+            let growth = copy.as_ref().map_or(0, Object::memory);
+            self.writes
+                .edits
+                .note_decoding(growth, Some(Arc::clone(model)));
+        }
         let entry = self.lookup.get_mut()?;
         self.writes.marks.removing(&entry, Removal::Deleted);
-        self.lookup.remove().or(inline)
+        copy.or(self.lookup.remove())
     }
 
     /// Says what was done to the key.
@@ -437,12 +474,13 @@ impl<'a> Key<'a> {
 
     #[inline]
     fn object_mut(&mut self) -> Option<&mut Object> {
-        if self
-            .entry()?
-            .compressed()
-            .is_some_and(|value| value.kind() != Kind::String)
+        let entry = self.entry()?;
+        if entry.countdown() <= Countdown::WAITING
+            && entry
+                .object()
+                .is_none_or(|object| object.memory() <= LARGEST_COLLECTION)
         {
-            self.decompress();
+            self.reopen_collection();
         }
         self.prepare();
         let object = self.lookup.get_mut()?.into_object()?;
@@ -494,112 +532,8 @@ impl Drop for Key<'_> {
         if self.size_before_change.is_some() {
             self.finish_change();
         }
-    }
-}
-
-/// How many expired fields a lookup or a step of the sweep removes from a hash.
-const FIELDS_PER_STEP: usize = 256;
-
-/// Finds a key, unless it has expired. A large hash may still have expired fields afterwards.
-#[inline]
-pub(super) fn find_live<'a>(
-    database: &'a mut Database,
-    writes: &mut WriteContext,
-    db: DbIndex,
-    name: &[u8],
-    hash: u64,
-) -> Lookup<'a> {
-    let lookup = database.lookup(name, hash);
-    let next_expiry = lookup.get_timed().and_then(Entry::next_expiry);
-    if next_expiry.is_some_and(|next| next.has_passed(writes.expired_before)) {
-        return expire_on_lookup(lookup, writes, db);
-    }
-    lookup
-}
-
-#[cold]
-fn expire_on_lookup<'a>(
-    mut lookup: Lookup<'a>,
-    writes: &mut WriteContext,
-    db: DbIndex,
-) -> Lookup<'a> {
-    let is_gone = lookup
-        .get()
-        .is_some_and(|entry| entry.is_gone(writes.expired_before));
-    expire(&mut lookup, writes, db);
-    while is_gone && lookup.exists() {
-        expire(&mut lookup, writes, db);
-    }
-    lookup
-}
-
-/// Removes a key that has expired, or else one step's worth of its expired fields.
-///
-/// The running command did not make this change, so it is recorded as a keyspace event but not counted.
-#[cold]
-pub(super) fn expire(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbIndex) {
-    let Some(mut entry) = lookup.get_mut() else {
-        return;
-    };
-    if let Some(undo_log) = &mut writes.undo_log {
-        let name = entry.get().key();
-        undo_log.before_change(entry.database(), db, name, writes.hasher.hash(name));
-    }
-    if let Some(saving) = &mut writes.saving {
-        saving.before_change(&mut entry, &writes.marks);
-    }
-    let mut event = Event::EXPIRED;
-    if entry.get().has_expired(writes.expired_before) {
-        writes.counters.expired += 1;
-    } else if let Some(timed) = entry.get().object().and_then(TimedHash::of)
-        && timed.hash.len() > FIELDS_PER_STEP
-        && !writes.events.records(Class::FIELD_NAMES)
-        && timed.is_all_expired(writes.expired_before)
-    {
-        // No observer needs the fields' names, so the hash is removed as a whole.
-        writes.counters.expired_fields += timed.hash.len() as u64;
-        writes
-            .events
-            .record(db, entry.get().key(), Event::FIELDS_EXPIRED);
-        event = Event::DEL;
-    } else if let Some(timed) = entry.object_mut().and_then(TimedHash::of_mut) {
-        let before = timed.memory();
-        let fields = timed.remove_expired(writes.expired_before, FIELDS_PER_STEP);
-        let is_left = !timed.hash.is_empty();
-        entry.recount(before);
-        writes.counters.expired_fields += fields.len() as u64;
-        writes
-            .events
-            .record_fields(db, entry.get().key(), Event::FIELDS_EXPIRED, fields);
-        if is_left {
-            return;
+        if self.writes.edits.must_compress() {
+            self.writes.edits.compress(&mut self.lookup);
         }
-        event = Event::DEL;
     }
-    writes.events.record(db, entry.get().key(), event);
-    writes.marks.removing(&entry, Removal::Expired);
-    writes
-        .lazy_free
-        .dispose(lookup.remove(), writes.lazy_free.when.expire);
-}
-
-/// Evicts a key. As with expiry, this is recorded as a keyspace event but not counted as a change.
-#[inline]
-pub(super) fn evict(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbIndex) {
-    let Some(mut entry) = lookup.get_mut() else {
-        return;
-    };
-    if entry.get().has_expired(writes.expired_before) {
-        expire(lookup, writes, db);
-        return;
-    }
-    if let Some(saving) = &mut writes.saving {
-        saving.before_change(&mut entry.reborrow(), &writes.marks);
-    }
-    writes.counters.evicted += 1;
-    writes.events.record(db, entry.get().key(), Event::EVICTED);
-    writes.marks.removing(&entry, Removal::Evicted);
-    writes
-        .lazy_free
-        .dispose(lookup.remove(), writes.lazy_free.when.eviction);
 }

@@ -8,9 +8,11 @@ use mortise_encodings::string::Str;
 
 use super::families::{FamilyId, Outcome, WORTH_IT};
 use crate::table::database::{Database, Lookup};
-use crate::table::entry::{Content, Entry};
+use crate::table::entry::{Content, Entry, Form};
+use crate::table::mark::Countdown;
 use crate::value::compressed::{
-    self, BlocksBuilder, Compressed, Kind, LARGEST_COLLECTION, LONGEST_LEFT_PLAIN, Model,
+    self, Blocks, BlocksBuilder, Compressed, Kind, LARGEST_COLLECTION, LONGEST_LEFT_PLAIN, Model,
+    copy_block,
 };
 use crate::value::object::{Object, Stored};
 use crate::value::snapshot;
@@ -18,45 +20,101 @@ use crate::value::snapshot;
 /// A long string is given up if so many of its first bytes do not shrink.
 const TRIED_BYTES: usize = 4 * LONGEST_BLOCK;
 
+/// A value with no more memory than this is stored verbatim if no model shrinks it.
+const LARGEST_VERBATIM: usize = 256;
+
 /// A value that may be worth compressing.
 #[derive(Clone, Copy)]
 pub(super) struct Candidate<'a> {
     pub(super) kind: Kind,
     pub(super) family: FamilyId,
-    /// The length of a string, or the memory of a collection.
+    /// The length of a string or a verbatim value, or else the memory of the value.
     pub(super) bytes: usize,
-    value: Stored<'a>,
+    source: Source<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    /// A string, or the block of a verbatim value.
+    Bytes(Str<'a>),
+    Collection(&'a Object),
 }
 
 impl<'a> Candidate<'a> {
     #[inline]
     pub(super) fn of(entry: Entry<'a>) -> Option<Self> {
-        let value = entry.plain()?;
-        let (kind, bytes) = match value {
-            Stored::Str(Str::Bytes(bytes)) => (Kind::String, bytes.len()),
-            Stored::Str(_) => return None,
-            Stored::Other(object) if object.memory() > LARGEST_COLLECTION => return None,
-            Stored::Other(object) => (Kind::of(object)?, object.memory()),
+        let (kind, bytes, source) = match entry.form() {
+            Form::Compressed(value) => {
+                let block = value
+                    .verbatim()
+                    .filter(|block| block.len() > LONGEST_LEFT_PLAIN)?;
+                (value.kind(), block.len(), Source::Bytes(Str::Bytes(block)))
+            }
+            Form::Plain(Stored::Str(string @ Str::Edited(_))) => {
+                let object = entry.object()?;
+                // A sparse bitmap takes less than its length already.
+                let is_sparse = object.memory() < string.len() / 2 && Blocks::of(object).is_none();
+                let kind = Kind::of(object).filter(|_| !is_sparse && !string.is_empty())?;
+                (kind, string.len(), Source::Bytes(string))
+            }
+            Form::Plain(Stored::Str(string)) if string.len() > LONGEST_LEFT_PLAIN => {
+                (Kind::String, string.len(), Source::Bytes(string))
+            }
+            Form::Plain(Stored::Other(object)) if object.memory() <= LARGEST_COLLECTION => (
+                Kind::of(object)?,
+                object.memory(),
+                Source::Collection(object),
+            ),
+            Form::Plain(_) => return None,
         };
-        (bytes > LONGEST_LEFT_PLAIN).then(|| Self {
+        Some(Self {
             kind,
             family: FamilyId::of(kind, entry.key()),
             bytes,
-            value,
+            source,
         })
     }
 
-    /// What a codec is given, unless it is a collection that is too large, or that a snapshot is copying.
-    pub(super) fn plain_bytes<'b>(self, rules: &Rules, block: &'b mut Vec<u8>) -> Option<&'b [u8]>
+    pub(super) fn wants_model(self) -> bool {
+        self.bytes > LONGEST_LEFT_PLAIN && self.kind != Kind::ShortText
+    }
+
+    /// Whether much of its memory is overhead that its entry would spare it.
+    pub(super) fn wants_verbatim(self) -> bool {
+        match self.source {
+            Source::Collection(object) => {
+                self.bytes <= LARGEST_VERBATIM || compressed::is_nearly_empty(object)
+            }
+            Source::Bytes(Str::Edited(_)) => self.bytes <= LARGEST_VERBATIM,
+            Source::Bytes(_) => false,
+        }
+    }
+
+    /// The string, if it is longer than a block.
+    pub(super) fn long_string(self) -> Option<Str<'a>> {
+        match self.source {
+            Source::Bytes(string) if self.bytes > LONGEST_BLOCK => Some(string),
+            _ => None,
+        }
+    }
+
+    /// What a codec is given, unless it is too large for a block, or is a collection that a snapshot is copying.
+    pub(super) fn block<'b>(self, rules: &Rules, buffer: &'b mut Vec<u8>) -> Option<&'b [u8]>
     where
         'a: 'b,
     {
-        match self.value {
-            Stored::Str(Str::Bytes(bytes)) => Some(bytes),
-            Stored::Other(object) if !snapshot::is_captured(object) => {
-                compressed::flatten(object, rules, block).then_some(block)
+        match self.source {
+            Source::Bytes(_) if self.bytes > LONGEST_BLOCK => None,
+            Source::Bytes(Str::Bytes(bytes)) => Some(bytes),
+            Source::Bytes(string) => {
+                copy_block(string, 0, buffer);
+                Some(buffer)
             }
-            _ => None,
+            Source::Collection(object) => {
+                let has_block =
+                    !snapshot::is_captured(object) && compressed::flatten(object, rules, buffer);
+                has_block.then_some(buffer)
+            }
         }
     }
 }
@@ -75,16 +133,13 @@ pub(super) fn compress(
 ) -> Option<Outcome> {
     let entry = lookup.get()?;
     let candidate = Candidate::of(entry)?;
-    if let Stored::Other(object) = candidate.value {
-        candidate.plain_bytes(&model.rules, &mut buffers.block)?;
+    let mut plain = candidate.block(&model.rules, &mut buffers.block)?;
+    if let Source::Collection(object) = candidate.source {
         if !compressed::survives(object, &model.rules, &mut buffers.block) {
             return None;
         }
+        plain = &buffers.block;
     }
-    let plain = match candidate.value {
-        Stored::Str(Str::Bytes(bytes)) => bytes,
-        _ => &buffers.block[..],
-    };
     Compressed::write(candidate.kind, plain, model, &mut buffers.encoded);
     let mut outcome = Outcome {
         plain: plain.len(),
@@ -108,68 +163,81 @@ fn is_enough(saved: usize, bytes: usize) -> bool {
 }
 
 /// A long string that is being compressed, a block in each step. The key keeps its plain value until the last.
+///
+/// No pass runs meanwhile. So the key has the same value for as long as its countdown says that it is waiting.
 pub(super) struct LongString {
     pub(super) database: u16,
     pub(super) family: FamilyId,
+    /// Whether the model is that of its own family, so that it need not wait for a better one.
+    is_last_try: bool,
+    key: Box<[u8]>,
     hash: u64,
     builder: BlocksBuilder,
 }
 
 impl LongString {
     pub(super) fn start(
-        lookup: &mut Lookup<'_>,
+        lookup: &Lookup<'_>,
         hash: u64,
         family: FamilyId,
         model: Arc<Model>,
     ) -> Option<Self> {
-        let database = lookup.database().id;
-        let plain = lookup
-            .get_mut()?
-            .edit(|object| object.share_bytes().cloned())??;
+        let entry = lookup.get()?;
         Some(Self {
-            database,
+            database: lookup.database().id,
             family,
+            is_last_try: Candidate::of(entry)?.family == family,
+            key: entry.key().into(),
             hash,
-            builder: BlocksBuilder::new(plain, model),
+            builder: BlocksBuilder::new(model),
         })
     }
 
+    fn string<'a>(&self, database: &'a Database) -> Option<Str<'a>> {
+        let entry = database.get(&self.key, self.hash);
+        let unchanged = entry.filter(|entry| entry.countdown() == Countdown::WAITING)?;
+        unchanged.plain()?.string().ok()
+    }
+
     /// Says whether there is another step to take.
-    pub(super) fn step(&mut self) -> bool {
-        let is_left = self.builder.step();
+    pub(super) fn step(&mut self, database: &Database, buffers: &mut Buffers) -> bool {
+        let Some(string) = self.string(database) else {
+            return false;
+        };
+        self.builder.step(string, &mut buffers.block);
         let (passed, encoded) = self.builder.progress();
         let is_hopeless =
             passed >= TRIED_BYTES && !is_enough(passed.saturating_sub(encoded), passed);
-        let is_dropped = Arc::strong_count(&self.builder.plain) == 1;
-        is_left && !is_hopeless && !is_dropped
+        passed < string.len() && !is_hopeless
     }
 
     /// Stores the result if it is whole and small enough, and the key still has that string. Returns the plain string with it,
     /// since that may take long to free.
-    pub(super) fn finish(self, database: &mut Database) -> (Outcome, Arc<Box<[u8]>>) {
+    pub(super) fn finish(self, database: &mut Database) -> (Outcome, Option<Object>) {
         let (passed, encoded) = self.builder.progress();
-        let plain = Arc::clone(&self.builder.plain);
         let mut outcome = Outcome {
             plain: passed,
             encoded,
             memory_before: passed,
             memory_after: passed,
         };
-        let mut lookup = database.lookup_hash(self.hash);
-        let is_same = |entry: &Entry<'_>| matches!(entry.object(), Some(Object::Shared(own)) if Arc::ptr_eq(own, &plain));
-        if let Some(entry) = lookup
-            .get()
-            .filter(is_same)
-            .filter(|_| passed == plain.len())
-        {
+        let Some(is_whole) = self.string(database).map(|string| string.len() == passed) else {
+            return (outcome, None);
+        };
+        let mut lookup = database.lookup(&self.key, self.hash);
+        if self.is_last_try {
+            lookup.set_countdown(Countdown::SETTLED);
+        }
+        let mut plain = None;
+        if let Some(entry) = lookup.get().filter(|_| is_whole) {
             let content = Content::Object(self.builder.finish());
             let saved = entry
                 .memory()
                 .saturating_sub(entry.memory_with(&content))
                 .min(passed);
-            if is_enough(saved, passed) {
+            if is_enough(saved, passed.min(entry.memory())) {
                 let expires_at = entry.expires_at();
-                lookup.overwrite(content, expires_at);
+                plain = lookup.overwrite(content, expires_at);
                 outcome.memory_after -= saved;
             }
         }

@@ -69,6 +69,12 @@ pub(super) struct Outcome {
     pub(super) memory_after: usize,
 }
 
+impl Outcome {
+    pub(super) fn saved(self) -> usize {
+        self.memory_before - self.memory_after
+    }
+}
+
 impl Family {
     fn new(id: FamilyId, kind: Kind) -> Self {
         Self {
@@ -102,11 +108,6 @@ impl Family {
             }
             None => self.fail(),
         }
-    }
-
-    /// After a search has found too few of the values that were counted.
-    pub(super) fn recount(&mut self) {
-        self.waiting = 0;
     }
 
     fn fail(&mut self) {
@@ -204,6 +205,13 @@ impl Families {
             } else if self.0[family.kind as usize].model.is_none() {
                 self.0[family.kind as usize].waiting += family.waiting;
             }
+        }
+        // One that does not compress makes room for another.
+        let own = &self.0[Kind::ALL.len()..];
+        if self.0.len() == MOST_FAMILIES
+            && let Some(index) = own.iter().position(|family| family.model.is_none())
+        {
+            self.0.remove(Kind::ALL.len() + index);
         }
     }
 

@@ -7,6 +7,7 @@
 //!
 //! None of this changes a key: no observer, evictor or snapshot is told.
 
+mod edits;
 mod encoding;
 mod families;
 mod passes;
@@ -14,19 +15,21 @@ mod training;
 
 use std::sync::Arc;
 
+pub(super) use edits::Edits;
 use encoding::{Buffers, LongString};
 use families::{Families, FamilyId};
 use mortise_encodings::codec::Scheme;
 use mortise_encodings::flat::Rules;
-use mortise_encodings::{Encodings, Parameters};
+use mortise_encodings::string::Str;
+use mortise_encodings::{Encodings, Parameters, allocation_size};
 use passes::{Learning, Pass, Position, Step};
 
 use super::Keyspace;
 use crate::base::clock::UnixMillis;
 use crate::table::database::{Database, Savings};
-use crate::table::entry::{Content, Entry};
-use crate::value::compressed::{self, Blocks, Kind, ModelTotals};
-use crate::value::object::Object;
+use crate::table::entry::{Content, Entry, LONGEST_INLINE};
+use crate::value::compressed::{self, Decoded, Kind, Model, ModelTotals};
+use crate::value::object::{Object, Stored};
 
 /// With so many, families keep the models that they have.
 const MOST_MODELS: usize = 64;
@@ -65,11 +68,14 @@ pub(super) struct Compressor {
     settings: CompressionSettings,
     parameters: Parameters,
     rules: Arc<Rules>,
+    verbatim: Arc<Model>,
     pub(super) totals: Arc<ModelTotals>,
     families: Families,
     pass: Option<Pass>,
     /// When the last pass for countdowns began, and the bytes that had been written before it.
     last_pass: (UnixMillis, usize),
+    /// The memory of the values whose countdown it has only lowered.
+    put_off_bytes: usize,
     was_futile: bool,
     /// The hashes of the keys that are to be compressed next, and the id of their database.
     due: Vec<u64>,
@@ -84,15 +90,18 @@ pub(super) struct Compressor {
 
 impl Default for Compressor {
     fn default() -> Self {
+        let rules = Arc::new(Rules::new(&Encodings::default()));
         Self {
             scheme: None,
             settings: CompressionSettings::default(),
             parameters: Parameters::default(),
-            rules: Arc::new(Rules::new(&Encodings::default())),
+            verbatim: Arc::new(Model::verbatim(Arc::clone(&rules))),
+            rules,
             totals: Arc::default(),
             families: Families::default(),
             pass: None,
             last_pass: Default::default(),
+            put_off_bytes: 0,
             was_futile: false,
             due: Vec::new(),
             due_in: 0,
@@ -114,6 +123,7 @@ impl Compressor {
             settings: self.settings,
             parameters: self.parameters.clone(),
             rules: Arc::clone(&self.rules),
+            verbatim: Arc::clone(&self.verbatim),
             ..Self::default()
         };
     }
@@ -133,7 +143,7 @@ impl Compressor {
     }
 
     fn finish_pass(&mut self, pass: &Pass) {
-        self.was_futile = pass.saved < self.last_pass.1 / 8;
+        self.was_futile = pass.saved < self.last_pass.1.saturating_sub(self.put_off_bytes) / 8;
         self.due = Vec::new();
         self.buffers = Buffers::default();
     }
@@ -153,12 +163,18 @@ impl Keyspace {
         compressor.scheme = scheme;
         compressor.settings = settings;
         compressor.parameters = encodings.settings.parameters.clone();
-        compressor.rules = Arc::new(Rules::new(encodings));
+        // Models and values that have the former rules keep them, so they are replaced only when they would differ.
+        if !compressor.rules.are_for(encodings) {
+            compressor.rules = Arc::new(Rules::new(encodings));
+            compressor.verbatim = Arc::new(Model::verbatim(Arc::clone(&compressor.rules)));
+        }
+        self.writes.edits = Edits::new(scheme.map(|_| Arc::clone(&compressor.rules)));
     }
 
     /// Takes a step of the background work, and says whether more is waiting.
     pub fn continue_compression(&mut self) -> bool {
         self.decoded_many = Vec::new();
+        self.writes.edits.forget();
         if self.step(false) {
             return true;
         }
@@ -196,9 +212,11 @@ impl Keyspace {
         }
         self.compressor.fruitless_steps += usize::from(self.compressor.long.is_none());
         let has_worked = self.step(true);
-        // Only the first model is waited for. With any later one, most values are compressed already, or cannot be.
-        !self.compressor.has_trained
-            || has_worked && self.compressor.fruitless_steps < MOST_FRUITLESS_STEPS
+        let compressor = &self.compressor;
+        // Only the first training is waited for. With any later one, most values are compressed already, or cannot be.
+        let is_first_training = !compressor.has_trained
+            && matches!(compressor.learning, Some((_, Learning::Training(_))));
+        is_first_training || has_worked && compressor.fruitless_steps < MOST_FRUITLESS_STEPS
     }
 
     /// Whether [`compress_for_room`](Self::compress_for_room) has anything to do.
@@ -260,10 +278,18 @@ impl Keyspace {
     /// The memory that an entry of the selected database would take if its value were stored afresh and plain. It is the same
     /// whether or not the value is compressed.
     pub fn plain_memory(&self, entry: Entry<'_>) -> usize {
-        if let Some(blocks) = entry.object().and_then(Blocks::of) {
-            let empty = entry.memory_with(&Content::Object(Object::Int(0)));
-            return empty
-                + mortise_encodings::allocation_size(mortise_encodings::Encoding::len(blocks));
+        let mut room = Decoded::default();
+        if let Stored::Str(string) = self.database(self.selected).value_of(entry, &mut room) {
+            return match string {
+                Str::Int(_) => entry.memory(),
+                _ if string.len() <= LONGEST_INLINE => {
+                    entry.memory_with(&Content::Inline(&string.to_bytes()))
+                }
+                _ => {
+                    entry.memory_with(&Content::Object(Object::Int(0)))
+                        + allocation_size(string.len())
+                }
+            };
         }
         let decoded = entry
             .compressed()
@@ -271,26 +297,40 @@ impl Keyspace {
         let rules = &self.compressor.rules;
         let mut block = Vec::new();
         let rebuilt = decoded.as_ref().or(entry.object()).and_then(|object| {
-            let kind = Kind::of(object).filter(|&kind| kind != Kind::String)?;
+            let kind = Kind::of(object)?;
             compressed::flatten(object, rules, &mut block)
                 .then(|| compressed::rebuild(kind, &block, rules))?
         });
-        let mut bytes = entry.memory();
-        if let Some(object) = rebuilt.or(decoded) {
-            Content::with(object, |content| bytes = entry.memory_with(&content));
+        match rebuilt.or(decoded) {
+            Some(object) => entry.memory_with(&Content::Object(object)),
+            None => entry.memory(),
         }
-        bytes
     }
 
+    /// Lets writes decode compressed values by so many bytes in all. Past that, they compress them again at once.
+    #[inline]
+    pub fn set_room_to_decompress(&mut self, bytes: usize) {
+        self.writes.edits.room = bytes;
+    }
+
+    /// A copy of the value of an entry of the selected database. It is the same whether or not the value is compressed.
+    pub fn copy_of(&self, entry: Entry<'_>) -> Object {
+        let rebuilt = self.writes.edits.rebuilt(entry);
+        rebuilt.unwrap_or_else(|| self.database(self.selected).copy_of(entry))
+    }
+
+    /// About the memory of the values that a pass has yet to look at.
     #[inline]
     fn written_bytes(&self) -> usize {
-        self.occupied()
-            .map(|(_, database)| database.written_bytes())
-            .sum()
+        let written = self
+            .occupied()
+            .map(|(_, database)| database.written_bytes());
+        written.sum::<usize>() + self.compressor.put_off_bytes
     }
 
     fn start_pass(&mut self) {
         self.compressor.last_pass = (self.now(), self.written_bytes());
+        self.compressor.put_off_bytes = 0;
         let mut first = 0;
         while let Some(db) = self.databases.find_from(first, |_| true) {
             self.databases[db].reset_written_bytes();

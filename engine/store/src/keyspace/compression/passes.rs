@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mortise_encodings::codec::{LONGEST_BLOCK, Scheme};
+use mortise_encodings::codec::Scheme;
 
 use super::encoding::{self, Candidate, LongString};
 use super::families::{FamilyId, Outcome};
@@ -12,7 +12,7 @@ use crate::keyspace::WriteContext;
 use crate::table::database::Database;
 use crate::table::databases::Databases;
 use crate::table::mark::Countdown;
-use crate::value::compressed::{Kind, Model};
+use crate::value::compressed::Model;
 
 /// How many idle groups one step passes over.
 const GROUPS_PER_STEP: usize = 1024;
@@ -132,20 +132,18 @@ impl Step<'_> {
                 return countdown;
             }
             if countdown > Countdown::DUE && !self.is_urgent {
+                compressor.put_off_bytes += entry.memory();
                 return countdown.lowered();
             }
             let Some(candidate) = Candidate::of(entry) else {
                 return Countdown::SETTLED;
             };
             let families = &mut compressor.families;
-            if !is_waiting {
+            if !is_waiting && candidate.wants_model() {
                 families.count(candidate.kind, candidate.family, candidate.bytes);
             }
-            if families
-                .serving(candidate.kind, candidate.family, training_bytes)
-                .model
-                .is_some()
-            {
+            let family = families.serving(candidate.kind, candidate.family, training_bytes);
+            if family.model.is_some() || !is_waiting && candidate.wants_verbatim() {
                 compressor.due.push(self.writes.hasher.hash(entry.key()));
             }
             Countdown::WAITING
@@ -162,60 +160,74 @@ impl Step<'_> {
         let waiting = lookup
             .get()
             .filter(|entry| entry.countdown() == Countdown::WAITING);
-        let Some(Candidate {
-            kind,
-            family: own,
-            bytes,
-            ..
-        }) = waiting.and_then(Candidate::of)
-        else {
+        let Some(candidate) = waiting.and_then(Candidate::of) else {
             return;
         };
+        let training_bytes = compressor.settings.training_bytes;
         let family = compressor
             .families
-            .serving(kind, own, compressor.settings.training_bytes);
-        let Some(model) = family.model.clone() else {
-            return;
-        };
+            .serving(candidate.kind, candidate.family, training_bytes);
+        let model = family.model.clone().filter(|_| candidate.wants_model());
         let family = family.id;
-        // What the pool's model cannot shrink goes on waiting for one of its own family.
-        if family == own {
-            lookup.set_countdown(Countdown::SETTLED);
+        if candidate.long_string().is_some() {
+            compressor.long =
+                model.and_then(|model| LongString::start(&lookup, hash, family, model));
+            return;
         }
-        if kind == Kind::String && bytes > LONGEST_BLOCK {
-            compressor.long = LongString::start(&mut lookup, hash, family, model);
-        } else if let Some(outcome) =
-            encoding::compress(&mut lookup, &model, &mut compressor.buffers)
-        {
+        // What has no model, or only its pool's, goes on waiting for one of its own family.
+        let is_last_try = !candidate.wants_model() || model.is_some() && family == candidate.family;
+        let wants_verbatim = candidate.wants_verbatim();
+        let outcome = model
+            .and_then(|model| encoding::compress(&mut lookup, &model, &mut compressor.buffers));
+        if outcome.is_none_or(|outcome| outcome.saved() == 0) {
+            let mut verbatim = None;
+            if wants_verbatim {
+                verbatim =
+                    encoding::compress(&mut lookup, &compressor.verbatim, &mut compressor.buffers);
+            }
+            lookup.set_countdown(if is_last_try {
+                Countdown::SETTLED
+            } else {
+                Countdown::WAITING
+            });
+            self.count_saving(verbatim.map_or(0, Outcome::saved));
+        }
+        if let Some(outcome) = outcome {
             self.record(family, outcome);
         }
     }
 
     fn continue_long(&mut self, mut long: LongString) {
-        if long.step() {
+        let Some(db) = self.databases.with_id(long.database) else {
+            return;
+        };
+        if long.step(&self.databases[db], &mut self.compressor.buffers) {
             self.compressor.long = Some(long);
-        } else if let Some(db) = self.databases.with_id(long.database) {
-            let family = long.family;
-            let (outcome, plain) = long.finish(&mut self.databases[db]);
-            if Arc::strong_count(&plain) == 1 {
-                self.writes
-                    .lazy_free
-                    .dispose_of(plain.len(), Box::new(plain));
-            }
-            self.record(family, outcome);
+            return;
+        }
+        let family = long.family;
+        let (outcome, plain) = long.finish(&mut self.databases[db]);
+        if let Some(plain) = plain {
+            self.writes
+                .lazy_free
+                .dispose_of(plain.memory(), Box::new(plain));
+        }
+        self.record(family, outcome);
+    }
+
+    fn count_saving(&mut self, saved: usize) {
+        if saved > 0 {
+            self.writes.counters.compressed += 1;
+            self.compressor.fruitless_steps = 0;
+        }
+        if let Some(pass) = &mut self.compressor.pass {
+            pass.saved += saved;
         }
     }
 
     fn record(&mut self, family: FamilyId, outcome: Outcome) {
+        self.count_saving(outcome.saved());
         let compressor = &mut *self.compressor;
-        let saved = outcome.memory_before - outcome.memory_after;
-        if saved > 0 {
-            self.writes.counters.compressed += 1;
-            compressor.fruitless_steps = 0;
-        }
-        if let Some(pass) = &mut compressor.pass {
-            pass.saved += saved;
-        }
         let may_retrain = compressor.totals.count() < MOST_MODELS;
         if let Some(family) = compressor.families.get_mut(family) {
             family.judge(outcome, compressor.settings.training_bytes, may_retrain);
@@ -246,6 +258,7 @@ impl Step<'_> {
         self.writes.counters.models_trained += u64::from(model.is_some());
         compressor.has_new_model |= model.is_some();
         compressor.has_trained = true;
+        compressor.fruitless_steps = 0;
         if let Some(family) = compressor.families.get_mut(family) {
             family.adopt(model);
         }
@@ -269,10 +282,14 @@ impl Step<'_> {
                             .serving(candidate.kind, candidate.family, training_bytes)
                             .id
                             == family
-                        && let Some(bytes) =
-                            candidate.plain_bytes(&compressor.rules, &mut compressor.buffers.block)
+                        && candidate.wants_model()
                     {
-                        samples.add(bytes);
+                        let buffer = &mut compressor.buffers.block;
+                        if let Some(string) = candidate.long_string() {
+                            samples.add_long(string, buffer);
+                        } else if let Some(block) = candidate.block(&compressor.rules, buffer) {
+                            samples.add(block);
+                        }
                     }
                     entry.countdown()
                 });
@@ -288,7 +305,8 @@ impl Step<'_> {
             );
             compressor.learning = Some((family, Learning::Training(training)));
         } else if let Some(family) = compressor.families.get_mut(family) {
-            family.recount();
+            // Too few of the values that were counted are left, or have a block.
+            family.adopt(None);
         }
     }
 }

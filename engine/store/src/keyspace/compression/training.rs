@@ -4,11 +4,15 @@ use std::sync::mpsc::{self, Receiver, TryRecvError};
 
 use mortise_encodings::Parameters;
 use mortise_encodings::codec::{Codec, LONGEST_BLOCK, Scheme};
+use mortise_encodings::string::Str;
 
 use super::families::WORTH_IT;
+use crate::value::compressed::copy_block;
 
-/// Of a long string, only so many blocks are sampled.
-const MOST_BLOCKS: usize = 4;
+/// Of a long string, one block in so many is sampled, within these bounds.
+const BLOCK_STRIDE: usize = 8;
+const FEWEST_BLOCKS: usize = 4;
+const MOST_BLOCKS: usize = 32;
 
 /// One sample in so many is kept back, to test the model on.
 const TESTED: usize = 8;
@@ -32,11 +36,17 @@ impl Samples {
         self.bytes.len()
     }
 
-    pub(super) fn add(&mut self, value: &[u8]) {
-        let stride = value.len().div_ceil(MOST_BLOCKS * LONGEST_BLOCK).max(1);
-        for block in value.chunks(LONGEST_BLOCK).step_by(stride) {
-            self.bytes.extend_from_slice(block);
-            self.ends.push(self.bytes.len());
+    pub(super) fn add(&mut self, block: &[u8]) {
+        self.bytes.extend_from_slice(block);
+        self.ends.push(self.bytes.len());
+    }
+
+    pub(super) fn add_long(&mut self, string: Str<'_>, buffer: &mut Vec<u8>) {
+        let blocks = string.len().div_ceil(LONGEST_BLOCK);
+        let wanted = (blocks / BLOCK_STRIDE).clamp(FEWEST_BLOCKS, MOST_BLOCKS);
+        for index in (0..blocks).step_by(blocks.div_ceil(wanted)) {
+            copy_block(string, index * LONGEST_BLOCK, buffer);
+            self.add(buffer);
         }
     }
 

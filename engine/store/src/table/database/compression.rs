@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use mortise_encodings::Encoding;
 use mortise_encodings::string::Str;
 
 use super::{Database, Found, Lookup};
@@ -37,10 +36,12 @@ pub(super) struct Compression {
 #[inline]
 fn lengths(entry: Entry<'_>) -> Option<(usize, usize)> {
     if let Some(value) = entry.compressed() {
-        return Some((value.plain_len(), value.0.len()));
+        return value
+            .verbatim()
+            .is_none()
+            .then(|| (value.plain_len(), value.0.len()));
     }
-    let blocks = Blocks::of(entry.object()?)?;
-    Some((blocks.len(), blocks.heap_bytes()))
+    Blocks::of(entry.object()?).map(Blocks::base_lengths)
 }
 
 impl Compression {
@@ -48,23 +49,25 @@ impl Compression {
     pub(super) fn count(&mut self, entry: Entry<'_>) {
         if entry.countdown() != Countdown::SETTLED {
             self.note_write(entry.memory());
-        } else if let Some((plain, stored)) = lengths(entry) {
+        }
+        if let Some((plain, stored)) = lengths(entry) {
             self.savings.values += 1;
             self.savings.plain_bytes += plain;
             self.savings.stored_bytes += stored;
-            if let Some(users) = self.users_of(entry) {
-                *users += 1;
-            }
+        }
+        if let Some(users) = self.users_of(entry) {
+            *users += 1;
         }
     }
 
     /// Returns the slot of a model that has lost its last entry. It stays until it is [released](Self::release).
     #[inline]
     pub(super) fn uncount(&mut self, entry: Entry<'_>) -> Option<usize> {
-        let (plain, stored) = lengths(entry)?;
-        self.savings.values -= 1;
-        self.savings.plain_bytes -= plain;
-        self.savings.stored_bytes -= stored;
+        if let Some((plain, stored)) = lengths(entry) {
+            self.savings.values -= 1;
+            self.savings.plain_bytes -= plain;
+            self.savings.stored_bytes -= stored;
+        }
         let users = self.users_of(entry)?;
         *users -= 1;
         entry
@@ -87,13 +90,14 @@ impl Compression {
         self.written_bytes += bytes;
     }
 
+    #[inline]
     fn users_of(&mut self, entry: Entry<'_>) -> Option<&mut usize> {
         let (_, users) = self.models[entry.compressed()?.slot()].as_mut()?;
         Some(users)
     }
 
     #[inline]
-    fn model_of(&self, value: Compressed<'_>) -> &Model {
+    fn model_of(&self, value: Compressed<'_>) -> &Arc<Model> {
         let (model, _) = self.models[value.slot()]
             .as_ref()
             .expect("a model outlives its entries");
@@ -139,6 +143,13 @@ impl Database {
     #[inline(never)]
     fn decode<'a>(&self, value: Compressed<'_>, room: &'a mut Decoded) -> Stored<'a> {
         room.fill(value, self.compression.model_of(value))
+    }
+
+    /// The model of one of its entries, if the compressed value is inside that.
+    pub(crate) fn model_of(&self, entry: Entry<'_>) -> Option<&Arc<Model>> {
+        entry
+            .compressed()
+            .map(|value| self.compression.model_of(value))
     }
 
     /// A copy of the value of one of its entries.
@@ -214,7 +225,7 @@ impl Database {
         }
     }
 
-    /// Starts the countdown of a collection again, after a change that has made it grow by `growth`.
+    /// Starts the countdown of a value again, after a change that has made it grow by `growth`.
     #[inline]
     pub(super) fn restart_countdown(&mut self, found: Found, growth: usize) {
         let was_edited = self.entry(found).countdown() > Countdown::WRITTEN;

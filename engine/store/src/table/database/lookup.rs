@@ -7,7 +7,7 @@ use crate::base::clock::UnixMillis;
 use crate::table::entry::{Content, Entry};
 use crate::table::mark::{Countdown, KeyId, Mark};
 use crate::value::compressed::{Kind, LARGEST_COLLECTION, Model};
-use crate::value::object::Object;
+use crate::value::object::{Object, Stored};
 use crate::value::stream::Idempotence;
 
 /// The result of looking up a key, which may or may not exist.
@@ -204,7 +204,10 @@ impl<'a> EntryMut<'a> {
         let object = self.get().object();
         let after = object.map_or(0, Object::memory);
         let field_expiry = object.and_then(Object::field_expiry);
-        let may_shrink = after <= LARGEST_COLLECTION && object.and_then(Kind::of).is_some();
+        let may_shrink = object.is_some_and(|object| {
+            matches!(object.view(), Stored::Str(_))
+                || after <= LARGEST_COLLECTION && Kind::of(object).is_some()
+        });
         if let Some(Object::Stream(stream)) = object
             && stream
                 .idempotence

@@ -22,7 +22,7 @@ use mortise_encodings::string::Str;
 use mortise_encodings::{Cursor, Rng, same_bytes};
 use reader::{Reader, Summary};
 
-use super::entry::{self, Content, Entry, Epoch, Form, LONGEST_INLINE};
+use super::entry::{self, Content, Entry, Epoch, Form};
 use super::hasher::Hasher;
 use super::slab::Slabs;
 use crate::base::clock::UnixMillis;
@@ -401,7 +401,7 @@ impl Database {
     /// The value has not changed, so its countdown goes on.
     pub(super) fn set_expiry(&mut self, found: &mut Found, expires_at: Option<UnixMillis>) {
         let countdown = self.entry(*found).countdown();
-        let mut buffer = smallvec::SmallVec::<[u8; LONGEST_INLINE + 1]>::new();
+        let mut buffer = smallvec::SmallVec::<[u8; 512]>::new();
         let content = if let Some(object) = self.object_mut(*found) {
             // What is left behind is uncounted, so a compressed string leaves a copy.
             let placeholder = Blocks::of(object)

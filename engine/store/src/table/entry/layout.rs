@@ -12,9 +12,8 @@
 //! An entry is *wide* if its key has 255 bytes or more, or its expiry time is not a [`ShortTime`]. It then has 255 as its key's
 //! length, the true length in the 8 bytes before the key, and 8 bytes for an expiry time.
 //!
-//! The value is an integer of 4 or 8 bytes, up to 255 bytes of text, [compressed](Compressed) bytes, or an aligned [`Object`]
-//! that owns the rest. Compressed bytes that come to 255 or more have 255 as their length, and their true length in the 2 bytes
-//! before them.
+//! The value is an integer of 4 or 8 bytes, up to 480 bytes of text, [compressed](Compressed) bytes, or an aligned [`Object`]
+//! that owns the rest. One of 255 bytes or more has 255 as its length, and its true length in the 2 bytes before it.
 
 use super::Content;
 use crate::base::clock::UnixMillis;
@@ -24,7 +23,7 @@ use crate::value::compressed::{Compressed, Kind, LONGEST_LEFT_PLAIN};
 use crate::value::object::Object;
 
 /// The longest string that is kept inside its entry.
-pub const LONGEST_INLINE: usize = u8::MAX as usize;
+pub const LONGEST_INLINE: usize = 480;
 
 pub(super) const WIDE: u8 = u8::MAX;
 pub(super) const LONG_VALUE: u8 = u8::MAX;
@@ -118,7 +117,7 @@ impl Shape {
         let mut value = expires_at + if flags & HAS_EXPIRY == 0 { 0 } else { time_len };
         if flags & FORM == FORM_OBJECT {
             value = value.next_multiple_of(GRAIN);
-        } else if has_long_value(flags, value_len) {
+        } else if is_long(value_len) {
             value += size_of::<u16>();
         }
         Self {
@@ -151,8 +150,8 @@ impl Shape {
 }
 
 #[inline]
-pub(super) fn has_long_value(flags: u8, value_len: usize) -> bool {
-    flags & FORM == FORM_COMPRESSED && value_len >= LONG_VALUE.into()
+pub(super) fn is_long(value_len: usize) -> bool {
+    value_len >= LONG_VALUE.into()
 }
 
 /// The flags and the value length of an entry that holds these.

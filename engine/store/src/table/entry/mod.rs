@@ -15,7 +15,7 @@ pub(super) use layout::Epoch;
 pub use layout::LONGEST_INLINE;
 use layout::{
     COUNTDOWN_SHIFT, EPOCHS, FORM, FORM_COMPRESSED, FORM_INLINE, FORM_INT, FORM_OBJECT, HAS_EXPIRY,
-    Header, Shape, ShortTime, WIDE, describe, has_long_value,
+    Header, Shape, ShortTime, WIDE, describe, is_long,
 };
 use mortise_encodings::segmented::Handle;
 use mortise_encodings::string::Str;
@@ -302,15 +302,15 @@ impl<'a> Entry<'a> {
     /// Nothing refers into the entry.
     #[inline]
     pub(super) unsafe fn refill(self, content: &Content<'_>) -> bool {
-        let header = self.header();
-        let fits = (header.flags & !EPOCHS, header.value_len.into()) == describe(content, None);
+        let shape = self.shape();
+        let fits = (self.header().flags & !EPOCHS, shape.value_len) == describe(content, None);
         let alike = match *content {
             Content::Int(value) if fits => Content::Int(value),
             Content::Inline(bytes) if fits => Content::Inline(bytes),
             _ => return false,
         };
         // SAFETY: the shape is that of this content too.
-        unsafe { self.fill(self.shape(), alike, None) };
+        unsafe { self.fill(shape, alike, None) };
         true
     }
 
@@ -391,7 +391,7 @@ impl<'a> Entry<'a> {
         };
         let is_wide = header.key_len == WIDE;
         let shape = Shape::new(is_wide, key_len, header.flags, header.value_len.into());
-        if !has_long_value(header.flags, header.value_len.into()) {
+        if !is_long(header.value_len.into()) {
             return shape;
         }
         // SAFETY: a long value's length is before it.
@@ -423,9 +423,8 @@ impl<'a> Entry<'a> {
                 }
                 Content::Int(value) => self.write(shape.value, value),
                 Content::Object(object) => self.write(shape.value, object),
-                Content::Inline(bytes) => self.copy_in(shape.value, bytes),
-                Content::Compressed(Compressed(bytes)) => {
-                    if has_long_value(FORM_COMPRESSED, bytes.len()) {
+                Content::Inline(bytes) | Content::Compressed(Compressed(bytes)) => {
+                    if is_long(bytes.len()) {
                         self.write(shape.value - size_of::<u16>(), bytes.len() as u16);
                     }
                     self.copy_in(shape.value, bytes);

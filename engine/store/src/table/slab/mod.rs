@@ -32,7 +32,7 @@ pub(super) const GRAIN: usize = 8;
 /// Up to here, every size has a class.
 const LARGEST_EXACT: usize = 64;
 
-/// Any entry with a plain value and a short key fits a cell.
+/// Any entry with a plain value and a key of up to 34 bytes fits a cell.
 pub(super) const LARGEST_CELL: usize = 528;
 
 /// The class whose cells hold addresses.
@@ -406,6 +406,7 @@ impl Slabs {
     #[cold]
     fn add_page(&mut self, class: usize) -> NonNull<Header> {
         if self.classes.len() <= class {
+            self.classes.reserve_exact(class + 1 - self.classes.len());
             self.classes.resize(class + 1, Class::default());
         }
         let page = self.kept.take().unwrap_or_else(|| {

@@ -1,0 +1,116 @@
+//! Removes keys and fields that have expired, and keys that are evicted.
+
+use super::{Class, Event, WriteContext};
+use crate::base::db_index::DbIndex;
+use crate::eviction::Removal;
+use crate::table::database::{Database, Lookup};
+use crate::table::entry::Entry;
+use crate::value::object::{Typed, TypedMut};
+use crate::value::timed_hash::TimedHash;
+
+/// How many expired fields a lookup or a step of the sweep removes from a hash.
+const FIELDS_PER_STEP: usize = 256;
+
+/// Finds a key, unless it has expired. A large hash may still have expired fields afterwards.
+#[inline]
+pub(super) fn find_live<'a>(
+    database: &'a mut Database,
+    writes: &mut WriteContext,
+    db: DbIndex,
+    name: &[u8],
+    hash: u64,
+) -> Lookup<'a> {
+    let lookup = database.lookup(name, hash);
+    let next_expiry = lookup.get_timed().and_then(Entry::next_expiry);
+    if next_expiry.is_some_and(|next| next.has_passed(writes.expired_before)) {
+        return expire_on_lookup(lookup, writes, db);
+    }
+    lookup
+}
+
+#[cold]
+fn expire_on_lookup<'a>(
+    mut lookup: Lookup<'a>,
+    writes: &mut WriteContext,
+    db: DbIndex,
+) -> Lookup<'a> {
+    let is_gone = lookup
+        .get()
+        .is_some_and(|entry| entry.is_gone(writes.expired_before));
+    expire(&mut lookup, writes, db);
+    while is_gone && lookup.exists() {
+        expire(&mut lookup, writes, db);
+    }
+    lookup
+}
+
+/// Removes a key that has expired, or else one step's worth of its expired fields.
+///
+/// The running command did not make this change, so it is recorded as a keyspace event but not counted.
+#[cold]
+pub(super) fn expire(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbIndex) {
+    let Some(mut entry) = lookup.get_mut() else {
+        return;
+    };
+    if let Some(undo_log) = &mut writes.undo_log {
+        let name = entry.get().key();
+        undo_log.before_change(entry.database(), db, name, writes.hasher.hash(name));
+    }
+    if let Some(saving) = &mut writes.saving {
+        saving.before_change(&mut entry, &writes.marks);
+    }
+    let mut event = Event::EXPIRED;
+    if entry.get().has_expired(writes.expired_before) {
+        writes.counters.expired += 1;
+    } else if let Some(timed) = entry.get().object().and_then(TimedHash::of)
+        && timed.hash.len() > FIELDS_PER_STEP
+        && !writes.events.records(Class::FIELD_NAMES)
+        && timed.is_all_expired(writes.expired_before)
+    {
+        // No observer needs the fields' names, so the hash is removed as a whole.
+        writes.counters.expired_fields += timed.hash.len() as u64;
+        writes
+            .events
+            .record(db, entry.get().key(), Event::FIELDS_EXPIRED);
+        event = Event::DEL;
+    } else if let Some(timed) = entry.object_mut().and_then(TimedHash::of_mut) {
+        let before = timed.memory();
+        let fields = timed.remove_expired(writes.expired_before, FIELDS_PER_STEP);
+        let is_left = !timed.hash.is_empty();
+        entry.recount(before);
+        writes.counters.expired_fields += fields.len() as u64;
+        writes
+            .events
+            .record_fields(db, entry.get().key(), Event::FIELDS_EXPIRED, fields);
+        if is_left {
+            return;
+        }
+        event = Event::DEL;
+    }
+    writes.events.record(db, entry.get().key(), event);
+    writes.marks.removing(&entry, Removal::Expired);
+    writes
+        .lazy_free
+        .dispose(lookup.remove(), writes.lazy_free.when.expire);
+}
+
+/// Evicts a key. As with expiry, this is recorded as a keyspace event but not counted as a change.
+#[inline]
+pub(super) fn evict(lookup: &mut Lookup<'_>, writes: &mut WriteContext, db: DbIndex) {
+    let Some(mut entry) = lookup.get_mut() else {
+        return;
+    };
+    if entry.get().has_expired(writes.expired_before) {
+        expire(lookup, writes, db);
+        return;
+    }
+    if let Some(saving) = &mut writes.saving {
+        saving.before_change(&mut entry.reborrow(), &writes.marks);
+    }
+    writes.counters.evicted += 1;
+    writes.events.record(db, entry.get().key(), Event::EVICTED);
+    writes.marks.removing(&entry, Removal::Evicted);
+    writes
+        .lazy_free
+        .dispose(lookup.remove(), writes.lazy_free.when.eviction);
+}
