@@ -186,7 +186,7 @@ pub(super) const DIRECTIVES: &[Directive] = directives! {
 "value-codec" LIVE custom(CODEC);
 /// The milliseconds between two passes of compression. A value must stay unchanged for one to two of them.
 "value-codec-delay" LIVE integer(0..=86_400_000) memory.compression.delay_millis;
-/// The bytes of similar values for which a model is trained, on a quarter of them.
+/// The bytes of similar values for which a model is trained, on half of them.
 "value-codec-training-size" LIVE memory(64..=1 << 30) memory.compression.training_bytes;
 
 /// Whether a large value that is evicted is freed on another thread.

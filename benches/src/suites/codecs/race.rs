@@ -11,7 +11,7 @@ use crate::suites::Lab;
 use crate::trace::values::Values;
 
 /// As many as an engine samples by default.
-const TRAINING_BYTES: usize = 256 << 10;
+const TRAINING_BYTES: usize = 512 << 10;
 const MOST_TESTED_BYTES: usize = 4 << 20;
 
 pub(super) fn race(case: &str, values: &Values, lab: &Lab<'_>, results: &mut Results) -> Outcome {
@@ -101,7 +101,7 @@ fn time(
     let name = scheme.name();
     let blank = |id, title, unit| {
         Table::new(format!("codecs/{id}"), title, unit, Layout::Cases)
-            .method("A model is trained on up to 256 KiB of values, and tested on others, each alone and in blocks of up to 4 KiB.")
+            .method("A model is trained on up to 512 KiB of values, and tested on others, each alone and in blocks of up to 4 KiB.")
     };
     let ratio = blank(
         "ratio",

@@ -74,7 +74,7 @@ pub(super) struct Compressor {
     pass: Option<Pass>,
     /// When the last pass for countdowns began, and the bytes that had been written before it.
     last_pass: (UnixMillis, usize),
-    /// The memory of the values whose countdown it has only lowered.
+    /// About the memory of the values whose countdown it has only lowered.
     put_off_bytes: usize,
     was_futile: bool,
     /// The hashes of the keys that are to be compressed next, and the id of their database.

@@ -17,8 +17,8 @@ use crate::value::compressed::Model;
 /// How many idle groups one step passes over.
 const GROUPS_PER_STEP: usize = 1024;
 
-/// The samples of a family have a quarter of `value-codec-training-size`, and at least a sixteenth.
-const SAMPLED_SHARE: usize = 4;
+/// The samples of a family have half of `value-codec-training-size`, and at least a sixteenth.
+const SAMPLED_SHARE: usize = 2;
 const LEAST_SAMPLED_SHARE: usize = 16;
 
 /// A position among the groups of all databases.
@@ -125,6 +125,8 @@ impl Step<'_> {
         compressor.pass = Some(pass);
         let Some(group) = group else { return };
         compressor.due_in = database.id;
+        // To ask each value would be a cache miss.
+        let mean_bytes = database.memory() / database.len().max(1);
         database.visit_unsettled(group, |entry| {
             let countdown = entry.countdown();
             let is_waiting = countdown == Countdown::WAITING;
@@ -132,7 +134,7 @@ impl Step<'_> {
                 return countdown;
             }
             if countdown > Countdown::DUE && !self.is_urgent {
-                compressor.put_off_bytes += entry.memory();
+                compressor.put_off_bytes += mean_bytes;
                 return countdown.lowered();
             }
             let Some(candidate) = Candidate::of(entry) else {

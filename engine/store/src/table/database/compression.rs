@@ -196,6 +196,15 @@ impl Database {
         self.table
             .group_handles(group)
             .for_each(|handle| self.view(handle).prefetch_head());
+        for handle in self.table.group_handles(group) {
+            let entry = self.view(handle);
+            if entry.countdown() == Countdown::DUE {
+                self.slabs.prefetch(handle.parts().0);
+                if let Some(object) = entry.object() {
+                    object.prefetch_start();
+                }
+            }
+        }
         let mut has_countdowns = false;
         for handle in self.table.group_handles(group) {
             let entry = self.view(handle);

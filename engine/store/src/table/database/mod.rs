@@ -182,7 +182,7 @@ impl Database {
     #[inline]
     pub fn prefetch_entry(&self, hash: u64) {
         if let Some(handle) = self.table.guess(hash) {
-            self.view(handle).prefetch();
+            self.slabs.prefetch(handle.parts().0);
         }
     }
 

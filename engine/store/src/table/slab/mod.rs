@@ -18,7 +18,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::{self, NonNull};
 
-use mortise_encodings::allocation_size;
+use mortise_encodings::{allocation_size, prefetch};
 
 pub(crate) const PAGE: usize = 32 << 10;
 const PAGE_LAYOUT: Layout = match Layout::from_size_align(PAGE, PAGE) {
@@ -207,6 +207,24 @@ impl Slabs {
                 return run.cell(number, GRAIN).cast::<NonNull<u8>>().read();
             }
             NonNull::new_unchecked(run.cell(number, run.size()))
+        }
+    }
+
+    /// Starts loading a whole cell.
+    #[inline]
+    pub(super) fn prefetch(&self, number: u32) {
+        const LINE: usize = 64;
+        let run = self.runs[number as usize / RUN];
+        let size = run.size().max(GRAIN);
+        let start = run.cell(number, size);
+        prefetch(start);
+        let mut offset = size - 1;
+        loop {
+            prefetch(start.wrapping_add(offset));
+            if offset < LINE {
+                break;
+            }
+            offset -= LINE;
         }
     }
 

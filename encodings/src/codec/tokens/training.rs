@@ -1,27 +1,14 @@
-//! A dictionary of up to 4,096 tokens, each of 1 to 16 bytes. A value is the 12-bit codes of its tokens.
-//!
-//! Training starts from the 256 single bytes, and merges neighbouring tokens that often come together, as in Gargiulo and
-//! Venturini, "OnPair: Short Strings Compression for Fast Random Access", arXiv 2508.02280. Here it goes over the sample several times, and
-//! drops the tokens that longer ones have made idle. Encoding takes the longest token each time. Decoding is one copy a token.
-//!
-//! ```text
-//! two codes in three bytes:   | low 8 bits of A | high 4 of A, low 4 of B | high 8 of B |
-//! ```
+//! Chooses the tokens.
 
-use super::Codec;
-use crate::memory::buffer_size;
-use crate::parameter::Parameters;
-
-const LONGEST: usize = 16;
-const MOST_TOKENS: usize = 1 << 12;
+use super::{LONGEST, MOST_TOKENS};
 
 /// In each round, a pair becomes a token once it has been seen so often in 256 KiB of samples.
 const ROUNDS: [usize; 3] = [12, 5, 3];
 
 #[derive(Clone, Copy)]
-struct Token {
-    bytes: [u8; LONGEST],
-    len: u8,
+pub(super) struct Token {
+    pub(super) bytes: [u8; LONGEST],
+    pub(super) len: u8,
 }
 
 impl Token {
@@ -34,12 +21,12 @@ impl Token {
         }
     }
 
-    fn text(&self) -> &[u8] {
+    pub(super) fn text(&self) -> &[u8] {
         &self.bytes[..self.len.into()]
     }
 }
 
-/// A trie in a hash table with linear probing. A node is a byte, for the first level, or else 256 plus its slot.
+/// A trie that can grow, in a hash table with linear probing. A node is a byte, for the first level, or else 256 plus its slot.
 struct Trie {
     slots: Vec<Slot>,
     len: usize,
@@ -208,75 +195,23 @@ fn prune(tokens: &mut Vec<Token>, samples: &[&[u8]], least: usize) {
     tokens.retain(|token| uses.next().is_some_and(|uses| uses >= least) || token.len == 1);
 }
 
-pub(super) struct Tokens {
-    /// By code. The first 256 are the single bytes.
-    tokens: Vec<Token>,
-    trie: Trie,
-}
-
-impl Codec for Tokens {
-    fn train(samples: &[&[u8]], _: &Parameters) -> Option<Self> {
-        let bytes: usize = samples.iter().map(|sample| sample.len()).sum();
-        let mut tokens: Vec<_> = (0..=u8::MAX).map(|byte| Token::of(&[byte])).collect();
-        for (round, times) in ROUNDS.into_iter().enumerate() {
-            let threshold = (times * bytes / (256 << 10)).clamp(2, 255);
-            if round > 0 {
-                prune(&mut tokens, samples, threshold);
-            }
-            // Each round starts elsewhere, since it may fill the dictionary before it has seen all samples.
-            let (front, back) = samples.split_at(round * samples.len() / ROUNDS.len());
-            merge_pairs(
-                &mut tokens,
-                back.iter().chain(front).copied(),
-                bytes,
-                threshold,
-            );
+/// The tokens by code. The first 256 are the single bytes.
+pub(super) fn choose(samples: &[&[u8]]) -> Vec<Token> {
+    let bytes: usize = samples.iter().map(|sample| sample.len()).sum();
+    let mut tokens: Vec<_> = (0..=u8::MAX).map(|byte| Token::of(&[byte])).collect();
+    for (round, times) in ROUNDS.into_iter().enumerate() {
+        let threshold = (times * bytes / (256 << 10)).clamp(2, 255);
+        if round > 0 {
+            prune(&mut tokens, samples, threshold);
         }
-        tokens.shrink_to_fit();
-        Some(Self {
-            trie: Trie::of(&tokens, 0),
-            tokens,
-        })
+        // Each round starts elsewhere, since it may fill the dictionary before it has seen all samples.
+        let (front, back) = samples.split_at(round * samples.len() / ROUNDS.len());
+        merge_pairs(
+            &mut tokens,
+            back.iter().chain(front).copied(),
+            bytes,
+            threshold,
+        );
     }
-
-    fn encode(&self, plain: &[u8], output: &mut Vec<u8>) {
-        let mut first = None;
-        self.trie.parse(plain, |code| match first.take() {
-            None => first = Some(code),
-            Some(first) => {
-                let both = u32::from(first) | u32::from(code) << 12;
-                output.extend_from_slice(&both.to_le_bytes()[..3]);
-            }
-        });
-        if let Some(last) = first {
-            output.extend_from_slice(&last.to_le_bytes());
-        }
-    }
-
-    fn decode(&self, encoded: &[u8], len: usize, output: &mut Vec<u8>) {
-        // Every copy has 16 bytes, so the last may run over.
-        let start = output.len();
-        output.resize(start + len + LONGEST, 0);
-        let room = &mut output[start..];
-        let mut end = 0;
-        let mut put = |code: u32| {
-            let token = &self.tokens[code as usize];
-            room[end..end + LONGEST].copy_from_slice(&token.bytes);
-            end += usize::from(token.len);
-        };
-        let (pairs, rest) = encoded.as_chunks();
-        for &[low, middle, high] in pairs {
-            let both = u32::from_le_bytes([low, middle, high, 0]);
-            put(both & 0xfff);
-            put(both >> 12);
-        }
-        if let [low, high] = *rest {
-            put(u16::from_le_bytes([low, high]).into());
-        }
-        output.truncate(start + len);
-    }
-
-    fn heap_bytes(&self) -> usize {
-        buffer_size(&self.tokens) + buffer_size(&self.trie.slots)
-    }
+    tokens
 }
