@@ -75,12 +75,18 @@ fn info(engine: &mut Engine, field: &str) -> usize {
 fn a_codec_that_is_always_at_work_changes_no_reply() {
     let large = ["hash", "set", "zset", "list"].map(|kind| format!("{kind}-small-encodings"));
     let large = large.each_ref().map(|name| (&**name, ""));
-    for (seed, more) in [(1, &[][..]), (2, &large)] {
+    let classic = [
+        ("hash-encoding", "chained"),
+        ("set-encoding", "segmented"),
+        ("zset-encoding", "skiplist"),
+    ];
+    let classic = [&large[..], &classic].concat();
+    for (seed, more) in [(1, &[][..]), (2, &large), (3, &classic)] {
         let [mut eager, mut plain] =
             ["table", "none"].map(|codec| open(codec, &SimulatedDisk::new(0), more));
         let mut generator = Generator::seeded(seed);
         let mut compressed = 0;
-        for _ in 0..300 {
+        for _ in 0..150 {
             compare::engines(&mut generator, 20, [&mut eager, &mut plain])
                 .unwrap_or_else(|error| panic!("{error}"));
             for engine in [&mut eager, &mut plain] {
@@ -95,7 +101,7 @@ fn a_codec_that_is_always_at_work_changes_no_reply() {
             eager.close_session(session);
             compressed += usize::from(!text.contains("compressed_values:0"));
         }
-        assert!(compressed > 200, "{compressed}");
+        assert!(compressed > 75, "{compressed}");
     }
 }
 

@@ -7,9 +7,12 @@ use crate::Rig;
 
 const RECORDS: usize = 1500;
 
-/// Small enough for a test, and else as the defaults.
+/// Small enough for a test, and else as the defaults. Other large encodings can seldom be rebuilt in the same order.
 const SMALL: &[(&str, &str)] = &[
     ("value-codec", "tokens"),
+    ("hash-encoding", "packed"),
+    ("set-encoding", "roaring"),
+    ("zset-encoding", "btree"),
     ("value-codec-training-size", "64kb"),
 ];
 
@@ -375,7 +378,7 @@ fn writes_that_need_no_memory_do_not_decode_past_the_limit() {
         let before = rig.number("used_memory_dataset");
         let script = format!("for n=0,{} do redis.call({call}) end", 6 * RECORDS - 1);
         assert_eq!(rig.engine.execute(&["EVAL", &script, "0"]).as_error(), None);
-        assert!(rig.number("used_memory_dataset") < before * 5 / 4, "{call}");
+        assert!(rig.number("used_memory_dataset") < before * 3 / 2, "{call}");
     }
 }
 

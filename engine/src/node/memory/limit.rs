@@ -159,13 +159,15 @@ impl Core {
             let before = of_keys(keys);
             let extra = MOST_EXTRA.min(self.config.memory.limit / EXTRA_SHARE);
             let goal = before.saturating_sub(excess - self.limit.backlog + extra);
-            while of_keys(keys) > goal
+            let mut after = before;
+            while after > goal
                 && self.limit.allowance > 0
                 && let Some(cost) = free_some(keys)
             {
                 self.limit.allowance = self.limit.allowance.saturating_sub(cost);
+                after = of_keys(keys);
             }
-            excess = (excess + of_keys(keys)).saturating_sub(before);
+            excess = (excess + after).saturating_sub(before);
             self.notify_observers(keys, None);
             self.end_group();
         }

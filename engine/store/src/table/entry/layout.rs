@@ -26,6 +26,8 @@ use crate::value::object::Object;
 pub const LONGEST_INLINE: usize = 480;
 
 pub(super) const WIDE: u8 = u8::MAX;
+/// The offset of a wide entry's key.
+pub(super) const WIDE_KEY: usize = size_of::<Header>() + size_of::<usize>();
 pub(super) const LONG_VALUE: u8 = u8::MAX;
 
 pub(super) const FORM: u8 = 0b11;
@@ -106,10 +108,7 @@ impl Shape {
     pub(super) fn new(is_wide: bool, key_len: usize, flags: u8, value_len: usize) -> Self {
         let (key, time_len) = if is_wide {
             std::hint::cold_path();
-            (
-                size_of::<Header>() + size_of::<usize>(),
-                size_of::<UnixMillis>(),
-            )
+            (WIDE_KEY, size_of::<UnixMillis>())
         } else {
             (size_of::<Header>(), size_of::<ShortTime>())
         };

@@ -15,7 +15,7 @@ pub(super) use layout::Epoch;
 pub use layout::LONGEST_INLINE;
 use layout::{
     COUNTDOWN_SHIFT, EPOCHS, FORM, FORM_COMPRESSED, FORM_INLINE, FORM_INT, FORM_OBJECT, HAS_EXPIRY,
-    Header, Shape, ShortTime, WIDE, describe, is_long,
+    Header, Shape, ShortTime, WIDE, WIDE_KEY, describe, is_long,
 };
 use mortise_encodings::segmented::Handle;
 use mortise_encodings::string::Str;
@@ -105,9 +105,9 @@ impl<'a> Entry<'a> {
     /// The key's name.
     #[inline]
     pub fn key(self) -> &'a [u8] {
-        let shape = self.shape();
-        // SAFETY: `shape` gives the range of the key within this live entry, and a key never changes.
-        unsafe { self.bytes(shape.key, shape.expires_at - shape.key) }
+        let (start, len) = self.key_range();
+        // SAFETY: that range lies within this live entry, and a key never changes.
+        unsafe { self.bytes(start, len) }
     }
 
     /// The key's expiry time, if it has one.
@@ -381,14 +381,22 @@ impl<'a> Entry<'a> {
         unsafe { self.read(0) }
     }
 
+    /// The key's offset and length.
+    #[inline(always)]
+    fn key_range(self) -> (usize, usize) {
+        let len = self.header().key_len;
+        if len == WIDE {
+            std::hint::cold_path();
+            // SAFETY: a wide entry's key length follows the header.
+            return (WIDE_KEY, unsafe { self.read(size_of::<Header>()) });
+        }
+        (size_of::<Header>(), len.into())
+    }
+
     #[inline]
     fn shape(self) -> Shape {
         let header = self.header();
-        let key_len = match header.key_len {
-            // SAFETY: a wide entry's key length follows the header.
-            WIDE => unsafe { self.read(size_of::<Header>()) },
-            len => len.into(),
-        };
+        let (_, key_len) = self.key_range();
         let is_wide = header.key_len == WIDE;
         let shape = Shape::new(is_wide, key_len, header.flags, header.value_len.into());
         if !is_long(header.value_len.into()) {

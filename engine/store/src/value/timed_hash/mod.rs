@@ -1,9 +1,8 @@
-//! A hash in which fields have expiry times: any hash, and beside it the [times](expiries) in their order.
+//! A hash in which fields have expiry times: any hash, and beside it the times in their order.
 //!
 //! # Invariants
 //! - Every label stands for a field of the hash, and no field has two.
-//! - If a label is only a fingerprint, then exactly one field has that fingerprint, and the hash
-//!   [can find it quickly](TimedHash::finds_fingerprints).
+//! - If a label is only a fingerprint, then exactly one field has that fingerprint, and the hash can find it quickly.
 
 mod expiries;
 #[cfg(test)]
