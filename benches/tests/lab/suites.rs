@@ -422,10 +422,12 @@ fn the_papers_say_what_their_results_do() {
     );
     for name in [
         "comparison",
+        "compression",
         "durability",
         "embedding",
         "encodings",
         "eviction",
+        "memory",
     ] {
         let text = std::fs::read_to_string(papers.join(name).with_extension("md")).unwrap();
         std::fs::write(folder.path().join(name).with_extension("md"), &text).unwrap();

@@ -88,7 +88,8 @@ impl Core {
         let most = match step {
             Step::Streaming(_) | Step::Syncing(_) if is_waiting => 0,
             Step::Syncing(_) => 1 << 20,
-            _ => 128 << 10,
+            // Clients wait while these commands are applied. The rest of a large one can come faster.
+            _ => channel.input.len().clamp(32 << 10, 128 << 10),
         };
         let received = channel.receive(most);
         if received > 0 || most == 0 {
