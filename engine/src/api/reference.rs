@@ -73,6 +73,7 @@ fn parts(directive: &str, config: &Config) -> Option<(&'static str, String)> {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn the_page_of_directives_is_up_to_date() {
     let mut page = String::from(
         "# Configuration

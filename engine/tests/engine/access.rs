@@ -107,6 +107,7 @@ fn one_selector_must_allow_the_whole_call() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn scripts_transactions_and_waits_are_checked_when_they_run() {
     let (mut rig, session) = with_user("+@all ~a");
     assert!(

@@ -118,6 +118,7 @@ fn survives(fault: Fault, after: u64, seed: u64, fsync: &str) -> bool {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn nothing_acknowledged_is_lost_and_no_half_transaction_appears() {
     for (fault, seed) in [Fault::PowerCut, Fault::Error, Fault::Full]
         .into_iter()
@@ -131,6 +132,7 @@ fn nothing_acknowledged_is_lost_and_no_half_transaction_appears() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn under_everysec_too_no_half_transaction_appears() {
     for fault in [Fault::PowerCut, Fault::Error, Fault::Full] {
         assert!(

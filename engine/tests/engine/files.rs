@@ -78,6 +78,7 @@ fn everything_comes_back_from_each_format_and_from_the_log() {
 
 /// Every later release must open these as they are.
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn the_files_of_earlier_releases_open() {
     let expected = all_of(&mut with_everything(&SimulatedDisk::new(0), &[]));
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
@@ -239,6 +240,7 @@ fn a_payload_with_a_right_checksum_and_a_broken_inside_gets_an_error_or_a_sound_
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn libraries_are_restored_all_or_not_at_all() {
     let mut rig = with_everything(&SimulatedDisk::new(0), &[]);
     let Value::Bulk(payload) = rig.value("FUNCTION DUMP") else {
@@ -363,6 +365,7 @@ fn values_at_the_edge_of_what_commands_can_make_come_back() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_reload_can_keep_the_data_and_merge_the_snapshot_into_it() {
     let (disk, directives) = (SimulatedDisk::new(0), [("appendonly", "yes")]);
     let mut rig = Rig::open(&disk, &directives).unwrap();

@@ -40,6 +40,7 @@ fn with_save_points_the_keys_are_gone_from_the_disk_when_it_answers() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_transaction_or_a_script_is_saved_whole() {
     let (mut rig, disk) = with_saved_key(SAVING);
     rig.run_all("MULTI; FLUSHALL; SET new 1; EXEC");

@@ -21,6 +21,7 @@ fn library_record(code: &str) -> Vec<u8> {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_fault_that_shows_only_in_the_load_leaves_keys_libraries_and_aof() {
     let string: &[u8] = b"\x00\x01k\x01v";
     let new_library =
@@ -72,6 +73,7 @@ fn a_fault_that_shows_only_in_the_load_leaves_keys_libraries_and_aof() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_snapshot_may_have_the_keys_and_libraries_that_the_replica_has() {
     let (mut rig, mut primary) = (
         Rig::open(&SimulatedDisk::new(0), &[]).unwrap(),

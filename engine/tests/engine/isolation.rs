@@ -21,6 +21,7 @@ fn run(rig: &mut Rig, is_function: bool, code: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn no_setting_of_cjson_outlasts_its_run() {
     for is_function in [false, true] {
         let mut rig = Rig::new();
@@ -60,6 +61,7 @@ fn no_setting_of_cjson_outlasts_its_run() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_seed_holds_only_for_the_run_that_sets_it() {
     const DRAW: &str = "return math.random(1000000000)";
     for is_function in [false, true] {
@@ -77,6 +79,7 @@ fn a_seed_holds_only_for_the_run_that_sets_it() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_stopped_collector_is_running_again_in_the_next_script() {
     let mut rig = Rig::new();
     run(
@@ -89,6 +92,7 @@ fn a_stopped_collector_is_running_again_in_the_next_script() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn server_is_the_redis_table_and_has_valkeys_members() {
     let mut rig = Rig::open(&SimulatedDisk::new(0), &[]).unwrap();
     for is_function in [false, true] {

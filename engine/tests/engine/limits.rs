@@ -17,6 +17,7 @@ fn library(body: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_restart_repeats_what_higher_limits_have_allowed() {
     let item = "x".repeat(700_000);
     for is_logged in ["yes", "no"] {
@@ -44,6 +45,7 @@ fn a_restart_repeats_what_higher_limits_have_allowed() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_library_that_is_too_slow_for_a_client_loads_from_a_file() {
     let mut rig = Rig::new();
     let mut slower = (20..).map(|bits| library(&format!("for i = 1, 2^{bits} do end")));
@@ -122,6 +124,7 @@ fn late_in_a_large_transaction_a_write_is_made_and_answered_or_neither() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_write_that_is_larger_than_maxmemory_is_refused_and_evicts_nothing() {
     let (half, all) = ("x".repeat(1_200_000), "x".repeat(2_400_000));
     let many: String = (0..60_000)

@@ -213,6 +213,7 @@ fn when_a_snapshot_falls_behind_writers_wait_and_readers_do_not() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn on_a_full_disk_writes_are_refused_and_reads_go_on_until_space_returns() {
     for fsync in ["always", "everysec"] {
         let disk = SimulatedDisk::new(0);
@@ -357,6 +358,7 @@ fn nothing_expires_while_the_log_is_replayed() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_script_chooses_what_is_logged() {
     let (disk, _) = logged(
         "EVAL redis.set_repl(redis.REPL_AOF);redis.call('SET','a',1);redis.set_repl(redis.REPL_REPLICA);redis.call('SET','b',1) 0",

@@ -39,6 +39,7 @@ fn follow(section: &str) {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn every_recipe_gives_the_replies_on_its_page() {
     let page = std::fs::read_to_string(root().join("docs/recipes.md")).unwrap();
     let recipes: Vec<_> = page.split("\n## ").skip(1).collect();

@@ -281,6 +281,7 @@ fn the_doctor_names_what_will_refuse_writes() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_lazy_flush_counts_each_key_script_and_function() {
     let mut rig = Rig::new();
     rig.fill("key", 70, "value");

@@ -320,6 +320,7 @@ fn what_is_due_is_hidden_and_stays_until_the_primary_decides() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn clients_of_a_replica_cannot_write_or_wait_and_may_be_kept_from_stale_data() {
     let (mut rig, mut primary) = following(&SimulatedDisk::new(0), &[], "SET a 1");
     for line in [

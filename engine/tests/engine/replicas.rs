@@ -203,6 +203,7 @@ fn wait_counts_the_replicas_that_have_the_sessions_last_write() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn writes_need_enough_replicas_that_keep_up() {
     let mut rig = primary(&[("min-replicas-to-write", "1")]);
     let refused = |rig: &mut Rig| {

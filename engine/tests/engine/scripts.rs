@@ -12,6 +12,7 @@ impl Rig {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_script_s_writes_are_one_block_of_effects() {
     let mut rig = Rig::new();
     rig.engine.record_effects(true);
@@ -27,6 +28,7 @@ fn a_script_s_writes_are_one_block_of_effects() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn set_repl_keeps_effects_back_until_the_script_ends() {
     let mut rig = Rig::new();
     rig.engine.record_effects(true);
@@ -36,6 +38,7 @@ fn set_repl_keeps_effects_back_until_the_script_ends() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_waiter_is_served_after_the_script_and_not_during_it() {
     let mut rig = Rig::new();
     let [waiter] = rig.sessions();
@@ -48,6 +51,7 @@ fn a_waiter_is_served_after_the_script_and_not_during_it() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn only_the_least_used_bodies_of_eval_are_forgotten() {
     let mut rig = Rig::new();
     let mut digest = |script: &str| {
@@ -69,6 +73,7 @@ fn only_the_least_used_bodies_of_eval_are_forgotten() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_script_that_outgrows_the_memory_limit_fails_and_the_next_one_runs() {
     let mut rig = Rig::new();
     rig.run("CONFIG SET lua-memory-limit 4mb");
@@ -102,6 +107,7 @@ fn a_script_that_outgrows_the_memory_limit_fails_and_the_next_one_runs() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn endless_depth_is_an_error() {
     let mut rig = Rig::new();
     rig.run("CONFIG SET max-reply-size 1mb");
@@ -153,6 +159,7 @@ fn endless_depth_is_an_error() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn no_way_of_loading_code_takes_bytecode_or_too_much_text() {
     let mut rig = Rig::new();
     let Value::Bulk(bytecode) =
@@ -179,6 +186,7 @@ fn no_way_of_loading_code_takes_bytecode_or_too_much_text() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_chunk_keeps_its_name_however_eager_the_collector_is() {
     let script = "collectgarbage('setpause', 0) collectgarbage('setstepmul', 1e6)
         for i = 1, 200 do
@@ -195,6 +203,7 @@ fn a_chunk_keeps_its_name_however_eager_the_collector_is() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn an_error_cannot_break_out_of_its_line() {
     assert!(
         Rig::new()
@@ -204,6 +213,7 @@ fn an_error_cannot_break_out_of_its_line() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_library_that_never_ends_loading_is_given_up() {
     let code = "#!lua name=slow\nwhile true do end";
     assert!(
@@ -254,6 +264,7 @@ impl Host for Killer {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_script_cannot_outlive_being_killed() {
     let mut rig = Rig::new();
     let [session] = rig.sessions();
@@ -286,6 +297,7 @@ fn a_script_cannot_outlive_being_killed() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn loading_libraries_leaves_little_garbage() {
     let mut rig = Rig::new();
     for number in 1..=6000 {

@@ -19,6 +19,7 @@ fn counts(rig: &mut Rig, command: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_call_is_counted_once_as_run_failed_or_rejected() {
     let mut rig = Rig::new();
     let [waiter] = rig.sessions();
@@ -147,6 +148,7 @@ fn a_session_can_go_without_replies_and_without_touching_keys() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn the_doctor_names_a_big_key_and_a_crowded_second() {
     let mut rig = Rig::new();
     rig.run_all(

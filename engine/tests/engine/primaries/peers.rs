@@ -141,6 +141,7 @@ fn each_part_of_an_aof_that_a_peer_has_continued_gets_its_writers_result() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn what_a_peer_accepts_applies_from_its_stream_and_from_its_aof() {
     for (lines, read, expected) in [
         (

@@ -38,6 +38,7 @@ fn attach_mortise(rig: &mut Rig) -> SessionId {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn new_commands_and_options_are_passed_on_as_old_ones() {
     const SCRIPT: &str = "EVAL redis.pcall(ARGV[1] KEYS[1] unpack(ARGV 2)) 1 s";
     let setup = "MSET a 1 b 3; ZADD z 5 m; HSETEX h PXAT 4000000000000 FIELDS 1 f v; XADD s 1-1 f v; XADD s 2-2 f v; \
@@ -135,6 +136,7 @@ fn a_payload_is_passed_on_in_the_lowest_version() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_snapshot_without_libraries_streams_or_field_ttls_has_a_version_that_redis_6_loads() {
     let mut rig = primary(&[]);
     for header in [b"REDIS0009", b"REDIS0011"] {

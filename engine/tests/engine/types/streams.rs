@@ -106,6 +106,7 @@ fn a_stream_or_id_that_is_named_twice_sees_the_first_delivery() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn idempotence_records_expire_on_an_idle_stream_wherever_it_has_gone() {
     let journeys = [
         ("PING", "s"),
@@ -140,6 +141,7 @@ fn idempotence_records_expire_on_an_idle_stream_wherever_it_has_gone() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn an_expired_record_is_not_found_before_it_is_removed() {
     let mut rig = Rig::new();
     rig.run_times(
@@ -153,6 +155,7 @@ fn an_expired_record_is_not_found_before_it_is_removed() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "scripting"), ignore = "needs Lua")]
 fn a_snapshot_holds_large_groups_and_records_as_they_were_at_its_start() {
     for format in ["rdb", "image"] {
         let disk = SimulatedDisk::new(1);
