@@ -82,14 +82,18 @@ impl Core {
         Ok(())
     }
 
+    /// Whether no memory can be freed until the disk has caught up.
+    pub(crate) fn freeing_awaits_disk(&self, keys: &Keyspace) -> bool {
+        keys.tier_freeing(self.may_evict(keys)) == Freeing::AwaitsDisk
+    }
+
     /// Takes in what the disk has done, and lets the sessions go on that have waited for it.
     pub(crate) fn resume_after_tier(&mut self, keys: &mut Keyspace) {
         keys.poll_tier(false);
         if self.awaiting_tier.is_empty() {
             return;
         }
-        let is_disk_behind =
-            keys.tier_freeing(self.may_evict(keys)) == Freeing::AwaitsDisk && self.excess(keys) > 0;
+        let is_disk_behind = self.freeing_awaits_disk(keys) && self.excess(keys) > 0;
         let sessions = &mut self.sessions;
         self.awaiting_tier.retain(|&id| {
             let Some(cold) = sessions
@@ -125,13 +129,8 @@ impl Core {
         if limit == 0 || keys.has_undo_log() {
             return;
         }
-        while self.counted_memory(keys) > memory_before.max(limit + limit / ROOM_SHARE) {
-            match keys.free_with_tier(false) {
-                Freeing::Possible => {}
-                Freeing::AwaitsDisk => keys.wait_for_tier(),
-                Freeing::Impossible => break,
-            }
-        }
+        let ceiling = memory_before.max(limit + limit / ROOM_SHARE);
+        while self.counted_memory(keys) > ceiling && keys.demote_or_wait() {}
     }
 
     /// When a value that is only read comes back into memory.
@@ -317,7 +316,7 @@ impl Context<'_> {
     /// Comes when a write must wait for memory. If that waits for the disk, the session gets no turn until it has caught up.
     #[cold]
     pub(super) fn wait_if_disk_is_behind(&mut self) {
-        if self.keys.tier_freeing(self.core.may_evict(self.keys)) == Freeing::AwaitsDisk {
+        if self.core.freeing_awaits_disk(self.keys) {
             let cold = self.session().cold_reads.get_or_insert_default();
             cold.needs_room = true;
             if !std::mem::replace(&mut cold.is_waiting, true) {

@@ -5,7 +5,7 @@
 //!
 //! The modules are layers, and each imports only those before it:
 //!
-//! - `base`: time, hash slots, CPU lists and errors.
+//! - `base`: time, histograms, hash slots, CPU lists and errors.
 //! - `value`: the stored value, its types, and their snapshot records.
 //! - `tier`: the files that hold cold values.
 //! - `table`: entries, slabs and databases. All unsafe code is here.
@@ -42,7 +42,7 @@ pub use value::object::{Object, Stored, Typed, TypedMut};
 pub use value::snapshot;
 #[doc(hidden)]
 pub use {
-    base::error::ColdError,
+    base::{error::ColdError, histogram::Histogram},
     keyspace::{Detached, Freeing, Promotion, TierReport},
     table::entry::Cold,
     tier::{ColdRead, TierCounters, TierOptions, TierSettings},

@@ -1,6 +1,6 @@
 //! Keeps a load under `maxmemory`, as far as that can be done without deleting a key.
 
-use mortise_store::{Freeing, Slice};
+use mortise_store::Slice;
 
 use super::load::{Halt, Loader, repeated};
 use crate::node::Core;
@@ -46,12 +46,7 @@ impl Loader<'_> {
 
     fn demote_to_limit(&mut self, offset: usize) -> Result<(), Halt> {
         let mut steps = 0;
-        while self.is_over_limit() {
-            match self.keys.free_with_tier(false) {
-                Freeing::Possible => {}
-                Freeing::AwaitsDisk => self.keys.wait_for_tier(),
-                Freeing::Impossible => break,
-            }
+        while self.is_over_limit() && self.keys.demote_or_wait() {
             steps += 1;
             if steps % DEMOTIONS_PER_STEP == 0 {
                 self.report_progress(offset)?;

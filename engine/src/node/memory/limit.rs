@@ -193,8 +193,7 @@ impl Core {
         }
         let is_left = spent >= attempts;
         let freed = before.saturating_sub(self.excess(keys));
-        let awaits_disk =
-            self.excess(keys) > 0 && keys.tier_freeing(self.may_evict(keys)) == Freeing::AwaitsDisk;
+        let awaits_disk = self.excess(keys) > 0 && self.freeing_awaits_disk(keys);
         self.limit.backlog = if is_left || awaits_disk {
             self.limit.backlog.saturating_sub(freed)
         } else {
@@ -295,7 +294,7 @@ impl Context<'_> {
                 true,
             );
             core.limit.begin_round(self.host);
-            if self.keys.tier_freeing(core.may_evict(self.keys)) == Freeing::AwaitsDisk {
+            if core.freeing_awaits_disk(self.keys) {
                 self.keys.wait_for_tier();
             }
             // It may be waiting for another thread, which needs a core.

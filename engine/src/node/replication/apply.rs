@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::node::{Context, Core, start_reads};
 use crate::protocol::command::{Command, Flags, OwnedCommand, feature_of_command};
-use crate::protocol::{Source, Writer};
+use crate::protocol::{ErrorKind, Source, Writer};
 use crate::replication::applier::Applier;
 use crate::replication::has_lasted;
 use crate::replication::link::{Channel, Fault};
@@ -19,13 +19,13 @@ use crate::replication::link::{Channel, Fault};
 const WINDOW: usize = 32;
 const MOST_UNSYNCED: usize = 64;
 
-fn cannot_apply(words: &[&[u8]], cause: &[u8]) -> String {
+fn cannot_apply(words: &[&[u8]], cause: &[u8]) -> Fault {
     let [name, cause] = [words[0], cause].map(|text| text[..text.len().min(200)].escape_ascii());
-    format!("cannot apply {name}: {cause}")
+    Fault::Lasting(format!("cannot apply {name}: {cause}"))
 }
 
 impl Context<'_> {
-    fn find_for_primary(&self, words: &[&[u8]]) -> Result<&'static Command, String> {
+    fn find_for_primary(&self, words: &[&[u8]]) -> Result<&'static Command, Fault> {
         let table = &self.core.table;
         table
             .resolve_replayed(words)
@@ -37,11 +37,7 @@ impl Context<'_> {
             })
     }
 
-    fn run_for_primary(
-        &mut self,
-        command: &'static Command,
-        words: &[&[u8]],
-    ) -> Result<(), String> {
+    fn run_for_primary(&mut self, command: &'static Command, words: &[&[u8]]) -> Result<(), Fault> {
         self.reply.rewind(0);
         self.limit_reply();
         let changes = self.keys.changes();
@@ -65,8 +61,13 @@ impl Context<'_> {
         };
         let session = self.session();
         (session.last_command, session.commands_run) = (Some(command), session.commands_run + 1);
-        outcome
-            .map_err(|error| cannot_apply(words, error.for_log(self.core.config.hides_user_data)))
+        outcome.map_err(|error| {
+            match cannot_apply(words, error.for_log(self.core.config.hides_user_data)) {
+                // A full sync replaces a value that this node's disk has lost.
+                Fault::Lasting(cause) if error.kind() == ErrorKind::Disk => Fault::Passing(cause),
+                fault => fault,
+            }
+        })
     }
 }
 
@@ -81,9 +82,7 @@ impl Core {
         if channel.input.is_empty() {
             return Ok(());
         }
-        let read_errors =
-            |keys: &Keyspace| keys.tier_report().map(|tier| tier.counters.read_errors);
-        let read_errors_before = read_errors(keys);
+
         keys.suspend_expiry(true);
         let outcome = loop {
             let parsed = applier.requests.parse(&mut channel.input, usize::MAX);
@@ -93,7 +92,7 @@ impl Core {
             );
             channel.input.drain(..applier.requests.release());
             if outcome.is_err() || parsed.is_err() || !is_full {
-                break outcome.and(parsed.map_err(|cause| cause.to_string()));
+                break outcome.and(parsed.map_err(|cause| Fault::Lasting(cause.to_string())));
             }
         };
         keys.suspend_expiry(false);
@@ -108,17 +107,13 @@ impl Core {
         if channel.input.len() < 1 << 20 {
             channel.input.shrink_to(2 << 20);
         }
-        outcome.map_err(|cause| {
+        outcome.map_err(|mut fault| {
             let offset = self.replication.backlog.end();
             self.end_group();
             self.end_stream(keys);
-            let cause = format!("at offset {offset}: {cause}");
-            // A full sync replaces a value that this node's disk has lost.
-            if read_errors(keys) == read_errors_before {
-                Fault::Lasting(cause)
-            } else {
-                Fault::Passing(cause)
-            }
+            let (Fault::Passing(cause) | Fault::Lasting(cause)) = &mut fault;
+            *cause = format!("at offset {offset}: {cause}");
+            fault
         })
     }
 
@@ -127,7 +122,7 @@ impl Core {
         keys: &mut Keyspace,
         input: &[u8],
         applier: &mut Applier,
-    ) -> Result<(), String> {
+    ) -> Result<(), Fault> {
         let (
             Applier {
                 session,
@@ -174,7 +169,7 @@ impl Core {
             let bytes = input
                 .get(start..request.end())
                 .filter(|bytes| bytes.starts_with(b"*"));
-            let bytes = bytes.ok_or("a command is no array")?;
+            let bytes = bytes.ok_or_else(|| Fault::Lasting("a command is no array".into()))?;
             start = request.end();
             words.clear();
             words.extend(request.words());
@@ -215,7 +210,7 @@ impl Core {
         if requests.finished_len() == start {
             Ok(())
         } else {
-            Err("a command is empty".into())
+            Err(Fault::Lasting("a command is empty".into()))
         }
     }
 

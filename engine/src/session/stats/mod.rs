@@ -3,7 +3,6 @@
 //! A command costs one reading of the processor's counter: in a pipeline, the end of one is the start of the next. So
 //! its time includes that of any evictions which made room for it.
 
-mod histogram;
 pub(crate) mod hot_keys;
 mod periods;
 pub(crate) mod redaction;
@@ -11,8 +10,7 @@ pub(crate) mod slow;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use histogram::Histogram;
-use mortise_store::UnixMillis;
+use mortise_store::{Histogram, UnixMillis};
 use periods::{ClientSurvey, Stopwatch};
 use slow::{SlowLog, Spikes};
 

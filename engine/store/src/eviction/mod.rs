@@ -38,7 +38,7 @@ pub const POLICIES: &[Policy] = &[
     Policy::of::<lru::Lru>("lru"),
     Policy::of::<lfu::Lfu>("lfu"),
     Policy::of::<random::Random>("random"),
-    Policy::of::<ttl::Ttl>("ttl"),
+    Policy::of::<ttl::Ttl>("ttl").going_by_ttl(),
     Policy::of::<lrm::Lrm>("lrm"),
     Policy::of::<s3fifo::S3Fifo>("s3fifo"),
     Policy::of::<sieve::Sieve>("sieve"),

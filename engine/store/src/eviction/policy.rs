@@ -12,6 +12,8 @@ pub struct Policy {
     pub(crate) make: fn() -> Box<dyn Evictor>,
     pub(crate) usage: fn(Mark, &Env) -> Usage,
     pub(crate) values_usage: fn() -> bool,
+    /// Whether the soonest expiry time decides, also among the cold keys that the evictor does not know.
+    pub(crate) goes_by_ttl: bool,
     parameters: fn() -> &'static [Declaration],
 }
 
@@ -23,7 +25,15 @@ impl Policy {
             make: || Box::new(E::default()),
             usage: E::usage,
             values_usage: E::values_usage,
+            goes_by_ttl: false,
             parameters: E::parameters,
+        }
+    }
+
+    pub(super) const fn going_by_ttl(self) -> Self {
+        Self {
+            goes_by_ttl: true,
+            ..self
         }
     }
 

@@ -315,12 +315,6 @@ impl<'a> Sampler<'a> {
         Some(self.into_lookup(db, slot))
     }
 
-    /// Ends the sampling, and borrows a random evictable key that has an expiry time.
-    pub(crate) fn into_random_volatile(mut self) -> Option<(DbIndex, Lookup<'a>)> {
-        let (db, slot) = self.draw_slot(true)?;
-        Some(self.into_lookup(db, slot))
-    }
-
     /// Ends the sampling, and borrows one of four random evictable keys. One with a foreign mark is preferred.
     pub(crate) fn into_foreign(mut self) -> Option<(DbIndex, Lookup<'a>)> {
         let drawn = [(); 4].map(|()| self.draw_slot(self.scope == Scope::Volatile));

@@ -19,6 +19,7 @@ use std::task::Waker;
 use files::Files;
 use folder::Folder;
 use mortise_persistence::disk::Disk;
+use mortise_persistence::disk::direct::DirectRead;
 use reads::ReadQueue;
 use segments::Segments;
 use writer::Writer;
@@ -172,12 +173,7 @@ impl Tier {
 
     /// Keeps a live record readable on any thread, whatever then happens to its key.
     pub(crate) fn pin(&self, extent: Extent) -> Pinned {
-        let (read, at_hand) = self.segments.locate(extent);
-        Pinned {
-            extent,
-            read,
-            at_hand: at_hand.map(Vec::from),
-        }
+        Pinned::new(extent, self.segments.locate(extent))
     }
 
     /// The same for all live records.
@@ -193,11 +189,19 @@ impl Tier {
 /// A record whose segment stays until this is dropped.
 pub(crate) struct Pinned {
     extent: Extent,
-    read: mortise_persistence::disk::direct::DirectRead,
+    read: DirectRead,
     at_hand: Option<Vec<u8>>,
 }
 
 impl Pinned {
+    fn new(extent: Extent, (read, at_hand): (DirectRead, Option<&[u8]>)) -> Self {
+        Self {
+            extent,
+            read,
+            at_hand: at_hand.map(Vec::from),
+        }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.extent.len as usize
     }
@@ -207,12 +211,7 @@ pub(crate) struct PinnedFiles(Files);
 
 impl PinnedFiles {
     pub(crate) fn pin(&self, extent: Extent) -> Pinned {
-        let (read, at_hand) = self.0.locate(extent);
-        Pinned {
-            extent,
-            read,
-            at_hand: at_hand.map(Vec::from),
-        }
+        Pinned::new(extent, self.0.locate(extent))
     }
 }
 

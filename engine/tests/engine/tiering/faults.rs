@@ -142,6 +142,23 @@ fn while_the_disk_cannot_be_written_a_cache_evicts_what_is_in_memory() {
 }
 
 #[test]
+fn while_the_disk_cannot_be_written_a_volatile_policy_keeps_its_order() {
+    let disk = SimulatedDisk::new(0);
+    let mut rig = open(
+        &disk,
+        &[
+            ("maxmemory-policy", "volatile-ttl"),
+            ("maxmemory-samples", "10"),
+        ],
+    );
+    disk.fail_after(0, Fault::Full);
+    (0..50).for_each(|n| assert_eq!(rig.store(n, 0, " EX 9000"), "+OK"));
+    (50..4000).for_each(|n| assert_eq!(rig.store(n, 0, " EX 900"), "+OK"));
+    assert!(rig.number("evicted_keys") > 2000);
+    assert!((0..50).all(|n| rig.has(n, 0)));
+}
+
+#[test]
 fn damage_is_not_copied_when_a_segment_is_emptied() {
     let disk = SimulatedDisk::new(0);
     let mut rig = open(&disk, &[]);

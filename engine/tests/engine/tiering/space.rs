@@ -113,3 +113,18 @@ fn a_full_tier_evicts_the_keys_that_the_policy_allows() {
         assert!((0..200).all(|n| rig.has(n, 0)), "{policy}");
     }
 }
+
+#[test]
+fn a_full_tier_evicts_the_keys_that_expire_first_under_volatile_ttl() {
+    let directives = [
+        ("tiering-max-size", "4mb"),
+        ("maxmemory-policy", "volatile-ttl"),
+        ("maxmemory-samples", "10"),
+    ];
+    let mut rig = open(&SimulatedDisk::new(0), &directives);
+    (0..500).for_each(|n| assert_eq!(rig.store(n, 0, " EX 9000"), "+OK"));
+    rig.advance(60_000);
+    (500..8000).for_each(|n| assert_eq!(rig.store(n, 0, " EX 900"), "+OK"));
+    assert!(rig.number("evicted_keys") > 3000);
+    assert!((0..500).all(|n| rig.has(n, 0)));
+}

@@ -163,7 +163,7 @@ fn histogram(cx: &mut Context<'_>, names: Args<'_>) -> Outcome {
     let histograms =
         commands.filter_map(|command| Some((command.name, &cx.core.stats.of(command)?.durations)));
     let histograms: BTreeMap<_, _> = histograms
-        .filter(|(_, durations)| durations.len() > 0)
+        .filter(|(_, durations)| durations.count() > 0)
         .collect();
     cx.reply.map(histograms.len());
     for (name, durations) in histograms {
@@ -174,7 +174,7 @@ fn histogram(cx: &mut Context<'_>, names: Args<'_>) -> Outcome {
             .collect();
         cx.reply.bulk(name);
         cx.reply.map(2);
-        cx.reply.int_field("calls", durations.len() as i64);
+        cx.reply.int_field("calls", durations.count() as i64);
         cx.reply.bulk("histogram_usec");
         cx.reply.map(totals.len());
         totals

@@ -264,7 +264,7 @@ pub(super) fn latencies(cx: &mut Context<'_>, report: &mut Report) {
             .core
             .stats
             .of(command)
-            .filter(|stats| stats.durations.len() > 0)
+            .filter(|stats| stats.durations.count() > 0)
         else {
             continue;
         };

@@ -39,8 +39,8 @@ pub(super) fn info(cx: &mut Context<'_>, report: &mut Report) {
         100.0 * ratio(counters.cold_lookups, counters.lookups),
     );
     report.decimal("tiering_read_usec_mean", counters.mean_latency());
-    report.decimal("tiering_read_usec_p50", counters.latency_quantile(0.5));
-    report.decimal("tiering_read_usec_p99", counters.latency_quantile(0.99));
+    report.decimal("tiering_read_usec_p50", counters.latency_percentile(50.0));
+    report.decimal("tiering_read_usec_p99", counters.latency_percentile(99.0));
     report.field("tiering_demoted_bytes", counters.demoted_bytes);
     report.field("tiering_written_bytes", counters.written_bytes);
     report.decimal(

@@ -1,9 +1,9 @@
 //! Frees memory with a tier: by demotion while the disk has room, and then as `maxmemory-policy` says.
 
 use super::Tiering;
-use crate::base::db_index::DbIndex;
-use crate::eviction::{Removal, Sampler, Scope, Usage};
-use crate::keyspace::{Keyspace, WriteContext, removal};
+use super::deletion::Candidates;
+use crate::eviction::{Removal, Scope};
+use crate::keyspace::{Keyspace, WriteContext};
 use crate::table::database::{Database, Lookup};
 use crate::table::entry::{Cold, Content};
 use crate::tier::record::{self, Owner};
@@ -62,12 +62,28 @@ impl Keyspace {
         }
         match step {
             Step::Demote => self.demote_victim(),
-            Step::DeleteHot => self.delete_hot(),
-            Step::DeleteAny => self.delete_least_used(),
+            Step::DeleteHot if self.may_delete_any_key() => {
+                self.evict();
+            }
+            Step::DeleteHot => self.delete_from_sample(Candidates::HotVolatile),
+            Step::DeleteAny if self.may_delete_any_key() => {
+                self.delete_from_sample(Candidates::All)
+            }
+            Step::DeleteAny => self.delete_from_sample(Candidates::Volatile),
             Step::Wait => return Freeing::AwaitsDisk,
             Step::Refuse => return Freeing::Impossible,
         }
         Freeing::Possible
+    }
+
+    /// Takes a short step towards demoting a value, and waits for the disk if that is behind. No key is deleted. Returns false if no
+    /// value can go cold.
+    pub fn demote_or_wait(&mut self) -> bool {
+        let freeing = self.free_with_tier(false);
+        if freeing == Freeing::AwaitsDisk {
+            self.wait_for_tier();
+        }
+        freeing != Freeing::Impossible
     }
 
     /// Demotes every value that is not too large, however small, and waits for the disk. It is for tests.
@@ -160,67 +176,9 @@ impl Keyspace {
         });
     }
 
-    fn delete_hot(&mut self) {
+    fn may_delete_any_key(&self) -> bool {
         let tiering = self.writes.tiering.as_ref();
-        if tiering.is_some_and(|tiering| tiering.deletable == Scope::All) {
-            self.evict();
-            return;
-        }
-        // The evictor knows all keys, and could name one without a TTL.
-        let keys = Sampler::new(&mut self.databases, &mut self.eviction.draws, Scope::All);
-        if let Some((db, mut victim)) = keys.into_random_volatile() {
-            removal::evict(&mut victim, &mut self.writes, db);
-        }
-    }
-
-    /// The evictor knows no cold key, so this takes the least used of a sample, by what their marks say.
-    fn delete_least_used(&mut self) {
-        let Self {
-            databases,
-            writes,
-            eviction,
-            ..
-        } = self;
-        let volatile_only = writes
-            .tiering
-            .as_ref()
-            .is_some_and(|tiering| tiering.deletable == Scope::Volatile);
-        let weight = if volatile_only {
-            Database::volatile_len
-        } else {
-            Database::len
-        };
-        let mut victim: Option<((bool, i64), DbIndex, u64)> = None;
-        for _ in 0..writes.marks.reader.env.tuning.samples {
-            let db = eviction.draws.pick(databases, weight);
-            let database = &mut databases[db];
-            let Some(hash) = database
-                .draw_any(volatile_only, eviction.draws.rng())
-                .map(|entry| writes.hasher.hash(entry.key()))
-            else {
-                continue;
-            };
-            let lookup = database.lookup_hash(hash);
-            let Some(entry) = lookup
-                .get()
-                .filter(|entry| !volatile_only || entry.expires_at().is_some())
-            else {
-                continue;
-            };
-            let worth = match writes.marks.usage(lookup.database(), entry) {
-                Usage::IdleSeconds(seconds) => -(seconds as i64),
-                Usage::Frequency(counter) => counter.into(),
-                _ => 0,
-            };
-            // A value that is still in memory has been worth more to the evictor than any cold one.
-            let worth = (entry.is_demotable(), worth);
-            if victim.is_none_or(|(least, ..)| worth < least) {
-                victim = Some((worth, db, hash));
-            }
-        }
-        if let Some((_, db, hash)) = victim {
-            removal::evict(&mut databases[db].lookup_hash(hash), writes, db);
-        }
+        tiering.is_some_and(|tiering| tiering.deletable == Scope::All)
     }
 }
 

@@ -4,6 +4,7 @@
 //! *promoted* when it comes back. Neither changes a key, so no observer or snapshot is told. To the evictor, a cold key is not
 //! evictable, as a key without a TTL is not under a `volatile-` policy.
 
+mod deletion;
 mod demotion;
 mod promotion;
 mod reclaim;

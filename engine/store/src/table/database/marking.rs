@@ -157,12 +157,9 @@ impl Database {
         self.next_in_turn(volatile_only, self.is_tiered())
     }
 
-    /// Any key, cold or not. Those with an expiry time are given in turn.
-    pub(crate) fn draw_any(&mut self, volatile_only: bool, rng: &mut Rng) -> Option<Entry<'_>> {
-        if !volatile_only {
-            return self.random(rng);
-        }
-        let slot = self.next_in_turn(true, false)?;
+    /// Gives the keys with an expiry time in turn, cold ones too unless `demotable_only`. There must be one.
+    pub(crate) fn next_volatile(&mut self, demotable_only: bool) -> Option<Entry<'_>> {
+        let slot = self.next_in_turn(true, demotable_only)?;
         Some(self.entry_at(slot))
     }
 

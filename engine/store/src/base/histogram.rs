@@ -8,10 +8,12 @@ const MANTISSA_BITS: u32 = 4;
 const LONGEST: u64 = (1 << 40) - 1;
 const BUCKETS: usize = bucket(LONGEST) + 1;
 
-pub(crate) struct Histogram([u64; BUCKETS]);
+/// How many durations have fallen into each bucket.
+#[derive(Clone)]
+pub struct Histogram([u64; BUCKETS]);
 
 #[inline]
-pub(crate) const fn bucket(nanos: u64) -> usize {
+const fn bucket(nanos: u64) -> usize {
     let shift = (nanos | 1 << MANTISSA_BITS).ilog2() - MANTISSA_BITS;
     (shift << MANTISSA_BITS) as usize + (nanos >> shift) as usize
 }
@@ -29,17 +31,19 @@ impl Default for Histogram {
 }
 
 impl Histogram {
+    /// Counts a duration.
     #[inline]
-    pub(crate) fn add(&mut self, nanos: u64) {
+    pub fn add(&mut self, nanos: u64) {
         self.0[bucket(nanos.min(LONGEST))] += 1;
     }
 
-    pub(crate) fn len(&self) -> u64 {
+    /// How many it has counted.
+    pub fn count(&self) -> u64 {
         self.0.iter().sum()
     }
 
     /// For each bucket in use: its longest duration, and how many are no longer.
-    pub(crate) fn totals(&self) -> impl Iterator<Item = (u64, u64)> {
+    pub fn totals(&self) -> impl Iterator<Item = (u64, u64)> {
         self.0
             .iter()
             .enumerate()
@@ -51,8 +55,8 @@ impl Histogram {
     }
 
     /// The nanoseconds within which so many percent lie.
-    pub(crate) fn percentile(&self, percent: f64) -> u64 {
-        let rank = (self.len() as f64 * percent / 100.0).round() as u64;
+    pub fn percentile(&self, percent: f64) -> u64 {
+        let rank = (self.count() as f64 * percent / 100.0).round() as u64;
         self.totals()
             .find(|&(_, total)| total >= rank)
             .map_or(0, |(nanos, _)| nanos)
