@@ -40,7 +40,7 @@ pub struct Options {
     /// A directive for the engines, such as maxmemory-samples=10. Several values are compared. It may be repeated.
     #[arg(long = "set", value_name = "NAME=A,B,C")]
     pub(super) assignments: Vec<Assignment>,
-    /// Whether a policy pays for its own structures.
+    /// Whether a policy's metadata counts against the cache size.
     #[arg(long, default_value = "both")]
     pub(super) metadata: Metadata,
     /// The bytes of every value, in place of any sizes in the trace [default: those, or else 100]

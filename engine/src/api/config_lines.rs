@@ -43,7 +43,7 @@ impl Config {
             [] | [""] => Ok(()),
             [path] if has_json && path.rsplit('/').next() == Some("rejson.so") => Ok(()),
             _ => Err(ConfigError::Invalid(
-                "not supported: there are no modules, but JSON, vector sets and Bloom filters are built in".into(),
+                "not supported: there are no modules, but JSON, vector sets and Bloom filters are built in and need no such line".into(),
             )),
         }
     }

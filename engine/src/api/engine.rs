@@ -295,7 +295,11 @@ impl Core {
     /// A slice of expiry, eviction and defrag. Says whether more is waiting.
     fn tick_keyspace(&mut self, keys: &mut Keyspace, sweep: &mut Sweep) -> bool {
         let (mut slice, mut is_busy) = (Slice::begin(&*self.clock), false);
-        if !keys.keeps_expired_keys() && !self.switches.skips_sweep {
+        // To remove a cold hash's fields, the sweep brings it into memory.
+        if !keys.keeps_expired_keys()
+            && !self.switches.skips_sweep
+            && !self.is_demotion_behind(keys)
+        {
             let started = self.timing.clock.raw();
             is_busy |= self.timed("expire-cycle", |core| {
                 slice.work(|| {
@@ -303,7 +307,7 @@ impl Core {
                     core.notify_observers(keys, None);
                     core.effects.skip_multi();
                     core.end_group();
-                    is_left
+                    is_left && !core.is_demotion_behind(keys)
                 })
             });
             self.stats.sweep_nanos += self

@@ -16,7 +16,7 @@ use super::error::Unavailable;
 use super::state::{Followup, State};
 use super::{Error, Result};
 use crate::api::Engine;
-use crate::node::start_reads;
+use crate::node::Reads;
 use crate::protocol::SessionId;
 use crate::protocol::command::Command;
 
@@ -116,7 +116,9 @@ impl Store {
             if keys.has_cold_values()
                 && let Some(command) = command.or_else(|| core.table.called_by(words))
             {
-                start_reads(keys, db, command, words, &mut reads);
+                let mut started = Reads::new(&core.config);
+                started.start(keys, db, command, words);
+                reads = started.list;
                 keys.submit_reads();
             }
         });

@@ -154,6 +154,7 @@ impl Core {
         );
         let tier = TierSettings {
             memory_limit: memory.limit,
+            hides_keys: self.config.hides_user_data,
             ..memory.tier
         };
         keys.configure_tier(tier, &self.config.encodings, &self.config.types);

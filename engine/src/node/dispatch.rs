@@ -276,7 +276,7 @@ impl<'a> Context<'a> {
             self.show_monitors(command, words);
         }
         self.reply.keep_whole(is_write);
-        let mut outcome = if self.keys.has_cold_values() {
+        let mut outcome = if self.uses_tier() {
             self.with_cold_values(command, words, |cx| cx.call_handler(command, words))
         } else {
             self.call_handler(command, words)
@@ -332,7 +332,7 @@ impl<'a> Context<'a> {
     ) -> Outcome {
         let db = self.keys.selected();
         let changes = self.keys.changes();
-        let outcome = if self.keys.has_cold_values() {
+        let outcome = if self.uses_tier() {
             self.with_cold_values(command, words, |cx| {
                 action(&mut cx.data_context(command, false))
             })

@@ -41,7 +41,7 @@ pub use plan::{Planner, Plans};
 pub(crate) use prefetch::{Prefetcher, Target};
 pub use reception::Reception;
 pub use report::{DatabaseStats, Memory, Stats};
-pub(crate) use tiering::start_reads;
+pub(crate) use tiering::{Reads, database_after};
 
 /// How often there is upkeep to look for.
 pub(crate) const IDLE_PERIOD: std::time::Duration = std::time::Duration::from_millis(100);

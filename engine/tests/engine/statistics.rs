@@ -158,7 +158,7 @@ fn the_doctor_names_a_big_key_and_a_crowded_second() {
     assert!(
         report.contains("big")
             && report.contains("in database 0 takes")
-            && report.contains("are due in one second"),
+            && report.contains("expire in one second"),
         "{report}"
     );
 }

@@ -141,6 +141,21 @@ fn a_replica_that_has_lost_a_value_gets_it_back_by_a_full_sync() {
 }
 
 #[test]
+fn the_log_names_the_key_that_fails_a_save_unless_it_hides_user_data() {
+    for (hides, key) in [("no", r#""lost""#), ("yes", "a key")] {
+        let lines = "tiering yes\nenable-debug-command yes\nlogfile log\nhide-user-data-from-log";
+        let mut server = Node::new(&format!("{lines} {hides}"));
+        let mut client = server.start();
+        client.run_all("SELECT 2; SET lost 1; DEBUG DEMOTE");
+        let folder = field(&mut client, "tiering_folder");
+        std::fs::write(Path::new(&folder).join("0.segment"), [0; 4096]).unwrap();
+        let reply = client.run("SAVE");
+        assert!(reply.starts_with('-') && !reply.contains("lost"), "{reply}");
+        server.wait_for_log(&format!("the cold value of {key} in database 2"));
+    }
+}
+
+#[test]
 fn a_cold_key_migrates() {
     let [source, target] = [(); 2].map(|()| Server::start(&TIERING));
     let mut client = source.connect();

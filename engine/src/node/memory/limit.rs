@@ -4,7 +4,7 @@
 //! commands has an allowance of such work. When that does not suffice, as after a huge write or when the limit has been
 //! halved, the excess becomes a backlog: the ceiling rises above it, and comes down as upkeep evicts it. Commands
 //! then make room only for themselves. There is one backlog at a time, so a writer that outruns eviction must wait for
-//! a later round, and the limit holds. Readers never wait.
+//! a later round, and the limit holds. Readers never wait, unless they bring a cold value into memory.
 //!
 //! Whatever can be compressed is, before a key is evicted or a write refused. With tiering, values go cold next. That goes on
 //! where nothing may be evicted, as on a replica. While the disk is behind, the backlog stays, and so writers wait.
@@ -333,9 +333,14 @@ impl Context<'_> {
             ),
             (None, _) => (false, 0, 0),
         };
-        // Any write brings its values into memory.
+        // Any write brings its values into memory, and so do some reads. Only a backlog would make those wait.
+        let has_backlog = core.limit.backlog > 0;
         let may_promote = self.keys.has_cold_values()
-            && command.is_some_and(|command| command.flags.contains(Flags::WRITE));
+            && command.is_some_and(|command| {
+                command.flags.contains(Flags::WRITE)
+                    || has_backlog && self.read_promotes(command, words)
+            });
+        let core = &mut *self.core;
         let may_grow = may_grow || may_promote;
         // Nothing is evicted for a write that is going to be refused for its size.
         if bytes >= LARGE_WRITE

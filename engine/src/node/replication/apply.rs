@@ -8,7 +8,7 @@ use std::time::Duration;
 use mortise_store::Keyspace;
 use smallvec::SmallVec;
 
-use crate::node::{Context, Core, start_reads};
+use crate::node::{Context, Core, Reads, database_after};
 use crate::protocol::command::{Command, Flags, OwnedCommand, feature_of_command};
 use crate::protocol::{ErrorKind, Source, Writer};
 use crate::replication::applier::Applier;
@@ -143,7 +143,7 @@ impl Core {
         let mut cx = Context::new(keys, self, *session, replies, &mut host)
             .with_source(Source::Primary(writer));
         let (mut words, mut start) = (SmallVec::<[&[u8]; 16]>::new(), 0);
-        let mut cold_reads = Vec::new();
+        let mut cold_reads = Reads::new(&cx.core.config);
         for index in 0..requests.len() {
             if index % WINDOW == 0 {
                 let window = index..requests.len().min(index + WINDOW);
@@ -154,12 +154,13 @@ impl Core {
                 );
                 if cx.keys.has_cold_values() {
                     cold_reads.clear();
+                    let mut db = cx.keys.selected();
                     for index in window {
                         words.clear();
                         words.extend(requests.get(index, input).words());
                         if let Ok(command) = cx.core.table.resolve_replayed(&words) {
-                            let db = cx.keys.selected();
-                            start_reads(cx.keys, db, command, &words, &mut cold_reads);
+                            cold_reads.start(cx.keys, db, command, &words);
+                            db = database_after(cx.keys, db, command, &words);
                         }
                     }
                     cx.keys.submit_reads();

@@ -96,8 +96,11 @@ bitflags::bitflags! {
         const NEEDS_SOCKET = 1 << 39;
 
         /// It needs no value of the keys that it names, so it reads no cold one.
-const NO_VALUE = 1 << 40;
-/// All that the commands which run scripts have in common.
+        const NO_VALUE = 1 << 40;
+        /// It selects the database that its argument names.
+        const SELECTS = 1 << 41;
+
+        /// All that the commands which run scripts have in common.
         const RUNS_SCRIPT = Self::SCRIPT.bits() | Self::NOSCRIPT.bits() | Self::STALE.bits() | Self::SKIP_MONITOR.bits() | Self::NO_MANDATORY_KEYS.bits();
         /// It starts or ends a subscription.
         const SUBSCRIPTION = Self::NEEDS_SOCKET.bits() | Self::PUBSUB.bits() | Self::NOSCRIPT.bits() | Self::ANY_TIME.bits() | Self::WHILE_SUBSCRIBED.bits();

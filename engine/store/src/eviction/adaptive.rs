@@ -39,7 +39,7 @@ const TOLERANCE: Parameter<f64> = Parameter::number(
     "adaptive.tolerance",
     0.01,
     0.0..=1.0,
-    "The hits that it gives up for each eviction to stop sampling early. With 0 it always draws 3 times `maxmemory-samples` keys.",
+    "The hits that it gives up for each eviction to stop sampling early. With 0 it always draws 3 times `maxmemory-samples` keys, and one more.",
 );
 
 const COUNT: Mark = 0b111;

@@ -10,7 +10,10 @@ use super::{Keyspace, Loaded, removal};
 use crate::base::clock::UnixMillis;
 use crate::base::db_index::DbIndex;
 use crate::base::error::Error;
+
+use crate::value::compressed::Decoded;
 use crate::value::object::Typed;
+use crate::value::object::{Object, Stored};
 use crate::value::timed_hash::{LiveHash, TimedHash};
 
 impl Keyspace {
@@ -45,11 +48,19 @@ impl Keyspace {
         let Some(entry) = self.peek(db, key) else {
             return UnixMillis::NEVER;
         };
-        let of_fields = entry
-            .object()
-            .and_then(TimedHash::of)
-            .map(|timed| timed.next_expiry_from(self.expired_before()))
-            .or_else(|| Some(entry.cold()?.field_times()?.earliest));
+        let next_in =
+            |object: &Object| Some(TimedHash::of(object)?.next_expiry_from(self.expired_before()));
+        let of_fields = match entry.cold().and_then(|cold| cold.field_times()) {
+            // Only the value tells which field is next. If it cannot be read, the time that has passed is the safe answer.
+            Some(times) if times.earliest.has_passed(self.expired_before()) => {
+                match self.value_of(self.database(db), entry, &mut Decoded::default()) {
+                    Ok(Stored::Other(object)) => next_in(object),
+                    _ => Some(times.earliest),
+                }
+            }
+            Some(times) => Some(times.earliest),
+            None => entry.object().and_then(next_in),
+        };
         entry
             .expires_at()
             .into_iter()

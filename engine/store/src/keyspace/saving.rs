@@ -122,7 +122,7 @@ impl Saving {
         };
         let batch = self
             .cold
-            .get_or_insert_with(|| ColdBatch::new(tiering.tier.reader()));
+            .get_or_insert_with(|| ColdBatch::new(&tiering.tier));
         batch.push(label.to_owned(), tiering.tier.pin(cold.extent()));
         if batch.is_full() {
             self.hand_over_cold();
@@ -171,8 +171,7 @@ impl Saving {
         }
         let marks = marks.clone();
         let traffic = Arc::clone(&self.outlet.traffic);
-        let mut tier =
-            tiering.map(|Tiering { tier, .. }| (tier.pin_all(), ColdBatch::new(tier.reader())));
+        let mut tier = tiering.map(|Tiering { tier, .. }| (tier.pin_all(), ColdBatch::new(tier)));
         self.outlet.hand_over(database.memory(), move |recorder| {
             let mut decoded = Decoded::default();
             for group in 0..database.groups() {

@@ -4,6 +4,7 @@
 //! its write has succeeded, so a failed write loses nothing.
 
 use std::collections::HashMap;
+use std::io::ErrorKind;
 use std::sync::{Arc, OnceLock};
 
 use mortise_persistence::disk::Disk;
@@ -44,6 +45,7 @@ pub(crate) struct Sizes {
 
 struct Failure {
     cause: String,
+    is_disk_full: bool,
     time: UnixMillis,
     /// The blocks that wait to be tried again.
     blocks: Vec<Arc<Block>>,
@@ -113,11 +115,18 @@ impl Segments {
         self.failure.as_ref().map(|failure| &*failure.cause)
     }
 
+    /// Whether that is for want of space.
+    pub(crate) fn is_disk_full(&self) -> bool {
+        self.failure
+            .as_ref()
+            .is_some_and(|failure| failure.is_disk_full)
+    }
+
     pub(super) fn renamed_bytes(&self) -> usize {
         self.renamed_count * RENAMED_BYTES
     }
 
-    pub(super) fn buffer_bytes(&self) -> usize {
+    pub(crate) fn buffer_bytes(&self) -> usize {
         let sealed = self.files.unwritten.iter().map(|block| &**block);
         sealed
             .chain(&self.tail)
@@ -246,6 +255,8 @@ impl Segments {
         self.files.unwritten.retain(|block| block.segment != slot);
         if let Some(failure) = &mut self.failure {
             failure.blocks.retain(|block| block.segment != slot);
+            // There may be room now, so the next poll tries again.
+            failure.time = UnixMillis::EPOCH;
         }
         if let Some(file) = self.files.files[usize::from(slot)].take() {
             self.writer.send(Job::Release(file));
@@ -303,6 +314,10 @@ impl Segments {
                     tracing::warn!("cannot write to the tier, so no more values go cold: {error}");
                     Failure {
                         cause: error.to_string(),
+                        is_disk_full: matches!(
+                            error.kind(),
+                            ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+                        ),
                         time: now,
                         blocks: Vec::new(),
                     }

@@ -14,6 +14,8 @@ pub struct TierSettings {
     pub max_size: usize,
     /// `tiering-max-value-size`.
     pub max_value_size: usize,
+    /// `hide-user-data-from-log`.
+    pub hides_keys: bool,
 }
 
 impl TierSettings {
@@ -29,6 +31,7 @@ impl Default for TierSettings {
             memory_limit: 0,
             max_size: 0,
             max_value_size: 1 << 20,
+            hides_keys: false,
         }
     }
 }
@@ -57,6 +60,11 @@ impl Space {
             block,
             segment: (self.live / 32).max(4 * block).min(self.max / 32),
         }
+    }
+
+    /// The most bytes that wait in memory for room on a full disk.
+    pub(crate) fn most_unwritten(self) -> usize {
+        (self.memory_limit / 4).max(16 * self.sizes().block)
     }
 
     /// Whether no more values may go cold. A quarter is left for dead records, or to reclaim them would take ever more writes.

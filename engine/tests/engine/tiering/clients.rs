@@ -16,7 +16,7 @@ const STALLED: ReadFaults = ReadFaults {
 
 impl Rig {
     /// Gives a session a turn as a front does. Returns its replies, and its state.
-    fn pipeline(&mut self, session: SessionId, lines: &str) -> (String, SessionState) {
+    pub(super) fn pipeline(&mut self, session: SessionId, lines: &str) -> (String, SessionState) {
         let mut input = (lines.replace("; ", "\n") + "\n").into_bytes();
         let (mut requests, mut output) = (Requests::default(), Vec::new());
         requests.parse(&mut input, usize::MAX).unwrap();
@@ -34,7 +34,7 @@ impl Rig {
     }
 
     /// The sessions that are told to go on.
-    fn resumed(&mut self) -> Vec<SessionId> {
+    pub(super) fn resumed(&mut self) -> Vec<SessionId> {
         let mut resumed = Vec::new();
         self.engine.tick(&mut ());
         self.engine.reception().deliver(|delivery| {
@@ -144,4 +144,22 @@ fn a_blocked_client_is_served_from_a_cold_value_and_into_one() {
     rig.run_all("RPUSH done first; RPUSH staged second; DEBUG DEMOTE; RENAME staged jobs");
     assert_eq!(rig.news(), [format!("{}: \"second\"", waiter.number())]);
     assert_eq!(rig.run("LRANGE done 0 -1"), r#"["first", "second"]"#);
+}
+
+#[test]
+fn all_reads_of_a_transaction_that_comes_in_parts_hold_up_only_its_client() {
+    let disk = SimulatedDisk::new(0);
+    let mut rig = open(&disk, &[]);
+    let [slow] = rig.sessions();
+    rig.run_all("SELECT 1; SET a 1; DEBUG DEMOTE");
+    rig.call(slow, "MULTI");
+    rig.call(slow, "SELECT 1");
+    disk.fail_reads(STALLED);
+    assert_eq!(
+        rig.pipeline(slow, "GET a; EXEC"),
+        ("+QUEUED".into(), SessionState::Held)
+    );
+    disk.heal();
+    assert_eq!(rig.resumed(), [slow]);
+    assert_eq!(rig.pipeline(slow, "EXEC").0, r#"[+OK, "1"]"#);
 }

@@ -193,3 +193,39 @@ fn the_fields_of_a_hash_that_cannot_be_read_expire_later() {
     assert_eq!(rig.run("HKEYS some"), r#"["b"]"#);
     assert_eq!(rig.run("HLEN some"), "1");
 }
+
+#[test]
+fn a_transaction_does_not_begin_if_a_key_of_another_database_cannot_be_read() {
+    let disk = SimulatedDisk::new(0);
+    let mut rig = open(&disk, &[]);
+    rig.run_all("SELECT 1; SET a 1; SELECT 0; DEBUG DEMOTE");
+    rig.run_all("MULTI; SET first 1; SELECT 1; APPEND a x");
+    disk.fail_reads(NO_READS);
+    assert!(rig.run("EXEC").starts_with("-EXECABORT"));
+    assert_eq!(rig.run("EXISTS first"), "0");
+}
+
+#[test]
+fn dead_space_is_given_back_to_a_full_disk() {
+    let disk = SimulatedDisk::new(0);
+    let mut rig = open(&disk, &[]);
+    rig.store_all(0..6000);
+    disk.fail_after(0, Fault::Full);
+    assert!((6000..8000).any(|n| rig.store(n, 0, "").starts_with("-OOM")));
+    let full = disk.used_bytes();
+    for n in (0..6000).filter(|n| n % 10 != 0) {
+        rig.run_all(&format!("DEL key:{n}"));
+    }
+    for _ in 0..100 {
+        rig.advance(100);
+        rig.finish_upkeep();
+    }
+    assert!(disk.used_bytes() < full / 2);
+    assert!(rig.number("tiering_buffer_bytes") < 2 * LIMIT);
+    assert!((0..6000).step_by(10).all(|n| rig.has(n, 0)));
+    disk.heal();
+    rig.advance(1000);
+    rig.finish_upkeep();
+    assert_eq!(rig.info("tiering_status"), "ok");
+    assert!((0..6000).step_by(10).all(|n| rig.has(n, 0)));
+}

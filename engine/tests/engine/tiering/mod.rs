@@ -2,6 +2,7 @@
 
 mod clients;
 mod faults;
+mod limit;
 mod space;
 
 use mortise_engine::disk::{ReadFaults, SimulatedDisk};
@@ -232,6 +233,77 @@ fn going_cold_and_coming_back_is_no_change() {
     assert_eq!(rig.call(watcher, "EXEC"), "[]");
     assert_eq!((rig.news(), rig.effects()), (Vec::new(), String::new()));
     assert_eq!(rig.number("rdb_changes_since_last_save"), changes);
+}
+
+#[test]
+fn a_field_that_has_expired_before_watch_does_not_abort_the_transaction() {
+    let mut rig = open(&SimulatedDisk::new(0), &[]);
+    rig.run_all("HSET hash a 1 b 2 c 3; HPEXPIRE hash 10 FIELDS 1 a; HPEXPIRE hash 100 FIELDS 1 b");
+    rig.run_all("DEBUG DEMOTE; CLIENT PAUSE 1000 WRITE");
+    rig.advance(11);
+    rig.run_all("WATCH hash; MULTI");
+    assert_eq!(rig.run("EXEC"), "[]");
+    rig.run_all("WATCH hash; MULTI");
+    rig.advance(100);
+    assert_ne!(rig.run("EXEC"), "[]");
+}
+
+#[cfg(all(feature = "json", feature = "vector-set"))]
+#[test]
+fn the_commands_of_registered_types_answer_alike_on_cold_values() {
+    let lines = r#"
+        JSON.SET a $ {"list":[1,2,3],"text":"x","flag":true,"number":2,"inner":{"k":null}}
+        JSON.MSET b $ [1] a $.more 1.5
+        JSON.MGET a b $
+        JSON.MERGE a $.inner {"k":null,"j":1}
+        JSON.ARRAPPEND a $.list 4
+        JSON.ARRINSERT a $.list 0 0
+        JSON.ARRINDEX a $.list 3
+        JSON.ARRPOP a $.list
+        JSON.ARRTRIM a $.list 1 2
+        JSON.ARRLEN a $.list
+        JSON.NUMINCRBY a $.number 1
+        JSON.NUMMULTBY a $.number 2
+        JSON.STRAPPEND a $.text "y"
+        JSON.STRLEN a $.text
+        JSON.TOGGLE a $.flag
+        JSON.OBJKEYS a
+        JSON.OBJLEN a
+        JSON.TYPE a $.*
+        JSON.RESP a
+        JSON.CLEAR a $.inner
+        JSON.DEL a $.more
+        JSON.GET a
+        VADD v VALUES 2 1 0 east SETATTR {"n":1}
+        VADD v VALUES 2 0 1 north
+        VADD v VALUES 2 1 1 between
+        VSETATTR v north {"n":2}
+        VGETATTR v north
+        VSIM v ELE east WITHSCORES
+        VSIM v VALUES 2 1 1 FILTER .n>1
+        VEMB v between
+        VREM v east
+        VRANGE v - +
+        VCARD v
+        BF.MADD f a b
+        BF.ADD f c
+        BF.MEXISTS f a c d
+        BF.INFO f
+        COPY v w
+        DEBUG DIGEST"#;
+    // A client that touches no key reads the values without bringing them back.
+    for no_touch in ["off", "on"] {
+        let mut plain = Rig::open(&SimulatedDisk::new(0), &[]).unwrap();
+        let mut tiered = open(&SimulatedDisk::new(0), &[]);
+        tiered.run_all(&format!("CLIENT NO-TOUCH {no_touch}"));
+        for line in lines.trim().lines().map(str::trim) {
+            let expected = plain.run(line);
+            assert!(!expected.starts_with('-'), "{line}: {expected}");
+            assert_eq!(tiered.run(line), expected, "{line}");
+            tiered.run_all("DEBUG DEMOTE");
+            assert_eq!(tiered.number("tiering_hot_values"), 0);
+        }
+    }
 }
 
 #[test]

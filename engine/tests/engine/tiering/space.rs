@@ -128,3 +128,32 @@ fn a_full_tier_evicts_the_keys_that_expire_first_under_volatile_ttl() {
     assert!(rig.number("evicted_keys") > 3000);
     assert!((0..500).all(|n| rig.has(n, 0)));
 }
+
+#[test]
+fn when_the_size_is_lowered_the_oldest_keys_go_and_the_files_shrink() {
+    let disk = SimulatedDisk::new(0);
+    let mut rig = open(&disk, &[("maxmemory-policy", "allkeys-lru")]);
+    rig.store_all(0..8000);
+    rig.advance(60_000);
+    rig.run_all("CONFIG SET tiering-max-size 4mb");
+    rig.store_all(8000..10_000);
+    rig.finish_upkeep();
+    assert!(disk.used_bytes() <= MAX_SIZE);
+    assert!((8000..10_000).filter(|&n| rig.has(n, 0)).count() > 1900);
+}
+
+#[test]
+fn when_the_keys_fill_memory_a_large_value_in_use_is_not_the_first_to_go() {
+    let directives = [
+        ("maxmemory-policy", "allkeys-lru"),
+        ("tiering-max-value-size", "10kb"),
+    ];
+    let mut rig = open(&SimulatedDisk::new(0), &directives);
+    rig.run_all("SETRANGE large 100000 x");
+    for n in 0..6000 {
+        rig.advance(100);
+        rig.run_all(&format!("SET {n:.>200} {n:.>64}"));
+        assert_eq!(rig.run("STRLEN large"), "100001");
+    }
+    assert!(rig.number("evicted_keys") > 1000);
+}

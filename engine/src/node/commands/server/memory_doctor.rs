@@ -79,7 +79,7 @@ pub(super) fn doctor(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     Ok(())
 }
 
-/// Looks for big keys, and for many that are due in one second, among a sample of a database.
+/// Looks for big keys, and for many that expire in one second, among a sample of a database.
 fn examine(db: DbIndex, database: &Database) -> Vec<String> {
     const SAMPLE: usize = 4000;
     const BIG: usize = 8 << 20;
@@ -122,7 +122,7 @@ fn examine(db: DbIndex, database: &Database) -> Vec<String> {
         .filter(|&(_, keys)| keys >= CROWD);
     let crowd = crowd.map(|(second, keys)| {
         format!(
-            "About {keys} keys of database {db} are due in one second, at Unix time {second}, and their readers will all \
+            "About {keys} keys of database {db} expire in one second, at Unix time {second}, and their readers will all \
              miss at once. Add a random part to each time to live."
         )
     });

@@ -13,7 +13,7 @@ pub(super) const COMMANDS: &[Command] = commands! { "connection";
     /// Logs in.
     "auth" -2 "[username] password" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY SESSION] [];
     /// Chooses the database.
-    "select" 2 "index" [ANY_TIME FAST REPLAYED SESSION] [];
+    "select" 2 "index" [ANY_TIME FAST REPLAYED SELECTS SESSION] [];
     /// Makes the connection as good as new.
     "reset" 1 "" [NOSCRIPT ANY_TIME FAST NO_AUTH ALLOW_BUSY NOT_QUEUED WHILE_SUBSCRIBED SESSION] [];
     /// Closes the connection.

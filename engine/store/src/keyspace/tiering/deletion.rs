@@ -33,21 +33,26 @@ impl Candidates {
 struct Worth {
     /// It is the same for all keys, unless the policy goes by TTL.
     expires_at: UnixMillis,
-    /// A value that is still in memory has been worth more to the evictor than any cold one.
-    is_hot: bool,
+    /// While the tier is full, a value that could go cold has been worth more to the evictor than any cold one.
+    is_preferred: bool,
     /// The key's frequency, or its idle time negated.
     usage: i64,
 }
 
 impl Worth {
-    fn of(entry: Entry<'_>, database: &Database, writes: &WriteContext) -> Self {
+    fn of(
+        entry: Entry<'_>,
+        database: &Database,
+        writes: &WriteContext,
+        is_tier_full: bool,
+    ) -> Self {
         let goes_by_ttl = writes.marks.reader.choice.policy.goes_by_ttl;
         Self {
             expires_at: entry
                 .expires_at()
                 .filter(|_| goes_by_ttl)
                 .unwrap_or(UnixMillis(i64::MAX)),
-            is_hot: entry.is_demotable(),
+            is_preferred: is_tier_full && entry.is_demotable(),
             usage: match writes.marks.usage(database, entry) {
                 Usage::IdleSeconds(seconds) => -(seconds as i64),
                 Usage::Frequency(counter) => counter.into(),
@@ -60,6 +65,7 @@ impl Worth {
 impl Keyspace {
     /// Deletes the least valuable of a sample. The evictor cannot choose here: it knows no cold key, and could name one without a TTL.
     pub(super) fn delete_from_sample(&mut self, among: Candidates) {
+        let is_tier_full = !self.can_tier_take_values();
         let Self {
             databases,
             writes,
@@ -85,7 +91,7 @@ impl Keyspace {
             else {
                 continue;
             };
-            let worth = Worth::of(entry, lookup.database(), writes);
+            let worth = Worth::of(entry, lookup.database(), writes, is_tier_full);
             if victim.is_none_or(|(least, ..)| worth < least) {
                 victim = Some((worth, db, hash));
             }

@@ -111,6 +111,11 @@ impl Keyspace {
         }
     }
 
+    /// Whether the tier has room for a value, and its writes succeed.
+    pub fn can_tier_take_values(&self) -> bool {
+        self.space_to_append().is_some()
+    }
+
     /// The state of the files, unless no record can be added.
     fn space_to_append(&self) -> Option<Space> {
         let tiering = self.writes.tiering.as_ref()?;
@@ -129,7 +134,7 @@ impl Keyspace {
         };
         let space = tiering.space(&self.databases);
         let demotable = count(Database::evictable_len);
-        let is_stuck = space.is_at_max() && tiering.reclaim.is_stuck;
+        let is_stuck = !space.is_full() && space.is_at_max() && tiering.reclaim.is_stuck(space);
         let is_writable = tiering.can_append() && !is_stuck;
         // So many random draws would have met a value that is not too large.
         let has_victim = demotable > 0
@@ -138,7 +143,7 @@ impl Keyspace {
         if is_writable && !space.is_full() && has_victim {
             let must_wait = tiering.tier.segments.unwritten_blocks() >= MOST_UNWRITTEN
                 || space.is_at_max()
-                || space.is_reclaiming_behind() && tiering.reclaim.holds_up_demotion();
+                || space.is_reclaiming_behind() && tiering.reclaim.holds_up_demotion(space);
             return if must_wait { Step::Wait } else { Step::Demote };
         }
         let (all, hot) = match tiering.deletable {
@@ -149,8 +154,7 @@ impl Keyspace {
             ),
             _ => (0, 0),
         };
-        // A value that is too large to go cold is in memory too.
-        if hot > 0 && (!is_writable || !has_victim) {
+        if hot > 0 && !is_writable {
             Step::DeleteHot
         } else if all > 0 {
             Step::DeleteAny

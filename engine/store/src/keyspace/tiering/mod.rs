@@ -137,6 +137,8 @@ impl Keyspace {
     ) {
         if let Some(tiering) = &mut self.writes.tiering {
             tiering.tier.settings = settings;
+            // A value that was too large may fit now.
+            tiering.oversized_victims = 0;
             tiering.encodings = encodings.clone();
             tiering.types = Arc::new(types.clone());
         }

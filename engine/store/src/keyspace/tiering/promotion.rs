@@ -32,6 +32,11 @@ pub enum Promotion {
     Never,
 }
 
+/// The commands of a stream look into its entry.
+fn is_read_in_memory_only(cold: Cold) -> bool {
+    cold.type_name() == "stream"
+}
+
 impl Tiering {
     /// Takes note of a read of a key, and says whether there has been another lately.
     fn is_read_again(&mut self, fingerprint: u64) -> bool {
@@ -176,20 +181,33 @@ impl Keyspace {
         tiering.tier.submit();
         read.wait();
         tiering.tier.count_read(&read);
-        tiering.reads.push(read);
-        let must_promote = match promotion {
+        let promotes = match promotion {
             Promotion::Always => true,
-            // Its commands look into the entry.
-            _ if cold.type_name() == "stream" => true,
+            _ if is_read_in_memory_only(cold) => true,
             Promotion::IfReadAgain => {
                 tiering.is_read_again(lookup.database().key_id(hash).fingerprint())
             }
             Promotion::Never => false,
         };
-        if must_promote {
-            writes.promote(&mut lookup)?;
+        if promotes {
+            return writes.promote(&mut lookup);
         }
+        tiering.reads.push(read);
         Ok(())
+    }
+
+    /// Whether a command that uses a key's value brings it into memory, however little room there is.
+    pub fn must_promote(&self, db: DbIndex, key: &[u8], may_change: bool) -> bool {
+        let cold = self.peek(db, key).and_then(Entry::cold);
+        cold.is_some_and(|cold| may_change || is_read_in_memory_only(cold))
+    }
+
+    /// Whether a key is a cold hash of which a field has expired. Any lookup brings that into memory.
+    pub fn has_cold_expired_fields(&self, db: DbIndex, key: &[u8]) -> bool {
+        let times = self
+            .peek(db, key)
+            .and_then(|entry| entry.cold()?.field_times());
+        times.is_some_and(|times| times.earliest.has_passed(self.writes.expired_before))
     }
 
     /// Promotes a key's value, for a command that has not said that it needs it. A failure fails the command.

@@ -30,8 +30,8 @@ pub(super) struct Reclaim {
     pass: Option<Pass>,
     /// When the segments were last looked at.
     looked_at: UnixMillis,
-    /// Whether space was needed then, and no segment could be emptied.
-    pub(super) is_stuck: bool,
+    /// The state of the files if space was needed then, and no segment could be emptied.
+    stuck_at: Option<Space>,
     /// The bytes that may be demoted while reclaiming is behind. They are half of those that it has found dead.
     credit: usize,
 }
@@ -39,6 +39,8 @@ pub(super) struct Reclaim {
 /// How far a segment has been emptied.
 struct Pass {
     segment: u16,
+    /// Only then is it known that the live records fit into memory.
+    began_on_full_disk: bool,
     /// The index of the block, its read, and the offset in it of the next record.
     block: usize,
     read: Option<ColdRead>,
@@ -59,8 +61,14 @@ impl Reclaim {
         self.pass.is_some()
     }
 
-    pub(super) fn holds_up_demotion(&self) -> bool {
-        self.credit == 0 && !self.is_stuck
+    /// A tier that has been full of live records is looked at again once it no longer is.
+    pub(super) fn is_stuck(&self, space: Space) -> bool {
+        self.stuck_at
+            .is_some_and(|then| space.is_full() || !then.is_full())
+    }
+
+    pub(super) fn holds_up_demotion(&self, space: Space) -> bool {
+        self.credit == 0 && !self.is_stuck(space)
     }
 
     pub(super) fn note_demotion(&mut self, bytes: usize) {
@@ -111,8 +119,7 @@ impl Tiering {
     fn reclaim_step(&mut self, databases: &mut Databases, now: UnixMillis) -> bool {
         let space = self.space(databases);
         let is_time = self.reclaim.looked_at.0.abs_diff(now.0) >= PERIOD_MILLIS;
-        let needs_pass =
-            space.needs_reclaiming() && !self.reclaim.is_stuck && self.reclaim.pass.is_none();
+        let needs_pass = self.needs_pass(space) && !self.reclaim.is_stuck(space);
         if is_time || needs_pass {
             self.reclaim.looked_at = now;
             self.look_at_segments(databases, now);
@@ -121,6 +128,9 @@ impl Tiering {
         let Some(mut pass) = self.reclaim.pass.take() else {
             return false;
         };
+        if self.tier.segments.is_disk_full() && !pass.began_on_full_disk {
+            return false;
+        }
         let progress = self
             .continue_pass(&mut pass, databases, space)
             .unwrap_or_else(|error| {
@@ -137,8 +147,20 @@ impl Tiering {
         progress != Progress::AwaitsDisk
     }
 
+    fn needs_pass(&self, space: Space) -> bool {
+        (space.needs_reclaiming() || self.tier.segments.is_disk_full())
+            && self.reclaim.pass.is_none()
+    }
+
+    /// On a full disk, the records that are moved stay in memory until their old segment has been removed.
+    fn has_room_to_move(&self, live: usize, space: Space) -> bool {
+        let segments = &self.tier.segments;
+        !segments.is_disk_full() || segments.buffer_bytes() + live <= space.most_unwritten()
+    }
+
     /// Removes the dead segments, and starts a pass if one is needed.
     fn look_at_segments(&mut self, databases: &Databases, now: UnixMillis) {
+        let space = self.space(databases);
         let mut dead = Vec::new();
         let mut emptiest: Option<(f64, u16)> = None;
         for (slot, segment) in self.tier.segments.iter() {
@@ -150,6 +172,7 @@ impl Tiering {
             if live == 0 {
                 dead.push(slot);
             } else if !has_failed
+                && self.has_room_to_move(live, space)
                 && share < emptiest.map_or(Space::FULLEST_EMPTIED, |(least, _)| least)
             {
                 emptiest = Some((share, slot));
@@ -159,17 +182,27 @@ impl Tiering {
             self.reclaim.pass.take_if(|pass| pass.segment == slot);
             self.tier.remove_segment(slot);
         }
-        let needs_pass = self.space(databases).needs_reclaiming() && self.reclaim.pass.is_none();
-        self.reclaim.is_stuck = needs_pass && emptiest.is_none();
+        let space = self.space(databases);
+        let needs_pass = self.needs_pass(space);
+        self.reclaim.stuck_at = (needs_pass && emptiest.is_none()).then_some(space);
         if let Some((_, segment)) = emptiest.filter(|_| needs_pass) {
             self.tier.segments.close(segment);
             self.reclaim.pass = Some(Pass {
                 segment,
+                began_on_full_disk: self.tier.segments.is_disk_full(),
                 block: 0,
                 read: None,
                 offset: 0,
             });
         }
+    }
+
+    fn can_move_records(&self) -> bool {
+        let segments = &self.tier.segments;
+        if segments.is_disk_full() {
+            return segments.has_free_slot();
+        }
+        self.can_append() && segments.unwritten_blocks() < MOST_UNWRITTEN
     }
 
     fn continue_pass(
@@ -194,7 +227,7 @@ impl Tiering {
         let mut work = 0;
         // After a damaged header the next record cannot be found. Those that follow stay where they are.
         while let Some(record) = Unchecked::first_in(&bytes[pass.offset..]) {
-            if !self.can_append() || self.tier.segments.unwritten_blocks() >= MOST_UNWRITTEN {
+            if !self.can_move_records() {
                 return Ok(Progress::AwaitsDisk);
             }
             if work >= STEP {

@@ -1,7 +1,7 @@
 //! Cold values in a snapshot. The engine only pins their records. The writer's thread reads them, many at once.
 
 use crate::base::error::ColdError;
-use crate::tier::{Pinned, PinnedReader};
+use crate::tier::{ColdRead, Pinned, PinnedReader, Tier};
 use crate::value::snapshot::{OwnedLabel, Serialized, Traffic};
 use mortise_persistence::records::Recorder;
 
@@ -18,14 +18,16 @@ const OVERHEAD: usize = 128;
 /// Cold values that the snapshot has yet to read.
 pub(in crate::keyspace) struct ColdBatch {
     reader: PinnedReader,
+    hides_keys: bool,
     values: Vec<(OwnedLabel, Pinned)>,
     bytes: usize,
 }
 
 impl ColdBatch {
-    pub(in crate::keyspace) fn new(reader: PinnedReader) -> Self {
+    pub(in crate::keyspace) fn new(tier: &Tier) -> Self {
         Self {
-            reader,
+            reader: tier.reader(),
+            hides_keys: tier.settings.hides_keys,
             values: Vec::new(),
             bytes: 0,
         }
@@ -68,11 +70,33 @@ impl ColdBatch {
             // That starts the reads of the next group.
             groups.peek();
             for ((label, _), read) in group.iter().zip(reads) {
-                Serialized::parse(read.value()?)
-                    .and_then(|value| value.record(label, recorder))
-                    .map_err(ColdError::new)?;
+                if let Err(error) = record_one(label, &read, recorder) {
+                    self.log_lost_key(label);
+                    return Err(error);
+                }
             }
         }
         Ok(())
     }
+
+    /// The error also reaches clients, who may have no right to the key, so only the log names it.
+    fn log_lost_key(&self, label: &OwnedLabel) {
+        let db = label.db;
+        if self.hides_keys {
+            tracing::warn!("a snapshot cannot read the cold value of a key in database {db}");
+        } else {
+            let key = label.key.escape_ascii();
+            tracing::warn!("a snapshot cannot read the cold value of \"{key}\" in database {db}");
+        }
+    }
+}
+
+fn record_one(
+    label: &OwnedLabel,
+    read: &ColdRead,
+    recorder: &mut Recorder<'_>,
+) -> Result<(), ColdError> {
+    Serialized::parse(read.value()?)
+        .and_then(|value| value.record(label, recorder))
+        .map_err(ColdError::new)
 }
