@@ -1,7 +1,7 @@
 //! Counting distinct elements, approximately.
 
 use mortise_encodings::string::{Str, Text};
-use mortise_store::value::hyperloglog::{self, Registers, Sketch, sighting};
+use mortise_store::value::hyperloglog::{self, Registers, Sketch, Union, sighting};
 use mortise_store::{Key, Object};
 
 use super::prelude::*;
@@ -56,15 +56,12 @@ fn pfadd(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
     }
 }
 
-/// The union of some keys' registers, and whether any of them is dense.
-fn union(cx: &mut Context<'_, '_>, keys: Args<'_>) -> Result<(Registers, bool), Error> {
-    let (mut registers, mut is_dense) = (Registers::default(), false);
+fn union(cx: &mut Context<'_, '_>, keys: Args<'_>) -> Result<Union, Error> {
+    let mut union = Union::default();
     for key in keys {
-        let sketch = Sketch::of(cx.keys.string(key)?)?;
-        registers.unite(&sketch)?;
-        is_dense |= sketch.is_dense();
+        union.add(&Sketch::of(cx.keys.string(key)?)?)?;
     }
-    Ok((registers, is_dense))
+    Ok(union)
 }
 
 fn pfcount(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
@@ -84,21 +81,24 @@ fn pfcount(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
             count
         }
     } else {
-        union(cx, args)?.0.estimate()
+        union(cx, args)?.into_registers().estimate()
     };
     cx.reply.int(count as i64);
     Ok(())
 }
 
 fn pfmerge(cx: &mut Context<'_, '_>, args: Args<'_>) -> Outcome {
-    let (registers, is_dense) = union(cx, args)?;
+    let union = union(cx, args)?;
     let (config, mut key) = (cx.config, cx.keys.write(args[0]));
     let sketch = Sketch::of(key.string()?)?;
-    let bytes = if is_dense {
-        registers.to_dense_like(&sketch)
+    let bytes = if union.is_dense() {
+        union.into_dense_like(&sketch)
     } else {
         sketch
-            .raised(registers.sightings(), config.hll_sparse_max_bytes)?
+            .raised(
+                union.into_registers().sightings(),
+                config.hll_sparse_max_bytes,
+            )?
             .unwrap_or_else(|| sketch.bytes().into())
     };
     store(&mut key, &bytes, config);

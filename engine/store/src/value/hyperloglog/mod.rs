@@ -10,6 +10,7 @@
 //! Dense registers take six bits each, the lowest bit first. Sparse ones are run-length coded.
 
 mod sparse;
+mod union;
 
 use std::borrow::Cow;
 
@@ -21,6 +22,7 @@ use super::{bits, murmur};
 use crate::base::error::Error;
 
 pub use sparse::describe;
+pub use union::Union;
 
 const REGISTERS: usize = 1 << 14;
 const HIGHEST_RANK: usize = 51;
@@ -183,15 +185,9 @@ impl Registers {
         }
     }
 
-    /// A dense sketch of them, with the cached count of `sketch`.
-    pub fn to_dense_like(&self, sketch: &Sketch<'_>) -> Vec<u8> {
-        self.to_dense(sketch.header)
-    }
-
-    fn to_dense(&self, mut header: [u8; HEADER]) -> Vec<u8> {
-        header[4] = 0;
+    fn to_dense(&self, header: [u8; HEADER]) -> Vec<u8> {
         let mut bytes = vec![0; DENSE_LEN];
-        bytes[..HEADER].copy_from_slice(&header);
+        bytes[..HEADER].copy_from_slice(&dense_header(header));
         pack(self.0.as_chunks().0, bytes[HEADER..].as_chunks_mut().0);
         bytes
     }
@@ -208,6 +204,11 @@ impl Registers {
         (m * m / (2.0 * std::f64::consts::LN_2) / (middle + m * sigma(counts[0] / m))).round()
             as u64
     }
+}
+
+fn dense_header(mut header: [u8; HEADER]) -> [u8; HEADER] {
+    header[4] = 0;
+    header
 }
 
 /// How many registers have each rank. Few ranks occur, so a vector pass for each is quicker than one pass for all.
