@@ -68,7 +68,9 @@ impl Skipper {
         self.items -= 1;
         match line.first() {
             Some(b'-') => {
-                let reply = line.escape_ascii();
+                // The refusal of an unknown command goes on to repeat its arguments.
+                let end = memchr::memmem::find(line, b", with args").unwrap_or(line.len());
+                let reply = String::from_utf8_lossy(&line[..end]);
                 return Err(io::Error::other(format!("it answered \"{reply}\"")));
             }
             Some(b'$') => self.bytes = count().map_or(0, |len| len as usize + 2),
@@ -218,6 +220,17 @@ mod tests {
             .then(ANY_REPLY)
             .check(b"*1\r\n-ERR no\r\n");
         assert!(error.unwrap_err().to_string().contains("-ERR no"));
+    }
+
+    #[test]
+    fn an_unknown_command_is_quoted_without_its_arguments() {
+        let error = Script::default()
+            .then(ANY_REPLY)
+            .check(b"-ERR unknown command 'ARSET', with args beginning with: 'a' '1'\r\n");
+        assert_eq!(
+            error.unwrap_err().to_string(),
+            "it answered \"-ERR unknown command 'ARSET'\""
+        );
     }
 
     #[test]
