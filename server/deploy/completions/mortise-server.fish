@@ -182,7 +182,7 @@ complete -c mortise-server -l s3fifo.ghost-ratio -d 'How many evicted keys are r
 complete -c mortise-server -l s3fifo.promotion-hits -d 'The hits in the small queue that move a key to the main one.' -r -f
 complete -c mortise-server -l s3fifo.exact-ghosts -d 'Whether evicted keys are remembered in an exact queue, by their bytes, as simulators do. Otherwise each takes two bytes, and its stay varies.' -r -f
 complete -c mortise-server -l adaptive.objective -d 'What should miss least: the reads, or the bytes that are read.' -r -f
-complete -c mortise-server -l adaptive.tolerance -d 'The hits that it gives up for each eviction to stop sampling early. With 0 it always draws 3 times maxmemory-samples keys.' -r -f
+complete -c mortise-server -l adaptive.tolerance -d 'The hits that it gives up for each eviction to stop sampling early. With 0 it always draws 3 times maxmemory-samples keys, and one more.' -r -f
 complete -c mortise-server -l wtinylfu.window-ratio -d 'The window\'s share of the bytes.' -r -f
 complete -c mortise-server -l wtinylfu.protected-ratio -d 'The protected segment\'s share of the main cache.' -r -f
 complete -c mortise-server -l wtinylfu.sample-factor -d 'The counts are halved after this many uses for each key.' -r -f
