@@ -329,7 +329,12 @@ impl Core {
             });
         }
         is_busy |= self.timed("compression-cycle", |_| {
-            slice.work(|| keys.continue_compression())
+            if keys.is_saving() {
+                // The snapshot's own slice is about as long. With whole slices, compression would more than double its time.
+                slice.shortened().work(|| keys.continue_compression())
+            } else {
+                slice.work(|| keys.continue_compression())
+            }
         });
         is_busy
             | self.timed("active-defrag-cycle", |core| {

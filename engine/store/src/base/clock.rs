@@ -78,6 +78,14 @@ impl Slice {
         }
     }
 
+    /// The first fifth or so of a slice that has just begun, or what is left if that is less.
+    pub fn shortened(self) -> Self {
+        match self {
+            Self::Until(end) => Self::Until(end.min(Instant::now() + Duration::from_micros(40))),
+            Self::Steps(left) => Self::Steps(left.min(1)),
+        }
+    }
+
     /// Takes a step, and more while the slice lasts, for as long as each says that more is waiting. Says whether more is.
     pub fn work(&mut self, mut step: impl FnMut() -> bool) -> bool {
         while step() {
