@@ -72,7 +72,6 @@ impl<'a> Context<'a> {
             && !session.is_replica
             && !core.pause.is_on()
             && core.scripts.busy.is_none()
-            && core.cluster.is_none()
             && core.monitors.is_empty()
     }
 
@@ -82,7 +81,12 @@ impl<'a> Context<'a> {
         self.limit_reply();
         let start = self.reply.position();
         self.session().last_command = Some(command);
-        if let Err(error) = self.admit_unrestricted(command, words) {
+        let routed = if self.core.cluster.is_some() {
+            self.route(command, words)
+        } else {
+            Ok(())
+        };
+        if let Err(error) = routed.and_then(|()| self.admit_unrestricted(command, words)) {
             self.reject(words, error);
             return self.pass_reply(start, None);
         }
