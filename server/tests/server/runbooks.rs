@@ -26,6 +26,8 @@ fn commands_of(page: &str, heading: &str) -> String {
 }
 
 /// Runs a script in a folder, with Mortise's and Redis's programs on the path. It stops at the first failure.
+///
+/// Returns its standard output alone, since a loop that waits for a server may print errors.
 fn run_script(folder: &Path, script: &str) -> String {
     let programs = [program(), redis_program("redis-cli")];
     let folders = programs.iter().map(|command| {
@@ -41,8 +43,9 @@ fn run_script(folder: &Path, script: &str) -> String {
         .current_dir(folder)
         .env("PATH", path);
     let output = bash.output().unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(output.status.success(), "{script}\n{text}");
+    let [text, errors] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(output.status.success(), "{script}\n{text}\n{errors}");
     text
 }
 
