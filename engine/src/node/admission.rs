@@ -98,9 +98,7 @@ impl Context<'_> {
         if session.is_replica && !command.flags.contains(Flags::FROM_REPLICA) {
             return Err(self.drop_talkative_replica(command));
         }
-        if self.core.cluster.is_some() {
-            self.route(command, words)?;
-        }
+        self.route(command, words)?;
         self.check_server_state(command, words)?;
         if self.core.config.memory.limit > 0 && command.flags.contains(Flags::GROWS) {
             let queued = self

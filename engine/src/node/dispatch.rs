@@ -81,11 +81,7 @@ impl<'a> Context<'a> {
         self.limit_reply();
         let start = self.reply.position();
         self.session().last_command = Some(command);
-        let routed = if self.core.cluster.is_some() {
-            self.route(command, words)
-        } else {
-            Ok(())
-        };
+        let routed = self.route(command, words);
         if let Err(error) = routed.and_then(|()| self.admit_unrestricted(command, words)) {
             self.reject(words, error);
             return self.pass_reply(start, None);

@@ -9,9 +9,17 @@ use crate::protocol::{Asking, Outcome};
 use crate::session::Session;
 
 impl Context<'_> {
-    /// Checks that a node serves the keys of a command that its session has sent.
-    #[inline(never)]
+    /// Checks that a node serves the keys of a command that its session has sent. A lone server serves all.
+    #[inline(always)]
     pub(crate) fn route(&mut self, command: &Command, words: &[&[u8]]) -> Outcome {
+        if self.core.cluster.is_none() {
+            return Ok(());
+        }
+        self.route_in_cluster(command, words)
+    }
+
+    #[inline(never)]
+    fn route_in_cluster(&mut self, command: &Command, words: &[&[u8]]) -> Outcome {
         let session = &mut self.core.sessions[self.id];
         if session.asking != Asking::No && session.transaction.is_none() {
             session.asking = if session.asking == Asking::Next {
