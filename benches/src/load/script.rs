@@ -70,7 +70,8 @@ impl Skipper {
             Some(b'-') => {
                 // The refusal of an unknown command goes on to repeat its arguments.
                 let end = memchr::memmem::find(line, b", with args").unwrap_or(line.len());
-                let reply = String::from_utf8_lossy(&line[..end]);
+                let reply =
+                    String::from_utf8_lossy(&line[..end]).replace(char::is_control, "\u{fffd}");
                 return Err(io::Error::other(format!("it answered \"{reply}\"")));
             }
             Some(b'$') => self.bytes = count().map_or(0, |len| len as usize + 2),
@@ -230,6 +231,17 @@ mod tests {
         assert_eq!(
             error.unwrap_err().to_string(),
             "it answered \"-ERR unknown command 'ARSET'\""
+        );
+    }
+
+    #[test]
+    fn a_quoted_error_has_no_control_characters() {
+        let error = Script::default()
+            .then(ANY_REPLY)
+            .check(b"-ERR a\rb\x1b[2J\r\n");
+        assert_eq!(
+            error.unwrap_err().to_string(),
+            "it answered \"-ERR a\u{fffd}b\u{fffd}[2J\""
         );
     }
 
